@@ -1,0 +1,25 @@
+import * as z from "zod";
+
+const request = z.object({
+  uid: z.string(),
+  kind: z.object({ group: z.string().default(""), kind: z.string() }),
+  operation: z.string(),
+  namespace: z.string().optional(),
+  userInfo: z.object({ username: z.string().optional() }).nullish(),
+  dryRun: z.boolean().nullish(),
+  object: z.unknown().optional(),
+  oldObject: z.unknown().optional(),
+});
+export type AdmissionRequest = z.infer<typeof request>;
+
+export const admissionReview = z.object({ apiVersion: z.string(), kind: z.literal("AdmissionReview"), request });
+
+/** The least that lets us answer a review whose other fields are malformed. */
+export const answerableReview = admissionReview.extend({ request: request.pick({ uid: true }) });
+
+export interface AdmissionResponse {
+  allowed: boolean;
+  status?: { code: number; reason: string; message: string };
+  warnings?: string[];
+  auditAnnotations?: Record<string, string>;
+}

@@ -1,0 +1,140 @@
+import * as z from "zod";
+import { problem } from "./problem.ts";
+
+// The catalog's records. Readers drop fields that they do not know, so a later release may add some. An addition that
+// narrows what is admitted must also be named in `requires`, which makes an older cluster refuse the content.
+
+/** The previous generation plus 1, or the time in milliseconds if that is higher. */
+const generation = z.int().positive();
+
+/** A DSSE envelope. `payloadType` carries the record's type and format version, and is signed with the payload. */
+export const envelope = z.object({
+  payloadType: z.string(),
+  payload: z.string(),
+  signatures: z.array(z.object({ keyid: z.string(), sig: z.string() })).max(8),
+});
+
+/** The pipeline's keys. It is the only record that the root key signs. */
+export const keyList = z.object({
+  generation,
+  /** Ed25519 public keys, as base64 of their SPKI form. */
+  keys: z.array(z.string()),
+});
+
+export const sourceLocation = z.object({
+  name: z.string(),
+  /** `s3://name`. A folder has none. */
+  bucket: z.string().optional(),
+  /** Empty, or ending in a slash. Paths in the catalog are relative to it. */
+  prefix: z.string(),
+  default: z.boolean(),
+});
+
+/** What one cluster may and must install. */
+export const clusterSettings = z.object({
+  cluster: z.string(),
+  generation,
+  sources: z.array(sourceLocation),
+  /** One list for each level that sets any. A path must be approved in all of them. */
+  approvedPaths: z.array(z.array(z.string())).min(1),
+  alwaysInstall: z.array(z.string()),
+});
+
+const upload = z.object({
+  /** The source's token for this state of the file, such as an ETag. It is only ever compared for equality. */
+  version: z.string(),
+  /** The bucket's own name for the object's version, where it keeps versions. */
+  versionId: z.string().optional(),
+  /** Of the file's bytes. Absent for a file too large to read. */
+  sha256: z.string().optional(),
+  checkedAt: z.iso.datetime(),
+});
+
+export const content = z.object({
+  upload,
+  documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),
+  warnings: z.array(problem),
+  requires: z.array(z.string()),
+});
+
+export const refusal = z.object({
+  upload,
+  problems: z.array(problem),
+  /** The documents that the file meant to supply, as far as they could be read. */
+  names: z.array(z.string()),
+});
+
+/** All that is known of one file. With neither `content` nor `refusal`, the file does not exist. */
+export const entry = z.object({
+  source: z.string(),
+  path: z.string(),
+  generation,
+  /** A hash of the source's trust settings, under which `content` was verified. */
+  trust: z.string(),
+  /** The last version that passed. */
+  content: content.optional(),
+  /** The newest version, if it did not. */
+  refusal: refusal.optional(),
+  /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
+  removal: z.object({ generation, reason: z.enum(["deleted", "untrusted"]) }).optional(),
+});
+
+/** All the paths that a source had in the range `from <= path < to`. A large source takes several parts. */
+export const indexPart = z.object({
+  source: z.string(),
+  /** When the listing began. */
+  generation,
+  part: z.int().nonnegative(),
+  from: z.string(),
+  to: z.string().optional(),
+  paths: z.array(z.string()),
+});
+
+/** What `verify-upload` hands to `publish`. It is signed too, or the right to write a subject would be the key. */
+export const verdict = z.object({
+  source: z.string(),
+  path: z.string(),
+  trust: z.string(),
+  /** Beside a refusal, this is the last good version, verified again under new trust settings. */
+  content: content.optional(),
+  refusal: refusal.optional(),
+  reissue: z.boolean().optional(),
+});
+
+export type KeyList = z.infer<typeof keyList>;
+export type SourceLocation = z.infer<typeof sourceLocation>;
+export type ClusterSettings = z.infer<typeof clusterSettings>;
+export type Upload = z.infer<typeof upload>;
+export type Content = z.infer<typeof content>;
+export type Refusal = z.infer<typeof refusal>;
+export type Entry = z.infer<typeof entry>;
+export type IndexPart = z.infer<typeof indexPart>;
+export type Verdict = z.infer<typeof verdict>;
+
+export interface RecordType<T> {
+  payloadType: string;
+  schema: z.ZodType<T>;
+}
+
+function recordType<T>(name: string, schema: z.ZodType<T>): RecordType<T> {
+  return { payloadType: `application/vnd.hallpass.${name}.v1+json`, schema };
+}
+
+export const records = {
+  keyList: recordType("key-list", keyList),
+  clusterSettings: recordType("cluster-settings", clusterSettings),
+  entry: recordType("entry", entry),
+  indexPart: recordType("index", indexPart),
+  verdict: recordType("verdict", verdict),
+};
+
+/** A file in a source. */
+export interface FileRef {
+  source: string;
+  path: string;
+}
+
+/** One file, or with `below` everything whose path starts with `path`, which is then empty or ends in a slash. */
+export interface Selector extends FileRef {
+  below: boolean;
+}

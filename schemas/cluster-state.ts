@@ -1,0 +1,30 @@
+import * as z from "zod";
+
+// What the cluster agent keeps in its own namespace.
+
+/** A synchronizer that wants a file, or did until it was deleted. */
+const claim = z.object({ name: z.string(), uid: z.string(), deletedAt: z.int().optional() });
+export type Claim = z.infer<typeof claim>;
+
+/** The unsigned notes beside a file's signed entry. They can keep a file out, and never let one in. */
+export const fileNotes = z.object({
+  version: z.literal(1),
+  source: z.string(),
+  path: z.string(),
+  /** The highest generation seen, and the key that signed it. Nothing lower is obeyed while that key is trusted. */
+  floor: z.object({ generation: z.int(), keyId: z.string() }).optional(),
+  claims: z.array(claim),
+  /** Allowlists that the newest upload meant to install and did not. */
+  failedNames: z.array(z.string()),
+});
+export type FileNotes = z.infer<typeof fileNotes>;
+
+/** How far an admission replica has got, as it tells the sync role on its Lease. */
+export const replicaProgress = z.object({
+  version: z.literal(1),
+  /** It has loaded every Secret written up to this resource version. */
+  loaded: z.string().regex(/^\d+$/),
+  /** Secrets that it could not verify or compile, or `all` when they are too many to list. */
+  rejected: z.union([z.array(z.string()), z.literal("all")]),
+});
+export type ReplicaProgress = z.infer<typeof replicaProgress>;

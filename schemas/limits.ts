@@ -1,0 +1,37 @@
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+/** What one YAML or JSON file may hold. */
+export interface FileLimits {
+  bytes: number;
+  documents: number;
+  nesting: number;
+  aliasExpansions: number;
+}
+
+export const uploadLimits: FileLimits = { bytes: 512 * KiB, documents: 100, nesting: 64, aliasExpansions: 100 };
+
+/** Manifests hold other people's CRDs and whole-cluster dumps, so only their size is tight. */
+export const manifestLimits: FileLimits = {
+  bytes: 32 * MiB,
+  documents: Number.POSITIVE_INFINITY,
+  nesting: 256,
+  aliasExpansions: 100_000,
+};
+
+export const limits = {
+  patternLength: 2048,
+  /** `x{1000}` is seven characters and a thousand RE2 instructions, so length alone does not bound memory. */
+  patternInstructionsPerFile: 200_000,
+  /** Values that aliases may add to a file, however few the aliases are. */
+  aliasedValues: 1_000_000,
+  /** NATS messages and Kubernetes Secrets both stop at 1 MiB. */
+  catalogEntryBytes: 700 * KiB,
+  /** S3's and GCS's own limit. Encoded, such a path still fits NATS's 4 KiB protocol line. */
+  pathBytes: 1024,
+  admissionReviewBytes: 7 * MiB,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  return bytes >= MiB ? `${+(bytes / MiB).toFixed(1)} MiB` : `${Math.ceil(bytes / KiB)} KiB`;
+}

@@ -1,0 +1,26 @@
+/** The API group of both custom resources. It is Google's, so that vendors' files and charts work unchanged. */
+export const gkeGroup = "auto.gke.io";
+export const gkeApiVersion = "auto.gke.io/v1";
+
+/** Annotations on an allowlist. */
+export const annotation = {
+  namespaces: "hallpass.io/namespaces",
+  serviceAccounts: "hallpass.io/service-accounts",
+  expires: "hallpass.io/expires",
+  onExpiry: "hallpass.io/on-expiry",
+  limits: "hallpass.io/limits",
+  reason: "hallpass.io/reason",
+  strict: "hallpass.io/strict",
+  noConnect: "autopilot.gke.io/no-connect",
+} as const;
+
+export const ownAnnotationPrefix = "hallpass.io/";
+export const imageSourcePrefix = "hallpass.io/image-source.";
+
+/** On a pod: the only allowlist to try. */
+export const matchingAllowlistLabel = "cloud.google.com/matching-allowlist";
+
+/** What the cluster agent puts on the objects that it writes. Reading a dumped allowlist takes these off again. */
+export const managedByLabel = "app.kubernetes.io/managed-by";
+export const synchronizerLabelPrefix = "auto.gke.io/managed-by-synchronizer-";
+export const syncMarkerPrefix = "sync.hallpass.io/";

@@ -1,0 +1,19 @@
+import * as z from "zod";
+
+/** Something wrong or doubtful in a file: where it is, what it is, and what to do about it. */
+export const problem = z.object({
+  line: z.int().optional(),
+  field: z.string().optional(),
+  message: z.string(),
+  remedy: z.string(),
+});
+export type Problem = z.infer<typeof problem>;
+
+export type FieldPath = readonly PropertyKey[];
+
+/** A problem as a rule sees it: in a value, before it is traced back to a line. */
+export interface Flaw {
+  path: FieldPath;
+  message: string;
+  remedy: string;
+}

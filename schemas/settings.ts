@@ -1,0 +1,32 @@
+import * as z from "zod";
+
+// Pieces that the two configuration files share. A relative path is relative to the file that holds it.
+
+export const filePath = z.string().min(1, "Give a path.");
+
+const unitMs = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 } as const;
+
+/** Written as `90s` or `10m`, and read as milliseconds. */
+export const duration = z
+  .union([z.literal(0), z.string()], "Write a number and a unit, such as 90s.")
+  .transform((text, context) => {
+    if (text === 0) return 0;
+    const [, count, unit] = /^(\d{1,9})(ms|s|m|h|d)$/.exec(text) ?? [];
+    const scale = Object.entries(unitMs).find(([name]) => name === unit)?.[1];
+    if (scale !== undefined) return Number(count) * scale;
+    context.addIssue("Write a whole number and one of ms, s, m, h or d, such as 90s.");
+    return z.NEVER;
+  });
+
+/** Node's timers overflow at 24.8 days. */
+export const interval = duration.refine((ms) => ms > 0 && ms <= 7 * unitMs.d, "Give a time above 0 and at most 7d.");
+
+export const natsSettings = z.strictObject({
+  url: z
+    .string()
+    .min(1, "Give a URL such as tls://nats.example.com:4222.")
+    .describe("Several are separated by commas."),
+  credentials: filePath.optional().describe("An NKey seed, or a .creds file."),
+  ca: filePath.optional().describe("The certificate authority of the servers, if it is not a public one."),
+});
+export type NatsSettings = z.infer<typeof natsSettings>;

@@ -1,0 +1,40 @@
+import * as z from "zod";
+
+/** "Look at this file." A hint says nothing of the file's state, so a late, repeated or forged one does no harm. */
+export const hint = z.object({
+  version: z.literal(1),
+  source: z.string(),
+  path: z.string(),
+  /** Publish a new generation even if nothing has changed. */
+  reissue: z.boolean().optional(),
+});
+export type Hint = z.infer<typeof hint>;
+
+export const tick = z.object({ version: z.literal(1) });
+
+/** An S3 or MinIO notification. The event's name is not read: every event is only a hint. */
+export const s3Notification = z.object({
+  /** `s3:TestEvent` has none. */
+  Records: z
+    .array(
+      z.object({
+        eventVersion: z.string().regex(/^2\./, "Only version 2 of S3's event format is understood."),
+        s3: z.object({ bucket: z.object({ name: z.string() }), object: z.object({ key: z.string() }) }),
+      }),
+    )
+    .default([]),
+});
+
+/** A dead letter keeps the message's bytes, and tells the rest in these headers. */
+export const deadLetterHeaders = {
+  version: "Hallpass-Version",
+  subject: "Hallpass-Subject",
+  attempts: "Hallpass-Attempts",
+  /** Percent-encoded. */
+  error: "Hallpass-Error",
+} as const;
+
+/** S3 writes keys as HTML forms do, with `+` for a space. A malformed escape is kept as it is. */
+export function formDecode(key: string): string {
+  return new URLSearchParams(`key=${key.replaceAll("&", "%26")}`).get("key") ?? key;
+}

@@ -1,0 +1,105 @@
+import * as z from "zod";
+import { stringMap } from "./metadata.ts";
+
+// The parts of a pod that the rules read. Other fields are Kubernetes' business, and are dropped.
+
+const text = z.string().optional();
+const flag = z.boolean().optional();
+/** Kubernetes reads an empty item in a list of strings as the empty string. */
+const strings = z.array(z.string().default("")).optional();
+
+const appArmorProfile = z.object({ type: z.string(), localhostProfile: text }).optional();
+const windowsOptions = z.object({ hostProcess: flag }).optional();
+const handler = z.object({ exec: z.object({ command: strings }).optional() }).optional();
+const reference = z.object({ name: z.string() }).optional();
+
+const container = z.object({
+  name: z.string(),
+  image: z.string().default(""),
+  command: strings,
+  args: strings,
+  env: z.array(z.object({ name: z.string(), value: text, valueFrom: z.object({}).optional() })).optional(),
+  envFrom: z.array(z.object({ configMapRef: reference, secretRef: reference })).optional(),
+  ports: z.array(z.object({ hostPort: z.int().optional() })).optional(),
+  lifecycle: z.object({ postStart: handler, preStop: handler }).optional(),
+  livenessProbe: handler,
+  readinessProbe: handler,
+  startupProbe: handler,
+  securityContext: z
+    .object({
+      privileged: flag,
+      procMount: text,
+      capabilities: z.object({ add: strings, drop: strings }).optional(),
+      appArmorProfile,
+      windowsOptions,
+    })
+    .optional(),
+  volumeMounts: z
+    .array(z.object({ name: z.string(), mountPath: z.string(), readOnly: flag, subPath: text, subPathExpr: text }))
+    .optional(),
+  volumeDevices: z.array(z.object({ name: z.string(), devicePath: z.string() })).optional(),
+});
+
+/** Loose, because the name of any other key is the volume's type. */
+const volume = z.looseObject({
+  name: z.string(),
+  hostPath: z.object({ path: z.string() }).optional(),
+  configMap: z.object({ name: text, defaultMode: z.int().optional() }).optional(),
+  nfs: z.object({ path: z.string(), readOnly: flag }).optional(),
+  persistentVolumeClaim: z.object({ readOnly: flag }).optional(),
+  gcePersistentDisk: z.object({ fsType: text, partition: z.int().optional(), readOnly: flag }).optional(),
+});
+
+const podSpec = z.object({
+  serviceAccountName: text,
+  serviceAccount: text,
+  hostIPC: flag,
+  hostNetwork: flag,
+  hostPID: flag,
+  hostUsers: flag,
+  securityContext: z
+    .object({ appArmorProfile, windowsOptions, sysctls: z.array(z.object({ name: z.string() })).optional() })
+    .optional(),
+  initContainers: z.array(container).optional(),
+  containers: z.array(container),
+  ephemeralContainers: z.array(container).optional(),
+  volumes: z.array(volume).optional(),
+});
+
+export const podTemplate = z.object({
+  metadata: z.object({ labels: stringMap.optional(), annotations: stringMap.optional() }).optional(),
+  spec: podSpec,
+});
+
+/** What Pods and controllers have in common, outside the template. */
+export const workloadShell = z.object({
+  metadata: z.object({ name: text, generateName: text, namespace: text }).optional(),
+  spec: z.object({ volumeClaimTemplates: z.array(z.object({ metadata: z.object({ name: z.string() }) })).optional() }),
+});
+
+export type PodTemplate = z.infer<typeof podTemplate>;
+export type PodSpec = z.infer<typeof podSpec>;
+export type Container = z.infer<typeof container>;
+export type Volume = z.infer<typeof volume>;
+export type VolumeMount = NonNullable<Container["volumeMounts"]>[number];
+
+export interface WorkloadKind {
+  kind: string;
+  group: string;
+  resource: string;
+  /** Where the pod template is. A Pod is its own. */
+  template: readonly string[];
+}
+
+const specTemplate = ["spec", "template"];
+
+export const workloadKinds: readonly WorkloadKind[] = [
+  { kind: "Pod", group: "", resource: "pods", template: [] },
+  { kind: "ReplicationController", group: "", resource: "replicationcontrollers", template: specTemplate },
+  { kind: "Deployment", group: "apps", resource: "deployments", template: specTemplate },
+  { kind: "DaemonSet", group: "apps", resource: "daemonsets", template: specTemplate },
+  { kind: "StatefulSet", group: "apps", resource: "statefulsets", template: specTemplate },
+  { kind: "ReplicaSet", group: "apps", resource: "replicasets", template: specTemplate },
+  { kind: "Job", group: "batch", resource: "jobs", template: specTemplate },
+  { kind: "CronJob", group: "batch", resource: "cronjobs", template: ["spec", "jobTemplate", ...specTemplate] },
+];
