@@ -1,0 +1,52 @@
+import { matchingAllowlistLabel } from "../../schemas/markers.ts";
+import { unique } from "../text/order.ts";
+import { abridged, counted, printable } from "../text/printable.ts";
+import { describeWorkload, type Workload } from "../workload/workload.ts";
+import type { Denial } from "./decide.ts";
+
+export interface Wording {
+  /** The most differences to list. */
+  most: number;
+  /** Why the allowlist that the pod names is not there: `is not installed`. */
+  absence(name: string): string;
+  /** How the reader would name the manifest and the allowlist's file in a command. */
+  manifest: string;
+  fileOf(allowlist: string): string;
+}
+
+/** What is wrong, where, and what to do next. */
+export function explainDenial(workload: Workload, denial: Denial, wording: Wording): string[] {
+  const { needs, requested, closest } = denial;
+  const does = needs.map(({ breaches }) => breaches[0]?.does ?? "");
+  const lines = [
+    `${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`,
+    ...needs.flatMap(({ exemption, breaches }) =>
+      abridged(unique(breaches.map(({ field, does }) => `${field}: ${does}`)), 10).map(
+        (breach) => `  [denied by ${exemption}] ${breach}`,
+      ),
+    ),
+  ];
+  const generate = `hallpass generate ${wording.manifest}`;
+  if (!closest) {
+    return [...lines, ...mismatchesOf(denial, wording.absence), `To write ${requested ? "it" : "one"}: ${generate}`];
+  }
+
+  const { name, terms } = closest.allowlist;
+  const reason = terms.reason ? ` (${printable(terms.reason)})` : "";
+  return [
+    ...lines,
+    `${requested ? "Requested" : "Closest"}: ${name}${reason}, ${counted(closest.differences.length, "difference")}`,
+    ...abridged(closest.differences, wording.most).map((difference) => `  ${difference}`),
+    `To extend it: ${generate} --update ${wording.fileOf(name)}`,
+  ];
+}
+
+export function mismatchesOf({ requested, closest }: Denial, absence: Wording["absence"]): string[] {
+  if (closest) return closest.differences;
+  if (requested === undefined) return [];
+  return [`Allowlist ${printable(requested)}, which the label ${matchingAllowlistLabel} names, ${absence(requested)}.`];
+}
+
+function sentence(parts: string[]): string {
+  return parts.length > 1 ? `${parts.slice(0, -1).join(", ")} and ${parts.at(-1)}` : parts.join("");
+}

@@ -1,0 +1,58 @@
+import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import type { ImageReference } from "../workload/image.ts";
+import type { Matcher } from "./patterns.ts";
+
+/** An allowlist made ready for matching. */
+export interface Allowlist {
+  name: string;
+  document: WorkloadAllowlist;
+  exemptions: ReadonlySet<string>;
+  terms: Terms;
+  initContainers: readonly ContainerRule[];
+  containers: readonly ContainerRule[];
+  /** Several entries may share a name. A volume needs one of them. */
+  volumes: ReadonlyMap<string, readonly VolumeRule[]>;
+}
+
+/** What our annotations add. */
+export interface Terms {
+  namespaces?: NameList;
+  serviceAccounts?: NameList;
+  /** The first moment at which it no longer holds, in milliseconds. */
+  expiresAt?: number;
+  admitsAfterExpiry: boolean;
+  strict: boolean;
+  reason?: string;
+  /** An exemption that is absent here is unlimited. */
+  limits: ReadonlyMap<string, ReadonlySet<string>>;
+}
+
+export interface NameList extends Matcher {
+  items: readonly string[];
+}
+
+export interface ContainerRule {
+  entry: ContainerEntry;
+  image: ImageRule;
+  args: Matcher;
+  argsInOrder: readonly Matcher[];
+  envNames: Matcher;
+  env: readonly { name: Matcher; value: string | undefined }[];
+  envFrom: { configMapRef: Matcher; secretRef: Matcher };
+  addedCapabilities: ReadonlySet<string>;
+  appArmor: string;
+}
+
+export interface ImageRule {
+  literal?: ImageReference;
+  pattern?: Matcher;
+  /** Each as `sha256:HEX`. */
+  digests: ReadonlySet<string>;
+}
+
+export interface VolumeRule {
+  entry: VolumeEntry;
+  configMapName?: Matcher;
+}
+
+export const volumeSources = ["hostPath", "nfs", "configMap", "persistentVolumeClaim", "gcePersistentDisk"] as const;

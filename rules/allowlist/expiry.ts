@@ -1,0 +1,15 @@
+import type { Terms } from "./compiled.ts";
+import { dayMs } from "./terms.ts";
+
+const noticeMs = 14 * dayMs;
+
+export function hasExpired({ expiresAt }: Terms, now: number): boolean {
+  return expiresAt !== undefined && now >= expiresAt;
+}
+
+/** `expires at TIME` from 14 days before, then `expired at TIME`. */
+export function expiryNotice(terms: Terms, now: number): string | undefined {
+  if (terms.expiresAt === undefined || now < terms.expiresAt - noticeMs) return undefined;
+  const time = new Date(terms.expiresAt).toISOString().replace(".000Z", "Z");
+  return `${hasExpired(terms, now) ? "expired" : "expires"} at ${time}`;
+}

@@ -1,0 +1,124 @@
+import { annotation } from "../../schemas/markers.ts";
+import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import { constraints, inertExemptions } from "../constraints/profiles.ts";
+import { nearest } from "../text/nearest.ts";
+import { quoted } from "../text/printable.ts";
+import { admitsAnyArgument, admitsAnyImage, admitsAnyRegistry } from "./breadth.ts";
+import type { Allowlist, ContainerRule } from "./compiled.ts";
+import { expiryNotice } from "./expiry.ts";
+import { isPattern } from "./patterns.ts";
+import { annotationPath } from "./terms.ts";
+
+/** Finds what is valid, but wider than it looks or unlikely to be what its author meant. */
+export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
+  const containers = (["initContainers", "containers"] as const).flatMap((list) =>
+    allowlist[list].map((rule, position) => ({ rule, at: ["matchingCriteria", list, position] })),
+  );
+  return [
+    ...anyNamespace(allowlist),
+    ...expiry(allowlist, now),
+    ...exemptions(allowlist),
+    ...containers.flatMap(({ rule, at }) => [
+      ...image(rule, at, allowlist),
+      ...args(rule, at),
+      ...halfPatterns(rule, at),
+    ]),
+    ...unusedDigests(allowlist),
+  ];
+}
+
+function* anyNamespace({ terms }: Allowlist): Iterable<Flaw> {
+  if (terms.namespaces) return;
+  yield {
+    path: ["metadata", "annotations"],
+    message: "any namespace may use this allowlist",
+    remedy: `Limit it with the annotation ${annotation.namespaces}.`,
+  };
+}
+
+function* expiry({ terms }: Allowlist, now: number): Iterable<Flaw> {
+  const notice = expiryNotice(terms, now);
+  if (!notice) return;
+  yield {
+    path: annotationPath(annotation.expires),
+    message: notice,
+    remedy: "Set a later time if it is still needed.",
+  };
+}
+
+function* exemptions({ document, terms }: Allowlist): Iterable<Flaw> {
+  const known = [...constraints.keys(), ...inertExemptions];
+  if (!document.exemptions?.length) {
+    yield {
+      path: ["exemptions"],
+      message: "there are none, so it grants nothing",
+      remedy: "List those that it needs.",
+    };
+  }
+  for (const [position, exemption] of (document.exemptions ?? []).entries()) {
+    const path = ["exemptions", position];
+    if (!known.includes(exemption)) {
+      yield {
+        path,
+        message: `unknown exemption ${quoted(exemption)}`,
+        remedy: `Did you mean ${nearest(exemption, known)}?`,
+      };
+    } else if (constraints.get(exemption)?.limitedBy && !terms.limits.has(exemption)) {
+      yield { path, message: `nothing limits ${exemption}`, remedy: `List what it permits in ${annotation.limits}.` };
+    }
+  }
+}
+
+function* image({ entry, image }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
+  const path = [...at, "image"];
+  const remedy = "Name the registry and the repository.";
+  if (terms.strict) {
+    if (image.digests.size > 0 || image.literal?.digest) return;
+    yield { path, message: "a strict allowlist admits it only by digest", remedy: "Add it to containerImageDigests." };
+  } else if (image.pattern && admitsAnyImage(image.pattern)) {
+    yield { path, message: "the pattern admits any image, from any registry", remedy };
+  } else if (image.pattern && admitsAnyRegistry(entry.image ?? "")) {
+    yield { path, message: "the pattern admits any registry", remedy };
+  } else if (image.pattern && entry.image?.includes("@sha256")) {
+    yield { path, message: "a pattern is never compared with a digest", remedy: "Use containerImageDigests." };
+  }
+}
+
+function* args({ argsInOrder }: ContainerRule, at: FieldPath): Iterable<Flaw> {
+  for (const [position, arg] of argsInOrder.entries()) {
+    if (!admitsAnyArgument(arg)) continue;
+    yield {
+      path: [...at, "args", position],
+      message: "the pattern admits any argument",
+      remedy: "Start it with the flag.",
+    };
+  }
+}
+
+function* halfPatterns({ entry }: ContainerRule, at: FieldPath): Iterable<Flaw> {
+  const values = [
+    { text: entry.image ?? "", path: [...at, "image"] },
+    ...(entry.args ?? []).map((text, position) => ({ text, path: [...at, "args", position] })),
+    ...(entry.env ?? []).map(({ name }, position) => ({ text: name, path: [...at, "env", position, "name"] })),
+  ];
+  for (const { text, path } of values) {
+    if (!text.startsWith("^") || isPattern(text)) continue;
+    yield { path, message: `${quoted(text)} is compared literally`, remedy: "End it with $ to make it a pattern." };
+  }
+  for (const [position, text] of (entry.command ?? []).entries()) {
+    if (!isPattern(text)) continue;
+    yield { path: [...at, "command", position], message: "commands are compared literally", remedy: "Write it out." };
+  }
+}
+
+function* unusedDigests({ document, initContainers, containers }: Allowlist): Iterable<Flaw> {
+  const names = new Set([...initContainers, ...containers].map(({ entry }) => entry.name));
+  for (const [position, { containerName }] of (document.containerImageDigests ?? []).entries()) {
+    if (names.has(containerName)) continue;
+    yield {
+      path: ["containerImageDigests", position, "containerName"],
+      message: `no container is named ${quoted(containerName)}`,
+      remedy: "Use the name of an entry in matchingCriteria.",
+    };
+  }
+}

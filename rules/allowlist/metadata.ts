@@ -1,0 +1,93 @@
+import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import { KiB } from "../../schemas/limits.ts";
+import {
+  annotation,
+  imageSourcePrefix,
+  managedByLabel,
+  ownAnnotationPrefix,
+  synchronizerLabelPrefix,
+  syncMarkerPrefix,
+} from "../../schemas/markers.ts";
+import type { DocumentMetadata } from "../../schemas/metadata.ts";
+import { isLabelValue, isQualifiedName } from "../../schemas/names.ts";
+import type { Flaw } from "../../schemas/problem.ts";
+import { nearest } from "../text/nearest.ts";
+import { quoted } from "../text/printable.ts";
+import { annotationPath } from "./terms.ts";
+
+const known: string[] = Object.values(annotation);
+
+/** The API server's 256 KiB, less room for what the cluster agent adds. */
+const annotationBytes = 250 * KiB;
+
+/** Takes off what kubectl and the cluster agent added, so that a dump of an installed allowlist equals its file. */
+export function authoredMetadata({ name, labels, annotations }: DocumentMetadata): DocumentMetadata {
+  return {
+    name,
+    labels: without(labels, (key) => key === managedByLabel || key.startsWith(synchronizerLabelPrefix)),
+    annotations: without(
+      annotations,
+      (key) => key === "kubectl.kubernetes.io/last-applied-configuration" || key.startsWith(syncMarkerPrefix),
+    ),
+  };
+}
+
+function without(map: Record<string, string> | undefined, isAdded: (key: string) => boolean) {
+  const kept = Object.entries(map ?? {}).filter(([key]) => !isAdded(key));
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}
+
+/** Finds annotations that were meant as ours and would do nothing, and metadata that the API server would refuse. */
+export function metadataFlaws({ metadata, matchingCriteria }: WorkloadAllowlist): Flaw[] {
+  const { labels = {}, annotations = {} } = metadata;
+  const containers = [...(matchingCriteria.initContainers ?? []), ...matchingCriteria.containers];
+  const names = new Set(containers.map(({ name }) => name));
+  return [
+    ...Object.keys(annotations).flatMap((key) => annotationFlaw(key, names) ?? []),
+    ...Object.entries(labels).flatMap(([key, value]) => labelFlaw(key, value) ?? []),
+    ...(sizeFlaw(annotations) ?? []),
+  ];
+}
+
+function annotationFlaw(key: string, containers: Set<string>): Flaw | undefined {
+  const path = annotationPath(key);
+  if (known.includes(key)) return undefined;
+  if (key.startsWith(imageSourcePrefix)) {
+    if (containers.has(key.slice(imageSourcePrefix.length))) return undefined;
+    return { path, message: "no container has that name", remedy: "End the annotation with the name of an entry." };
+  }
+  if (looksLikeOurs(key)) {
+    const meant = nearest(key, known, 6);
+    const remedy = meant ? `Did you mean ${meant}?` : `Remove it. Hallpass knows ${known.join(", ")}.`;
+    return { path, message: "unknown annotation", remedy };
+  }
+  return isQualifiedName(key.toLowerCase()) ? undefined : { path, ...badKey };
+}
+
+function labelFlaw(key: string, value: string): Flaw | undefined {
+  const path = ["metadata", "labels", key];
+  if (looksLikeOurs(key)) return { path, message: "as a label this does nothing", remedy: "Move it to annotations." };
+  if (!isQualifiedName(key)) return { path, ...badKey };
+  if (isLabelValue(value)) return undefined;
+  return {
+    path,
+    message: `${quoted(value)} is not valid`,
+    remedy: "Use at most 63 letters, digits, and - _ or . inside.",
+  };
+}
+
+const badKey = {
+  message: "not a valid key",
+  remedy: "Use a word of at most 63 characters, after an optional domain/.",
+};
+
+function looksLikeOurs(key: string): boolean {
+  const prefix = key.slice(0, key.indexOf("/") + 1);
+  return prefix === "hallpass/" || nearest(prefix, [ownAnnotationPrefix], 3) !== undefined;
+}
+
+function sizeFlaw(annotations: Record<string, string>): Flaw[] | undefined {
+  if (Buffer.byteLength(Object.entries(annotations).flat().join("")) <= annotationBytes) return undefined;
+  const message = `larger than the limit of ${annotationBytes / KiB} KiB`;
+  return [{ path: ["metadata", "annotations"], message, remedy: "Shorten them: the API server holds no more." }];
+}

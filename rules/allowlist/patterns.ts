@@ -1,0 +1,85 @@
+import { RE2JS, RE2JSException } from "re2js";
+import { limits } from "../../schemas/limits.ts";
+import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import { printable } from "../text/printable.ts";
+
+/** Tests a whole string against one or more literals and patterns. */
+export interface Matcher {
+  test(value: string): boolean;
+}
+
+export function isPattern(text: string): boolean {
+  return text.startsWith("^") && text.endsWith("$");
+}
+
+/** A name never starts with `^`, so for ConfigMaps and Secrets that is enough. */
+export function isNamePattern(text: string): boolean {
+  return text.startsWith("^");
+}
+
+/** What an allowlist must say to match `value` and nothing else. */
+export function matchingOnly(value: string): string {
+  return isPattern(value) ? `^${RE2JS.quote(value)}$` : value;
+}
+
+export function anyOf(matchers: readonly Matcher[]): Matcher {
+  const literals = new Set(matchers.flatMap((matcher) => (matcher instanceof Literal ? matcher.text : [])));
+  const patterns = matchers.filter((matcher) => !(matcher instanceof Literal));
+  return { test: (value) => literals.has(value) || patterns.some((pattern) => pattern.test(value)) };
+}
+
+class Literal implements Matcher {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  test(value: string): boolean {
+    return value === this.text;
+  }
+}
+
+const nothing: Matcher = { test: () => false };
+
+/** Compiles the patterns of one file, each once, within the file's limits. A faulty one matches nothing. */
+export class Patterns {
+  readonly #compiled = new Map<string, Matcher>();
+  #instructionsLeft: number = limits.patternInstructionsPerFile;
+
+  matcher(text: string, path: FieldPath, flaws: Flaw[], isRegex = isPattern): Matcher {
+    if (!isRegex(text)) return new Literal(text);
+    const known = this.#compiled.get(text) ?? this.#compile(text);
+    if ("test" in known) return known;
+    flaws.push({ path, ...known });
+    return nothing;
+  }
+
+  #compile(text: string): Matcher | Omit<Flaw, "path"> {
+    if (text.length > limits.patternLength) {
+      return {
+        message: `the pattern is longer than the limit of ${limits.patternLength} characters`,
+        remedy: "Shorten it, or split it into several.",
+      };
+    }
+    try {
+      const regex = this.#instructionsLeft > 0 ? RE2JS.compile(text) : undefined;
+      this.#instructionsLeft -= regex?.programSize() ?? 0;
+      if (!regex || this.#instructionsLeft < 0) {
+        return {
+          message: `the file's patterns compile to more than the limit of ${limits.patternInstructionsPerFile} instructions`,
+          remedy: "Use + or * in place of large counted repeats.",
+        };
+      }
+      const matcher: Matcher = { test: (value) => regex.testExact(value) };
+      this.#compiled.set(text, matcher);
+      return matcher;
+    } catch (error) {
+      if (!(error instanceof RE2JSException)) throw error;
+      return {
+        message: `not a valid pattern: ${printable(error.message.replace(/^error parsing regexp: /, ""))}`,
+        remedy: "Use RE2 syntax, which has no look-around or back-references.",
+      };
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import { sign, verify } from "node:crypto";
+import type * as z from "zod";
+import { envelope, type RecordType } from "../../schemas/catalog.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { quoted } from "../text/printable.ts";
+import type { Keyring, Signer } from "./keys.ts";
+
+/** A record whose signature has been checked. */
+export interface Signed<T> {
+  value: T;
+  keyId: string;
+  /** The envelope, for passing on. */
+  bytes: Uint8Array;
+}
+
+export function seal<T>({ payloadType }: RecordType<T>, value: T, { keyId, privateKey }: Signer): Uint8Array {
+  const payload = Buffer.from(JSON.stringify(value));
+  const sig = sign(null, signedBytes(payloadType, payload), privateKey).toString("base64");
+  return Buffer.from(
+    JSON.stringify({ payloadType, payload: payload.toString("base64"), signatures: [{ keyid: keyId, sig }] }),
+  );
+}
+
+/** Checks the signature before it reads the payload. Throws `invalid` or `untrusted`. */
+export function open<T>(type: RecordType<T>, bytes: Uint8Array, keyring: Keyring): Signed<T> {
+  const { payloadType, payload: encoded, signatures } = parseJson(envelope, bytes, "a signed record");
+  if (payloadType !== type.payloadType) {
+    throw new HallpassError("invalid", `expected ${type.payloadType}, found ${quoted(payloadType)}`);
+  }
+  const payload = Buffer.from(encoded, "base64");
+  const message = signedBytes(payloadType, payload);
+  const signature = signatures.find(({ keyid, sig }) => {
+    const key = keyring.get(keyid);
+    return key !== undefined && verify(null, message, key, Buffer.from(sig, "base64"));
+  });
+  if (!signature) throw new HallpassError("untrusted", "no trusted key signed it");
+  return { value: parseJson(type.schema, payload, payloadType), keyId: signature.keyid, bytes };
+}
+
+/** For readers to whom a record that does not verify is the same as none. */
+export function tryOpen<T>(
+  type: RecordType<T>,
+  bytes: Uint8Array | undefined,
+  keyring: Keyring,
+): Signed<T> | undefined {
+  try {
+    return bytes && open(type, bytes, keyring);
+  } catch (error) {
+    if (error instanceof HallpassError) return undefined;
+    throw error;
+  }
+}
+
+/** DSSE's pre-authentication encoding. It binds the type, so that one kind of record cannot pass for another. */
+function signedBytes(payloadType: string, payload: Buffer): Buffer {
+  return Buffer.concat([Buffer.from(`DSSEv1 ${payloadType.length} ${payloadType} ${payload.length} `), payload]);
+}
+
+export function parseJson<T>(schema: z.ZodType<T>, bytes: Uint8Array, what: string): T {
+  try {
+    return schema.parse(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch (cause) {
+    throw new HallpassError("invalid", `it is not ${what}`, { cause });
+  }
+}

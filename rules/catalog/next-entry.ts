@@ -1,0 +1,46 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Content, Entry, Refusal, Verdict } from "../../schemas/catalog.ts";
+import { withoutUnset } from "../documents/values.ts";
+
+/** Time is the floor, so that generations still rise after NATS has lost everything. */
+export function nextGeneration(previous: { generation: number } | undefined, now: number): number {
+  return Math.max((previous?.generation ?? 0) + 1, now);
+}
+
+/** The version of the file that an entry or a verdict describes. None means that the file does not exist. */
+export function describedVersion({ content, refusal }: Pick<Entry, "content" | "refusal">): string | undefined {
+  return (refusal ?? content)?.upload.version;
+}
+
+/** The entry that follows from a verdict. A refusal keeps the last good version, for as long as that is trusted. */
+export function nextEntry(previous: Entry | undefined, verdict: Verdict, now: number): Entry {
+  const { source, path, trust, refusal } = verdict;
+  const generation = nextGeneration(previous, now);
+  const content = refusal ? lastGood(previous, verdict) : verdict.content;
+
+  let removal = previous?.removal;
+  if (!content && !refusal && (!previous || describedVersion(previous) !== undefined)) {
+    removal = { generation, reason: "deleted" };
+  } else if (!content && previous?.content) {
+    removal = { generation, reason: "untrusted" };
+  }
+  return { source, path, generation, trust, content, refusal, removal };
+}
+
+function lastGood(previous: Entry | undefined, verdict: Verdict): Content | undefined {
+  if (previous?.trust === verdict.trust) return previous.content;
+  return previous?.content?.upload.sha256 === verdict.content?.upload.sha256 ? verdict.content : undefined;
+}
+
+/** Whether two entries differ in nothing but when they were made. */
+export function saysTheSame(a: Entry, b: Entry): boolean {
+  const timeless = (part?: Content | Refusal) => part && { ...part, upload: { ...part.upload, checkedAt: undefined } };
+  const gist = (entry: Entry) =>
+    withoutUnset({
+      ...entry,
+      generation: undefined,
+      content: timeless(entry.content),
+      refusal: timeless(entry.refusal),
+    });
+  return isDeepStrictEqual(gist(a), gist(b));
+}

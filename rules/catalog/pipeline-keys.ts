@@ -1,0 +1,32 @@
+import { type KeyList, records } from "../../schemas/catalog.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { type Signed, tryOpen } from "./envelope.ts";
+import { type Keyring, keyringOf, rootKeyring, type Signer, signerFrom } from "./keys.ts";
+
+export interface PipelineKeys {
+  root: Keyring;
+  list: Signed<KeyList>;
+  /** The keys in the list. */
+  keyring: Keyring;
+  signer: Signer;
+}
+
+export interface NamedText {
+  name: string;
+  text: string;
+}
+
+/** Checks that the three key files belong together. Otherwise the pipeline would run, and no cluster would obey it. */
+export function pipelineKeysFrom(files: Record<"root" | "list" | "signing", NamedText>): PipelineKeys {
+  const root = rootKeyring(files.root.text, files.root.name);
+  const list = tryOpen(records.keyList, Buffer.from(files.list.text), root);
+  if (!list)
+    throw new HallpassError("untrusted", `${files.list.name} is not a key list that ${files.root.name} signed.`);
+
+  const keyring = keyringOf(list.value);
+  const signer = signerFrom(files.signing.text, files.signing.name);
+  if (!keyring.has(signer.keyId)) {
+    throw new HallpassError("untrusted", `${files.signing.name} is not in ${files.list.name}. Use a key that is.`);
+  }
+  return { root, list, keyring, signer };
+}

@@ -1,0 +1,7 @@
+import { hostNamespaces } from "../workload/workload.ts";
+import type { Constraint } from "./constraint.ts";
+
+export const sharedHostNamespaces: Constraint = {
+  exemption: "autogke-disallow-hostnamespaces",
+  breaches: (spec) => hostNamespaces.filter((field) => spec[field]).map((field) => ({ field, does: `uses ${field}` })),
+};

@@ -1,0 +1,14 @@
+import { containerField, fromContainers } from "../workload/workload.ts";
+import type { Constraint } from "./constraint.ts";
+
+export const procMount: Constraint = {
+  exemption: "hallpass-proc-mount",
+  limitedBy: "container",
+  breaches: (spec) =>
+    fromContainers(spec, (container, list) => {
+      if ((container.securityContext?.procMount ?? "Default") === "Default") return [];
+      return [
+        { field: `${containerField(list, container)}.securityContext.procMount`, does: "unmasks /proc", container },
+      ];
+    }),
+};

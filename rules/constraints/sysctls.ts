@@ -1,0 +1,31 @@
+import { printable } from "../text/printable.ts";
+import type { Constraint } from "./constraint.ts";
+
+/** The safe set of Kubernetes 1.34: namespaced, and with no effect on other pods. */
+const safe = new Set([
+  "kernel.shm_rmid_forced",
+  "net.ipv4.ip_local_port_range",
+  "net.ipv4.ip_local_reserved_ports",
+  "net.ipv4.ip_unprivileged_port_start",
+  "net.ipv4.ping_group_range",
+  "net.ipv4.tcp_fin_timeout",
+  "net.ipv4.tcp_keepalive_intvl",
+  "net.ipv4.tcp_keepalive_probes",
+  "net.ipv4.tcp_keepalive_time",
+  "net.ipv4.tcp_rmem",
+  "net.ipv4.tcp_syncookies",
+  "net.ipv4.tcp_wmem",
+]);
+
+export const sysctls: Constraint = {
+  exemption: "hallpass-sysctls",
+  limitedBy: "value",
+  breaches: (spec) =>
+    (spec.securityContext?.sysctls ?? [])
+      .filter(({ name }) => !safe.has(name))
+      .map(({ name }) => ({
+        field: "securityContext.sysctls",
+        does: `sets unsafe sysctl ${printable(name)}`,
+        value: name,
+      })),
+};

@@ -1,0 +1,99 @@
+import { type FileLimits, formatBytes } from "../../schemas/limits.ts";
+import type { FieldPath, Flaw, Problem } from "../../schemas/problem.ts";
+import { decodeText } from "./decode.ts";
+import { expander } from "./expand.ts";
+import { Outline } from "./outline.ts";
+import { passagesOf } from "./passages.ts";
+import { formatField, UnreadableFile } from "./problems.ts";
+import { isRecord } from "./values.ts";
+import { limitGuard, parseYaml } from "./yaml.ts";
+
+/** One object in a file: a YAML document, or an item of a List. */
+export interface Document {
+  value: Record<string, unknown>;
+  /** Gives a flaw its line. */
+  locate(flaw: Flaw): Problem;
+  /** kubectl keeps the last of two equal keys. That is fine in a manifest, but in an allowlist it can lose a limit. */
+  repeatedKeys(): Flaw[];
+}
+
+export type Reading = { documents: Document[]; problem?: undefined } | { problem: Problem };
+
+/** Reads a YAML or JSON file as kubectl does. Empty documents are dropped and Lists are opened. */
+export function readDocuments(bytes: Uint8Array, limits: FileLimits): Reading {
+  try {
+    refuseOversize(bytes, limits);
+    const documents = parseAll(decodeText(bytes), limits);
+    refuseTooMany(documents, limits);
+    return { documents };
+  } catch (error) {
+    if (error instanceof UnreadableFile) return { problem: error.problem };
+    throw error;
+  }
+}
+
+function parseAll(text: string, limits: FileLimits): Document[] {
+  const guard = limitGuard(limits);
+  const expand = expander(text.length, limits);
+  return passagesOf(text).flatMap((passage) => {
+    let made: Outline | undefined;
+    const outline = () => (made ??= new Outline(passage));
+    return parseYaml(passage, guard).flatMap((node, position) => objectsIn(expand(node), [position], outline));
+  });
+}
+
+function objectsIn(value: unknown, at: FieldPath, outline: () => Outline): Document[] {
+  if (value === undefined) return [];
+  if (Array.isArray(value)) return value.flatMap((item, position) => objectsIn(item, [...at, position], outline));
+  if (!isRecord(value)) {
+    throw new UnreadableFile({
+      line: at.length > 1 ? outline().lineOf(at) : undefined,
+      message: "a document is plain text, not an object",
+      remedy: "Remove the text, or start each of its lines with #.",
+    });
+  }
+  if (!isList(value)) return [documentOf(value, at, outline)];
+  return objectsIn(itemsOf(value), [...at, "items"], outline);
+}
+
+function isList({ kind, items }: Record<string, unknown>): boolean {
+  return kind === "List" || (typeof kind === "string" && kind.endsWith("List") && Array.isArray(items));
+}
+
+/** The API server leaves the kind off the items of a PodList and its like. */
+function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown {
+  if (kind === "List" || !Array.isArray(items)) return items;
+  return items.map((item) => (isRecord(item) ? { apiVersion, kind: String(kind).slice(0, -4), ...item } : item));
+}
+
+function documentOf(value: Record<string, unknown>, at: FieldPath, outline: () => Outline): Document {
+  return {
+    value,
+    locate: ({ path, message, remedy }) => ({
+      line: outline().lineOf([...at, ...path]),
+      field: formatField(path) || undefined,
+      message,
+      remedy,
+    }),
+    repeatedKeys: () =>
+      outline()
+        .repeatedKeys(at)
+        .map((path) => ({ path, message: "written twice", remedy: "Merge the two: only the last would count." })),
+  };
+}
+
+function refuseOversize(bytes: Uint8Array, limits: FileLimits): void {
+  if (bytes.length <= limits.bytes) return;
+  throw new UnreadableFile({
+    message: `the file is larger than the limit of ${formatBytes(limits.bytes)}`,
+    remedy: "Split it into smaller files.",
+  });
+}
+
+function refuseTooMany(documents: Document[], limits: FileLimits): void {
+  if (documents.length <= limits.documents) return;
+  throw new UnreadableFile({
+    message: `the file holds ${documents.length} documents, more than the limit of ${limits.documents}`,
+    remedy: "Split it into smaller files.",
+  });
+}

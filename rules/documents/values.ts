@@ -1,0 +1,30 @@
+import type { FieldPath } from "../../schemas/problem.ts";
+import { compareText } from "../text/order.ts";
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(root: unknown, path: FieldPath): unknown {
+  let value = root;
+  for (const step of path) {
+    if (Array.isArray(value)) value = value[Number(step)];
+    else value = isRecord(value) && Object.hasOwn(value, step) ? value[String(step)] : undefined;
+  }
+  return value;
+}
+
+/** A copy without the fields that are `null` or `undefined`: to Kubernetes, both mean "not set". */
+export function withoutUnset(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutUnset(item ?? undefined));
+  if (!isRecord(value)) return value;
+  const set = Object.entries(value).filter(([, field]) => field !== null && field !== undefined);
+  return Object.fromEntries(set.map(([key, field]) => [key, withoutUnset(field)]));
+}
+
+/** JSON with its keys in order, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_, field: unknown) =>
+    isRecord(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => compareText(a, b))) : field,
+  );
+}

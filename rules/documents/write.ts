@@ -1,0 +1,81 @@
+import { isDeepStrictEqual } from "node:util";
+import { Document, isMap, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
+import { manifestLimits } from "../../schemas/limits.ts";
+import { unicodeEscape } from "../text/printable.ts";
+import { decodeText } from "./decode.ts";
+import { readDocuments } from "./read.ts";
+import { resolvePlain } from "./scalars.ts";
+import { isRecord, withoutUnset } from "./values.ts";
+
+/** Characters that the writer leaves raw, though kubectl refuses them or a terminal acts on them. */
+const needsEscape = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/g;
+
+/** Writes documents so that kubectl reads the same values back. */
+export function writeDocuments(values: readonly unknown[]): string {
+  return values.map((value) => print(draft(value))).join("---\n");
+}
+
+/**
+ * Writes new values for the documents of a file, keeping its comments and layout. Where that cannot be done
+ * faithfully (JSON, a List, an alias that would spread a change), the values are written afresh.
+ */
+export function rewriteDocuments(original: Uint8Array, values: readonly unknown[]): string {
+  const text = decodeText(original);
+  const documents = parseAllDocuments(text, { version: "1.1" }).filter(({ contents }) => isMap(contents));
+  const before = valuesIn(text);
+  if (
+    /^\s*[{[]/.test(text) ||
+    documents.length !== before.length ||
+    documents.some(({ errors }) => errors.length > 0)
+  ) {
+    return writeDocuments(values);
+  }
+  const edited = values.map((value, position) => {
+    const document = documents[position];
+    if (!document) return print(draft(value));
+    patch(document.contents, before[position], withoutUnset(value));
+    return print(document).replace(/^---\n/, "");
+  });
+  const result = edited.join("---\n");
+  return isDeepStrictEqual(valuesIn(result), withoutUnset(values)) ? result : writeDocuments(values);
+}
+
+function valuesIn(text: string): unknown[] {
+  const reading = readDocuments(Buffer.from(text), manifestLimits);
+  return reading.problem ? [] : reading.documents.map(({ value }) => withoutUnset(value));
+}
+
+/** Edits a collection in place, and tells whether it could. */
+function patch(node: unknown, before: unknown, after: unknown): boolean {
+  if (isDeepStrictEqual(before, after)) return true;
+  if (isMap(node) && isRecord(before) && isRecord(after)) {
+    for (const key of Object.keys(before)) if (!(key in after)) node.delete(key);
+    for (const [key, value] of Object.entries(after)) {
+      if (!patch(node.get(key, true), before[key], value)) node.set(key, draft(value).contents);
+    }
+    return true;
+  }
+  if (isSeq(node) && Array.isArray(before) && Array.isArray(after) && after.length >= before.length) {
+    after.forEach((value, position) => {
+      if (!patch(node.items[position], before[position], value)) node.items[position] = draft(value).contents;
+    });
+    return true;
+  }
+  return false;
+}
+
+function draft(value: unknown): Document {
+  const document = new Document(withoutUnset(value), { version: "1.1", aliasDuplicateObjects: false });
+  visit(document, (_, node) => {
+    if (isScalar(node) && typeof node.value === "string" && needsQuotes(node.value)) node.type = Scalar.QUOTE_DOUBLE;
+  });
+  return document;
+}
+
+function needsQuotes(text: string): boolean {
+  return resolvePlain(text) !== text || text === "<<" || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
+}
+
+function print(document: Document): string {
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).replace(needsEscape, unicodeEscape);
+}

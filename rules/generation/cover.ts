@@ -1,0 +1,67 @@
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { requestedAllowlist } from "../matching/containers.ts";
+import { imageMatches } from "../matching/image.ts";
+import { differences } from "../matching/match.ts";
+import { parseImage } from "../workload/image.ts";
+import type { Workload } from "../workload/workload.ts";
+import { type Applicant, generateAllowlist } from "./generate.ts";
+import { widenAllowlist } from "./widen.ts";
+
+/**
+ * Allowlists that admit every applicant: `existing` first, each widened for the workloads that it is meant for,
+ * and then a new one for each other workload.
+ */
+export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], pinImages: boolean): Allowlist[] {
+  const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
+  const requestedNames = new Set(applicants.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
+  const isOnlyChoice = applicants.length === 1 && existing.length === 1;
+
+  for (const applicant of applicants) {
+    const { workload } = applicant;
+    const name =
+      requestedAllowlist(workload) ??
+      closest(applicant, isOnlyChoice ? existing : existing.filter((allowlist) => isMeantFor(allowlist, workload))) ??
+      freeName(workload, (name) => byName.has(name) || requestedNames.has(name));
+    const current = byName.get(name);
+    byName.set(
+      name,
+      current ? widenAllowlist(current, applicant, pinImages) : generateAllowlist(applicant, name, pinImages),
+    );
+  }
+  return [...byName.values()];
+}
+
+function isMeantFor({ name, containers }: Allowlist, workload: Workload): boolean {
+  return (
+    name === workload.name ||
+    workload.spec.containers.some((container) =>
+      containers.some(
+        ({ entry, image }) => entry.name === container.name && imageMatches(parseImage(container.image), image, false),
+      ),
+    )
+  );
+}
+
+function closest(applicant: Applicant, allowlists: Allowlist[]): string | undefined {
+  const ranked = allowlists.map((allowlist) => ({
+    name: allowlist.name,
+    count: differences({ ...applicant, allowlist }, Number.NEGATIVE_INFINITY).length,
+  }));
+  return ranked.sort((a, b) => a.count - b.count)[0]?.name;
+}
+
+/** Allowlists have no namespace, so two workloads of one name need telling apart. */
+function freeName({ name, namespace, kind }: Workload, isTaken: (name: string) => boolean): string {
+  const choices = [[name], [name, namespace], [name, namespace, kind]].map(objectNameFrom);
+  const free = choices.find((choice) => choice !== "" && !isTaken(choice));
+  if (free) return free;
+  let count = 2;
+  while (isTaken(`${choices.at(-1)}-${count}`)) count++;
+  return `${choices.at(-1)}-${count}`;
+}
+
+function objectNameFrom(parts: (string | undefined)[]): string {
+  const words = parts.join("-").slice(0, 240).toLowerCase();
+  const labels = words.split(".").map((label) => label.replace(/[^a-z0-9]+/g, "-").replace(/^-|-$/g, ""));
+  return labels.filter(Boolean).join(".");
+}

@@ -1,0 +1,90 @@
+import type { ContainerEntry } from "../../schemas/allowlist.ts";
+import type { Container } from "../../schemas/workload.ts";
+import type { ContainerRule } from "../allowlist/compiled.ts";
+import { matchingOnly } from "../allowlist/patterns.ts";
+import { type Comparison, containerDifferences, drops, mountDifference, sameCommand } from "../matching/container.ts";
+import { unique } from "../text/order.ts";
+import { addedCapability } from "../workload/capabilities.ts";
+import { execHandlers } from "../workload/exec-handlers.ts";
+import { mountEntryFor, some } from "./entries.ts";
+
+/**
+ * Whether adding to an entry could make it admit a container. An entry holds one image, one command and one profile,
+ * so a container that differs in those needs another entry; so does one that differs in what `strict` fixes.
+ */
+export function canWiden(container: Container, rule: ContainerRule, comparison: Comparison): boolean {
+  const fixed = ["image", "command", "securityContext.appArmorProfile"];
+  if (comparison.allowlist.terms.strict) fixed.push("args", "env");
+  const differences = containerDifferences(container, rule, comparison);
+  return (
+    !differences.some((difference) => fixed.some((field) => difference.startsWith(`${field}:`))) &&
+    execHandlers.every(({ commandOf }) => {
+      const [actual, listed] = [some(commandOf(container)), some(commandOf(rule.entry))];
+      return !actual || !listed || sameCommand(actual, listed);
+    })
+  );
+}
+
+/** An entry that admits all that it did, and the container too. */
+export function widenEntry(container: Container, rule: ContainerRule): ContainerEntry {
+  const { args = [], env = [], envFrom = [], volumeMounts = [], volumeDevices = [] } = container;
+  const entry = structuredClone(rule.entry);
+  const newNames = unique(env.map(({ name }) => name)).filter((name) => !rule.envNames.test(name));
+
+  entry.args = plus(entry.args, unique(args.filter((arg) => !rule.args.test(arg))).map(matchingOnly));
+  entry.env = plus(
+    entry.env,
+    newNames.map((name) => ({ name: matchingOnly(name) })),
+  );
+  entry.envFrom = plus(
+    entry.envFrom,
+    envFrom.filter(({ configMapRef, secretRef }) =>
+      configMapRef
+        ? !rule.envFrom.configMapRef.test(configMapRef.name)
+        : !rule.envFrom.secretRef.test(secretRef?.name ?? ""),
+    ),
+  );
+  entry.volumeDevices = plus(
+    entry.volumeDevices,
+    volumeDevices.filter(
+      ({ name, devicePath }) => !entry.volumeDevices?.some((it) => it.name === name && it.devicePath === devicePath),
+    ),
+  );
+  for (const mount of volumeMounts.filter((mount) => mountDifference(mount, rule)).map(mountEntryFor)) {
+    const listed = entry.volumeMounts?.find(
+      ({ name, mountPath, subPath }) =>
+        name === mount.name && mountPath === mount.mountPath && (subPath || undefined) === mount.subPath,
+    );
+    if (listed) listed.readOnly = undefined;
+    else entry.volumeMounts = plus(entry.volumeMounts, [mount]);
+  }
+  for (const { commandOf, setCommand } of execHandlers) {
+    const command = some(commandOf(container));
+    if (command) setCommand(entry, command);
+  }
+  widenSecurityContext(entry, container, rule);
+  return entry;
+}
+
+function widenSecurityContext(entry: ContainerEntry, container: Container, { addedCapabilities }: ContainerRule): void {
+  const { privileged, capabilities } = container.securityContext ?? {};
+  if (privileged) entry.securityContext = { ...entry.securityContext, privileged };
+
+  const { add, drop } = entry.securityContext?.capabilities ?? {};
+  const added = addedCapabilities.has("ALL")
+    ? []
+    : (capabilities?.add ?? []).filter((name) => !addedCapabilities.has(addedCapability(name)));
+  // A pod that drops ALL drops whatever the container does, so its list can take ALL's place.
+  const stillDropped = drop?.flatMap((name) =>
+    drops(container, name) ? name : name.toUpperCase() === "ALL" ? (capabilities?.drop ?? []) : [],
+  );
+  if (added.length === 0 && sameCommand(stillDropped, drop)) return;
+  entry.securityContext = {
+    ...entry.securityContext,
+    capabilities: { add: plus(add, unique(added)), drop: some(stillDropped) },
+  };
+}
+
+export function plus<T>(items: T[] | undefined, more: T[]): T[] | undefined {
+  return more.length > 0 ? [...(items ?? []), ...more] : items;
+}

@@ -1,0 +1,159 @@
+import { annotation } from "../../schemas/markers.ts";
+import type { Container, VolumeMount } from "../../schemas/workload.ts";
+import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import type { Need } from "../constraints/profiles.ts";
+import { printable, quoted } from "../text/printable.ts";
+import { appArmorOf } from "../workload/app-armor.ts";
+import { addedCapability, droppedCapability } from "../workload/capabilities.ts";
+import { execHandlers } from "../workload/exec-handlers.ts";
+import { parseImage } from "../workload/image.ts";
+import type { Workload } from "../workload/workload.ts";
+import { imageMatches, needsListedDigest } from "./image.ts";
+
+/** A workload, held against one allowlist. */
+export interface Comparison {
+  workload: Workload;
+  needs: readonly Need[];
+  allowlist: Allowlist;
+}
+
+/** Returns each difference as `FIELD: what is wrong`. None may repeat the value of a variable. */
+type Check = (container: Container, rule: ContainerRule, comparison: Comparison) => string[];
+
+const image: Check = (container, rule, { allowlist }) => {
+  const reference = parseImage(container.image);
+  if (imageMatches(reference, rule.image, allowlist.terms.strict)) return [];
+  const why =
+    needsListedDigest(reference, rule.image) || rule.entry.image === undefined
+      ? "must be given by a digest in containerImageDigests"
+      : `does not match ${printable(rule.entry.image)}`;
+  return [`image: ${printable(container.image)} ${why}`];
+};
+
+const command: Check = (container, { entry }) => commandDifference("command", container.command, entry.command);
+
+const handlers: Check = (container, { entry }) =>
+  execHandlers.flatMap(({ field, commandOf }) => {
+    const command = commandOf(container);
+    return command?.length ? commandDifference(field, command, commandOf(entry)) : [];
+  });
+
+const args: Check = ({ args = [] }, rule, { allowlist }) => {
+  const unlisted = args.filter((arg) => !rule.args.test(arg)).map((arg) => `args: ${quoted(arg)} is not listed`);
+  if (unlisted.length > 0 || !allowlist.terms.strict) return unlisted;
+  const inOrder = args.length === rule.argsInOrder.length && args.every((arg, at) => rule.argsInOrder[at]?.test(arg));
+  return inOrder ? [] : ["args: a strict allowlist needs all of its arguments, in order"];
+};
+
+const env: Check = ({ env = [] }, rule, { allowlist }) =>
+  env.flatMap(({ name, value = "", valueFrom }) => {
+    if (!rule.envNames.test(name)) return `env: ${printable(name)} is not listed`;
+    if (!allowlist.terms.strict) return [];
+    // A value given for this name binds it, even where a pattern beside it gives none.
+    const values = rule.env.flatMap((listed) => (listed.name.test(name) ? (listed.value ?? []) : []));
+    if (values.length === 0 || (!valueFrom && values.includes(value))) return [];
+    return `env: ${printable(name)} has a value other than the listed one`;
+  });
+
+const envFrom: Check = ({ envFrom = [] }, rule) =>
+  envFrom.flatMap((sources) =>
+    (["configMapRef", "secretRef"] as const).flatMap((type) => {
+      const name = sources[type]?.name;
+      return name === undefined || rule.envFrom[type].test(name)
+        ? []
+        : `envFrom: ${type} ${printable(name)} is not listed`;
+    }),
+  );
+
+const privileged: Check = ({ securityContext }, { entry }) =>
+  securityContext?.privileged && !entry.securityContext?.privileged
+    ? ["securityContext.privileged: is not permitted"]
+    : [];
+
+const addedCapabilities: Check = ({ securityContext }, { addedCapabilities }) =>
+  (securityContext?.capabilities?.add ?? [])
+    .filter((name) => !addedCapabilities.has(addedCapability(name)) && !addedCapabilities.has("ALL"))
+    .map((name) => `securityContext.capabilities.add: ${printable(name)} is not listed`);
+
+const droppedCapabilities: Check = (container, { entry }) =>
+  (entry.securityContext?.capabilities?.drop ?? [])
+    .filter((name) => !drops(container, name))
+    .map((name) => `securityContext.capabilities.drop: ${printable(name)} must be dropped`);
+
+const appArmor: Check = (container, rule, { workload }) => {
+  const profile = appArmorOf(workload, container);
+  if (rule.appArmor === "Unconfined" || rule.appArmor === profile) return [];
+  return [`securityContext.appArmorProfile: is ${printable(profile)}, not ${printable(rule.appArmor)}`];
+};
+
+const mounts: Check = ({ volumeMounts = [] }, rule) =>
+  volumeMounts.flatMap((mount) => mountDifference(mount, rule) ?? []);
+
+const devices: Check = ({ volumeDevices = [] }, { entry }) =>
+  volumeDevices
+    .filter(
+      ({ name, devicePath }) => !entry.volumeDevices?.some((it) => it.name === name && it.devicePath === devicePath),
+    )
+    .map(({ name, devicePath }) => `volumeDevices: ${printable(name)} at ${printable(devicePath)} is not listed`);
+
+const limits: Check = (container, { entry }, { needs, allowlist }) =>
+  needs.flatMap(({ exemption, breaches }) => {
+    const permitted = allowlist.terms.limits.get(exemption);
+    if (!permitted || permitted.has(entry.name) || !breaches.some((breach) => breach.container === container))
+      return [];
+    return `securityContext: ${annotation.limits} does not list ${printable(entry.name)} for ${exemption}`;
+  });
+
+/** The checks that most often fail come first. */
+const checks = [
+  image,
+  command,
+  privileged,
+  addedCapabilities,
+  droppedCapabilities,
+  args,
+  env,
+  envFrom,
+  handlers,
+  appArmor,
+  mounts,
+  devices,
+  limits,
+];
+
+export function containerMatches(container: Container, rule: ContainerRule, comparison: Comparison): boolean {
+  return checks.every((check) => check(container, rule, comparison).length === 0);
+}
+
+export function containerDifferences(container: Container, rule: ContainerRule, comparison: Comparison): string[] {
+  return checks.flatMap((check) => check(container, rule, comparison));
+}
+
+export function drops({ securityContext }: Container, capability: string): boolean {
+  const dropped = (securityContext?.capabilities?.drop ?? []).map(droppedCapability);
+  return dropped.includes("ALL") || dropped.includes(droppedCapability(capability));
+}
+
+export function sameCommand(a: readonly string[] = [], b: readonly string[] = []): boolean {
+  return a.length === b.length && a.every((word, position) => word === b[position]);
+}
+
+function commandDifference(field: string, actual: string[] = [], listed: string[] = []): string[] {
+  if (sameCommand(actual, listed)) return [];
+  const show = (words: string[]) => (words.length > 0 ? printable(JSON.stringify(words)) : "none");
+  if (show(actual) !== show(listed)) return [`${field}: is ${show(actual)}, but the allowlist has ${show(listed)}`];
+  const position = [...actual, undefined].findIndex((word, at) => word !== listed[at]);
+  return [`${field}: item ${position + 1} differs from the allowlist's`];
+}
+
+export function mountDifference(mount: VolumeMount, { entry }: ContainerRule): string | undefined {
+  const listed = (entry.volumeMounts ?? []).filter((it) => it.name === mount.name && it.mountPath === mount.mountPath);
+  const sameSubPath = listed.filter(({ subPath }) => !subPath || (subPath === mount.subPath && !mount.subPathExpr));
+  if (sameSubPath.some(({ readOnly }) => !readOnly || mount.readOnly)) return undefined;
+
+  const what = `volumeMounts: ${printable(mount.name)} at ${printable(mount.mountPath)}`;
+  if (listed.length === 0) return `${what} is not listed`;
+  return sameSubPath.length > 0
+    ? `${what} must be read-only`
+    : `${what} must have subPath ${printable(listed[0]?.subPath ?? "")}`;
+}

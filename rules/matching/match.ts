@@ -1,0 +1,78 @@
+import { annotation } from "../../schemas/markers.ts";
+import { expiryNotice, hasExpired } from "../allowlist/expiry.ts";
+import { printable } from "../text/printable.ts";
+import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
+import type { Comparison } from "./container.ts";
+import { containersDifferences, containersMatch } from "./containers.ts";
+import { volumeDifference } from "./volumes.ts";
+
+type Check = (comparison: Comparison, now: number) => string[];
+
+const expiry: Check = ({ allowlist: { terms } }, now) =>
+  hasExpired(terms, now) && !terms.admitsAfterExpiry
+    ? [`${annotation.expires}: the allowlist ${expiryNotice(terms, now)}`]
+    : [];
+
+const namespace: Check = ({ workload, allowlist: { terms } }) => {
+  if (!terms.namespaces || terms.namespaces.test(namespaceOf(workload))) return [];
+  const hint = workload.namespace === undefined ? "; the manifest names none, so pass --namespace" : "";
+  return [
+    `namespace: ${printable(namespaceOf(workload))} is not one of ${printable(terms.namespaces.items.join(", "))}${hint}`,
+  ];
+};
+
+const serviceAccount: Check = ({ workload, allowlist: { terms } }) => {
+  const name = serviceAccountOf(workload);
+  if (!terms.serviceAccounts || terms.serviceAccounts.test(name)) return [];
+  return [`serviceAccountName: ${printable(name)} is not one of ${printable(terms.serviceAccounts.items.join(", "))}`];
+};
+
+const exemptions: Check = ({ needs, allowlist }) =>
+  needs
+    .filter(({ exemption }) => !allowlist.exemptions.has(exemption))
+    .map(({ exemption }) => `exemptions: ${exemption} is not listed`);
+
+const limits: Check = ({ needs, allowlist }) =>
+  needs.flatMap(({ exemption, breaches }) => {
+    const permitted = allowlist.terms.limits.get(exemption);
+    if (!permitted) return [];
+    return breaches
+      .filter(({ value }) => value !== undefined && !permitted.has(String(value)))
+      .map(
+        ({ field, value }) =>
+          `${field}: ${annotation.limits} does not list ${printable(String(value))} for ${exemption}`,
+      );
+  });
+
+const sharedNamespaces: Check = ({ workload, allowlist }) =>
+  hostNamespaces
+    .filter((field) => workload.spec[field] && !allowlist.document.matchingCriteria[field])
+    .map((field) => `${field}: is not permitted`);
+
+const hostUsers: Check = ({ workload, allowlist }) =>
+  allowlist.document.matchingCriteria.hostUsers === false && workload.spec.hostUsers !== false
+    ? ["hostUsers: must be false"]
+    : [];
+
+const volumes: Check = ({ workload, allowlist }) =>
+  (workload.spec.volumes ?? []).flatMap((volume) => volumeDifference(volume, allowlist) ?? []);
+
+const podChecks = [expiry, namespace, serviceAccount, exemptions, limits, sharedNamespaces, hostUsers];
+
+/** Whether one allowlist covers the whole pod. It stops at the first difference. */
+export function matches(comparison: Comparison, now: number): boolean {
+  return (
+    podChecks.every((check) => check(comparison, now).length === 0) &&
+    volumes(comparison, now).length === 0 &&
+    containersMatch(comparison)
+  );
+}
+
+/** Every reason why it does not, each as `FIELD: what is wrong`. */
+export function differences(comparison: Comparison, now: number): string[] {
+  return [
+    ...podChecks.flatMap((check) => check(comparison, now)),
+    ...containersDifferences(comparison),
+    ...volumes(comparison, now),
+  ];
+}

@@ -1,0 +1,59 @@
+import type { Volume } from "../../schemas/workload.ts";
+import { type Allowlist, type VolumeRule, volumeSources } from "../allowlist/compiled.ts";
+import { printable } from "../text/printable.ts";
+import { volumeTypes } from "../workload/workload.ts";
+
+export const defaultFileMode = 0o644;
+
+/** Why no entry admits a volume, if none does. */
+export function volumeDifference(volume: Volume, allowlist: Allowlist): string | undefined {
+  const differences = (allowlist.volumes.get(volume.name) ?? []).map((rule) => compare(volume, rule));
+  if (differences.includes(undefined)) return undefined;
+  const what = volume.hostPath ? `host path ${printable(volume.hostPath.path)} ` : "";
+  return `volumes[${printable(volume.name)}]: ${differences[0] ?? `${what}is not listed`}`;
+}
+
+function compare(volume: Volume, { entry, configMapName }: VolumeRule): string | undefined {
+  const types = volumeTypes(volume);
+  const listed = volumeSources.find((source) => entry[source]);
+  if (listed === undefined) {
+    const path = volume.hostPath?.path ?? volume.nfs?.path;
+    return path === undefined ? undefined : `${types[0]} ${printable(path)} needs an entry with that path`;
+  }
+  if (types.length > 1 || types[0] !== listed) return `is of type ${printable(types.join(" and "))}, not ${listed}`;
+
+  switch (listed) {
+    case "hostPath":
+      return differs("host path", volume.hostPath?.path, entry.hostPath?.path);
+    case "nfs":
+      return differs("path", volume.nfs?.path, entry.nfs?.path) ?? writable(volume.nfs, entry.nfs);
+    case "configMap": {
+      const { name = "", defaultMode } = volume.configMap ?? {};
+      if (configMapName && !configMapName.test(name)) {
+        return `ConfigMap ${printable(name)} does not match ${printable(entry.configMap?.name ?? "")}`;
+      }
+      return differs("defaultMode", octal(defaultMode), octal(entry.configMap?.defaultMode));
+    }
+    case "persistentVolumeClaim":
+      return writable(volume.persistentVolumeClaim, entry.persistentVolumeClaim);
+    case "gcePersistentDisk":
+      return (
+        differs("fsType", volume.gcePersistentDisk?.fsType, entry.gcePersistentDisk?.fsType) ??
+        differs("partition", volume.gcePersistentDisk?.partition ?? 0, entry.gcePersistentDisk?.partition) ??
+        writable(volume.gcePersistentDisk, entry.gcePersistentDisk)
+      );
+  }
+}
+
+function differs<T extends string | number>(field: string, actual: T | undefined, listed: T | undefined) {
+  if (listed === undefined || actual === listed) return undefined;
+  return `${field} is ${printable(String(actual ?? "unset"))}, not ${printable(String(listed))}`;
+}
+
+function writable(actual?: { readOnly?: boolean }, listed?: { readOnly?: boolean }): string | undefined {
+  return listed?.readOnly && !actual?.readOnly ? "must be read-only" : undefined;
+}
+
+function octal(mode = defaultFileMode): string {
+  return `0${mode.toString(8)}`;
+}

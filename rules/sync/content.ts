@@ -1,0 +1,37 @@
+import type { Entry } from "../../schemas/catalog.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { Patterns } from "../allowlist/patterns.ts";
+import { readAllowlist } from "../allowlist/read.ts";
+import { formatField } from "../documents/problems.ts";
+import { printable } from "../text/printable.ts";
+
+export type Compiled = { allowlists: Allowlist[]; error?: undefined } | { allowlists: []; error: string };
+
+/**
+ * Compiles the allowlists of an entry. The pipeline has checked them, so a failure means that it is a newer release,
+ * which knows of a restriction that this one would not enforce.
+ */
+export function compileEntry({ content }: Entry): Compiled {
+  const tooNew = (what: string): Compiled => ({ allowlists: [], error: `${what}. Upgrade the cluster agent.` });
+  if (content?.requires.length) return tooNew(`the file requires ${printable(content.requires.join(", "))}`);
+
+  const patterns = new Patterns();
+  const allowlists: Allowlist[] = [];
+  for (const { kind, body } of content?.documents ?? []) {
+    if (kind !== "WorkloadAllowlist") continue;
+    const read = readAllowlist(body, patterns);
+    if (read.flaws)
+      return tooNew(
+        read.flaws
+          .map(({ path, message }) => `${formatField(path)}: ${message}`)
+          .slice(0, 3)
+          .join("; "),
+      );
+    allowlists.push(read.value);
+  }
+  return { allowlists };
+}
+
+export function allowlistNames(entry: Entry | undefined): string[] {
+  return (entry?.content?.documents ?? []).filter(({ kind }) => kind === "WorkloadAllowlist").map(({ name }) => name);
+}

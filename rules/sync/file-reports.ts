@@ -1,0 +1,70 @@
+import type { Entry, Selector } from "../../schemas/catalog.ts";
+import type { FileStatus } from "../../schemas/synchronizer.ts";
+import { formatProblem } from "../documents/problems.ts";
+import { abridged } from "../text/printable.ts";
+import { selects } from "./paths.ts";
+import type { PlannedFile } from "./plan.ts";
+import type { PathRequest } from "./requests.ts";
+
+/** How one of a synchronizer's files stands. */
+export interface FileReport extends Pick<FileStatus, "filePath" | "phase" | "lastError" | "revision"> {
+  /** It should sort itself out in a moment, and is worth reporting only if it does not. */
+  waiting?: boolean;
+}
+
+export interface Progress {
+  /** Whether the catalog has been read to its end for a selector. */
+  hasRead(selector: Selector): boolean;
+  /** What has yet to happen before every admission replica obeys a planned file. */
+  pending(file: PlannedFile): string | undefined;
+}
+
+export const catalogUnread =
+  "the catalog has not been read yet. Check the cluster agent's log and its connection to NATS.";
+
+export function reportFiles(requests: PathRequest[], planned: Iterable<PlannedFile>, progress: Progress): FileReport[] {
+  const existing = [...planned].filter(({ newest }) => newest?.content ?? newest?.refusal);
+  const reports = requests.flatMap((request) => {
+    const files = request.selections.flatMap((selection) =>
+      existing
+        .filter(({ notes }) => selects(selection, notes))
+        .map((file) => reportFile(selection.lead + file.notes.path, file, progress)),
+    );
+    return [...files, ...(reportPath(request, files.length, progress) ?? [])];
+  });
+  return [...new Map(reports.map((report) => [report.filePath, report])).values()];
+}
+
+/** An empty folder is a failure too, or `kubectl wait` would return before the first upload had arrived. */
+function reportPath(
+  { text, selections, error }: PathRequest,
+  found: number,
+  progress: Progress,
+): FileReport[] | undefined {
+  const failure = { filePath: text, phase: "Failed" } as const;
+  const isFolder = text.endsWith("*");
+  if (error) return [{ ...failure, lastError: error }];
+  if ((isFolder || found === 0) && !selections.every(progress.hasRead)) {
+    return [{ ...failure, lastError: catalogUnread, waiting: true }];
+  }
+  if (found > 0) return undefined;
+  const what = isFolder ? "no .yaml, .yml or .json file was found below this path" : "the file was not found";
+  return [{ ...failure, lastError: `${what} in the source ${selections[0]?.source}. Upload it, or correct the path.` }];
+}
+
+function reportFile(filePath: string, file: PlannedFile, progress: Progress): FileReport {
+  const { entry, newest, obstacle } = file;
+  const revision = revisionOf(newest);
+  const pending = progress.pending(file);
+  if (pending) return { filePath, revision, phase: "Failed", lastError: pending, waiting: true };
+
+  const problems = (newest?.refusal?.problems ?? []).map((problem) => formatProblem(filePath, problem));
+  const errors = [...abridged(problems, 5), ...(obstacle ? [obstacle] : [])];
+  if (errors.length === 0) return { filePath, revision, phase: "Installed" };
+  return { filePath, revision, phase: entry?.value.content ? "Stale" : "Failed", lastError: errors.join("\n") };
+}
+
+function revisionOf(entry: Entry | undefined): string | undefined {
+  const upload = (entry?.refusal ?? entry?.content)?.upload;
+  return upload?.sha256 ? `sha256:${upload.sha256}` : upload?.version;
+}

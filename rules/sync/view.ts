@@ -1,0 +1,30 @@
+import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import type { FileNotes } from "../../schemas/cluster-state.ts";
+import { managedByLabel, synchronizerLabelPrefix, syncMarkerPrefix } from "../../schemas/markers.ts";
+import { sha256 } from "../catalog/keys.ts";
+
+/** What a label's 63 characters leave for the name. */
+const longestName = 39;
+
+export function synchronizerLabel(name: string): string {
+  const fitted = name.length > longestName ? `${name.slice(0, longestName - 9)}-${sha256(name).slice(0, 8)}` : name;
+  return synchronizerLabelPrefix + fitted;
+}
+
+/** The WorkloadAllowlist object that shows an installed allowlist to people and tools. Admission never reads it. */
+export function viewOf(document: WorkloadAllowlist, { source, path, claims }: FileNotes): WorkloadAllowlist {
+  const owners = claims.filter(({ deletedAt }) => deletedAt === undefined);
+  const { name, labels, annotations } = document.metadata;
+  return {
+    ...document,
+    metadata: {
+      name,
+      labels: {
+        ...labels,
+        [managedByLabel]: "hallpass",
+        ...Object.fromEntries(owners.map(({ name }) => [synchronizerLabel(name), "true"])),
+      },
+      annotations: { ...annotations, [`${syncMarkerPrefix}source`]: source, [`${syncMarkerPrefix}path`]: path },
+    },
+  };
+}

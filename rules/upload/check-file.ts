@@ -1,0 +1,124 @@
+import { formatBytes, limits, uploadLimits } from "../../schemas/limits.ts";
+import { gkeGroup } from "../../schemas/markers.ts";
+import type { Flaw, Problem } from "../../schemas/problem.ts";
+import { allowlistSynchronizer } from "../../schemas/synchronizer.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { lintAllowlist } from "../allowlist/lint.ts";
+import { Patterns } from "../allowlist/patterns.ts";
+import { readAllowlist } from "../allowlist/read.ts";
+import { type Document, readDocuments } from "../documents/read.ts";
+import { validate } from "../documents/validate.ts";
+import { valueAt } from "../documents/values.ts";
+import { parsePath } from "../sync/paths.ts";
+import { nearest } from "../text/nearest.ts";
+import { printable } from "../text/printable.ts";
+
+export interface CheckedDocument {
+  kind: string | undefined;
+  name: string | undefined;
+  errors: Problem[];
+  warnings: Problem[];
+  /** Present for an allowlist without errors. */
+  allowlist?: Allowlist;
+}
+
+export interface CheckedFile {
+  /** What is wrong with the file as a whole. */
+  errors: Problem[];
+  documents: CheckedDocument[];
+}
+
+const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer"];
+
+/** The checks that `verify` and the pipeline share. */
+export function checkFile(bytes: Uint8Array, now: number): CheckedFile {
+  const reading = readDocuments(bytes, uploadLimits);
+  if (reading.problem) return { errors: [reading.problem], documents: [] };
+
+  const file = { patterns: new Patterns(), names: new Set<string>(), now };
+  const documents = reading.documents.map((document) => checkDocument(document, file));
+  return { errors: sizeErrors(documents), documents };
+}
+
+export function isOurs({ kind, errors }: CheckedDocument): boolean {
+  return errors.length > 0 || ownKinds.includes(kind ?? "");
+}
+
+export function holdsNoAllowlist({ documents }: CheckedFile): Problem {
+  const found = documents.length > 0 ? `, only ${printable(documents.map(({ kind }) => kind).join(", "))}` : "";
+  return {
+    message: `the file holds no WorkloadAllowlist${found}`,
+    remedy: "To write one for a workload, run hallpass generate on its manifest.",
+  };
+}
+
+interface FileContext {
+  patterns: Patterns;
+  names: Set<string>;
+  now: number;
+}
+
+interface Findings {
+  errors?: Flaw[];
+  warnings?: Flaw[];
+  allowlist?: Allowlist;
+}
+
+function checkDocument(document: Document, file: FileContext): CheckedDocument {
+  const [kind, name] = [["kind"], ["metadata", "name"]].map((path) => valueAt(document.value, path)).map(asText);
+  const { errors = [], warnings = [], allowlist } = findingsFor(kind, document, file);
+  return { kind, name, errors: errors.map(document.locate), warnings: warnings.map(document.locate), allowlist };
+}
+
+function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
+  if (kind === "WorkloadAllowlist") return checkAllowlist(document, file);
+  if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
+
+  const path = ["kind"];
+  if (kind === undefined) return { errors: [{ path, message: "missing", remedy: "Add kind: WorkloadAllowlist." }] };
+  const meant = nearest(kind, ownKinds, asText(document.value.apiVersion)?.startsWith(`${gkeGroup}/`) ? 100 : 3);
+  if (meant)
+    return { errors: [{ path, message: `unknown kind ${printable(kind)}`, remedy: `Did you mean ${meant}?` }] };
+  return {
+    warnings: [{ path, message: `a ${printable(kind)} is skipped`, remedy: "Only allowlists reach a cluster." }],
+  };
+}
+
+function checkAllowlist(document: Document, { patterns, names, now }: FileContext): Findings {
+  const read = readAllowlist(document.value, patterns);
+  const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
+  if (read.flaws || errors.length > 0) return { errors };
+
+  const allowlist = read.value;
+  if (names.has(allowlist.name)) {
+    const message = `the file already has an allowlist named ${allowlist.name}`;
+    return { errors: [{ path: ["metadata", "name"], message, remedy: "Give each a name of its own." }] };
+  }
+  names.add(allowlist.name);
+  return { allowlist, warnings: lintAllowlist(allowlist, now) };
+}
+
+function checkSynchronizer(document: Document): Findings {
+  const read = validate(allowlistSynchronizer, document.value);
+  if (read.flaws) return { errors: read.flaws };
+  const errors = read.value.spec.allowlistPaths.flatMap((text, position) => {
+    const { fault } = parsePath(text);
+    return fault ? { path: ["spec", "allowlistPaths", position], ...fault } : [];
+  });
+  return { errors };
+}
+
+/** Aliases and escapes can make a small file large, and an entry holds it as base64. */
+function sizeErrors(documents: CheckedDocument[]): Problem[] {
+  let bytes = 0;
+  for (const { allowlist } of documents) {
+    bytes += allowlist ? (Buffer.byteLength(JSON.stringify(allowlist.document)) * 4) / 3 : 0;
+  }
+  if (bytes <= limits.catalogEntryBytes) return [];
+  const message = `as a catalog entry it takes ${formatBytes(bytes)}, more than the limit of ${formatBytes(limits.catalogEntryBytes)}`;
+  return [{ message, remedy: "Split it into smaller files." }];
+}
+
+function asText(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
+}

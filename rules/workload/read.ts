@@ -1,0 +1,47 @@
+import { podTemplate, type Volume, type WorkloadKind, workloadKinds, workloadShell } from "../../schemas/workload.ts";
+import { type Validation, validate } from "../documents/validate.ts";
+import { valueAt } from "../documents/values.ts";
+import { withoutTokenVolume } from "./token-volume.ts";
+import type { Workload } from "./workload.ts";
+
+/** Finds the kind of a workload. Another API group's Job or StatefulSet is not one: we see its Pods instead. */
+export function workloadKindOf({
+  apiVersion,
+  kind,
+}: {
+  apiVersion?: unknown;
+  kind?: unknown;
+}): WorkloadKind | undefined {
+  const group = typeof apiVersion === "string" && apiVersion.includes("/") ? apiVersion.split("/")[0] : "";
+  return workloadKinds.find((known) => known.kind === kind && !(group?.includes(".") ?? false));
+}
+
+/** `namespace` is used where the object names none. */
+export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: string): Validation<Workload> {
+  const shell = validate(workloadShell, object);
+  if (shell.flaws) return shell;
+  const template = validate(podTemplate, valueAt(object, kind.template), kind.template);
+  if (template.flaws) return template;
+
+  const { metadata } = shell.value;
+  const { spec } = template.value;
+  const claims = kind.kind === "StatefulSet" ? shell.value.spec.volumeClaimTemplates : undefined;
+  if (claims) spec.volumes = withClaims(spec.volumes ?? [], new Set(claims.map((claim) => claim.metadata.name)));
+
+  return {
+    value: {
+      kind: kind.kind,
+      name: metadata?.name || metadata?.generateName || "",
+      namespace: metadata?.namespace || namespace,
+      labels: template.value.metadata?.labels ?? {},
+      annotations: template.value.metadata?.annotations ?? {},
+      spec: withoutTokenVolume(spec),
+    },
+  };
+}
+
+/** The StatefulSet controller gives each claim a volume, in place of any with the same name. */
+function withClaims(volumes: Volume[], claims: Set<string>): Volume[] {
+  const claimed = [...claims].map((name) => ({ name, persistentVolumeClaim: {} }));
+  return [...claimed, ...volumes.filter(({ name }) => !claims.has(name))];
+}

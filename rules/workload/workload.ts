@@ -1,0 +1,53 @@
+import type { Container, PodSpec, Volume } from "../../schemas/workload.ts";
+import { printable } from "../text/printable.ts";
+
+/** A Pod, or a controller seen as the Pods that it will make. */
+export interface Workload {
+  kind: string;
+  name: string;
+  /** A manifest may leave the namespace to whoever applies it. */
+  namespace: string | undefined;
+  labels: Readonly<Record<string, string>>;
+  annotations: Readonly<Record<string, string>>;
+  spec: PodSpec;
+}
+
+export const containerLists = ["initContainers", "containers", "ephemeralContainers"] as const;
+export type ContainerList = (typeof containerLists)[number];
+
+export const hostNamespaces = ["hostIPC", "hostNetwork", "hostPID"] as const;
+
+/** Collects what `visit` returns for each regular, init and ephemeral container. */
+export function fromContainers<T>(spec: PodSpec, visit: (container: Container, list: ContainerList) => T[]): T[] {
+  const results: T[] = [];
+  for (const list of containerLists) {
+    for (const container of spec[list] ?? []) for (const result of visit(container, list)) results.push(result);
+  }
+  return results;
+}
+
+export function containerField(list: ContainerList, { name }: { name: string }): string {
+  return `${list}[${printable(name)}]`;
+}
+
+/** The API server allows one source per volume, and makes a volume with none an emptyDir. */
+export function volumeTypes(volume: Volume): string[] {
+  const types = Object.keys(volume).filter(
+    (key) => key !== "name" && volume[key] !== undefined && volume[key] !== null,
+  );
+  return types.length > 0 ? types : ["emptyDir"];
+}
+
+/** Where kubectl puts a workload that names no namespace, unless its context says otherwise. */
+export function namespaceOf(workload: Workload): string {
+  return workload.namespace ?? "default";
+}
+
+export function serviceAccountOf({ spec }: Workload): string {
+  return spec.serviceAccountName || spec.serviceAccount || "default";
+}
+
+/** `DaemonSet monitoring/log-shipper` */
+export function describeWorkload({ kind, namespace, name }: Workload): string {
+  return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}`, 400);
+}
