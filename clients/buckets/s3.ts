@@ -1,0 +1,108 @@
+import { Readable } from "node:stream";
+import {
+  GetObjectCommand,
+  HeadObjectCommand,
+  ListObjectsV2Command,
+  NoSuchKey,
+  NotFound,
+  S3Client,
+} from "@aws-sdk/client-s3";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { locationOf, type SourceConfig } from "../../schemas/pipeline-config.ts";
+import { formDecode } from "../../schemas/work.ts";
+import { readPast } from "../read-stream.ts";
+import type { Bucket, BucketFile } from "./bucket.ts";
+
+const requestMs = 30_000;
+
+/** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
+export class S3Bucket implements Bucket {
+  readonly #client: S3Client;
+  readonly #bucket: string;
+  readonly #prefix: string;
+
+  constructor(source: SourceConfig) {
+    const { bucket = "", prefix } = locationOf(source);
+    const { endpoint, region, profile } = source;
+    this.#bucket = bucket.slice("s3://".length);
+    this.#prefix = prefix;
+    this.#client = new S3Client({
+      endpoint,
+      profile,
+      region: region ?? (endpoint ? "us-east-1" : undefined),
+      forcePathStyle: endpoint !== undefined,
+      requestHandler: { connectionTimeout: 5000 },
+    });
+  }
+
+  read(path: string, maxBytes: number): Promise<BucketFile | undefined> {
+    return this.#attempt(path, async (options) => {
+      try {
+        const { Body, ETag, VersionId } = await this.#client.send(new GetObjectCommand(this.#object(path)), options);
+        if (!(Body instanceof Readable)) throw new Error("the reply has no body");
+        return { bytes: await readPast(Body, maxBytes), version: versionOf(ETag), versionId: VersionId };
+      } catch (error) {
+        if (error instanceof NoSuchKey) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  async version(path: string): Promise<string | undefined> {
+    const version = await this.#attempt(path, async (options) => {
+      try {
+        return versionOf((await this.#client.send(new HeadObjectCommand(this.#object(path)), options)).ETag);
+      } catch (error) {
+        if (error instanceof NotFound) return undefined;
+        throw error;
+      }
+    });
+    // A HEAD has no body, so its 404 may be for the bucket. Only a GET says which.
+    return version ?? (await this.read(path, 0))?.version;
+  }
+
+  async list(): Promise<Map<string, string>> {
+    const versions = new Map<string, string>();
+    let token: string | undefined;
+    do {
+      // XML cannot carry every character that a key can.
+      const query = {
+        Bucket: this.#bucket,
+        Prefix: this.#prefix,
+        ContinuationToken: token,
+        EncodingType: "url",
+      } as const;
+      token = await this.#attempt("", async (options) => {
+        const page = await this.#client.send(new ListObjectsV2Command(query), options);
+        for (const { Key = "", ETag } of page.Contents ?? []) {
+          const key = page.EncodingType === "url" ? formDecode(Key) : Key;
+          versions.set(key.slice(this.#prefix.length), versionOf(ETag));
+        }
+        if (page.IsTruncated === false) return undefined;
+        if (!page.NextContinuationToken) throw new Error("the listing stopped part-way");
+        return page.NextContinuationToken;
+      });
+    } while (token);
+    return versions;
+  }
+
+  #object(path: string) {
+    return { Bucket: this.#bucket, Key: this.#prefix + path };
+  }
+
+  async #attempt<T>(path: string, request: (options: { abortSignal: AbortSignal }) => Promise<T>): Promise<T> {
+    try {
+      return await request({ abortSignal: AbortSignal.timeout(requestMs) });
+    } catch (cause) {
+      const reason =
+        cause instanceof Error && cause.name !== "Error" ? `${cause.name}: ${cause.message}` : messageOf(cause);
+      throw new HallpassError("unavailable", `s3://${this.#bucket}/${this.#prefix}${path}: ${reason}`, { cause });
+    }
+  }
+}
+
+/** An ETag is no hash of the content, but it does change with it. Some servers leave its quotes off in listings. */
+function versionOf(etag: string | undefined): string {
+  if (!etag) throw new Error("the reply has no ETag");
+  return etag.replaceAll('"', "");
+}

@@ -1,0 +1,152 @@
+import type { IncomingMessage } from "node:http";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import * as z from "zod";
+import { HallpassError } from "../../schemas/errors.ts";
+import { type Draft, type LiveObject, liveObject, pathOf, type Resource } from "./resources.ts";
+import { type Call, Transport } from "./transport.ts";
+
+/** The API server's refusal. */
+export class ApiError extends HallpassError {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super("unavailable", message);
+    this.status = status;
+  }
+}
+
+export function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof ApiError && error.status === status;
+}
+
+const failure = z.object({ code: z.int(), message: z.string() });
+const page = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(liveObject),
+});
+const watchEvent = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["ADDED", "MODIFIED", "DELETED"]), object: liveObject }),
+  z.object({ type: z.literal("BOOKMARK"), object: z.object({ metadata: z.object({ resourceVersion: z.string() }) }) }),
+  z.object({ type: z.literal("ERROR"), object: failure }),
+]);
+export type WatchEvent = Exclude<z.infer<typeof watchEvent>, { type: "ERROR" }>;
+
+export interface Scope {
+  resource: Resource;
+  labelSelector?: string;
+}
+
+const watchSeconds = 60;
+
+export class KubeApi extends Transport {
+  async get(resource: Resource, name: string): Promise<LiveObject | undefined> {
+    return this.#object({ path: pathOf(resource, name) }).catch(unlessNotFound);
+  }
+
+  async list(
+    { resource, labelSelector }: Scope,
+    signal?: AbortSignal,
+  ): Promise<{ items: LiveObject[]; version: string }> {
+    const items: LiveObject[] = [];
+    for (let token: string | undefined; ; ) {
+      const query = { labelSelector, limit: "500", continue: token };
+      const { metadata, items: more } = page.parse((await this.call({ path: pathOf(resource), query, signal })).body);
+      items.push(...more);
+      if (!metadata.continue) return { items, version: metadata.resourceVersion };
+      token = metadata.continue;
+    }
+  }
+
+  /** Ends after a minute, so that a dead connection cannot pass for a quiet one. Throws 410 if `since` is too old. */
+  async *watch({ resource, labelSelector }: Scope, since: string, signal: AbortSignal): AsyncIterable<WatchEvent> {
+    const query = {
+      labelSelector,
+      watch: "1",
+      resourceVersion: since,
+      allowWatchBookmarks: "1",
+      timeoutSeconds: `${watchSeconds}`,
+    };
+    const response = await this.#accepted({
+      path: pathOf(resource),
+      query,
+      signal,
+      idleMs: (watchSeconds + 15) * 1000,
+    });
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event = watchEvent.parse(JSON.parse(line));
+        if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
+        yield event;
+      }
+    } finally {
+      response.destroy();
+    }
+  }
+
+  /** Replaces the object if it is still at `version`, or without one creates it. */
+  put(resource: Resource, draft: Draft, version?: string, subresource?: "status"): Promise<LiveObject> {
+    const body = { ...typed(resource, draft), metadata: { ...draft.metadata, resourceVersion: version } };
+    if (version === undefined) return this.#object({ method: "POST", path: pathOf(resource), body });
+    const path = pathOf(resource, draft.metadata.name) + (subresource ? `/${subresource}` : "");
+    return this.#object({ method: "PUT", path, body });
+  }
+
+  /** Server-side apply: sets the draft's fields, whatever is there. */
+  apply(resource: Resource, draft: Draft): Promise<LiveObject> {
+    return this.#object({
+      method: "PATCH",
+      path: pathOf(resource, draft.metadata.name),
+      query: { fieldManager: "hallpass", force: "true" },
+      contentType: "application/apply-patch+yaml",
+      body: typed(resource, draft),
+    });
+  }
+
+  /** Takes an object through admission without storing it, and returns the warnings. */
+  async rehearse(resource: Resource, draft: Draft): Promise<string[]> {
+    const call = { method: "POST", path: pathOf(resource), query: { dryRun: "All" }, body: typed(resource, draft) };
+    return (await this.call(call)).warnings;
+  }
+
+  async delete(resource: Resource, name: string): Promise<void> {
+    await this.call({ method: "DELETE", path: pathOf(resource, name) }).catch(unlessNotFound);
+  }
+
+  async call(call: Call): Promise<{ body: unknown; warnings: string[] }> {
+    const response = await this.#accepted(call);
+    return { body: decode(await text(response)), warnings: response.headersDistinct.warning ?? [] };
+  }
+
+  async #object(call: Call): Promise<LiveObject> {
+    return liveObject.parse((await this.call(call)).body);
+  }
+
+  async #accepted(call: Call): Promise<IncomingMessage> {
+    const response = await this.send(call);
+    const status = response.statusCode ?? 0;
+    if (status >= 200 && status < 300) return response;
+    const body = await text(response);
+    throw new ApiError(
+      status,
+      failure.safeParse(decode(body)).data?.message ?? `${call.path}: ${status} ${body.slice(0, 200)}`,
+    );
+  }
+}
+
+function typed({ apiVersion, kind }: Resource, draft: Draft) {
+  return { apiVersion, kind, ...draft };
+}
+
+function decode(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return body;
+  }
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (hasStatus(error, 404)) return undefined;
+  throw error;
+}

@@ -1,0 +1,60 @@
+import * as z from "zod";
+import { gkeApiVersion } from "../../schemas/markers.ts";
+
+export interface Resource {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespace?: string;
+}
+
+function resource(apiVersion: string, kind: string): Resource {
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s` };
+}
+
+const rbac = "rbac.authorization.k8s.io/v1";
+
+export const resources = {
+  allowlists: resource(gkeApiVersion, "WorkloadAllowlist"),
+  synchronizers: resource(gkeApiVersion, "AllowlistSynchronizer"),
+  secrets: resource("v1", "Secret"),
+  leases: resource("coordination.k8s.io/v1", "Lease"),
+  namespaces: resource("v1", "Namespace"),
+  serviceAccounts: resource("v1", "ServiceAccount"),
+  daemonSets: resource("apps/v1", "DaemonSet"),
+  crds: resource("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+  webhooks: resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+  roles: resource(rbac, "Role"),
+  roleBindings: resource(rbac, "RoleBinding"),
+  clusterRoles: resource(rbac, "ClusterRole"),
+  clusterRoleBindings: resource(rbac, "ClusterRoleBinding"),
+};
+
+export function pathOf({ apiVersion, plural, namespace }: Resource, name?: string): string {
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+  const collection = `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}${scope}/${plural}`;
+  return name === undefined ? collection : `${collection}/${encodeURIComponent(name)}`;
+}
+
+const strings = z.record(z.string(), z.string()).optional();
+
+export const liveObject = z.looseObject({
+  metadata: z.looseObject({
+    name: z.string(),
+    resourceVersion: z.string().default("0"),
+    labels: strings,
+    annotations: strings,
+  }),
+});
+export type LiveObject = z.infer<typeof liveObject>;
+
+/** An object to write. Its `apiVersion` and `kind` come from its resource. */
+export interface Draft {
+  metadata: { name: string; labels?: Record<string, string>; annotations?: Record<string, string> };
+  [field: string]: unknown;
+}
+
+/** Within one resource, the API server's versions are integers that rise with each write. */
+export function isAtLeast(version: string, other: string): boolean {
+  return version.length === other.length ? version >= other : version.length > other.length;
+}

@@ -1,0 +1,93 @@
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { Agent, request as httpsRequest, type RequestOptions } from "node:https";
+// The package's index loads a class for every resource, which we do not use.
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import type { KubernetesSettings } from "../../schemas/agent-config.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+
+export interface Call {
+  method?: string;
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  signal?: AbortSignal;
+  /** How long the server may stay silent. */
+  idleMs?: number;
+}
+
+/**
+ * HTTP to an API server. The library reads the kubeconfig and supplies credentials. Its generated clients are not
+ * used, because they make a new TLS connection for each call and drop the fields that they do not know.
+ */
+export class Transport {
+  readonly context: string;
+  readonly server: string;
+  readonly #config = new KubeConfig();
+  readonly #agent = new Agent({ keepAlive: true, timeout: 30_000 });
+  readonly #as: string | undefined;
+
+  /** It reads the file that it is given or the pod's own account, and never `~/.kube/config`. */
+  constructor({ kubeconfig, context, as }: KubernetesSettings) {
+    if (kubeconfig === undefined && !process.env.KUBERNETES_SERVICE_HOST) {
+      throw new HallpassError("invalid", "This is not a pod. Set kubernetes.kubeconfig in the configuration.");
+    }
+    try {
+      if (kubeconfig === undefined) this.#config.loadFromCluster();
+      else this.#config.loadFromFile(kubeconfig);
+    } catch (cause) {
+      // A parser's later lines quote the file, which holds credentials.
+      throw new HallpassError("invalid", `${kubeconfig}: not a usable kubeconfig: ${messageOf(cause).split("\n")[0]}`, {
+        cause,
+      });
+    }
+    if (context) this.#config.setCurrentContext(context);
+    const cluster = this.#config.getCurrentCluster();
+    if (!cluster)
+      throw new HallpassError("invalid", `${kubeconfig}: no cluster is chosen. Run kubectl config use-context.`);
+    this.context = this.#config.getCurrentContext();
+    this.server = cluster.server.replace(/\/$/, "");
+    this.#as = as;
+  }
+
+  async send({
+    method = "GET",
+    path,
+    query = {},
+    body,
+    contentType,
+    signal,
+    idleMs = 30_000,
+  }: Call): Promise<IncomingMessage> {
+    const url = new URL(this.server + path);
+    for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
+
+    const headers = {
+      accept: "application/json",
+      "content-type": contentType ?? "application/json",
+      "user-agent": "hallpass",
+    };
+    const options: RequestOptions = { method, signal, headers };
+    await this.#config.applyToHTTPSOptions(options);
+    if (this.#as) options.headers = { ...options.headers, "Impersonate-User": this.#as };
+    const isTls = url.protocol === "https:";
+    if (isTls && !this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
+
+    return new Promise((resolve, reject) => {
+      const request = (isTls ? httpsRequest : httpRequest)(url, options, resolve);
+      request.setTimeout(idleMs, () => request.destroy(new Error("it did not answer in time")));
+      request.on("error", (cause) => {
+        reject(
+          new HallpassError("unavailable", `cannot reach the API server at ${this.server}: ${messageOf(cause)}`, {
+            cause,
+          }),
+        );
+      });
+      request.end(body === undefined ? undefined : JSON.stringify(body));
+    });
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+}

@@ -1,0 +1,129 @@
+import type { Msg, Subscription } from "nats";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import type { Log } from "../logs/log.ts";
+import { Rerunner } from "../rerunner.ts";
+import type { Connection } from "./connection.ts";
+
+export interface FeedListener {
+  /** A value may come twice, or after a newer one. Nothing about it has been verified. */
+  onValue(key: string, bytes: Uint8Array): void;
+  /** A filter has been read to its end for the first time. */
+  onRead(): void;
+}
+
+interface Followed {
+  subscription: Subscription;
+  /** The first sequence number not yet read. */
+  cursor: number;
+  hasRead: boolean;
+  isDue: boolean;
+}
+
+const sweepEveryMs = 15_000;
+
+/**
+ * The catalog as a cluster reads it. Changes arrive by plain subscription. Stored values, and any change that was
+ * missed, are fetched by direct reads. Neither needs a consumer, which would let a cluster aim deliveries at a subject.
+ */
+export class CatalogFeed {
+  readonly #connection: Connection;
+  readonly #listener: FeedListener;
+  readonly #followed = new Map<string, Followed>();
+  readonly #reader: Rerunner;
+  /** Which write of the key list the cursors belong to. Another may be in a new stream, numbered from 1 again. */
+  #epoch: string | undefined;
+
+  constructor(connection: Connection, listener: FeedListener, log: Log, signal: AbortSignal) {
+    this.#connection = connection;
+    this.#listener = listener;
+    const onError = (error: unknown) =>
+      log.warn({ error: messageOf(error) }, "cannot read the catalog, and will try again");
+    this.#reader = new Rerunner(() => this.#readDue(), onError, signal);
+
+    const timer = setInterval(this.#sweep, sweepEveryMs).unref();
+    connection.on("reconnect", this.#sweep);
+    signal.addEventListener("abort", () => clearInterval(timer));
+  }
+
+  /** Follows these keys and wildcards, and no others. New ones are read in the order given. */
+  follow(filters: Iterable<string>): void {
+    const wanted = new Set(filters);
+    for (const [filter, { subscription }] of this.#followed) {
+      if (wanted.has(filter)) continue;
+      subscription.unsubscribe();
+      this.#followed.delete(filter);
+    }
+    for (const filter of wanted) if (!this.#followed.has(filter)) this.#add(filter);
+  }
+
+  /** The filters whose stored values have all been delivered. */
+  readSoFar(): Set<string> {
+    return new Set([...this.#followed].filter(([, { hasRead }]) => hasRead).map(([filter]) => filter));
+  }
+
+  /** Delivers every value again. */
+  rewind(): void {
+    this.#epoch = undefined;
+    this.#sweep();
+  }
+
+  readonly #sweep = (): void => {
+    for (const followed of this.#followed.values()) followed.isDue = true;
+    this.#reader.request();
+  };
+
+  #add(filter: string): void {
+    const prefix = subjects.catalogUpdates("");
+    const subscription = this.#connection.nats.subscribe(subjects.catalogUpdates(filter), {
+      callback: (error, message) => {
+        if (!error) this.#deliver(message.subject.slice(prefix.length), message);
+      },
+    });
+    this.#followed.set(filter, { subscription, cursor: 1, hasRead: false, isDue: true });
+    this.#reader.request();
+  }
+
+  async #readDue(): Promise<void> {
+    const keyList = await this.#next(catalogKeys.keyList, 1);
+    if (!keyList) throw new HallpassError("unavailable", "the catalog is empty: is a worker running?");
+    const epoch = `${keyList.headers?.get("Nats-Sequence")} ${keyList.headers?.get("Nats-Time-Stamp")}`;
+    if (epoch !== this.#epoch) {
+      for (const followed of this.#followed.values()) Object.assign(followed, { cursor: 1, isDue: true });
+      this.#epoch = epoch;
+    }
+    for (const [filter, followed] of this.#followed) if (followed.isDue) await this.#readToEnd(filter, followed);
+  }
+
+  async #readToEnd(filter: string, followed: Followed): Promise<void> {
+    const prefix = subjects.catalogStore("");
+    for (
+      let message = await this.#next(filter, followed.cursor);
+      message;
+      message = await this.#next(filter, followed.cursor)
+    ) {
+      const sequence = Number(message.headers?.get("Nats-Sequence"));
+      if (!(sequence >= followed.cursor)) throw new HallpassError("unavailable", "a reply is not from the catalog");
+      if (this.#followed.get(filter) !== followed) return;
+      followed.cursor = sequence + 1;
+      this.#deliver(message.headers?.get("Nats-Subject").slice(prefix.length) ?? "", message);
+    }
+    followed.isDue = false;
+    if (followed.hasRead) return;
+    followed.hasRead = true;
+    this.#listener.onRead();
+  }
+
+  async #next(filter: string, seq: number): Promise<Msg | undefined> {
+    const query = JSON.stringify({ seq, next_by_subj: subjects.catalogStore(filter) });
+    const reply = await this.#connection.nats.request(subjects.catalogRead, query, { timeout: 5000 });
+    if (reply.headers?.code === 404) return undefined;
+    if (reply.headers?.hasError) throw new HallpassError("unavailable", reply.headers.description);
+    return reply;
+  }
+
+  /** A deleted key leaves an empty marker. It is unsigned, so it says nothing. */
+  #deliver(key: string, { data }: Msg): void {
+    if (data.length > 0) this.#listener.onValue(key, data);
+  }
+}

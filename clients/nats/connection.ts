@@ -1,0 +1,81 @@
+import { EventEmitter } from "node:events";
+import { readFile } from "node:fs/promises";
+import { type Authenticator, connect, credsAuthenticator, Events, type NatsConnection, nkeyAuthenticator } from "nats";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import type { NatsSettings } from "../../schemas/settings.ts";
+import type { Log } from "../logs/log.ts";
+import { backoffMs, pause } from "../pause.ts";
+
+export interface ConnectOptions {
+  name: string;
+  inboxPrefix?: string;
+  log: Log;
+  /** Ends the wait for a server. */
+  signal: AbortSignal;
+}
+
+/** A connection that reconnects for as long as it is open. */
+export class Connection extends EventEmitter<{ reconnect: [] }> {
+  readonly nats: NatsConnection;
+
+  private constructor(nats: NatsConnection, log: Log) {
+    super();
+    this.nats = nats;
+    this.setMaxListeners(0);
+    void this.#report(log);
+  }
+
+  /** Waits for a server, saying why, until the signal aborts. */
+  static async open(settings: NatsSettings, { name, inboxPrefix, log, signal }: ConnectOptions): Promise<Connection> {
+    const servers = settings.url.split(",").map((url) => url.trim());
+    const options = {
+      servers,
+      name,
+      inboxPrefix,
+      authenticator: settings.credentials ? await authenticatorFrom(settings.credentials) : undefined,
+      // The library ignores a URL's scheme, and would fall back to plain text if the server offered no TLS.
+      tls: settings.ca || servers.some((url) => url.startsWith("tls:")) ? { caFile: settings.ca } : undefined,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: 500,
+      ignoreAuthErrorAbort: true,
+      pingInterval: 10_000,
+      timeout: 5000,
+      noAsyncTraces: true,
+    };
+    for (let failures = 0; ; failures++) {
+      signal.throwIfAborted();
+      try {
+        return new Connection(await connect(options), log);
+      } catch (error) {
+        log.warn({ error: messageOf(error) }, "cannot connect to NATS, and will try again");
+        await pause(backoffMs(failures), signal);
+      }
+    }
+  }
+
+  /** Sends what is still buffered, if a server is there to take it. */
+  async close(): Promise<void> {
+    const done = new AbortController();
+    await Promise.race([this.nats.flush().catch(() => undefined), pause(1000, done.signal)]);
+    done.abort();
+    await this.nats.close();
+  }
+
+  async #report(log: Log): Promise<void> {
+    for await (const { type, data } of this.nats.status()) {
+      if (type === Events.Disconnect) log.warn("lost the connection to NATS");
+      if (type === Events.Error) log.error({ error: data }, "NATS reported an error");
+      if (type === Events.Reconnect) {
+        log.info("connected to NATS again");
+        this.emit("reconnect");
+      }
+    }
+  }
+}
+
+async function authenticatorFrom(path: string): Promise<Authenticator> {
+  const text = (await readFile(path, "utf8")).trim();
+  if (text.includes("BEGIN NATS USER JWT")) return credsAuthenticator(Buffer.from(`${text}\n`));
+  if (/^SU[A-Z2-7]{56}$/.test(text)) return nkeyAuthenticator(Buffer.from(text));
+  throw new HallpassError("invalid", `${path} is not a NATS credential. Give a user's NKey seed, or a .creds file.`);
+}

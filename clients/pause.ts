@@ -1,0 +1,11 @@
+import { setTimeout } from "node:timers/promises";
+
+/** Waits, but returns early and quietly when the signal aborts. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await setTimeout(ms, undefined, { signal }).catch(() => undefined);
+}
+
+/** Doubles from 100 ms to `mostMs`, with jitter so that a fleet does not retry in step. */
+export function backoffMs(failures: number, mostMs = 5000): number {
+  return Math.min(mostMs, 100 * 2 ** failures) * (0.75 + Math.random() / 4);
+}

@@ -1,0 +1,74 @@
+import type { Bucket } from "../clients/buckets/bucket.ts";
+import type { Log } from "../clients/logs/log.ts";
+import type { Bus } from "../clients/nats/bus.ts";
+import type { CatalogStore } from "../clients/nats/catalog-store.ts";
+import type { PipelineKeys } from "../rules/catalog/pipeline-keys.ts";
+import { HallpassError } from "../schemas/errors.ts";
+import type { PipelineConfig, SourceConfig } from "../schemas/pipeline-config.ts";
+
+export interface Source {
+  config: SourceConfig;
+  bucket: Bucket;
+  /** The hash of its trust settings. */
+  trust: string;
+}
+
+/** All that a function can reach. It knows nothing else of its host. */
+export interface Clients {
+  config: PipelineConfig;
+  keys: PipelineKeys;
+  sources: ReadonlyMap<string, Source>;
+  bus: Bus;
+  catalog: CatalogStore;
+  log: Log;
+  now(): number;
+}
+
+export interface Message {
+  subject: string;
+  data: Uint8Array;
+}
+
+export interface Trigger<Event> {
+  type: "bucket" | "subject" | "schedule";
+  /** Where its messages wait in the work stream. */
+  subject: string;
+  /** A message may hold any number of events. */
+  decode(message: Message, clients: Clients): Event[];
+}
+
+export interface PipelineFunction {
+  name: string;
+  on: Trigger<unknown>;
+  /** Throws `invalid` or `untrusted` for a message that no retry would help. */
+  run(message: Message, clients: Clients): Promise<void>;
+}
+
+/** `handle` must be idempotent: events come at least once, late and out of order. */
+export function defineFunction<Event>(definition: {
+  name: string;
+  on: Trigger<Event>;
+  handle(event: Event, clients: Clients): Promise<void>;
+}): PipelineFunction {
+  const { name, on, handle } = definition;
+  return {
+    name,
+    on,
+    run: (message, clients) => allOf(on.decode(message, clients).map((event) => handle(event, clients))),
+  };
+}
+
+/** Lets every task finish, so that one failure holds up no other, and then throws with all their errors. */
+export async function allOf(tasks: Promise<unknown>[]): Promise<void> {
+  const errors = (await Promise.allSettled(tasks)).flatMap((result) =>
+    result.status === "rejected" ? [result.reason] : [],
+  );
+  if (errors.length > 0) throw errors.length === 1 ? errors[0] : new AggregateError(errors);
+}
+
+/** During a change of configuration another worker may know the source, so this is worth a retry. */
+export function sourceNamed(name: string, { sources }: Clients): Source {
+  const source = sources.get(name);
+  if (!source) throw new HallpassError("unavailable", `the configuration has no source named ${name}`);
+  return source;
+}

@@ -1,0 +1,33 @@
+import type { Delivery, Outcome } from "../../clients/nats/work-queue.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import type { Clients, PipelineFunction } from "../function.ts";
+
+/** Deliveries beyond the retries, for a worker that was stopped with the message in hand. */
+const spareDeliveries = 3;
+
+/** Runs a function on a message, and says what should become of the message. */
+export async function attempt(fn: PipelineFunction, delivery: Delivery, clients: Clients): Promise<Outcome> {
+  const { retryDelays } = clients.config;
+  const context = { function: fn.name, attempt: delivery.attempt };
+  const giveUp = (error: string): Outcome => {
+    clients.log.error({ ...context, error }, "gave up on a message, and moved it to the dead letters");
+    return { next: "dead-letter", error };
+  };
+
+  // The newer tick will do the same work.
+  if (fn.on.type === "schedule" && delivery.waiting > 0) return { next: "done" };
+  if (delivery.attempt > retryDelays.length + 1 + spareDeliveries) return giveUp("no worker lived to finish it");
+  try {
+    await fn.run(delivery, clients);
+    return { next: "done" };
+  } catch (error) {
+    const afterMs = retryDelays[delivery.attempt - 1];
+    if (afterMs === undefined || isPermanent(error)) return giveUp(messageOf(error));
+    clients.log.warn({ ...context, error: messageOf(error), afterMs }, "a function failed, and will be tried again");
+    return { next: "retry", afterMs };
+  }
+}
+
+function isPermanent(error: unknown): boolean {
+  return error instanceof HallpassError && (error.code === "invalid" || error.code === "untrusted");
+}

@@ -1,0 +1,90 @@
+import type { Log } from "../../clients/logs/log.ts";
+import { Connection } from "../../clients/nats/connection.ts";
+import { ensureStreams } from "../../clients/nats/streams.ts";
+import { consumeWork, type Delivery } from "../../clients/nats/work-queue.ts";
+import { backoffMs, pause } from "../../clients/pause.ts";
+import { isCatalogued } from "../../rules/upload/judge.ts";
+import { messageOf } from "../../schemas/errors.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { Clients, PipelineFunction } from "../function.ts";
+import { functions } from "../table.ts";
+import { sendHint } from "../triggers.ts";
+import { attempt } from "./attempt.ts";
+import { createClients, readPipelineKeys } from "./clients.ts";
+
+const concurrency = 32;
+
+/** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
+export async function runWorker(config: PipelineConfig, log: Log, signal: AbortSignal): Promise<void> {
+  const keys = await readPipelineKeys(config);
+  const connection = await Connection.open(config.nats, { name: "hallpass worker", log, signal });
+  try {
+    const clients = await createClients(config, keys, connection, log);
+    await watchBuckets(clients, signal);
+    log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
+    await Promise.all([
+      ...functions.map((fn) => serve(fn, connection, clients, signal)),
+      ...functions.filter(({ on }) => on.type === "schedule").map((fn) => keepTime(fn, clients, signal)),
+    ]);
+  } finally {
+    await connection.close();
+  }
+}
+
+async function serve(
+  fn: PipelineFunction,
+  connection: Connection,
+  clients: Clients,
+  signal: AbortSignal,
+): Promise<void> {
+  const isScheduled = fn.on.type === "schedule";
+  const consumer = {
+    name: fn.name,
+    subject: fn.on.subject,
+    concurrency: isScheduled ? 1 : concurrency,
+    handle: (delivery: Delivery) => attempt(fn, delivery, clients),
+  };
+  for (let failures = 0; !signal.aborted; ) {
+    try {
+      await ensureStreams(connection, clients.config.nats.replicas);
+      // Anything may have happened while we were away, so a scheduled function also runs now.
+      if (isScheduled) await sendTick(fn, clients);
+      await consumeWork(connection, consumer, signal);
+      failures = 0;
+    } catch (error) {
+      clients.log.warn(
+        { function: fn.name, error: messageOf(error) },
+        "cannot take work from JetStream, and will try again",
+      );
+      await pause(backoffMs(++failures), signal);
+    }
+  }
+}
+
+/** Every worker sends each period's tick under the same id, and the stream keeps one. */
+async function keepTime(fn: PipelineFunction, clients: Clients, signal: AbortSignal): Promise<void> {
+  const everyMs = clients.config.reconcileEvery;
+  for (;;) {
+    const period = Math.floor(clients.now() / everyMs) + 1;
+    await pause(period * everyMs - clients.now(), signal);
+    if (signal.aborted) return;
+    await sendTick(fn, clients, `${fn.name}-${period * everyMs}`).catch((error: unknown) => {
+      clients.log.warn({ function: fn.name, error: messageOf(error) }, "missed a scheduled run");
+    });
+  }
+}
+
+function sendTick({ on }: PipelineFunction, { bus }: Clients, id?: string): Promise<void> {
+  return bus.publish(on.subject, Buffer.from(JSON.stringify({ version: 1 })), id);
+}
+
+async function watchBuckets({ sources, bus, log }: Clients, signal: AbortSignal): Promise<void> {
+  for (const [source, { bucket }] of sources) {
+    const onError = (error: unknown) =>
+      log.warn({ source, error: messageOf(error) }, "a change must wait for reconcile");
+    const onChange = (path: string) => {
+      if (isCatalogued(path)) sendHint(bus, { source, path }).catch(onError);
+    };
+    await bucket.watch?.({ onChange, onError }, signal).catch(onError);
+  }
+}

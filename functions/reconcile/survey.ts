@@ -1,0 +1,46 @@
+import { describedVersion } from "../../rules/catalog/next-entry.ts";
+import { openEntry } from "../../rules/catalog/open-entry.ts";
+import { isCatalogued } from "../../rules/upload/judge.ts";
+import { fileOfKey } from "../../schemas/subjects.ts";
+import type { Clients } from "../function.ts";
+
+/** What the catalog says of a file. */
+export interface Catalogued {
+  /** None for a removed file. */
+  version: string | undefined;
+  generation: number;
+  /** It does not verify, or was made with another key or other trust settings. */
+  mustRewrite: boolean;
+}
+
+/** Reads and verifies every entry, by source and path. */
+export async function surveyCatalog({
+  catalog,
+  keys,
+  sources,
+  log,
+}: Clients): Promise<Map<string, Map<string, Catalogued>>> {
+  const survey = new Map([...sources.keys()].map((name) => [name, new Map<string, Catalogued>()]));
+  const junk: string[] = [];
+  for await (const { key, bytes } of catalog.values()) {
+    if (!key.startsWith("files.")) continue;
+    const file = fileOfKey(key);
+    if (!file || !isCatalogued(file.path)) {
+      junk.push(key);
+      continue;
+    }
+    const source = sources.get(file.source);
+    if (!source) continue;
+
+    const entry = openEntry(key, bytes, keys.keyring);
+    if (!entry) log.warn(file, "a catalog entry does not verify, and will be rewritten");
+    const version = entry && describedVersion(entry.value);
+    survey.get(file.source)?.set(file.path, {
+      version,
+      generation: entry?.value.generation ?? 0,
+      mustRewrite: entry?.keyId !== keys.signer.keyId || (version !== undefined && entry.value.trust !== source.trust),
+    });
+  }
+  for (const key of junk) await catalog.forget(key);
+  return survey;
+}
