@@ -1,0 +1,31 @@
+import { setMaxListeners } from "node:events";
+import { readFile } from "node:fs/promises";
+import { KubeApi } from "../../clients/kubernetes/api.ts";
+import type { Log } from "../../clients/logs/log.ts";
+import { rootKeyring } from "../../rules/catalog/keys.ts";
+import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import { runAdmission } from "./admission/role.ts";
+import { runSync } from "./sync/role.ts";
+
+/** Runs each role that has a section in the configuration, until the signal aborts or one of them cannot go on. */
+export async function runClusterAgent(config: ClusterAgentConfig, log: Log, stop: AbortSignal): Promise<void> {
+  const root = rootKeyring(await readFile(config.rootKey, "utf8"), config.rootKey);
+  const api = new KubeApi(config.kubernetes);
+  const ending = new AbortController();
+  stop.addEventListener("abort", () => ending.abort());
+  if (stop.aborted) ending.abort();
+  setMaxListeners(0, ending.signal);
+
+  const context = { config, root, api, log, signal: ending.signal };
+  const roles = [
+    config.admission && runAdmission(config.admission, context),
+    config.sync && runSync(config.sync, context),
+  ];
+  try {
+    await Promise.all(roles);
+  } finally {
+    ending.abort();
+    await Promise.allSettled(roles);
+    api.close();
+  }
+}

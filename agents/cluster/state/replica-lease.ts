@@ -1,0 +1,45 @@
+import { type Draft, type LiveObject, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
+import { parseJson } from "../../../rules/catalog/envelope.ts";
+import { sha256 } from "../../../rules/catalog/keys.ts";
+import { valueAt } from "../../../rules/documents/values.ts";
+import { type ReplicaProgress, replicaProgress } from "../../../schemas/cluster-state.ts";
+import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
+
+// Each admission replica holds a Lease, on which it tells the sync role how far it has loaded.
+
+export const leaseMs = 10_000;
+export const replicaLabel = `${syncMarkerPrefix}replica`;
+const progressAnnotation = `${syncMarkerPrefix}progress`;
+
+export function leasesIn(namespace: string): Resource {
+  return { ...resources.leases, namespace };
+}
+
+export function leaseName(replica: string): string {
+  return `hallpass-admission-${sha256(replica).slice(0, 16)}`;
+}
+
+export function draftLease(replica: string, progress: ReplicaProgress, now: number): Draft {
+  return {
+    metadata: {
+      name: leaseName(replica),
+      labels: { [replicaLabel]: "admission", [managedByLabel]: "hallpass" },
+      annotations: { [progressAnnotation]: JSON.stringify(progress) },
+    },
+    spec: {
+      holderIdentity: replica,
+      leaseDurationSeconds: leaseMs / 1000,
+      renewTime: new Date(now).toISOString().replace("Z", "000Z"),
+    },
+  };
+}
+
+export function readLease(lease: LiveObject): { replica: string; progress: ReplicaProgress } {
+  const replica = String(valueAt(lease, ["spec", "holderIdentity"]));
+  try {
+    const text = lease.metadata.annotations?.[progressAnnotation] ?? "";
+    return { replica, progress: parseJson(replicaProgress, Buffer.from(text), "a replica's progress") };
+  } catch {
+    return { replica, progress: { version: 1, loaded: "0", rejected: [] } };
+  }
+}

@@ -1,0 +1,53 @@
+import * as z from "zod";
+import { Reflector } from "../../../clients/kubernetes/reflector.ts";
+import { type Draft, type LiveObject, resources } from "../../../clients/kubernetes/resources.ts";
+import { parseJson } from "../../../rules/catalog/envelope.ts";
+import { sha256 } from "../../../rules/catalog/keys.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import type { FileRef } from "../../../schemas/catalog.ts";
+import { type FileNotes, fileNotes } from "../../../schemas/cluster-state.ts";
+import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
+import type { AgentContext } from "../context.ts";
+
+// The sync role writes these Secrets and admission reads them, so admission needs no NATS.
+
+export interface StateSecret {
+  /** A signed record, exactly as the catalog had it. */
+  record?: Uint8Array;
+  notes?: FileNotes;
+}
+
+const stateLabel = `${syncMarkerPrefix}state`;
+const secretData = z.object({ record: z.string().optional(), notes: z.string().optional() }).catch({});
+
+export const secretNames = {
+  keyList: "hallpass-keys",
+  settings: "hallpass-settings",
+  file: (file: FileRef) => `hallpass-file-${sha256(fileId(file)).slice(0, 32)}`,
+};
+
+export function reflectSecrets({ api, config, log }: AgentContext, onChange: () => void): Reflector<StateSecret> {
+  const resource = { ...resources.secrets, namespace: config.namespace };
+  return new Reflector({ api, log, resource, labelSelector: stateLabel, read: readSecret, onChange });
+}
+
+export function draftSecret(name: string, { record, notes }: StateSecret): Draft {
+  const encode = (bytes: Uint8Array | string) => Buffer.from(bytes).toString("base64");
+  return {
+    metadata: { name, labels: { [stateLabel]: "v1", [managedByLabel]: "hallpass" } },
+    data: { record: record && encode(record), notes: notes && encode(JSON.stringify(notes)) },
+  };
+}
+
+function readSecret({ data }: LiveObject): StateSecret {
+  const { record, notes } = secretData.parse(data);
+  return { record: record ? Buffer.from(record, "base64") : undefined, notes: notes ? readNotes(notes) : undefined };
+}
+
+function readNotes(encoded: string): FileNotes | undefined {
+  try {
+    return parseJson(fileNotes, Buffer.from(encoded, "base64"), "a file's notes");
+  } catch {
+    return undefined;
+  }
+}

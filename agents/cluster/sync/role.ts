@@ -1,0 +1,168 @@
+import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
+import { Rerunner } from "../../../clients/rerunner.ts";
+import { catalogUnread, type FileReport, type Progress, reportFiles } from "../../../rules/sync/file-reports.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import { type PlannedFile, planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
+import { unique } from "../../../rules/text/order.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import type { SyncSettings } from "../../../schemas/agent-config.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import { catalogKeys } from "../../../schemas/subjects.ts";
+import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
+import type { AgentContext } from "../context.ts";
+import { compileOnce } from "../state/compile-cache.ts";
+import { reflectSecrets, type StateSecret, secretNames } from "../state/secrets.ts";
+import { type StoredCatalog, StoredCatalogReader } from "../state/stored-catalog.ts";
+import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts";
+import { CatalogFollower } from "./follower.ts";
+import { Replicas } from "./replicas.ts";
+import { Statuses } from "./statuses.ts";
+import { secretWrites, storeRecord } from "./store.ts";
+import { Views } from "./views.ts";
+import { Writes } from "./writes.ts";
+
+/** Installs what the synchronizers name, until the signal aborts. */
+export function runSync(settings: SyncSettings, context: AgentContext): Promise<void> {
+  return new Sync(settings, context).run();
+}
+
+/** Any change starts a pass, which works out the whole of what should be and writes what differs. */
+class Sync {
+  readonly #settings: SyncSettings;
+  readonly #context: AgentContext;
+  readonly #passes: Rerunner;
+  readonly #catalog: CatalogFollower;
+  readonly #reader: StoredCatalogReader;
+  readonly #secrets: Reflector<StateSecret>;
+  readonly #synchronizers: Reflector<LiveSynchronizer | undefined>;
+  readonly #views: Views;
+  readonly #replicas: Replicas;
+  readonly #statuses: Statuses;
+
+  constructor(settings: SyncSettings, context: AgentContext) {
+    const { config, root, log, signal } = context;
+    const onError = (error: unknown) => log.warn({ error: messageOf(error) }, "a sync failed, and will be tried again");
+    this.#settings = settings;
+    this.#context = context;
+    this.#passes = new Rerunner(() => this.#pass(), onError, signal);
+
+    const onChange = this.#passes.request;
+    this.#catalog = new CatalogFollower({ cluster: config.cluster, root, nats: settings.nats, log, onChange });
+    this.#reader = new StoredCatalogReader(root, config.cluster);
+    this.#secrets = reflectSecrets(context, onChange);
+    this.#synchronizers = reflectSynchronizers(context, onChange);
+    this.#views = new Views(context, onChange);
+    this.#replicas = new Replicas(context, onChange);
+    this.#statuses = new Statuses(this.#synchronizers);
+  }
+
+  get #reflectors() {
+    return [this.#secrets, this.#synchronizers, this.#views.objects, this.#replicas.leases];
+  }
+
+  async run(): Promise<void> {
+    const { log, signal } = this.#context;
+    log.info("sync has started");
+    await Promise.all([this.#catalog, ...this.#reflectors].map((part) => part.run(signal)));
+    await this.#passes.idle();
+  }
+
+  async #pass(): Promise<void> {
+    // Until all is listed, a synchronizer that we have not seen would look deleted.
+    if (this.#reflectors.some(({ version }) => version === undefined)) return;
+
+    const stored = await this.#agreeOnTrust();
+    const synchronizers = synchronizersIn(this.#synchronizers.items);
+    const writes = new Writes();
+    const hasRead = this.#catalog.readSoFar();
+    const plan = this.#plan(stored, synchronizers);
+    if (plan) await this.#install(plan, writes);
+
+    const reports = new Map(
+      synchronizers.map((it) => [it, plan ? this.#report(it, plan, hasRead, writes) : this.#reportUnplanned(it)]),
+    );
+    await writes.make(this.#statuses.writes(reports, Date.now()));
+    await this.#replicas.clearAbandoned();
+
+    if (writes.isWorthLogging)
+      throw new Error(
+        [...writes.failures]
+          .slice(0, 5)
+          .map((failure) => failure.join(": "))
+          .join("; "),
+      );
+    // Time alone ends a grace period or a Lease.
+    this.#passes.requestIn(this.#statuses.isWaiting || writes.failures.size > 0 ? 500 : 2500);
+  }
+
+  /** Brings the mirror and the Secrets both to the newer of their key lists and settings. */
+  async #agreeOnTrust(): Promise<StoredCatalog> {
+    const { mirror, hear } = this.#catalog;
+    const { keyList, settings } = this.#reader.read(this.#secrets.items);
+    if (keyList && keyList.value.generation > (mirror.keyList?.value.generation ?? 0))
+      hear(catalogKeys.keyList, keyList.bytes);
+    if (settings && settings.value.generation > (mirror.settings?.value.generation ?? 0)) {
+      hear(catalogKeys.cluster(settings.value.cluster), settings.bytes);
+    }
+    await storeRecord(this.#secrets, secretNames.keyList, mirror.keyList);
+    await storeRecord(this.#secrets, secretNames.settings, mirror.settings);
+    return this.#reader.read(this.#secrets.items);
+  }
+
+  /** Without signed settings there is no plan, and nothing is touched. */
+  #plan({ settings, files }: StoredCatalog, synchronizers: LiveSynchronizer[]): SyncPlan | undefined {
+    const { mirror } = this.#catalog;
+    return (
+      settings &&
+      planSync({
+        settings: settings.value,
+        synchronizers,
+        stored: files,
+        heard: mirror.entries,
+        indexOf: (source) => mirror.indexOf(source),
+        compile: compileOnce,
+        removalGraceMs: this.#settings.removalGrace,
+        now: Date.now(),
+      })
+    );
+  }
+
+  /** Secrets are written before others are deleted, so that an allowlist which moves to another file has no gap. */
+  async #install(plan: SyncPlan, writes: Writes): Promise<void> {
+    this.#catalog.follow(plan.selectors);
+    const { puts, deletes } = secretWrites(this.#secrets, plan);
+    await writes.make(puts);
+    await writes.make(deletes);
+    await writes.make(this.#views.writes(plan));
+    if (puts.length + deletes.length === 0) return;
+    this.#context.log.info(
+      { files: puts.slice(0, 20).map(({ subject }) => subject), dropped: deletes.length },
+      "stored files",
+    );
+  }
+
+  #report(
+    { metadata }: LiveSynchronizer,
+    plan: SyncPlan,
+    hasRead: Progress["hasRead"],
+    { failures }: Writes,
+  ): FileReport[] {
+    const pending = ({ notes, entry }: PlannedFile) => {
+      const failure = failures.get(fileId(notes));
+      if (failure) return `the API server did not store it: ${printable(failure, 500)}`;
+      const name = secretNames.file(notes);
+      const version = this.#secrets.items.get(name)?.version;
+      if (version === undefined) return "its Secret was deleted, and is being written again.";
+      return entry?.value.content ? this.#replicas.obstacle(name, version) : undefined;
+    };
+    return reportFiles(plan.requests.get(metadata.uid) ?? [], plan.files.values(), { hasRead, pending });
+  }
+
+  #reportUnplanned({ spec }: LiveSynchronizer): FileReport[] {
+    const lastError = this.#catalog.hasReadSettings
+      ? `the catalog has no trusted settings for the cluster ${this.#context.config.cluster}. ` +
+        "Check that the pipeline's configuration lists it, and that both have the same root key."
+      : catalogUnread;
+    return unique(spec.allowlistPaths).map((filePath) => ({ filePath, phase: "Failed", lastError, waiting: true }));
+  }
+}

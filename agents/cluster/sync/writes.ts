@@ -1,0 +1,26 @@
+import pMap from "p-map";
+import { hasStatus } from "../../../clients/kubernetes/api.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+
+export interface Write {
+  /** The file or object that it is for. */
+  subject: string;
+  run(): Promise<void>;
+}
+
+/** Makes writes a few at a time, so that one that fails holds up no other. */
+export class Writes {
+  /** Why the API server did not take a write, by its subject. */
+  readonly failures = new Map<string, string>();
+  /** Whether any failed for a reason other than that we were a moment behind. */
+  isWorthLogging = false;
+
+  async make(writes: Write[]): Promise<void> {
+    const attempt = ({ subject, run }: Write) =>
+      run().catch((error: unknown) => {
+        this.failures.set(subject, messageOf(error));
+        this.isWorthLogging ||= !hasStatus(error, 409) && !hasStatus(error, 404);
+      });
+    await pMap(writes, attempt, { concurrency: 8 });
+  }
+}
