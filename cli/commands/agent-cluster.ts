@@ -1,0 +1,23 @@
+import { runClusterAgent } from "../../agents/cluster/agent.ts";
+import { createLog } from "../../clients/logs/log.ts";
+import { type AgentRole, agentRoles } from "../../schemas/agent-roles.ts";
+import { readAgentConfig } from "../io/config.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { untilInterrupted } from "../io/interruption.ts";
+import { invalidFile } from "../io/problems.ts";
+
+export async function agentCluster(options: { config: string; role?: AgentRole[] }): Promise<ExitStatus> {
+  const config = await readAgentConfig(options.config);
+  const configured = agentRoles.filter((role) => config[role]);
+  const roles = options.role ?? (configured.length > 0 ? configured : agentRoles);
+
+  const missing = roles.filter((role) => !config[role]);
+  if (missing.length > 0) {
+    throw invalidFile(
+      options.config,
+      missing.map((field) => ({ field, message: "missing", remedy: "Add it to run that role." })),
+    );
+  }
+  for (const role of agentRoles) if (!roles.includes(role)) config[role] = undefined;
+  return untilInterrupted((signal) => runClusterAgent(config, createLog("cluster-agent"), signal));
+}

@@ -1,0 +1,76 @@
+import type { Allowlist } from "../../rules/allowlist/compiled.ts";
+import { expiryNotice } from "../../rules/allowlist/expiry.ts";
+import { needsOf } from "../../rules/constraints/profiles.ts";
+import { readDocuments } from "../../rules/documents/read.ts";
+import { valueAt } from "../../rules/documents/values.ts";
+import { rewriteDocuments, writeDocuments } from "../../rules/documents/write.ts";
+import { coverWorkloads } from "../../rules/generation/cover.ts";
+import { type Applicant, imagesWithoutDigest } from "../../rules/generation/generate.ts";
+import { counted, printable } from "../../rules/text/printable.ts";
+import { checkFile } from "../../rules/upload/check-file.ts";
+import { describeWorkload } from "../../rules/workload/workload.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import type { ProfileName } from "../../schemas/profiles.ts";
+import { allowlistsIn } from "../io/allowlists.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
+import { readUpTo } from "../io/files.ts";
+import { readWorkloads } from "../io/manifests.ts";
+import { note, warn } from "../io/output.ts";
+
+export interface GenerateOptions {
+  profile: ProfileName;
+  namespace?: string;
+  strict?: boolean;
+  update?: string;
+}
+
+export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
+  const now = Date.now();
+  const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
+  const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }, now) : [];
+
+  const workloads = await readWorkloads(manifests, options.namespace);
+  const applicants = workloads
+    .map(({ workload }) => ({ workload, needs: needsOf(workload.spec, options.profile) }))
+    .filter(({ needs }) => needs.length > 0);
+  if (applicants.length === 0) note(`No allowlist is needed for the ${counted(workloads.length, "workload")} found.`);
+
+  const allowlists = coverWorkloads(applicants, existing, options.strict ?? false);
+  const text = original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document));
+  process.stdout.write(text);
+
+  if (options.strict) for (const applicant of applicants) warnOfTags(applicant);
+  for (const allowlist of allowlists) warnOfTerms(allowlist, now);
+  for (const { message, remedy } of checkFile(Buffer.from(text), now).errors) {
+    warn(`this cannot be uploaded as it is: ${message}. ${remedy}`);
+  }
+  return exitStatus.success;
+}
+
+/** Puts each allowlist where it was in the file, and new ones at the end. Documents of other kinds stay. */
+function rewrite(original: Uint8Array, allowlists: Allowlist[]): string {
+  const unplaced = new Map<unknown, unknown>(allowlists.map(({ name, document }) => [name, document]));
+  const reading = readDocuments(original, uploadLimits);
+  const placed = (reading.problem ? [] : reading.documents).map(({ value }) => {
+    const name = value.kind === "WorkloadAllowlist" ? valueAt(value, ["metadata", "name"]) : undefined;
+    const document = unplaced.get(name) ?? value;
+    unplaced.delete(name);
+    return document;
+  });
+  return rewriteDocuments(original, [...placed, ...unplaced.values()]);
+}
+
+function warnOfTags({ workload }: Applicant): void {
+  const images = imagesWithoutDigest(workload);
+  if (images.length === 0) return;
+  warn(
+    `${describeWorkload(workload)} gives no digest for ${printable(images.join(", "), 600)}. ` +
+      "Its allowlist pins tags, and is not strict. Give each image as IMAGE@sha256:DIGEST.",
+  );
+}
+
+function warnOfTerms({ name, terms }: Allowlist, now: number): void {
+  if (!terms.namespaces) warn(`any namespace may use allowlist ${name}. A new one is limited if you pass --namespace.`);
+  const notice = expiryNotice(terms, now);
+  if (notice) warn(`allowlist ${name} ${notice}`);
+}

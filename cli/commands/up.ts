@@ -1,0 +1,31 @@
+import { playDemo } from "../../infra/local/demo/demo.ts";
+import { describeNextSteps } from "../../infra/local/demo/next-steps.ts";
+import { LocalStack } from "../../infra/local/stack.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { untilInterrupted } from "../io/interruption.ts";
+import { note, print } from "../io/output.ts";
+
+export interface UpOptions {
+  dir: string;
+  kubeconfig?: string;
+  advertise?: string;
+  demo?: boolean;
+}
+
+export function up({ demo, ...options }: UpOptions): Promise<ExitStatus> {
+  if (options.advertise !== undefined && options.kubeconfig === undefined) {
+    throw new HallpassError("usage", "--advertise goes with --kubeconfig. The local API server needs only loopback.");
+  }
+  return untilInterrupted(async (signal) => {
+    const stack = await LocalStack.start({ ...options, progress: note, signal });
+    try {
+      if (demo) await playDemo(stack, print, signal);
+      const staysUp = !demo || process.stdout.isTTY;
+      print("", ...describeNextSteps(stack, { staysUp, played: demo ?? false }));
+      if (staysUp) await stack.untilAborted();
+    } finally {
+      await stack.stop();
+    }
+  });
+}

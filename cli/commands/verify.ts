@@ -1,0 +1,83 @@
+import { printable } from "../../rules/text/printable.ts";
+import { type CheckedDocument, checkFile, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
+import { type InputFile, readInputs, shownPath } from "../io/files.ts";
+import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
+import { describeProblems } from "../io/problems.ts";
+
+export interface VerifyOptions {
+  output: OutputFormat;
+}
+
+interface Result extends CheckedDocument {
+  path: string;
+}
+
+export async function verify(paths: string[], { output }: VerifyOptions): Promise<ExitStatus> {
+  const now = Date.now();
+  const results: Result[] = [];
+  for await (const file of readInputs(paths, uploadLimits.bytes)) results.push(...resultsFor(file, now));
+  if (results.length === 0) {
+    throw new HallpassError(
+      "invalid",
+      `${paths.map(shownPath).join(", ")}: no .yaml, .yml or .json file found. Check the path.`,
+    );
+  }
+  warnOfSharedNames(results);
+
+  if (output === "json") printJson(results.map(asJson));
+  else for (const result of results) printResult(result);
+  return results.some(({ errors }) => errors.length > 0) ? exitStatus.refused : exitStatus.success;
+}
+
+/** A fault of the whole file counts against each of its documents, or stands alone if it has none of ours. */
+function resultsFor({ path, bytes }: InputFile, now: number): Result[] {
+  const checked = checkFile(bytes, now);
+  if (checked.documents.some(isOurs)) {
+    return checked.documents.map((document) => ({
+      ...document,
+      path,
+      errors: [...checked.errors, ...document.errors],
+    }));
+  }
+  const errors = checked.errors.length > 0 ? checked.errors : [holdsNoAllowlist(checked)];
+  return [{ path, kind: undefined, name: undefined, errors, warnings: [] }];
+}
+
+/** Both files are valid, and may be meant for different clusters. */
+function warnOfSharedNames(results: Result[]): void {
+  const firstFiles = new Map<string, string>();
+  for (const { allowlist, path, warnings } of results) {
+    if (!allowlist) continue;
+    const earlier = firstFiles.get(allowlist.name);
+    if (earlier === undefined) firstFiles.set(allowlist.name, path);
+    else {
+      const message = `${shownPath(earlier)} has this name too, and a cluster installs only one`;
+      warnings.push({ field: "metadata.name", message, remedy: "Rename one, if a cluster needs both." });
+    }
+  }
+}
+
+function asJson({ path, kind, name, errors, warnings }: Result) {
+  return {
+    file: path,
+    kind: kind ?? null,
+    name: name ?? null,
+    ok: errors.length === 0,
+    errors: describeProblems(path, errors),
+    warnings: describeProblems(path, warnings),
+  };
+}
+
+function printResult(result: Result): void {
+  const { path, kind, name, errors, warnings } = result;
+  for (const warning of describeProblems(path, warnings)) warn(warning);
+  if (!isOurs(result)) return;
+  const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
+  print(
+    `${shownPath(path)}: ${subject} is ${errors.length > 0 ? "refused" : "valid"}.`,
+    ...describeProblems(path, errors).map((error) => `  ${error}`),
+  );
+}

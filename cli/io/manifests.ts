@@ -1,0 +1,76 @@
+import { type Document, readDocuments } from "../../rules/documents/read.ts";
+import { unique } from "../../rules/text/order.ts";
+import { printable, quoted } from "../../rules/text/printable.ts";
+import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
+import type { Workload } from "../../rules/workload/workload.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { manifestLimits } from "../../schemas/limits.ts";
+import { dnsLabel } from "../../schemas/names.ts";
+import { workloadKinds } from "../../schemas/workload.ts";
+import { readInputs, shownPath } from "./files.ts";
+import { warn } from "./output.ts";
+import { invalidFile } from "./problems.ts";
+
+export interface FoundWorkload {
+  path: string;
+  workload: Workload;
+}
+
+/** Finds the workloads in manifests. Other kinds are skipped, but finding none is an error: it must not look like a pass. */
+export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<FoundWorkload[]> {
+  if (namespace !== undefined && !dnsLabel.safeParse(namespace).success) {
+    throw new HallpassError("usage", `--namespace: ${quoted(namespace)} is not the name of a namespace.`);
+  }
+  const found: FoundWorkload[] = [];
+  const skipped = new Set<string>();
+  for await (const { path, bytes } of readInputs(paths, manifestLimits.bytes)) {
+    const reading = readDocuments(bytes, manifestLimits);
+    if (reading.problem) throw invalidFile(path, [reading.problem]);
+    for (const document of reading.documents) {
+      const workload = workloadIn(document, path, namespace);
+      if (workload) found.push({ path, workload });
+      else if (typeof document.value.kind === "string") skipped.add(document.value.kind);
+    }
+  }
+  if (found.length === 0) throw noWorkload(paths, skipped);
+  warnOfOtherNamespaces(found, namespace);
+  return found;
+}
+
+function workloadIn(document: Document, path: string, namespace?: string): Workload | undefined {
+  const kind = workloadKindOf(document.value);
+  if (!kind) {
+    const flaw = lostKind(document.value);
+    if (flaw) throw invalidFile(path, [document.locate(flaw)]);
+    return undefined;
+  }
+  const read = readWorkload(kind, document.value, namespace);
+  if (read.flaws) throw invalidFile(path, read.flaws.slice(0, 100).map(document.locate));
+  return read.value;
+}
+
+/** A workload whose kind is missing or in the wrong case would be skipped, and pass unseen beside the others. */
+function lostKind({ apiVersion, kind, spec }: Record<string, unknown>) {
+  if (kind === undefined && apiVersion !== undefined && spec !== undefined) {
+    return { path: ["kind"], message: "missing", remedy: "Add it." };
+  }
+  const meant = workloadKinds.find(
+    (known) => known.kind !== kind && known.kind.toLowerCase() === String(kind).toLowerCase(),
+  );
+  return meant && { path: ["kind"], message: `unknown kind ${String(kind)}`, remedy: `Did you mean ${meant.kind}?` };
+}
+
+function noWorkload(paths: readonly string[], skipped: Set<string>): HallpassError {
+  const only = skipped.size > 0 ? `, only ${printable([...skipped].join(", "))}` : "";
+  const wanted = workloadKinds.map(({ kind }) => kind).join(", ");
+  return new HallpassError(
+    "invalid",
+    `${paths.map(shownPath).join(", ")}: no workload found${only}. Give one of ${wanted}.`,
+  );
+}
+
+function warnOfOtherNamespaces(found: FoundWorkload[], namespace?: string): void {
+  const others = unique(found.flatMap(({ workload }) => workload.namespace ?? [])).filter((name) => name !== namespace);
+  if (namespace === undefined || others.length === 0) return;
+  warn(`--namespace does not move the workloads that name their own (${printable(others.join(", "))})`);
+}

@@ -1,0 +1,16 @@
+import { formatProblem } from "../../rules/documents/problems.ts";
+import { abridged } from "../../rules/text/printable.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { Problem } from "../../schemas/problem.ts";
+import { shownPath } from "./files.ts";
+
+export function describeProblems(path: string, problems: readonly Problem[]): string[] {
+  return problems
+    .toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0))
+    .map((problem) => formatProblem(shownPath(path), problem));
+}
+
+/** For a file that a command cannot go on without. */
+export function invalidFile(path: string, problems: readonly Problem[]): HallpassError {
+  return new HallpassError("invalid", abridged(describeProblems(path, problems), 20).join("\n"));
+}

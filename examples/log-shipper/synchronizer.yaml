@@ -1,0 +1,7 @@
+apiVersion: auto.gke.io/v1
+kind: AllowlistSynchronizer
+metadata:
+  name: log-shipper
+spec:
+  allowlistPaths:
+    - log-shipper/*

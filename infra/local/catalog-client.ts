@@ -1,0 +1,39 @@
+import { readFile } from "node:fs/promises";
+import { CatalogFollower } from "../../agents/cluster/sync/follower.ts";
+import { silentLog } from "../../clients/logs/log.ts";
+import { rootKeyring } from "../../rules/catalog/keys.ts";
+import type { LocalNats } from "./nats-server.ts";
+import { keyFiles } from "./pipeline.ts";
+import { localCluster, type Site } from "./site.ts";
+
+/** Lends the cluster agent's own catalog client, connected as the local cluster. */
+export async function withCatalog<T>(
+  { folder }: Site,
+  nats: LocalNats,
+  use: (catalog: CatalogFollower) => Promise<T>,
+): Promise<T> {
+  const rootFile = folder.path(keyFiles.root);
+  const catalog = new CatalogFollower({
+    cluster: localCluster,
+    root: rootKeyring(await readFile(rootFile, "utf8"), rootFile),
+    nats: { url: nats.url, credentials: nats.clusterCredentials },
+    log: silentLog,
+    onChange: () => undefined,
+  });
+  const done = new AbortController();
+  // If it cannot connect, `use` finds that nothing arrives.
+  const running = catalog.run(done.signal).catch(() => undefined);
+  try {
+    return await use(catalog);
+  } finally {
+    done.abort();
+    await running;
+  }
+}
+
+/** The cluster's settings arrive only once the worker, its keys and NATS's accounts all work. */
+export function waitForCatalog(site: Site, nats: LocalNats): Promise<void> {
+  return withCatalog(site, nats, ({ mirror }) =>
+    site.processes.waitUntil("worker", async () => mirror.settings, site.signal),
+  );
+}

@@ -1,0 +1,82 @@
+import { once } from "node:events";
+import { get } from "node:https";
+import { isIP, isIPv6 } from "node:net";
+import type * as z from "zod";
+import { reviewPath } from "../../agents/cluster/admission/server.ts";
+import type { KubeApi } from "../../clients/kubernetes/api.ts";
+import { selfSigned } from "../../clients/tls/self-signed.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
+import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { codeOf, HallpassError } from "../../schemas/errors.ts";
+import { installResources, registerWebhooks } from "./installation.ts";
+import type { LocalNats } from "./nats-server.ts";
+import { commandFile } from "./package-root.ts";
+import { keyFiles } from "./pipeline.ts";
+import { freePort, loopback } from "./ports.ts";
+import { generatedNotice, localCluster, type Site } from "./site.ts";
+
+export type AgentSettings = z.input<typeof clusterAgentConfig>;
+
+export interface AgentPlan {
+  api: KubeApi;
+  kubeconfig: string;
+  nats: LocalNats;
+  /** This machine, as the API server reaches it. */
+  advertise?: string;
+  enforcement?: AgentSettings["enforcement"];
+  removalGrace?: string;
+  /** Called just before the first webhook is registered. */
+  onRegistering(): void;
+}
+
+export interface LocalAdmission {
+  url: string;
+  /** The file of its certificate. */
+  ca: string;
+}
+
+/** Installs Hallpass in a cluster, with the agent running here under its own least-privilege account. */
+export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<LocalAdmission> {
+  const { folder, processes, progress, signal } = site;
+  const { api, advertise = loopback } = plan;
+  progress("Starting the cluster agent…");
+
+  // A name, such as host.docker.internal, is taken to be forwarded to loopback.
+  const host = isIP(advertise) ? advertise : loopback;
+  const port = await freePort(host).catch((cause: unknown) => {
+    if (codeOf(cause) !== "EADDRNOTAVAIL") throw cause;
+    throw new HallpassError("usage", `--advertise: ${advertise} is not an address of this machine.`, { cause });
+  });
+  const { certificate, key } = await selfSigned("hallpass-admission", [...new Set([advertise, host])]);
+  const ca = folder.write("tls/admission.crt", certificate);
+
+  const settings: AgentSettings = {
+    version: 1,
+    cluster: localCluster,
+    rootKey: keyFiles.root,
+    enforcement: plan.enforcement,
+    admission: { host, port, certificate: ca, key: folder.write("tls/admission.key", key), replica: "local" },
+    sync: { nats: { url: plan.nats.url, credentials: plan.nats.clusterCredentials }, removalGrace: plan.removalGrace },
+  };
+  const config = clusterAgentConfig.parse(settings);
+  settings.kubernetes = { kubeconfig: plan.kubeconfig, context: api.context, as: agentUser(config) };
+
+  await installResources(api, config);
+  const file = folder.write("agent.yaml", generatedNotice + writeDocuments([settings]));
+  processes.start("clusterAgent", {
+    command: process.execPath,
+    args: [commandFile, "agent", "cluster", "--config", file],
+  });
+  await processes.waitUntil("clusterAgent", () => isReady(host, port, certificate), signal);
+
+  const url = `https://${isIPv6(advertise) ? `[${advertise}]` : advertise}:${port}${reviewPath}`;
+  plan.onRegistering();
+  await registerWebhooks(api, config, { url, caBundle: Buffer.from(certificate).toString("base64") }, signal);
+  progress(`The API server reaches admission at ${url}.`);
+  return { url, ca };
+}
+
+export async function isReady(host: string, port: number, ca: string): Promise<boolean> {
+  const [response] = await once(get({ host, port, ca, path: "/readyz", agent: false }), "response");
+  return response.resume().statusCode === 200;
+}

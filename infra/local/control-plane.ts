@@ -1,0 +1,138 @@
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { KubeApi } from "../../clients/kubernetes/api.ts";
+import { resources } from "../../clients/kubernetes/resources.ts";
+import { selfSigned } from "../../clients/tls/self-signed.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
+import { freePort, loopback } from "./ports.ts";
+import { findProgram } from "./programs.ts";
+import type { Site } from "./site.ts";
+
+export interface ControlPlanePrograms {
+  etcd: string;
+  apiServer: string;
+  controllerManager: string;
+}
+
+/** Enough for namespaces to get their service accounts, and for deletions to finish. There are no nodes to run pods. */
+const housekeeping = ["serviceaccount", "namespace", "garbagecollector"];
+
+export async function findControlPlane(site: Site): Promise<ControlPlanePrograms> {
+  return {
+    apiServer: await findProgram("kube-apiserver", site),
+    controllerManager: await findProgram("kube-controller-manager", site),
+    etcd: await findProgram("etcd", site),
+  };
+}
+
+/** Starts a real API server on loopback, and returns the path of an administrator's kubeconfig. */
+export async function startControlPlane(
+  site: Site,
+  programs: ControlPlanePrograms,
+  controllers: string[] = [],
+): Promise<string> {
+  const { folder, processes, progress, signal } = site;
+  progress("Starting etcd and the Kubernetes API server…");
+
+  const pair = await selfSigned("hallpass-local", [loopback]);
+  const tls = {
+    cert: folder.write("tls/control-plane.crt", pair.certificate),
+    key: folder.write("tls/control-plane.key", pair.key),
+  };
+  const token = folder.keep("keys/admin.token", () => randomBytes(24).toString("hex"));
+  const port = await freePort();
+  const kubeconfig = folder.write("kubeconfig", kubeconfigFor(`https://${loopback}:${port}`, pair.certificate, token));
+
+  const etcdUrl = await startEtcd(site, programs.etcd, tls);
+  folder.keep("keys/service-accounts.key", newServiceAccountKey);
+  const args = flags({
+    "bind-address": loopback,
+    "advertise-address": loopback,
+    "secure-port": port,
+    "tls-cert-file": tls.cert,
+    "tls-private-key-file": tls.key,
+    "etcd-servers": etcdUrl,
+    "etcd-cafile": tls.cert,
+    "etcd-certfile": tls.cert,
+    "etcd-keyfile": tls.key,
+    "token-auth-file": folder.write("keys/tokens.csv", `${token},admin,admin,system:masters\n`),
+    "authorization-mode": "RBAC",
+    "service-account-issuer": "https://kubernetes.default.svc",
+    "service-account-key-file": folder.path("keys/service-accounts.key"),
+    "service-account-signing-key-file": folder.path("keys/service-accounts.key"),
+    "service-cluster-ip-range": "10.96.0.0/16",
+    "endpoint-reconciler-type": "none",
+    "allow-privileged": true,
+    "shutdown-watch-termination-grace-period": "1s",
+  });
+  processes.start("apiServer", { command: programs.apiServer, args });
+
+  const api = new KubeApi({ kubeconfig });
+  try {
+    await processes.waitUntil("apiServer", () => api.call({ path: "/readyz" }), signal);
+    const options = {
+      kubeconfig,
+      controllers: [...housekeeping, ...controllers].join(","),
+      "leader-elect": false,
+      "secure-port": 0,
+    };
+    processes.start("controllerManager", { command: programs.controllerManager, args: flags(options) });
+    const hasStarted = () => api.get({ ...resources.serviceAccounts, namespace: "default" }, "default");
+    await processes.waitUntil("controllerManager", hasStarted, signal);
+  } finally {
+    api.close();
+  }
+  return kubeconfig;
+}
+
+/** etcd asks for a certificate, since anyone on the machine can reach a loopback port. */
+async function startEtcd(
+  { folder, processes }: Site,
+  command: string,
+  tls: { cert: string; key: string },
+): Promise<string> {
+  const [client, peer] = [`https://${loopback}:${await freePort()}`, `https://${loopback}:${await freePort()}`];
+  const secured = (prefix: string) => ({
+    [`${prefix}cert-file`]: tls.cert,
+    [`${prefix}key-file`]: tls.key,
+    [`${prefix}trusted-ca-file`]: tls.cert,
+    [`${prefix}client-cert-auth`]: true,
+  });
+  const args = flags({
+    "data-dir": folder.path("etcd"),
+    "listen-client-urls": client,
+    "advertise-client-urls": client,
+    "listen-peer-urls": peer,
+    "initial-advertise-peer-urls": peer,
+    "initial-cluster": `default=${peer}`,
+    ...secured(""),
+    ...secured("peer-"),
+  });
+  processes.start("etcd", { command, args, env: { ETCD_UNSUPPORTED_ARCH: process.arch } });
+  return client;
+}
+
+function flags(values: Record<string, string | number | boolean>): string[] {
+  return Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+}
+
+function newServiceAccountKey(): string {
+  return generateKeyPairSync("ec", { namedCurve: "P-256" })
+    .privateKey.export({ type: "sec1", format: "pem" })
+    .toString();
+}
+
+function kubeconfigFor(server: string, certificate: string, token: string): string {
+  const name = "hallpass-local";
+  return writeDocuments([
+    {
+      apiVersion: "v1",
+      kind: "Config",
+      clusters: [
+        { name, cluster: { server, "certificate-authority-data": Buffer.from(certificate).toString("base64") } },
+      ],
+      users: [{ name, user: { token } }],
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      "current-context": name,
+    },
+  ]);
+}

@@ -1,0 +1,48 @@
+import { HallpassError } from "../../../schemas/errors.ts";
+import { findProgram } from "../programs.ts";
+import type { LocalStack } from "../stack.ts";
+import { example, type Print, withdrawExample } from "./example.ts";
+import { inCluster } from "./in-cluster.ts";
+import { inProcess } from "./in-process.ts";
+import type { Stage } from "./stage.ts";
+
+/** Plays the example from the start, and fails if any step turns out otherwise than it tells. */
+export async function playDemo(stack: LocalStack, print: Print, signal: AbortSignal): Promise<void> {
+  const { site, cluster } = stack;
+  withdrawExample(stack);
+  const kubectl =
+    cluster &&
+    (await findProgram("kubectl", site).catch((error: unknown) => {
+      if (!(error instanceof HallpassError)) throw error;
+      site.progress(`warning: the example is played without the API server. ${error.message}`);
+    }));
+  const play = (stage: Stage) => tell(stage, print);
+  await (cluster && kubectl
+    ? play(await inCluster(stack, cluster, kubectl, print, signal))
+    : inProcess(stack, print, play));
+}
+
+async function tell(stage: Stage, print: Print): Promise<void> {
+  const refused = stage.onlyWarns ? "is warned about" : "is refused";
+
+  print("", `1. A privileged DaemonSet ${refused}.`);
+  expect((await stage.submit(example.daemonSet))?.includes("needs an allowlist"), "the DaemonSet was not refused");
+
+  print("", "2. Its allowlist is uploaded, and a synchronizer asks for it.");
+  await stage.install();
+
+  print("", "3. The same DaemonSet is accepted.");
+  expect((await stage.submit(example.daemonSet)) === undefined, "the DaemonSet was not accepted");
+
+  print("", `4. With one more capability, it ${refused} again.`);
+  const objection = await stage.submit(example.greedyDaemonSet);
+  expect(objection?.includes(`${example.extraCapability} is not listed`), `${example.extraCapability} was not refused`);
+}
+
+function expect(held: boolean | undefined, what: string): void {
+  if (held) return;
+  throw new HallpassError(
+    "invalid",
+    `The example went wrong: ${what}. If the bucket has other allowlists, try a new --dir.`,
+  );
+}

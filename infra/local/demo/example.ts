@@ -1,0 +1,51 @@
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { dirname, isAbsolute, join, relative } from "node:path";
+import { shellWord } from "../../../rules/text/shell.ts";
+import { packageRoot } from "../package-root.ts";
+import type { LocalStack } from "../stack.ts";
+
+const file = (name: string) => join(packageRoot, "examples", "log-shipper", name);
+
+export const example = {
+  namespace: file("namespace.yaml"),
+  daemonSet: file("daemonset.yaml"),
+  /** The same, with one more capability. */
+  greedyDaemonSet: file("daemonset-sys-module.yaml"),
+  extraCapability: "SYS_MODULE",
+  allowlist: file("allowlist.yaml"),
+  synchronizer: file("synchronizer.yaml"),
+  /** Where the synchronizer expects the allowlist. */
+  path: "log-shipper/allowlist.yaml",
+};
+
+export type Print = (...lines: string[]) => void;
+
+/** A path as the reader would type it. */
+export function typed(path: string): string {
+  const near = isAbsolute(path) ? relative(process.cwd(), path) : path;
+  return shellWord(near.startsWith("..") ? path : near);
+}
+
+export function uploadedFile({ description }: LocalStack): string {
+  return join(description.bucket, example.path);
+}
+
+/** The story starts without the allowlist. A copy that someone has edited is set aside, and not lost. */
+export function withdrawExample(stack: LocalStack): void {
+  const uploaded = uploadedFile(stack);
+  if (!existsSync(uploaded)) return;
+  if (readFileSync(uploaded).equals(readFileSync(example.allowlist))) {
+    rmSync(uploaded);
+    return;
+  }
+  const kept = `${uploaded}.${Date.now()}.kept`;
+  renameSync(uploaded, kept);
+  stack.site.progress(`Moved your edited allowlist to ${typed(kept)}.`);
+}
+
+export function uploadExample(stack: LocalStack, print: Print): void {
+  const uploaded = uploadedFile(stack);
+  print(`$ cp ${typed(example.allowlist)} ${typed(uploaded)}`);
+  mkdirSync(dirname(uploaded), { recursive: true });
+  copyFileSync(example.allowlist, uploaded);
+}

@@ -1,0 +1,61 @@
+import { isAbsolute } from "node:path";
+import { pause } from "../../../clients/pause.ts";
+import { HallpassError } from "../../../schemas/errors.ts";
+import { runToEnd } from "../run.ts";
+import type { LocalCluster, LocalStack } from "../stack.ts";
+import { example, type Print, typed, uploadExample } from "./example.ts";
+import type { Stage } from "./stage.ts";
+
+/** Plays the example with kubectl. In a user's own cluster the DaemonSet is only a dry run, since it would really start. */
+export async function inCluster(
+  stack: LocalStack,
+  cluster: LocalCluster,
+  kubectl: string,
+  print: Print,
+  signal: AbortSignal,
+): Promise<Stage> {
+  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: stack.site.folder.path("kubectl-cache") };
+  const quietly = (...args: string[]) => runToEnd(kubectl, args, { env, signal });
+
+  async function shown(...args: string[]) {
+    print(`$ kubectl ${args.map((arg) => (isAbsolute(arg) ? typed(arg) : arg)).join(" ")}`);
+    const result = await quietly(...args);
+    // When a patch is refused, kubectl first repeats the whole of it.
+    const said = result.stderr.replace(/error when applying patch:.*\nfor: /s, "");
+    print((said + result.stdout).trimEnd());
+    return result;
+  }
+
+  async function must(run: typeof quietly, ...args: string[]): Promise<void> {
+    const { status, stderr } = await run(...args);
+    if (status !== 0) throw new HallpassError("unavailable", `kubectl ${args[0]} failed: ${stderr.trim()}`);
+  }
+
+  await must(quietly, "apply", "-f", example.namespace);
+  const leftovers = cluster.isBorrowed ? [example.synchronizer] : [example.synchronizer, example.daemonSet];
+  await must(quietly, "delete", "--ignore-not-found", ...leftovers.flatMap((file) => ["-f", file]));
+  // After an earlier run, the allowlist takes a moment to go.
+  for (let tries = 0; tries < 20; tries++) {
+    if ((await quietly("apply", "--dry-run=server", "-f", example.daemonSet)).stderr.includes("needs an allowlist"))
+      break;
+    await pause(250, signal);
+  }
+
+  return {
+    onlyWarns: cluster.isBorrowed,
+    async submit(manifest) {
+      const { status, stderr } = await shown(
+        "apply",
+        ...(cluster.isBorrowed ? ["--dry-run=server"] : []),
+        "-f",
+        manifest,
+      );
+      return status !== 0 || stderr.includes("needs an allowlist") ? stderr : undefined;
+    },
+    async install() {
+      uploadExample(stack, print);
+      await must(shown, "apply", "-f", example.synchronizer);
+      await must(shown, "wait", "--for=condition=Ready", "allowlistsynchronizer/log-shipper", "--timeout=60s");
+    },
+  };
+}

@@ -1,0 +1,52 @@
+import { readFileSync } from "node:fs";
+import { createReviewer } from "../../../agents/cluster/admission/review.ts";
+import { silentLog } from "../../../clients/logs/log.ts";
+import { readDocuments } from "../../../rules/documents/read.ts";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { compileEntry } from "../../../rules/sync/content.ts";
+import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { manifestLimits } from "../../../schemas/limits.ts";
+import { withCatalog } from "../catalog-client.ts";
+import { localCluster } from "../site.ts";
+import type { LocalStack } from "../stack.ts";
+import { example, type Print, typed, uploadExample } from "./example.ts";
+import type { Stage } from "./stage.ts";
+
+/** Plays the example with no API server: through the real pipeline, to the agent's own catalog client and review. */
+export function inProcess(stack: LocalStack, print: Print, play: (stage: Stage) => Promise<void>): Promise<void> {
+  const { processes, signal } = stack.site;
+  return withCatalog(stack.site, stack.nats, async (catalog) => {
+    const file = { source: "bucket", path: example.path, below: false };
+    const allowlists = () =>
+      [...catalog.mirror.entries.values()].flatMap(({ value }) => compileEntry(value).allowlists);
+    const review = createReviewer(clusterAgentConfig.parse({ version: 1, cluster: localCluster, rootKey: "-" }), {
+      allowlists: () => new AllowlistIndex(allowlists()),
+      absence: () => "is not installed",
+      now: Date.now,
+      log: silentLog,
+    });
+
+    catalog.follow([file]);
+    await processes.waitUntil("worker", async () => catalog.readSoFar()(file) && allowlists().length === 0, signal);
+    await play({
+      onlyWarns: false,
+      async submit(manifest) {
+        const reading = readDocuments(readFileSync(manifest), manifestLimits);
+        const object = reading.problem ? undefined : reading.documents[0]?.value;
+        const { status } = review({
+          uid: "demo",
+          kind: { group: "apps", kind: "DaemonSet" },
+          operation: "CREATE",
+          object,
+        });
+        print(`The agent's review of ${typed(manifest)}:`, status?.message ?? "Accepted.");
+        return status?.message;
+      },
+      async install() {
+        uploadExample(stack, print);
+        await processes.waitUntil("worker", async () => allowlists().length > 0, signal);
+        print("The pipeline verified and signed it, and the agent's catalog client received it.");
+      },
+    });
+  });
+}

@@ -1,0 +1,45 @@
+import { dirname } from "node:path";
+import { shellWord } from "../../../rules/text/shell.ts";
+import { onPath } from "../installers.ts";
+import { packageRoot } from "../package-root.ts";
+import { installedProgram } from "../programs.ts";
+import type { LocalStack } from "../stack.ts";
+import { example, typed, uploadedFile } from "./example.ts";
+
+export function describeNextSteps(
+  stack: LocalStack,
+  { staysUp, played }: { staysUp: boolean; played: boolean },
+): string[] {
+  const hallpass = process.cwd() === packageRoot ? "npx --no-install hallpass" : "hallpass";
+  const { kubeconfig, bucket } = stack.description;
+  const offline = [
+    `  ${hallpass} check ${typed(example.greedyDaemonSet)} --allowlist ${typed(example.allowlist)}`,
+    `  ${hallpass} generate YOUR-MANIFEST.yaml`,
+  ];
+  if (!staysUp)
+    return ["Try next:", ...offline, "  npm start   # in a terminal, where the stack stays up for you to use"];
+
+  const heading = `Hallpass is up. Its bucket is ${typed(bucket)}, and its logs are in ${typed(stack.site.folder.path("logs"))}.`;
+  const ending = "Ctrl-C stops it, and it resumes from the same state next time.";
+  if (!kubeconfig) return [heading, "It has no API server. Try next, in another terminal:", ...offline, ending];
+
+  const kubectl = onPath("kubectl") ? undefined : installedProgram("kubectl");
+  const dryRun = stack.cluster?.isBorrowed ? " --dry-run=server" : "";
+  const steps = played
+    ? [
+        "  kubectl get allowlistsynchronizers,workloadallowlists",
+        `  ${hallpass} generate ${typed(example.greedyDaemonSet)} --update ${typed(example.allowlist)} > ${typed(uploadedFile(stack))}`,
+        `  kubectl apply${dryRun} -f ${typed(example.greedyDaemonSet)}   # accepted now`,
+      ]
+    : [
+        `  ${hallpass} generate YOUR-MANIFEST.yaml > ${typed(`${bucket}/mine.yaml`)}`,
+        "  # then name mine.yaml in an AllowlistSynchronizer",
+      ];
+  return [
+    heading,
+    "Try next, in another terminal:",
+    `  export KUBECONFIG=${shellWord(kubeconfig)}${kubectl ? ` PATH=${shellWord(dirname(kubectl))}:"$PATH"` : ""}`,
+    ...steps,
+    ending,
+  ];
+}

@@ -1,0 +1,8 @@
+/** Somewhere that the example can be played. Each step prints what it does. */
+export interface Stage {
+  onlyWarns: boolean;
+  /** Submits a manifest, and returns the objection to it, if there is one. */
+  submit(manifest: string): Promise<string | undefined>;
+  /** Uploads the allowlist, and returns when admission has it. */
+  install(): Promise<void>;
+}

@@ -1,0 +1,111 @@
+import { handMadeRefusal } from "../../agents/cluster/admission/review.ts";
+import { customResourceDefinitions } from "../../agents/cluster/install/crds.ts";
+import { agentAccess } from "../../agents/cluster/install/rbac.ts";
+import {
+  allowlistWebhook,
+  type WebhookTarget,
+  webhookConfiguration,
+  webhookConfigurationName,
+  workloadWebhooks,
+} from "../../agents/cluster/install/webhooks.ts";
+import type { KubeApi } from "../../clients/kubernetes/api.ts";
+import { type Draft, resources } from "../../clients/kubernetes/resources.ts";
+import { pause } from "../../clients/pause.ts";
+import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { managedByLabel, syncMarkerPrefix } from "../../schemas/markers.ts";
+
+const localLabel = `${syncMarkerPrefix}local-stack`;
+const probeMs = 20_000;
+
+/** Puts the CRDs, the namespace and the agent's account into a cluster, unless they belong to someone else. */
+export async function installResources(api: KubeApi, config: ClusterAgentConfig): Promise<void> {
+  await refuseOthers(api, config);
+  for (const crd of customResourceDefinitions()) await api.apply(resources.crds, crd);
+  await api.apply(resources.namespaces, {
+    metadata: { name: config.namespace, labels: { [localLabel]: "true", [managedByLabel]: "hallpass" } },
+  });
+  for (const [resource, draft] of agentAccess(config)) await api.apply(resource, draft);
+}
+
+async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig): Promise<void> {
+  for (const { metadata } of customResourceDefinitions()) {
+    const crd = await api.get(resources.crds, metadata.name);
+    if (crd && crd.metadata.labels?.[managedByLabel] !== "hallpass") {
+      const why =
+        "On GKE that API is Google's, and Hallpass never replaces it. Use another cluster, or leave out --kubeconfig.";
+      throw new HallpassError(
+        "usage",
+        `${api.context} already has ${metadata.name}, which hallpass up did not install. ${why}`,
+      );
+    }
+  }
+  const own = await api.get(resources.namespaces, namespace);
+  const isOurs = own
+    ? own.metadata.labels?.[localLabel] === "true"
+    : !(await api.get(resources.webhooks, webhookConfigurationName));
+  if (!isOurs) {
+    const remedy = "A second agent would overwrite its state. Use another cluster, or leave out --kubeconfig.";
+    throw new HallpassError(
+      "usage",
+      `${api.context} seems to run Hallpass already (namespace ${namespace}). ${remedy}`,
+    );
+  }
+}
+
+/**
+ * Registers the webhooks. The one on our own resource goes first, and proves that the API server can reach us
+ * before any workload depends on that.
+ */
+export async function registerWebhooks(
+  api: KubeApi,
+  config: ClusterAgentConfig,
+  target: WebhookTarget,
+  signal: AbortSignal,
+): Promise<void> {
+  const guard = allowlistWebhook(config, target);
+  await api.apply(resources.webhooks, webhookConfiguration([guard]));
+  await probe(() => api.rehearse(resources.allowlists, handMade), handMadeRefusal, signal).catch((error: unknown) => {
+    const remedy = "Give --advertise an address of this machine that it can reach, such as a kind network's gateway.";
+    throw new HallpassError("unavailable", `The API server cannot reach ${target.url}: ${messageOf(error)}\n${remedy}`);
+  });
+
+  await api.apply(resources.webhooks, webhookConfiguration([guard, ...workloadWebhooks(config, target)]));
+  if (config.enforcement.mode === "audit") return;
+  await probe(
+    () => api.rehearse({ ...resources.daemonSets, namespace: "default" }, privileged),
+    "needs an allowlist",
+    signal,
+  );
+}
+
+export function removeWebhooks(api: KubeApi): Promise<void> {
+  return api.delete(resources.webhooks, webhookConfigurationName);
+}
+
+/** The API server takes up a configuration a moment after storing it, so a dry run is repeated until we answer it. */
+async function probe(rehearse: () => Promise<string[]>, ourWords: string, signal: AbortSignal): Promise<void> {
+  const deadline = performance.now() + probeMs;
+  for (let unreachable = 0; ; await pause(100, signal)) {
+    signal.throwIfAborted();
+    const answer = await rehearse().then((warnings) => warnings.join("\n"), messageOf);
+    if (answer.includes(ourWords)) return;
+    if (answer.includes("failed calling webhook")) unreachable++;
+    if (unreachable > 20 || performance.now() > deadline)
+      throw new HallpassError("unavailable", answer || "the webhook was not called");
+  }
+}
+
+const name = "hallpass-probe";
+const containers = [{ name, image: "hallpass.invalid/probe" }];
+const handMade: Draft = { metadata: { name }, matchingCriteria: { containers } };
+const privileged: Draft = {
+  metadata: { name },
+  spec: {
+    selector: { matchLabels: { name } },
+    template: {
+      metadata: { labels: { name, "cloud.google.com/matching-allowlist": name } },
+      spec: { hostPID: true, containers },
+    },
+  },
+};

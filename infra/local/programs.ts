@@ -1,0 +1,82 @@
+import { homedir } from "node:os";
+import { join, sep } from "node:path";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { installers, isExecutable, onPath, type Packages } from "./installers.ts";
+import { packageRoot } from "./package-root.ts";
+
+const kubernetesServer = { conda: "kubernetes-server=1.34" };
+
+const programs = {
+  "nats-server": { apt: "nats-server", conda: "nats-server", brew: "nats-server" },
+  etcd: { conda: "etcd", apt: "etcd-server", brew: "etcd" },
+  "kube-apiserver": kubernetesServer,
+  "kube-controller-manager": kubernetesServer,
+  kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
+  minio: { conda: "minio-server", brew: "minio" },
+} satisfies Record<string, Packages>;
+
+export type Program = keyof typeof programs;
+
+export interface Search {
+  progress(message: string): void;
+  signal?: AbortSignal;
+}
+
+/** A checkout keeps what it installs beside itself. An installed package may be read-only, and is replaced on upgrade. */
+export function toolsFolder(): string {
+  if (process.env.HALLPASS_TOOLS) return process.env.HALLPASS_TOOLS;
+  return packageRoot.split(sep).includes("node_modules")
+    ? join(homedir(), ".cache", "hallpass")
+    : join(packageRoot, ".tools");
+}
+
+/** Finds a program on PATH, or else in the tools folder. */
+export function installedProgram(name: Program): string | undefined {
+  const places = offersOf(name).flatMap(({ folder }) =>
+    ["bin", "usr/bin", "usr/sbin"].map((bin) => join(folder, bin, name)),
+  );
+  return onPath(name) ?? places.find(isExecutable);
+}
+
+/**
+ * Finds a program, or installs it in the tools folder with a package manager that the machine already has.
+ * Throws `unavailable`, with the commands that would get it.
+ */
+export async function findProgram(name: Program, { progress, signal }: Search): Promise<string> {
+  const present = installedProgram(name);
+  if (present) return present;
+
+  const failures: string[] = [];
+  for (const { installer, spec, folder } of offersOf(name)) {
+    const manager = installer.find();
+    if (!manager) continue;
+    progress(`Installing ${spec} into ${toolsFolder()}, with ${manager}…`);
+    try {
+      await installer.install(manager, spec, folder, signal);
+      const path = installedProgram(name);
+      if (path) return path;
+      failures.push(`${spec} does not contain it`);
+    } catch (error) {
+      signal?.throwIfAborted();
+      failures.push(messageOf(error));
+    }
+  }
+  throw new HallpassError("unavailable", howToGet(name, programs[name], failures));
+}
+
+function offersOf(name: Program) {
+  return Object.entries(programs[name]).flatMap(([manager, spec]) => {
+    const installer = installers.get(manager);
+    return installer ? { installer, spec, folder: join(toolsFolder(), `${manager}-${spec.replace("=", "-")}`) } : [];
+  });
+}
+
+function howToGet(name: string, { apt, conda, brew }: Packages, failures: string[]): string {
+  const withConda = `micromamba create -p ~/hallpass-tools -c conda-forge ${conda}   (then add ~/hallpass-tools/bin to PATH)`;
+  return [
+    `${name} is not on PATH, and no package manager here could supply it. To get it:`,
+    `  Linux: ${apt ? `sudo apt-get install ${apt}` : withConda}`,
+    `  macOS: ${brew ? `brew install ${brew}` : withConda}`,
+    ...failures.map((failure) => `  Tried: ${failure}`),
+  ].join("\n");
+}

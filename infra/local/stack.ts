@@ -1,0 +1,164 @@
+import { resolve } from "node:path";
+import { KubeApi } from "../../clients/kubernetes/api.ts";
+import { pause } from "../../clients/pause.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import type { StackFile } from "../../schemas/stack.ts";
+import { waitForCatalog } from "./catalog-client.ts";
+import { type AgentPlan, type LocalAdmission, startClusterAgent } from "./cluster-agent.ts";
+import { findControlPlane, startControlPlane } from "./control-plane.ts";
+import { removeWebhooks } from "./installation.ts";
+import { type LocalNats, startNats } from "./nats-server.ts";
+import { type PipelineSettings, startPipeline } from "./pipeline.ts";
+import { Processes } from "./processes.ts";
+import type { Site } from "./site.ts";
+import { StateFolder } from "./state-folder.ts";
+
+export interface StackOptions extends Pick<AgentPlan, "advertise" | "enforcement" | "removalGrace"> {
+  dir: string;
+  /** Someone's own cluster, in place of a local API server. */
+  kubeconfig?: string;
+  /** More controllers for the local controller-manager to run. */
+  controllers?: string[];
+  /** Changes to the pipeline's configuration, which may depend on servers that notify NATS. */
+  pipeline?(site: Site, nats: LocalNats): Promise<Partial<PipelineSettings>>;
+  progress(message: string): void;
+  signal: AbortSignal;
+}
+
+export interface LocalCluster {
+  kubeconfig: string;
+  /** Whether it is the user's own, where nothing is enforced. */
+  isBorrowed: boolean;
+  admission: LocalAdmission;
+}
+
+type CleanUp = () => Promise<void> | void;
+
+/** All of Hallpass on one machine: NATS, a worker, an API server and the cluster agent. */
+export class LocalStack {
+  readonly site: Site;
+  readonly nats: LocalNats;
+  /** Absent where no API server could be had. The pipeline still runs. */
+  readonly cluster: LocalCluster | undefined;
+  readonly #cleanUps: CleanUp[];
+
+  private constructor(site: Site, nats: LocalNats, cluster: LocalCluster | undefined, cleanUps: CleanUp[]) {
+    this.site = site;
+    this.nats = nats;
+    this.cluster = cluster;
+    this.#cleanUps = cleanUps;
+  }
+
+  /** Returns when all is ready, or throws with nothing left running. */
+  static async start(options: StackOptions): Promise<LocalStack> {
+    const cleanUps: CleanUp[] = [];
+    try {
+      const site = openSite(options, cleanUps);
+      const nats = await startNats(site);
+      startPipeline(site, nats, await options.pipeline?.(site, nats));
+      const cluster = await startCluster(site, nats, options, cleanUps);
+      await waitForCatalog(site, nats);
+
+      const stack = new LocalStack(site, nats, cluster, cleanUps);
+      site.folder.write("stack.json", `${JSON.stringify(stack.description, null, 2)}\n`);
+      // The rest stays up, so that people can see how Hallpass behaves with a part missing.
+      site.processes.onExit = (_, message) => site.progress(`warning: ${message}`);
+      return stack;
+    } catch (error) {
+      await unwind(cleanUps);
+      throw error;
+    }
+  }
+
+  get description(): StackFile {
+    return {
+      version: 1,
+      kubeconfig: this.cluster?.kubeconfig ?? null,
+      bucket: this.site.folder.path("bucket"),
+      admissionUrl: this.cluster?.admission.url ?? null,
+      admissionCa: this.cluster?.admission.ca ?? null,
+      natsUrl: this.nats.url,
+      natsCredentials: this.nats.pipelineCredentials,
+      pids: this.site.processes.pids,
+    };
+  }
+
+  async untilAborted(): Promise<void> {
+    while (!this.site.signal.aborted) await pause(3_600_000, this.site.signal);
+  }
+
+  async stop(): Promise<void> {
+    this.site.progress("Stopping…");
+    await unwind(this.#cleanUps);
+  }
+}
+
+export function openSite(
+  { dir, progress, signal }: Pick<StackOptions, "dir" | "progress" | "signal">,
+  cleanUps: CleanUp[],
+): Site {
+  const folder = new StateFolder(dir);
+  cleanUps.push(() => folder.release());
+  const processes = new Processes(folder.path("logs"));
+  cleanUps.push(() => processes.stopAll());
+  folder.remove("stack.json");
+  cleanUps.push(() => folder.remove("stack.json"));
+  return { folder, processes, progress, signal };
+}
+
+export async function unwind(cleanUps: CleanUp[]): Promise<void> {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+}
+
+async function startCluster(
+  site: Site,
+  nats: LocalNats,
+  options: StackOptions,
+  cleanUps: CleanUp[],
+): Promise<LocalCluster | undefined> {
+  const isBorrowed = options.kubeconfig !== undefined;
+  const kubeconfig = options.kubeconfig === undefined ? await ownApiServer(site, options) : resolve(options.kubeconfig);
+  if (kubeconfig === undefined) return undefined;
+
+  const api = new KubeApi({ kubeconfig });
+  cleanUps.push(() => api.close());
+  if (isBorrowed)
+    site.progress(`Using the context ${api.context} (${api.server}), in warn mode: no workload is refused.`);
+
+  const admission = await startClusterAgent(site, {
+    ...options,
+    api,
+    kubeconfig,
+    nats,
+    enforcement: isBorrowed ? { mode: "warn" } : options.enforcement,
+    onRegistering() {
+      if (isBorrowed) cleanUps.push(() => leaveCluster(api, site));
+    },
+  });
+  return { kubeconfig, isBorrowed, admission };
+}
+
+async function ownApiServer(site: Site, { controllers }: StackOptions): Promise<string | undefined> {
+  const programs = await findControlPlane(site).catch((error: unknown) => {
+    if (!(error instanceof HallpassError)) throw error;
+    site.progress(
+      `warning: going on without a Kubernetes API server. ${error.message}\n  Or use your own: --kubeconfig FILE`,
+    );
+    return undefined;
+  });
+  return programs && startControlPlane(site, programs, controllers);
+}
+
+async function leaveCluster(api: KubeApi, { progress }: Site): Promise<void> {
+  try {
+    await removeWebhooks(api);
+    progress(
+      `Removed the webhooks from ${api.context}. To remove the rest:\n` +
+        "  kubectl delete crd,clusterrole,clusterrolebinding,namespace -l app.kubernetes.io/managed-by=hallpass",
+    );
+  } catch (error) {
+    progress(
+      `warning: could not remove the webhooks: ${messageOf(error)}\n  Run: kubectl delete validatingwebhookconfiguration hallpass`,
+    );
+  }
+}
