@@ -54,7 +54,7 @@ export function defineFunction<Event>(definition: {
   return {
     name,
     on,
-    run: (message, clients) => allOf(on.decode(message, clients).map((event) => handle(event, clients))),
+    run: async (message, clients) => allOf(on.decode(message, clients).map((event) => handle(event, clients))),
   };
 }
 

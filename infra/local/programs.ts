@@ -17,6 +17,8 @@ const programs = {
 
 export type Program = keyof typeof programs;
 
+export const programNames = Object.keys(programs).filter((name): name is Program => name in programs);
+
 export interface Search {
   progress(message: string): void;
   signal?: AbortSignal;

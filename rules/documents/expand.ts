@@ -25,6 +25,7 @@ export function expander(textLength: number, { nesting }: FileLimits): (node: un
         remedy: "Use fewer or smaller aliases.",
       });
     }
+    if (typeof node === "string" && node.startsWith(mergeKeyPrefix)) return "<<";
     if (typeof node !== "object" || node === null) return node ?? undefined;
     if (depth > nesting) throw tooDeep(nesting);
     if (Array.isArray(node)) return node.map((item) => expand(item, depth + 1));

@@ -73,9 +73,11 @@ function draft(value: unknown): Document {
 }
 
 function needsQuotes(text: string): boolean {
-  return resolvePlain(text) !== text || text === "<<" || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
+  return resolvePlain(text) !== text || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
 }
 
 function print(document: Document): string {
-  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).replace(needsEscape, unicodeEscape);
+  return document
+    .toString({ lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false })
+    .replace(needsEscape, unicodeEscape);
 }

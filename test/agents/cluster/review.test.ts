@@ -1,0 +1,155 @@
+import { once } from "node:events";
+import { request as post } from "node:https";
+import { text } from "node:stream/consumers";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { explainAbsence } from "../../../agents/cluster/admission/installed.ts";
+import { createReviewer } from "../../../agents/cluster/admission/review.ts";
+import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
+import { silentLog } from "../../../clients/logs/log.ts";
+import { selfSigned } from "../../../clients/tls/self-signed.ts";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { limits } from "../../../schemas/limits.ts";
+import { allowlist, compiled, now, pod } from "../../support/objects.ts";
+
+const config = clusterAgentConfig.parse({
+  version: 1,
+  cluster: "c",
+  rootKey: "-",
+  enforcement: { namespaces: { trial: { mode: "warn" } } },
+});
+const index = new AllowlistIndex([compiled(allowlist({ annotations: { "hallpass.io/expires": "2027-01-20" } }))]);
+const reviewer = (allowlists = () => index) =>
+  createReviewer(config, { allowlists, absence: () => "is absent", now: () => now, log: silentLog });
+const greedy = pod({ hostIPC: true });
+const request = (fields) => ({
+  uid: "u",
+  kind: { group: "", kind: "Pod" },
+  operation: "CREATE",
+  namespace: "tools",
+  object: greedy,
+  ...fields,
+});
+const review = (fields = {}) => reviewer()(request(fields));
+
+test("an admitted pod is recorded with its allowlist, and warned of its expiry", () => {
+  expect(review({ object: pod({ securityContext: null }) })).toEqual({
+    allowed: true,
+    auditAnnotations: { allowlist: "agent" },
+    warnings: ["allowlist agent expires at 2027-01-21T00:00:00Z"],
+  });
+});
+
+test("each namespace has its mode", () => {
+  const violation = expect.stringContaining("hostIPC: is not permitted");
+  expect(review()).toEqual({ allowed: false, status: { code: 403, reason: "Forbidden", message: violation } });
+  expect(review({ namespace: "trial" })).toEqual({
+    allowed: true,
+    warnings: expect.arrayContaining([violation]),
+    auditAnnotations: { violation },
+  });
+  expect(review({ namespace: "kube-system" })).toEqual({ allowed: true, auditAnnotations: { violation } });
+  expect(review({ namespace: "hallpass" })).toEqual({ allowed: true });
+});
+
+test("the namespace is the request's, whatever the object claims", () => {
+  expect(review({ object: pod({ hostIPC: true, metadata: { namespace: "hallpass" } }) }).allowed).toBe(false);
+});
+
+test("a denial does not repeat a variable's value", () => {
+  const { status } = review({ object: pod({ container: { env: [{ name: "TOKEN", value: "hunter2" }] } }) });
+  expect(status.message).toContain("TOKEN");
+  expect(status.message).not.toContain("hunter2");
+});
+
+test("an update passes if it leaves the containers and our annotations alone", () => {
+  const update = (changes) =>
+    review({ operation: "UPDATE", oldObject: greedy, object: pod({ hostIPC: true, ...changes }) }).allowed;
+  expect(
+    update({ metadata: { finalizers: [], labels: { a: "b" }, annotations: { other: "1" } }, tolerations: [{}] }),
+  ).toBe(true);
+  expect(update({ container: { image: "other" } })).toBe(false);
+  expect(update({ ephemeralContainers: [{ name: "debug", image: "busybox" }] })).toBe(false);
+  expect(update({ metadata: { annotations: { "hallpass.io/anything": "1" } } })).toBe(false);
+  expect(review({ operation: "UPDATE", oldObject: null }).allowed).toBe(false);
+  expect(review({ operation: "DELETE", object: null }).allowed).toBe(true);
+});
+
+test("whatever goes wrong is a denial", () => {
+  const broken = reviewer(() => expect.unreachable("no index"));
+  for (const response of [
+    broken(request({})),
+    review({ object: { spec: 1 } }),
+    review({ kind: { group: "x", kind: "Widget" } }),
+  ]) {
+    expect(response).toMatchObject({
+      allowed: false,
+      status: { message: expect.stringContaining("could not review") },
+    });
+  }
+});
+
+test("only the agent may write an allowlist, until it is being deleted", () => {
+  const write = (username, oldObject?) =>
+    review({
+      kind: { group: "auto.gke.io", kind: "WorkloadAllowlist" },
+      namespace: "",
+      userInfo: { username },
+      oldObject,
+    }).allowed;
+  expect(write("system:serviceaccount:hallpass:hallpass-cluster-agent")).toBe(true);
+  expect(write("system:serviceaccount:other:hallpass-cluster-agent")).toBe(false);
+  expect(write("collector", { metadata: { deletionTimestamp: "now" } })).toBe(true);
+});
+
+test("an absent allowlist is said to have failed, to be syncing, or not to be installed", () => {
+  const installed = { failed: new Map([["bad", "dir/bad.yaml"]]) };
+  const fresh = { metadata: { name: "fresh", generation: 1 } };
+  expect(explainAbsence("bad", installed, [])).toContain("failed to install from dir/bad.yaml");
+  expect(explainAbsence("other", installed, [fresh])).toContain("still syncing: fresh");
+  expect(explainAbsence("other", installed, [])).toBe("is not installed");
+});
+
+describe("the server", () => {
+  let server;
+  let ca;
+  beforeAll(async () => {
+    const { certificate, key } = await selfSigned("test", ["127.0.0.1"]);
+    ca = certificate;
+    server = createAdmissionServer({ cert: certificate, key, review: reviewer(), isReady: () => false });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+  });
+  afterAll(() => void server.close());
+
+  async function send(path, body?, method = "POST") {
+    const sent = post({ host: "127.0.0.1", port: server.address().port, ca, path, method, agent: false }).on(
+      "error",
+      () => undefined,
+    );
+    const [response] = await once(sent.end(body), "response");
+    return { status: response.statusCode, body: await text(response) };
+  }
+  const wrapped = (request) => JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request });
+
+  test("answers with the request's uid, apiVersion and kind, up to the limit", async () => {
+    const { body } = await send("/validate?timeout=10s", wrapped(request({})).padEnd(limits.admissionReviewBytes));
+    expect(JSON.parse(body)).toMatchObject({
+      apiVersion: "admission.k8s.io/v1",
+      kind: "AdmissionReview",
+      response: { uid: "u", allowed: false },
+    });
+  });
+
+  test.each([
+    ["/validate", " ".repeat(limits.admissionReviewBytes + 1), "POST", 413, "limit of 7 MiB"],
+    ["/validate", "{", "POST", 400, "not JSON"],
+    ["/validate", "{}", "POST", 400, "not an AdmissionReview"],
+    ["/validate", wrapped({ uid: "u" }), "POST", 200, '"allowed":false'],
+    ["/validate", undefined, "GET", 405, "POST"],
+    ["/", undefined, "GET", 404, "/validate"],
+    ["/readyz", undefined, "GET", 503, "not ready"],
+    ["/healthz", undefined, "GET", 200, "ok"],
+  ])("case %#", async (path, body, method, status, words) => {
+    expect(await send(path, body, method)).toEqual({ status, body: expect.stringContaining(words) });
+  });
+});

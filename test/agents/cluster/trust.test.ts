@@ -1,0 +1,112 @@
+import { describe, expect, test } from "vitest";
+import { installedFrom } from "../../../agents/cluster/admission/installed.ts";
+import { secretNames } from "../../../agents/cluster/state/secrets.ts";
+import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
+import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
+import { silentLog } from "../../../clients/logs/log.ts";
+import { records } from "../../../schemas/catalog.ts";
+import { catalogKeys } from "../../../schemas/subjects.ts";
+import { makeKeys, settings } from "../../support/signing.ts";
+
+const [keys, stranger] = [makeKeys(), makeKeys({ generation: 9 })];
+const successor = makeKeys({ root: keys.pems.root, generation: 2 });
+const file = { source: "main", path: "a.yaml" };
+const signedSettings = (fields = {}, by = keys) => by.sign(records.clusterSettings, settings(fields)).bytes;
+
+describe("the mirror", () => {
+  const key = catalogKeys.file(file);
+  function mirrorWithEntry() {
+    const mirror = new CatalogMirror(keys.root, "prod", silentLog);
+    expect([mirror.hear("keys", keys.list.bytes), mirror.hear(key, keys.entry({ names: ["x"] }).bytes)]).toEqual([
+      true,
+      true,
+    ]);
+    return mirror;
+  }
+
+  test.each([
+    ["invalid", key, Buffer.from('{"stream":"KV","seq":1}')],
+    ["untrusted", key, stranger.entry({ generation: 99 }).bytes],
+    ["untrusted", key, keys.entry({ path: "b.yaml", generation: 99 }).bytes],
+    ["outdated", key, keys.entry({ generation: 9 }).bytes],
+    ["untrusted", "keys", stranger.list.bytes],
+    ["untrusted", "keys", keys.sign(records.keyList, stranger.list.value).bytes],
+    ["untrusted", "clusters.prod", signedSettings({ cluster: "dev" })],
+    [
+      "untrusted",
+      "index.main.0",
+      stranger.sign(records.indexPart, { source: "main", generation: 99, part: 0, from: "", paths: [] }).bytes,
+    ],
+  ])("counts a value as %s, and keeps what it had (%#)", (why, key, bytes) => {
+    const mirror = mirrorWithEntry();
+    expect(mirror.hear(key, bytes)).toBe(false);
+    expect(mirror.ignored).toEqual({ invalid: 0, untrusted: 0, outdated: 0, [why]: 1 });
+    expect([...mirror.entries.values()].map(({ value }) => value.generation)).toEqual([10]);
+  });
+
+  test("forgets what a withdrawn key signed, and cannot be given the key back", () => {
+    const mirror = mirrorWithEntry();
+    mirror.hear("keys", successor.list.bytes);
+    expect(mirror.entries.size).toBe(0);
+    expect([mirror.hear("keys", keys.list.bytes), mirror.hear(key, keys.entry({ generation: 11 }).bytes)]).toEqual([
+      false,
+      false,
+    ]);
+  });
+});
+
+describe("admission", () => {
+  const notes = {
+    version: 1,
+    ...file,
+    claims: [],
+    failedNames: [],
+    floor: { generation: 10, keyId: keys.signer.keyId },
+  };
+  const genuine = {
+    [secretNames.keyList]: { record: keys.list.bytes },
+    [secretNames.settings]: { record: signedSettings() },
+    [secretNames.file(file)]: { record: keys.entry({ names: ["x"] }).bytes, notes },
+  };
+  const secrets = (changes = {}) =>
+    new Map(Object.entries({ ...genuine, ...changes }).map(([name, value]) => [name, { value }]));
+
+  test.each([
+    [
+      "an entry that a stranger signed",
+      { [secretNames.file(file)]: { record: stranger.entry({ names: ["x"] }).bytes, notes } },
+    ],
+    [
+      "another file's entry",
+      { [secretNames.file(file)]: { record: keys.entry({ path: "b.yaml", names: ["x"] }).bytes, notes } },
+    ],
+    [
+      "a key list that the root did not sign",
+      { [secretNames.keyList]: { record: keys.sign(records.keyList, keys.list.value).bytes } },
+    ],
+    [
+      "a withdrawn key",
+      {
+        [secretNames.keyList]: { record: successor.list.bytes },
+        [secretNames.settings]: { record: signedSettings({}, successor) },
+      },
+    ],
+    ["another cluster's settings", { [secretNames.settings]: { record: signedSettings({ cluster: "dev" }) } }],
+    [
+      "a path that is not approved",
+      { [secretNames.settings]: { record: signedSettings({ approvedPaths: [["other/*"]] }) } },
+    ],
+  ])("grants nothing from %s", (_, changes) => {
+    const reader = new StoredCatalogReader(keys.root, "prod");
+    expect(installedFrom(reader.read(secrets())).allowlists.size).toBe(1);
+    const { allowlists, rejected } = installedFrom(reader.read(secrets(changes)));
+    expect([allowlists.size, rejected]).toEqual([0, [secretNames.file(file)]]);
+  });
+
+  test("a withdrawn key's generations set no floor", () => {
+    const { files } = new StoredCatalogReader(keys.root, "prod").read(
+      secrets({ [secretNames.keyList]: { record: successor.list.bytes } }),
+    );
+    expect(files.get("main/a.yaml").notes.floor).toBeUndefined();
+  });
+});

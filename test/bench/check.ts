@@ -1,0 +1,52 @@
+import { spawnSync } from "node:child_process";
+import { example } from "../../infra/local/demo/example.ts";
+import { commandFile } from "../../infra/local/package-root.ts";
+import { corpusPath } from "../support/corpus.ts";
+import { judge, percentile, printRow, timed } from "./figures.ts";
+
+const rounds = 40;
+const check = (manifest, allowlist?) => [
+  commandFile,
+  "check",
+  manifest,
+  ...(allowlist ? ["--allowlist", allowlist] : []),
+];
+
+/** Whole runs of `check`, taken in turn with runs of an empty Node. */
+export async function run() {
+  const cases = [
+    { label: "node -e 0", args: ["-e", "0"], status: 0 },
+    { label: "check: the example, admitted", args: check(example.daemonSet, example.allowlist), status: 0 },
+  ];
+  if (process.env.HALLPASS_CORPUS) {
+    const datadog = ["pairs/datadog-agent-2025-07-npm.workload.yaml", "allowlists/datadog-agent-v1.0.1-e2e.yaml"].map(
+      corpusPath,
+    );
+    cases.push(
+      {
+        label: "check: Datadog's agent (49 KiB) against its allowlist",
+        args: check(datadog[0], datadog[1]),
+        status: 1,
+      },
+      { label: "check: Calico (305 KiB)", args: check(corpusPath("workloads/calico.yaml")), status: 1 },
+    );
+  }
+
+  const samples = cases.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [at, { label, args, status }] of cases.entries()) {
+      samples[at].push(
+        await timed(() => {
+          if (spawnSync(process.execPath, args, { stdio: "ignore" }).status !== status)
+            throw new Error(`${label} went wrong`);
+        }),
+      );
+    }
+  }
+
+  const medians = samples.map((times) => percentile(times, 50));
+  printRow(`median of ${rounds}`, "ms", "ratio");
+  for (const [at, { label }] of cases.entries())
+    printRow(label, medians[at].toFixed(0), (medians[at] / medians[0]).toFixed(1));
+  judge("at most 6 times node -e 0", Math.max(...medians) <= 6 * medians[0]);
+}

@@ -1,0 +1,23 @@
+import { availableParallelism, cpus } from "node:os";
+import { stayLocal } from "../../infra/local/pipeline.ts";
+import { messageOf } from "../../schemas/errors.ts";
+
+const benchmarks = {
+  propagation: () => import("./propagation.ts"),
+  check: () => import("./check.ts"),
+};
+
+const name = process.argv[2];
+if (!Object.hasOwn(benchmarks, name)) {
+  console.error(`Usage: npm run bench -- ${Object.keys(benchmarks).join("|")}`);
+  process.exit(2);
+}
+
+Object.assign(process.env, stayLocal);
+console.log(`${name}: ${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
+try {
+  await (await benchmarks[name]()).run();
+} catch (error) {
+  console.error(messageOf(error));
+  process.exit(2);
+}

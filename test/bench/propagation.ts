@@ -1,0 +1,97 @@
+import { connect } from "nats";
+import { resources } from "../../clients/kubernetes/resources.ts";
+import { pause } from "../../clients/pause.ts";
+import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
+import { findProgram } from "../../infra/local/programs.ts";
+import { startCluster } from "../support/cluster.ts";
+import { pipelineTarget, startMinio } from "../support/minio.ts";
+import { allowlist, pod, yaml } from "../support/objects.ts";
+import { judge, percentile, printRow, timed } from "./figures.ts";
+
+const uploads = 100;
+const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
+
+/** From an S3 put to the API server admitting the pod. Each upload is followed by one round of the floor. */
+export async function run() {
+  let buckets;
+  let floorUrl;
+  const cluster = await startCluster({
+    progress: console.error,
+    async pipeline(site, nats) {
+      floorUrl = await startBareNats(site);
+      const minio = await startMinio(site, { ...pipelineTarget(nats), FLOOR: { url: floorUrl, subject: "floor" } });
+      buckets = {
+        real: await minio.createBucket("allowlists", "PIPELINE"),
+        floor: await minio.createBucket("floor", "FLOOR"),
+      };
+      return {
+        sources: [{ name: "minio", url: "s3://allowlists", endpoint: minio.endpoint, default: true }],
+        reconcileEvery: "1m",
+      };
+    },
+  });
+  const bare = await connect({ servers: floorUrl });
+  try {
+    await cluster.addNamespace("tools");
+    await buckets.real.put("team/first.yaml", file("first"));
+    await cluster.sync("team", ["team/*"]);
+    await cluster.ready("team");
+
+    const events = bare.subscribe("floor")[Symbol.asyncIterator]();
+    await bare.flush();
+    const [real, floor] = [[], []];
+    for (let at = 0; at < uploads; at++) {
+      real.push(await untilAdmitted(cluster, buckets.real, `workload-${at}`));
+      await pause(100);
+      floor.push(await bareRound(cluster, buckets.floor, events, `floor-${at}`));
+    }
+    report(real, floor);
+  } finally {
+    await bare.close();
+    await cluster.stop();
+  }
+}
+
+async function untilAdmitted(cluster, bucket, name) {
+  const subject = pod({ container: { image: name } });
+  if (!(await cluster.denial(subject))) throw new Error(`${name} was admitted before its upload`);
+  return timed(async () => {
+    const deadline = AbortSignal.timeout(90_000);
+    await bucket.put(`team/${name}.yaml`, file(name));
+    while (await cluster.denial(subject)) {
+      deadline.throwIfAborted();
+      await pause(2);
+    }
+  });
+}
+
+function bareRound(cluster, bucket, events, name) {
+  return timed(async () => {
+    await bucket.put(`${name}.yaml`, file(name));
+    await events.next();
+    await cluster.api.put(
+      { ...resources.secrets, namespace: "tools" },
+      { metadata: { name }, stringData: { file: file(name) } },
+    );
+  });
+}
+
+async function startBareNats(site) {
+  const port = await freePort();
+  site.processes.start("floor", {
+    command: await findProgram("nats-server", site),
+    args: ["-a", loopback, "-p", String(port)],
+  });
+  await site.processes.waitUntil("floor", () => isListening(port));
+  return `nats://${loopback}:${port}`;
+}
+
+function report(real, floor) {
+  const ranks = [50, 99, 100];
+  const [ours, least] = [real, floor].map((samples) => ranks.map((rank) => percentile(samples, rank)));
+  printRow(`ms, over ${uploads} uploads`, "p50", "p99", "max");
+  printRow("Hallpass: put to pod admitted", ...ours.map((ms) => ms.toFixed(0)));
+  printRow("Floor: put, its notification, one API write", ...least.map((ms) => ms.toFixed(0)));
+  printRow("Ratio", ...ours.map((ms, at) => (ms / least[at]).toFixed(1)));
+  judge("p99 at most 500 ms", ours[1] <= 500);
+}

@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { hallpass } from "../support/command.ts";
+import { corpusFiles, corpusPath, corpusTable, listIn } from "../support/corpus.ts";
+import { describeWith } from "../support/needs.ts";
+
+const inCorpus = (...args: string[]) => hallpass(args, { cwd: corpusPath(".") });
+
+describeWith(["corpus"], "vendors' files", () => {
+  test.each(corpusTable("pairs.tsv"))("$allowlist: $verdict $workload", async (row) => {
+    const args = ["check", row.workload, "--allowlist", row.allowlist];
+    for (const { status, stdout, stderr } of await Promise.all([inCorpus(...args), inCorpus(...args, "-o", "json")])) {
+      expect(status).toBe(row.verdict === "admit" ? 0 : 1);
+      for (const word of listIn(row.output_names)) expect(stdout + stderr).toContain(word);
+    }
+  });
+
+  test("each workload needs the exemptions in the table", async () => {
+    const found = (await inCorpus("check", "workloads", "-o", "json")).json();
+    const expected = corpusTable("workloads.tsv").map((row) => ({
+      ...row,
+      needs: listIn(row.needs),
+      allowed: row.needs === "-",
+    }));
+    expect(found).toHaveLength(expected.length);
+    for (const row of expected) expect(found).toContainEqual(expect.objectContaining(row));
+  });
+
+  test("all allowlists are valid, and seven accept any registry", async () => {
+    const results = (await inCorpus("verify", "allowlists", "-o", "json")).json();
+    expect(results.filter(({ ok }) => ok)).toHaveLength(corpusFiles("allowlists").length);
+    expect(results.filter(({ warnings }) => warnings.join().includes("any registry"))).toHaveLength(7);
+  });
+
+  test("all synchronizers are valid but the one with a placeholder", async () => {
+    const results = (await inCorpus("verify", "synchronizers", "-o", "json")).json();
+    expect(results).toHaveLength(corpusFiles("synchronizers").length);
+    expect(results.filter(({ ok }) => !ok)).toMatchObject([
+      { file: "synchronizers/google-slurm-bucket.yaml", errors: [expect.stringContaining("spec.projectNumber")] },
+    ]);
+  });
+
+  test("a vendor's allowlist, widened for a newer chart, admits both and keeps its comments", async () => {
+    const [before, after] = ["minimal", "default"].map((name) => `pairs/kubescape-${name}.workload.yaml`);
+    const { stdout: input } = await inCorpus(
+      "generate",
+      after,
+      "--update",
+      "allowlists/kubescape-node-agent-1.40-v2.yaml",
+    );
+    expect(await hallpass(["check", before, after, "--allowlist", "-"], { cwd: corpusPath("."), input })).toMatchObject(
+      { status: 0 },
+    );
+    expect(input).toMatch(/^ +# /m);
+  });
+});

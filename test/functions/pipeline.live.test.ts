@@ -1,0 +1,274 @@
+import fc from "fast-check";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { startNats } from "../../infra/local/nats-server.ts";
+import { open, seal } from "../../rules/catalog/envelope.ts";
+import { describedVersion } from "../../rules/catalog/next-entry.ts";
+import { allowlistNames } from "../../rules/sync/content.ts";
+import { records } from "../../schemas/catalog.ts";
+import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import { seeded } from "../support/arbitrary-pods.ts";
+import { describeWith } from "../support/needs.ts";
+import { allowlist, yaml } from "../support/objects.ts";
+import { steppedPipeline } from "../support/pipeline.ts";
+import { makeKeys } from "../support/signing.ts";
+import { testSite } from "../support/site.ts";
+
+const file = (name) => yaml(allowlist({ name }));
+const keyOf = (path) => catalogKeys.file({ source: "main", path });
+
+describeWith(["nats-server"], "the functions, on a real catalog", () => {
+  const site = testSite();
+  let connection;
+  let it: Awaited<ReturnType<typeof steppedPipeline>>;
+  const stored = async (type, key) =>
+    open(type, (await it.clients.catalog.get(key)).bytes, it.clients.keys.keyring).value;
+  const index = () => stored(records.indexPart, "index.main.0");
+
+  beforeAll(async () => {
+    const nats = await startNats(site);
+    connection = await site.connect(nats.url, nats.pipelineCredentials);
+  });
+  beforeEach(async () => {
+    it = await steppedPipeline(connection);
+  });
+  afterAll(() => site.close());
+
+  describe("verify-upload and publish", () => {
+    test("a generation is the time, or the previous one plus 1", async () => {
+      const generations = [];
+      for (const [at, time] of [5000, 5000, 10, 9000].entries()) {
+        it.clients.now = () => time;
+        await it.upload("a.yaml", file(`v${at}`));
+        generations.push((await it.entry("a.yaml")).generation);
+      }
+      expect(generations).toEqual([5000, 5001, 5002, 9000]);
+    });
+
+    test.each([file("a"), "bad: [", undefined])("a repeated event changes nothing (%#)", async (text) => {
+      await it.upload("a.yaml", text);
+      const first = await it.entry("a.yaml");
+      await it.upload("a.yaml", text);
+      expect([await it.entry("a.yaml")]).toEqual([expect.objectContaining(first)]);
+    });
+
+    test("a refusal keeps the last good version, and a removal is remembered", async () => {
+      await it.upload("a.yaml", file("good"));
+      await it.upload("a.yaml", "bad: [");
+      expect(await it.entry("a.yaml")).toMatchObject({
+        content: { documents: [{ name: "good" }] },
+        refusal: { problems: [{ line: 1 }] },
+      });
+
+      await it.upload("a.yaml");
+      const { generation } = await it.entry("a.yaml");
+      await it.upload("a.yaml", "bad: [");
+      const entry = await it.entry("a.yaml");
+      expect([entry.content, entry.removal]).toEqual([undefined, { generation, reason: "deleted" }]);
+    });
+
+    test("the largest file that verifies fits in a message", async () => {
+      await it.upload("a.yaml", JSON.stringify(allowlist({ entry: { args: ["x".repeat(523_000)] } })));
+      await it.upload("a.yaml", yaml(...Array(100).fill(allowlist({ name: "é".repeat(300), ["é".repeat(300)]: 1 }))));
+      expect(await it.entry("a.yaml")).toMatchObject({ content: {}, refusal: {} });
+    });
+
+    test("a slow verdict does not overtake a newer one", async () => {
+      it.bucket.files.set("a.yaml", file("old"));
+      await it.deliver(it.hint("a.yaml"));
+      const slow = it.queue.pop();
+      await it.upload("a.yaml", file("new"));
+      await it.drain(slow);
+      expect(allowlistNames(await it.entry("a.yaml"))).toEqual(["new"]);
+    });
+
+    test("nor does one that is overtaken between its check and its write", async () => {
+      const { put } = it.clients.catalog;
+      it.clients.catalog.put = async (...args) => {
+        it.clients.catalog.put = put;
+        await it.upload("a.yaml", file("new"));
+        const wasWritten = await put(...args);
+        expect(wasWritten).toBe(false);
+        return wasWritten;
+      };
+      await it.upload("a.yaml", file("old"));
+      expect(allowlistNames(await it.entry("a.yaml"))).toEqual(["new"]);
+    });
+
+    test("a change that is undone during its own publication does not stick", async () => {
+      await it.upload("a.yaml", file("first"));
+      const { put } = it.clients.catalog;
+      it.clients.catalog.put = async (...args) => {
+        it.clients.catalog.put = put;
+        await it.upload("a.yaml", file("first"));
+        return put(...args);
+      };
+      await it.upload("a.yaml", file("second"));
+      expect(allowlistNames(await it.entry("a.yaml"))).toEqual(["first"]);
+    });
+
+    test("a verdict that no pipeline key signed is not published", async () => {
+      it.bucket.files.set("a.yaml", file("a"));
+      await it.deliver(it.hint("a.yaml"));
+      const { value } = open(records.verdict, it.queue.pop().data, it.clients.keys.keyring);
+      const forged = { subject: subjects.verdicts, data: seal(records.verdict, value, makeKeys().signer) };
+      await expect(it.deliver(forged)).rejects.toMatchObject({ code: "untrusted" });
+      expect(await it.entry("a.yaml")).toBeUndefined();
+    });
+
+    test("nor is one made under earlier trust settings", async () => {
+      it.bucket.files.set("a.yaml", file("a"));
+      await it.deliver(it.hint("a.yaml"));
+      it.setSource({ kinds: [] });
+      await it.drain();
+      expect(await it.entry("a.yaml")).toBeUndefined();
+    });
+
+    test("an S3 event counts only for a document in a configured bucket and folder", async () => {
+      const record = (name, key, eventVersion = "2.9") => ({ eventVersion, s3: { bucket: { name }, object: { key } } });
+      const others = [record("other", "team/a.yaml"), record("main", "elsewhere/a.yaml"), record("main", "team/a.txt")];
+      await it.drain(
+        it.message(subjects.s3Events, { Event: "s3:TestEvent" }),
+        it.message(subjects.s3Events, { Records: others }),
+      );
+      expect(it.bucket.calls).toBe(0);
+
+      it.bucket.files.set("a b/c.YAML", file("a"));
+      await it.drain(it.message(subjects.s3Events, { Records: [record("main", "team%2Fa+b%2Fc.YAML")] }));
+      expect(allowlistNames(await it.entry("a b/c.YAML"))).toEqual(["a"]);
+      await expect(
+        it.deliver(it.message(subjects.s3Events, { Records: [record("main", "a", "3.0")] })),
+      ).rejects.toMatchObject({ code: "invalid" });
+    });
+  });
+
+  describe("reconcile", () => {
+    test("finds what events missed, and signs an index with refused files in it", async () => {
+      await it.upload("gone.yaml", file("gone"));
+      it.bucket.files.delete("gone.yaml");
+      it.bucket.files.set("new.yaml", file("new")).set("bad.yaml", "[").set("README.md", "");
+
+      await it.reconcile();
+
+      expect([allowlistNames(await it.entry("new.yaml")), (await it.entry("gone.yaml")).removal.reason]).toEqual([
+        ["new"],
+        "deleted",
+      ]);
+      expect((await index()).paths).toEqual(["bad.yaml", "new.yaml"]);
+      expect(await stored(records.clusterSettings, "clusters.prod")).toMatchObject({ approvedPaths: [["gke://*"]] });
+    });
+
+    test("costs one listing and no write when nothing has changed", async () => {
+      it.bucket.files.set("a.yaml", file("a")).set("bad.yaml", "[");
+      await it.upload("gone.yaml");
+      await it.reconcile();
+      it.bucket.calls = 0;
+      it.clients.catalog.put = () => expect.unreachable();
+      await it.reconcile();
+      expect(it.bucket.calls).toBe(1);
+    });
+
+    test("removes nothing, and signs no index, when the listing fails", async () => {
+      await it.upload("a.yaml", file("a"));
+      it.bucket.isDown = true;
+      await expect(it.reconcile()).rejects.toThrow("the bucket is down");
+      expect([it.queue, (await it.clients.catalog.get("index.main.0")).bytes]).toEqual([[], undefined]);
+    });
+
+    test("rewrites every value that does not verify", async () => {
+      it.bucket.files.set("a.yaml", file("a")).set("b.yaml", file("b"));
+      await it.reconcile();
+      await it.overwrite(keyOf("b.yaml"), (await it.clients.catalog.get(keyOf("a.yaml"))).bytes);
+      for (const key of [
+        "keys",
+        "clusters.prod",
+        "index.main.0",
+        "index.main.1",
+        keyOf("a.yaml"),
+        keyOf("never.yaml"),
+        "files.main.=61",
+      ]) {
+        await it.overwrite(key, Buffer.from('{"stream":"junk"}'));
+      }
+
+      await it.reconcile();
+
+      for await (const { key, bytes } of it.clients.catalog.values())
+        expect(Buffer.from(bytes).toString(), key).not.toContain("junk");
+      expect([await it.entry("a.yaml"), await it.entry("b.yaml")].map(allowlistNames)).toEqual([["a"], ["b"]]);
+    });
+
+    test("verifies the last good version again when trust settings change, and removes it if it fails", async () => {
+      await it.upload("stale.yaml", file("a"));
+      await it.upload("stale.yaml", "[");
+      await it.upload("good.yaml", file("b"));
+
+      it.clients.sources.get("main").trust = "changed, and still satisfied";
+      await it.reconcile();
+      expect(await it.entry("stale.yaml")).toMatchObject({
+        trust: "changed, and still satisfied",
+        content: {},
+        refusal: {},
+      });
+
+      it.setSource({ kinds: [] });
+      await it.reconcile();
+      for (const entry of [await it.entry("stale.yaml"), await it.entry("good.yaml")]) {
+        expect([entry.content, entry.removal.reason]).toEqual([undefined, "untrusted"]);
+      }
+    });
+
+    test("signs everything again with a new key, and stops a worker that has the old list", async () => {
+      await it.upload("stale.yaml", file("a"));
+      await it.upload("stale.yaml", "[");
+      await it.reconcile();
+      const old = it.clients.keys;
+      const { root, pipeline } = old.pems;
+
+      it.clients.keys = makeKeys({ root, generation: 2, alsoTrust: [pipeline.publicKey] });
+      await it.reconcile();
+      it.clients.keys.keyring.delete(old.signer.keyId);
+      expect([allowlistNames(await it.entry("stale.yaml")), (await index()).paths]).toEqual([["a"], ["stale.yaml"]]);
+
+      it.clients.keys = old;
+      await expect(it.reconcile()).rejects.toThrow("newer key list");
+    });
+
+    test("reissues an entry that a slow clock dated before an index which omits it", async () => {
+      it.clients.now = () => 5000;
+      await it.reconcile();
+      it.clients.now = () => 4000;
+      await it.upload("a.yaml", file("a"));
+      it.clients.now = () => 6000;
+      await it.reconcile();
+      expect((await it.entry("a.yaml")).generation).toBe(6000);
+    });
+  });
+
+  test("under any order of duplicated, late and lost messages, the catalog ends equal to the bucket", async () => {
+    const paths = ["a.yaml", "b.yaml"];
+    const step = fc.oneof(
+      fc.record({ path: fc.constantFrom(...paths), text: fc.constantFrom(file("x"), file("y"), "[", undefined) }),
+      fc.record({ pick: fc.nat(), fate: fc.constantFrom("deliver", "deliver", "repeat", "lose") }),
+    );
+    const property = fc.asyncProperty(fc.array(step, { minLength: 10, maxLength: 30 }), async (steps) => {
+      it = await steppedPipeline(connection);
+      for (const { path, text, pick, fate } of steps) {
+        if (path) {
+          if (text) it.bucket.files.set(path, text);
+          else it.bucket.files.delete(path);
+          it.queue.push(it.hint(path));
+        } else if (it.queue.length > 0) {
+          const [message] = it.queue.splice(pick % it.queue.length, 1);
+          if (fate === "repeat") it.queue.push(message);
+          if (fate !== "lose") await it.deliver(message);
+        }
+      }
+      const late = it.queue.splice(0);
+      if (steps.some(({ fate }) => fate === "lose")) await it.reconcile();
+      await it.drain(...late.reverse());
+      for (const path of paths)
+        expect(describedVersion((await it.entry(path)) ?? {})).toBe(await it.bucket.version(path));
+    });
+    await fc.assert(property, { ...seeded, numRuns: 60 });
+  });
+});

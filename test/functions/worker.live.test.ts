@@ -1,0 +1,112 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { readPipelineConfig } from "../../cli/io/config.ts";
+import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { runWorker } from "../../functions/hosts/worker.ts";
+import { sendHint } from "../../functions/triggers.ts";
+import { withCatalog } from "../../infra/local/catalog-client.ts";
+import { startNats } from "../../infra/local/nats-server.ts";
+import { ensureKeys, keyFiles } from "../../infra/local/pipeline.ts";
+import { allowlistNames } from "../../rules/sync/content.ts";
+import { streams, subjects } from "../../schemas/subjects.ts";
+import { deadLetterHeaders } from "../../schemas/work.ts";
+import { describeWith } from "../support/needs.ts";
+import { allowlist, yaml } from "../support/objects.ts";
+import { testSite } from "../support/site.ts";
+
+describeWith(["nats-server"], "two workers on JetStream", () => {
+  const site = testSite();
+  const logs = [[], []];
+  let nats;
+  let connection;
+
+  const logged = (message) => logs.flat().filter((line) => line.message.includes(message));
+  const upload = (path, name) => site.folder.write(`bucket/${path}`, yaml(allowlist({ name })));
+  const following = (use) =>
+    withCatalog(site, nats, (catalog) => {
+      catalog.follow([{ source: "bucket", path: "", below: true }]);
+      return use(() => [...catalog.mirror.entries.values()].flatMap(({ value }) => allowlistNames(value)));
+    });
+  async function lastDeadLetter(name) {
+    const manager = await connection.nats.jetstreamManager();
+    const letter = await manager.streams.getMessage(streams.deadLetters, { last_by_subj: subjects.deadLetters(name) });
+    const headers = Object.entries(deadLetterHeaders).map(([field, header]) => [
+      field,
+      decodeURIComponent(letter.header.get(header)),
+    ]);
+    return { ...Object.fromEntries(headers), body: letter.string() };
+  }
+
+  beforeAll(async () => {
+    nats = await startNats(site);
+    connection = await site.connect(nats.url, nats.pipelineCredentials);
+    ensureKeys(site.folder);
+    for (const folder of ["bucket", "flaky"]) mkdirSync(site.folder.path(folder));
+    const settings = {
+      version: 1,
+      nats: { url: nats.url, credentials: nats.pipelineCredentials },
+      keys: keyFiles,
+      sources: ["bucket", "flaky"].map((name) => ({ name, folder: name })),
+      clusters: [{ name: "local" }],
+      reconcileEvery: "1d",
+      retryDelays: ["100ms", "400ms"],
+    };
+    const config = await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings)));
+    for (const lines of logs) {
+      const record = (fields, message) => lines.push({ ...fields, message, at: performance.now() });
+      const running = runWorker(config, { debug: record, info: record, warn: record, error: record }, site.signal);
+      site.defer(() => running);
+    }
+    await site.processes.waitUntil(
+      "nats",
+      async () => logged("has started").length === 2 && logged("settings").length > 0,
+    );
+  });
+  afterAll(() => site.close());
+
+  test("share the files between them, and publish each once", () =>
+    following(async (names) => {
+      for (let at = 0; at < 200; at++) upload(`${at}.yaml`, `n${at}`);
+      await expect.poll(() => names().length).toBe(200);
+      await expect.poll(() => logged("published a file").length).toBe(200);
+      for (const lines of logs) expect(lines.some(({ message }) => message === "published a file")).toBe(true);
+    }));
+
+  test("back off, move what keeps failing to the dead letters, and hold up no other file", () =>
+    following(async (names) => {
+      rmSync(site.folder.path("flaky"), { recursive: true });
+      await sendHint(jetStreamBus(connection), { source: "flaky", path: "a.yaml" });
+      upload("meanwhile.yaml", "meanwhile");
+
+      await expect
+        .poll(() => lastDeadLetter("verify-upload"))
+        .toMatchObject({
+          attempts: "3",
+          subject: subjects.hints,
+          error: expect.stringContaining("flaky does not exist"),
+          body: expect.stringContaining("a.yaml"),
+        });
+      const tries = [...logged("tried again"), ...logged("gave up")]
+        .filter((line) => line.function === "verify-upload")
+        .sort((a, b) => a.at - b.at);
+      expect(tries.map(({ afterMs }) => afterMs)).toEqual([100, 400, undefined]);
+      expect(tries[2].at - tries[0].at).toBeGreaterThan(450);
+      await expect.poll(names).toContain("meanwhile");
+      mkdirSync(site.folder.path("flaky"));
+    }));
+
+  test("do not retry a message that can never succeed", async () => {
+    await jetStreamBus(connection).publish(subjects.verdicts, Buffer.from("junk\r\n"));
+    await expect.poll(() => lastDeadLetter("publish")).toMatchObject({ attempts: "1", body: "junk\r\n" });
+  });
+
+  test("rebuild the catalog when NATS has lost everything, and a reader follows them there", () =>
+    following(async (names) => {
+      await expect.poll(names).toContain("n0");
+      await site.processes.stop("nats");
+      rmSync(site.folder.path("nats/jetstream"), { recursive: true });
+      upload("0.yaml", "after-the-loss");
+      site.processes.start("nats");
+      await expect.poll(names).toContain("after-the-loss");
+    }));
+});

@@ -1,0 +1,8 @@
+import { commandFile } from "../../infra/local/package-root.ts";
+import { type RunOptions, runToEnd } from "../../infra/local/run.ts";
+
+/** Runs the built command. */
+export async function hallpass(args: string[], options?: RunOptions) {
+  const result = await runToEnd(process.execPath, [commandFile, ...args], options);
+  return { ...result, json: () => JSON.parse(result.stdout) };
+}

@@ -1,0 +1,9 @@
+import { findProgram, programNames } from "../../infra/local/programs.ts";
+import { messageOf } from "../../schemas/errors.ts";
+
+/** Installs what the live tests need, once, before they start side by side. */
+export async function setup() {
+  for (const name of programNames) {
+    await findProgram(name, { progress: console.error }).catch((error) => console.error(messageOf(error)));
+  }
+}

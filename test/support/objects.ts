@@ -1,0 +1,77 @@
+import { decide } from "../../rules/admission/decide.ts";
+import { mismatchesOf } from "../../rules/admission/explain.ts";
+import { readAllowlist } from "../../rules/allowlist/read.ts";
+import { constraints } from "../../rules/constraints/profiles.ts";
+import { readDocuments } from "../../rules/documents/read.ts";
+import { withoutUnset } from "../../rules/documents/values.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
+import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
+import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
+import { manifestLimits } from "../../schemas/limits.ts";
+
+export const now = Date.parse("2027-01-15T12:00:00Z");
+export const image = "registry.example.com/agent";
+export const digest = (digit: string) => `sha256:${digit.repeat(64)}`;
+
+/** A Pod with one container, which needs an allowlist only for `hostPID`. */
+export function pod({ container = {}, metadata = {}, ...spec } = {}) {
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: "agent", namespace: "tools", ...metadata },
+    spec: { hostPID: true, containers: [{ name: "main", image, ...container }], ...spec },
+  };
+}
+
+/** An allowlist with every exemption, which admits `pod()`. */
+export function allowlist({ name = "agent", annotations = undefined, entry = {}, criteria = {}, ...rest } = {}) {
+  return {
+    apiVersion: "auto.gke.io/v1",
+    kind: "WorkloadAllowlist",
+    metadata: { name, annotations },
+    exemptions: [...constraints.keys()],
+    matchingCriteria: { hostPID: true, containers: [{ name: "main", image, ...entry }], ...criteria },
+    ...rest,
+  };
+}
+
+export function synchronizer(name: string, allowlistPaths: string[], spec = {}) {
+  return {
+    apiVersion: "auto.gke.io/v1",
+    kind: "AllowlistSynchronizer",
+    metadata: { name },
+    spec: { allowlistPaths, ...spec },
+  };
+}
+
+export const yaml = (...documents: unknown[]) => writeDocuments(documents);
+
+export function documentsIn(text: string | Uint8Array) {
+  const reading = readDocuments(Buffer.from(text), manifestLimits);
+  if (reading.problem) throw new Error(JSON.stringify(reading.problem));
+  return reading.documents.map(({ value }) => withoutUnset(value));
+}
+
+function valid(read) {
+  if (read.flaws) throw new Error(JSON.stringify(read.flaws));
+  return read.value;
+}
+
+export const workloadOf = (object) => valid(readWorkload(workloadKindOf(object), object));
+export const compiled = (document) => valid(readAllowlist(document));
+
+export function decideOn(object, documents = [], at = now) {
+  return decide(
+    workloadOf(object),
+    { profile: "autopilot", allowlists: new AllowlistIndex(documents.map(compiled)) },
+    at,
+  );
+}
+
+/** Nothing for an admitted workload, and otherwise at least one line. */
+export function mismatches(object, document, at = now): string[] {
+  const decision = decideOn(object, [document], at);
+  if (decision.allowed) return [];
+  const lines = mismatchesOf(decision, () => "is not installed");
+  return lines.length > 0 ? lines : ["denied, with no difference given"];
+}

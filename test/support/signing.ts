@@ -1,0 +1,53 @@
+import { generateSigningKey, signKeyList } from "../../infra/keys/generate.ts";
+import { open, seal } from "../../rules/catalog/envelope.ts";
+import { pipelineKeysFrom } from "../../rules/catalog/pipeline-keys.ts";
+import { records } from "../../schemas/catalog.ts";
+import { allowlist } from "./objects.ts";
+
+/** A root key and a pipeline key. Pass an earlier `root` and a higher `generation` to rotate. */
+export function makeKeys({ root = generateSigningKey(), generation = 1, alsoTrust = [] } = {}) {
+  const pipeline = generateSigningKey();
+  const list = Buffer.from(signKeyList(root.privateKey, [pipeline.publicKey, ...alsoTrust], generation)).toString();
+  const keys = pipelineKeysFrom({
+    root: { name: "root.pub", text: root.publicKey },
+    list: { name: "list.json", text: list },
+    signing: { name: "pipeline.key", text: pipeline.privateKey },
+  });
+  const sign = (type, value) => open(type, seal(type, value, keys.signer), keys.keyring);
+  return { ...keys, pems: { root, pipeline }, sign, entry: (fields) => sign(records.entry, entry(fields)) };
+}
+
+const upload = (generation: number) => ({
+  version: `v${generation}`,
+  sha256: `hash${generation}`,
+  checkedAt: new Date(generation).toISOString(),
+});
+
+/** An entry with the allowlists in `names`, or a refusal, or both, or neither. */
+export function entry({ path = "a.yaml", generation = 10, names = undefined, refused = false, ...rest }) {
+  const documents = names?.map((name) => ({ kind: "WorkloadAllowlist", name, body: allowlist({ name }) }));
+  const problems = [{ line: 3, field: "kind", message: "missing", remedy: "Add it." }];
+  return {
+    source: "main",
+    path,
+    generation,
+    trust: "t1",
+    content: documents && { upload: upload(generation), documents, warnings: [], requires: [] },
+    refusal: refused ? { upload: upload(generation), problems, names: ["meant"] } : undefined,
+    ...rest,
+  };
+}
+
+export function settings(fields = {}) {
+  return {
+    cluster: "prod",
+    generation: 1,
+    sources: [
+      { name: "main", prefix: "", default: true },
+      { name: "vendors", bucket: "s3://shared", prefix: "vendors/", default: false },
+    ],
+    approvedPaths: [["gke://*"]],
+    alwaysInstall: [],
+    ...fields,
+  };
+}

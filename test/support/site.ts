@@ -1,0 +1,28 @@
+import { silentLog } from "../../clients/logs/log.ts";
+import { Connection } from "../../clients/nats/connection.ts";
+import { openSite, unwind } from "../../infra/local/stack.ts";
+import { Scratch } from "./scratch.ts";
+
+/** A place to start single servers. `close` stops them, and runs what was given to `defer`. */
+export function testSite() {
+  const scratch = new Scratch();
+  const controller = new AbortController();
+  const cleanUps = [() => scratch.remove()];
+  const site = openSite({ dir: scratch.root, progress: () => undefined, signal: controller.signal }, cleanUps);
+  return {
+    ...site,
+    defer: (cleanUp) => cleanUps.push(cleanUp),
+    async connect(url: string, credentials: string, inboxPrefix?: string) {
+      const connection = await Connection.open(
+        { url, credentials },
+        { name: "test", inboxPrefix, log: silentLog, signal: site.signal },
+      );
+      cleanUps.push(() => connection.close());
+      return connection;
+    },
+    async close() {
+      controller.abort();
+      await unwind(cleanUps);
+    },
+  };
+}

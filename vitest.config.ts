@@ -1,0 +1,28 @@
+import { defineConfig } from "vitest/config";
+
+/** Tests that start real servers or programs. */
+const live = ["test/**/*.live.test.ts", "test/e2e/*.test.ts"];
+
+export default defineConfig({
+  test: {
+    globalSetup: "test/support/build.ts",
+    env: {
+      AWS_EC2_METADATA_DISABLED: "true",
+      METADATA_SERVER_DETECTION: "none",
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+    },
+    projects: [
+      { test: { name: "quick", include: ["test/**/*.test.ts"], exclude: live, testTimeout: 60_000, isolate: false } },
+      {
+        test: {
+          name: "live",
+          include: live,
+          globalSetup: "test/support/find-programs.ts",
+          testTimeout: 180_000,
+          hookTimeout: 180_000,
+          expect: { poll: { timeout: 30_000, interval: 50 } },
+        },
+      },
+    ],
+  },
+});
