@@ -1,7 +1,7 @@
 import { type Document, readDocuments } from "../../rules/documents/read.ts";
 import { unique } from "../../rules/text/order.ts";
 import { printable, quoted } from "../../rules/text/printable.ts";
-import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
+import { lostKind, readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
 import type { Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
@@ -47,17 +47,6 @@ function workloadIn(document: Document, path: string, namespace?: string): Workl
   const read = readWorkload(kind, document.value, namespace);
   if (read.flaws) throw invalidFile(path, read.flaws.slice(0, 100).map(document.locate));
   return read.value;
-}
-
-/** A workload whose kind is missing or in the wrong case would be skipped, and pass unseen beside the others. */
-function lostKind({ apiVersion, kind, spec }: Record<string, unknown>) {
-  if (kind === undefined && apiVersion !== undefined && spec !== undefined) {
-    return { path: ["kind"], message: "missing", remedy: "Add it." };
-  }
-  const meant = workloadKinds.find(
-    (known) => known.kind !== kind && known.kind.toLowerCase() === String(kind).toLowerCase(),
-  );
-  return meant && { path: ["kind"], message: `unknown kind ${String(kind)}`, remedy: `Did you mean ${meant.kind}?` };
 }
 
 function noWorkload(paths: readonly string[], skipped: Set<string>): HallpassError {

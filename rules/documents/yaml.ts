@@ -33,11 +33,18 @@ export function parseYaml({ text, linesBefore }: Passage, listener: NodeListener
   }
 }
 
+/** What usually lies behind a syntax error, and how it shows in the text. */
+const usualCauses: [RegExp, string][] = [
+  [/^```/m, "Remove the Markdown fence (```) around it."],
+  [/\{\{-? *(\.|if |include |range )/, "If this is a chart's template, pass it through helm template."],
+  [/^ *\u00a0|:\u00a0/m, "The file has no-break spaces (U+00A0). Replace them with plain ones."],
+  [/^[ \t]*\/\//m, "Remove the // comments, which JSON and YAML do not have."],
+];
+
 function syntaxRemedy(text: string, reason: string): string {
-  if (reason.includes("tab")) return "Indent with spaces.";
-  if (/\{\{-? *(\.|if |include |range )/.test(text))
-    return "If this is a chart's template, pass it through helm template.";
-  return "Check the indentation, quotes and brackets on this line and the one before.";
+  if (reason.startsWith("tab ")) return "Indent with spaces.";
+  const [, remedy] = usualCauses.find(([sign]) => sign.test(text)) ?? [];
+  return remedy ?? "Check the indentation, quotes and brackets on this line and the one before.";
 }
 
 /** Stops the parser as soon as a file nests too deeply or its aliases expand too often. */

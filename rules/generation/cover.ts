@@ -61,7 +61,7 @@ function freeName({ name, namespace, kind }: Workload, isTaken: (name: string) =
 }
 
 function objectNameFrom(parts: (string | undefined)[]): string {
-  const words = parts.join("-").slice(0, 240).toLowerCase();
+  const words = parts.join("-").normalize("NFKD").replace(/\p{M}/gu, "").slice(0, 240).toLowerCase();
   const labels = words.split(".").map((label) => label.replace(/[^a-z0-9]+/g, "-").replace(/^-|-$/g, ""));
   return labels.filter(Boolean).join(".");
 }

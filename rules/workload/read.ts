@@ -1,6 +1,9 @@
+import type { Flaw } from "../../schemas/problem.ts";
 import { podTemplate, type Volume, type WorkloadKind, workloadKinds, workloadShell } from "../../schemas/workload.ts";
 import { type Validation, validate } from "../documents/validate.ts";
 import { valueAt } from "../documents/values.ts";
+import { nearest } from "../text/nearest.ts";
+import { quoted } from "../text/printable.ts";
 import { withoutTokenVolume } from "./token-volume.ts";
 import type { Workload } from "./workload.ts";
 
@@ -14,6 +17,19 @@ export function workloadKindOf({
 }): WorkloadKind | undefined {
   const group = typeof apiVersion === "string" && apiVersion.includes("/") ? apiVersion.split("/")[0] : "";
   return workloadKinds.find((known) => known.kind === kind && !(group?.includes(".") ?? false));
+}
+
+/** A workload whose kind is missing or misspelt would be skipped as another kind, and pass unseen beside the rest. */
+export function lostKind({ apiVersion, kind, spec }: Record<string, unknown>): Flaw | undefined {
+  const path = ["kind"];
+  if (typeof apiVersion !== "string" || apiVersion.includes(".") || spec === undefined) return undefined;
+  if (typeof kind !== "string") return { path, message: "missing", remedy: "Add it." };
+  const meant = nearest(
+    kind.normalize("NFKC").trim(),
+    workloadKinds.map((known) => known.kind),
+    kind.length > 5 ? 2 : 1,
+  );
+  return meant ? { path, message: `unknown kind ${quoted(kind)}`, remedy: `Did you mean ${meant}?` } : undefined;
 }
 
 /** `namespace` is used where the object names none. */

@@ -5,6 +5,8 @@ import { corpusPath } from "../support/corpus.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 
 const rounds = 40;
+/** Node reads these certificates as it starts, which would slow the floor and flatter the ratio. */
+const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
 const check = (manifest, allowlist?) => [
   commandFile,
   "check",
@@ -37,7 +39,7 @@ export async function run() {
     for (const [at, { label, args, status }] of cases.entries()) {
       samples[at].push(
         await timed(() => {
-          if (spawnSync(process.execPath, args, { stdio: "ignore" }).status !== status)
+          if (spawnSync(process.execPath, args, { stdio: "ignore", env }).status !== status)
             throw new Error(`${label} went wrong`);
         }),
       );

@@ -13,7 +13,7 @@ if (!Object.hasOwn(benchmarks, name)) {
   process.exit(2);
 }
 
-Object.assign(process.env, stayLocal);
+Object.assign(process.env, stayLocal, { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true" });
 console.log(`${name}: ${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
 try {
   await (await benchmarks[name]()).run();

@@ -37,7 +37,8 @@ test("JSON has an item for each workload on standard input, and none for other k
     spec: { jobTemplate: { spec: { template: pod({ hostIPC: true }) } } },
   };
   const volcanoJob = { apiVersion: "batch.volcano.sh/v1alpha1", kind: "Job", spec: {} };
-  const input = yaml(service, volcanoJob, { kind: "List", items: [pod(), cronJob] }, pod({ hostPID: false }));
+  const node = { apiVersion: "v1", kind: "Node", spec: {} };
+  const input = yaml(service, node, volcanoJob, { kind: "List", items: [pod(), cronJob] }, pod({ hostPID: false }));
   const path = scratch.write(
     "expiring.yaml",
     yaml(allowlist({ annotations: { "hallpass.io/expires": "2020-01-01", "hallpass.io/on-expiry": "warn" } })),
@@ -119,7 +120,7 @@ describe("trouble exits 2, with one message and no stack trace", () => {
       manifest.replace("privileged: true", 'privileged: "true"'),
       "standard input:20: spec.template.spec.initContainers[0].securityContext.privileged",
     ],
-    [["-"], `${manifest}---\n${manifest.replace("DaemonSet", "Daemonset")}`, "Did you mean DaemonSet?"],
+    [["-"], `${manifest}---\n${manifest.replace("DaemonSet", "Deamonset")}`, "Did you mean DaemonSet?"],
     [["-"], "kind: Deployment\nspec: {}", "spec.template: missing"],
     [["-"], "a: [", "standard input:1: not valid YAML"],
     [["-"], "#".repeat(32 * 1024 * 1024 + 1), "limit of 32 MiB"],

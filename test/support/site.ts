@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { silentLog } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { openSite, unwind } from "../../infra/local/stack.ts";
@@ -7,6 +8,7 @@ import { Scratch } from "./scratch.ts";
 export function testSite() {
   const scratch = new Scratch();
   const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
   const cleanUps = [() => scratch.remove()];
   const site = openSite({ dir: scratch.root, progress: () => undefined, signal: controller.signal }, cleanUps);
   return {

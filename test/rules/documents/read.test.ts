@@ -58,6 +58,9 @@ describe("an unreadable file is refused with its line and a remedy", () => {
     [Buffer.from("a: 1\nb: caf\xe9\n", "latin1"), 2, "UTF-8"],
     ["a: 1\n# note\u2028b: 2\n", 2, "\\u2028"],
     ["a: 1\nb: *nowhere\n", 2, "Check"],
+    ["```yaml\na: 1\n```\n", 1, "Markdown fence"],
+    ["a:\u00a01\nb: 2\n", 2, "no-break spaces"],
+    ['// note\n{\n  "a": 1\n}', 3, "// comments"],
   ])("%j", (content, line, remedy) => {
     expect(read(content).problem).toMatchObject({ line, remedy: expect.stringContaining(remedy) });
   });

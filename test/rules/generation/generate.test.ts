@@ -134,7 +134,7 @@ test("pinned digests make it strict, and variables' values appear only then", ()
 
 test("each workload gets a valid name of its own, or the one that its label asks for", () => {
   const labels = { "cloud.google.com/matching-allowlist": "agent" };
-  const objects = [{}, {}, {}, { labels }, { name: undefined, generateName: "Job-" }].map((metadata) =>
+  const objects = [{}, {}, {}, { labels }, { name: undefined, generateName: "Jo\u0308b-" }].map((metadata) =>
     pod({ metadata }),
   );
   expect(cover(objects).map(({ metadata }) => metadata.name)).toEqual([
