@@ -7,6 +7,9 @@ import { problem } from "./problem.ts";
 /** The previous generation plus 1, or the time in milliseconds if that is higher. */
 const generation = z.int().positive();
 
+/** How long the catalog and clusters keep a record of a deleted file. After that the index alone says that it is gone. */
+export const removalMemoryMs = 30 * 24 * 60 * 60 * 1000;
+
 /** A DSSE envelope. `payloadType` carries the record's type and format version, and is signed with the payload. */
 export const envelope = z.object({
   payloadType: z.string(),

@@ -24,3 +24,4 @@ export const matchingAllowlistLabel = "cloud.google.com/matching-allowlist";
 export const managedByLabel = "app.kubernetes.io/managed-by";
 export const synchronizerLabelPrefix = "auto.gke.io/managed-by-synchronizer-";
 export const syncMarkerPrefix = "sync.hallpass.io/";
+export const viewAnnotation = { source: `${syncMarkerPrefix}source`, path: `${syncMarkerPrefix}path` } as const;

@@ -7,12 +7,16 @@ import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { runAdmission } from "./admission/role.ts";
 import { runSync } from "./sync/role.ts";
 
+const farewellMs = 2000;
+
 /** Runs each role that has a section in the configuration, until the signal aborts or one of them cannot go on. */
 export async function runClusterAgent(config: ClusterAgentConfig, log: Log, stop: AbortSignal): Promise<void> {
   const root = rootKeyring(await readFile(config.rootKey, "utf8"), config.rootKey);
   const api = new KubeApi(config.kubernetes);
   const ending = new AbortController();
   stop.addEventListener("abort", () => ending.abort());
+  // An API server that has gone silent must not hold up the end.
+  ending.signal.addEventListener("abort", () => setTimeout(() => api.close(), farewellMs).unref());
   if (stop.aborted) ending.abort();
   setMaxListeners(0, ending.signal);
 

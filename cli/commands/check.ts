@@ -24,7 +24,7 @@ interface Result extends FoundWorkload {
 
 export async function check(manifests: string[], options: CheckOptions): Promise<ExitStatus> {
   const now = Date.now();
-  const found = await readAllowlists(options.allowlist ?? [], now);
+  const found = await readAllowlists(options.allowlist ?? []);
   const allowlists = new AllowlistIndex([...found.values()].map(({ allowlist }) => allowlist));
 
   const results = (await readWorkloads(manifests, options.namespace)).map(({ path, workload }): Result => {

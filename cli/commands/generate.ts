@@ -27,7 +27,7 @@ export interface GenerateOptions {
 export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   const now = Date.now();
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
-  const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }, now) : [];
+  const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
   const workloads = await readWorkloads(manifests, options.namespace);
   const applicants = workloads
@@ -41,7 +41,7 @@ export async function generate(manifests: string[], options: GenerateOptions): P
 
   if (options.strict) for (const applicant of applicants) warnOfTags(applicant);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
-  for (const { message, remedy } of checkFile(Buffer.from(text), now).errors) {
+  for (const { message, remedy } of checkFile(Buffer.from(text)).errors) {
     warn(`this cannot be uploaded as it is: ${message}. ${remedy}`);
   }
   return exitStatus.success;

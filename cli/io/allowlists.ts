@@ -2,7 +2,7 @@ import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { checkFile, holdsNoAllowlist } from "../../rules/upload/check-file.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { type InputFile, readInputs, shownPath } from "./files.ts";
+import { type InputFile, readObjectFiles, shownPath } from "./files.ts";
 import { warn } from "./output.ts";
 import { invalidFile } from "./problems.ts";
 
@@ -12,10 +12,10 @@ export interface FoundAllowlist {
 }
 
 /** Reads allowlists by name. As in a cluster, the first file to claim a name has it. */
-export async function readAllowlists(paths: readonly string[], now: number): Promise<Map<string, FoundAllowlist>> {
+export async function readAllowlists(paths: readonly string[]): Promise<Map<string, FoundAllowlist>> {
   const byName = new Map<string, FoundAllowlist>();
-  for await (const file of readInputs(paths, uploadLimits.bytes)) {
-    for (const allowlist of allowlistsIn(file, now)) {
+  for await (const file of readObjectFiles(paths, uploadLimits.bytes)) {
+    for (const allowlist of allowlistsIn(file)) {
       const earlier = byName.get(allowlist.name);
       if (!earlier) byName.set(allowlist.name, { path: file.path, allowlist });
       else
@@ -33,8 +33,8 @@ export async function readAllowlists(paths: readonly string[], now: number): Pro
   return byName;
 }
 
-export function allowlistsIn({ path, bytes, found }: InputFile, now: number): Allowlist[] {
-  const checked = checkFile(bytes, now);
+export function allowlistsIn({ path, bytes, found }: InputFile): Allowlist[] {
+  const checked = checkFile(bytes);
   const errors = [...checked.errors, ...checked.documents.flatMap(({ errors }) => errors)];
   if (errors.length > 0) throw invalidFile(path, errors);
   const allowlists = checked.documents.flatMap(({ allowlist }) => allowlist ?? []);

@@ -2,11 +2,12 @@ import { dirname, resolve } from "node:path";
 import type * as z from "zod";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { validate } from "../../rules/documents/validate.ts";
+import { unsetFields } from "../../rules/documents/values.ts";
 import { resolvePath } from "../../rules/sync/paths.ts";
 import { type ClusterAgentConfig, clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import { locationOf, type PipelineConfig, pipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import type { Flaw } from "../../schemas/problem.ts";
 import type { NatsSettings } from "../../schemas/settings.ts";
 import { readUpTo } from "./files.ts";
 import { invalidFile } from "./problems.ts";
@@ -46,18 +47,15 @@ async function readConfig<T>(path: string, schema: z.ZodType<T>, check = (_: T):
     throw invalidFile(path, [{ message: `holds ${reading.documents.length} documents`, remedy: "Write exactly one." }]);
   }
   const read = validate(schema, document.value);
-  const flaws = [...document.repeatedKeys(), ...emptyFields(document.value, []), ...(read.flaws ?? check(read.value))];
+  const flaws = [...document.repeatedKeys(), ...emptyFields(document.value), ...(read.flaws ?? check(read.value))];
   if (read.flaws || flaws.length > 0) throw invalidFile(path, flaws.map(document.locate));
   return read.value;
 }
 
 /** `approvedPaths:` with its items commented out would otherwise read as "not set", which approves more. */
-function emptyFields(value: unknown, path: FieldPath): Flaw[] {
-  if (value === undefined)
-    return [{ path, message: "has no value", remedy: "Give one ([] for an empty list), or remove it." }];
-  if (typeof value !== "object" || value === null) return [];
-  const children = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
-  return children.flatMap(([step, child]) => emptyFields(child, [...path, step]));
+function emptyFields(value: unknown): Flaw[] {
+  const remedy = "Give one ([] for an empty list), or remove it.";
+  return unsetFields(value).map((path) => ({ path, message: "has no value", remedy }));
 }
 
 function pathFlaws(config: PipelineConfig): Flaw[] {

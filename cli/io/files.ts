@@ -11,7 +11,7 @@ export interface InputFile {
   /** As the user would write it. Standard input is `-`. */
   path: string;
   /** Cut one byte past the limit, so that a huge file is refused without being read. */
-  bytes: Uint8Array;
+  bytes: Buffer;
   /** Whether it was found in a folder, where not every file need be meant for us. */
   found: boolean;
 }
@@ -28,7 +28,15 @@ export async function* readInputs(paths: readonly string[], maxBytes: number): A
   }
 }
 
-export async function readUpTo(path: string, maxBytes: number): Promise<Uint8Array> {
+/** The same, without the files in a folder that hold no Kubernetes object, such as a chart's values. */
+export async function* readObjectFiles(paths: readonly string[], maxBytes: number): AsyncGenerator<InputFile> {
+  for await (const file of readInputs(paths, maxBytes)) {
+    // Without its zero bytes, UTF-16 of either order reads as ASCII.
+    if (!file.found || file.bytes.toString("latin1").replaceAll("\0", "").includes("apiVersion")) yield file;
+  }
+}
+
+export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> {
   if (path === "-" && hasReadStandardInput)
     throw new HallpassError("usage", "Standard input (-) can be given only once.");
   hasReadStandardInput ||= path === "-";

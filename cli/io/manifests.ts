@@ -7,7 +7,7 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { dnsLabel } from "../../schemas/names.ts";
 import { workloadKinds } from "../../schemas/workload.ts";
-import { readInputs, shownPath } from "./files.ts";
+import { readObjectFiles, shownPath } from "./files.ts";
 import { warn } from "./output.ts";
 import { invalidFile } from "./problems.ts";
 
@@ -23,7 +23,7 @@ export async function readWorkloads(paths: readonly string[], namespace?: string
   }
   const found: FoundWorkload[] = [];
   const skipped = new Set<string>();
-  for await (const { path, bytes } of readInputs(paths, manifestLimits.bytes)) {
+  for await (const { path, bytes } of readObjectFiles(paths, manifestLimits.bytes)) {
     const reading = readDocuments(bytes, manifestLimits);
     if (reading.problem) throw invalidFile(path, [reading.problem]);
     for (const document of reading.documents) {

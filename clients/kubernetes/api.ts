@@ -93,8 +93,9 @@ export class KubeApi extends Transport {
   }
 
   /** Server-side apply: sets the draft's fields, whatever is there. */
-  apply(resource: Resource, draft: Draft): Promise<LiveObject> {
+  apply(resource: Resource, draft: Draft, idleMs?: number): Promise<LiveObject> {
     return this.#object({
+      idleMs,
       method: "PATCH",
       path: pathOf(resource, draft.metadata.name),
       query: { fieldManager: "hallpass", force: "true" },

@@ -43,8 +43,10 @@ export class Reflector<T> {
       try {
         if (mustList) await this.#list(signal);
         mustList = false;
+        const startedAt = performance.now();
         await this.#watch(signal);
-        failures = 0;
+        // A proxy that ends each watch at once must not be asked again at once.
+        failures = performance.now() - startedAt < 1000 ? failures + 1 : 0;
       } catch (error) {
         // A restored etcd can also be behind us, so any failure starts again from a listing.
         mustList = true;

@@ -1,4 +1,4 @@
-import { request as httpRequest, type IncomingMessage } from "node:http";
+import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
 import { Agent, request as httpsRequest, type RequestOptions } from "node:https";
 // The package's index loads a class for every resource, which we do not use.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
@@ -26,6 +26,8 @@ export class Transport {
   readonly #config = new KubeConfig();
   readonly #agent = new Agent({ keepAlive: true, timeout: 30_000 });
   readonly #as: string | undefined;
+  readonly #inFlight = new Set<ClientRequest>();
+  #isClosed = false;
 
   /** It reads the file that it is given or the pod's own account, and never `~/.kube/config`. */
   constructor({ kubeconfig, context, as }: KubernetesSettings) {
@@ -73,6 +75,7 @@ export class Transport {
     const isTls = url.protocol === "https:";
     if (isTls && !this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
 
+    if (this.#isClosed) throw new HallpassError("unavailable", "the connection to the API server is closed");
     return new Promise((resolve, reject) => {
       const request = (isTls ? httpsRequest : httpRequest)(url, options, resolve);
       request.setTimeout(idleMs, () => request.destroy(new Error("it did not answer in time")));
@@ -83,11 +86,15 @@ export class Transport {
           }),
         );
       });
+      this.#inFlight.add(request.on("close", () => this.#inFlight.delete(request)));
       request.end(body === undefined ? undefined : JSON.stringify(body));
     });
   }
 
+  /** Fails the calls in flight, and all later ones. */
   close(): void {
+    this.#isClosed = true;
+    for (const request of this.#inFlight) request.destroy();
     this.#agent.destroy();
   }
 }

@@ -8,7 +8,7 @@ import type { Connection } from "./connection.ts";
 export interface FeedListener {
   /** A value may come twice, or after a newer one. Nothing about it has been verified. */
   onValue(key: string, bytes: Uint8Array): void;
-  /** A filter has been read to its end for the first time. */
+  /** The filters that were newly followed have all been read to their ends. */
   onRead(): void;
 }
 
@@ -21,6 +21,8 @@ interface Followed {
 }
 
 const sweepEveryMs = 15_000;
+/** A stream that is restored from a backup uses its sequence numbers again, so a cursor cannot be trusted for ever. */
+const rewindEveryMs = 600_000;
 
 /**
  * The catalog as a cluster reads it. Changes arrive by plain subscription. Stored values, and any change that was
@@ -41,9 +43,9 @@ export class CatalogFeed {
       log.warn({ error: messageOf(error) }, "cannot read the catalog, and will try again");
     this.#reader = new Rerunner(() => this.#readDue(), onError, signal);
 
-    const timer = setInterval(this.#sweep, sweepEveryMs).unref();
-    connection.on("reconnect", this.#sweep);
-    signal.addEventListener("abort", () => clearInterval(timer));
+    const timers = [setInterval(this.#sweep, sweepEveryMs).unref(), setInterval(this.rewind, rewindEveryMs).unref()];
+    connection.on("reconnect", this.rewind);
+    signal.addEventListener("abort", () => timers.forEach(clearInterval));
   }
 
   /** Follows these keys and wildcards, and no others. New ones are read in the order given. */
@@ -63,10 +65,10 @@ export class CatalogFeed {
   }
 
   /** Delivers every value again. */
-  rewind(): void {
+  readonly rewind = (): void => {
     this.#epoch = undefined;
     this.#sweep();
-  }
+  };
 
   readonly #sweep = (): void => {
     for (const followed of this.#followed.values()) followed.isDue = true;
@@ -93,15 +95,17 @@ export class CatalogFeed {
       this.#epoch = epoch;
     }
     for (const [filter, followed] of this.#followed) if (followed.isDue) await this.#readToEnd(filter, followed);
+
+    const fresh = [...this.#followed.values()].filter(({ hasRead }) => !hasRead);
+    for (const followed of fresh) followed.hasRead = true;
+    if (fresh.length > 0) this.#listener.onRead();
   }
 
   async #readToEnd(filter: string, followed: Followed): Promise<void> {
     const prefix = subjects.catalogStore("");
-    for (
-      let message = await this.#next(filter, followed.cursor);
-      message;
-      message = await this.#next(filter, followed.cursor)
-    ) {
+    for (;;) {
+      const message = await this.#next(filter, followed.cursor);
+      if (!message) break;
       const sequence = Number(message.headers?.get("Nats-Sequence"));
       if (!(sequence >= followed.cursor)) throw new HallpassError("unavailable", "a reply is not from the catalog");
       if (this.#followed.get(filter) !== followed) return;
@@ -109,9 +113,6 @@ export class CatalogFeed {
       this.#deliver(message.headers?.get("Nats-Subject").slice(prefix.length) ?? "", message);
     }
     followed.isDue = false;
-    if (followed.hasRead) return;
-    followed.hasRead = true;
-    this.#listener.onRead();
   }
 
   async #next(filter: string, seq: number): Promise<Msg | undefined> {

@@ -14,8 +14,9 @@ export interface CatalogStore {
   get(key: string): Promise<StoredValue>;
   /** Writes only if the key is still at `revision`, and tells whether it was. */
   put(key: string, bytes: Uint8Array, revision: number): Promise<boolean>;
-  values(): AsyncIterable<{ key: string; bytes: Uint8Array }>;
-  forget(key: string): Promise<void>;
+  values(): AsyncIterable<{ key: string; bytes: Uint8Array; revision: number }>;
+  /** Deletes a value without trace, unless it has been written again since `revision`. */
+  forget(key: string, revision: number): Promise<void>;
 }
 
 export async function jetStreamCatalog({ nats }: Connection): Promise<CatalogStore> {
@@ -45,12 +46,12 @@ export async function jetStreamCatalog({ nats }: Connection): Promise<CatalogSto
       }
     },
     async *values() {
-      for await (const { key, value, operation } of await bucket.history()) {
-        if (operation === "PUT") yield { key, bytes: value };
+      for await (const { key, value, operation, revision } of await bucket.history()) {
+        if (operation === "PUT") yield { key, bytes: value, revision };
       }
     },
-    async forget(key) {
-      await manager.streams.purge(streams.catalog, { filter: subjects.catalogStore(key) });
+    async forget(key, revision) {
+      await manager.streams.purge(streams.catalog, { filter: subjects.catalogStore(key), seq: revision + 1 });
     },
   };
 }

@@ -38,11 +38,14 @@ export async function reconcileSource(
   });
   await pMap(hints, (hint) => sendHint(clients.bus, hint), { concurrency: 64 });
   if (hints.length > 0) clients.log.info({ source: name, files: hints.length }, "found files to bring up to date");
+  // The old index is what shows that an entry needs reissuing, so it stays until that has worked.
+  if (hints.some(({ reissue }) => reissue)) return;
 
   await writeIndex(parts, published, hints.length > 0, clients);
   for (let spare = published.length - 1; spare >= parts.length; spare--) {
-    const isOlder = (published[spare]?.part?.value.generation ?? 0) < listedAt;
-    if (isOlder) await clients.catalog.forget(catalogKeys.indexPart(name, spare));
+    const { part, revision = 0 } = published[spare] ?? {};
+    const isOlder = (part?.value.generation ?? 0) < listedAt;
+    if (isOlder) await clients.catalog.forget(catalogKeys.indexPart(name, spare), revision);
   }
 }
 

@@ -1,6 +1,7 @@
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { openEntry } from "../../rules/catalog/open-entry.ts";
 import { isCatalogued } from "../../rules/upload/judge.ts";
+import { removalMemoryMs } from "../../schemas/catalog.ts";
 import { fileOfKey } from "../../schemas/subjects.ts";
 import type { Clients } from "../function.ts";
 
@@ -13,20 +14,21 @@ export interface Catalogued {
   mustRewrite: boolean;
 }
 
-/** Reads and verifies every entry, by source and path. */
+/** Reads and verifies every entry, by source and path. It clears out old removals, and keys that are no file's. */
 export async function surveyCatalog({
   catalog,
   keys,
   sources,
   log,
+  now,
 }: Clients): Promise<Map<string, Map<string, Catalogued>>> {
   const survey = new Map([...sources.keys()].map((name) => [name, new Map<string, Catalogued>()]));
-  const junk: string[] = [];
-  for await (const { key, bytes } of catalog.values()) {
+  const junk = new Map<string, number>();
+  for await (const { key, bytes, revision } of catalog.values()) {
     if (!key.startsWith("files.")) continue;
     const file = fileOfKey(key);
     if (!file || !isCatalogued(file.path)) {
-      junk.push(key);
+      junk.set(key, revision);
       continue;
     }
     const source = sources.get(file.source);
@@ -35,12 +37,16 @@ export async function surveyCatalog({
     const entry = openEntry(key, bytes, keys.keyring);
     if (!entry) log.warn(file, "a catalog entry does not verify, and will be rewritten");
     const version = entry && describedVersion(entry.value);
+    if (entry && version === undefined && now() > entry.value.generation + removalMemoryMs) {
+      junk.set(key, revision);
+      continue;
+    }
     survey.get(file.source)?.set(file.path, {
       version,
       generation: entry?.value.generation ?? 0,
       mustRewrite: entry?.keyId !== keys.signer.keyId || (version !== undefined && entry.value.trust !== source.trust),
     });
   }
-  for (const key of junk) await catalog.forget(key);
+  for (const [key, revision] of junk) await catalog.forget(key, revision);
   return survey;
 }

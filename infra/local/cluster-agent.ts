@@ -1,10 +1,12 @@
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { get } from "node:https";
 import { isIP, isIPv6 } from "node:net";
 import type * as z from "zod";
 import { reviewPath } from "../../agents/cluster/admission/server.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { selfSigned } from "../../clients/tls/self-signed.ts";
+import { sha256 } from "../../rules/catalog/keys.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
@@ -61,7 +63,7 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
   const config = clusterAgentConfig.parse(settings);
   settings.kubernetes = { kubeconfig: plan.kubeconfig, context: api.context, as: agentUser(config) };
 
-  await installResources(api, config);
+  await installResources(api, config, sha256(await readFile(folder.path(keyFiles.root))).slice(0, 32));
   const file = folder.write("agent.yaml", generatedNotice + writeDocuments([settings]));
   processes.start("clusterAgent", {
     command: process.execPath,

@@ -18,17 +18,17 @@ import { managedByLabel, syncMarkerPrefix } from "../../schemas/markers.ts";
 const localLabel = `${syncMarkerPrefix}local-stack`;
 const probeMs = 20_000;
 
-/** Puts the CRDs, the namespace and the agent's account into a cluster, unless they belong to someone else. */
-export async function installResources(api: KubeApi, config: ClusterAgentConfig): Promise<void> {
-  await refuseOthers(api, config);
+/** Puts the CRDs, the namespace and the agent's account into a cluster, unless they are another stack's than `owner`. */
+export async function installResources(api: KubeApi, config: ClusterAgentConfig, owner: string): Promise<void> {
+  await refuseOthers(api, config, owner);
   for (const crd of customResourceDefinitions()) await api.apply(resources.crds, crd);
   await api.apply(resources.namespaces, {
-    metadata: { name: config.namespace, labels: { [localLabel]: "true", [managedByLabel]: "hallpass" } },
+    metadata: { name: config.namespace, labels: { [localLabel]: owner, [managedByLabel]: "hallpass" } },
   });
   for (const [resource, draft] of agentAccess(config)) await api.apply(resource, draft);
 }
 
-async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig): Promise<void> {
+async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig, owner: string): Promise<void> {
   for (const { metadata } of customResourceDefinitions()) {
     const crd = await api.get(resources.crds, metadata.name);
     if (crd && crd.metadata.labels?.[managedByLabel] !== "hallpass") {
@@ -41,11 +41,11 @@ async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig): Pr
     }
   }
   const own = await api.get(resources.namespaces, namespace);
-  const isOurs = own
-    ? own.metadata.labels?.[localLabel] === "true"
-    : !(await api.get(resources.webhooks, webhookConfigurationName));
-  if (!isOurs) {
-    const remedy = "A second agent would overwrite its state. Use another cluster, or leave out --kubeconfig.";
+  const madeBy = own?.metadata.labels?.[localLabel];
+  if (madeBy === owner) return;
+  // A local stack takes its webhooks with it when it stops, and what it leaves may be taken over.
+  if ((own && madeBy === undefined) || (await api.get(resources.webhooks, webhookConfigurationName))) {
+    const remedy = "A second agent would overwrite its state. Stop it, use another cluster, or leave out --kubeconfig.";
     throw new HallpassError(
       "usage",
       `${api.context} seems to run Hallpass already (namespace ${namespace}). ${remedy}`,

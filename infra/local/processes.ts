@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, mkdirSync, openSync, readFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pause } from "../../clients/pause.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
@@ -31,7 +31,7 @@ export class Processes {
   readonly #running = new Map<string, Running>();
   readonly #launches = new Map<string, Launch>();
   readonly #reaper = spawn("/bin/sh", ["-c", reaperScript], { detached: true, stdio: ["pipe", "ignore", "ignore"] });
-  #failure: string | undefined;
+  readonly #failures = new Map<string, string>();
 
   constructor(logs: string) {
     this.#logs = logs;
@@ -52,6 +52,7 @@ export class Processes {
   /** Without `launch`, starts a stopped process as it was started before. */
   start(name: string, launch = this.#launches.get(name)): void {
     if (!launch || this.#running.has(name)) throw new Error(`${name} cannot be started now`);
+    this.#failures.delete(name);
     const log = openSync(this.logOf(name), this.#launches.has(name) ? "a" : "w");
     const { command, args, cwd, env } = launch;
     // In a group of its own, it does not get the terminal's Ctrl-C, and so can be stopped in its turn.
@@ -77,7 +78,7 @@ export class Processes {
     const deadline = performance.now() + startMs;
     for (let lastError = ""; ; await pause(50, signal)) {
       signal?.throwIfAborted();
-      if (this.#failure) throw new HallpassError("unavailable", this.#failure);
+      for (const failure of this.#failures.values()) throw new HallpassError("unavailable", failure);
       try {
         if (await isReady()) return;
       } catch (error) {
@@ -111,11 +112,13 @@ export class Processes {
     this.#running.delete(name);
     this.#tellReaper();
     if (child.killed) return;
-    this.#failure = `${what}. ${this.#tail(name)}`;
-    this.onExit(name, this.#failure);
+    const failure = `${what}. ${this.#tail(name)}`;
+    this.#failures.set(name, failure);
+    this.onExit(name, failure);
   }
 
   #tail(name: string): string {
+    if (!existsSync(this.logOf(name))) return "Its log has been deleted.";
     const lines = readFileSync(this.logOf(name), "utf8").trimEnd().split("\n").slice(-5);
     return [`Its log, ${this.logOf(name)}, ends:`, ...lines.map((line) => line.slice(0, 400))].join("\n  ");
   }

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { pause } from "../../clients/pause.ts";
+import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { StackFile } from "../../schemas/stack.ts";
 import { waitForCatalog } from "./catalog-client.ts";
@@ -132,7 +133,7 @@ async function startCluster(
     nats,
     enforcement: isBorrowed ? { mode: "warn" } : options.enforcement,
     onRegistering() {
-      if (isBorrowed) cleanUps.push(() => leaveCluster(api, site));
+      if (isBorrowed) cleanUps.push(() => leaveCluster(api, kubeconfig, site));
     },
   });
   return { kubeconfig, isBorrowed, admission };
@@ -149,16 +150,17 @@ async function ownApiServer(site: Site, { controllers }: StackOptions): Promise<
   return programs && startControlPlane(site, programs, controllers);
 }
 
-async function leaveCluster(api: KubeApi, { progress }: Site): Promise<void> {
+async function leaveCluster(api: KubeApi, kubeconfig: string, { progress }: Site): Promise<void> {
+  const kubectl = `kubectl --kubeconfig ${shellWord(kubeconfig)}`;
   try {
     await removeWebhooks(api);
     progress(
       `Removed the webhooks from ${api.context}. To remove the rest:\n` +
-        "  kubectl delete crd,clusterrole,clusterrolebinding,namespace -l app.kubernetes.io/managed-by=hallpass",
+        `  ${kubectl} delete crd,clusterrole,clusterrolebinding,namespace -l app.kubernetes.io/managed-by=hallpass`,
     );
   } catch (error) {
     progress(
-      `warning: could not remove the webhooks: ${messageOf(error)}\n  Run: kubectl delete validatingwebhookconfiguration hallpass`,
+      `warning: could not remove the webhooks: ${messageOf(error)}\n  Run: ${kubectl} delete validatingwebhookconfiguration hallpass`,
     );
   }
 }

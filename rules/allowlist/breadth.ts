@@ -1,6 +1,6 @@
 import type { Matcher } from "./patterns.ts";
 
-// These feed warnings only, so they may miss an unusual pattern.
+// Each tries a few strings. A hit is certain, but an unusual pattern can be missed, so these feed warnings only.
 
 export function admitsAnyImage(pattern: Matcher): boolean {
   return ["qzx.invalid/wv/jk", "kj7.test/x9"].every((image) => pattern.test(image) || pattern.test(`${image}:v1`));
@@ -10,13 +10,20 @@ export function admitsAnyArgument(pattern: Matcher): boolean {
   return ["--qzx=/wv/7", "Jk; 9 wv"].every((argument) => pattern.test(argument));
 }
 
-const wildcardBeforeFirstSlash = /^[^/]*(?<!\\)(\.|\\S)[*+]/;
-const anyHostThenSlash = /^\^?(\((\?:)?)*\[(\^\\?\/|[^\]^]*\.[^\]]*)\][*+](\(:[^)]*\)\?)?\)?\\?\//;
-const trailingTag = /(?<!\?):[^/]*$/;
+const stranger = "qzx.invalid";
+const mostRuns = 8;
 
-/** Whether a stranger could name a registry of their own that the pattern accepts. */
-export function admitsAnyRegistry(pattern: string): boolean {
-  return pattern
-    .split("$|")
-    .some((branch) => anyHostThenSlash.test(branch) || wildcardBeforeFirstSlash.test(branch.replace(trailingTag, "")));
+/** Whether the pattern takes a stranger's registry, with a path made of the pattern's own text. */
+export function admitsAnyRegistry(pattern: Matcher, source: string): boolean {
+  const runs = literalRuns(source).slice(0, mostRuns);
+  const paths = new Set(runs.flatMap((run, at) => [run, runs.slice(at).join(""), run + (runs[at + 1] ?? "")]));
+  const hosts = [stranger, `${runs[0]?.split("/")[0]}.${stranger}`];
+  return ["x", ...paths].some((path) =>
+    hosts.some((host) => ["", ":v1", ":1.2.3"].some((tag) => pattern.test(`${host}/${path.replace(/^\//, "")}${tag}`))),
+  );
+}
+
+function literalRuns(source: string): string[] {
+  const withoutWildcards = source.replace(/\[[^\]]*\]|\{[^}]*\}|\\\w|(?<!\\)\.[*+]|:[^/]*$/g, " ");
+  return withoutWildcards.replaceAll("\\", "").match(/[\w./-]+/g) ?? [];
 }

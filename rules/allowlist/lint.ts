@@ -28,7 +28,7 @@ export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
 }
 
 function* anyNamespace({ terms }: Allowlist): Iterable<Flaw> {
-  if (terms.namespaces) return;
+  if (terms.namespaces && !["qzx", "wv-7"].every(terms.namespaces.test)) return;
   yield {
     path: ["metadata", "annotations"],
     message: "any namespace may use this allowlist",
@@ -77,7 +77,7 @@ function* image({ entry, image }: ContainerRule, at: FieldPath, { terms }: Allow
     yield { path, message: "a strict allowlist admits it only by digest", remedy: "Add it to containerImageDigests." };
   } else if (image.pattern && admitsAnyImage(image.pattern)) {
     yield { path, message: "the pattern admits any image, from any registry", remedy };
-  } else if (image.pattern && admitsAnyRegistry(entry.image ?? "")) {
+  } else if (image.pattern && admitsAnyRegistry(image.pattern, entry.image ?? "")) {
     yield { path, message: "the pattern admits any registry", remedy };
   } else if (image.pattern && entry.image?.includes("@sha256")) {
     yield { path, message: "a pattern is never compared with a digest", remedy: "Use containerImageDigests." };

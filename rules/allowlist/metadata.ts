@@ -6,7 +6,7 @@ import {
   managedByLabel,
   ownAnnotationPrefix,
   synchronizerLabelPrefix,
-  syncMarkerPrefix,
+  viewAnnotation,
 } from "../../schemas/markers.ts";
 import type { DocumentMetadata } from "../../schemas/metadata.ts";
 import { isLabelValue, isQualifiedName } from "../../schemas/names.ts";
@@ -17,6 +17,8 @@ import { annotationPath } from "./terms.ts";
 
 const known: string[] = Object.values(annotation);
 
+const added = ["kubectl.kubernetes.io/last-applied-configuration", ...Object.values(viewAnnotation)];
+
 /** The API server's 256 KiB, less room for what the cluster agent adds. */
 const annotationBytes = 250 * KiB;
 
@@ -25,10 +27,7 @@ export function authoredMetadata({ name, labels, annotations }: DocumentMetadata
   return {
     name,
     labels: without(labels, (key) => key === managedByLabel || key.startsWith(synchronizerLabelPrefix)),
-    annotations: without(
-      annotations,
-      (key) => key === "kubectl.kubernetes.io/last-applied-configuration" || key.startsWith(syncMarkerPrefix),
-    ),
+    annotations: without(annotations, (key) => added.includes(key)),
   };
 }
 
@@ -82,8 +81,8 @@ const badKey = {
 };
 
 function looksLikeOurs(key: string): boolean {
-  const prefix = key.slice(0, key.indexOf("/") + 1);
-  return prefix === "hallpass/" || nearest(prefix, [ownAnnotationPrefix], 3) !== undefined;
+  const [domain = ""] = key.split("/");
+  return /hallpass/i.test(domain) || nearest(`${domain}/`, [ownAnnotationPrefix], 3) !== undefined;
 }
 
 function sizeFlaw(annotations: Record<string, string>): Flaw[] | undefined {

@@ -1,5 +1,5 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
-import type { PodSpec } from "../../schemas/workload.ts";
+import type { Container, PodSpec } from "../../schemas/workload.ts";
 import { compareText } from "../text/order.ts";
 import { capabilities } from "./capabilities.ts";
 import type { Breach, Constraint } from "./constraint.ts";
@@ -40,12 +40,18 @@ export const inertExemptions = ["autogke-pod-limit-constraints", "autogke-node-a
 export interface Need {
   exemption: string;
   breaches: Breach[];
+  /** The containers in the breaches, where the constraint is limited by container. */
+  containers?: ReadonlySet<Container | undefined>;
 }
 
 /** Sorted by exemption. */
 export function needsOf(spec: PodSpec, profile: ProfileName): Need[] {
   return profiles[profile]
-    .map((constraint) => ({ exemption: constraint.exemption, breaches: constraint.breaches(spec) }))
-    .filter(({ breaches }) => breaches.length > 0)
+    .flatMap(({ exemption, limitedBy, breaches: find }) => {
+      const breaches = find(spec);
+      if (breaches.length === 0) return [];
+      const containers = limitedBy === "container" ? new Set(breaches.map(({ container }) => container)) : undefined;
+      return { exemption, breaches, containers };
+    })
     .sort((a, b) => compareText(a.exemption, b.exemption));
 }

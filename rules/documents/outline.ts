@@ -18,6 +18,7 @@ interface Layout {
 /** Where the values of a passage are written. It costs a second parse, so it is made only when someone asks. */
 export class Outline {
   readonly #layouts = new WeakMap<object, Layout>();
+  readonly #documentLines: number[] = [];
   readonly #documents: unknown[];
   readonly #firstLine: number;
 
@@ -33,6 +34,7 @@ export class Outline {
       if (!node) return;
       node.value = state.result;
       this.#record(node);
+      if (open.length === 0) this.#documentLines.push(node.line);
       open.at(-1)?.children.push({ ...node, children: [] });
     });
   }
@@ -40,7 +42,7 @@ export class Outline {
   /** The line of a field, or else of the nearest one above it that is written. The path starts with the document. */
   lineOf(path: FieldPath): number {
     let value = valueAt(this.#documents, path.slice(0, 1));
-    let line = this.#layoutOf(value)?.line ?? this.#firstLine;
+    let line = this.#layoutOf(value)?.line ?? this.#documentLines[Number(path[0])] ?? this.#firstLine;
     for (const step of path.slice(1)) {
       line = this.#layoutOf(value)?.lines.get(String(step)) ?? line;
       value = valueAt(value, [step]);

@@ -47,7 +47,7 @@ function objectsIn(value: unknown, at: FieldPath, outline: () => Outline): Docum
   if (Array.isArray(value)) return value.flatMap((item, position) => objectsIn(item, [...at, position], outline));
   if (!isRecord(value)) {
     throw new UnreadableFile({
-      line: at.length > 1 ? outline().lineOf(at) : undefined,
+      line: outline().lineOf(at),
       message: "a document is plain text, not an object",
       remedy: "Remove the text, or start each of its lines with #.",
     });
@@ -56,14 +56,17 @@ function objectsIn(value: unknown, at: FieldPath, outline: () => Outline): Docum
   return objectsIn(itemsOf(value), [...at, "items"], outline);
 }
 
+/** kubectl opens any object that has `items`, whatever its kind. */
 function isList({ kind, items }: Record<string, unknown>): boolean {
-  return kind === "List" || (typeof kind === "string" && kind.endsWith("List") && Array.isArray(items));
+  return kind === "List" || Array.isArray(items);
 }
 
 /** The API server leaves the kind off the items of a PodList and its like. */
 function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown {
   if (kind === "List" || !Array.isArray(items)) return items;
-  return items.map((item) => (isRecord(item) ? { apiVersion, kind: String(kind).slice(0, -4), ...item } : item));
+  return items.map((item) =>
+    isRecord(item) ? { apiVersion, kind: String(kind).replace(/List$/, ""), ...item } : item,
+  );
 }
 
 function documentOf(value: Record<string, unknown>, at: FieldPath, outline: () => Outline): Document {

@@ -8,10 +8,24 @@ export type Validation<T> = { value: T; flaws?: undefined } | { flaws: Flaw[] };
 
 /** Parses `input`, and words each failure for the person who wrote it. `at` is where the input is in its document. */
 export function validate<T>(schema: z.ZodType<T>, input: unknown, at: FieldPath = []): Validation<T> {
-  const result = schema.safeParse(input);
+  const result = parseUnlessSwamped(schema, input);
+  if (!result)
+    return {
+      flaws: [{ path: at, message: "too many faults to list", remedy: "Look for a very long list of the wrong type." }],
+    };
   if (result.success) return { value: result.data };
   const flaws = result.error.issues.flatMap((issue) => explain(issue, valueAt(input, issue.path), schema));
   return { flaws: flaws.map((flaw) => ({ ...flaw, path: [...at, ...flaw.path] })) };
+}
+
+/** zod passes a list's issues as arguments, which overflows the stack at about a hundred thousand. */
+function parseUnlessSwamped<T>(schema: z.ZodType<T>, input: unknown): z.ZodSafeParseResult<T> | undefined {
+  try {
+    return schema.safeParse(input);
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
 }
 
 function explain(issue: z.core.$ZodIssue, found: unknown, schema: z.ZodType): Flaw[] {

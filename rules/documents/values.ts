@@ -22,6 +22,14 @@ export function withoutUnset(value: unknown): unknown {
   return Object.fromEntries(set.map(([key, field]) => [key, withoutUnset(field)]));
 }
 
+/** The fields that are written with no value. */
+export function unsetFields(value: unknown, path: FieldPath = []): FieldPath[] {
+  if (value === undefined) return [path];
+  if (typeof value !== "object" || value === null) return [];
+  const children = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
+  return children.flatMap(([step, child]) => unsetFields(child, [...path, step]));
+}
+
 /** JSON with its keys in order, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_, field: unknown) =>

@@ -1,4 +1,5 @@
-import type { Allowlist } from "../allowlist/compiled.ts";
+import type { Container } from "../../schemas/workload.ts";
+import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { imageMatches } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
@@ -14,31 +15,39 @@ import { widenAllowlist } from "./widen.ts";
 export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], pinImages: boolean): Allowlist[] {
   const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
   const requestedNames = new Set(applicants.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
-  const isOnlyChoice = applicants.length === 1 && existing.length === 1;
+  const shapes = new Set<string>();
 
   for (const applicant of applicants) {
     const { workload } = applicant;
-    const name =
+    const meant =
       requestedAllowlist(workload) ??
-      closest(applicant, isOnlyChoice ? existing : existing.filter((allowlist) => isMeantFor(allowlist, workload))) ??
-      freeName(workload, (name) => byName.has(name) || requestedNames.has(name));
+      closest(
+        applicant,
+        existing.filter((it) => isMeantFor(it, workload, applicants.length)),
+      );
+    const name = meant ?? freeName(workload, (name) => byName.has(name) || requestedNames.has(name));
     const current = byName.get(name);
-    byName.set(
-      name,
-      current ? widenAllowlist(current, applicant, pinImages) : generateAllowlist(applicant, name, pinImages),
-    );
+    const allowlist = current
+      ? widenAllowlist(current, applicant, pinImages)
+      : generateAllowlist(applicant, name, pinImages);
+
+    // A dump holds a controller and its Pods, and one allowlist serves them all.
+    const shape = JSON.stringify({ ...allowlist.document, metadata: allowlist.document.metadata.annotations });
+    if (meant !== undefined || !shapes.has(shape)) byName.set(name, allowlist);
+    shapes.add(shape);
   }
   return [...byName.values()];
 }
 
-function isMeantFor({ name, containers }: Allowlist, workload: Workload): boolean {
+/** Merging two unrelated workloads would give each the other's privileges. A lone workload needs less proof. */
+function isMeantFor({ name, containers }: Allowlist, workload: Workload, applicants: number): boolean {
+  const resembles = (container: Container, { entry, image }: ContainerRule) => {
+    const signs = [entry.name === container.name, imageMatches(parseImage(container.image), image, false)];
+    return applicants === 1 ? signs.includes(true) : !signs.includes(false);
+  };
   return (
     name === workload.name ||
-    workload.spec.containers.some((container) =>
-      containers.some(
-        ({ entry, image }) => entry.name === container.name && imageMatches(parseImage(container.image), image, false),
-      ),
-    )
+    workload.spec.containers.some((container) => containers.some((rule) => resembles(container, rule)))
   );
 }
 

@@ -2,7 +2,7 @@ import type { ContainerEntry } from "../../schemas/allowlist.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { ContainerRule } from "../allowlist/compiled.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
-import { type Comparison, containerDifferences, drops, mountDifference, sameCommand } from "../matching/container.ts";
+import { type Comparison, containerDifferences, keptBy, mountDifference, sameCommand } from "../matching/container.ts";
 import { unique } from "../text/order.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
@@ -74,9 +74,10 @@ function widenSecurityContext(entry: ContainerEntry, container: Container, { add
   const added = addedCapabilities.has("ALL")
     ? []
     : (capabilities?.add ?? []).filter((name) => !addedCapabilities.has(addedCapability(name)));
+  const kept = new Set(keptBy(container, drop));
   // A pod that drops ALL drops whatever the container does, so its list can take ALL's place.
   const stillDropped = drop?.flatMap((name) =>
-    drops(container, name) ? name : name.toUpperCase() === "ALL" ? (capabilities?.drop ?? []) : [],
+    !kept.has(name) ? name : name.toUpperCase() === "ALL" ? (capabilities?.drop ?? []) : [],
   );
   if (added.length === 0 && sameCommand(stillDropped, drop)) return;
   entry.securityContext = {

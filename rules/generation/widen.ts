@@ -4,14 +4,15 @@ import { annotation } from "../../schemas/markers.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import type { Comparison } from "../matching/container.ts";
-import { entryLists, pairContainers, unmatchedEphemeralContainers } from "../matching/containers.ts";
+
 import { differences } from "../matching/match.ts";
 import { volumeDifference } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
 import { describeWorkload, hostNamespaces, serviceAccountOf } from "../workload/workload.ts";
-import { containerEntryFor, volumeEntryFor } from "./entries.ts";
+import { volumeEntryFor } from "./entries.ts";
 import { type Applicant, compileGenerated, limitsFor } from "./generate.ts";
-import { canWiden, plus, widenEntry } from "./widen-entry.ts";
+import { widenContainers } from "./widen-containers.ts";
+import { plus } from "./widen-entry.ts";
 
 /** Before any expiry. Widening never renews an allowlist: that is a person's decision. */
 const timeless = Number.NEGATIVE_INFINITY;
@@ -33,46 +34,6 @@ export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applic
   if (left.length === 0) return widened;
   const heading = `Allowlist ${allowlist.name} cannot be widened to admit ${describeWorkload(workload)}:`;
   throw new HallpassError("invalid", [heading, ...left].join("\n  "));
-}
-
-/** Returns the name of the entry that each container will match. */
-function widenContainers(
-  document: WorkloadAllowlist,
-  comparison: Comparison,
-  pinImages: boolean,
-): Map<Container, string> {
-  const { workload, allowlist } = comparison;
-  const { strict } = allowlist.terms;
-  const criteria = document.matchingCriteria;
-  const entryNames = new Map<Container, string>();
-
-  const newEntry = (container: Container) => {
-    const entry = containerEntryFor(container, workload, { strict, pinImages: strict || pinImages });
-    // Without a profile of its own, the entry would take the allowlist's.
-    if (criteria.securityContext?.appArmorProfile) {
-      entry.securityContext = { ...entry.securityContext };
-      entry.securityContext.appArmorProfile ??= { type: "RuntimeDefault" };
-    }
-    return entry;
-  };
-
-  for (const list of entryLists) {
-    const pairs = pairContainers(list, comparison);
-    const taken = new Set(pairs.values());
-    const entries = criteria[list] ?? [];
-    for (const container of workload.spec[list] ?? []) {
-      entryNames.set(container, pairs.get(container)?.entry.name ?? container.name);
-      if (pairs.has(container)) continue;
-      const rule = allowlist[list].find(
-        (rule) => rule.entry.name === container.name && !taken.has(rule) && canWiden(container, rule, comparison),
-      );
-      if (rule) entries[allowlist[list].indexOf(rule)] = widenEntry(container, rule);
-      else entries.push(newEntry(container));
-    }
-    if (entries.length > 0) criteria[list] = entries;
-  }
-  criteria.containers.push(...unmatchedEphemeralContainers(comparison).map(newEntry));
-  return entryNames;
 }
 
 function widenPod(document: WorkloadAllowlist, { workload: { spec }, needs, allowlist }: Comparison): void {

@@ -76,9 +76,9 @@ const addedCapabilities: Check = ({ securityContext }, { addedCapabilities }) =>
     .map((name) => `securityContext.capabilities.add: ${printable(name)} is not listed`);
 
 const droppedCapabilities: Check = (container, { entry }) =>
-  (entry.securityContext?.capabilities?.drop ?? [])
-    .filter((name) => !drops(container, name))
-    .map((name) => `securityContext.capabilities.drop: ${printable(name)} must be dropped`);
+  keptBy(container, entry.securityContext?.capabilities?.drop).map(
+    (name) => `securityContext.capabilities.drop: ${printable(name)} must be dropped`,
+  );
 
 const appArmor: Check = (container, rule, { workload }) => {
   const profile = appArmorOf(workload, container);
@@ -97,10 +97,9 @@ const devices: Check = ({ volumeDevices = [] }, { entry }) =>
     .map(({ name, devicePath }) => `volumeDevices: ${printable(name)} at ${printable(devicePath)} is not listed`);
 
 const limits: Check = (container, { entry }, { needs, allowlist }) =>
-  needs.flatMap(({ exemption, breaches }) => {
+  needs.flatMap(({ exemption, containers }) => {
     const permitted = allowlist.terms.limits.get(exemption);
-    if (!permitted || permitted.has(entry.name) || !breaches.some((breach) => breach.container === container))
-      return [];
+    if (!permitted || permitted.has(entry.name) || !containers?.has(container)) return [];
     return `securityContext: ${annotation.limits} does not list ${printable(entry.name)} for ${exemption}`;
   });
 
@@ -129,9 +128,11 @@ export function containerDifferences(container: Container, rule: ContainerRule, 
   return checks.flatMap((check) => check(container, rule, comparison));
 }
 
-export function drops({ securityContext }: Container, capability: string): boolean {
-  const dropped = (securityContext?.capabilities?.drop ?? []).map(droppedCapability);
-  return dropped.includes("ALL") || dropped.includes(droppedCapability(capability));
+/** Those of `capabilities` that a container does not drop. */
+export function keptBy({ securityContext }: Container, capabilities: readonly string[] = []): string[] {
+  if (capabilities.length === 0) return [];
+  const dropped = new Set(securityContext?.capabilities?.drop?.map(droppedCapability));
+  return dropped.has("ALL") ? [] : capabilities.filter((name) => !dropped.has(droppedCapability(name)));
 }
 
 export function sameCommand(a: readonly string[] = [], b: readonly string[] = []): boolean {

@@ -11,6 +11,9 @@ import { pairUp } from "./pairing.ts";
 export type EntryList = "initContainers" | "containers";
 export const entryLists: readonly EntryList[] = ["initContainers", "containers"];
 
+/** Finding the entry that a container was meant for takes a look at each, so only so many get that. */
+const mostCompared = 50;
+
 /** The allowlist that a pod asks for by its label, if it does. */
 export function requestedAllowlist({ labels }: Workload): string | undefined {
   return labels[matchingAllowlistLabel] || undefined;
@@ -62,7 +65,7 @@ function listDifferences(list: EntryList, comparison: Comparison): string[] {
   const unpaired = (comparison.workload.spec[list] ?? []).filter((container) => !pairs.has(container));
   const meant = new Map<Container, ContainerRule>();
   for (const resembles of [isNamesake, hasImage]) {
-    for (const container of unpaired.filter((container) => !meant.has(container))) {
+    for (const container of unpaired.slice(0, mostCompared).filter((container) => !meant.has(container))) {
       const rule = closest(
         [...spare].filter((rule) => resembles(container, rule)),
         container,

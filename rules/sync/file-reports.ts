@@ -53,15 +53,24 @@ function reportPath(
 }
 
 function reportFile(filePath: string, file: PlannedFile, progress: Progress): FileReport {
-  const { entry, newest, obstacle } = file;
+  const { entry, newest, notes, obstacle, lapse } = file;
   const revision = revisionOf(newest);
   const pending = progress.pending(file);
   if (pending) return { filePath, revision, phase: "Failed", lastError: pending, waiting: true };
+  if ((newest?.generation ?? 0) < (notes.floor?.generation ?? 0)) {
+    const lastError = `a newer version was not installed, and ${catalogUnread}`;
+    return { filePath, phase: entry?.value.content ? "Stale" : "Failed", lastError, waiting: true };
+  }
 
   const problems = (newest?.refusal?.problems ?? []).map((problem) => formatProblem(filePath, problem));
-  const errors = [...abridged(problems, 5), ...(obstacle ? [obstacle] : [])];
+  const errors = [...abridged(problems, 5), ...[obstacle, lapse].flatMap((error) => error ?? [])];
   if (errors.length === 0) return { filePath, revision, phase: "Installed" };
-  return { filePath, revision, phase: entry?.value.content ? "Stale" : "Failed", lastError: errors.join("\n") };
+  return {
+    filePath,
+    revision,
+    phase: entry?.value.content && !lapse ? "Stale" : "Failed",
+    lastError: errors.join("\n"),
+  };
 }
 
 function revisionOf(entry: Entry | undefined): string | undefined {

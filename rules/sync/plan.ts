@@ -1,12 +1,21 @@
-import type { ClusterSettings, Entry, FileRef, IndexPart, Selector } from "../../schemas/catalog.ts";
+import {
+  type ClusterSettings,
+  type Entry,
+  type FileRef,
+  type IndexPart,
+  removalMemoryMs,
+  type Selector,
+} from "../../schemas/catalog.ts";
 import type { Claim, FileNotes } from "../../schemas/cluster-state.ts";
 import type { LiveSynchronizer } from "../../schemas/synchronizer.ts";
+import { expiryNotice, hasExpired } from "../allowlist/expiry.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { omission } from "../catalog/source-index.ts";
+import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { Approval } from "./approval.ts";
 import { allowlistNames, type Compiled } from "./content.ts";
-import { type Award, awardNames } from "./name-claims.ts";
+import { type Award, awardNames, type Contender } from "./name-claims.ts";
 import { fileId, selects } from "./paths.ts";
 import { type PathRequest, requestsOf } from "./requests.ts";
 import { usableVersions, type Versions } from "./versions.ts";
@@ -23,6 +32,8 @@ export interface SyncInput {
   /** By file id, as is `heard`. */
   stored: ReadonlyMap<string, StoredFile>;
   heard: ReadonlyMap<string, Signed<Entry>>;
+  /** Whether the catalog has been read to its end for a selector. */
+  hasRead(selector: Selector): boolean;
   indexOf(source: string): Iterable<Signed<IndexPart>>;
   compile(entry: Signed<Entry>): Compiled;
   removalGraceMs: number;
@@ -34,6 +45,8 @@ export interface PlannedFile extends StoredFile {
   newest?: Entry;
   /** Why this cluster did not install a version that the pipeline accepted. */
   obstacle?: string;
+  /** Why what is installed admits nothing any more. */
+  lapse?: string;
 }
 
 export interface SyncPlan {
@@ -45,6 +58,15 @@ export interface SyncPlan {
   selectors: Selector[];
 }
 
+interface Candidate {
+  id: string;
+  file: FileRef;
+  claims: Claim[];
+  /** Only a deleted synchronizer still wants it. */
+  lingers: boolean;
+  versions: Versions;
+}
+
 /** Works out what a cluster should have installed. */
 export function planSync(input: SyncInput): SyncPlan {
   const { settings, synchronizers } = input;
@@ -54,37 +76,51 @@ export function planSync(input: SyncInput): SyncPlan {
   );
   const always = requestsOf({ allowlistPaths: settings.alwaysInstall }, settings, approval);
 
-  const candidates = [...knownFiles(input)].flatMap(([id, file]) => {
-    const isAskedFor = (paths: PathRequest[] = []) =>
-      paths.some(({ selections }) => selections.some((it) => selects(it, file)));
-    const live = synchronizers.filter(({ metadata }) => isAskedFor(requests.get(metadata.uid)));
-    const lingering = approval.allows(file) ? lingeringClaims(id, requests, input) : [];
-    const isWanted = live.length > 0 || isAskedFor(always);
-    if (!isWanted && lingering.length === 0) return [];
-    const claims = [...live.map(({ metadata: { name, uid } }) => ({ name, uid })), ...lingering];
-    return { id, file, claims, lingers: !isWanted, versions: versionsOf(id, file, input) };
-  });
-
-  const awards = awardNames(
-    candidates.map(({ id, lingers, versions: { newest, fallback } }) => ({
-      id,
-      lingers,
-      holds: new Set(allowlistNames(fallback?.value)),
-      options: [...new Set([newest, fallback])].flatMap((entry) =>
-        entry?.value.content && !input.compile(entry).error ? entry : [],
-      ),
-    })),
-  );
-
+  const candidates = findCandidates({ requests, always, approval }, input);
+  const awards = awardNames(candidates.map((candidate) => contenderOf(candidate, input)));
   return {
-    files: new Map(
-      candidates.map((it) => [it.id, planFile(it.file, it.claims, it.versions, awards.get(it.id) ?? {}, input)]),
-    ),
+    files: new Map(candidates.map((it) => [it.id, planFile(it, awards.get(it.id) ?? {}, input)])),
     requests,
     selectors: [
       ...[...requests.values(), always].flat().flatMap(({ selections }) => selections),
       ...candidates.filter(({ lingers }) => lingers).map(({ file }) => ({ ...file, below: false })),
     ],
+  };
+}
+
+function findCandidates(
+  { requests, always, approval }: { requests: SyncPlan["requests"]; always: PathRequest[]; approval: Approval },
+  input: SyncInput,
+): Candidate[] {
+  return [...knownFiles(input)].flatMap(([id, file]) => {
+    // A new file waits until all of its path is read, or a later upload could take a name from an earlier.
+    const counts = (selector: Selector) => selects(selector, file) && (input.stored.has(id) || input.hasRead(selector));
+    const isAskedFor = (paths: PathRequest[] = []) => paths.some(({ selections }) => selections.some(counts));
+    const live = input.synchronizers.filter(({ metadata }) => isAskedFor(requests.get(metadata.uid)));
+    const lingering = approval.allows(file) ? lingeringClaims(id, requests, input) : [];
+    const isWanted = live.length > 0 || isAskedFor(always);
+    if (!isWanted && lingering.length === 0) return [];
+
+    const versions = versionsOf(id, file, input);
+    const claims = [...live.map(({ metadata: { name, uid } }) => ({ name, uid })), ...lingering];
+    return isWorthStoring(id, versions, input) ? { id, file, claims, lingers: !isWanted, versions } : [];
+  });
+}
+
+/** A file that was here and has gone is remembered for a while, so that a replay cannot bring it back. */
+function isWorthStoring(id: string, { newest, floor }: Versions, { stored, now }: SyncInput): boolean {
+  if (newest?.value.content ?? newest?.value.refusal) return true;
+  return stored.has(id) && now < (floor?.generation ?? 0) + removalMemoryMs;
+}
+
+function contenderOf({ id, lingers, versions: { newest, fallback } }: Candidate, { compile }: SyncInput): Contender {
+  return {
+    id,
+    lingers,
+    holds: new Set(allowlistNames(fallback?.value)),
+    options: unique([newest, fallback]).flatMap((entry) =>
+      entry?.value.content && !compile(entry).error ? entry : [],
+    ),
   };
 }
 
@@ -115,9 +151,7 @@ function versionsOf(id: string, file: FileRef, { stored, heard, indexOf }: SyncI
 }
 
 function planFile(
-  file: FileRef,
-  claims: Claim[],
-  { newest, floor }: Versions,
+  { file, claims, versions: { newest, floor } }: Candidate,
   award: Award,
   input: SyncInput,
 ): PlannedFile {
@@ -133,5 +167,11 @@ function planFile(
     entry,
     newest: newest?.value,
     obstacle: (newest && input.compile(newest).error) ?? clash,
+    lapse: entry && lapseOf(input.compile(entry), input.now),
   };
+}
+
+function lapseOf({ allowlists }: Compiled, now: number): string | undefined {
+  const lapsed = allowlists.find(({ terms }) => hasExpired(terms, now) && !terms.admitsAfterExpiry);
+  return lapsed && `the allowlist ${lapsed.name} ${expiryNotice(lapsed.terms, now)}. Extend it, or remove it.`;
 }

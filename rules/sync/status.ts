@@ -53,7 +53,7 @@ function fileStatus(
   specChanged: boolean,
   time: string,
 ): FileStatus {
-  const { filePath, phase, lastError, revision } = report;
+  const { filePath, phase, lastError, waiting, revision = waiting ? before?.revision : undefined } = report;
   const isUpdate = revision !== undefined && (specChanged || revision !== before?.revision);
   const isNewSuccess = phase === "Installed" && (isUpdate || before?.phase !== "Installed");
   return {

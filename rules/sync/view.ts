@@ -1,6 +1,6 @@
 import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { FileNotes } from "../../schemas/cluster-state.ts";
-import { managedByLabel, synchronizerLabelPrefix, syncMarkerPrefix } from "../../schemas/markers.ts";
+import { managedByLabel, synchronizerLabelPrefix, viewAnnotation } from "../../schemas/markers.ts";
 import { sha256 } from "../catalog/keys.ts";
 
 /** What a label's 63 characters leave for the name. */
@@ -24,7 +24,7 @@ export function viewOf(document: WorkloadAllowlist, { source, path, claims }: Fi
         [managedByLabel]: "hallpass",
         ...Object.fromEntries(owners.map(({ name }) => [synchronizerLabel(name), "true"])),
       },
-      annotations: { ...annotations, [`${syncMarkerPrefix}source`]: source, [`${syncMarkerPrefix}path`]: path },
+      annotations: { ...annotations, [viewAnnotation.source]: source, [viewAnnotation.path]: path },
     },
   };
 }

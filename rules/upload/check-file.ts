@@ -8,7 +8,7 @@ import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
-import { valueAt } from "../documents/values.ts";
+import { unsetFields, valueAt } from "../documents/values.ts";
 import { parsePath } from "../sync/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { printable } from "../text/printable.ts";
@@ -30,8 +30,8 @@ export interface CheckedFile {
 
 const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer"];
 
-/** The checks that `verify` and the pipeline share. */
-export function checkFile(bytes: Uint8Array, now: number): CheckedFile {
+/** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
+export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
   const reading = readDocuments(bytes, uploadLimits);
   if (reading.problem) return { errors: [reading.problem], documents: [] };
 
@@ -45,7 +45,8 @@ export function isOurs({ kind, errors }: CheckedDocument): boolean {
 }
 
 export function holdsNoAllowlist({ documents }: CheckedFile): Problem {
-  const found = documents.length > 0 ? `, only ${printable(documents.map(({ kind }) => kind).join(", "))}` : "";
+  const kinds = documents.flatMap(({ kind }) => kind ?? []);
+  const found = kinds.length > 0 ? `, only ${printable(kinds.join(", "))}` : "";
   return {
     message: `the file holds no WorkloadAllowlist${found}`,
     remedy: "To write one for a workload, run hallpass generate on its manifest.",
@@ -55,7 +56,7 @@ export function holdsNoAllowlist({ documents }: CheckedFile): Problem {
 interface FileContext {
   patterns: Patterns;
   names: Set<string>;
-  now: number;
+  now: number | undefined;
 }
 
 interface Findings {
@@ -75,8 +76,15 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
   if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
 
   const path = ["kind"];
-  if (kind === undefined) return { errors: [{ path, message: "missing", remedy: "Add kind: WorkloadAllowlist." }] };
-  const meant = nearest(kind, ownKinds, asText(document.value.apiVersion)?.startsWith(`${gkeGroup}/`) ? 100 : 3);
+  const looksOurs =
+    asText(document.value.apiVersion)?.startsWith(`${gkeGroup}/`) || "matchingCriteria" in document.value;
+  if (kind === undefined) {
+    const remedy = "Add kind: WorkloadAllowlist.";
+    return looksOurs
+      ? { errors: [{ path, message: "missing", remedy }] }
+      : { warnings: [{ path: [], message: "a document without a kind is skipped", remedy: "Look for a stray ---." }] };
+  }
+  const meant = nearest(kind, ownKinds, looksOurs ? 100 : 3);
   if (meant)
     return { errors: [{ path, message: `unknown kind ${printable(kind)}`, remedy: `Did you mean ${meant}?` }] };
   return {
@@ -95,7 +103,16 @@ function checkAllowlist(document: Document, { patterns, names, now }: FileContex
     return { errors: [{ path: ["metadata", "name"], message, remedy: "Give each a name of its own." }] };
   }
   names.add(allowlist.name);
-  return { allowlist, warnings: lintAllowlist(allowlist, now) };
+  if (now === undefined) return { allowlist };
+  return { allowlist, warnings: [...lintAllowlist(allowlist, now), ...emptyRestrictions(document.value)] };
+}
+
+/** Most fields grant something, and without a value grant nothing. These few take something away. */
+function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): Flaw[] {
+  const restrictions: PropertyKey[] = ["readOnly", "subPath", "hostUsers", "drop"];
+  return unsetFields(matchingCriteria, ["matchingCriteria"])
+    .filter((path) => restrictions.includes(path.at(-1) ?? ""))
+    .map((path) => ({ path, message: "has no value, so it restricts nothing", remedy: "Give one, or remove it." }));
 }
 
 function checkSynchronizer(document: Document): Findings {

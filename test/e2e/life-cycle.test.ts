@@ -326,6 +326,19 @@ describeWith(clusterPrograms, "on a real API server", () => {
       await expect.poll(() => admits("kept-2")).toBe(true);
     });
 
+    test("the agent stops by itself while the API server is silent", async () => {
+      const { apiServer, clusterAgent } = it.processes.pids;
+      process.kill(apiServer, "SIGSTOP");
+      const ended = new Promise((resolve) => {
+        it.processes.onExit = (_, message) => resolve(message);
+      });
+      process.kill(clusterAgent, "SIGTERM");
+      const message = await Promise.race([ended, pause(20_000)]);
+      process.kill(apiServer, "SIGCONT");
+      expect(message).toContain("clusterAgent stopped (status 0)");
+      await restartAgent();
+    });
+
     test("the agent recovers from a restart of the API server", async () => {
       await it.processes.stop("apiServer");
       it.upload("kept.yaml", file("kept", "kept-3"));

@@ -151,7 +151,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
       });
       expect((await api.list({ resource: resources.crds })).items).toEqual([]);
       await api.apply(resources.namespaces, {
-        metadata: { name: "hallpass", labels: { "sync.hallpass.io/local-stack": "true" } },
+        metadata: { name: "hallpass", labels: { "sync.hallpass.io/local-stack": "one-that-stopped" } },
       });
     });
 
@@ -172,6 +172,8 @@ describeWith(clusterPrograms, "hallpass up", () => {
       const { signal } = await up("guest", "--kubeconfig", kubeconfig);
       const policies = (await webhooks()).webhooks.map(({ name, failurePolicy }) => `${name} ${failurePolicy}`);
       expect(policies).toEqual(["allowlists.hallpass.io Fail", "observe.hallpass.io Ignore"]);
+      const rival = await hallpass(["up", "--dir", scratch.path("rival"), "--kubeconfig", kubeconfig]);
+      expect(rival).toMatchObject({ status: 2, stderr: expect.stringContaining("seems to run Hallpass already") });
       await signal("SIGINT");
       expect(await webhooks()).toBeUndefined();
     });

@@ -4,7 +4,7 @@ import { startNats } from "../../infra/local/nats-server.ts";
 import { open, seal } from "../../rules/catalog/envelope.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
-import { records } from "../../schemas/catalog.ts";
+import { records, removalMemoryMs } from "../../schemas/catalog.ts";
 import { catalogKeys, subjects } from "../../schemas/subjects.ts";
 import { seeded } from "../support/arbitrary-pods.ts";
 import { describeWith } from "../support/needs.ts";
@@ -239,8 +239,23 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       it.clients.now = () => 4000;
       await it.upload("a.yaml", file("a"));
       it.clients.now = () => 6000;
+      await it.deliver(it.message(subjects.tick("reconcile"), { version: 1 }));
+      it.queue.length = 0;
       await it.reconcile();
       expect((await it.entry("a.yaml")).generation).toBe(6000);
+    });
+
+    test("forgets a removal after a month, but not a file written since", async () => {
+      await it.upload("a.yaml");
+      const { revision } = await it.clients.catalog.get(keyOf("a.yaml"));
+      await it.upload("a.yaml", file("a"));
+      await it.upload("gone.yaml");
+      await it.clients.catalog.forget(keyOf("a.yaml"), revision);
+      expect(allowlistNames(await it.entry("a.yaml"))).toEqual(["a"]);
+
+      it.clients.now = () => Date.now() + removalMemoryMs + 1;
+      await it.reconcile();
+      expect([allowlistNames(await it.entry("a.yaml")), await it.entry("gone.yaml")]).toEqual([["a"], undefined]);
     });
   });
 

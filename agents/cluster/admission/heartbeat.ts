@@ -42,7 +42,7 @@ export class Heartbeat {
   async #renew(): Promise<void> {
     const { api, config } = this.#context;
     const startedAt = performance.now();
-    await api.apply(leasesIn(config.namespace), draftLease(this.#replica, this.#progress, Date.now()));
+    await api.apply(leasesIn(config.namespace), draftLease(this.#replica, this.#progress, Date.now()), leaseMs / 3);
     this.#renewedAt = startedAt;
     this.#writer.requestIn(leaseMs / 4);
   }

@@ -15,9 +15,9 @@ export interface Installed {
   rejected: string[];
 }
 
-export function installedFrom({ settings, files, unverified }: StoredCatalog): Installed {
+export function installedFrom({ settings, files, ignored }: StoredCatalog): Installed {
   const approval = settings && new Approval(settings.value);
-  const rejected = [...unverified];
+  const rejected = [...ignored];
   const failed = new Map<string, string>();
   const allowlists = [...files.values()].flatMap(({ entry, notes }) => {
     for (const name of notes.failedNames) failed.set(name, notes.path);

@@ -33,7 +33,7 @@ export async function runAdmission(settings: AdmissionSettings, context: AgentCo
     installed = installedFrom(reader.read(secrets.items));
     const { allowlists, rejected } = installed;
     if (rejected.length > 0)
-      log.warn({ secrets: rejected.slice(0, 20) }, "ignored entries that are unverified or unapproved");
+      log.warn({ secrets: rejected.slice(0, 20) }, "ignored entries that are unverified, outdated or unapproved");
     log.debug({ allowlists: allowlists.size }, "loaded allowlists");
     heartbeat.report(secrets.version ?? "0", rejected);
   }

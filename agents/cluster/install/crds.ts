@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import { allowlistBody } from "../../../schemas/allowlist.ts";
-import { gkeGroup, managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
+import { gkeGroup, managedByLabel, viewAnnotation } from "../../../schemas/markers.ts";
 import { synchronizerSpec, synchronizerStatus } from "../../../schemas/synchronizer.ts";
 
 /** The two CustomResourceDefinitions, made from the same schemas that read the files. */
@@ -10,8 +10,8 @@ export function customResourceDefinitions(): Draft[] {
   const ready = (field: string) => `.status.conditions[?(@.type=="Ready")].${field}`;
   return [
     definition("WorkloadAllowlist", allowlistBody, {
-      Source: annotation(`${syncMarkerPrefix}source`),
-      Path: annotation(`${syncMarkerPrefix}path`),
+      Source: annotation(viewAnnotation.source),
+      Path: annotation(viewAnnotation.path),
       Reason: annotation("hallpass.io/reason"),
     }),
     definition("AllowlistSynchronizer", z.object({ spec: synchronizerSpec, status: synchronizerStatus.optional() }), {

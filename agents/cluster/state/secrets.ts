@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import { type Draft, type LiveObject, resources } from "../../../clients/kubernetes/resources.ts";
+import { type Draft, resources } from "../../../clients/kubernetes/resources.ts";
 import { parseJson } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
@@ -39,14 +39,19 @@ export function draftSecret(name: string, { record, notes }: StateSecret): Draft
   };
 }
 
-function readSecret({ data }: LiveObject): StateSecret {
+export function readSecret({ metadata, data }: Draft): StateSecret {
   const { record, notes } = secretData.parse(data);
-  return { record: record ? Buffer.from(record, "base64") : undefined, notes: notes ? readNotes(notes) : undefined };
+  return {
+    record: record ? Buffer.from(record, "base64") : undefined,
+    notes: notes ? readNotes(notes, metadata.name) : undefined,
+  };
 }
 
-function readNotes(encoded: string): FileNotes | undefined {
+/** A copy under another name is nobody's notes, so that each file has one Secret. */
+function readNotes(encoded: string, secret: string): FileNotes | undefined {
   try {
-    return parseJson(fileNotes, Buffer.from(encoded, "base64"), "a file's notes");
+    const notes = parseJson(fileNotes, Buffer.from(encoded, "base64"), "a file's notes");
+    return secretNames.file(notes) === secret ? notes : undefined;
   } catch {
     return undefined;
   }

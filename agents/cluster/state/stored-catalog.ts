@@ -3,7 +3,8 @@ import { type Signed, tryOpen } from "../../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf } from "../../../rules/catalog/keys.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { StoredFile } from "../../../rules/sync/plan.ts";
-import { type ClusterSettings, type KeyList, records } from "../../../schemas/catalog.ts";
+import { type ClusterSettings, type Entry, type KeyList, records } from "../../../schemas/catalog.ts";
+import { Ratchet } from "./ratchet.ts";
 import { type StateSecret, secretNames } from "./secrets.ts";
 
 export interface StoredCatalog {
@@ -11,8 +12,8 @@ export interface StoredCatalog {
   settings?: Signed<ClusterSettings>;
   /** By file id. */
   files: Map<string, StoredFile>;
-  /** The Secrets that hold a record which does not verify. */
-  unverified: string[];
+  /** The Secrets that hold a record which does not verify, or goes backwards. */
+  ignored: string[];
 }
 
 type Secrets = ReadonlyMap<string, Reflected<StateSecret>>;
@@ -21,9 +22,11 @@ type Secrets = ReadonlyMap<string, Reflected<StateSecret>>;
 export class StoredCatalogReader {
   readonly #root: Keyring;
   readonly #cluster: string;
-  #keys: { secret?: StateSecret; list?: Signed<KeyList>; keyring: Keyring } = { keyring: new Map() };
-  /** Each Secret is verified once for each key list. */
-  #verified = new WeakMap<StateSecret, StoredFile>();
+  readonly #keyList = new Ratchet<KeyList>();
+  readonly #settings = new Ratchet<ClusterSettings>();
+  /** By the Secret's name. One outlives its Secret, or a deletion would clear the way for a replay. */
+  readonly #entries = new Map<string, Ratchet<Entry>>();
+  #keys: { list?: Signed<KeyList>; keyring: Keyring } = { keyring: new Map() };
 
   constructor(root: Keyring, cluster: string) {
     this.#root = root;
@@ -31,45 +34,46 @@ export class StoredCatalogReader {
   }
 
   read(secrets: Secrets): StoredCatalog {
-    this.#readKeys(secrets.get(secretNames.keyList)?.value);
-    const settings = tryOpen(
-      records.clusterSettings,
-      secrets.get(secretNames.settings)?.value.record,
-      this.#keys.keyring,
-    );
-    const catalog: StoredCatalog = {
-      keyList: this.#keys.list,
-      settings: settings?.value.cluster === this.#cluster ? settings : undefined,
-      files: new Map(),
-      unverified: [],
-    };
+    const keyList = this.#readKeys(secrets.get(secretNames.keyList)?.value.record);
+    const settings = this.#readSettings(secrets.get(secretNames.settings)?.value.record);
+    const catalog: StoredCatalog = { keyList, settings, files: new Map(), ignored: [] };
+
+    for (const [name, ratchet] of this.#entries) if (!secrets.get(name)?.value.record) ratchet.release();
     for (const [name, { value: secret }] of secrets) {
       if (name === secretNames.keyList || name === secretNames.settings) continue;
-      const file = this.#verified.get(secret) ?? this.#readFile(name, secret);
+      const file = this.#readFile(name, secret);
       if (file) catalog.files.set(fileId(file.notes), file);
-      if (secret.record && !file?.entry) catalog.unverified.push(name);
+      if (secret.record !== file?.entry?.bytes) catalog.ignored.push(name);
     }
     return catalog;
   }
 
-  #readKeys(secret: StateSecret | undefined): void {
-    if (secret === this.#keys.secret) return;
-    const list = tryOpen(records.keyList, secret?.record, this.#root);
-    this.#keys = { secret, list, keyring: list ? keyringOf(list.value) : new Map() };
-    this.#verified = new WeakMap();
+  #readKeys(record: Uint8Array | undefined): Signed<KeyList> | undefined {
+    const list = this.#keyList.offer(record, this.#root, () => tryOpen(records.keyList, record, this.#root));
+    if (list && list !== this.#keys.list) this.#keys = { list, keyring: keyringOf(list.value) };
+    return list;
   }
 
-  #readFile(name: string, secret: StateSecret): StoredFile | undefined {
-    const { notes, record } = secret;
-    if (!notes || secretNames.file(notes) !== name) return undefined;
+  #readSettings(record: Uint8Array | undefined): Signed<ClusterSettings> | undefined {
     const { keyring } = this.#keys;
-    const entry = tryOpen(records.entry, record, keyring);
-    const file = {
+    return this.#settings.offer(record, keyring, () => {
+      const settings = tryOpen(records.clusterSettings, record, keyring);
+      return settings?.value.cluster === this.#cluster ? settings : undefined;
+    });
+  }
+
+  #readFile(name: string, { notes, record }: StateSecret): StoredFile | undefined {
+    if (!notes) return undefined;
+    const { keyring } = this.#keys;
+    const ratchet = this.#entries.get(name) ?? new Ratchet();
+    this.#entries.set(name, ratchet);
+    return {
       // A withdrawn key may have been stolen, and have signed a generation that nothing could pass.
-      notes: keyring.has(notes.floor?.keyId ?? "") ? notes : { ...notes, floor: undefined },
-      entry: entry && fileId(entry.value) === fileId(notes) ? entry : undefined,
+      notes: !notes.floor || keyring.has(notes.floor.keyId) ? notes : { ...notes, floor: undefined },
+      entry: ratchet.offer(record, keyring, () => {
+        const entry = tryOpen(records.entry, record, keyring);
+        return entry && fileId(entry.value) === fileId(notes) ? entry : undefined;
+      }),
     };
-    this.#verified.set(secret, file);
-    return file;
   }
 }

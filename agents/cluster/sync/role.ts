@@ -75,7 +75,7 @@ class Sync {
     const synchronizers = synchronizersIn(this.#synchronizers.items);
     const writes = new Writes();
     const hasRead = this.#catalog.readSoFar();
-    const plan = this.#plan(stored, synchronizers);
+    const plan = this.#plan(stored, synchronizers, hasRead);
     if (plan) await this.#install(plan, writes);
 
     const reports = new Map(
@@ -84,13 +84,7 @@ class Sync {
     await writes.make(this.#statuses.writes(reports, Date.now()));
     await this.#replicas.clearAbandoned();
 
-    if (writes.isWorthLogging)
-      throw new Error(
-        [...writes.failures]
-          .slice(0, 5)
-          .map((failure) => failure.join(": "))
-          .join("; "),
-      );
+    writes.throwIfNotable();
     // Time alone ends a grace period or a Lease.
     this.#passes.requestIn(this.#statuses.isWaiting || writes.failures.size > 0 ? 500 : 2500);
   }
@@ -110,7 +104,11 @@ class Sync {
   }
 
   /** Without signed settings there is no plan, and nothing is touched. */
-  #plan({ settings, files }: StoredCatalog, synchronizers: LiveSynchronizer[]): SyncPlan | undefined {
+  #plan(
+    { settings, files }: StoredCatalog,
+    synchronizers: LiveSynchronizer[],
+    hasRead: Progress["hasRead"],
+  ): SyncPlan | undefined {
     const { mirror } = this.#catalog;
     return (
       settings &&
@@ -119,6 +117,7 @@ class Sync {
         synchronizers,
         stored: files,
         heard: mirror.entries,
+        hasRead,
         indexOf: (source) => mirror.indexOf(source),
         compile: compileOnce,
         removalGraceMs: this.#settings.removalGrace,

@@ -13,14 +13,19 @@ export class Writes {
   /** Why the API server did not take a write, by its subject. */
   readonly failures = new Map<string, string>();
   /** Whether any failed for a reason other than that we were a moment behind. */
-  isWorthLogging = false;
+  #isNotable = false;
 
   async make(writes: Write[]): Promise<void> {
     const attempt = ({ subject, run }: Write) =>
       run().catch((error: unknown) => {
         this.failures.set(subject, messageOf(error));
-        this.isWorthLogging ||= !hasStatus(error, 409) && !hasStatus(error, 404);
+        this.#isNotable ||= !hasStatus(error, 409) && !hasStatus(error, 404);
       });
     await pMap(writes, attempt, { concurrency: 8 });
+  }
+
+  throwIfNotable(): void {
+    const first = [...this.failures].slice(0, 5).map((failure) => failure.join(": "));
+    if (this.#isNotable) throw new Error(first.join("; "));
   }
 }

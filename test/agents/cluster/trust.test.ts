@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { installedFrom } from "../../../agents/cluster/admission/installed.ts";
-import { secretNames } from "../../../agents/cluster/state/secrets.ts";
+import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
 import { silentLog } from "../../../clients/logs/log.ts";
@@ -69,7 +69,12 @@ describe("admission", () => {
     [secretNames.file(file)]: { record: keys.entry({ names: ["x"] }).bytes, notes },
   };
   const secrets = (changes = {}) =>
-    new Map(Object.entries({ ...genuine, ...changes }).map(([name, value]) => [name, { value }]));
+    new Map(
+      Object.entries({ ...genuine, ...changes }).map(([name, value]) => [
+        name,
+        { value: readSecret(draftSecret(name, value)) },
+      ]),
+    );
 
   test.each([
     [
@@ -97,10 +102,27 @@ describe("admission", () => {
       { [secretNames.settings]: { record: signedSettings({ approvedPaths: [["other/*"]] }) } },
     ],
   ])("grants nothing from %s", (_, changes) => {
-    const reader = new StoredCatalogReader(keys.root, "prod");
-    expect(installedFrom(reader.read(secrets())).allowlists.size).toBe(1);
-    const { allowlists, rejected } = installedFrom(reader.read(secrets(changes)));
+    const read = (secrets) => installedFrom(new StoredCatalogReader(keys.root, "prod").read(secrets));
+    expect(read(secrets()).allowlists.size).toBe(1);
+    const { allowlists, rejected } = read(secrets(changes));
     expect([allowlists.size, rejected]).toEqual([0, [secretNames.file(file)]]);
+  });
+
+  test.each([
+    ["an entry", { [secretNames.file(file)]: { record: keys.entry({ generation: 11 }).bytes, notes } }],
+    ["settings", { [secretNames.settings]: { record: signedSettings({ generation: 2, approvedPaths: [[]] }) } }],
+    ["a key list", { [secretNames.keyList]: { record: successor.list.bytes } }],
+  ])("does not go back when %s is replayed, even after a deletion", (_, newer) => {
+    const reader = new StoredCatalogReader(keys.root, "prod");
+    const states = [secrets(), secrets(newer), secrets(), new Map(), secrets()];
+    expect(states.map((state) => installedFrom(reader.read(state)).allowlists.size)).toEqual([1, 0, 0, 0, 0]);
+  });
+
+  test("keeps what it had in place of a forgery, but not once the Secret is gone", () => {
+    const reader = new StoredCatalogReader(keys.root, "prod");
+    const forged = secrets({ [secretNames.file(file)]: { record: stranger.entry({ generation: 99 }).bytes, notes } });
+    const states = [secrets(), forged, new Map(), forged, secrets()];
+    expect(states.map((state) => installedFrom(reader.read(state)).allowlists.size)).toEqual([1, 1, 0, 0, 1]);
   });
 
   test("a withdrawn key's generations set no floor", () => {

@@ -134,8 +134,8 @@ test("pinned digests make it strict, and variables' values appear only then", ()
 
 test("each workload gets a valid name of its own, or the one that its label asks for", () => {
   const labels = { "cloud.google.com/matching-allowlist": "agent" };
-  const objects = [{}, {}, {}, { labels }, { name: undefined, generateName: "Jo\u0308b-" }].map((metadata) =>
-    pod({ metadata }),
+  const objects = [{}, {}, {}, { labels }, { name: undefined, generateName: "Jo\u0308b-" }].map((metadata, at) =>
+    pod({ metadata, container: { args: [`${at}`] } }),
   );
   expect(cover(objects).map(({ metadata }) => metadata.name)).toEqual([
     "agent-tools",
@@ -146,7 +146,40 @@ test("each workload gets a valid name of its own, or the one that its label asks
   ]);
 });
 
+test("replicas share one allowlist", () => {
+  expect(cover(["a-1", "a-2"].map((name) => pod({ metadata: { name } })))).toHaveLength(1);
+});
+
 describe("widening", () => {
+  const admits = (documents, container) => decideOn(pod({ container }), documents).allowed;
+  const byDigest = allowlist({
+    entry: { image: undefined },
+    containerImageDigests: [{ containerName: "main", imageDigests: [digest("a")] }],
+  });
+
+  test.each([`${image}:1`, "^.*/agent:1.*$"])("keeps a tag pinned as %s pinned", (pinned) => {
+    const widened = cover([pod({ container: { image: `${image}:2` } })], [allowlist({ entry: { image: pinned } })]);
+    expect(["1", "2", "evil"].map((tag) => admits(widened, { image: `${image}:${tag}` }))).toEqual([true, true, false]);
+  });
+
+  test("adds a digest to an entry that lists them", () => {
+    const widened = cover([pod({ container: { image: `x@${digest("b")}` } })], [byDigest]);
+    expect(widened).toMatchObject([
+      {
+        matchingCriteria: { containers: [{}] },
+        containerImageDigests: [{ imageDigests: [digest("a"), "b".repeat(64)] }],
+      },
+    ]);
+  });
+
+  test("does not give the old digests a new entry's command", () => {
+    const widened = cover([pod({ container: { image: "new:1", command: ["sh"] } })], [byDigest]);
+    expect(["new:1", "new:2", `x@${digest("a")}`].map((image) => admits(widened, { image, command: ["sh"] }))).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
   test("adds only what is lacking", () => {
     const before = allowlist({ annotations: { "hallpass.io/namespaces": "old" }, entry: { env: [{ name: "^A.*$" }] } });
     const [after] = cover(
@@ -166,9 +199,9 @@ describe("widening", () => {
     expect(after.metadata.annotations).toEqual({ "hallpass.io/limits": '{"autogke-no-host-port":[1]}' });
   });
 
-  test("leaves a file's allowlist alone for an unrelated workload beside its own", () => {
+  test("leaves a file's allowlist alone for an unrelated workload ", () => {
     const unrelated = pod({ metadata: { name: "other" }, container: { name: "x", image: "y" } });
-    expect(cover([pod(), unrelated], [allowlist()])).toMatchObject([
+    expect(cover([unrelated], [allowlist()])).toMatchObject([
       documentsIn(yaml(allowlist()))[0],
       { metadata: { name: "other" } },
     ]);

@@ -4,7 +4,7 @@ import { allowlistNames, compileEntry } from "../../../rules/sync/content.ts";
 import { reportFiles } from "../../../rules/sync/file-reports.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import { planSync } from "../../../rules/sync/plan.ts";
-import { records } from "../../../schemas/catalog.ts";
+import { records, removalMemoryMs } from "../../../schemas/catalog.ts";
 import { allowlist } from "../../support/objects.ts";
 import { entry, makeKeys, settings } from "../../support/signing.ts";
 
@@ -22,6 +22,7 @@ function cluster(...synchronizers) {
   function step(changes = {}) {
     Object.assign(state, changes);
     const plan = planSync({
+      hasRead: () => true,
       ...state,
       indexOf: () => state.index,
       compile: ({ value }) => compileEntry(value),
@@ -124,6 +125,30 @@ describe("an installed file", () => {
     expect(it.hear({ names: ["y"], generation: 12 }).installed).toEqual(["y@a.yaml"]);
   });
 
+  test("is forgotten a month after its removal, and one that was never here is not stored", () => {
+    const it = withInstalled();
+    expect([...it.hear(removal(11), removal(11, "b.yaml")).plan.files.keys()]).toEqual(["main/a.yaml"]);
+    expect(it.step({ now: 11 + removalMemoryMs }).plan.files.size).toBe(0);
+  });
+
+  test("stays Stale over a restart while the catalog is silent", () => {
+    const it = withInstalled();
+    it.hear({ generation: 11, refused: true });
+    expect(it.step({ heard: new Map() }).reports).toMatchObject([{ phase: "Stale", waiting: true }]);
+  });
+
+  test.each([
+    ["deny", "Failed"],
+    ["warn", "Installed"],
+  ])("that has expired, with on-expiry %s, is %s", (onExpiry, phase) => {
+    const annotations = { "hallpass.io/expires": "1970-01-01", "hallpass.io/on-expiry": onExpiry };
+    const { content } = entry({ names: ["agent"] });
+    content.documents[0].body = allowlist({ annotations });
+    const it = cluster(live("s", ["*"]));
+    expect(it.hear({ content }).phases).toEqual({ "a.yaml": "Installed" });
+    expect(it.step({ now: 86_400_000 }).phases).toEqual({ "a.yaml": phase });
+  });
+
   test("does not go back a generation", () => {
     expect(withInstalled().hear({ names: ["older"], generation: 9 }).installed).toEqual(["x@a.yaml"]);
   });
@@ -212,11 +237,11 @@ describe("two files that claim one name", () => {
   });
 
   test("go by upload time in a new cluster", () => {
-    const both = cluster(live("s", ["*"])).hear(
-      { generation: 9, names: ["x"] },
-      { path: "b.yaml", generation: 8, names: ["x"] },
-    );
-    expect(both.installed).toEqual(["x@b.yaml"]);
+    const it = cluster(live("s", ["*"]));
+    it.step({ hasRead: () => false });
+    it.hear({ generation: 9, names: ["x"] });
+    it.hear({ path: "b.yaml", generation: 8, names: ["x"] });
+    expect(it.step({ hasRead: () => true }).installed).toEqual(["x@b.yaml"]);
   });
 
   test("leave the later its last good version, until the two have swapped", () => {

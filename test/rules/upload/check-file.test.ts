@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { example } from "../../../infra/local/demo/example.ts";
-import { admitsAnyRegistry } from "../../../rules/allowlist/breadth.ts";
+
 import { formatProblem } from "../../../rules/documents/problems.ts";
 import { checkFile } from "../../../rules/upload/check-file.ts";
 import { judgeUpload } from "../../../rules/upload/judge.ts";
@@ -57,6 +57,8 @@ describe("an error has its file, line, field and remedy", () => {
     ["kind: WorkloadAllowlist", "kind: WorkloadAllowList", "Did you mean WorkloadAllowlist?"],
     ["hallpass.io/namespaces", "hallpass.io/namespace", "unknown annotation. Did you mean hallpass.io/namespaces?"],
     ["hallpass.io/namespaces", "halpass.io/namespaces", "unknown annotation. Did you mean hallpass.io/namespaces?"],
+    ["hallpass.io/namespaces", "hallpass.io.namespaces", "Did you mean hallpass.io/namespaces?"],
+    ["hallpass.io/namespaces", "sync.hallpass.io/namespaces", "unknown annotation"],
     [namespaces, "hallpass.io/namespaces:", "the list is empty"],
     [namespaces, "hallpass.io/namespaces: team-*", "neither a name nor a pattern"],
     [namespaces, "hallpass.io/namespaces: ^a($", "not a valid pattern"],
@@ -95,6 +97,12 @@ describe("an error has its file, line, field and remedy", () => {
     expect(check(limited(fields)).errors).toEqual([expect.stringContaining(message)]);
   });
 
+  test("more faults than can be listed", () => {
+    expect(check(good.replace("[ALL]", `[${"1,".repeat(200_000)}]`)).errors).toEqual([
+      expect.stringContaining("too many faults"),
+    ]);
+  });
+
   test("two allowlists of one name", () => {
     expect(check(`${good}---\n${good}`).errors).toEqual([
       expect.stringContaining("already has an allowlist named log-shipper"),
@@ -122,6 +130,9 @@ describe("a warning", () => {
     [limited({ exemptions: ["autogke-disalow-privilege"] }), "Did you mean autogke-disallow-privilege?"],
     [limited({ exemptions: ["autogke-no-host-port"] }), "nothing limits autogke-no-host-port"],
     [limited({ exemptions: [] }), "grants nothing"],
+    [limited({}, { "hallpass.io/namespaces": "^.*$" }), "any namespace may use"],
+    [good.replace("readOnly: true", "readOnly:"), "readOnly: has no value, so it restricts nothing"],
+    [`${good}---\nreplicas: 3`, "a document without a kind is skipped"],
     [limited({ entry: { image: "^.+$" } }), "admits any image"],
     [limited({ entry: { image: "^.*:v.*$" } }), "admits any image"],
     [limited({ entry: { image: "^(.*/)?a/b$" } }), "admits any registry"],
@@ -151,6 +162,12 @@ describe("a warning", () => {
 
   test.each([
     ["^.*/a$", true],
+    ["^[^:]+/a$", true],
+    ["^(r.io/a|.*/a)$", true],
+    ["^(r\\.io/)?.*a$", true],
+    ["^[a-z0-9./-]*a$", true],
+    ["^r\\.io[^/]*/a$", true],
+    ["^.*/team/(a|b):v[0-9]+$", true],
     ["^[^/]+/a$", true],
     ["^([a-z0-9.-]+/)?a/b$", true],
     ["^r\\.io.*$", true],
@@ -161,7 +178,11 @@ describe("a warning", () => {
     ["^[a-z]+\\.r\\.io/a$", false],
     ["^nginx:.*$", false],
   ])("%s admits any registry: %s", (pattern, expected) => {
-    expect(admitsAnyRegistry(pattern)).toBe(expected);
+    expect(
+      check(limited({ entry: { image: pattern } }))
+        .warnings.join()
+        .includes("any registry"),
+    ).toBe(expected);
   });
 });
 

@@ -1,0 +1,43 @@
+import { cpSync, rmSync } from "node:fs";
+import { afterAll, expect, test } from "vitest";
+import { silentLog } from "../../clients/logs/log.ts";
+import { CatalogFeed } from "../../clients/nats/catalog-feed.ts";
+import { jetStreamCatalog } from "../../clients/nats/catalog-store.ts";
+import { ensureStreams } from "../../clients/nats/streams.ts";
+import { startNats } from "../../infra/local/nats-server.ts";
+import { inboxPrefix } from "../../schemas/subjects.ts";
+import { describeWith } from "../support/needs.ts";
+import { testSite } from "../support/site.ts";
+
+describeWith(["nats-server"], "the catalog feed", () => {
+  const site = testSite();
+  afterAll(() => site.close());
+
+  test("finds a write that a restored stream numbered behind its cursor", async () => {
+    const nats = await startNats(site);
+    const pipeline = await site.connect(nats.url, nats.pipelineCredentials);
+    await ensureStreams(pipeline, 1);
+    const catalog = await jetStreamCatalog(pipeline);
+    const put = (key) => site.processes.waitUntil("nats", () => catalog.put(key, Buffer.from("value"), 0));
+    async function restartWith(from, to) {
+      await site.processes.stop("nats");
+      rmSync(site.folder.path(to), { recursive: true, force: true });
+      cpSync(site.folder.path(from), site.folder.path(to), { recursive: true });
+      site.processes.start("nats");
+    }
+    await put("keys");
+    await put("files.unseen");
+    await restartWith("nats/jetstream", "with-unseen");
+    await site.processes.waitUntil("nats", () => catalog.forget("files.unseen", 2).then(() => true));
+    await put("files.later");
+
+    const heard = [];
+    const reader = await site.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"));
+    const listener = { onValue: (key) => heard.push(key), onRead: () => undefined };
+    new CatalogFeed(reader, listener, silentLog, site.signal).follow(["files.>"]);
+    await expect.poll(() => heard).toEqual(["files.later"]);
+
+    await restartWith("with-unseen", "nats/jetstream");
+    await expect.poll(() => heard).toContain("files.unseen");
+  });
+});
