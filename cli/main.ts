@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from "commander";
 import { printableLines } from "../rules/text/printable.ts";
 import { codeOf, HallpassError, messageOf } from "../schemas/errors.ts";
@@ -21,4 +20,4 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-await createProgram().parseAsync().catch(fail);
+createProgram().parseAsync().catch(fail);

@@ -1,3 +1,4 @@
+import "../io/short-run.ts";
 import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";

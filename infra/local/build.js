@@ -1,28 +1,52 @@
-// Bundles the command into dist/, a chunk for each subcommand.
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+// Bundles the command into dist/.
+import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
 import { build } from "esbuild";
 
-/** Loading these file by file would be most of the time that `check` takes. */
-const bundled = ["commander", "fastest-levenshtein", "js-yaml", "re2js", "zod"];
+/** Loading most of these file by file would slow `check`. p-map's default export does not survive a `require`. */
+const bundled = ["commander", "fastest-levenshtein", "js-yaml", "p-map", "re2js", "zod"];
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const command = "dist/hallpass.cjs";
 
-const { metafile } = await build({
-  metafile: true,
-  entryPoints: { hallpass: "cli/main.ts" },
-  outdir: "dist",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20.20",
-  external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
-  // commander is CommonJS, and requires Node's own modules.
-  banner: {
-    js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
-  },
-  logLevel: "warning",
-});
+/** One script, in which a subcommand's modules still run only when it does. Returns its name. */
+async function bundleCommand() {
+  const { metafile } = await build({
+    entryPoints: ["cli/main.ts"],
+    entryNames: "cli-[hash]",
+    outdir: "dist",
+    metafile: true,
+    bundle: true,
+    format: "cjs",
+    platform: "node",
+    target: "node20.20",
+    supported: { "dynamic-import": false },
+    external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
+    define: { "import.meta.url": "bundleUrl" },
+    banner: { js: '(function (require, bundleUrl) { "use strict";' },
+    footer: { js: "})" },
+    logLevel: "warning",
+  });
+  return basename(Object.keys(metafile.outputs)[0] ?? "");
+}
 
-// Old chunks go last, so that a stack which is running from dist/ keeps the ones that have not changed.
-for (const name of readdirSync("dist"))
-  if (!(`dist/${name}` in metafile.outputs)) rmSync(`dist/${name}`, { recursive: true });
+/** @param {string} bundle */
+function writeLauncher(bundle) {
+  const text = readFileSync("infra/local/launcher.cjs", "utf8").replace("BUNDLE_NAME", bundle);
+  writeFileSync(`${command}.new`, text, { mode: 0o755 });
+  renameSync(`${command}.new`, command);
+}
+
+/** V8 compiles a function when it is first called, so the cache is taken at the end of a real run. */
+function writeCodeCache() {
+  const save = `const { script, cache } = require("./${command}");
+    process.on("exit", () => require("node:fs").writeFileSync(cache, script.createCachedData()));`;
+  const example = "examples/log-shipper";
+  const { status, stderr } = spawnSync(process.execPath, ["-e", save, "check", example, "--allowlist", example]);
+  if (status !== 1) throw new Error(`The built command does not work: ${stderr}`);
+}
+
+const bundle = await bundleCommand();
+writeLauncher(bundle);
+writeCodeCache();
+for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);

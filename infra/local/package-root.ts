@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 export const packageRoot = findRoot(dirname(fileURLToPath(import.meta.url)));
 
 /** The built `hallpass` command. */
-export const commandFile = join(packageRoot, "dist", "hallpass.js");
+export const commandFile = join(packageRoot, "dist", "hallpass.cjs");
 
 function findRoot(folder: string): string {
   return existsSync(join(folder, "package.json")) || folder === dirname(folder) ? folder : findRoot(dirname(folder));

@@ -29,18 +29,24 @@ export function expander(textLength: number, { nesting }: FileLimits): (node: un
     if (typeof node !== "object" || node === null) return node ?? undefined;
     if (depth > nesting) throw tooDeep(nesting);
     if (Array.isArray(node)) return node.map((item) => expand(item, depth + 1));
-    const fields = Object.entries(node).flatMap(([key, field]) => {
-      const value = expand(field, depth + 1);
-      return key.startsWith(mergeKeyPrefix) ? mergedFields(value) : [[key, value] as const];
-    });
-    return Object.fromEntries(fields);
+    const fields = Object.entries(node);
+    for (const field of fields) field[1] = expand(field[1], depth + 1);
+    return Object.fromEntries(fields.some(isMerge) ? fields.flatMap(merged) : fields);
   }
 
   return (node) => expand(node, 1);
 }
 
+type Field = [key: string, value: unknown];
+
+function isMerge(field: Field): boolean {
+  return field[0].startsWith(mergeKeyPrefix);
+}
+
 /** In a list of mappings, the earlier wins. */
-function mergedFields(value: unknown): (readonly [string, unknown])[] {
+function merged(field: Field): Field[] {
+  if (!isMerge(field)) return [field];
+  const [, value] = field;
   const mappings: unknown[] = Array.isArray(value) ? value.toReversed() : [value];
   if (mappings.every(isRecord)) return mappings.flatMap((mapping) => Object.entries(mapping));
   throw new UnreadableFile({

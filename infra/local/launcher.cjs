@@ -1,0 +1,19 @@
+#!/usr/bin/env node
+// The built command. Compiling the bundle would take a third of a `check`, so it starts from V8's code cache.
+const { existsSync, readFileSync } = require("node:fs");
+const { join } = require("node:path");
+const { pathToFileURL } = require("node:url");
+const { Script } = require("node:vm");
+
+// The build fills the name in. It holds a hash, since V8 tells a stale cache only by the source's length.
+const filename = join(__dirname, "BUNDLE_NAME");
+const cache = `${filename}.cache`;
+
+// V8 ignores a cache that another version made.
+const script = new Script(readFileSync(filename, "utf8"), {
+  filename,
+  cachedData: existsSync(cache) ? readFileSync(cache) : undefined,
+});
+script.runInThisContext()(require, pathToFileURL(filename).href);
+
+module.exports = { script, cache };
