@@ -1,16 +1,27 @@
-import type { Bucket } from "../clients/buckets/bucket.ts";
+import type { Bucket, WritableBucket } from "../clients/buckets/bucket.ts";
 import type { Log } from "../clients/logs/log.ts";
 import type { Bus } from "../clients/nats/bus.ts";
-import type { CatalogStore } from "../clients/nats/catalog-store.ts";
+import type { Store } from "../clients/nats/store.ts";
+import type { Registry } from "../clients/registry/registry.ts";
+import type { Keyring } from "../rules/catalog/keys.ts";
 import type { PipelineKeys } from "../rules/catalog/pipeline-keys.ts";
+import type { ExportPlan } from "../rules/export/plan.ts";
+import type { Trust } from "../rules/upload/trust.ts";
 import { HallpassError } from "../schemas/errors.ts";
-import type { PipelineConfig, SourceConfig } from "../schemas/pipeline-config.ts";
+import type { PipelineConfig } from "../schemas/pipeline-config.ts";
+import type { SourceConfig } from "../schemas/source-config.ts";
 
 export interface Source {
   config: SourceConfig;
   bucket: Bucket;
-  /** The hash of its trust settings. */
-  trust: string;
+  trust: Trust;
+  trustHash: string;
+}
+
+export interface Export {
+  name: string;
+  plan: ExportPlan;
+  bucket: WritableBucket;
 }
 
 /** All that a function can reach. It knows nothing else of its host. */
@@ -18,8 +29,14 @@ export interface Clients {
   config: PipelineConfig;
   keys: PipelineKeys;
   sources: ReadonlyMap<string, Source>;
+  exports: ReadonlyMap<string, Export>;
+  /** By host. No other registry can be reached. */
+  registries: ReadonlyMap<string, Registry>;
+  /** Each cluster's key for its reports, by its name. */
+  reportKeys: ReadonlyMap<string, Keyring>;
   bus: Bus;
-  catalog: CatalogStore;
+  catalog: Store;
+  state: Store;
   log: Log;
   now(): number;
 }
@@ -27,11 +44,14 @@ export interface Clients {
 export interface Message {
   subject: string;
   data: Uint8Array;
+  /** When its queue took it. */
+  storedAt: number;
 }
 
 export interface Trigger<Event> {
   type: "bucket" | "subject" | "schedule";
-  /** Where its messages wait in the work stream. */
+  /** Where its messages wait. */
+  stream: string;
   subject: string;
   /** A message may hold any number of events. */
   decode(message: Message, clients: Clients): Event[];

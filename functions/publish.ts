@@ -4,8 +4,11 @@ import { openEntry } from "../rules/catalog/open-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
 import { type Entry, records, type Verdict } from "../schemas/catalog.ts";
 import { HallpassError } from "../schemas/errors.ts";
+import { eventRepeatMs } from "../schemas/limits.ts";
 import { catalogKeys, subjects } from "../schemas/subjects.ts";
+import { announce } from "./announce.ts";
 import { type Clients, defineFunction, type Source, sourceNamed } from "./function.ts";
+import { refuseIfKeysAreOld } from "./reconcile/settings.ts";
 import { sendHint, signedRecords } from "./triggers.ts";
 
 const mostConflicts = 10;
@@ -16,7 +19,7 @@ export const publish = defineFunction({
   on: signedRecords(subjects.verdicts, records.verdict),
   async handle(verdict, clients) {
     const source = sourceNamed(verdict.source, clients);
-    if (verdict.trust !== source.trust) return;
+    if (verdict.trust !== source.trustHash) return;
 
     for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
       const result = await tryToWrite(verdict, source, clients);
@@ -43,12 +46,18 @@ async function tryToWrite(
   if (!(await isCurrent(verdict, source))) return "needless";
 
   const previous = openEntry(key, bytes, keys.keyring);
+  if (bytes && !previous) await refuseIfKeysAreOld(clients);
   const entry = nextEntry(previous?.value, verdict, clients.now());
   const isUpToDate = previous?.keyId === keys.signer.keyId && saysTheSame(previous.value, entry);
-  if (isUpToDate && !verdict.reissue) return "needless";
+  if (isUpToDate && !verdict.reissue) {
+    // This may be a retry, after a failure between the write and its events.
+    if (clients.now() < previous.value.generation + eventRepeatMs) await announce(previous.value, clients);
+    return "needless";
+  }
 
   if (!(await catalog.put(key, seal(records.entry, entry, keys.signer), revision))) return "conflict";
   report(entry, clients);
+  await announce(entry, clients);
   return "written";
 }
 

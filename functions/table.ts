@@ -1,7 +1,19 @@
+import { exportGke } from "./export-gke.ts";
 import type { PipelineFunction } from "./function.ts";
 import { publish } from "./publish.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
-import { verifyUpload } from "./verify-upload.ts";
+import { recordDecisions } from "./record-decisions.ts";
+import { recordStatus } from "./record-status.ts";
+import { verifyImages } from "./verify/verify-images.ts";
+import { verifyUpload } from "./verify/verify-upload.ts";
 
 /** Every function. Hosts derive their consumers and schedules from this table. */
-export const functions: readonly PipelineFunction[] = [verifyUpload, publish, reconcile];
+export const functions: readonly PipelineFunction[] = [
+  verifyUpload,
+  verifyImages,
+  publish,
+  reconcile,
+  exportGke,
+  recordStatus,
+  recordDecisions,
+];

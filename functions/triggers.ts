@@ -1,45 +1,89 @@
 import type { Bus } from "../clients/nats/bus.ts";
-import { open, parseJson } from "../rules/catalog/envelope.ts";
+import { open, parseJson, tryOpen } from "../rules/catalog/envelope.ts";
+import { signedFileOf } from "../rules/documents/file-names.ts";
 import { isCatalogued } from "../rules/upload/judge.ts";
-import type { RecordType } from "../schemas/catalog.ts";
-import { locationOf, type PipelineConfig } from "../schemas/pipeline-config.ts";
-import { subjects } from "../schemas/subjects.ts";
-import { formDecode, type Hint, hint, s3Notification, tick } from "../schemas/work.ts";
+import type { FileRef, RecordType } from "../schemas/catalog.ts";
+import type { PipelineConfig } from "../schemas/pipeline-config.ts";
+import type { ReportKind } from "../schemas/reports.ts";
+import { locationOf } from "../schemas/source-config.ts";
+import { streams, subjects } from "../schemas/subjects.ts";
+import { type ExportHint, exportHint, formDecode, type Hint, hint, s3Notification, tick } from "../schemas/work.ts";
 import type { Trigger } from "./function.ts";
 
-/** A file in a source may have changed. */
+/** A file in a source, or its signature, may have changed. */
 export const bucketEvents: Trigger<Hint> = {
   type: "bucket",
+  stream: streams.work,
   subject: subjects.uploads,
   decode({ subject, data }, { config }) {
-    const hints = subject === subjects.s3Events ? hintsFromS3(data, config) : [parseJson(hint, data, "a hint")];
-    return hints.filter(({ path }) => isCatalogued(path));
+    return documentsOf(subject === subjects.s3Events ? hintsFromS3(data, config) : [parseJson(hint, data, "a hint")]);
   },
 };
 
+/** A file has digests that only a registry can vouch for. */
+export const imageHints = onSubject(subjects.images, ({ data }) => documentsOf([parseJson(hint, data, "a hint")]));
+
+export const exportHints = onSubject(subjects.exports, ({ data }) => [parseJson(exportHint, data, "a hint")]);
+
 /** Records that a pipeline key signed. */
 export function signedRecords<T>(subject: string, type: RecordType<T>): Trigger<T> {
-  return { type: "subject", subject, decode: ({ data }, { keys }) => [open(type, data, keys.keyring).value] };
+  return onSubject(subject, ({ data }, { keys }) => [open(type, data, keys.keyring).value]);
+}
+
+/** Reports that their own cluster signed. Any other is dropped, or a cluster could crowd out the dead letters. */
+export function clusterReports<T extends { cluster: string }>(
+  kind: ReportKind,
+  type: RecordType<T>,
+): Trigger<{ report: T; heardAt: number }> {
+  return {
+    type: "subject",
+    stream: streams.reports,
+    subject: subjects.reports("*", kind),
+    decode({ subject, data, storedAt }, { reportKeys, log }) {
+      const [, , cluster = ""] = subject.split(".");
+      const report = tryOpen(type, data, reportKeys.get(cluster) ?? new Map())?.value;
+      if (report?.cluster === cluster) return [{ report, heardAt: storedAt }];
+      log.warn({ cluster, kind }, "dropped a report that does not verify. Check the cluster's reportKey");
+      return [];
+    },
+  };
 }
 
 /** Once in each `reconcileEvery`, however many workers there are. */
 export function schedule(name: string): Trigger<unknown> {
-  return { type: "schedule", subject: subjects.tick(name), decode: ({ data }) => [parseJson(tick, data, "a tick")] };
+  return { ...onSubject(subjects.tick(name), ({ data }) => [parseJson(tick, data, "a tick")]), type: "schedule" };
 }
 
-export function sendHint(bus: Bus, { source, path, reissue }: Omit<Hint, "version">): Promise<void> {
-  const message: Hint = { version: 1, source, path, reissue };
-  return bus.publish(subjects.hints, Buffer.from(JSON.stringify(message)));
+export function sendHint(bus: Bus, { source, path, reissue }: Omit<Hint, "version">, to: string = subjects.hints) {
+  return send<Hint>(bus, to, { version: 1, source, path, reissue });
 }
 
-/** An event for a bucket or a folder that is not a source is dropped: we contact only what is configured. */
+export function sendExportHint(bus: Bus, name: string, { source, path }: FileRef): Promise<void> {
+  return send<ExportHint>(bus, subjects.exports, { version: 1, export: name, source, path });
+}
+
+/** An object in a bucket or a folder that is not a source gives no hint: we contact only what is configured. */
+export function hintsForObject(bucketUrl: string, key: string, config: PipelineConfig): Hint[] {
+  const source = config.sources
+    .map(locationOf)
+    .find(({ bucket, prefix }) => bucket === bucketUrl && key.startsWith(prefix));
+  return source ? documentsOf([{ version: 1, source: source.name, path: key.slice(source.prefix.length) }]) : [];
+}
+
+function onSubject<Event>(subject: string, decode: Trigger<Event>["decode"]): Trigger<Event> {
+  return { type: "subject", stream: streams.work, subject, decode };
+}
+
+function send<T>(bus: Bus, subject: string, message: T): Promise<void> {
+  return bus.publish(subject, Buffer.from(JSON.stringify(message)));
+}
+
+function documentsOf(hints: Hint[]): Hint[] {
+  return hints.map((hint) => ({ ...hint, path: signedFileOf(hint.path) })).filter(({ path }) => isCatalogued(path));
+}
+
 function hintsFromS3(data: Uint8Array, config: PipelineConfig): Hint[] {
-  const locations = config.sources.map(locationOf);
-  return parseJson(s3Notification, data, "an S3 notification of version 2").Records.flatMap(({ s3 }) => {
-    const key = formDecode(s3.object.key);
-    const source = locations.find(
-      ({ bucket, prefix }) => bucket === `s3://${s3.bucket.name}` && key.startsWith(prefix),
-    );
-    return source ? [{ version: 1, source: source.name, path: key.slice(source.prefix.length) }] : [];
-  });
+  return parseJson(s3Notification, data, "an S3 notification of version 2").Records.flatMap(({ s3 }) =>
+    hintsForObject(`s3://${s3.bucket.name}`, formDecode(s3.object.key), config),
+  );
 }

@@ -5,7 +5,7 @@ import { problem } from "./problem.ts";
 // narrows what is admitted must also be named in `requires`, which makes an older cluster refuse the content.
 
 /** The previous generation plus 1, or the time in milliseconds if that is higher. */
-const generation = z.int().positive();
+export const generation = z.int().positive();
 
 /** How long the catalog and clusters keep a record of a deleted file. After that the index alone says that it is gone. */
 export const removalMemoryMs = 30 * 24 * 60 * 60 * 1000;
@@ -26,11 +26,19 @@ export const keyList = z.object({
 
 export const sourceLocation = z.object({
   name: z.string(),
-  /** `s3://name`. A folder has none. */
+  /** `s3://name` or `gs://name`. A folder has none. */
   bucket: z.string().optional(),
   /** Empty, or ending in a slash. Paths in the catalog are relative to it. */
   prefix: z.string(),
   default: z.boolean(),
+});
+
+/** Limits on the allowlists below a path, which is written as a synchronizer would write it. */
+const binding = z.object({
+  path: z.string(),
+  namespaces: z.array(z.string()).optional(),
+  serviceAccounts: z.array(z.string()).optional(),
+  registries: z.array(z.string()).optional(),
 });
 
 /** What one cluster may and must install. */
@@ -41,6 +49,9 @@ export const clusterSettings = z.object({
   /** One list for each level that sets any. A path must be approved in all of them. */
   approvedPaths: z.array(z.array(z.string())).min(1),
   alwaysInstall: z.array(z.string()),
+  bindings: z.array(binding).default([]),
+  /** No name is known yet, so settings with any here are from a later release and are not obeyed. */
+  requires: z.array(z.never()).optional(),
 });
 
 const upload = z.object({
@@ -50,13 +61,32 @@ const upload = z.object({
   versionId: z.string().optional(),
   /** Of the file's bytes. Absent for a file too large to read. */
   sha256: z.string().optional(),
+  /** Of the signature beside it, where the source requires one. */
+  signatureSha256: z.string().optional(),
   checkedAt: z.iso.datetime(),
 });
+
+/** A digest that was found in its repository, and whose manifest hashed to it. */
+export const verifiedImage = z.object({
+  repository: z.string(),
+  digest: z.string(),
+  /** The manifests of an index. A running container may report one of these. */
+  children: z.array(z.string()),
+  /** The id of the key whose signature verified. */
+  signedBy: z.string().optional(),
+});
+
+/** In `requires`: only listed digests admit an image. */
+export const digestsOnly = "digests-only";
 
 export const content = z.object({
   upload,
   documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),
   warnings: z.array(problem),
+  /** The id of the key that signed the file. */
+  signedBy: z.string().optional(),
+  /** A listed digest that is not here was not checked. */
+  images: z.array(verifiedImage).default([]),
   requires: z.array(z.string()),
 });
 
@@ -79,7 +109,9 @@ export const entry = z.object({
   /** The newest version, if it did not. */
   refusal: refusal.optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
-  removal: z.object({ generation, reason: z.enum(["deleted", "untrusted"]) }).optional(),
+  removal: z
+    .object({ generation, reason: z.enum(["deleted", "untrusted"]), names: z.array(z.string()).default([]) })
+    .optional(),
 });
 
 /** All the paths that a source had in the range `from <= path < to`. A large source takes several parts. */
@@ -93,7 +125,7 @@ export const indexPart = z.object({
   paths: z.array(z.string()),
 });
 
-/** What `verify-upload` hands to `publish`. It is signed too, or the right to write a subject would be the key. */
+/** What verification hands to `publish`. It is signed too, or the right to write a subject would be the key. */
 export const verdict = z.object({
   source: z.string(),
   path: z.string(),
@@ -107,6 +139,8 @@ export const verdict = z.object({
 export type KeyList = z.infer<typeof keyList>;
 export type SourceLocation = z.infer<typeof sourceLocation>;
 export type ClusterSettings = z.infer<typeof clusterSettings>;
+export type Binding = z.infer<typeof binding>;
+export type VerifiedImage = z.infer<typeof verifiedImage>;
 export type Upload = z.infer<typeof upload>;
 export type Content = z.infer<typeof content>;
 export type Refusal = z.infer<typeof refusal>;
@@ -119,7 +153,7 @@ export interface RecordType<T> {
   schema: z.ZodType<T>;
 }
 
-function recordType<T>(name: string, schema: z.ZodType<T>): RecordType<T> {
+export function recordType<T>(name: string, schema: z.ZodType<T>): RecordType<T> {
   return { payloadType: `application/vnd.hallpass.${name}.v1+json`, schema };
 }
 
@@ -132,12 +166,9 @@ export const records = {
 };
 
 /** A file in a source. */
-export interface FileRef {
-  source: string;
-  path: string;
-}
+export const fileRef = z.object({ source: z.string(), path: z.string() });
+export type FileRef = z.infer<typeof fileRef>;
 
 /** One file, or with `below` everything whose path starts with `path`, which is then empty or ends in a slash. */
-export interface Selector extends FileRef {
-  below: boolean;
-}
+export const selector = fileRef.extend({ below: z.boolean() });
+export type Selector = z.infer<typeof selector>;

@@ -17,6 +17,16 @@ export class HallpassError extends Error {
   }
 }
 
+/** A service has said how long to stay away. */
+export class Postponed extends HallpassError {
+  readonly afterMs: number;
+
+  constructor(message: string, afterMs: number, options?: ErrorOptions) {
+    super("unavailable", message, options);
+    this.afterMs = afterMs;
+  }
+}
+
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
   return error instanceof Error ? error.message || error.name : String(error);

@@ -29,8 +29,16 @@ export const limits = {
   catalogEntryBytes: 700 * KiB,
   /** S3's and GCS's own limit. Encoded, such a path still fits NATS's 4 KiB protocol line. */
   pathBytes: 1024,
+  digestsPerFile: 1000,
+  /** Also the limit on a signature in a registry. */
+  registryManifestBytes: 4 * MiB,
+  signatureFileBytes: 1 * MiB,
+  reportBytes: 256 * KiB,
   admissionReviewBytes: 7 * MiB,
 } as const;
+
+/** The event stream drops a repeat that comes within this time, which outlasts the default retries. */
+export const eventRepeatMs = 20 * 60_000;
 
 export function formatBytes(bytes: number): string {
   return bytes >= MiB ? `${+(bytes / MiB).toFixed(1)} MiB` : `${Math.ceil(bytes / KiB)} KiB`;

@@ -1,81 +1,103 @@
 import * as z from "zod";
 import type { SourceLocation } from "./catalog.ts";
-import { dnsLabel } from "./names.ts";
-import { filePath, interval, natsSettings } from "./settings.ts";
+import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-config.ts";
+import { filePath, httpUrl, interval, natsSettings, port } from "./settings.ts";
+import { exportConfig, locationOf, registryConfig, sourceConfig } from "./source-config.ts";
 
-export const documentKinds = ["WorkloadAllowlist"] as const;
-
-const bucketUrl = /^(s3:\/\/[A-Za-z0-9][\w.-]*)(?:\/([^*]*))?$/;
-
-const source = z
-  .strictObject({
-    name: dnsLabel,
-    url: z.string().regex(bucketUrl, "Write s3://BUCKET or s3://BUCKET/FOLDER.").optional(),
-    folder: filePath.optional(),
-    default: z.boolean().default(false).describe("Whether gke:// paths and bare keys mean this source."),
-    kinds: z.array(z.enum(documentKinds)).default(["WorkloadAllowlist"]),
-    endpoint: z.url({ protocol: /^https?$/, error: "Give an http or https URL." }).optional(),
-    region: z.string().optional(),
-    profile: z.string().optional().describe("A profile in the AWS credentials file."),
-  })
-  .refine(({ url, folder }) => (url === undefined) !== (folder === undefined), "Give either url or folder.");
-export type SourceConfig = z.infer<typeof source>;
-
-/** A list, or one string of paths separated by commas. The empty string approves nothing. */
-const paths = z.union(
-  [z.array(z.string()), z.string().transform((text) => text.split(",").flatMap((path) => path.trim() || []))],
-  "Give a list of paths.",
-);
-
-const cluster = z.strictObject({
-  name: dnsLabel,
-  approvedPaths: paths.optional(),
-  alwaysInstall: paths.optional(),
+const gcsPush = z.strictObject({
+  host: z.string().optional().describe("The address to listen on. Without it, all of them."),
+  port: port.default(8080),
+  audience: z.string().min(1, "Give the subscription's audience."),
+  serviceAccounts: z.array(z.string()).min(1, "List the email address of each account that Pub/Sub pushes as."),
+  keysUrl: httpUrl
+    .refine((url) => /^https:|^http:\/\/(localhost|127\.0\.0\.1)[:/]/.test(url), "Give an https URL.")
+    .default("https://www.googleapis.com/oauth2/v3/certs"),
 });
-export type ClusterConfig = z.infer<typeof cluster>;
+export type GcsPushSettings = z.infer<typeof gcsPush>;
 
-export const pipelineConfig = z
-  .strictObject({
-    version: z.literal(1),
-    nats: natsSettings.extend({ replicas: z.int().min(1, "Give 1 to 5.").max(5, "Give 1 to 5.").default(1) }),
-    keys: z.strictObject({
-      root: filePath.describe("The root public key."),
-      list: filePath.describe("The list of pipeline keys, signed by the root key."),
-      signing: filePath.describe("The pipeline's private key."),
-    }),
-    sources: z.array(source).min(1, "List at least one source."),
-    approvedPaths: paths.optional(),
-    alwaysInstall: paths.optional(),
-    clusters: z.array(cluster).default([]),
-    reconcileEvery: interval.prefault("1m"),
-    retryDelays: z.array(interval).prefault(["1s", "5s", "30s", "2m", "10m"]),
-  })
-  .superRefine(({ sources, clusters }, context) => {
-    const refuse = (path: PropertyKey[], message: string) => context.addIssue({ code: "custom", path, message });
-    for (const [list, items] of Object.entries({ sources, clusters })) {
-      const names = new Set<string>();
-      items.forEach(({ name }, at) => {
-        if (names.has(name)) refuse([list, at, "name"], "Give each a name of its own.");
-        names.add(name);
-      });
+const fields = z.strictObject({
+  version: z.literal(1),
+  nats: natsSettings.extend({
+    observer: filePath.optional().describe("A read-only credential, which status and events use if it is given."),
+    replicas: z.int().min(1, "Give 1 to 5.").max(5, "Give 1 to 5.").default(1),
+  }),
+  keys: z.strictObject({
+    root: filePath.describe("The root public key."),
+    list: filePath.describe("The list of pipeline keys, signed by the root key."),
+    signing: filePath.describe("The pipeline's private key."),
+  }),
+  sources: z.array(sourceConfig).min(1, "List at least one source."),
+  registries: z.array(registryConfig).default([]).describe("The only registries that the pipeline contacts."),
+  dockerConfig: filePath.optional().describe("A Docker config.json with the registries' credentials."),
+  gcsPush: gcsPush.optional().describe("Where the worker takes Pub/Sub's pushes of GCS notifications."),
+  exports: z.array(exportConfig).default([]),
+  ...levelFields,
+  groups: z.array(groupConfig).default([]),
+  clusters: z.array(clusterConfig).default([]),
+  reconcileEvery: interval.prefault("1m"),
+  retryDelays: z.array(interval).prefault(["1s", "5s", "30s", "2m", "10m"]),
+});
+export type PipelineConfig = z.infer<typeof fields>;
+
+type Objection = [path: PropertyKey[], remedy: string];
+
+export const pipelineConfig = fields.superRefine((config, context) => {
+  for (const check of [repeats, secondDefaults, overlaps, strayGroups]) {
+    for (const [path, message] of check(config)) context.addIssue({ code: "custom", path, message });
+  }
+});
+
+function* repeats({ sources, exports, groups, clusters, registries }: PipelineConfig): Iterable<Objection> {
+  for (const [list, items] of Object.entries({ sources, exports, groups, clusters })) {
+    for (const at of repeated(items.map(({ name }) => name)))
+      yield [[list, at, "name"], "Give each a name of its own."];
+  }
+  for (const field of ["natsUser", "reportKey"] as const) {
+    for (const at of repeated(clusters.map((cluster) => cluster[field]))) {
+      yield [["clusters", at, field], "Each cluster needs its own. Run hallpass cluster add in place of copying."];
     }
-    sources.map(locationOf).forEach((later, at, all) => {
-      for (const earlier of all.slice(0, at)) {
-        if (earlier.default && later.default)
-          refuse(["sources", at, "default"], `${earlier.name} is the default already.`);
-        if (overlap(earlier, later)) refuse(["sources", at, "url"], `Keep it apart from the source ${earlier.name}.`);
-      }
-    });
-  });
-export type PipelineConfig = z.infer<typeof pipelineConfig>;
+  }
+  for (const at of repeated(registries.map(({ host }) => host.toLowerCase()))) {
+    yield [["registries", at, "host"], "List each registry once."];
+  }
+}
 
-export function locationOf({ name, url = "", default: isDefault }: SourceConfig): SourceLocation {
-  const [, bucket, folder] = bucketUrl.exec(url) ?? [];
-  return { name, bucket, prefix: folder ? folder.replace(/\/?$/, "/") : "", default: isDefault };
+function repeated(values: (string | undefined)[]): number[] {
+  const seen = new Set<string>();
+  return values.flatMap((value, at) => (value !== undefined && seen.size === seen.add(value).size ? at : []));
+}
+
+function* secondDefaults({ sources }: PipelineConfig): Iterable<Objection> {
+  const [first, ...others] = sources.filter((source) => source.default);
+  for (const other of others) {
+    yield [["sources", sources.indexOf(other), "default"], `${first?.name} is the default already.`];
+  }
+}
+
+/** An export into a source would trigger itself. */
+function* overlaps({ sources, exports }: PipelineConfig): Iterable<Objection> {
+  const places = [
+    ...sources.map((source, at) => ({ ...locationOf(source), noun: "source", path: ["sources", at, "url"] })),
+    ...exports.map((target, at) => ({ ...locationOf(target), noun: "export", path: ["exports", at, "url"] })),
+  ];
+  for (const [at, later] of places.entries()) {
+    const earlier = places.slice(0, at).find((place) => overlap(place, later));
+    if (earlier) yield [later.path, `Keep it apart from the ${earlier.noun} ${earlier.name}.`];
+  }
 }
 
 function overlap(a: SourceLocation, b: SourceLocation): boolean {
   return (
     a.bucket !== undefined && a.bucket === b.bucket && (a.prefix.startsWith(b.prefix) || b.prefix.startsWith(a.prefix))
   );
+}
+
+function* strayGroups({ groups, clusters }: PipelineConfig): Iterable<Objection> {
+  for (const [list, members] of Object.entries({ groups, clusters })) {
+    for (const [at, member] of members.entries()) {
+      const above = groupsAbove(member, groups);
+      if (member.group !== undefined && above.length === 0) yield [[list, at, "group"], "Name one of those in groups."];
+      if (above.includes(member)) yield [[list, at, "group"], "A group cannot be inside itself."];
+    }
+  }
 }

@@ -1,19 +1,20 @@
 import * as z from "zod";
+import { millisecondsIn, unitMs } from "./time.ts";
 
 // Pieces that the two configuration files share. A relative path is relative to the file that holds it.
 
 export const filePath = z.string().min(1, "Give a path.");
 
-const unitMs = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 } as const;
+export const httpUrl = z.url({ protocol: /^https?$/, error: "Give an http or https URL." });
+
+export const port = z.int().min(1, "Give 1 to 65535.").max(65535, "Give 1 to 65535.");
 
 /** Written as `90s` or `10m`, and read as milliseconds. */
 export const duration = z
   .union([z.literal(0), z.string()], "Write a number and a unit, such as 90s.")
   .transform((text, context) => {
-    if (text === 0) return 0;
-    const [, count, unit] = /^(\d{1,9})(ms|s|m|h|d)$/.exec(text) ?? [];
-    const scale = Object.entries(unitMs).find(([name]) => name === unit)?.[1];
-    if (scale !== undefined) return Number(count) * scale;
+    const ms = text === 0 ? 0 : millisecondsIn(text);
+    if (ms !== undefined) return ms;
     context.addIssue("Write a whole number and one of ms, s, m, h or d, such as 90s.");
     return z.NEVER;
   });

@@ -1,13 +1,19 @@
 import type { FileRef, Selector } from "./catalog.ts";
+import type { EventName } from "./event-names.ts";
+import type { ReportKind } from "./reports.ts";
 
 export const streams = {
   work: "hallpass-work",
   deadLetters: "hallpass-dead-letters",
-  /** The stream behind the key-value bucket. */
+  reports: "hallpass-reports",
+  events: "hallpass-events",
+  /** The streams behind the key-value buckets. */
   catalog: "KV_hallpass-catalog",
+  state: "KV_hallpass-state",
 } as const;
 
 export const catalogBucket = "hallpass-catalog";
+export const stateBucket = "hallpass-state";
 
 export const subjects = {
   work: "hallpass.work.>",
@@ -15,16 +21,28 @@ export const subjects = {
   /** Where MinIO, or anything else that speaks S3's event format, sends its notifications. */
   s3Events: "hallpass.work.uploads.s3",
   hints: "hallpass.work.uploads.hint",
+  images: "hallpass.work.images",
   verdicts: "hallpass.work.verdicts",
+  exports: "hallpass.work.exports",
+  /** Clusters and sources have DNS labels for names, which are safe as tokens. Either token may be a wildcard. */
+  reports: (cluster: string, kind: ReportKind | "*") => `hallpass.reports.${cluster}.${kind}`,
+  /** `scope` is the source or the cluster that the event is about. */
+  events: (name: EventName | "*", scope: string) => `hallpass.events.${name}.${scope}`,
   tick: (fn: string) => `hallpass.work.ticks.${fn}`,
   deadLetters: (fn: string) => `hallpass.dead.${fn}`,
   /** Where a key is stored. */
   catalogStore: (key: string) => `$KV.${catalogBucket}.${key}`,
   /** Where the server repeats each write to a key, for clusters to hear. */
   catalogUpdates: (key: string) => `hallpass.catalog.${key}`,
-  /** Where clusters read stored values. It needs no consumer, so a cluster can create nothing on the server. */
-  catalogRead: `$JS.API.DIRECT.GET.${streams.catalog}`,
+  stateStore: (key: string) => `$KV.${stateBucket}.${key}`,
+  /** Where clusters read stored values. */
+  catalogRead: directRead(streams.catalog),
 } as const;
+
+/** Reading a stream here needs no consumer, so the reader can create nothing on the server. */
+export function directRead(stream: string): string {
+  return `$JS.API.DIRECT.GET.${stream}`;
+}
 
 export function inboxPrefix(cluster: string): string {
   return `_INBOX_${encodeToken(cluster)}`;
@@ -39,6 +57,14 @@ export const catalogKeys = {
   /** Each folder is a token, so that `dir/*` is one wildcard subject. */
   files: (selector: Selector): string =>
     selector.below ? catalogKeys.file(selector).replace(/=$/, ">") : catalogKeys.file(selector),
+};
+
+/** Keys in the pipeline's own state. */
+export const stateKeys = {
+  cluster: (name: string, shard: number | "*") => `clusters.${name}.${shard}`,
+  exported: (name: string, file: FileRef) => `exports.${name}.${catalogKeys.file(file)}`,
+  image: (hash: string) => `images.${hash}`,
+  notice: (hash: string) => `notices.${hash}`,
 };
 
 /** The file that a key is for, if it is the key of one. */

@@ -10,6 +10,10 @@ export const hint = z.object({
 });
 export type Hint = z.infer<typeof hint>;
 
+/** "Bring this file's copy in this export up to date." */
+export const exportHint = z.object({ version: z.literal(1), export: z.string(), source: z.string(), path: z.string() });
+export type ExportHint = z.infer<typeof exportHint>;
+
 export const tick = z.object({ version: z.literal(1) });
 
 /** An S3 or MinIO notification. The event's name is not read: every event is only a hint. */
@@ -23,6 +27,11 @@ export const s3Notification = z.object({
       }),
     )
     .default([]),
+});
+
+/** Pub/Sub's push of a GCS notification. Here too the event's type and generation are not read. */
+export const gcsNotification = z.object({
+  message: z.object({ attributes: z.object({ bucketId: z.string(), objectId: z.string() }) }),
 });
 
 /** A dead letter keeps the message's bytes, and tells the rest in these headers. */

@@ -1,13 +1,19 @@
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import type { Log } from "../../clients/logs/log.ts";
+import type { Connection } from "../../clients/nats/connection.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import type { Sender } from "./reports/sender.ts";
 
 /** What every role starts from. Roles share nothing else, and meet only in the API server. */
 export interface AgentContext {
   config: ClusterAgentConfig;
   root: Keyring;
   api: KubeApi;
+  /** It resolves when NATS first answers, which nothing but sync waits for. */
+  nats: Promise<Connection> | undefined;
+  /** Absent if the cluster sends no reports. */
+  send: Sender | undefined;
   log: Log;
   signal: AbortSignal;
 }

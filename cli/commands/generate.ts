@@ -6,9 +6,11 @@ import { valueAt } from "../../rules/documents/values.ts";
 import { rewriteDocuments, writeDocuments } from "../../rules/documents/write.ts";
 import { coverWorkloads } from "../../rules/generation/cover.ts";
 import { type Applicant, imagesWithoutDigest } from "../../rules/generation/generate.ts";
+import { withDigests } from "../../rules/generation/pin.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
+import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import { allowlistsIn } from "../io/allowlists.ts";
@@ -16,29 +18,40 @@ import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { readUpTo } from "../io/files.ts";
 import { readWorkloads } from "../io/manifests.ts";
 import { note, warn } from "../io/output.ts";
+import { namedRegistries } from "../io/registries.ts";
+import { resolveTags } from "../io/tags.ts";
 
 export interface GenerateOptions {
   profile: ProfileName;
   namespace?: string;
   strict?: boolean;
+  registry?: string[];
   update?: string;
 }
 
 export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
+  if (options.registry && !options.strict) throw new HallpassError("usage", "--registry goes with --strict.");
   const now = Date.now();
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
   const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
   const workloads = await readWorkloads(manifests, options.namespace);
-  const applicants = workloads
-    .map(({ workload }) => ({ workload, needs: needsOf(workload.spec, options.profile) }))
-    .filter(({ needs }) => needs.length > 0);
+  const needy = workloads
+    .map(({ workload }) => workload)
+    .filter(({ spec }) => needsOf(spec, options.profile).length > 0);
+  const digests = await resolveTags(needy.flatMap(imagesWithoutDigest), namedRegistries(options.registry));
+  const applicants = needy
+    .map((workload) => withDigests(workload, digests))
+    .map((workload) => ({ workload, needs: needsOf(workload.spec, options.profile) }));
   if (applicants.length === 0) note(`No allowlist is needed for the ${counted(workloads.length, "workload")} found.`);
 
   const allowlists = coverWorkloads(applicants, existing, options.strict ?? false);
   const text = original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document));
   process.stdout.write(text);
 
+  for (const [image, digest] of digests) {
+    warn(`a tag can move, so only the digest is admitted. In the manifest, write ${printable(image)}@${digest}`);
+  }
   if (options.strict) for (const applicant of applicants) warnOfTags(applicant);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
   for (const { message, remedy } of checkFile(Buffer.from(text)).errors) {
@@ -65,7 +78,7 @@ function warnOfTags({ workload }: Applicant): void {
   if (images.length === 0) return;
   warn(
     `${describeWorkload(workload)} gives no digest for ${printable(images.join(", "), 600)}. ` +
-      "Its allowlist pins tags, and is not strict. Give each image as IMAGE@sha256:DIGEST.",
+      "Its allowlist pins tags, and is not strict. Give each image as IMAGE@sha256:DIGEST, or name its registry with --registry.",
   );
 }
 

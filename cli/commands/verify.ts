@@ -1,24 +1,32 @@
+import { digestsByEntry, isImageOf } from "../../rules/images/listed-digests.ts";
 import { printable } from "../../rules/text/printable.ts";
-import { type CheckedDocument, checkFile, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
+import { type CheckedDocument, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
+import type { ExaminedFile } from "../../rules/upload/examination.ts";
+import type { VerifiedImage } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
+import type { TrustOptions } from "../io/examiner.ts";
+import { createExaminer } from "../io/examiner.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { type InputFile, readInputs, shownPath } from "../io/files.ts";
+import { readInputs, shownPath } from "../io/files.ts";
 import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
 import { describeProblems } from "../io/problems.ts";
 
-export interface VerifyOptions {
+export interface VerifyOptions extends TrustOptions {
   output: OutputFormat;
 }
 
-interface Result extends CheckedDocument {
+interface Result extends Omit<CheckedDocument, "locate"> {
+  images: VerifiedImage[];
+  signedBy?: string;
   path: string;
 }
 
-export async function verify(paths: string[], { output }: VerifyOptions): Promise<ExitStatus> {
-  const now = Date.now();
+export async function verify(paths: string[], { output, ...trust }: VerifyOptions): Promise<ExitStatus> {
+  const examine = await createExaminer(trust, Date.now());
   const results: Result[] = [];
-  for await (const file of readInputs(paths, uploadLimits.bytes)) results.push(...resultsFor(file, now));
+  for await (const file of readInputs(paths, uploadLimits.bytes))
+    results.push(...resultsFor(file.path, await examine(file)));
   if (results.length === 0) {
     throw new HallpassError(
       "invalid",
@@ -33,17 +41,23 @@ export async function verify(paths: string[], { output }: VerifyOptions): Promis
 }
 
 /** A fault of the whole file counts against each of its documents, or stands alone if it has none of ours. */
-function resultsFor({ path, bytes }: InputFile, now: number): Result[] {
-  const checked = checkFile(bytes, now);
+function resultsFor(path: string, checked: ExaminedFile): Result[] {
   if (checked.documents.some(isOurs)) {
     return checked.documents.map((document) => ({
       ...document,
       path,
+      signedBy: checked.signedBy,
+      images: imagesOf(document, checked.images),
       errors: [...checked.errors, ...document.errors],
     }));
   }
   const errors = checked.errors.length > 0 ? checked.errors : [holdsNoAllowlist(checked)];
-  return [{ path, kind: undefined, name: undefined, errors, warnings: [] }];
+  return [{ path, kind: undefined, name: undefined, errors, warnings: [], images: [] }];
+}
+
+function imagesOf({ allowlist }: CheckedDocument, verified: VerifiedImage[]): VerifiedImage[] {
+  const listed = allowlist ? digestsByEntry(allowlist).flatMap(({ digests }) => digests) : [];
+  return verified.filter((image) => listed.some((it) => isImageOf(it, image)));
 }
 
 /** Both files are valid, and may be meant for different clusters. */
@@ -60,7 +74,7 @@ function warnOfSharedNames(results: Result[]): void {
   }
 }
 
-function asJson({ path, kind, name, errors, warnings }: Result) {
+function asJson({ path, kind, name, errors, warnings, signedBy, images }: Result) {
   return {
     file: path,
     kind: kind ?? null,
@@ -68,16 +82,22 @@ function asJson({ path, kind, name, errors, warnings }: Result) {
     ok: errors.length === 0,
     errors: describeProblems(path, errors),
     warnings: describeProblems(path, warnings),
+    signedBy: signedBy ?? null,
+    images,
   };
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings } = result;
+  const { path, kind, name, errors, warnings, signedBy, images } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
   if (!isOurs(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
   print(
     `${shownPath(path)}: ${subject} is ${errors.length > 0 ? "refused" : "valid"}.`,
     ...describeProblems(path, errors).map((error) => `  ${error}`),
+    ...(signedBy ? [`  The file is signed by the key ${signedBy}.`] : []),
+    ...images.map(
+      (it) => `  ${it.repository}@${it.digest} exists${it.signedBy ? `, signed by the key ${it.signedBy}` : ""}.`,
+    ),
   );
 }

@@ -1,10 +1,20 @@
 import { createLog } from "../../clients/logs/log.ts";
+import { filesOf, readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
 import { readPipelineConfig } from "../io/config.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { untilInterrupted } from "../io/interruption.ts";
+import { withReloads } from "../io/reloads.ts";
 
-export async function worker(options: { config: string }): Promise<ExitStatus> {
-  const config = await readPipelineConfig(options.config);
-  return untilInterrupted((signal) => runWorker(config, createLog("worker"), signal));
+export function worker({ config }: { config: string }): Promise<ExitStatus> {
+  const log = createLog("worker");
+  return untilInterrupted((signal) =>
+    withReloads({
+      load: async () => readSetup(await readPipelineConfig(config)),
+      filesOf: (setup) => [config, ...filesOf(setup.config)],
+      run: (setup, signal) => runWorker(setup, log, signal),
+      log,
+      signal,
+    }),
+  );
 }

@@ -1,51 +1,77 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
+import type { Document } from "../../rules/documents/read.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { validate } from "../../rules/documents/validate.ts";
 import { unsetFields } from "../../rules/documents/values.ts";
-import { resolvePath } from "../../rules/sync/paths.ts";
-import { type ClusterAgentConfig, clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { pathFlaws } from "../../rules/sync/config-paths.ts";
+import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { locationOf, type PipelineConfig, pipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { pipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { Flaw } from "../../schemas/problem.ts";
-import type { NatsSettings } from "../../schemas/settings.ts";
 import { readUpTo } from "./files.ts";
 import { invalidFile } from "./problems.ts";
 
 export async function readPipelineConfig(path: string): Promise<PipelineConfig> {
-  const config = await readConfig(path, pipelineConfig, pathFlaws);
-  const { root, list, signing } = config.keys;
+  return parsePipelineConfig(path, await readUpTo(path, uploadLimits.bytes));
+}
+
+export function parsePipelineConfig(path: string, bytes: Uint8Array): PipelineConfig {
+  const config = parseConfig(path, bytes, pipelineConfig, pathFlaws);
+  const { beside, optional } = locator(path);
+  const { nats, keys } = config;
   return {
     ...config,
-    nats: natsBeside(path, config.nats),
-    keys: { root: beside(path, root), list: beside(path, list), signing: beside(path, signing) },
-    sources: config.sources.map((source) => ({ ...source, folder: source.folder && beside(path, source.folder) })),
+    nats: {
+      ...nats,
+      credentials: optional(nats.credentials),
+      observer: optional(nats.observer),
+      ca: optional(nats.ca),
+    },
+    keys: { root: beside(keys.root), list: beside(keys.list), signing: beside(keys.signing) },
+    sources: config.sources.map((source) => ({
+      ...source,
+      folder: optional(source.folder),
+      credentials: optional(source.credentials),
+      signedBy: source.signedBy?.map(beside),
+    })),
+    registries: config.registries.map((registry) => ({
+      ...registry,
+      ca: optional(registry.ca),
+      signedBy: registry.signedBy.map((rule) => ({ ...rule, keys: rule.keys.map(beside) })),
+    })),
+    dockerConfig: optional(config.dockerConfig),
+    exports: config.exports.map((target) => ({ ...target, credentials: optional(target.credentials) })),
   };
 }
 
 export async function readAgentConfig(path: string): Promise<ClusterAgentConfig> {
-  const config = await readConfig(path, clusterAgentConfig);
-  const { rootKey, kubernetes, admission, sync } = config;
+  const config = parseConfig(path, await readUpTo(path, uploadLimits.bytes), clusterAgentConfig);
+  const { beside, optional } = locator(path);
+  const { nats, kubernetes, admission } = config;
   return {
     ...config,
-    rootKey: beside(path, rootKey),
-    kubernetes: { ...kubernetes, kubeconfig: kubernetes.kubeconfig && beside(path, kubernetes.kubeconfig) },
-    admission: admission && {
-      ...admission,
-      certificate: beside(path, admission.certificate),
-      key: beside(path, admission.key),
-    },
-    sync: sync && { ...sync, nats: natsBeside(path, sync.nats) },
+    rootKey: beside(config.rootKey),
+    reportKey: optional(config.reportKey),
+    nats: nats && { ...nats, credentials: optional(nats.credentials), ca: optional(nats.ca) },
+    kubernetes: { ...kubernetes, kubeconfig: optional(kubernetes.kubeconfig) },
+    admission: admission && { ...admission, certificate: beside(admission.certificate), key: beside(admission.key) },
   };
 }
 
-async function readConfig<T>(path: string, schema: z.ZodType<T>, check = (_: T): Flaw[] => []): Promise<T> {
-  const reading = readDocuments(await readUpTo(path, uploadLimits.bytes), uploadLimits);
+/** The one document of a configuration file. */
+export function configDocument(path: string, bytes: Uint8Array): Document {
+  const reading = readDocuments(bytes, uploadLimits);
   if (reading.problem) throw invalidFile(path, [reading.problem]);
   const [document, ...others] = reading.documents;
-  if (!document || others.length > 0) {
-    throw invalidFile(path, [{ message: `holds ${reading.documents.length} documents`, remedy: "Write exactly one." }]);
-  }
+  if (document && others.length === 0) return document;
+  throw invalidFile(path, [{ message: `holds ${reading.documents.length} documents`, remedy: "Write exactly one." }]);
+}
+
+function parseConfig<T>(path: string, bytes: Uint8Array, schema: z.ZodType<T>, check = (_: T): Flaw[] => []): T {
+  const document = configDocument(path, bytes);
   const read = validate(schema, document.value);
   const flaws = [...document.repeatedKeys(), ...emptyFields(document.value), ...(read.flaws ?? check(read.value))];
   if (read.flaws || flaws.length > 0) throw invalidFile(path, flaws.map(document.locate));
@@ -58,27 +84,7 @@ function emptyFields(value: unknown): Flaw[] {
   return unsetFields(value).map((path) => ({ path, message: "has no value", remedy }));
 }
 
-function pathFlaws(config: PipelineConfig): Flaw[] {
-  const sources = config.sources.map(locationOf);
-  const levels = [{ level: config, at: [] }, ...config.clusters.map((level, at) => ({ level, at: ["clusters", at] }))];
-  return levels.flatMap(({ level, at }) =>
-    (["approvedPaths", "alwaysInstall"] as const).flatMap((field) =>
-      (level[field] ?? []).flatMap((text, position) => {
-        const { fault } = resolvePath(text, sources);
-        return fault ? { path: [...at, field, position], ...fault } : [];
-      }),
-    ),
-  );
-}
-
-function beside(config: string, file: string): string {
-  return resolve(dirname(config), file);
-}
-
-function natsBeside<T extends NatsSettings>(config: string, nats: T): T {
-  return {
-    ...nats,
-    credentials: nats.credentials && beside(config, nats.credentials),
-    ca: nats.ca && beside(config, nats.ca),
-  };
+function locator(config: string) {
+  const beside = (file: string) => resolve(dirname(config), file);
+  return { beside, optional: (file: string | undefined) => file && beside(file) };
 }

@@ -8,8 +8,8 @@ export function print(...lines: string[]): void {
 }
 
 /** JSON leaves some control characters raw. Escaped, they mean the same and cannot act on a terminal. */
-export function printJson(value: unknown): void {
-  const text = JSON.stringify(value, null, 2);
+export function printJson(value: unknown, indent = 2): void {
+  const text = JSON.stringify(value, null, indent);
   process.stdout.write(`${text.replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, unicodeEscape)}\n`);
 }
 

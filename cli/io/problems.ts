@@ -1,5 +1,6 @@
 import { formatProblem } from "../../rules/documents/problems.ts";
-import { abridged } from "../../rules/text/printable.ts";
+import { nearest } from "../../rules/text/nearest.ts";
+import { abridged, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { shownPath } from "./files.ts";
@@ -13,4 +14,10 @@ export function describeProblems(path: string, problems: readonly Problem[]): st
 /** For a file that a command cannot go on without. */
 export function invalidFile(path: string, problems: readonly Problem[]): HallpassError {
   return new HallpassError("invalid", abridged(describeProblems(path, problems), 20).join("\n"));
+}
+
+export function unknownName(noun: string, name: string, known: readonly string[]): HallpassError {
+  const meant = nearest(name, known);
+  const advice = meant ? `Did you mean ${printable(meant)}?` : "It has none.";
+  return new HallpassError("usage", `The configuration has no ${noun} named ${printable(name)}. ${advice}`);
 }

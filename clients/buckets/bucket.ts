@@ -3,6 +3,8 @@ export interface BucketFile {
   bytes: Uint8Array;
   version: string;
   versionId?: string;
+  /** The file beside it, in a source of signed files. */
+  signature?: Uint8Array;
 }
 
 /**
@@ -24,4 +26,24 @@ export interface Bucket {
 export interface WatchListener {
   onChange(path: string): void;
   onError(error: unknown): void;
+}
+
+export interface StoredObject {
+  version: string;
+  /** What its writer said of it. */
+  labels: Readonly<Record<string, unknown>>;
+}
+
+/** A bucket that we write to. A write names the version that it replaces, and tells whether that was still there. */
+export interface WritableBucket {
+  describe(path: string): Promise<StoredObject | undefined>;
+  describeAll(): Promise<Map<string, StoredObject>>;
+  /** Returns the new version. */
+  write(
+    path: string,
+    text: string,
+    labels: Record<string, string>,
+    over: string | undefined,
+  ): Promise<string | undefined>;
+  delete(path: string, version: string): Promise<boolean>;
 }

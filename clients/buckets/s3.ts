@@ -8,7 +8,7 @@ import {
   S3Client,
 } from "@aws-sdk/client-s3";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { locationOf, type SourceConfig } from "../../schemas/pipeline-config.ts";
+import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
 import { formDecode } from "../../schemas/work.ts";
 import { readPast } from "../read-stream.ts";
 import type { Bucket, BucketFile } from "./bucket.ts";

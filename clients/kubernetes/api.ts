@@ -3,6 +3,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
 import { HallpassError } from "../../schemas/errors.ts";
+import { jsonOrNothing } from "../json.ts";
 import { type Draft, type LiveObject, liveObject, pathOf, type Resource } from "./resources.ts";
 import { type Call, Transport } from "./transport.ts";
 
@@ -116,7 +117,7 @@ export class KubeApi extends Transport {
 
   async call(call: Call): Promise<{ body: unknown; warnings: string[] }> {
     const response = await this.#accepted(call);
-    return { body: decode(await text(response)), warnings: response.headersDistinct.warning ?? [] };
+    return { body: jsonOrNothing(await text(response)), warnings: response.headersDistinct.warning ?? [] };
   }
 
   async #object(call: Call): Promise<LiveObject> {
@@ -130,21 +131,13 @@ export class KubeApi extends Transport {
     const body = await text(response);
     throw new ApiError(
       status,
-      failure.safeParse(decode(body)).data?.message ?? `${call.path}: ${status} ${body.slice(0, 200)}`,
+      failure.safeParse(jsonOrNothing(body)).data?.message ?? `${call.path}: ${status} ${body.slice(0, 200)}`,
     );
   }
 }
 
 function typed({ apiVersion, kind }: Resource, draft: Draft) {
   return { apiVersion, kind, ...draft };
-}
-
-function decode(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return body;
-  }
 }
 
 function unlessNotFound(error: unknown): undefined {

@@ -1,7 +1,7 @@
 import type { Connection } from "./connection.ts";
 
 export interface Bus {
-  /** Returns once a stream has stored the message. Of messages with one `id`, only the first in two minutes is kept. */
+  /** Returns once a stream has stored the message. Of messages with one `id`, a stream keeps only the first for a while. */
   publish(subject: string, data: Uint8Array, id?: string): Promise<void>;
 }
 

@@ -1,9 +1,10 @@
-import type { Msg, Subscription } from "nats";
+import type { Subscription } from "nats";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import { catalogKeys, streams, subjects } from "../../schemas/subjects.ts";
 import type { Log } from "../logs/log.ts";
 import { Rerunner } from "../rerunner.ts";
 import type { Connection } from "./connection.ts";
+import { StreamReader } from "./stream-reader.ts";
 
 export interface FeedListener {
   /** A value may come twice, or after a newer one. Nothing about it has been verified. */
@@ -26,10 +27,11 @@ const rewindEveryMs = 600_000;
 
 /**
  * The catalog as a cluster reads it. Changes arrive by plain subscription. Stored values, and any change that was
- * missed, are fetched by direct reads. Neither needs a consumer, which would let a cluster aim deliveries at a subject.
+ * missed, are fetched by direct reads.
  */
 export class CatalogFeed {
   readonly #connection: Connection;
+  readonly #stored: StreamReader;
   readonly #listener: FeedListener;
   readonly #followed = new Map<string, Followed>();
   readonly #reader: Rerunner;
@@ -38,6 +40,7 @@ export class CatalogFeed {
 
   constructor(connection: Connection, listener: FeedListener, log: Log, signal: AbortSignal) {
     this.#connection = connection;
+    this.#stored = new StreamReader(connection, streams.catalog);
     this.#listener = listener;
     const onError = (error: unknown) =>
       log.warn({ error: messageOf(error) }, "cannot read the catalog, and will try again");
@@ -79,7 +82,7 @@ export class CatalogFeed {
     const prefix = subjects.catalogUpdates("");
     const subscription = this.#connection.nats.subscribe(subjects.catalogUpdates(filter), {
       callback: (error, message) => {
-        if (!error) this.#deliver(message.subject.slice(prefix.length), message);
+        if (!error) this.#deliver(message.subject.slice(prefix.length), message.data);
       },
     });
     this.#followed.set(filter, { subscription, cursor: 1, hasRead: false, isDue: true });
@@ -87,9 +90,9 @@ export class CatalogFeed {
   }
 
   async #readDue(): Promise<void> {
-    const keyList = await this.#next(catalogKeys.keyList, 1);
+    const keyList = await this.#stored.last(subjects.catalogStore(catalogKeys.keyList));
     if (!keyList) throw new HallpassError("unavailable", "the catalog is empty: is a worker running?");
-    const epoch = `${keyList.headers?.get("Nats-Sequence")} ${keyList.headers?.get("Nats-Time-Stamp")}`;
+    const epoch = `${keyList.sequence} ${keyList.stamp}`;
     if (epoch !== this.#epoch) {
       for (const followed of this.#followed.values()) Object.assign(followed, { cursor: 1, isDue: true });
       this.#epoch = epoch;
@@ -103,28 +106,16 @@ export class CatalogFeed {
 
   async #readToEnd(filter: string, followed: Followed): Promise<void> {
     const prefix = subjects.catalogStore("");
-    for (;;) {
-      const message = await this.#next(filter, followed.cursor);
-      if (!message) break;
-      const sequence = Number(message.headers?.get("Nats-Sequence"));
-      if (!(sequence >= followed.cursor)) throw new HallpassError("unavailable", "a reply is not from the catalog");
+    for await (const { subject, sequence, data } of this.#stored.read(prefix + filter, followed.cursor)) {
       if (this.#followed.get(filter) !== followed) return;
       followed.cursor = sequence + 1;
-      this.#deliver(message.headers?.get("Nats-Subject").slice(prefix.length) ?? "", message);
+      this.#deliver(subject.slice(prefix.length), data);
     }
     followed.isDue = false;
   }
 
-  async #next(filter: string, seq: number): Promise<Msg | undefined> {
-    const query = JSON.stringify({ seq, next_by_subj: subjects.catalogStore(filter) });
-    const reply = await this.#connection.nats.request(subjects.catalogRead, query, { timeout: 5000 });
-    if (reply.headers?.code === 404) return undefined;
-    if (reply.headers?.hasError) throw new HallpassError("unavailable", reply.headers.description);
-    return reply;
-  }
-
   /** A deleted key leaves an empty marker. It is unsigned, so it says nothing. */
-  #deliver(key: string, { data }: Msg): void {
+  #deliver(key: string, data: Uint8Array): void {
     if (data.length > 0) this.#listener.onValue(key, data);
   }
 }

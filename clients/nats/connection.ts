@@ -10,8 +10,8 @@ export interface ConnectOptions {
   name: string;
   inboxPrefix?: string;
   log: Log;
-  /** Ends the wait for a server. */
-  signal: AbortSignal;
+  /** Ends the wait for a server. Without it there is no wait, and the first failure is thrown. */
+  signal?: AbortSignal;
 }
 
 /** A connection that reconnects for as long as it is open. */
@@ -43,10 +43,16 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
       noAsyncTraces: true,
     };
     for (let failures = 0; ; failures++) {
-      signal.throwIfAborted();
+      signal?.throwIfAborted();
       try {
         return new Connection(await connect(options), log);
       } catch (error) {
+        if (!signal)
+          throw new HallpassError(
+            "unavailable",
+            `Cannot connect to NATS: ${messageOf(error)}. Check its URL and the credential.`,
+            { cause: error },
+          );
         log.warn({ error: messageOf(error) }, "cannot connect to NATS, and will try again");
         await pause(backoffMs(failures), signal);
       }

@@ -1,8 +1,18 @@
 import { DiscardPolicy, NatsError, nanos, RetentionPolicy, type StreamConfig } from "nats";
+import { eventRepeatMs, limits } from "../../schemas/limits.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import type { Connection } from "./connection.ts";
 
 const dayMs = 24 * 60 * 60 * 1000;
+
+/** A key-value bucket, spelt out as the stream that it is. */
+const bucket = {
+  max_msgs_per_subject: 1,
+  discard: DiscardPolicy.New,
+  allow_direct: true,
+  allow_rollup_hdrs: true,
+  deny_delete: true,
+};
 
 const definitions: (Partial<StreamConfig> & { name: string })[] = [
   // `reconcile` finds again whatever these bounds drop.
@@ -13,16 +23,35 @@ const definitions: (Partial<StreamConfig> & { name: string })[] = [
     max_msgs: 1_000_000,
     max_age: nanos(dayMs),
   },
-  { name: streams.deadLetters, subjects: [subjects.deadLetters("*")], max_msgs: 10_000, max_age: nanos(14 * dayMs) },
-  // A key-value bucket, spelt out as the stream that it is.
   {
+    name: streams.deadLetters,
+    subjects: [subjects.deadLetters("*")],
+    max_msgs_per_subject: 5000,
+    max_age: nanos(14 * dayMs),
+    allow_direct: true,
+  },
+  // These two are bounded by subject, so that one cluster's flood pushes out only its own messages.
+  {
+    name: streams.reports,
+    subjects: [subjects.reports("*", "*")],
+    retention: RetentionPolicy.Workqueue,
+    max_msgs_per_subject: 500,
+    max_msg_size: limits.reportBytes,
+    max_age: nanos(dayMs),
+  },
+  {
+    name: streams.events,
+    subjects: [subjects.events("*", "*")],
+    max_msgs_per_subject: 50_000,
+    max_age: nanos(7 * dayMs),
+    duplicate_window: nanos(eventRepeatMs),
+    allow_direct: true,
+  },
+  { ...bucket, name: streams.state, subjects: [subjects.stateStore(">")], max_age: nanos(30 * dayMs) },
+  {
+    ...bucket,
     name: streams.catalog,
     subjects: [subjects.catalogStore(">")],
-    max_msgs_per_subject: 1,
-    discard: DiscardPolicy.New,
-    allow_direct: true,
-    allow_rollup_hdrs: true,
-    deny_delete: true,
     republish: { src: subjects.catalogStore(">"), dest: subjects.catalogUpdates(">") },
   },
 ];

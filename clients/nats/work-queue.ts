@@ -1,11 +1,13 @@
 import { AckPolicy, type ConsumerMessages, headers, type JsMsg, nanos } from "nats";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import { deadLetterHeaders } from "../../schemas/work.ts";
 import type { Connection } from "./connection.ts";
 
 export interface Delivery {
   subject: string;
   data: Uint8Array;
+  /** When the stream took it. */
+  storedAt: number;
   /** From 1. */
   attempt: number;
   /** How many newer messages wait behind it. */
@@ -17,6 +19,7 @@ export type Outcome = { next: "done" } | { next: "retry"; afterMs: number } | { 
 export interface Consumer {
   /** The durable's name. All workers that give the same one share its messages. */
   name: string;
+  stream: string;
   subject: string;
   concurrency: number;
   handle(delivery: Delivery): Promise<Outcome>;
@@ -51,9 +54,9 @@ export async function consumeWork(connection: Connection, consumer: Consumer, si
   }
 }
 
-async function pull({ nats }: Connection, { name, subject, concurrency }: Consumer): Promise<ConsumerMessages> {
+async function pull({ nats }: Connection, { name, stream, subject, concurrency }: Consumer): Promise<ConsumerMessages> {
   const manager = await nats.jetstreamManager({ checkAPI: false });
-  await manager.consumers.add(streams.work, {
+  await manager.consumers.add(stream, {
     durable_name: name,
     filter_subject: subject,
     ack_policy: AckPolicy.Explicit,
@@ -61,7 +64,7 @@ async function pull({ nats }: Connection, { name, subject, concurrency }: Consum
     // A message that waits for its retry counts as pending. One source's outage must not use up the allowance.
     max_ack_pending: 1_000_000,
   });
-  const durable = await nats.jetstream().consumers.get(streams.work, name);
+  const durable = await nats.jetstream().consumers.get(stream, name);
   return durable.consume({ max_messages: Math.max(concurrency, 2), expires: 10_000, abort_on_missing_resource: true });
 }
 
@@ -69,7 +72,14 @@ async function settle(connection: Connection, consumer: Consumer, message: JsMsg
   const { subject, data, info } = message;
   const keepAlive = setInterval(() => connection.nats.isClosed() || message.working(), ackWaitMs / 3);
   try {
-    const outcome = await consumer.handle({ subject, data, attempt: info.redeliveryCount, waiting: info.pending });
+    const storedAt = Math.floor(info.timestampNanos / 1e6);
+    const outcome = await consumer.handle({
+      subject,
+      data,
+      storedAt,
+      attempt: info.redeliveryCount,
+      waiting: info.pending,
+    });
     if (outcome.next === "dead-letter") await bury(connection, consumer.name, message, outcome.error);
     if (outcome.next === "retry") message.nak(outcome.afterMs);
     else message.ack();
@@ -89,6 +99,6 @@ async function bury({ nats }: Connection, name: string, { subject, data, info }:
   const room = (nats.info?.max_payload ?? data.length) - 8192;
   await nats.jetstream().publish(subjects.deadLetters(name), data.subarray(0, room), {
     headers: notes,
-    msgID: `${info.streamSequence}-${info.timestampNanos}`,
+    msgID: `${name}-${info.streamSequence}-${info.timestampNanos}`,
   });
 }

@@ -1,6 +1,7 @@
 import type { Delivery, Outcome } from "../../clients/nats/work-queue.ts";
-import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { codeOf, messageOf, Postponed } from "../../schemas/errors.ts";
 import type { Clients, PipelineFunction } from "../function.ts";
+import { refuseIfKeysAreOld } from "../reconcile/settings.ts";
 
 /** Deliveries beyond the retries, for a worker that was stopped with the message in hand. */
 const spareDeliveries = 3;
@@ -21,13 +22,19 @@ export async function attempt(fn: PipelineFunction, delivery: Delivery, clients:
     await fn.run(delivery, clients);
     return { next: "done" };
   } catch (error) {
-    const afterMs = retryDelays[delivery.attempt - 1];
-    if (afterMs === undefined || isPermanent(error)) return giveUp(messageOf(error));
+    const delayMs = retryDelays[delivery.attempt - 1];
+    if (delayMs === undefined || (await isPermanent(error, clients))) return giveUp(messageOf(error));
+    const afterMs = Math.max(delayMs, error instanceof Postponed ? Math.ceil(error.afterMs) : 0);
     clients.log.warn({ ...context, error: messageOf(error), afterMs }, "a function failed, and will be tried again");
     return { next: "retry", afterMs };
   }
 }
 
-function isPermanent(error: unknown): boolean {
-  return error instanceof HallpassError && (error.code === "invalid" || error.code === "untrusted");
+/** While a key is being rotated, what this worker cannot verify may be from one that has the new key already. */
+async function isPermanent(error: unknown, clients: Clients): Promise<boolean> {
+  if (codeOf(error) !== "untrusted") return codeOf(error) === "invalid";
+  return refuseIfKeysAreOld(clients).then(
+    () => true,
+    () => false,
+  );
 }

@@ -1,40 +1,49 @@
-import { readFile } from "node:fs/promises";
 import { openBucket } from "../../clients/buckets/open.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { jetStreamCatalog } from "../../clients/nats/catalog-store.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
-import { type PipelineKeys, pipelineKeysFrom } from "../../rules/catalog/pipeline-keys.ts";
-import { trustHash } from "../../rules/upload/judge.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Clients, Source } from "../function.ts";
+import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
+import { keyringOf } from "../../rules/catalog/keys.ts";
+import { ExportPlan } from "../../rules/export/plan.ts";
+import { trustHash } from "../../rules/upload/trust.ts";
+import type { SourceConfig } from "../../schemas/source-config.ts";
+import type { Clients, Export, Source } from "../function.ts";
+import { withSignatures } from "../verify/signed-bucket.ts";
+import type { Setup } from "./setup.ts";
 
-export async function readPipelineKeys({ keys }: PipelineConfig): Promise<PipelineKeys> {
-  const read = async (name: string) => ({ name, text: await readFile(name, "utf8") });
-  return pipelineKeysFrom({
-    root: await read(keys.root),
-    list: await read(keys.list),
-    signing: await read(keys.signing),
-  });
-}
-
-export async function createClients(
-  config: PipelineConfig,
-  keys: PipelineKeys,
-  connection: Connection,
-  log: Log,
-): Promise<Clients> {
+export async function createClients(setup: Setup, connection: Connection, log: Log): Promise<Clients> {
+  const { config, keys, registries } = setup;
   const sources = new Map<string, Source>();
-  for (const source of config.sources) {
-    sources.set(source.name, { config: source, bucket: await openBucket(source), trust: trustHash(source) });
+  for (const { config, trust } of setup.sources) {
+    sources.set(config.name, { config, bucket: await openSource(config), trust, trustHash: trustHash(trust) });
+  }
+  const exports = new Map<string, Export>();
+  for (const target of config.exports) {
+    const { GcsBucket } = await import("../../clients/buckets/gcs.ts");
+    exports.set(target.name, {
+      name: target.name,
+      plan: new ExportPlan(target, config),
+      bucket: new GcsBucket(target),
+    });
   }
   return {
     config,
     keys,
     sources,
+    exports,
+    registries,
+    reportKeys: new Map(
+      config.clusters.map(({ name, reportKey = [] }) => [name, keyringOf({ keys: [reportKey].flat() })]),
+    ),
     bus: jetStreamBus(connection),
     catalog: await jetStreamCatalog(connection),
+    state: await jetStreamState(connection),
     log,
     now: Date.now,
   };
+}
+
+export async function openSource(source: SourceConfig): Promise<Source["bucket"]> {
+  const bucket = await openBucket(source);
+  return source.signedBy ? withSignatures(bucket) : bucket;
 }

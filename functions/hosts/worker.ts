@@ -3,23 +3,27 @@ import { Connection } from "../../clients/nats/connection.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { consumeWork, type Delivery } from "../../clients/nats/work-queue.ts";
 import { backoffMs, pause } from "../../clients/pause.ts";
+import { signedFileOf } from "../../rules/documents/file-names.ts";
 import { isCatalogued } from "../../rules/upload/judge.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { Clients, PipelineFunction } from "../function.ts";
+import { publishKeyList } from "../reconcile/settings.ts";
 import { functions } from "../table.ts";
 import { sendHint } from "../triggers.ts";
 import { attempt } from "./attempt.ts";
-import { createClients, readPipelineKeys } from "./clients.ts";
+import { createClients } from "./clients.ts";
+import type { Setup } from "./setup.ts";
 
 const concurrency = 32;
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
-export async function runWorker(config: PipelineConfig, log: Log, signal: AbortSignal): Promise<void> {
-  const keys = await readPipelineKeys(config);
+export async function runWorker(setup: Setup, log: Log, signal: AbortSignal): Promise<void> {
+  const { config } = setup;
   const connection = await Connection.open(config.nats, { name: "hallpass worker", log, signal });
+  let stopPushes: (() => Promise<void>) | undefined;
   try {
-    const clients = await createClients(config, keys, connection, log);
+    const clients = await createClients(setup, connection, log);
+    if (config.gcsPush) stopPushes = await (await import("./push-server.ts")).servePushes(config.gcsPush, clients);
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
     await Promise.all([
@@ -27,6 +31,7 @@ export async function runWorker(config: PipelineConfig, log: Log, signal: AbortS
       ...functions.filter(({ on }) => on.type === "schedule").map((fn) => keepTime(fn, clients, signal)),
     ]);
   } finally {
+    await stopPushes?.();
     await connection.close();
   }
 }
@@ -40,6 +45,7 @@ async function serve(
   const isScheduled = fn.on.type === "schedule";
   const consumer = {
     name: fn.name,
+    stream: fn.on.stream,
     subject: fn.on.subject,
     concurrency: isScheduled ? 1 : concurrency,
     handle: (delivery: Delivery) => attempt(fn, delivery, clients),
@@ -47,6 +53,8 @@ async function serve(
   for (let failures = 0; !signal.aborted; ) {
     try {
       await ensureStreams(connection, clients.config.nats.replicas);
+      // Clusters and other workers must know of a new key before it signs anything.
+      await publishKeyList(clients);
       // Anything may have happened while we were away, so a scheduled function also runs now.
       if (isScheduled) await sendTick(fn, clients);
       await consumeWork(connection, consumer, signal);
@@ -83,7 +91,7 @@ async function watchBuckets({ sources, bus, log }: Clients, signal: AbortSignal)
     const onError = (error: unknown) =>
       log.warn({ source, error: messageOf(error) }, "a change must wait for reconcile");
     const onChange = (path: string) => {
-      if (isCatalogued(path)) sendHint(bus, { source, path }).catch(onError);
+      if (isCatalogued(signedFileOf(path))) sendHint(bus, { source, path }).catch(onError);
     };
     await bucket.watch?.({ onChange, onError }, signal).catch(onError);
   }

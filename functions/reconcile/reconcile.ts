@@ -1,19 +1,29 @@
 import { allOf, defineFunction } from "../function.ts";
 import { schedule } from "../triggers.ts";
+import { announceExpiries } from "./expiry.ts";
+import { reconcileExport } from "./exports.ts";
 import { publishClusterSettings, publishKeyList } from "./settings.ts";
 import { reconcileSource } from "./source.ts";
-import { surveyCatalog } from "./survey.ts";
+import { entriesIn, surveyCatalog } from "./survey.ts";
+import { withdrawDistrusted } from "./withdraw.ts";
 
-/** Makes the catalog agree with the configuration and the buckets, whatever events were lost. */
+/** Makes the catalog agree with the configuration and the buckets, and exports with the catalog, whatever was lost. */
 export const reconcile = defineFunction({
   name: "reconcile",
   on: schedule("reconcile"),
   async handle(_tick, clients) {
     await publishKeyList(clients);
     await publishClusterSettings(clients);
+
     const survey = await surveyCatalog(clients);
-    await allOf(
-      [...clients.sources].map(([name, source]) => reconcileSource(source, survey.get(name) ?? new Map(), clients)),
-    );
+    const sources = [...clients.sources].map(([name, source]) => ({ source, files: survey.get(name) ?? new Map() }));
+    for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
+
+    const entries = entriesIn(survey);
+    await allOf([
+      ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),
+      ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
+      announceExpiries(entries, clients),
+    ]);
   },
 });

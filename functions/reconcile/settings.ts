@@ -10,14 +10,18 @@ import type { Clients } from "../function.ts";
 
 // A write that loses a race is not retried: the winner was another run of the same function.
 
-export async function publishKeyList({ catalog, keys, log }: Clients): Promise<void> {
+/** A worker with an old key list would take a new key's records for forgeries, and overwrite them. */
+export async function refuseIfKeysAreOld({ catalog, keys }: Clients): Promise<{ published: number; revision: number }> {
   const { bytes, revision } = await catalog.get(catalogKeys.keyList);
   const published = tryOpen(records.keyList, bytes, keys.root)?.value.generation ?? 0;
+  if (published <= keys.list.value.generation) return { published, revision };
+  throw new HallpassError("unavailable", "the catalog has a newer key list than this worker. Give it the new one.");
+}
+
+export async function publishKeyList(clients: Clients): Promise<void> {
+  const { catalog, keys, log } = clients;
+  const { published, revision } = await refuseIfKeysAreOld(clients);
   const { generation } = keys.list.value;
-  if (published > generation) {
-    // It would take a new key's records for forgeries, and overwrite them.
-    throw new HallpassError("unavailable", "the catalog has a newer key list than this worker. Give it the new one.");
-  }
   if (published < generation && (await catalog.put(catalogKeys.keyList, keys.list.bytes, revision))) {
     log.info({ generation }, "published the key list");
   }

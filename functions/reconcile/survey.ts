@@ -1,7 +1,7 @@
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { openEntry } from "../../rules/catalog/open-entry.ts";
 import { isCatalogued } from "../../rules/upload/judge.ts";
-import { removalMemoryMs } from "../../schemas/catalog.ts";
+import { type Entry, removalMemoryMs } from "../../schemas/catalog.ts";
 import { fileOfKey } from "../../schemas/subjects.ts";
 import type { Clients } from "../function.ts";
 
@@ -10,18 +10,22 @@ export interface Catalogued {
   /** None for a removed file. */
   version: string | undefined;
   generation: number;
+  revision: number;
+  /** Absent if it does not verify. */
+  entry: Entry | undefined;
   /** It does not verify, or was made with another key or other trust settings. */
   mustRewrite: boolean;
 }
 
-/** Reads and verifies every entry, by source and path. It clears out old removals, and keys that are no file's. */
-export async function surveyCatalog({
-  catalog,
-  keys,
-  sources,
-  log,
-  now,
-}: Clients): Promise<Map<string, Map<string, Catalogued>>> {
+/** By source, and then by path. */
+export type Survey = Map<string, Map<string, Catalogued>>;
+
+export function entriesIn(survey: Survey): Entry[] {
+  return [...survey.values()].flatMap((files) => [...files.values()].flatMap(({ entry }) => entry ?? []));
+}
+
+/** Reads and verifies every entry. It clears out old removals, and keys that are no file's. */
+export async function surveyCatalog({ catalog, keys, sources, log, now }: Clients): Promise<Survey> {
   const survey = new Map([...sources.keys()].map((name) => [name, new Map<string, Catalogued>()]));
   const junk = new Map<string, number>();
   for await (const { key, bytes, revision } of catalog.values()) {
@@ -44,7 +48,10 @@ export async function surveyCatalog({
     survey.get(file.source)?.set(file.path, {
       version,
       generation: entry?.value.generation ?? 0,
-      mustRewrite: entry?.keyId !== keys.signer.keyId || (version !== undefined && entry.value.trust !== source.trust),
+      revision,
+      entry: entry?.value,
+      mustRewrite:
+        entry?.keyId !== keys.signer.keyId || (version !== undefined && entry.value.trust !== source.trustHash),
     });
   }
   for (const [key, revision] of junk) await catalog.forget(key, revision);

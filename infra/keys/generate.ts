@@ -1,4 +1,4 @@
-import { createPublicKey, generateKeyPairSync } from "node:crypto";
+import { createPublicKey, generateKeyPairSync, type KeyObject, randomBytes } from "node:crypto";
 import { seal } from "../../rules/catalog/envelope.ts";
 import { exportPublicKey, signerFrom } from "../../rules/catalog/keys.ts";
 import { records } from "../../schemas/catalog.ts";
@@ -15,8 +15,21 @@ export function generateSigningKey(): PemPair {
   });
 }
 
-/** The root key's one job. All keys are in PEM form. */
-export function signKeyList(rootPrivateKey: string, pipelineKeys: readonly string[], generation: number): Uint8Array {
-  const keys = pipelineKeys.map((pem) => exportPublicKey(createPublicKey(pem)));
+/** The root key's one job. A key that is text is in PEM form. */
+export function signKeyList(
+  rootPrivateKey: string,
+  pipelineKeys: readonly (string | KeyObject)[],
+  generation: number,
+): Uint8Array {
+  const keys = pipelineKeys.map((key) => exportPublicKey(typeof key === "string" ? createPublicKey(key) : key));
   return seal(records.keyList, { generation, keys }, signerFrom(rootPrivateKey, "the root key"));
+}
+
+export function createPassword(): string {
+  return randomBytes(24).toString("hex");
+}
+
+/** How the pipeline's configuration names a cluster's report key. Either half of it will do. */
+export function reportKeyOf(pem: string): string {
+  return exportPublicKey(createPublicKey(pem));
 }

@@ -1,8 +1,9 @@
-// Bundles the command into dist/.
+// Builds the command and the library into dist/.
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
+import { buildLibrary } from "./build-library.js";
 
 /** Loading most of these file by file would slow `check`. p-map's default export does not survive a `require`. */
 const bundled = ["commander", "fastest-levenshtein", "js-yaml", "p-map", "re2js", "zod"];
@@ -50,3 +51,4 @@ const bundle = await bundleCommand();
 writeLauncher(bundle);
 writeCodeCache();
 for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);
+await buildLibrary();

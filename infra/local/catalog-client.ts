@@ -1,9 +1,10 @@
 import { readFile } from "node:fs/promises";
-import { CatalogFollower } from "../../agents/cluster/sync/follower.ts";
+import { CatalogFollower, connectAs } from "../../agents/cluster/sync/follower.ts";
 import { silentLog } from "../../clients/logs/log.ts";
 import { rootKeyring } from "../../rules/catalog/keys.ts";
+import { keyFiles } from "../operator/layout.ts";
 import type { LocalNats } from "./nats-server.ts";
-import { keyFiles } from "./pipeline.ts";
+
 import { localCluster, type Site } from "./site.ts";
 
 /** Lends the cluster agent's own catalog client, connected as the local cluster. */
@@ -16,13 +17,19 @@ export async function withCatalog<T>(
   const catalog = new CatalogFollower({
     cluster: localCluster,
     root: rootKeyring(await readFile(rootFile, "utf8"), rootFile),
-    nats: { url: nats.url, credentials: nats.clusterCredentials },
     log: silentLog,
     onChange: () => undefined,
   });
   const done = new AbortController();
   // If it cannot connect, `use` finds that nothing arrives.
-  const running = catalog.run(done.signal).catch(() => undefined);
+  const running = connectAs(
+    localCluster,
+    { url: nats.url, credentials: nats.clusterCredentials },
+    silentLog,
+    done.signal,
+  )
+    .then((connection) => catalog.run(connection, done.signal).finally(() => connection.close()))
+    .catch(() => undefined);
   try {
     return await use(catalog);
   } finally {

@@ -5,15 +5,17 @@ import { isIP, isIPv6 } from "node:net";
 import type * as z from "zod";
 import { reviewPath } from "../../agents/cluster/admission/server.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
-import { selfSigned } from "../../clients/tls/self-signed.ts";
+import { selfSigned } from "../../clients/tls/certificates.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
+import { keyFiles } from "../operator/layout.ts";
 import { installResources, registerWebhooks } from "./installation.ts";
 import type { LocalNats } from "./nats-server.ts";
 import { commandFile } from "./package-root.ts";
-import { keyFiles } from "./pipeline.ts";
+import { reportKeyFile } from "./pipeline.ts";
+
 import { freePort, loopback } from "./ports.ts";
 import { generatedNotice, localCluster, type Site } from "./site.ts";
 
@@ -58,7 +60,9 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
     rootKey: keyFiles.root,
     enforcement: plan.enforcement,
     admission: { host, port, certificate: ca, key: folder.write("tls/admission.key", key), replica: "local" },
-    sync: { nats: { url: plan.nats.url, credentials: plan.nats.clusterCredentials }, removalGrace: plan.removalGrace },
+    nats: { url: plan.nats.url, credentials: plan.nats.clusterCredentials },
+    reportKey: reportKeyFile(folder),
+    sync: { removalGrace: plan.removalGrace },
   };
   const config = clusterAgentConfig.parse(settings);
   settings.kubernetes = { kubeconfig: plan.kubeconfig, context: api.context, as: agentUser(config) };

@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { selfSigned } from "../../clients/tls/self-signed.ts";
+import { selfSigned } from "../../clients/tls/certificates.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { freePort, loopback } from "./ports.ts";
 import { findProgram } from "./programs.ts";

@@ -33,7 +33,7 @@ async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig, own
     const crd = await api.get(resources.crds, metadata.name);
     if (crd && crd.metadata.labels?.[managedByLabel] !== "hallpass") {
       const why =
-        "On GKE that API is Google's, and Hallpass never replaces it. Use another cluster, or leave out --kubeconfig.";
+        "On GKE that API is Google's, and Hallpass never replaces it. Use another cluster, or leave out --kubeconfig. To feed a GKE cluster, configure an export.";
       throw new HallpassError(
         "usage",
         `${api.context} already has ${metadata.name}, which hallpass up did not install. ${why}`,

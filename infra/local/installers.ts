@@ -6,7 +6,7 @@ import { type RunOptions, runToEnd } from "./run.ts";
 
 /** A program's package in each manager, in the order to try them. Homebrew installs machine-wide, so it is only advice. */
 export interface Packages {
-  conda: string;
+  conda?: string;
   apt?: string;
   brew?: string;
 }

@@ -1,6 +1,9 @@
-import { randomBytes } from "node:crypto";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
+import { createPassword } from "../keys/generate.ts";
+import type { NatsUsers } from "../nats/accounts.ts";
+import { natsAccounts } from "../nats/accounts.ts";
 import { natsServerConfig } from "../nats/server-config.ts";
+import { layout } from "../operator/layout.ts";
 import { freePort, isListening, loopback } from "./ports.ts";
 import { findProgram } from "./programs.ts";
 import { localCluster, type Site } from "./site.ts";
@@ -10,32 +13,33 @@ export interface LocalNats {
   /** Files. */
   pipelineCredentials: string;
   clusterCredentials: string;
+  observerCredentials: string;
   notifierPassword: string;
 }
 
 /** Starts NATS with the same accounts as a real installation has. */
-export async function startNats(site: Site): Promise<LocalNats> {
+export async function startNats(site: Site, moreClusters: NatsUsers["clusters"] = []): Promise<LocalNats> {
   const { folder, processes, progress, signal } = site;
   const command = await findProgram("nats-server", site);
   progress("Starting NATS…");
 
   const port = await freePort();
   const user = (name: string) => publicKeyOfSeed(folder.keep(`nats/${name}.nk`, createUserSeed));
-  const notifierPassword = folder.keep("nats/notifier.password", () => randomBytes(24).toString("hex"));
-  const config = natsServerConfig({
-    listen: `${loopback}:${port}`,
-    storeDir: "nats",
-    pipeline: user("pipeline"),
-    clusters: [{ name: localCluster, nkey: user("cluster") }],
-    notifierPassword,
-  });
-  processes.start("nats", { command, args: ["--config", folder.write("nats/server.conf", config)], cwd: folder.root });
+  const notifierPassword = folder.keep(layout.notifierPassword, createPassword);
+  const clusters = [{ name: localCluster, nkey: user("cluster") }, ...moreClusters];
+  folder.write(
+    layout.accounts,
+    natsAccounts({ pipeline: user("pipeline"), observer: user("observer"), clusters, notifierPassword }),
+  );
+  const config = natsServerConfig({ listen: `${loopback}:${port}`, storeDir: "nats" });
+  processes.start("nats", { command, args: ["--config", folder.write(layout.serverConfig, config)], cwd: folder.root });
   await processes.waitUntil("nats", () => isListening(port), signal);
 
   return {
     url: `nats://${loopback}:${port}`,
-    pipelineCredentials: folder.path("nats/pipeline.nk"),
+    pipelineCredentials: folder.path(layout.pipelineCredentials),
     clusterCredentials: folder.path("nats/cluster.nk"),
+    observerCredentials: folder.path(layout.observerCredentials),
     notifierPassword,
   };
 }

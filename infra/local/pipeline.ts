@@ -1,16 +1,16 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import type * as z from "zod";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import type { pipelineConfig } from "../../schemas/pipeline-config.ts";
-import { generateSigningKey, signKeyList } from "../keys/generate.ts";
+import { generateSigningKey, reportKeyOf } from "../keys/generate.ts";
+import { createKeys } from "../operator/keys.ts";
+import { keyFiles, layout } from "../operator/layout.ts";
 import type { LocalNats } from "./nats-server.ts";
 import { commandFile } from "./package-root.ts";
 import { generatedNotice, localCluster, type Site } from "./site.ts";
 import type { StateFolder } from "./state-folder.ts";
 
 export type PipelineSettings = z.input<typeof pipelineConfig>;
-
-export const keyFiles = { root: "keys/root.pub", list: "keys/list.json", signing: "keys/pipeline.key" };
 
 /** No SDK may go looking for credentials at a metadata address. */
 export const stayLocal = { AWS_EC2_METADATA_DISABLED: "true", METADATA_SERVER_DETECTION: "none" };
@@ -27,14 +27,14 @@ export function startPipeline(
 
   const settings: PipelineSettings = {
     version: 1,
-    nats: { url: nats.url, credentials: nats.pipelineCredentials },
+    nats: { url: nats.url, credentials: nats.pipelineCredentials, observer: nats.observerCredentials },
     keys: keyFiles,
     sources: [{ name: "bucket", folder: "bucket", default: true }],
-    clusters: [{ name: localCluster }],
+    clusters: [{ name: localCluster, reportKey: reportKeyOf(readFileSync(reportKeyFile(folder), "utf8")) }],
     reconcileEvery: "10s",
     ...changes,
   };
-  const config = folder.write("hallpass.yaml", generatedNotice + writeDocuments([settings]));
+  const config = folder.write(layout.config, generatedNotice + writeDocuments([settings]));
   processes.start("worker", {
     command: process.execPath,
     args: [commandFile, "worker", "--config", config],
@@ -44,10 +44,11 @@ export function startPipeline(
 
 /** A real root key stays offline. This one guards only a playground, so it stays with the rest. */
 export function ensureKeys(folder: StateFolder): void {
-  if (existsSync(folder.path(keyFiles.list))) return;
-  const [root, pipeline] = [generateSigningKey(), generateSigningKey()];
-  folder.write("keys/root.key", root.privateKey);
-  folder.write(keyFiles.root, root.publicKey);
-  folder.write(keyFiles.signing, pipeline.privateKey);
-  folder.write(keyFiles.list, signKeyList(root.privateKey, [pipeline.publicKey], Date.now()));
+  if (!existsSync(folder.path(keyFiles.list))) createKeys(folder.root);
+}
+
+/** The local cluster's private key for its reports. */
+export function reportKeyFile(folder: StateFolder): string {
+  folder.keep("keys/report.key", () => generateSigningKey().privateKey);
+  return folder.path("keys/report.key");
 }

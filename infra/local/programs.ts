@@ -13,6 +13,9 @@ const programs = {
   "kube-controller-manager": kubernetesServer,
   kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
   minio: { conda: "minio-server", brew: "minio" },
+  "docker-registry": { apt: "docker-registry" },
+  crane: { conda: "crane", brew: "crane" },
+  cosign: { conda: "cosign=3", brew: "cosign" },
 } satisfies Record<string, Packages>;
 
 export type Program = keyof typeof programs;
@@ -74,7 +77,9 @@ function offersOf(name: Program) {
 }
 
 function howToGet(name: string, { apt, conda, brew }: Packages, failures: string[]): string {
-  const withConda = `micromamba create -p ~/hallpass-tools -c conda-forge ${conda}   (then add ~/hallpass-tools/bin to PATH)`;
+  const withConda = conda
+    ? `micromamba create -p ~/hallpass-tools -c conda-forge ${conda}   (then add ~/hallpass-tools/bin to PATH)`
+    : `no package has it; build it, and put it on PATH as ${name}`;
   return [
     `${name} is not on PATH, and no package manager here could supply it. To get it:`,
     `  Linux: ${apt ? `sudo apt-get install ${apt}` : withConda}`,

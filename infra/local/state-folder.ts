@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { replaceFile } from "../../clients/write-file.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
 
 const marker = "hallpass-stack-v1";
@@ -21,11 +22,7 @@ export class StateFolder {
 
   /** Replaces a file in one step, readable only by its owner, and returns its path. */
   write(name: string, content: string | Uint8Array): string {
-    const path = this.path(name);
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.new`, content, { mode: 0o600 });
-    renameSync(`${path}.new`, path);
-    return path;
+    return replaceFile(this.path(name), content);
   }
 
   /** A file's text, made the first time and kept from then on. */

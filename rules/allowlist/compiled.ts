@@ -23,8 +23,20 @@ export interface Terms {
   admitsAfterExpiry: boolean;
   strict: boolean;
   reason?: string;
+  /** Its source admits an image only by a listed digest. */
+  digestsOnly?: boolean;
+  /** What the configuration adds. A pod must keep to all of them. */
+  bounds?: readonly Bound[];
   /** An exemption that is absent here is unlimited. */
   limits: ReadonlyMap<string, ReadonlySet<string>>;
+}
+
+export interface Bound {
+  path: string;
+  namespaces?: NameList;
+  serviceAccounts?: NameList;
+  /** Tests a repository's full name. */
+  registries?: NameList;
 }
 
 export interface NameList extends Matcher {

@@ -1,10 +1,15 @@
 import type { Terms } from "./compiled.ts";
 import { dayMs } from "./terms.ts";
 
-const noticeMs = 14 * dayMs;
+export const noticeMs = 14 * dayMs;
 
 export function hasExpired({ expiresAt }: Terms, now: number): boolean {
   return expiresAt !== undefined && now >= expiresAt;
+}
+
+/** Whether it has expired, and so admits nothing. */
+export function hasLapsed(terms: Terms, now: number): boolean {
+  return hasExpired(terms, now) && !terms.admitsAfterExpiry;
 }
 
 /** `expires at TIME` from 14 days before, then `expired at TIME`. */

@@ -11,6 +11,7 @@ import {
 import type { DocumentMetadata } from "../../schemas/metadata.ts";
 import { isLabelValue, isQualifiedName } from "../../schemas/names.ts";
 import type { Flaw } from "../../schemas/problem.ts";
+import { repositoryOf } from "../images/repository.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { annotationPath } from "./terms.ts";
@@ -42,18 +43,21 @@ export function metadataFlaws({ metadata, matchingCriteria }: WorkloadAllowlist)
   const containers = [...(matchingCriteria.initContainers ?? []), ...matchingCriteria.containers];
   const names = new Set(containers.map(({ name }) => name));
   return [
-    ...Object.keys(annotations).flatMap((key) => annotationFlaw(key, names) ?? []),
+    ...Object.entries(annotations).flatMap(([key, value]) => annotationFlaw(key, value, names) ?? []),
     ...Object.entries(labels).flatMap(([key, value]) => labelFlaw(key, value) ?? []),
     ...(sizeFlaw(annotations) ?? []),
   ];
 }
 
-function annotationFlaw(key: string, containers: Set<string>): Flaw | undefined {
+function annotationFlaw(key: string, value: string, containers: Set<string>): Flaw | undefined {
   const path = annotationPath(key);
   if (known.includes(key)) return undefined;
   if (key.startsWith(imageSourcePrefix)) {
-    if (containers.has(key.slice(imageSourcePrefix.length))) return undefined;
-    return { path, message: "no container has that name", remedy: "End the annotation with the name of an entry." };
+    if (!containers.has(key.slice(imageSourcePrefix.length))) {
+      return { path, message: "no container has that name", remedy: "End the annotation with the name of an entry." };
+    }
+    if (repositoryOf(value.trim())) return undefined;
+    return { path, message: `${quoted(value)} is not a repository`, remedy: "Write it like example.com/team/agent." };
   }
   if (looksLikeOurs(key)) {
     const meant = nearest(key, known, 6);

@@ -1,15 +1,18 @@
 import type { ClusterSettings } from "../../schemas/catalog.ts";
-import { type ClusterConfig, locationOf, type PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { type ClusterConfig, groupsAbove, type Level } from "../../schemas/fleet-config.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { locationOf } from "../../schemas/source-config.ts";
 import { unique } from "../text/order.ts";
 
 /** What the configuration says about one cluster, ready to be signed. */
 export function settingsFor(cluster: ClusterConfig, config: PipelineConfig): Omit<ClusterSettings, "generation"> {
-  const levels = [config, cluster];
+  const levels: Level[] = [config, ...groupsAbove(cluster, config.groups).reverse(), cluster];
   const approvedPaths = levels.flatMap(({ approvedPaths }) => (approvedPaths ? [approvedPaths] : []));
   return {
     cluster: cluster.name,
     sources: config.sources.map(locationOf),
     approvedPaths: approvedPaths.length > 0 ? approvedPaths : [["gke://*"]],
     alwaysInstall: unique(levels.flatMap(({ alwaysInstall }) => alwaysInstall ?? [])),
+    bindings: levels.flatMap(({ bindings }) => bindings ?? []),
   };
 }

@@ -22,7 +22,7 @@ export function keyIdOf(publicKey: KeyObject): string {
   return sha256(publicKey.export({ type: "spki", format: "der" })).slice(0, 32);
 }
 
-export function keyringOf({ keys }: KeyList): Keyring {
+export function keyringOf({ keys }: Pick<KeyList, "keys">): Keyring {
   const parsed = keys.map((key) =>
     ed25519("a key in the key list", () =>
       createPublicKey({ key: Buffer.from(key, "base64"), type: "spki", format: "der" }),

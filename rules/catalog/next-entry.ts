@@ -18,13 +18,21 @@ export function nextEntry(previous: Entry | undefined, verdict: Verdict, now: nu
   const generation = nextGeneration(previous, now);
   const content = refusal ? lastGood(previous, verdict) : verdict.content;
 
+  const names = previous?.content?.documents.map(({ name }) => name) ?? [];
   let removal = previous?.removal;
   if (!content && !refusal && (!previous || describedVersion(previous) !== undefined)) {
-    removal = { generation, reason: "deleted" };
+    removal = { generation, reason: "deleted", names };
   } else if (!content && previous?.content) {
-    removal = { generation, reason: "untrusted" };
+    removal = { generation, reason: "untrusted", names };
   }
   return { source, path, generation, trust, content, refusal, removal };
+}
+
+/** An entry without its content, whose key has been withdrawn. Its old trust hash stays, so it is still verified again. */
+export function withdrawn(entry: Entry, now: number): Entry {
+  const generation = nextGeneration(entry, now);
+  const names = entry.content?.documents.map(({ name }) => name) ?? [];
+  return { ...entry, generation, content: undefined, removal: { generation, reason: "untrusted", names } };
 }
 
 function lastGood(previous: Entry | undefined, verdict: Verdict): Content | undefined {

@@ -1,4 +1,15 @@
+const signatureSuffix = ".sigstore.json";
+
 /** Whether a file in a bucket or a folder is one to read. */
 export function isDocumentFile(name: string): boolean {
-  return /\.(ya?ml|json)$/i.test(name);
+  return /\.(ya?ml|json)$/i.test(name) && !name.toLowerCase().endsWith(signatureSuffix);
+}
+
+export function signatureFileOf(name: string): string {
+  return name + signatureSuffix;
+}
+
+/** The file that a signature is beside. Any other file is its own. */
+export function signedFileOf(name: string): string {
+  return name.endsWith(signatureSuffix) ? name.slice(0, -signatureSuffix.length) : name;
 }

@@ -32,6 +32,15 @@ export function readDocuments(bytes: Uint8Array, limits: FileLimits): Reading {
   }
 }
 
+/** A value that comes from no file, and so has no lines. */
+export function unplaced(value: unknown): Document {
+  return {
+    value: isRecord(value) ? value : {},
+    locate: ({ path, message, remedy }) => ({ field: formatField(path) || undefined, message, remedy }),
+    repeatedKeys: () => [],
+  };
+}
+
 function parseAll(text: string, limits: FileLimits): Document[] {
   const guard = limitGuard(limits);
   const expand = expander(text.length, limits);

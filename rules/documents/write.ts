@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { Document, isMap, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
+import { Document, isMap, isScalar, isSeq, parseAllDocuments, Scalar, visit, type YAMLSeq } from "yaml";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { unicodeEscape } from "../text/printable.ts";
 import { decodeText } from "./decode.ts";
@@ -20,6 +20,11 @@ export function writeDocuments(values: readonly unknown[]): string {
  * faithfully (JSON, a List, an alias that would spread a change), the values are written afresh.
  */
 export function rewriteDocuments(original: Uint8Array, values: readonly unknown[]): string {
+  return editDocuments(original, values) ?? writeDocuments(values);
+}
+
+/** The same, or nothing where the comments and layout cannot be kept. */
+export function editDocuments(original: Uint8Array, values: readonly unknown[]): string | undefined {
   const text = decodeText(original);
   const documents = parseAllDocuments(text, { version: "1.1" }).filter(({ contents }) => isMap(contents));
   const before = valuesIn(text);
@@ -28,7 +33,7 @@ export function rewriteDocuments(original: Uint8Array, values: readonly unknown[
     documents.length !== before.length ||
     documents.some(({ errors }) => errors.length > 0)
   ) {
-    return writeDocuments(values);
+    return undefined;
   }
   const edited = values.map((value, position) => {
     const document = documents[position];
@@ -37,7 +42,7 @@ export function rewriteDocuments(original: Uint8Array, values: readonly unknown[
     return print(document).replace(/^---\n/, "");
   });
   const result = edited.join("---\n");
-  return isDeepStrictEqual(valuesIn(result), withoutUnset(values)) ? result : writeDocuments(values);
+  return isDeepStrictEqual(valuesIn(result), withoutUnset(values)) ? result : undefined;
 }
 
 function valuesIn(text: string): unknown[] {
@@ -55,13 +60,21 @@ function patch(node: unknown, before: unknown, after: unknown): boolean {
     }
     return true;
   }
-  if (isSeq(node) && Array.isArray(before) && Array.isArray(after) && after.length >= before.length) {
+  if (isSeq(node) && Array.isArray(before) && Array.isArray(after)) {
+    if (after.length < before.length) return dropItems(node, before, after);
+    if (before.length === 0) node.flow = false;
     after.forEach((value, position) => {
       if (!patch(node.items[position], before[position], value)) node.items[position] = draft(value).contents;
     });
     return true;
   }
   return false;
+}
+
+function dropItems(node: YAMLSeq, before: unknown[], after: unknown[]): boolean {
+  let kept = 0;
+  node.items = node.items.filter((_, position) => isDeepStrictEqual(before[position], after[kept]) && ++kept);
+  return kept === after.length && kept > 0;
 }
 
 function draft(value: unknown): Document {

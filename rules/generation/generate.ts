@@ -10,6 +10,7 @@ import { unique } from "../text/order.ts";
 import { parseImage } from "../workload/image.ts";
 import { describeWorkload, fromContainers, type Workload } from "../workload/workload.ts";
 import { containerEntryFor, some, volumeEntryFor } from "./entries.ts";
+import { listedDigestsFor } from "./pin.ts";
 
 /** A workload that needs an allowlist. */
 export interface Applicant {
@@ -47,6 +48,7 @@ export function generateAllowlist({ workload, needs }: Applicant, name: string, 
       containers: [...entries(spec.containers), ...entries(spec.ephemeralContainers)],
       volumes: some(spec.volumes?.map(volumeEntryFor)),
     },
+    containerImageDigests: pinImages ? listedDigestsFor(workload) : undefined,
   });
 }
 

@@ -8,7 +8,7 @@ import { addedCapability, droppedCapability } from "../workload/capabilities.ts"
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { parseImage } from "../workload/image.ts";
 import type { Workload } from "../workload/workload.ts";
-import { imageMatches, needsListedDigest } from "./image.ts";
+import { admitsOnlyDigests, imageMatches, needsListedDigest } from "./image.ts";
 
 /** A workload, held against one allowlist. */
 export interface Comparison {
@@ -22,7 +22,7 @@ type Check = (container: Container, rule: ContainerRule, comparison: Comparison)
 
 const image: Check = (container, rule, { allowlist }) => {
   const reference = parseImage(container.image);
-  if (imageMatches(reference, rule.image, allowlist.terms.strict)) return [];
+  if (imageMatches(reference, rule.image, admitsOnlyDigests(allowlist.terms))) return [];
   const why =
     needsListedDigest(reference, rule.image) || rule.entry.image === undefined
       ? "must be given by a digest in containerImageDigests"

@@ -1,12 +1,16 @@
-import type { ImageRule } from "../allowlist/compiled.ts";
+import type { ImageRule, Terms } from "../allowlist/compiled.ts";
 import { type ImageReference, pulledTag } from "../workload/image.ts";
 
-export function imageMatches(image: ImageReference, rule: ImageRule, strict: boolean): boolean {
+export function admitsOnlyDigests({ strict, digestsOnly = false }: Terms): boolean {
+  return strict || digestsOnly;
+}
+
+export function imageMatches(image: ImageReference, rule: ImageRule, onlyDigests: boolean): boolean {
   if (image.digest !== undefined && rule.digests.has(image.digest)) return true;
   if (rule.literal?.digest !== undefined) {
     return rule.literal.digest === image.digest && rule.literal.canonical === image.canonical;
   }
-  return !strict && nameMatches(image, pulledTag(image), rule);
+  return !onlyDigests && nameMatches(image, pulledTag(image), rule);
 }
 
 /** Whether only the digest, or the want of one, keeps an image from matching. */

@@ -1,7 +1,8 @@
 import { annotation } from "../../schemas/markers.ts";
-import { expiryNotice, hasExpired } from "../allowlist/expiry.ts";
+import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import { printable } from "../text/printable.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
+import { boundDifferences } from "./bounds.ts";
 import type { Comparison } from "./container.ts";
 import { containersDifferences, containersMatch } from "./containers.ts";
 import { volumeDifference } from "./volumes.ts";
@@ -9,9 +10,7 @@ import { volumeDifference } from "./volumes.ts";
 type Check = (comparison: Comparison, now: number) => string[];
 
 const expiry: Check = ({ allowlist: { terms } }, now) =>
-  hasExpired(terms, now) && !terms.admitsAfterExpiry
-    ? [`${annotation.expires}: the allowlist ${expiryNotice(terms, now)}`]
-    : [];
+  hasLapsed(terms, now) ? [`${annotation.expires}: the allowlist ${expiryNotice(terms, now)}`] : [];
 
 const namespace: Check = ({ workload, allowlist: { terms } }) => {
   if (!terms.namespaces || terms.namespaces.test(namespaceOf(workload))) return [];
@@ -26,6 +25,9 @@ const serviceAccount: Check = ({ workload, allowlist: { terms } }) => {
   if (!terms.serviceAccounts || terms.serviceAccounts.test(name)) return [];
   return [`serviceAccountName: ${printable(name)} is not one of ${printable(terms.serviceAccounts.items.join(", "))}`];
 };
+
+const bounds: Check = ({ workload, allowlist }) =>
+  allowlist.terms.bounds?.flatMap((bound) => boundDifferences(workload, bound)) ?? [];
 
 const exemptions: Check = ({ needs, allowlist }) =>
   needs
@@ -57,7 +59,7 @@ const hostUsers: Check = ({ workload, allowlist }) =>
 const volumes: Check = ({ workload, allowlist }) =>
   (workload.spec.volumes ?? []).flatMap((volume) => volumeDifference(volume, allowlist) ?? []);
 
-const podChecks = [expiry, namespace, serviceAccount, exemptions, limits, sharedNamespaces, hostUsers];
+const podChecks = [expiry, namespace, serviceAccount, bounds, exemptions, limits, sharedNamespaces, hostUsers];
 
 /** Whether one allowlist covers the whole pod. It stops at the first difference. */
 export function matches(comparison: Comparison, now: number): boolean {

@@ -1,17 +1,12 @@
 import type { ClusterSettings, FileRef, Selector } from "../../schemas/catalog.ts";
-import { covers, resolvePath, selects } from "./paths.ts";
+import { covers, selectorsOf, selects } from "./paths.ts";
 
 /** What a cluster may install: the paths that every level approves. */
 export class Approval {
   readonly #approved: Selector[];
 
-  constructor({ approvedPaths, sources }: ClusterSettings) {
-    const levels = approvedPaths.map((paths) =>
-      paths.flatMap((path): Selector[] => {
-        const resolved = resolvePath(path, sources);
-        return resolved.fault ? [] : resolved.selections;
-      }),
-    );
+  constructor({ approvedPaths, sources }: Pick<ClusterSettings, "approvedPaths" | "sources">) {
+    const levels = approvedPaths.map((paths) => selectorsOf(paths, sources));
     this.#approved = levels.reduce((soFar, level) => soFar.flatMap((selector) => intersect(selector, level)));
   }
 

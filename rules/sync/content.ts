@@ -1,4 +1,4 @@
-import type { Entry } from "../../schemas/catalog.ts";
+import { digestsOnly, type Entry } from "../../schemas/catalog.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
@@ -13,11 +13,13 @@ export type Compiled = { allowlists: Allowlist[]; error?: undefined } | { allowl
  */
 export function compileEntry({ content }: Entry): Compiled {
   const tooNew = (what: string): Compiled => ({ allowlists: [], error: `${what}. Upgrade the cluster agent.` });
-  if (content?.requires.length) return tooNew(`the file requires ${printable(content.requires.join(", "))}`);
+  const { requires = [], documents = [] } = content ?? {};
+  const unknown = requires.filter((name) => name !== digestsOnly);
+  if (unknown.length > 0) return tooNew(`the file requires ${printable(unknown.join(", "))}`);
 
   const patterns = new Patterns();
   const allowlists: Allowlist[] = [];
-  for (const { kind, body } of content?.documents ?? []) {
+  for (const { kind, body } of documents) {
     if (kind !== "WorkloadAllowlist") continue;
     const read = readAllowlist(body, patterns);
     if (read.flaws)
@@ -27,6 +29,7 @@ export function compileEntry({ content }: Entry): Compiled {
           .slice(0, 3)
           .join("; "),
       );
+    read.value.terms.digestsOnly = requires.includes(digestsOnly);
     allowlists.push(read.value);
   }
   return { allowlists };

@@ -52,7 +52,7 @@ function reportPath(
   return [{ ...failure, lastError: `${what} in the source ${selections[0]?.source}. Upload it, or correct the path.` }];
 }
 
-function reportFile(filePath: string, file: PlannedFile, progress: Progress): FileReport {
+export function reportFile(filePath: string, file: PlannedFile, progress: Progress): FileReport {
   const { entry, newest, notes, obstacle, lapse } = file;
   const revision = revisionOf(newest);
   const pending = progress.pending(file);

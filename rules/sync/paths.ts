@@ -69,6 +69,14 @@ export function resolvePath(
   return { fault: { message, remedy: "Add the bucket to sources in the pipeline's configuration." } };
 }
 
+/** What some paths select. One that cannot be resolved selects nothing. */
+export function selectorsOf(paths: readonly string[], sources: readonly SourceLocation[]): Selector[] {
+  return paths.flatMap((path) => {
+    const resolved = resolvePath(path, sources);
+    return resolved.fault ? [] : resolved.selections;
+  });
+}
+
 export function selects(selector: Selector, file: FileRef): boolean {
   return (
     selector.source === file.source &&

@@ -8,7 +8,7 @@ import {
 } from "../../schemas/catalog.ts";
 import type { Claim, FileNotes } from "../../schemas/cluster-state.ts";
 import type { LiveSynchronizer } from "../../schemas/synchronizer.ts";
-import { expiryNotice, hasExpired } from "../allowlist/expiry.ts";
+import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { omission } from "../catalog/source-index.ts";
 import { unique } from "../text/order.ts";
@@ -172,6 +172,6 @@ function planFile(
 }
 
 function lapseOf({ allowlists }: Compiled, now: number): string | undefined {
-  const lapsed = allowlists.find(({ terms }) => hasExpired(terms, now) && !terms.admitsAfterExpiry);
+  const lapsed = allowlists.find(({ terms }) => hasLapsed(terms, now));
   return lapsed && `the allowlist ${lapsed.name} ${expiryNotice(lapsed.terms, now)}. Extend it, or remove it.`;
 }

@@ -1,3 +1,4 @@
+import type { VerifiedImage } from "../../schemas/catalog.ts";
 import { formatBytes, limits, uploadLimits } from "../../schemas/limits.ts";
 import { gkeGroup } from "../../schemas/markers.ts";
 import type { Flaw, Problem } from "../../schemas/problem.ts";
@@ -20,6 +21,7 @@ export interface CheckedDocument {
   warnings: Problem[];
   /** Present for an allowlist without errors. */
   allowlist?: Allowlist;
+  locate(flaw: Flaw): Problem;
 }
 
 export interface CheckedFile {
@@ -33,14 +35,16 @@ const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer"];
 /** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
   const reading = readDocuments(bytes, uploadLimits);
-  if (reading.problem) return { errors: [reading.problem], documents: [] };
+  return reading.problem ? { errors: [reading.problem], documents: [] } : checkDocuments(reading.documents, now);
+}
 
+export function checkDocuments(read: Document[], now?: number): CheckedFile {
   const file = { patterns: new Patterns(), names: new Set<string>(), now };
-  const documents = reading.documents.map((document) => checkDocument(document, file));
+  const documents = read.map((document) => checkDocument(document, file));
   return { errors: sizeErrors(documents), documents };
 }
 
-export function isOurs({ kind, errors }: CheckedDocument): boolean {
+export function isOurs({ kind, errors }: Pick<CheckedDocument, "kind" | "errors">): boolean {
   return errors.length > 0 || ownKinds.includes(kind ?? "");
 }
 
@@ -68,7 +72,8 @@ interface Findings {
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
   const [kind, name] = [["kind"], ["metadata", "name"]].map((path) => valueAt(document.value, path)).map(asText);
   const { errors = [], warnings = [], allowlist } = findingsFor(kind, document, file);
-  return { kind, name, errors: errors.map(document.locate), warnings: warnings.map(document.locate), allowlist };
+  const { locate } = document;
+  return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), allowlist, locate };
 }
 
 function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
@@ -126,10 +131,10 @@ function checkSynchronizer(document: Document): Findings {
 }
 
 /** Aliases and escapes can make a small file large, and an entry holds it as base64. */
-function sizeErrors(documents: CheckedDocument[]): Problem[] {
+export function sizeErrors(documents: CheckedDocument[], images: VerifiedImage[] = []): Problem[] {
   let bytes = 0;
-  for (const { allowlist } of documents) {
-    bytes += allowlist ? (Buffer.byteLength(JSON.stringify(allowlist.document)) * 4) / 3 : 0;
+  for (const part of [...documents.flatMap(({ allowlist }) => allowlist?.document ?? []), ...images]) {
+    bytes += (Buffer.byteLength(JSON.stringify(part)) * 4) / 3;
   }
   if (bytes <= limits.catalogEntryBytes) return [];
   const message = `as a catalog entry it takes ${formatBytes(bytes)}, more than the limit of ${formatBytes(limits.catalogEntryBytes)}`;

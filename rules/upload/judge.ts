@@ -1,16 +1,19 @@
-import type { Content, Upload, Verdict } from "../../schemas/catalog.ts";
+import { type Content, digestsOnly, type Upload, type Verdict } from "../../schemas/catalog.ts";
 import { limits, uploadLimits } from "../../schemas/limits.ts";
-import type { SourceConfig } from "../../schemas/pipeline-config.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { isDocumentFile } from "../documents/file-names.ts";
-import { compareText, unique } from "../text/order.ts";
+import { unplaced } from "../documents/read.ts";
+import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
-import { checkFile, holdsNoAllowlist } from "./check-file.ts";
+import { checkDocuments, holdsNoAllowlist } from "./check-file.ts";
+import { Examination, type ExaminedFile, errorsIn } from "./examination.ts";
+import { type Trust, trustsSigner } from "./trust.ts";
 
 export interface UploadedFile {
   /** Cut one byte past the limit. */
   bytes: Uint8Array;
+  signature?: Uint8Array;
   version: string;
   versionId?: string;
 }
@@ -22,54 +25,50 @@ export function isCatalogued(path: string): boolean {
   return isDocumentFile(path) && Buffer.byteLength(path) <= limits.pathBytes;
 }
 
-/** Changes whenever a file that a source's settings accepted might no longer be. */
-export function trustHash({ kinds }: SourceConfig): string {
-  return sha256(JSON.stringify({ kinds: unique(kinds).sort(compareText) })).slice(0, 32);
+export function uploadOf({ bytes, signature, version, versionId }: UploadedFile, now: number): Upload {
+  return {
+    version,
+    versionId,
+    sha256: bytes.length > uploadLimits.bytes ? undefined : sha256(bytes),
+    signatureSha256: signature && sha256(signature),
+    checkedAt: new Date(now).toISOString(),
+  };
 }
 
 /** A file passes whole or not at all. */
-export function judgeUpload(
-  file: UploadedFile,
-  source: SourceConfig,
-  now: number,
-): Pick<Verdict, "content" | "refusal"> {
-  const upload: Upload = {
-    version: file.version,
-    versionId: file.versionId,
-    sha256: file.bytes.length > uploadLimits.bytes ? undefined : sha256(file.bytes),
-    checkedAt: new Date(now).toISOString(),
-  };
-  const checked = checkFile(file.bytes, now);
-  const documents = checked.documents.flatMap(({ allowlist }) =>
+export function judgeUpload(upload: Upload, file: ExaminedFile, trust: Trust): Pick<Verdict, "content" | "refusal"> {
+  const documents = file.documents.flatMap(({ allowlist }) =>
     allowlist ? { kind: allowlist.document.kind, name: allowlist.name, body: allowlist.document } : [],
   );
-
-  const problems = [
-    ...checked.errors,
-    ...checked.documents.flatMap(({ errors }) => errors),
-    ...distrust(documents, source),
-  ];
-  if (problems.length === 0 && documents.length === 0) problems.push(holdsNoAllowlist(checked));
+  const problems = [...errorsIn(file), ...wrongKinds(documents, trust)];
+  if (problems.length === 0 && documents.length === 0) problems.push(holdsNoAllowlist(file));
   if (problems.length > 0) {
-    const names = checked.documents.flatMap(({ name }) => (name ? printable(name, 253) : []));
+    const names = file.documents.flatMap(({ name }) => (name ? printable(name, 253) : []));
     return { refusal: { upload, problems: abridgedProblems(problems), names } };
   }
-  const warnings = abridgedProblems(checked.documents.flatMap(({ warnings }) => warnings));
-  return { content: { upload, documents, warnings, requires: [] } };
+  const { signedBy, images } = file;
+  const warnings = abridgedProblems(file.documents.flatMap(({ warnings }) => warnings));
+  const requires = trust.admitImagesBy === "name" ? [] : [digestsOnly];
+  return { content: { upload, documents, warnings, signedBy, images, requires } };
 }
 
-/** Verifies an earlier version again, under a source's present trust settings. */
-export function stillTrusted(content: Content, source: SourceConfig): boolean {
-  return distrust(content.documents, source).length === 0;
+/** An earlier version, as the catalog has it. Its bytes are gone, so the key that signed them must still be trusted. */
+export function reexamination({ documents, signedBy }: Content, trust: Trust, now: number): Examination | undefined {
+  if (!trustsSigner(signedBy, trust)) return undefined;
+  const checked = checkDocuments(
+    documents.map(({ body }) => unplaced(body)),
+    now,
+  );
+  return new Examination({ ...checked, signedBy: trust.fileKeys.length > 0 ? signedBy : undefined }, trust);
 }
 
-function distrust(documents: Content["documents"], source: SourceConfig): Problem[] {
-  const kinds: readonly string[] = source.kinds;
+function wrongKinds(documents: Content["documents"], trust: Trust): Problem[] {
+  const kinds: readonly string[] = trust.kinds;
   return unique(documents.map(({ kind }) => kind))
     .filter((kind) => !kinds.includes(kind))
     .map((kind) => ({
       field: "kind",
-      message: `the source ${source.name} may not supply a ${kind}`,
+      message: `this source may not supply a ${kind}`,
       remedy: "Upload it to a source that may, or add the kind to this one's kinds.",
     }));
 }

@@ -48,6 +48,6 @@ export function serviceAccountOf({ spec }: Workload): string {
 }
 
 /** `DaemonSet monitoring/log-shipper` */
-export function describeWorkload({ kind, namespace, name }: Workload): string {
+export function describeWorkload({ kind, namespace, name }: Pick<Workload, "kind" | "namespace" | "name">): string {
   return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}`, 400);
 }

@@ -25,7 +25,7 @@ test("paths are relative to the file, and the rest has defaults", async () => {
     approvedPaths: [],
     reconcileEvery: 60_000,
   });
-  expect(await readAgentConfig(scratch.write("etc/agent.yaml", agent({ sync: { nats: { url: "x" } } })))).toMatchObject(
+  expect(await readAgentConfig(scratch.write("etc/agent.yaml", agent({ nats: { url: "x" }, sync: {} })))).toMatchObject(
     {
       enforcement: { profile: "autopilot", mode: "enforce" },
       sync: { removalGrace: 600_000 },
@@ -50,6 +50,25 @@ test.each([
     "apart from the source a",
   ],
   [pipeline({ sources: [{ name: "a" }] }), "Give either url or folder"],
+  [pipeline({ groups: [{ name: "g", approvedPaths: ["dir"] }] }), "groups[0].approvedPaths[0]"],
+  [pipeline({ groups: [{ name: "g", group: "g" }] }), "A group cannot be inside itself"],
+  [pipeline({ clusters: [{ name: "a", group: "none" }] }), "clusters[0].group"],
+  [pipeline({ bindings: [{ path: "teams", namespaces: ["a"] }] }), "bindings[0].path"],
+  [pipeline({ bindings: [{ path: "a/*", namespaces: ["^($"] }] }), "bindings[0].namespaces[0]"],
+  [pipeline({ bindings: [{ path: "a/*" }] }), "Give namespaces or registries"],
+  [pipeline({ bindings: [{ path: "a/*", registries: ["nginx"] }] }), "Give a registry's host"],
+  [pipeline({ sources: [{ ...folder, signedBy: [] }] }), "List at least one public key"],
+  [pipeline({ registries: [{ host: "https://example.com" }] }), "Leave out the scheme"],
+  [pipeline({ registries: [{ host: "example.com:99999" }] }), "at most 65535"],
+  [pipeline({ exports: [{ name: "e", url: "gs://e", paths: ["s3://none/*"] }] }), "exports[0].paths[0]"],
+  [
+    pipeline({ sources: [{ name: "a", url: "gs://b" }], exports: [{ name: "e", url: "gs://b/out" }] }),
+    "apart from the source a",
+  ],
+  [
+    pipeline({ gcsPush: { audience: "a", serviceAccounts: ["s"], keysUrl: "http://example.com/" } }),
+    "Give an https URL",
+  ],
   [pipeline({ reconcileEvery: 60 }), "such as 90s"],
   [pipeline({ reconcileEvery: "0s" }), "above 0"],
   [pipeline({ version: 2 }), "Write 1."],

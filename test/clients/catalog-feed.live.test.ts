@@ -2,7 +2,7 @@ import { cpSync, rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { silentLog } from "../../clients/logs/log.ts";
 import { CatalogFeed } from "../../clients/nats/catalog-feed.ts";
-import { jetStreamCatalog } from "../../clients/nats/catalog-store.ts";
+import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { inboxPrefix } from "../../schemas/subjects.ts";

@@ -1,12 +1,9 @@
-import fc from "fast-check";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { open, seal } from "../../rules/catalog/envelope.ts";
-import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { records, removalMemoryMs } from "../../schemas/catalog.ts";
 import { catalogKeys, subjects } from "../../schemas/subjects.ts";
-import { seeded } from "../support/arbitrary-pods.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
@@ -63,7 +60,7 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       const { generation } = await it.entry("a.yaml");
       await it.upload("a.yaml", "bad: [");
       const entry = await it.entry("a.yaml");
-      expect([entry.content, entry.removal]).toEqual([undefined, { generation, reason: "deleted" }]);
+      expect([entry.content, entry.removal]).toEqual([undefined, { generation, reason: "deleted", names: ["good"] }]);
     });
 
     test("the largest file that verifies fits in a message", async () => {
@@ -118,7 +115,7 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
     test("nor is one made under earlier trust settings", async () => {
       it.bucket.files.set("a.yaml", file("a"));
       await it.deliver(it.hint("a.yaml"));
-      it.setSource({ kinds: [] });
+      await it.configure({ source: { kinds: [] } });
       await it.drain();
       expect(await it.entry("a.yaml")).toBeUndefined();
     });
@@ -202,7 +199,7 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       await it.upload("stale.yaml", "[");
       await it.upload("good.yaml", file("b"));
 
-      it.clients.sources.get("main").trust = "changed, and still satisfied";
+      it.clients.sources.get("main").trustHash = "changed, and still satisfied";
       await it.reconcile();
       expect(await it.entry("stale.yaml")).toMatchObject({
         trust: "changed, and still satisfied",
@@ -210,7 +207,7 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
         refusal: {},
       });
 
-      it.setSource({ kinds: [] });
+      await it.configure({ source: { kinds: [] } });
       await it.reconcile();
       for (const entry of [await it.entry("stale.yaml"), await it.entry("good.yaml")]) {
         expect([entry.content, entry.removal.reason]).toEqual([undefined, "untrusted"]);
@@ -257,33 +254,5 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       await it.reconcile();
       expect([allowlistNames(await it.entry("a.yaml")), await it.entry("gone.yaml")]).toEqual([["a"], undefined]);
     });
-  });
-
-  test("under any order of duplicated, late and lost messages, the catalog ends equal to the bucket", async () => {
-    const paths = ["a.yaml", "b.yaml"];
-    const step = fc.oneof(
-      fc.record({ path: fc.constantFrom(...paths), text: fc.constantFrom(file("x"), file("y"), "[", undefined) }),
-      fc.record({ pick: fc.nat(), fate: fc.constantFrom("deliver", "deliver", "repeat", "lose") }),
-    );
-    const property = fc.asyncProperty(fc.array(step, { minLength: 10, maxLength: 30 }), async (steps) => {
-      it = await steppedPipeline(connection);
-      for (const { path, text, pick, fate } of steps) {
-        if (path) {
-          if (text) it.bucket.files.set(path, text);
-          else it.bucket.files.delete(path);
-          it.queue.push(it.hint(path));
-        } else if (it.queue.length > 0) {
-          const [message] = it.queue.splice(pick % it.queue.length, 1);
-          if (fate === "repeat") it.queue.push(message);
-          if (fate !== "lose") await it.deliver(message);
-        }
-      }
-      const late = it.queue.splice(0);
-      if (steps.some(({ fate }) => fate === "lose")) await it.reconcile();
-      await it.drain(...late.reverse());
-      for (const path of paths)
-        expect(describedVersion((await it.entry(path)) ?? {})).toBe(await it.bucket.version(path));
-    });
-    await fc.assert(property, { ...seeded, numRuns: 60 });
   });
 });

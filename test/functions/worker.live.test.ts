@@ -2,11 +2,13 @@ import { mkdirSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { readPipelineConfig } from "../../cli/io/config.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
 import { sendHint } from "../../functions/triggers.ts";
 import { withCatalog } from "../../infra/local/catalog-client.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
-import { ensureKeys, keyFiles } from "../../infra/local/pipeline.ts";
+import { ensureKeys } from "../../infra/local/pipeline.ts";
+import { keyFiles } from "../../infra/operator/layout.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import { deadLetterHeaders } from "../../schemas/work.ts";
@@ -51,10 +53,10 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
       reconcileEvery: "1d",
       retryDelays: ["100ms", "400ms"],
     };
-    const config = await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings)));
+    const setup = await readSetup(await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings))));
     for (const lines of logs) {
       const record = (fields, message) => lines.push({ ...fields, message, at: performance.now() });
-      const running = runWorker(config, { debug: record, info: record, warn: record, error: record }, site.signal);
+      const running = runWorker(setup, { debug: record, info: record, warn: record, error: record }, site.signal);
       site.defer(() => running);
     }
     await site.processes.waitUntil(

@@ -1,10 +1,10 @@
 import { connect } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { jetStreamCatalog } from "../../clients/nats/catalog-store.ts";
 import { Connection } from "../../clients/nats/connection.ts";
+import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
-import { notifierUser } from "../../infra/nats/server-config.ts";
+import { notifierUser } from "../../infra/nats/accounts.ts";
 import { inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { testSite } from "../support/site.ts";

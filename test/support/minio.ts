@@ -10,7 +10,7 @@ import type { LocalNats } from "../../infra/local/nats-server.ts";
 import { freePort, loopback } from "../../infra/local/ports.ts";
 import { findProgram } from "../../infra/local/programs.ts";
 import type { Site } from "../../infra/local/site.ts";
-import { notifierUser } from "../../infra/nats/server-config.ts";
+import { notifierUser } from "../../infra/nats/accounts.ts";
 import { subjects } from "../../schemas/subjects.ts";
 
 /** NATS targets by name: where MinIO can send a bucket's events. */

@@ -1,28 +1,30 @@
 import { silentLog } from "../../clients/logs/log.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
+import { readTrust } from "../../functions/hosts/setup.ts";
 import { functions } from "../../functions/table.ts";
+import { withSignatures } from "../../functions/verify/signed-bucket.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { openEntry } from "../../rules/catalog/open-entry.ts";
-import { trustHash } from "../../rules/upload/judge.ts";
+import { hallpassEvent } from "../../schemas/events.ts";
 import { pipelineConfig } from "../../schemas/pipeline-config.ts";
 import { catalogKeys, streams, subjects } from "../../schemas/subjects.ts";
 import { makeKeys } from "./signing.ts";
 
 /** A bucket whose every step a test can order. Real ones are tested in `test/clients/` and end to end. */
 export class MemoryBucket {
-  readonly files = new Map<string, string>();
+  readonly files = new Map<string, string | Buffer>();
   isDown = false;
   calls = 0;
 
   async read(path: string) {
-    const version = await this.version(path);
-    return version && { bytes: Buffer.from(this.files.get(path)), version };
+    this.#call();
+    const content = this.files.get(path);
+    return content === undefined ? undefined : { bytes: Buffer.from(content), version: sha256(content) };
   }
 
   async version(path: string) {
-    this.#call();
-    return this.files.has(path) ? sha256(this.files.get(path)) : undefined;
+    return (await this.read(path))?.version;
   }
 
   async list() {
@@ -37,28 +39,40 @@ export class MemoryBucket {
 }
 
 /** The functions on a real, empty catalog. Their messages wait in `queue` until the test delivers them. */
-export async function steppedPipeline(connection) {
+export async function steppedPipeline(connection, settings = {}) {
   await ensureStreams(connection, 1);
-  await (await connection.nats.jetstreamManager()).streams.purge(streams.catalog);
-  const config = pipelineConfig.parse({
-    version: 1,
-    nats: { url: "-" },
-    keys: { root: "-", list: "-", signing: "-" },
-    sources: [{ name: "main", url: "s3://main/team", endpoint: "http://127.0.0.1:1", default: true }],
-    clusters: [{ name: "prod" }],
-  });
-  const [bucket, queue] = [new MemoryBucket(), []];
-  const clients = await createClients(config, makeKeys(), connection, silentLog);
-  clients.bus = { publish: async (subject, data) => void queue.push({ subject, data }) };
+  const manager = await connection.nats.jetstreamManager();
+  for (const stream of [streams.catalog, streams.state]) await manager.streams.purge(stream);
 
-  function setSource(changes = {}) {
-    const source = { ...config.sources[0], ...changes };
-    clients.sources = new Map([["main", { config: source, bucket, trust: trustHash(source) }]]);
+  const [bucket, queue, events] = [new MemoryBucket(), [], []];
+  const bus = {
+    async publish(subject, data) {
+      if (subject.startsWith("hallpass.events.")) events.push(hallpassEvent.parse(JSON.parse(String(data))));
+      else queue.push({ subject, data });
+    },
+  };
+  const clients = { keys: makeKeys(), now: Date.now };
+
+  /** `source` is added to the one source's settings, and the rest to the configuration. */
+  async function configure({ source = {}, ...rest }) {
+    const config = pipelineConfig.parse({
+      version: 1,
+      nats: { url: "-" },
+      keys: { root: "-", list: "-", signing: "-" },
+      sources: [{ name: "main", url: "s3://main/team", endpoint: "http://127.0.0.1:1", default: true, ...source }],
+      clusters: [{ name: "prod" }],
+      ...rest,
+    });
+    const setup = { config, keys: clients.keys, ...(await readTrust(config)) };
+    Object.assign(clients, await createClients(setup, connection, silentLog), { bus, now: clients.now });
+    clients.sources.get("main").bucket = source.signedBy ? withSignatures(bucket) : bucket;
   }
-  setSource();
+  await configure(settings);
 
   const deliver = (message) =>
-    functions.find(({ on }) => message.subject.startsWith(on.subject.replace(">", ""))).run(message, clients);
+    functions
+      .find(({ on }) => new RegExp(`^${on.subject.replace("*", "[^.]+").replace(">", "")}`).test(message.subject))
+      .run({ storedAt: clients.now(), ...message }, clients);
   const message = (subject, body) => ({ subject, data: Buffer.from(JSON.stringify(body)) });
   const hint = (path) => message(subjects.hints, { version: 1, source: "main", path });
   async function drain(...first) {
@@ -70,13 +84,14 @@ export async function steppedPipeline(connection) {
     bucket,
     clients,
     queue,
-    setSource,
+    events,
+    configure,
     deliver,
     drain,
     message,
     hint,
     reconcile: () => drain(message(subjects.tick("reconcile"), { version: 1 })),
-    upload(path: string, text?: string) {
+    upload(path: string, text?: string | Buffer) {
       if (text === undefined) bucket.files.delete(path);
       else bucket.files.set(path, text);
       return drain(hint(path));

@@ -32,7 +32,7 @@ export function entry({ path = "a.yaml", generation = 10, names = undefined, ref
     path,
     generation,
     trust: "t1",
-    content: documents && { upload: upload(generation), documents, warnings: [], requires: [] },
+    content: documents && { upload: upload(generation), documents, warnings: [], images: [], requires: [] },
     refusal: refused ? { upload: upload(generation), problems, names: ["meant"] } : undefined,
     ...rest,
   };
@@ -48,6 +48,20 @@ export function settings(fields = {}) {
     ],
     approvedPaths: [["gke://*"]],
     alwaysInstall: [],
+    bindings: [],
+    ...fields,
+  };
+}
+
+/** A source's trust settings, which by default require nothing. */
+export function trusting(fields = {}) {
+  return {
+    kinds: ["WorkloadAllowlist"],
+    admitImagesBy: "name",
+    uncheckedDigests: "warn",
+    fileKeys: [],
+    registries: [],
+    imageKeys: new Map(),
     ...fields,
   };
 }

@@ -1,5 +1,6 @@
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
+import { Bindings } from "../../../rules/sync/bindings.ts";
 import { abridged, printable } from "../../../rules/text/printable.ts";
 import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
 import { compileOnce } from "../state/compile-cache.ts";
@@ -17,6 +18,7 @@ export interface Installed {
 
 export function installedFrom({ settings, files, ignored }: StoredCatalog): Installed {
   const approval = settings && new Approval(settings.value);
+  const bindings = new Bindings(settings?.value.bindings ?? [], settings?.value.sources ?? []);
   const rejected = [...ignored];
   const failed = new Map<string, string>();
   const allowlists = [...files.values()].flatMap(({ entry, notes }) => {
@@ -24,7 +26,7 @@ export function installedFrom({ settings, files, ignored }: StoredCatalog): Inst
     if (!entry?.value.content) return [];
     const compiled = approval?.allows(entry.value) ? compileOnce(entry) : undefined;
     if (!compiled || compiled.error) rejected.push(secretNames.file(notes));
-    return compiled?.allowlists ?? [];
+    return compiled?.allowlists.map((allowlist) => bindings.apply(allowlist, entry.value)) ?? [];
   });
   return { allowlists: new AllowlistIndex(allowlists), failed, rejected };
 }

@@ -3,6 +3,7 @@ import { decide, expiryWarnings } from "../../../rules/admission/decide.ts";
 import { namespaceOverrides, type Rigour } from "../../../rules/admission/enforcement.ts";
 import { explainDenial } from "../../../rules/admission/explain.ts";
 import { isHarmlessUpdate } from "../../../rules/admission/harmless-update.ts";
+import { recordOf } from "../../../rules/admission/record.ts";
 import { formatField } from "../../../rules/documents/problems.ts";
 import { valueAt, withoutUnset } from "../../../rules/documents/values.ts";
 import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
@@ -14,11 +15,14 @@ import { agentUser, type ClusterAgentConfig } from "../../../schemas/agent-confi
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { gkeGroup } from "../../../schemas/markers.ts";
 import type { Mode } from "../../../schemas/profiles.ts";
+import type { DecisionRecord } from "../../../schemas/reports.ts";
 import { type WorkloadKind, workloadKinds } from "../../../schemas/workload.ts";
 
 export interface ReviewSources {
   allowlists(): AllowlistIndex;
   absence(name: string): string;
+  /** Called for each workload that needs an allowlist, except in a dry run. */
+  record?(decision: DecisionRecord): void;
   now(): number;
   log: Log;
 }
@@ -73,6 +77,7 @@ function reviewWorkload(
   const decision = decide(workload, { profile, allowlists: sources.allowlists() }, now);
   if (decision.allowed && !decision.allowlist) return allow;
 
+  if (!request.dryRun) sources.record?.(recordOf(workload, decision, { user: request.userInfo?.username, mode, now }));
   const facts = {
     workload: describeWorkload(workload),
     user: request.userInfo?.username,

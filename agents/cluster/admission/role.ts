@@ -6,6 +6,7 @@ import { Rerunner } from "../../../clients/rerunner.ts";
 import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
+import { DecisionReporter } from "../reports/decisions.ts";
 import { reflectSecrets } from "../state/secrets.ts";
 import { StoredCatalogReader } from "../state/stored-catalog.ts";
 import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts";
@@ -38,7 +39,9 @@ export async function runAdmission(settings: AdmissionSettings, context: AgentCo
     heartbeat.report(secrets.version ?? "0", rejected);
   }
 
+  const decisions = context.send && new DecisionReporter(context.send, context);
   const review = createReviewer(config, {
+    record: decisions?.record,
     allowlists: () => installed.allowlists,
     absence: (name) => explainAbsence(name, installed, synchronizersIn(synchronizers.items)),
     now: Date.now,
@@ -50,7 +53,7 @@ export async function runAdmission(settings: AdmissionSettings, context: AgentCo
 
   await Promise.all([secrets.run(signal), synchronizers.run(signal)]);
   await new Promise((resolve) => server.close(resolve));
-  await heartbeat.release();
+  await Promise.all([heartbeat.release(), decisions?.close()]);
 }
 
 async function listen(settings: AdmissionSettings, review: Reviewer, isReady: () => boolean): Promise<Server> {

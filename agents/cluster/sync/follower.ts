@@ -10,9 +10,12 @@ import { CatalogMirror } from "./mirror.ts";
 export interface FollowerOptions {
   cluster: string;
   root: Keyring;
-  nats: NatsSettings;
   log: Log;
   onChange(): void;
+}
+
+export function connectAs(cluster: string, nats: NatsSettings, log: Log, signal: AbortSignal): Promise<Connection> {
+  return Connection.open(nats, { name: `hallpass cluster ${cluster}`, inboxPrefix: inboxPrefix(cluster), log, signal });
 }
 
 /** A cluster's catalog client: it keeps a mirror of just the paths that it is told to follow. */
@@ -27,15 +30,12 @@ export class CatalogFollower {
     this.mirror = new CatalogMirror(options.root, options.cluster, options.log);
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    const { cluster, nats, log, onChange } = this.#options;
-    const name = `hallpass cluster ${cluster}`;
-    const connection = await Connection.open(nats, { name, inboxPrefix: inboxPrefix(cluster), log, signal });
+  async run(connection: Connection, signal: AbortSignal): Promise<void> {
+    const { log, onChange } = this.#options;
     this.#feed = new CatalogFeed(connection, { onValue: this.hear, onRead: onChange }, log, signal);
     this.follow(this.#selectors);
     if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
     this.#feed = undefined;
-    await connection.close();
   }
 
   /** An index is read before the entries that it may overrule. */

@@ -1,6 +1,7 @@
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import { catalogUnread, type FileReport, type Progress, reportFiles } from "../../../rules/sync/file-reports.ts";
+import { holdingsOf } from "../../../rules/sync/holdings.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import { type PlannedFile, planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
 import { unique } from "../../../rules/text/order.ts";
@@ -10,6 +11,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
 import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
 import type { AgentContext } from "../context.ts";
+import { StatusReporter } from "../reports/status.ts";
 import { compileOnce } from "../state/compile-cache.ts";
 import { reflectSecrets, type StateSecret, secretNames } from "../state/secrets.ts";
 import { type StoredCatalog, StoredCatalogReader } from "../state/stored-catalog.ts";
@@ -38,6 +40,7 @@ class Sync {
   readonly #views: Views;
   readonly #replicas: Replicas;
   readonly #statuses: Statuses;
+  readonly #reporter: StatusReporter | undefined;
 
   constructor(settings: SyncSettings, context: AgentContext) {
     const { config, root, log, signal } = context;
@@ -47,13 +50,14 @@ class Sync {
     this.#passes = new Rerunner(() => this.#pass(), onError, signal);
 
     const onChange = this.#passes.request;
-    this.#catalog = new CatalogFollower({ cluster: config.cluster, root, nats: settings.nats, log, onChange });
+    this.#catalog = new CatalogFollower({ cluster: config.cluster, root, log, onChange });
     this.#reader = new StoredCatalogReader(root, config.cluster);
     this.#secrets = reflectSecrets(context, onChange);
     this.#synchronizers = reflectSynchronizers(context, onChange);
     this.#views = new Views(context, onChange);
     this.#replicas = new Replicas(context, onChange);
     this.#statuses = new Statuses(this.#synchronizers);
+    this.#reporter = context.send && new StatusReporter(context.send, context);
   }
 
   get #reflectors() {
@@ -63,8 +67,14 @@ class Sync {
   async run(): Promise<void> {
     const { log, signal } = this.#context;
     log.info("sync has started");
-    await Promise.all([this.#catalog, ...this.#reflectors].map((part) => part.run(signal)));
+    await Promise.all([this.#followCatalog(), ...this.#reflectors.map((reflector) => reflector.run(signal))]);
     await this.#passes.idle();
+  }
+
+  async #followCatalog(): Promise<void> {
+    const connection = await this.#context.nats;
+    if (this.#reporter) connection?.on("reconnect", this.#reporter.resend);
+    if (connection) await this.#catalog.run(connection, this.#context.signal);
   }
 
   async #pass(): Promise<void> {
@@ -78,9 +88,9 @@ class Sync {
     const plan = this.#plan(stored, synchronizers, hasRead);
     if (plan) await this.#install(plan, writes);
 
-    const reports = new Map(
-      synchronizers.map((it) => [it, plan ? this.#report(it, plan, hasRead, writes) : this.#reportUnplanned(it)]),
-    );
+    const progress = { hasRead, pending: (file: PlannedFile) => this.#pending(file, writes) };
+    const reports = new Map(synchronizers.map((it) => [it, this.#report(it, plan, progress)]));
+    this.#tellPipeline(plan, stored, progress);
     await writes.make(this.#statuses.writes(reports, Date.now()));
     await this.#replicas.clearAbandoned();
 
@@ -140,28 +150,33 @@ class Sync {
     );
   }
 
-  #report(
-    { metadata }: LiveSynchronizer,
-    plan: SyncPlan,
-    hasRead: Progress["hasRead"],
-    { failures }: Writes,
-  ): FileReport[] {
-    const pending = ({ notes, entry }: PlannedFile) => {
-      const failure = failures.get(fileId(notes));
-      if (failure) return `the API server did not store it: ${printable(failure, 500)}`;
-      const name = secretNames.file(notes);
-      const version = this.#secrets.items.get(name)?.version;
-      if (version === undefined) return "its Secret was deleted, and is being written again.";
-      return entry?.value.content ? this.#replicas.obstacle(name, version) : undefined;
-    };
-    return reportFiles(plan.requests.get(metadata.uid) ?? [], plan.files.values(), { hasRead, pending });
+  #pending({ notes, entry }: PlannedFile, { failures }: Writes): string | undefined {
+    const failure = failures.get(fileId(notes));
+    if (failure) return `the API server did not store it: ${printable(failure, 500)}`;
+    const name = secretNames.file(notes);
+    const version = this.#secrets.items.get(name)?.version;
+    if (version === undefined) return "its Secret was deleted, and is being written again.";
+    return entry?.value.content ? this.#replicas.obstacle(name, version) : undefined;
   }
 
-  #reportUnplanned({ spec }: LiveSynchronizer): FileReport[] {
-    const lastError = this.#catalog.hasReadSettings
-      ? `the catalog has no trusted settings for the cluster ${this.#context.config.cluster}. ` +
-        "Check that the pipeline's configuration lists it, and that both have the same root key."
-      : catalogUnread;
+  #report({ metadata, spec }: LiveSynchronizer, plan: SyncPlan | undefined, progress: Progress): FileReport[] {
+    if (plan) return reportFiles(plan.requests.get(metadata.uid) ?? [], plan.files.values(), progress);
+    const lastError = this.#whyUnplanned;
     return unique(spec.allowlistPaths).map((filePath) => ({ filePath, phase: "Failed", lastError, waiting: true }));
+  }
+
+  #tellPipeline(plan: SyncPlan | undefined, { settings }: StoredCatalog, progress: Progress): void {
+    if (!this.#reporter) return;
+    if (plan && settings) {
+      const holdings = holdingsOf(plan, settings.keyId, progress);
+      this.#reporter.update(holdings, !holdings.files.some(({ phase }) => phase === "Pending"));
+    } else this.#reporter.update({ follows: [], files: [], signers: [], problem: this.#whyUnplanned }, false);
+  }
+
+  get #whyUnplanned(): string {
+    return this.#catalog.hasReadSettings
+      ? `the catalog has no trusted settings for the cluster ${this.#context.config.cluster}. ` +
+          "Check that the pipeline's configuration lists it, and that both have the same root key."
+      : catalogUnread;
   }
 }

@@ -6,7 +6,7 @@ import { explainAbsence } from "../../../agents/cluster/admission/installed.ts";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
 import { silentLog } from "../../../clients/logs/log.ts";
-import { selfSigned } from "../../../clients/tls/self-signed.ts";
+import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { limits } from "../../../schemas/limits.ts";

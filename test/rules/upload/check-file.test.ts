@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { example } from "../../../infra/local/demo/example.ts";
-
 import { formatProblem } from "../../../rules/documents/problems.ts";
 import { checkFile } from "../../../rules/upload/check-file.ts";
-import { judgeUpload } from "../../../rules/upload/judge.ts";
+import { Examination } from "../../../rules/upload/examination.ts";
+import { judgeUpload, uploadOf } from "../../../rules/upload/judge.ts";
 import { allowlist, digest, now, synchronizer, yaml } from "../../support/objects.ts";
+import { trusting } from "../../support/signing.ts";
 
 function check(text) {
   const { errors, documents } = checkFile(Buffer.from(text), now);
@@ -187,8 +188,10 @@ describe("a warning", () => {
 });
 
 describe("an upload", () => {
-  const judge = (text, kinds = ["WorkloadAllowlist"]) =>
-    judgeUpload({ bytes: Buffer.from(text), version: "1" }, { name: "s", kinds }, now);
+  function judge(text, kinds = ["WorkloadAllowlist"]) {
+    const [file, trust] = [{ bytes: Buffer.from(text), version: "1" }, trusting({ kinds })];
+    return judgeUpload(uploadOf(file, now), Examination.of(file, trust, now).conclude(new Map()), trust);
+  }
 
   test("passes whole or not at all", () => {
     const verdict = judge(`${good}---\n${limited({ name: "bad", typo: 1 })}`);
@@ -200,7 +203,7 @@ describe("an upload", () => {
   });
 
   test("of a kind that its source may not supply is refused", () => {
-    expect(judge(good, []).refusal.problems[0].message).toBe("the source s may not supply a WorkloadAllowlist");
+    expect(judge(good, []).refusal.problems[0].message).toBe("this source may not supply a WorkloadAllowlist");
   });
 
   test("with thousands of errors makes a small refusal", () => {

@@ -1,4 +1,4 @@
-import { catalogBucket, streams, subjects } from "../../schemas/subjects.ts";
+import { catalogBucket, stateBucket } from "../../schemas/subjects.ts";
 import type { Connection } from "./connection.ts";
 import { apiErrorCode, apiErrors } from "./streams.ts";
 
@@ -9,26 +9,36 @@ export interface StoredValue {
   revision: number;
 }
 
-/** The catalog as the pipeline reads and writes it. */
-export interface CatalogStore {
+/** A key-value bucket, as the pipeline reads and writes it. */
+export interface Store {
   get(key: string): Promise<StoredValue>;
   /** Writes only if the key is still at `revision`, and tells whether it was. */
   put(key: string, bytes: Uint8Array, revision: number): Promise<boolean>;
-  values(): AsyncIterable<{ key: string; bytes: Uint8Array; revision: number }>;
+  values(filter?: string): AsyncIterable<{ key: string; bytes: Uint8Array; revision: number }>;
   /** Deletes a value without trace, unless it has been written again since `revision`. */
   forget(key: string, revision: number): Promise<void>;
 }
 
-export async function jetStreamCatalog({ nats }: Connection): Promise<CatalogStore> {
+export function jetStreamCatalog(connection: Connection): Promise<Store> {
+  return openStore(connection, catalogBucket);
+}
+
+export function jetStreamState(connection: Connection): Promise<Store> {
+  return openStore(connection, stateBucket);
+}
+
+async function openStore({ nats }: Connection, name: string): Promise<Store> {
+  const stream = `KV_${name}`;
+  const subjectOf = (key: string) => `$KV.${name}.${key}`;
   const jetStream = nats.jetstream();
   const manager = await nats.jetstreamManager({ checkAPI: false });
-  const bucket = await jetStream.views.kv(catalogBucket, { bindOnly: true });
+  const bucket = await jetStream.views.kv(name, { bindOnly: true });
   return {
     // This asks the stream's leader. A direct read could come from a replica that lags.
     async get(key) {
       try {
-        const { data, seq } = await manager.streams.getMessage(streams.catalog, {
-          last_by_subj: subjects.catalogStore(key),
+        const { data, seq } = await manager.streams.getMessage(stream, {
+          last_by_subj: subjectOf(key),
         });
         return { bytes: data.length > 0 ? data : undefined, revision: seq };
       } catch (error) {
@@ -38,20 +48,20 @@ export async function jetStreamCatalog({ nats }: Connection): Promise<CatalogSto
     },
     async put(key, bytes, revision) {
       try {
-        await jetStream.publish(subjects.catalogStore(key), bytes, { expect: { lastSubjectSequence: revision } });
+        await jetStream.publish(subjectOf(key), bytes, { expect: { lastSubjectSequence: revision } });
         return true;
       } catch (error) {
         if (apiErrorCode(error) === apiErrors.wrongLastSequence) return false;
         throw error;
       }
     },
-    async *values() {
-      for await (const { key, value, operation, revision } of await bucket.history()) {
+    async *values(filter = ">") {
+      for await (const { key, value, operation, revision } of await bucket.history({ key: filter })) {
         if (operation === "PUT") yield { key, bytes: value, revision };
       }
     },
     async forget(key, revision) {
-      await manager.streams.purge(streams.catalog, { filter: subjects.catalogStore(key), seq: revision + 1 });
+      await manager.streams.purge(stream, { filter: subjectOf(key), seq: revision + 1 });
     },
   };
 }

@@ -1,0 +1,62 @@
+import { randomUUID } from "node:crypto";
+import { pause } from "../../../clients/pause.ts";
+import { Rerunner } from "../../../clients/rerunner.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import { type DecisionRecord, type DecisionsReport, mostDecisions, reports } from "../../../schemas/reports.ts";
+import type { AgentContext } from "../context.ts";
+import { reportRoom, type Sender } from "./sender.ts";
+
+const mostWaiting = 5000;
+const gatherMs = 100;
+
+/** Sends admission's decisions in batches. A review never waits for it, and what does not fit is dropped and counted. */
+export class DecisionReporter {
+  readonly #cluster: string;
+  readonly #send: Sender;
+  readonly #flusher: Rerunner;
+  readonly #waiting: DecisionRecord[] = [];
+  /** It is sent again as it is, so that a repeat has the same id. */
+  #batch: DecisionsReport | undefined;
+  #dropped = 0;
+
+  constructor(send: Sender, { config, log, signal }: Pick<AgentContext, "config" | "log" | "signal">) {
+    this.#cluster = config.cluster;
+    this.#send = send;
+    const onError = (error: unknown) =>
+      log.warn({ error: messageOf(error) }, "cannot report decisions, and will try again");
+    this.#flusher = new Rerunner(() => this.#flush(), onError, signal);
+  }
+
+  readonly record = (decision: DecisionRecord): void => {
+    if (this.#waiting.length >= mostWaiting) this.#dropped++;
+    else if (this.#waiting.push(decision) === 1 && !this.#batch) this.#flusher.requestIn(gatherMs);
+  };
+
+  /** One last try, which cannot hold up the end for long. */
+  async close(): Promise<void> {
+    const done = new AbortController();
+    const last = this.#flusher.idle().then(() => this.#flush());
+    await Promise.race([last.catch(() => undefined), pause(1000, done.signal)]);
+    done.abort();
+  }
+
+  async #flush(): Promise<void> {
+    while (this.#batch ?? this.#waiting.length > 0) {
+      this.#batch ??= this.#nextBatch();
+      await this.#send("decisions", reports.decisions, this.#batch);
+      this.#batch = undefined;
+    }
+  }
+
+  #nextBatch(): DecisionsReport {
+    let bytes = 0;
+    const firstLeft = this.#waiting.findIndex((decision, position) => {
+      bytes += Buffer.byteLength(JSON.stringify(decision));
+      return position === mostDecisions || (position > 0 && bytes > reportRoom);
+    });
+    const decisions = this.#waiting.splice(0, firstLeft < 0 ? mostDecisions : firstLeft);
+    const batch = { cluster: this.#cluster, id: randomUUID(), decisions, dropped: this.#dropped };
+    this.#dropped = 0;
+    return batch;
+  }
+}

@@ -1,0 +1,67 @@
+import type { Connection } from "../../clients/nats/connection.ts";
+import type { DeadLetter } from "../../clients/nats/dead-letters.ts";
+import { readDeadLetters, replayDeadLetter } from "../../clients/nats/dead-letters.ts";
+import { functions } from "../../functions/table.ts";
+import { counted, printable } from "../../rules/text/printable.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { FleetOptions } from "../fleet/connect.ts";
+import { observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts";
+import { toTheSecond } from "../fleet/status-text.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { exitStatus } from "../io/exit-status.ts";
+import type { OutputFormat } from "../io/output.ts";
+import { print, printJson } from "../io/output.ts";
+import { unknownName } from "../io/problems.ts";
+import { table } from "../io/table.ts";
+
+export interface DeadLetterOptions extends FleetOptions {
+  output?: OutputFormat;
+  function?: string;
+  all?: boolean;
+}
+
+export async function listDeadLetters(options: DeadLetterOptions): Promise<ExitStatus> {
+  const letters = await withConnection(observerOf(await readFleetConfig(options)), (it) => lettersIn(it, options));
+  const shown = letters.map(({ data, ...letter }) => ({ ...letter, message: Buffer.from(data).toString() }));
+  if (options.output === "json") printJson(shown);
+  else if (shown.length === 0) print("There are no dead letters.");
+  else {
+    const rows = shown.map((it) => ({
+      cells: [String(it.id), toTheSecond(it.time), it.function, String(it.attempts), printable(it.message, 200)],
+      notes: [it.error],
+    }));
+    print(table(["ID", "TIME", "FUNCTION", "ATTEMPTS", "MESSAGE"], rows).join("\n"));
+  }
+  return exitStatus.success;
+}
+
+export async function replayDeadLetters(ids: string[], options: DeadLetterOptions): Promise<ExitStatus> {
+  if (ids.length > 0 === Boolean(options.all ?? options.function)) {
+    throw new HallpassError("usage", "Give the ids from hallpass dead-letters list, or else --all or --function.");
+  }
+  return withConnection((await readFleetConfig(options)).nats, async (connection) => {
+    const letters = (await lettersIn(connection, options)).filter(
+      ({ id }) => ids.length === 0 || ids.includes(String(id)),
+    );
+    const missing = ids.find((wanted) => !letters.some(({ id }) => String(id) === wanted));
+    if (missing !== undefined) {
+      throw new HallpassError(
+        "usage",
+        `No dead letter has the id ${printable(missing)}. See hallpass dead-letters list.`,
+      );
+    }
+    for (const letter of letters) await replayDeadLetter(connection, letter);
+    print(`Queued ${counted(letters.length, "message")} again.`);
+    return exitStatus.success;
+  });
+}
+
+/** All are read before any is replayed, or one that fails again would be met again. */
+async function lettersIn(connection: Connection, { function: name }: DeadLetterOptions): Promise<DeadLetter[]> {
+  const known = functions.map((fn) => fn.name);
+  if (name !== undefined && !known.includes(name)) throw unknownName("function", name, known);
+  const letters: DeadLetter[] = [];
+  for await (const letter of readDeadLetters(connection))
+    if (name === undefined || letter.function === name) letters.push(letter);
+  return letters;
+}

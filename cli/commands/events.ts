@@ -1,0 +1,52 @@
+import { subscribe } from "../../clients/nats/subscribe.ts";
+import { allowlistsOf, describeEvent } from "../../rules/events/describe.ts";
+import { printable } from "../../rules/text/printable.ts";
+import type { EventName } from "../../schemas/event-names.ts";
+import type { HallpassEvent } from "../../schemas/events.ts";
+import type { FleetOptions } from "../fleet/connect.ts";
+import { observerOf, readFleetConfig } from "../fleet/connect.ts";
+import { toTheSecond } from "../fleet/status-text.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { untilInterrupted } from "../io/interruption.ts";
+import type { OutputFormat } from "../io/output.ts";
+import { note, print, printJson } from "../io/output.ts";
+
+export interface EventsOptions extends FleetOptions {
+  output: OutputFormat;
+  type?: EventName[];
+  cluster?: string;
+  source?: string;
+  namespace?: string;
+  allowlist?: string;
+  since?: Date;
+  follow?: boolean;
+}
+
+export async function events(options: EventsOptions): Promise<ExitStatus> {
+  const config = await readFleetConfig(options);
+  const { type: types, cluster, source, since, follow = since === undefined } = options;
+
+  return untilInterrupted(async (interrupted) => {
+    // Once a reader such as `head` has gone, there is no one to follow for.
+    const unread = new AbortController();
+    process.stdout.once("error", () => unread.abort());
+    const signal = AbortSignal.any([interrupted, unread.signal]);
+    const stream = await subscribe({ ...observerOf(config), types, cluster, source, since, follow, signal });
+    if (follow) note("Following events. Ctrl-C stops.");
+    for await (const event of stream) if (isWanted(event, options)) printEvent(event, options.output);
+  });
+}
+
+function isWanted(event: HallpassEvent, { namespace, allowlist }: EventsOptions): boolean {
+  const { data } = event;
+  return (
+    (namespace === undefined || ("workload" in data && data.workload.namespace === namespace)) &&
+    (allowlist === undefined || allowlistsOf(event).includes(allowlist))
+  );
+}
+
+function printEvent(event: HallpassEvent, output: OutputFormat): void {
+  const [, , name = ""] = event.type.split(".");
+  if (output === "json") printJson(event, 0);
+  else print(`${toTheSecond(event.time)}  ${name.padEnd(9)}  ${printable(describeEvent(event), 2000)}`);
+}

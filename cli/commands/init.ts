@@ -1,0 +1,65 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { replaceFile } from "../../clients/write-file.ts";
+import type { FirstSettings } from "../../infra/operator/config-template.ts";
+import { configTemplate, ignoredByGit } from "../../infra/operator/config-template.ts";
+import { createKeys } from "../../infra/operator/keys.ts";
+import { layout, publicMode } from "../../infra/operator/layout.ts";
+import { accountsFor, createNatsFiles, serversOf } from "../../infra/operator/nats-files.ts";
+import { shellWord } from "../../rules/text/shell.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { sourceConfig } from "../../schemas/source-config.ts";
+import { parsePipelineConfig } from "../io/config.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { exitStatus } from "../io/exit-status.ts";
+import { shownPath } from "../io/files.ts";
+import { print } from "../io/output.ts";
+
+export interface InitOptions {
+  dir: string;
+  natsUrl: string;
+  source?: string;
+  endpoint?: string;
+  region?: string;
+}
+
+export async function init(options: InitOptions): Promise<ExitStatus> {
+  const { dir, natsUrl } = options;
+  const path = (name: string) => join(dir, name);
+  const taken = [layout.config, "keys", "nats"].map(path).find((file) => existsSync(file));
+  if (taken) {
+    throw new HallpassError("usage", `${shownPath(taken)} exists, and init overwrites nothing. Give another --dir.`);
+  }
+  serversOf(natsUrl);
+  const text = configTemplate({ natsUrl, source: sourceFrom(options) });
+  const config = parsePipelineConfig(path(layout.config), Buffer.from(text));
+
+  createKeys(dir);
+  await createNatsFiles(dir, natsUrl);
+  replaceFile(path(layout.accounts), accountsFor(dir, config));
+  for (const folder of ["keys", "nats", "clusters"])
+    replaceFile(path(`${folder}/.gitignore`), ignoredByGit, publicMode);
+  for (const { folder } of config.sources) if (folder) mkdirSync(folder, { recursive: true });
+  replaceFile(path(layout.config), text, publicMode);
+
+  const typed = (name: string) => shellWord(path(name));
+  const withConfig = dir === "." ? "" : ` --config ${typed(layout.config)}`;
+  print(
+    `Wrote ${typed(layout.config)}, its keys, and a NATS server's configuration.`,
+    `Move ${typed(layout.rootPrivateKey)} offline. Only hallpass keys needs it, and no other key can replace it.`,
+    "Next:",
+    `  hallpass cluster add NAME${withConfig}`,
+    `  nats-server --config ${typed(layout.serverConfig)}`,
+    `  hallpass worker${withConfig}`,
+  );
+  return exitStatus.success;
+}
+
+function sourceFrom({ source = "bucket", endpoint, region }: InitOptions): FirstSettings["source"] {
+  const place = source.includes("://") ? { url: source } : { folder: source };
+  const settings = { name: "main", ...place, endpoint, region, default: true };
+  const [issue] = sourceConfig.safeParse(settings).error?.issues ?? [];
+  if (issue)
+    throw new HallpassError("usage", `--${issue.path[0] === "endpoint" ? "endpoint" : "source"}: ${issue.message}`);
+  return settings;
+}

@@ -1,0 +1,54 @@
+import { type Command, Option } from "commander";
+import { eventNames } from "../../schemas/event-names.ts";
+import { asDuration, asMoment, collect, lazily, outputOption } from "./options.ts";
+
+/** The commands that ask a running pipeline. */
+export function declareFleetCommands(program: Command): void {
+  fleetCommand(program, "status", "show each file, and which clusters have it")
+    .option("--cluster <name>", "only this cluster; may be repeated", collect)
+    .option("--wait <file>", "block until this version of a file is everywhere that it should be, or is refused")
+    .option("--as <path>", "with --wait: where the file was uploaded to")
+    .addOption(
+      new Option("--timeout <time>", "with --wait: when to give up").argParser(asDuration).default(300_000, "5m"),
+    )
+    .option("--skip-silent", "with --wait: do not wait for clusters that have stopped reporting")
+    .addOption(outputOption())
+    .action(lazily(async () => (await import("../commands/status.ts")).status));
+
+  fleetCommand(program, "events", "follow events, or replay them")
+    .option("--since <time>", "replay from a time, or from so long ago, such as 2h", asMoment)
+    .option("-f, --follow", "with --since: go on with new events")
+    .option(
+      "--type <names>",
+      `only these, separated by commas: ${eventNames.join(", ")}`,
+      (text, earlier: string[] = []) => [...earlier, ...text.split(",").map((name) => name.trim())],
+    )
+    .option("--cluster <name>", "only what happened in this cluster")
+    .option("--source <name>", "only what happened to this source's files")
+    .option("-n, --namespace <name>", "only decisions on workloads in this namespace")
+    .option("--allowlist <name>", "only what names this allowlist")
+    .addOption(outputOption())
+    .action(lazily(async () => (await import("../commands/events.ts")).events));
+
+  const deadLetters = program.command("dead-letters").description("see or retry what the pipeline gave up on");
+  const load = () => import("../commands/dead-letters.ts");
+  fleetCommand(deadLetters, "list", "show each message, and why it failed")
+    .option("--function <name>", "only this function's")
+    .addOption(outputOption())
+    .action(lazily(async () => (await load()).listDeadLetters));
+  fleetCommand(deadLetters, "replay", "queue messages again")
+    .argument("[id...]", "ids from the list")
+    .option("--function <name>", "all of this function's")
+    .option("--all", "all of them")
+    .action(lazily(async () => (await load()).replayDeadLetters));
+}
+
+function fleetCommand(parent: Command, name: string, description: string): Command {
+  return parent
+    .command(name)
+    .description(description)
+    .addOption(
+      new Option("--config <file>", "the pipeline's configuration; without it, hallpass.yaml").conflicts("dir"),
+    )
+    .option("--dir <dir>", "a local stack's folder, in place of --config");
+}

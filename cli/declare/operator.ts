@@ -1,0 +1,58 @@
+import { type Command, Option } from "commander";
+import { configOption, lazily } from "./options.ts";
+
+/** The commands that write the configuration and its credentials. */
+export function declareOperatorCommands(program: Command): void {
+  program
+    .command("init")
+    .description("write a configuration, its keys, and a NATS server's configuration")
+    .option("--dir <dir>", "where to write them", ".")
+    .option("--source <url>", "s3://BUCKET, gs://BUCKET or a folder; without it, the folder bucket")
+    .option("--endpoint <url>", "a server that stands in for the bucket's provider, such as MinIO")
+    .option("--region <name>", "the S3 bucket's region")
+    .option("--nats-url <urls>", "NATS, as workers and clusters will reach it", "tls://localhost:4222")
+    .action(lazily(async () => (await import("../commands/init.ts")).init));
+
+  declareClusterCommands(program.command("cluster").description("change the clusters of the fleet"));
+  declareKeyCommands(program.command("keys").description("replace the pipeline's keys"));
+}
+
+function declareClusterCommands(parent: Command): void {
+  const load = () => import("../commands/cluster.ts");
+  const command = (name: string, description: string) =>
+    parent.command(name).description(description).argument("<name>", "the cluster's name").addOption(configOption());
+  const withSettings = (it: Command) =>
+    it
+      .option("--approved-paths <list>", 'the paths that it may install, separated by commas; "" for none')
+      .option("--always-install <list>", "the paths that it installs with no synchronizer")
+      .option("--group <name>", 'the group that it is in; "" for none');
+
+  withSettings(command("add", "add a cluster, and write its credentials")).action(
+    lazily(async () => (await load()).addCluster),
+  );
+  withSettings(command("update", "change a cluster; what is left out stays as it is"))
+    .addOption(new Option("--inherit-approved-paths", "drop its own approved paths").conflicts("approvedPaths"))
+    .option("--new-credentials", "replace its credentials, and withdraw the old ones")
+    .action(lazily(async () => (await load()).updateCluster));
+  command("remove", "remove a cluster, and withdraw its credentials").action(
+    lazily(async () => (await load()).removeCluster),
+  );
+}
+
+function declareKeyCommands(parent: Command): void {
+  const load = () => import("../commands/keys.ts");
+  const command = (name: string, description: string) =>
+    parent.command(name).description(description).addOption(configOption());
+  const rootKey = () => new Option("--root-key <file>", "the root's private key, or - for standard input");
+
+  command("rotate", "sign with a new key, and go on trusting the old")
+    .addOption(rootKey())
+    .action(lazily(async () => (await load()).rotate));
+  command("retire", "stop trusting old keys, once nothing depends on them")
+    .addOption(rootKey())
+    .option("--force", "do so at once")
+    .action(lazily(async () => (await load()).retire));
+  command("renew-tls", "issue a new certificate for the NATS server").action(
+    lazily(async () => (await load()).renewTls),
+  );
+}

@@ -1,0 +1,51 @@
+import { InvalidArgumentError, Option } from "commander";
+import { profileNames } from "../../schemas/profiles.ts";
+import { millisecondsIn } from "../../schemas/time.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+
+export function lazily<Args extends unknown[]>(load: () => Promise<(...args: Args) => Promise<ExitStatus>>) {
+  return async (...args: Args): Promise<void> => {
+    process.exitCode = await (await load())(...args);
+  };
+}
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function profileOption(): Option {
+  return new Option("--profile <name>", "the constraints to apply").choices(profileNames).default("autopilot");
+}
+
+export function namespaceOption(): Option {
+  return new Option("-n, --namespace <name>", "the namespace of workloads that name none");
+}
+
+export function outputOption(): Option {
+  return new Option("-o, --output <format>", "how to print the results").choices(["text", "json"]).default("text");
+}
+
+export function configOption(): Option {
+  return new Option("--config <file>", "the pipeline's configuration").default("hallpass.yaml");
+}
+
+export function registryOption(): Option {
+  return new Option("--registry <host>", "a registry that may be asked; may be repeated").argParser(collect);
+}
+
+export function asDuration(text: string): number {
+  const ms = millisecondsIn(/^\d+$/.test(text) ? `${text}s` : text);
+  if (ms === undefined)
+    throw new InvalidArgumentError("Write a whole number and one of ms, s, m, h or d, such as 90s.");
+  return ms;
+}
+
+/** A moment, or how long ago it was. */
+export function asMoment(text: string): Date {
+  const ago = millisecondsIn(text);
+  const time =
+    ago === undefined ? (/^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : Number.NaN) : Math.max(0, Date.now() - ago);
+  if (Number.isNaN(time))
+    throw new InvalidArgumentError("Write how long ago, such as 2h, or a time, such as 2027-01-15T12:00:00Z.");
+  return new Date(time);
+}

@@ -1,0 +1,30 @@
+import { type Command, Option } from "commander";
+import { agentRoles } from "../../schemas/agent-roles.ts";
+import { configOption, lazily } from "./options.ts";
+
+/** The commands that run until they are interrupted. */
+export function declareServers(program: Command): void {
+  program
+    .command("up")
+    .description("run the whole of Hallpass on this machine, until interrupted")
+    .option("--dir <dir>", "where the stack keeps its state", ".hallpass")
+    .option("--kubeconfig <file>", "use this cluster, in warn mode, in place of a local API server")
+    .option("--advertise <address>", "with --kubeconfig: this machine's address as the API server reaches it")
+    .option("--demo", "play the example first; then stay up only in a terminal")
+    .action(lazily(async () => (await import("../commands/up.ts")).up));
+
+  program
+    .command("worker")
+    .description("run the pipeline's functions")
+    .addOption(configOption())
+    .action(lazily(async () => (await import("../commands/worker.ts")).worker));
+
+  program
+    .command("agent")
+    .description("run an agent")
+    .command("cluster")
+    .description("install allowlists in a cluster, and review its workloads")
+    .option("--config <file>", "the agent's configuration", "agent.yaml")
+    .addOption(new Option("--role <role...>", "run only these roles").choices(agentRoles))
+    .action(lazily(async () => (await import("../commands/agent-cluster.ts")).agentCluster));
+}

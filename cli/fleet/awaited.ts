@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { relative, resolve, sep } from "node:path";
+import { openSource } from "../../functions/hosts/clients.ts";
+import { sha256 } from "../../rules/catalog/keys.ts";
+import { describedVersion } from "../../rules/catalog/next-entry.ts";
+import { signatureFileOf } from "../../rules/documents/file-names.ts";
+import { fileId, resolvePath } from "../../rules/sync/paths.ts";
+import { checkFile } from "../../rules/upload/check-file.ts";
+import { uploadOf } from "../../rules/upload/judge.ts";
+import type { Entry, FileRef } from "../../schemas/catalog.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { limits, uploadLimits } from "../../schemas/limits.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { locationOf } from "../../schemas/source-config.ts";
+import { readUpTo, shownPath } from "../io/files.ts";
+import { invalidFile } from "../io/problems.ts";
+
+/** Tells whether an entry is the pipeline's word on the version that is waited for. */
+export type VersionTest = (entry: Entry) => boolean;
+
+/** `given` is a local file, or else a path in a source. `uploadedAs` says where a local file went. */
+export async function awaitedVersion(
+  given: string,
+  uploadedAs: string | undefined,
+  config: PipelineConfig,
+): Promise<VersionTest> {
+  if (uploadedAs !== undefined) return sameBytes(given, fileAt(uploadedAs, config), config);
+  if (given === "-" || existsSync(given)) return sameBytes(given, fileInFolders(given, config), config);
+
+  const file = fileAt(given, config);
+  const source = config.sources.find(({ name }) => name === file.source);
+  const version = source && (await (await openSource(source)).version(file.path));
+  if (!version) {
+    throw new HallpassError(
+      "invalid",
+      `${shownPath(given)} is neither a file here, nor in the source ${file.source}. Check the path.`,
+    );
+  }
+  return (entry) => fileId(entry) === fileId(file) && describedVersion(entry) === version;
+}
+
+async function sameBytes(path: string, file: FileRef | undefined, { sources }: PipelineConfig): Promise<VersionTest> {
+  const bytes = await readUpTo(path, uploadLimits.bytes);
+  const hash = uploadOf({ bytes, version: "" }, 0).sha256;
+  if (!hash && !file) throw invalidFile(path, checkFile(bytes).errors);
+  const signatureFile = signatureFileOf(path);
+  const signatureHash = existsSync(signatureFile) && sha256(await readUpTo(signatureFile, limits.signatureFileBytes));
+
+  return (entry) => {
+    const upload = (entry.refusal ?? entry.content)?.upload;
+    if (!upload || upload.sha256 !== hash || (file && fileId(entry) !== fileId(file))) return false;
+    // A file that arrives before its signature is refused for a moment, which is not the verdict that counts.
+    const needsSignature = sources.some(({ name, signedBy }) => name === entry.source && signedBy);
+    return !(entry.refusal && needsSignature && signatureHash && upload.signatureSha256 !== signatureHash);
+  };
+}
+
+function fileAt(text: string, { sources }: PipelineConfig): FileRef {
+  const resolved = resolvePath(text, sources.map(locationOf));
+  const [selection] = resolved.fault ? [] : resolved.selections;
+  if (selection && !selection.below) return selection;
+  const { message, remedy } = resolved.fault ?? { message: "it is a folder", remedy: "Name one file." };
+  throw new HallpassError("usage", `Cannot wait for ${shownPath(text)}: ${message}. ${remedy}`);
+}
+
+function fileInFolders(path: string, { sources }: PipelineConfig): FileRef | undefined {
+  const inside = sources.flatMap(({ name, folder }) => {
+    const parts = folder ? relative(folder, resolve(path)).split(sep) : [".."];
+    return parts[0] === ".." ? [] : { source: name, path: parts.join("/") };
+  });
+  return path === "-" ? undefined : inside[0];
+}

@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { silentLog } from "../../clients/logs/log.ts";
+import { Connection } from "../../clients/nats/connection.ts";
+import { layout } from "../../infra/operator/layout.ts";
+import { rootKeyring } from "../../rules/catalog/keys.ts";
+import { decodeText } from "../../rules/documents/decode.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { MiB } from "../../schemas/limits.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { NatsSettings } from "../../schemas/settings.ts";
+import { readPipelineConfig } from "../io/config.ts";
+import { readUpTo } from "../io/files.ts";
+import { FleetReader } from "./reader.ts";
+
+export interface FleetOptions {
+  config?: string;
+  dir?: string;
+}
+
+/** With neither option: the configuration in this folder, or else a local stack's. */
+export async function readFleetConfig({ config, dir }: FleetOptions): Promise<PipelineConfig> {
+  if (config !== undefined) return readPipelineConfig(config);
+  const folder = dir ?? [".", ".hallpass"].find((folder) => existsSync(join(folder, layout.config)));
+  if (folder === undefined) {
+    throw new HallpassError(
+      "usage",
+      `There is no ${layout.config} here. Give --config FILE, or --dir DIR for a local stack.`,
+    );
+  }
+  return readPipelineConfig(join(folder, layout.config));
+}
+
+/** The least credential that can read. */
+export function observerOf({ nats }: PipelineConfig): NatsSettings {
+  return { ...nats, credentials: nats.observer ?? nats.credentials };
+}
+
+export async function withConnection<T>(nats: NatsSettings, use: (connection: Connection) => Promise<T>): Promise<T> {
+  const connection = await Connection.open(nats, { name: "hallpass command", log: silentLog });
+  try {
+    return await use(connection);
+  } finally {
+    await connection.close();
+  }
+}
+
+export async function withFleet<T>(config: PipelineConfig, use: (fleet: FleetReader) => Promise<T>): Promise<T> {
+  const root = rootKeyring(decodeText(await readUpTo(config.keys.root, MiB)), config.keys.root);
+  return withConnection(observerOf(config), (connection) => use(new FleetReader(connection, config, root)));
+}

@@ -1,0 +1,105 @@
+import type { Connection } from "../../clients/nats/connection.ts";
+import { StreamReader } from "../../clients/nats/stream-reader.ts";
+import type { Signed } from "../../rules/catalog/envelope.ts";
+import { tryOpen } from "../../rules/catalog/envelope.ts";
+import type { Keyring } from "../../rules/catalog/keys.ts";
+import { keyringOf } from "../../rules/catalog/keys.ts";
+import type { FleetRecords } from "../../rules/status/records.ts";
+import type { RecordType } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/catalog.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { ClusterStatus } from "../../schemas/state.ts";
+import { stateRecords } from "../../schemas/state.ts";
+import { catalogKeys, stateKeys, streams, subjects } from "../../schemas/subjects.ts";
+
+/** The values under one filter of a key-value bucket. Each `catchUp` fetches only what is new. */
+class Replica<T> {
+  readonly values = new Map<string, Signed<T>>();
+  readonly #reader: StreamReader;
+  readonly #filter: string;
+  readonly #type: RecordType<T>;
+  #cursor = 1;
+
+  constructor(reader: StreamReader, filter: string, type: RecordType<T>) {
+    this.#reader = reader;
+    this.#filter = filter;
+    this.#type = type;
+  }
+
+  /** A record counts only under the key that `keyOf` gives it. */
+  async catchUp(keyring: Keyring, keyOf: (value: T) => string): Promise<Signed<T>[]> {
+    for await (const { subject, sequence, data } of this.#reader.read(this.#filter, this.#cursor)) {
+      const key = subject.split(".").slice(2).join(".");
+      const record = tryOpen(this.#type, data, keyring);
+      if (record && keyOf(record.value) === key) this.values.set(key, record);
+      else this.values.delete(key);
+      this.#cursor = sequence + 1;
+    }
+    return [...this.values.values()];
+  }
+}
+
+/** Reads the catalog and the pipeline's state, and believes only what verifies from the root key down. */
+export class FleetReader {
+  readonly connection: Connection;
+  readonly #config: PipelineConfig;
+  readonly #root: Keyring;
+  readonly #catalog: StreamReader;
+  #copy: ReturnType<FleetReader["newCopy"]> | undefined;
+
+  constructor(connection: Connection, config: PipelineConfig, root: Keyring) {
+    this.connection = connection;
+    this.#config = config;
+    this.#root = root;
+    this.#catalog = new StreamReader(connection, streams.catalog);
+  }
+
+  async read(): Promise<FleetRecords> {
+    const config = this.#config;
+    const stored = await this.#catalog.last(subjects.catalogStore(catalogKeys.keyList));
+    const list = tryOpen(records.keyList, stored?.data, this.#root);
+    if (!stored) throw new HallpassError("unavailable", "The catalog is empty. Check that a worker is running.");
+    if (!list)
+      throw new HallpassError(
+        "untrusted",
+        `The catalog's keys are not signed by ${config.keys.root}. Check that file.`,
+      );
+    // Another write of the key list means other keys, or a new stream.
+    if (this.#copy?.epoch !== stored.stamp) this.#copy = this.newCopy(stored.stamp);
+
+    const [copy, keyring] = [this.#copy, keyringOf(list.value)];
+    const [entries, settings, indexes, statuses] = await Promise.all([
+      copy.entries.catchUp(keyring, catalogKeys.file),
+      copy.settings.catchUp(keyring, ({ cluster }) => catalogKeys.cluster(cluster)),
+      copy.indexes.catchUp(keyring, ({ source, part }) => catalogKeys.indexPart(source, part)),
+      copy.statuses.catchUp(keyring, ({ report }) => stateKeys.cluster(report.cluster, report.shard)),
+      copy.exported.catchUp(keyring, (record) => stateKeys.exported(record.export, record)),
+    ]);
+    const hasSource = ({ value }: Signed<{ source: string }>) =>
+      config.sources.some(({ name }) => name === value.source);
+    const byCluster = new Map(config.clusters.map(({ name }): [string, ClusterStatus[]] => [name, []]));
+    for (const { value } of statuses) byCluster.get(value.report.cluster)?.push(value);
+    return {
+      config,
+      entries: entries.filter(hasSource),
+      settings: settings.filter(({ value }) => byCluster.has(value.cluster)),
+      indexes: indexes.filter(hasSource),
+      statuses: byCluster,
+      exported: new Map([...copy.exported.values].map(([key, { value }]) => [key, value])),
+      now: Date.now(),
+    };
+  }
+
+  private newCopy(epoch: string) {
+    const state = new StreamReader(this.connection, streams.state);
+    return {
+      epoch,
+      entries: new Replica(this.#catalog, subjects.catalogStore("files.>"), records.entry),
+      settings: new Replica(this.#catalog, subjects.catalogStore("clusters.>"), records.clusterSettings),
+      indexes: new Replica(this.#catalog, subjects.catalogStore("index.>"), records.indexPart),
+      statuses: new Replica(state, subjects.stateStore("clusters.>"), stateRecords.clusterStatus),
+      exported: new Replica(state, subjects.stateStore("exports.>"), stateRecords.exportedFile),
+    };
+  }
+}

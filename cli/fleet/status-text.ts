@@ -1,0 +1,80 @@
+import { fileId } from "../../rules/sync/paths.ts";
+import { unique } from "../../rules/text/order.ts";
+import { abridged, counted } from "../../rules/text/printable.ts";
+import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/status.ts";
+import { table } from "../io/table.ts";
+
+export function describeFleet({ files, clusters, expiring, deadLetters }: FleetStatus): string {
+  const sections = [
+    files.length > 0 ? describeFiles(files) : ["No file has been uploaded."],
+    clusters.length > 0
+      ? describeClusters(clusters)
+      : ["No cluster is configured. To add one: hallpass cluster add NAME"],
+    expiring.length > 0 ? describeExpiring(expiring) : [],
+    deadLetters > 0
+      ? [`${counted(deadLetters, "message")} could not be handled. To see why: hallpass dead-letters list`]
+      : [],
+  ];
+  return sections.flatMap((lines) => lines.join("\n") || []).join("\n\n");
+}
+
+export function describeFiles(files: FileSummary[]): string[] {
+  return table(
+    ["SOURCE", "FILE", "STATE", "GENERATION", "CLUSTERS", "IMAGES ADMITTED BY"],
+    files.map((file) => {
+      const installed = file.clusters.filter(({ state }) => state === "installed").length;
+      const ways = file.allowlists.flatMap(({ images }) => images.map(({ admittedBy }) => admittedBy));
+      const images = unique(ways).map((way) => `${way} (${ways.filter((it) => it === way).length})`);
+      const state = file.signedBy ? `${file.state}, signed` : file.state;
+      return {
+        cells: [
+          file.source,
+          file.path,
+          state,
+          String(file.generation),
+          `${installed}/${file.clusters.length}`,
+          images.join(", ") || "-",
+        ],
+        notes: notesOn(file),
+      };
+    }),
+  );
+}
+
+function notesOn({ state, problems, allowlists, clusters, exports }: FileSummary): string[] {
+  const lagging = clusters.filter((it) => it.state !== "installed" || it.silent).map(describeInstallation);
+  return [
+    ...abridged(problems, 5),
+    ...(state === "refused" && allowlists.length > 0 ? ["Its last good version stays in force."] : []),
+    ...abridged(lagging, 10),
+    ...exports.map((it) => [`export ${it.export}: ${it.state}`, ...it.notes].join(". ")),
+  ];
+}
+
+function describeInstallation({ cluster, state, generation, silent, error }: Installation): string {
+  const has = generation === null ? "has no version" : `has generation ${generation}`;
+  return `${cluster}${silent ? " (silent)" : ""}: ${state}, ${has}${error ? `: ${error}` : ""}`;
+}
+
+function describeClusters(clusters: ClusterSummary[]): string[] {
+  return table(
+    ["CLUSTER", "GROUP", "STATE", "LAST HEARD", "INSTALLED", "BEHIND"],
+    clusters.map(({ name, group, state, heardAt, installed, behind, problem }) => ({
+      cells: [name, group ?? "-", state, heardAt ? toTheSecond(heardAt) : "-", String(installed), String(behind)],
+      notes: problem ? [problem] : [],
+    })),
+  );
+}
+
+function describeExpiring(expiring: FleetStatus["expiring"]): string[] {
+  return table(
+    ["ALLOWLIST", "EXPIRY", "FILE"],
+    expiring.map((it) => ({
+      cells: [it.allowlist, `${it.expired ? "expired" : "expires"} ${toTheSecond(it.expiresAt)}`, fileId(it)],
+    })),
+  );
+}
+
+export function toTheSecond(time: string): string {
+  return time.replace(/\.\d+Z$/, "Z");
+}

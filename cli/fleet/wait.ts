@@ -1,0 +1,55 @@
+import { pause } from "../../clients/pause.ts";
+import { FleetView } from "../../rules/status/fleet.ts";
+import type { Rollout } from "../../rules/status/rollout.ts";
+import { rolloutOf } from "../../rules/status/rollout.ts";
+import { abridged, printable } from "../../rules/text/printable.ts";
+import { codeOf } from "../../schemas/errors.ts";
+import type { FileSummary } from "../../schemas/status.ts";
+import { note, warn } from "../io/output.ts";
+import type { VersionTest } from "./awaited.ts";
+import type { FleetReader } from "./reader.ts";
+
+export interface WaitOptions {
+  timeout: number;
+  skipSilent?: boolean;
+}
+
+const lookEveryMs = 200;
+/** The same bytes may have been refused before, and have just been uploaded again now that the cause is gone. */
+const secondChanceMs = 5000;
+
+/** Returns when a version is everywhere that it should be, or cannot get there, or time is up. */
+export async function waitForRollout(
+  fleet: FleetReader,
+  isAwaited: VersionTest,
+  options: WaitOptions,
+): Promise<Rollout & { files: FileSummary[] }> {
+  const startedAt = Date.now();
+  for (let told = ""; ; await pause(lookEveryMs)) {
+    const records = await fleet.read().catch((error: unknown) => {
+      if (codeOf(error) !== "unavailable" || Date.now() - startedAt >= options.timeout) throw error;
+    });
+    if (!records) continue;
+    const view = new FleetView(records);
+    const files = records.entries.filter(({ value }) => isAwaited(value)).map(({ value }) => view.file(value));
+    const rollout = rolloutOf(files, options);
+    const waited = Date.now() - startedAt;
+
+    const mayBeOld = rollout.outcome === "refused" && files.some(({ generation }) => generation < startedAt);
+    if (waited >= options.timeout || (rollout.outcome !== "waiting" && !(mayBeOld && waited < secondChanceMs))) {
+      if (rollout.outcome === "done") warnOfGaps(files, view);
+      return { ...rollout, files };
+    }
+    const news = abridged(rollout.reasons, 5).join("; ");
+    if (rollout.outcome === "waiting" && news !== told) note(`Waiting: ${printable(news, 1000)}`);
+    told = news;
+  }
+}
+
+function warnOfGaps(files: FileSummary[], { clusters }: FleetView): void {
+  const unheard = clusters.filter(({ state }) => state !== "reporting").map(({ name }) => name);
+  if (unheard.length > 0) warn(`not reporting, and so perhaps without it: ${abridged(unheard, 20).join(", ")}`);
+  if (files.every((file) => file.clusters.length + file.exports.length === 0)) {
+    warn("no cluster asks for this file. Name it in an AllowlistSynchronizer, or in alwaysInstall");
+  }
+}

@@ -1,0 +1,79 @@
+import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { pause } from "../../clients/pause.ts";
+import { replaceFile } from "../../clients/write-file.ts";
+import { layout } from "../../infra/operator/layout.ts";
+import { accountsFor } from "../../infra/operator/nats-files.ts";
+import { isRecord } from "../../rules/documents/values.ts";
+import { editDocuments, writeDocuments } from "../../rules/documents/write.ts";
+import { codeOf, HallpassError } from "../../schemas/errors.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { configDocument, parsePipelineConfig } from "./config.ts";
+import { readUpTo, shownPath } from "./files.ts";
+import { warn } from "./output.ts";
+
+/** The clusters of a configuration, as they are written in it. */
+export type WrittenClusters = Record<string, unknown>[];
+
+const patienceMs = 20_000;
+
+/**
+ * Changes a configuration's list of clusters, and the NATS accounts that follow from it. Nothing is written unless the
+ * result is valid. `prepare` then writes any files that it depends on. Returns the accounts' file, if that has changed.
+ */
+export function editClusters(
+  path: string,
+  change: (clusters: WrittenClusters) => WrittenClusters,
+  prepare: (config: PipelineConfig) => void = () => undefined,
+): Promise<string | undefined> {
+  return locked(path, async () => {
+    const original = await readUpTo(path, uploadLimits.bytes);
+    const { value } = configDocument(path, original);
+    const written = value.clusters ?? [];
+    if (!Array.isArray(written) || !written.every(isRecord)) parsePipelineConfig(path, original);
+    const changed = { ...value, clusters: change([written].flat().filter(isRecord)) };
+    const edited = editDocuments(original, [changed]);
+    const text = edited ?? writeDocuments([changed]);
+    const config = parsePipelineConfig(path, Buffer.from(text));
+
+    const accountsFile = join(dirname(path), layout.accounts);
+    const accounts = existsSync(accountsFile) ? accountsFor(dirname(path), config) : undefined;
+    if (!accounts) warn(`there is no ${shownPath(accountsFile)}, so NATS's accounts are yours to keep up to date`);
+    prepare(config);
+    if (!edited)
+      warn(
+        `the layout could not be kept. The old file is ${shownPath(replaceFile(`${path}.${Date.now()}.bak`, original))}`,
+      );
+    replaceFile(path, text, statSync(path).mode);
+    return accounts && accounts !== readFileSync(accountsFile, "utf8")
+      ? replaceFile(accountsFile, accounts)
+      : undefined;
+  });
+}
+
+/** Two commands at once would each write the file without the other's change. */
+export async function locked<T>(path: string, action: () => Promise<T>): Promise<T> {
+  await readUpTo(path, 0);
+  const lock = `${path}.lock`;
+  for (const deadline = performance.now() + patienceMs; !tryToTake(lock); await pause(50)) {
+    if (performance.now() > deadline) {
+      throw new HallpassError("unavailable", `${shownPath(lock)} exists. If no other hallpass is running, delete it.`);
+    }
+  }
+  try {
+    return await action();
+  } finally {
+    rmSync(lock, { force: true });
+  }
+}
+
+function tryToTake(lock: string): boolean {
+  try {
+    writeFileSync(lock, "", { flag: "wx" });
+    return true;
+  } catch (error) {
+    if (codeOf(error) === "EEXIST") return false;
+    throw error;
+  }
+}

@@ -1,0 +1,132 @@
+import {
+  type FileMetadata,
+  type GetFilesOptions,
+  type GetFilesResponse,
+  type Bucket as SdkBucket,
+  Storage,
+} from "@google-cloud/storage";
+import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
+import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
+import { readPast } from "../read-stream.ts";
+import type { Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
+
+const requestMs = 30_000;
+
+/** Google Cloud Storage. A version is the object's generation, which has 64 bits and so never becomes a number. */
+export class GcsBucket implements Bucket, WritableBucket {
+  readonly #bucket: SdkBucket;
+  readonly #prefix: string;
+
+  constructor(config: Pick<SourceConfig, "name" | "url" | "endpoint" | "credentials">) {
+    const { bucket = "", prefix } = locationOf(config);
+    this.#prefix = prefix;
+    this.#bucket = new Storage({
+      apiEndpoint: config.endpoint,
+      keyFilename: config.credentials,
+      useAuthWithCustomEndpoint: config.credentials !== undefined,
+      // Objects need no project, and without one the SDK would go looking for it.
+      projectId: "-",
+      timeout: requestMs,
+      // The work queue does the retrying.
+      retryOptions: { autoRetry: false },
+    }).bucket(bucket.slice("gs://".length));
+  }
+
+  read(path: string, maxBytes: number): Promise<BucketFile | undefined> {
+    return this.#unlessAbsent(path, async () => {
+      let generation: unknown;
+      // The SDK turns a generation that it is given into a number, so we read the newest and see which that was.
+      const stream = this.#file(path).createReadStream();
+      stream.on("response", ({ headers }) => {
+        generation = headers["x-goog-generation"];
+      });
+      const timer = setTimeout(() => stream.destroy(new Error("it did not answer in time")), requestMs);
+      const bytes = await readPast(stream, maxBytes).finally(() => clearTimeout(timer));
+      return { bytes, version: versionOf(generation), versionId: versionOf(generation) };
+    });
+  }
+
+  async version(path: string): Promise<string | undefined> {
+    return (await this.describe(path))?.version;
+  }
+
+  async list(): Promise<Map<string, string>> {
+    return new Map([...(await this.describeAll())].map(([path, { version }]) => [path, version]));
+  }
+
+  describe(path: string): Promise<StoredObject | undefined> {
+    return this.#unlessAbsent(path, async () => objectOf((await this.#file(path).getMetadata())[0]));
+  }
+
+  describeAll(): Promise<Map<string, StoredObject>> {
+    return this.#attempt("", async () => {
+      const objects = new Map<string, StoredObject>();
+      let query: GetFilesOptions | null = { prefix: this.#prefix, autoPaginate: false };
+      while (query) {
+        const [files, next, reply]: GetFilesResponse = await this.#bucket.getFiles(query);
+        // A proxy's page of HTML would otherwise pass for an empty bucket.
+        if (Object(reply).kind !== "storage#objects") throw new Error("the reply is not a listing");
+        for (const { name, metadata } of files) objects.set(name.slice(this.#prefix.length), objectOf(metadata));
+        query = next;
+      }
+      return objects;
+    });
+  }
+
+  write(path: string, text: string, labels: Record<string, string>, over = "0"): Promise<string | undefined> {
+    return this.#attempt(path, async () => {
+      const file = this.#file(path);
+      const metadata = { contentType: "application/yaml", metadata: labels };
+      const options = { resumable: false, metadata, preconditionOpts: { ifGenerationMatch: over } };
+      return (await unlessOvertaken(file.save(text, options))) ? versionOf(file.metadata.generation) : undefined;
+    });
+  }
+
+  delete(path: string, version: string): Promise<boolean> {
+    const options = { ifGenerationMatch: version, ignoreNotFound: true };
+    return this.#attempt(path, () => unlessOvertaken(this.#file(path).delete(options)));
+  }
+
+  #file(path: string) {
+    return this.#bucket.file(this.#prefix + path);
+  }
+
+  /** A 404 may be for the bucket. A listing that works shows that it was for the object. */
+  #unlessAbsent<T>(path: string, request: () => Promise<T>): Promise<T | undefined> {
+    return this.#attempt(path, () =>
+      request().catch(async (error: unknown) => {
+        if (codeOf(error) !== 404) throw error;
+        await this.#bucket.getFiles({ prefix: this.#prefix, maxResults: 1, autoPaginate: false });
+        return undefined;
+      }),
+    );
+  }
+
+  async #attempt<T>(path: string, request: () => Promise<T>): Promise<T> {
+    try {
+      return await request();
+    } catch (cause) {
+      const place = `gs://${this.#bucket.name}/${this.#prefix}${path}`;
+      throw new HallpassError("unavailable", `${place}: ${messageOf(cause).slice(0, 500)}`, { cause });
+    }
+  }
+}
+
+async function unlessOvertaken(write: Promise<unknown>): Promise<boolean> {
+  try {
+    await write;
+    return true;
+  } catch (error) {
+    if (codeOf(error) === 412) return false;
+    throw error;
+  }
+}
+
+function objectOf({ generation, metadata }: FileMetadata): StoredObject {
+  return { version: versionOf(generation), labels: metadata ?? {} };
+}
+
+function versionOf(generation: unknown): string {
+  if (typeof generation !== "string") throw new Error("the reply has no generation");
+  return generation;
+}

@@ -1,0 +1,40 @@
+import { HallpassError } from "../../schemas/errors.ts";
+import { streams, subjects } from "../../schemas/subjects.ts";
+import { deadLetterHeaders, formDecode } from "../../schemas/work.ts";
+import type { Connection } from "./connection.ts";
+import { StreamReader } from "./stream-reader.ts";
+
+export interface DeadLetter {
+  id: number;
+  function: string;
+  time: string;
+  subject: string;
+  attempts: number;
+  error: string;
+  data: Uint8Array;
+}
+
+/** Oldest first. */
+export async function* readDeadLetters(connection: Connection): AsyncIterable<DeadLetter> {
+  const reader = new StreamReader(connection, streams.deadLetters);
+  for await (const { sequence, subject, stamp, data, header } of reader.read(subjects.deadLetters("*"))) {
+    yield {
+      id: sequence,
+      function: subject.slice(subjects.deadLetters("").length),
+      time: new Date(stamp).toISOString(),
+      subject: header(deadLetterHeaders.subject),
+      attempts: Number(header(deadLetterHeaders.attempts)),
+      error: formDecode(header(deadLetterHeaders.error)),
+      data,
+    };
+  }
+}
+
+/** Queues the message again, and only then deletes the letter. */
+export async function replayDeadLetter({ nats }: Connection, { id, subject, data }: DeadLetter): Promise<void> {
+  if (!/^hallpass\.(work|reports)\.\S+$/.test(subject)) {
+    throw new HallpassError("invalid", `Dead letter ${id} did not come from a queue of ours, and is not replayed.`);
+  }
+  await nats.jetstream().publish(subject, data);
+  await (await nats.jetstreamManager({ checkAPI: false })).streams.deleteMessage(streams.deadLetters, id, false);
+}

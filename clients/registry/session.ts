@@ -1,0 +1,126 @@
+import * as z from "zod";
+import { codeOf, HallpassError, messageOf, Postponed } from "../../schemas/errors.ts";
+import { jsonOrNothing } from "../json.ts";
+import { pause } from "../pause.ts";
+import { type Challenge, parseChallenges } from "./challenge.ts";
+import { type Credentials, credentialsFor } from "./credentials.ts";
+import { type Exchange, exchange, isLoopback, type Reply, type Route, retryAfterMs } from "./http.ts";
+
+export interface RegistrySettings {
+  /** In its canonical spelling. */
+  host: string;
+  /** Certificate authorities in PEM form, in place of the system's. */
+  ca?: string[];
+  dockerConfig?: string;
+}
+
+const token = z
+  .string()
+  .regex(/^[!-~]*$/)
+  .optional();
+const tokenReply = z.object({ token, access_token: token });
+
+/** A shorter `Retry-After` is waited out on the spot. */
+const patienceMs = 3000;
+const restMs = 1000;
+
+export function originOf(host: string): URL {
+  return new URL(`https://${host === "docker.io" ? "registry-1.docker.io" : host}`);
+}
+
+/** Requests to one registry, with its authentication, and with the pauses that it asks for. */
+export class Session {
+  readonly #settings: RegistrySettings;
+  readonly #route: Route;
+  readonly #origin: URL;
+  /** By repository. */
+  readonly #authorizations = new Map<string, string>();
+  #outage: { until: number; message: string } | undefined;
+
+  constructor(settings: RegistrySettings) {
+    this.#settings = settings;
+    this.#origin = originOf(settings.host);
+    this.#route = { isLoopback: isLoopback(this.#origin), ca: settings.ca };
+  }
+
+  /** Throws `unavailable` for an outage, and asks nothing more until it should be over. */
+  async get(repository: string, path: string, accept?: string): Promise<Reply> {
+    const { until = 0, message = "" } = this.#outage ?? {};
+    if (until > performance.now()) throw new Postponed(message, until - performance.now());
+    try {
+      return await this.#getAuthorized(repository, path, accept);
+    } catch (cause) {
+      if (codeOf(cause) !== "unavailable") throw cause;
+      const afterMs = cause instanceof Postponed ? cause.afterMs : restMs;
+      this.#outage = { until: performance.now() + afterMs, message: messageOf(cause) };
+      throw new Postponed(messageOf(cause), afterMs, { cause });
+    }
+  }
+
+  async #getAuthorized(repository: string, path: string, accept?: string): Promise<Reply> {
+    const ask = () => this.#ask(`/v2/${repository}/${path}`, accept, this.#authorizations.get(repository));
+    const reply = await ask();
+    // A challenge from where we were redirected to is not the registry's, and gets no credentials.
+    if (reply.status !== 401 || reply.url.origin !== this.#origin.origin) return reply;
+    const authorization = await this.#answer(parseChallenges(reply.headers["www-authenticate"] ?? ""), repository);
+    if (!authorization) return reply;
+    if (this.#authorizations.size >= 1000) this.#authorizations.clear();
+    this.#authorizations.set(repository, authorization);
+    return ask();
+  }
+
+  /** On loopback, and only there, a server that does not speak TLS is asked again in plain HTTP. */
+  async #ask(path: string, accept: string | undefined, authorization: string | undefined): Promise<Reply> {
+    const url = new URL(path, this.#origin);
+    try {
+      return await this.#exchange({ url, accept, authorization });
+    } catch (error) {
+      const isPlain = error instanceof Error && codeOf(error.cause) === "EPROTO";
+      if (!isPlain || url.protocol !== "https:" || !this.#route.isLoopback || this.#route.ca) throw error;
+      this.#origin.protocol = "http:";
+      return this.#ask(path, accept, authorization);
+    }
+  }
+
+  async #answer(challenges: Challenge[], repository: string): Promise<string | undefined> {
+    const { host, dockerConfig } = this.#settings;
+    const credentials = dockerConfig ? await credentialsFor(host, dockerConfig) : undefined;
+    const bearer = challenges.find(({ scheme }) => scheme === "bearer");
+    if (!bearer) return basicHeader(credentials);
+
+    const reply = await this.#exchange(tokenRequest(bearer, repository, credentials));
+    const tokens = reply.status === 200 ? tokenReply.safeParse(jsonOrNothing(reply.body.toString())).data : undefined;
+    const granted = tokens?.token || tokens?.access_token;
+    return granted && `Bearer ${granted}`;
+  }
+
+  async #exchange(request: Exchange): Promise<Reply> {
+    for (let tries = 1; ; tries++) {
+      const reply = await exchange(request, this.#route);
+      if (reply.status < 500 && reply.status !== 429 && reply.status !== 408) return reply;
+      const afterMs = retryAfterMs(reply);
+      if (afterMs === undefined || afterMs > patienceMs || tries === 3) {
+        throw new Postponed(`${reply.url.host} answered ${reply.status}`, afterMs ?? restMs);
+      }
+      await pause(afterMs);
+    }
+  }
+}
+
+function tokenRequest({ parameters }: Challenge, repository: string, credentials: Credentials | undefined): Exchange {
+  const realm = parameters.get("realm") ?? "";
+  if (!URL.canParse(realm)) throw new HallpassError("untrusted", "it names no token service");
+  const url = new URL(realm);
+  const query = credentials?.identityToken ? new URLSearchParams() : url.searchParams;
+  query.set("service", parameters.get("service") ?? "");
+  for (const scope of (parameters.get("scope") ?? `repository:${repository}:pull`).split(" "))
+    query.append("scope", scope);
+  if (!credentials?.identityToken) return { url, authorization: basicHeader(credentials) };
+
+  const grant = { grant_type: "refresh_token", refresh_token: credentials.identityToken, client_id: "hallpass" };
+  return { url, form: new URLSearchParams([...query, ...Object.entries(grant)]) };
+}
+
+function basicHeader(credentials: Credentials | undefined): string | undefined {
+  return credentials?.basic && `Basic ${credentials.basic}`;
+}

@@ -1,0 +1,61 @@
+import { sha256 } from "../rules/catalog/keys.ts";
+import { openEntry } from "../rules/catalog/open-entry.ts";
+import { writeDocuments } from "../rules/documents/write.ts";
+import { exportPath, ownerLabels, ownerOf } from "../rules/export/plan.ts";
+import { fileId } from "../rules/sync/paths.ts";
+import type { FileRef } from "../schemas/catalog.ts";
+import { HallpassError } from "../schemas/errors.ts";
+import { type ExportedFile, stateRecords } from "../schemas/state.ts";
+import { catalogKeys, stateKeys } from "../schemas/subjects.ts";
+import { type Clients, defineFunction, type Export } from "./function.ts";
+import { readState, writeState } from "./state.ts";
+import { exportHints, sendHint } from "./triggers.ts";
+
+const mostConflicts = 5;
+
+/** Makes a file's copy in a GCS bucket agree with the catalog, for GKE Autopilot clusters to sync from. */
+export const exportGke = defineFunction({
+  name: "export-gke",
+  on: exportHints,
+  async handle({ export: name, source, path }, clients) {
+    const target = clients.exports.get(name);
+    if (!target) throw new HallpassError("unavailable", `the configuration has no export named ${name}`);
+    for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
+      if (await tryToExport({ source, path }, target, clients)) return;
+    }
+    throw new HallpassError("unavailable", `the copy of ${path} in ${name} keeps changing`);
+  },
+});
+
+/** The object is read before the catalog. A newer entry then either shows in the catalog or fails our write. */
+async function tryToExport(file: FileRef, { name, plan, bucket }: Export, clients: Clients): Promise<boolean> {
+  const [path, entryKey, recordKey] = [exportPath(file), catalogKeys.file(file), stateKeys.exported(name, file)];
+  const before = await readState(stateRecords.exportedFile, recordKey, clients);
+  const object = await bucket.describe(path);
+  const stored = await clients.catalog.get(entryKey);
+  const entry = openEntry(entryKey, stored.bytes, clients.keys.keyring)?.value;
+  if (!entry && plan.covers(file)) {
+    // Absence removes nothing: the catalog may be being rebuilt. A verdict on the file will bring us back here.
+    await sendHint(clients.bus, file);
+    return true;
+  }
+
+  const { allowlists, skipped } = plan.choose(entry, clients.now());
+  const record: ExportedFile = { ...file, export: name, generation: entry?.generation ?? 0, exported: [], skipped };
+  const owner = object && ownerOf(path, object.labels);
+  if (object && (!owner || fileId(owner) !== fileId(file))) {
+    if (allowlists.length > 0)
+      record.error = `${path} is there already, and is not ours. Delete it, or export to another folder`;
+  } else if (allowlists.length > 0) {
+    const text = writeDocuments(allowlists.map(({ document }) => document));
+    const labels = { ...ownerLabels(file), "hallpass-sha256": sha256(text) };
+    const isThere = object?.version === before.value?.version && object?.labels["hallpass-sha256"] === sha256(text);
+    record.version = isThere ? object?.version : await bucket.write(path, text, labels, object?.version);
+    record.exported = allowlists.map(({ name }) => name);
+    if (record.version === undefined) return false;
+  } else if (object && !(await bucket.delete(path, object.version))) return false;
+
+  // A hint for a newer entry may have found nothing to do, before our write landed.
+  if ((await clients.catalog.get(entryKey)).revision !== stored.revision) return false;
+  return writeState(stateRecords.exportedFile, recordKey, record, before.revision, clients);
+}

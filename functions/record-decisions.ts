@@ -1,0 +1,16 @@
+import { decisionEvents } from "../rules/events/cluster-events.ts";
+import { reports } from "../schemas/reports.ts";
+import { emit } from "./announce.ts";
+import { defineFunction } from "./function.ts";
+import { clusterReports } from "./triggers.ts";
+
+/** Turns a cluster's batch of admission decisions into events. */
+export const recordDecisions = defineFunction({
+  name: "record-decisions",
+  on: clusterReports("decisions", reports.decisions),
+  async handle({ report }, clients) {
+    const { cluster, dropped } = report;
+    if (dropped > 0) clients.log.warn({ cluster, dropped }, "a cluster could not report some of its decisions");
+    await emit(decisionEvents(report), clients);
+  },
+});

@@ -1,0 +1,54 @@
+import { installationEvents } from "../rules/events/cluster-events.ts";
+import { HallpassError } from "../schemas/errors.ts";
+import { reports, type StatusReport } from "../schemas/reports.ts";
+import { type ClusterStatus, stateRecords } from "../schemas/state.ts";
+import { stateKeys } from "../schemas/subjects.ts";
+import { emit } from "./announce.ts";
+import { type Clients, defineFunction } from "./function.ts";
+import { readState, writeState } from "./state.ts";
+import { clusterReports } from "./triggers.ts";
+
+const mostConflicts = 10;
+const mostSkewMs = 5 * 60_000;
+
+/** Keeps each cluster's newest report of what it has installed. */
+export const recordStatus = defineFunction({
+  name: "record-status",
+  on: clusterReports("status", reports.status),
+  async handle(status, clients) {
+    const { cluster, shard } = status.report;
+    const key = stateKeys.cluster(cluster, shard);
+    for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
+      const { value: stored, revision } = await readState(stateRecords.clusterStatus, key, clients);
+      if (stored && !supersedes(status, stored)) return;
+      const earlier = await earlierReports(status.report, stored?.report, clients);
+      await emit(installationEvents(status.report, earlier, status.heardAt), clients);
+      if (await writeState(stateRecords.clusterStatus, key, status, revision, clients)) return;
+    }
+    throw new HallpassError("unavailable", `the status of ${cluster} keeps changing`);
+  },
+});
+
+/** A report that a wrong clock dated in the future must not shut out all that come after the clock is put right. */
+function supersedes(next: ClusterStatus, stored: ClusterStatus): boolean {
+  const wasMisdated = stored.report.generation > stored.heardAt + mostSkewMs;
+  return (
+    next.report.generation > stored.report.generation ||
+    (wasMisdated && next.heardAt > stored.heardAt && next.report.generation < stored.report.generation - mostSkewMs)
+  );
+}
+
+/** When a cluster changes its number of shards, its files move between them. */
+async function earlierReports(
+  { cluster, shards }: StatusReport,
+  same: StatusReport | undefined,
+  clients: Clients,
+): Promise<StatusReport[]> {
+  if (same?.shards === shards) return [same];
+  const found: StatusReport[] = [];
+  for (let shard = 0; shard < Math.max(shards, same?.shards ?? 0); shard++) {
+    const { value } = await readState(stateRecords.clusterStatus, stateKeys.cluster(cluster, shard), clients);
+    if (value) found.push(value.report);
+  }
+  return found;
+}

@@ -1,0 +1,103 @@
+import pMap from "p-map";
+import type { Registry } from "../../clients/registry/registry.ts";
+import { type Finding, type Question, questionId } from "../../rules/images/judge.ts";
+import {
+  checkBundleSignature,
+  checkLegacySignature,
+  type Proof,
+  type Shortfall,
+  shortfalls,
+  signaturePredicate,
+} from "../../rules/signatures/image.ts";
+import type { Findings } from "../../rules/upload/examination.ts";
+import { codeOf, messageOf } from "../../schemas/errors.ts";
+import { limits } from "../../schemas/limits.ts";
+import type { Descriptor } from "../../schemas/oci.ts";
+
+const bundleType = "application/vnd.dev.sigstore.bundle";
+const legacyType = "application/vnd.dev.cosign.simplesigning.v1+json";
+const legacyAttestationType = "application/vnd.dsse.envelope.v1+json";
+
+/** Of each format, for one image. */
+const mostSignatures = 100;
+
+export async function findAll(
+  questions: Question[],
+  find: (question: Question) => Promise<Finding>,
+): Promise<Findings> {
+  const answer = async (question: Question) => [questionId(question), await find(question)] as const;
+  return new Map(await pMap(questions, answer, { concurrency: 4 }));
+}
+
+/** Asks a registry about one digest. An outage is thrown, since it says nothing of the image. */
+export async function lookUp(question: Question, registries: ReadonlyMap<string, Registry>): Promise<Finding> {
+  const { repository, digest, keys } = question;
+  const registry = registries.get(repository.host);
+  if (!registry) return { is: "unchecked", why: `${repository.host} is not configured` };
+  try {
+    const manifest = await registry.manifest(repository.path, digest);
+    if (!manifest) return { is: "missing" };
+    const proof = keys.length > 0 ? await bestProof(question, registry) : undefined;
+    if (typeof proof === "string") return { is: proof };
+    const children = manifest.manifests.map((child) => child.digest);
+    return { is: "verified", image: { repository: repository.name, digest, children, signedBy: proof?.id } };
+  } catch (error) {
+    if (codeOf(error) === "untrusted") return { is: "unchecked", why: messageOf(error) };
+    if (codeOf(error) === "invalid") return { is: "damaged", why: messageOf(error) };
+    throw error;
+  }
+}
+
+async function bestProof(question: Question, registry: Registry): Promise<Proof> {
+  const found = new Set<Shortfall>();
+  for (const proofs of [bundleProofs, legacyProofs]) {
+    for await (const proof of proofs(question, registry)) {
+      if (typeof proof !== "string") return proof;
+      found.add(proof);
+    }
+  }
+  return shortfalls.find((shortfall) => found.has(shortfall)) ?? "unsigned";
+}
+
+/** What a referrer says of itself is unsigned, and often wrong. It decides only what is read first, or not at all. */
+async function* bundleProofs({ repository, digest, keys }: Question, registry: Registry): AsyncIterable<Proof> {
+  const promise = (it: Descriptor) =>
+    Number(predicateOf(it) === signaturePredicate) + Number(it.artifactType?.startsWith(bundleType) ?? false);
+  const referrers = (await registry.referrers(repository.path, digest)).toSorted((a, b) => promise(b) - promise(a));
+  for (const referrer of referrers.slice(0, mostSignatures)) {
+    const manifest = await unlessDamaged(registry.manifest(repository.path, referrer.digest));
+    const layer = manifest?.layers.find(({ mediaType }) => mediaType.startsWith(bundleType));
+    if (!manifest || !layer) continue;
+    if ((predicateOf(manifest) ?? signaturePredicate) !== signaturePredicate) yield "attestation";
+    else {
+      const bundle = await contentOf(layer, repository.path, registry);
+      if (bundle) yield checkBundleSignature(bundle, digest, keys);
+    }
+  }
+}
+
+async function* legacyProofs({ repository, digest, keys }: Question, registry: Registry): AsyncIterable<Proof> {
+  const manifest = await unlessDamaged(registry.manifest(repository.path, `${digest.replace(":", "-")}.sig`));
+  for (const layer of manifest?.layers.slice(-mostSignatures) ?? []) {
+    if (layer.mediaType === legacyAttestationType) yield "attestation";
+    const signature = layer.mediaType === legacyType && layer.annotations?.["dev.cosignproject.cosign/signature"];
+    const payload = signature && (await contentOf(layer, repository.path, registry));
+    if (payload) yield checkLegacySignature(payload, signature, digest, keys);
+  }
+}
+
+function predicateOf({ annotations }: Pick<Descriptor, "annotations">): string | undefined {
+  return annotations?.["dev.sigstore.bundle.predicateType"];
+}
+
+async function contentOf(layer: Descriptor, repository: string, registry: Registry): Promise<Buffer | undefined> {
+  return layer.size > limits.registryManifestBytes ? undefined : unlessDamaged(registry.blob(repository, layer.digest));
+}
+
+/** One broken thing beside an image must not hide a good signature. */
+function unlessDamaged<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error: unknown) => {
+    if (codeOf(error) === "invalid") return undefined;
+    throw error;
+  });
+}

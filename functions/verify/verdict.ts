@@ -1,0 +1,79 @@
+import { seal } from "../../rules/catalog/envelope.ts";
+import { openEntry } from "../../rules/catalog/open-entry.ts";
+import { answers, type Question, questionId } from "../../rules/images/judge.ts";
+import { Examination, type Findings } from "../../rules/upload/examination.ts";
+import { judgeUpload, reexamination, uploadOf } from "../../rules/upload/judge.ts";
+import { type Entry, records, type Upload, type Verdict } from "../../schemas/catalog.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import type { Hint } from "../../schemas/work.ts";
+import { type Clients, type Source, sourceNamed } from "../function.ts";
+
+/** Answers questions about digests, or with nothing says that it cannot. */
+export type Finder = (questions: Question[]) => Promise<Findings | undefined>;
+
+type Judgement = Pick<Verdict, "content" | "refusal">;
+
+/** Reads a file as it is now, whatever the event said, and sends a verdict. Tells whether `find` allowed one. */
+export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): Promise<boolean> {
+  const source = sourceNamed(hint.source, clients);
+  const judgement = await judgeCurrent(hint, source, clients, find);
+  if (!judgement) return false;
+  const { path, reissue } = hint;
+  const verdict: Verdict = { source: hint.source, path, trust: source.trustHash, reissue, ...judgement };
+  await clients.bus.publish(subjects.verdicts, seal(records.verdict, verdict, clients.keys.signer));
+  return true;
+}
+
+async function judgeCurrent(
+  hint: Hint,
+  source: Source,
+  clients: Clients,
+  find: Finder,
+): Promise<Judgement | undefined> {
+  const { trust, trustHash, bucket } = source;
+  const file = await bucket.read(hint.path, uploadLimits.bytes);
+  if (!file) return {};
+
+  let reading: Promise<Entry | undefined> | undefined;
+  const published = () => (reading ??= readEntry(hint, clients));
+  async function judge(upload: Upload, examination: Examination): Promise<Judgement | undefined> {
+    const questions = examination.isHopeless ? [] : examination.questions;
+    const findings: Findings | undefined =
+      questions.length > 0 ? await findBeyond(await published(), questions, find) : new Map();
+    return findings && judgeUpload(upload, examination.conclude(findings), trust);
+  }
+
+  const now = clients.now();
+  const judgement = await judge(uploadOf(file, now), Examination.of(file, trust, now));
+  if (!judgement?.refusal) return judgement;
+
+  // The bucket no longer has the last good version, so after a change of trust it is taken from the catalog.
+  const { content, trust: earlierTrust } = (await published()) ?? {};
+  const lastGood = content && earlierTrust !== trustHash && reexamination(content, trust, now);
+  if (!lastGood) return judgement;
+  const again = await judge(content.upload, lastGood);
+  return again && { ...judgement, content: again.content };
+}
+
+/** A digest that a file already has stays verified, so neither an outage nor a pruned registry can take it away. */
+async function findBeyond(
+  entry: Entry | undefined,
+  questions: Question[],
+  find: Finder,
+): Promise<Findings | undefined> {
+  const known: Findings = new Map();
+  for (const question of questions) {
+    const image = entry?.content?.images.find((image) => answers(image, question));
+    const signedBy = question.keys.length > 0 ? image?.signedBy : undefined;
+    if (image) known.set(questionId(question), { is: "verified", image: { ...image, signedBy } });
+  }
+  const open = questions.filter((question) => !known.has(questionId(question)));
+  const found = open.length > 0 ? await find(open) : [];
+  return found && new Map([...known, ...found]);
+}
+
+async function readEntry(hint: Hint, { catalog, keys }: Clients): Promise<Entry | undefined> {
+  const key = catalogKeys.file(hint);
+  return openEntry(key, (await catalog.get(key)).bytes, keys.keyring)?.value;
+}

@@ -1,0 +1,39 @@
+import { sha256 } from "../../rules/catalog/keys.ts";
+import { answers, type Finding, type Question, questionId } from "../../rules/images/judge.ts";
+import { stateRecords } from "../../schemas/state.ts";
+import { stateKeys } from "../../schemas/subjects.ts";
+import { type Clients, defineFunction } from "../function.ts";
+import { readState, writeState } from "../state.ts";
+import { imageHints } from "../triggers.ts";
+import { findAll, lookUp } from "./look-up.ts";
+import { sendVerdict } from "./verdict.ts";
+
+const cacheMs = 24 * 60 * 60 * 1000;
+
+/** Judges a file with the registries' help. It reads the file afresh, so a retry never works on an old version. */
+export const verifyImages = defineFunction({
+  name: "verify-images",
+  on: imageHints,
+  async handle(hint, clients) {
+    await sendVerdict(hint, clients, (questions) => findAll(questions, (question) => findOrRecall(question, clients)));
+  },
+});
+
+/** Only success is cached, since a missing image or signature may be pushed at any moment. */
+async function findOrRecall(question: Question, clients: Clients): Promise<Finding> {
+  const keyFor = (signedBy = "") => stateKeys.image(sha256(`${questionId(question)} ${signedBy}`));
+  for (const signer of question.keys.length > 0 ? question.keys.map(({ id }) => id) : [undefined]) {
+    const { value } = await readState(stateRecords.cachedImage, keyFor(signer), clients);
+    if (!value || !answers(value, question) || clients.now() > value.checkedAt + cacheMs) continue;
+    const { checkedAt, ...image } = value;
+    return { is: "verified", image };
+  }
+
+  const finding = await lookUp(question, clients.registries);
+  if (finding.is === "verified" && finding.image.children.length <= 1000) {
+    const key = keyFor(finding.image.signedBy);
+    const { revision } = await clients.state.get(key);
+    await writeState(stateRecords.cachedImage, key, { ...finding.image, checkedAt: clients.now() }, revision, clients);
+  }
+  return finding;
+}

@@ -1,0 +1,8 @@
+// The package's public surface. Nothing else in it is for importing.
+
+export { type SubscribeOptions, subscribe } from "./clients/nats/subscribe.ts";
+export { type ErrorCode, HallpassError } from "./schemas/errors.ts";
+export { type EventName, eventNames } from "./schemas/event-names.ts";
+export type { EventData, HallpassEvent } from "./schemas/events.ts";
+export { type JsonSchemaName, jsonSchemas } from "./schemas/json-schemas.ts";
+export type { FleetStatus } from "./schemas/status.ts";

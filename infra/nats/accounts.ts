@@ -1,0 +1,91 @@
+import { reportKinds } from "../../schemas/reports.ts";
+import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
+
+export interface NatsUsers {
+  /** Public NKeys. */
+  pipeline: string;
+  observer: string | undefined;
+  clusters: readonly { name: string; nkey: string }[];
+  /** For MinIO, which cannot use an NKey. */
+  notifierPassword: string;
+}
+
+/** A client of the pipeline's account. */
+interface Guest {
+  account: string;
+  user: object;
+  /** The subjects that it may send requests to, and those that it may hear. */
+  asks: string[];
+  hears: string[];
+  inbox: string;
+}
+
+export const notifierUser = "notifier";
+
+/**
+ * The `accounts` of a nats-server configuration. Permissions alone cannot confine a client, which may aim a reply at any
+ * subject in its account. So each guest gets an account with nothing in it but what it imports.
+ */
+export function natsAccounts(users: NatsUsers): string {
+  const guests = guestsOf(users);
+  const accounts = {
+    PIPELINE: {
+      jetstream: "enabled",
+      users: [{ nkey: users.pipeline }],
+      exports: [...exportsTo(guests, "service"), ...exportsTo(guests, "stream")],
+    },
+    ...Object.fromEntries(guests.map((guest) => [guest.account, accountOf(guest)])),
+  };
+  return `accounts: ${JSON.stringify(accounts, null, 2)}\n`;
+}
+
+function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] {
+  const notifier = { user: notifierUser, password: notifierPassword };
+  const observed = [streams.catalog, streams.state, streams.events, streams.deadLetters].map(directRead);
+  return [
+    { account: "NOTIFIER", user: notifier, asks: [subjects.s3Events], hears: [], inbox: "_INBOX" },
+    ...(observer
+      ? [
+          {
+            account: "OBSERVER",
+            user: { nkey: observer },
+            asks: observed,
+            hears: [subjects.events("*", "*")],
+            inbox: "_INBOX",
+          },
+        ]
+      : []),
+    ...clusters.map(({ name, nkey }) => ({
+      account: `CLUSTER_${name}`,
+      user: { nkey },
+      // With a wildcard here, a cluster could make up subjects, each with a backlog of its own.
+      asks: [subjects.catalogRead, ...reportKinds.map((kind) => subjects.reports(name, kind))],
+      hears: [subjects.catalogUpdates(">")],
+      inbox: inboxPrefix(name),
+    })),
+  ];
+}
+
+/** Each export names its guests. One with an empty list would be public. */
+function exportsTo(guests: Guest[], kind: "service" | "stream"): object[] {
+  const bySubject = new Map<string, string[]>();
+  for (const { account, asks, hears } of guests) {
+    for (const subject of kind === "service" ? asks : hears) {
+      const accounts = bySubject.get(subject) ?? [];
+      bySubject.set(subject, accounts);
+      accounts.push(account);
+    }
+  }
+  return [...bySubject].map(([subject, accounts]) => ({ [kind]: subject, accounts }));
+}
+
+function accountOf({ user, asks, hears, inbox }: Guest): object {
+  const from = (subject: string) => ({ account: "PIPELINE", subject });
+  return {
+    users: [{ ...user, permissions: { publish: { allow: asks }, subscribe: { allow: [...hears, `${inbox}.>`] } } }],
+    imports: [
+      ...asks.map((subject) => ({ service: from(subject) })),
+      ...hears.map((subject) => ({ stream: from(subject) })),
+    ],
+  };
+}

@@ -1,0 +1,60 @@
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type * as z from "zod";
+import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
+import { replaceFile } from "../../clients/write-file.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
+import type { clusterAgentConfig } from "../../schemas/agent-config.ts";
+import type { ClusterConfig } from "../../schemas/fleet-config.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { generateSigningKey, reportKeyOf } from "../keys/generate.ts";
+import { publicMode } from "./layout.ts";
+
+/** What a cluster proves itself with. */
+export interface ClusterCredentials {
+  seed: string;
+  reportPrivateKey: string;
+  /** The public halves, for the pipeline's configuration. */
+  known: Required<Pick<ClusterConfig, "natsUser" | "reportKey">>;
+}
+
+const files = { config: "agent.yaml", seed: "nats.nk", reportKey: "report.key", root: "root.pub", ca: "nats-ca.crt" };
+
+export function createClusterCredentials(): ClusterCredentials {
+  const [seed, { privateKey }] = [createUserSeed(), generateSigningKey()];
+  return {
+    seed,
+    reportPrivateKey: privateKey,
+    known: { natsUser: publicKeyOfSeed(seed), reportKey: reportKeyOf(privateKey) },
+  };
+}
+
+/** Writes all that one cluster's agent needs, and nothing of anyone else's. An `agent.yaml` that is there is kept. */
+export function writeClusterFiles(
+  folder: string,
+  name: string,
+  credentials: ClusterCredentials,
+  config: PipelineConfig,
+): void {
+  const { url, ca } = config.nats;
+  replaceFile(join(folder, files.root), readFileSync(config.keys.root), publicMode);
+  if (ca) replaceFile(join(folder, files.ca), readFileSync(ca), publicMode);
+  replaceFile(join(folder, files.seed), `${credentials.seed}\n`);
+  replaceFile(join(folder, files.reportKey), credentials.reportPrivateKey);
+
+  const agent: z.input<typeof clusterAgentConfig> = {
+    version: 1,
+    cluster: name,
+    rootKey: files.root,
+    nats: { url, credentials: files.seed, ca: ca && files.ca },
+    reportKey: files.reportKey,
+    admission: { certificate: "tls.crt", key: "tls.key" },
+    sync: {},
+  };
+  if (!existsSync(join(folder, files.config)))
+    replaceFile(join(folder, files.config), writeDocuments([agent]), publicMode);
+}
+
+export function removeClusterSecrets(folder: string): void {
+  for (const name of [files.seed, files.reportKey]) rmSync(join(folder, name), { force: true });
+}

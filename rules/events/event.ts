@@ -1,0 +1,37 @@
+import type { EventName } from "../../schemas/event-names.ts";
+import { type EventData, eventType } from "../../schemas/events.ts";
+import { subjects } from "../../schemas/subjects.ts";
+import { sha256 } from "../catalog/keys.ts";
+import { printable } from "../text/printable.ts";
+
+/** An event, ready for the bus. */
+export interface Outgoing {
+  subject: string;
+  id: string;
+  data: Uint8Array;
+}
+
+export interface Occasion {
+  /** What tells it from others of its name about the same source or cluster. A repeat has the same. */
+  key: unknown[];
+  subject: string;
+  time: number;
+}
+
+export function makeEvent<Name extends EventName>(name: Name, occasion: Occasion, data: EventData<Name>): Outgoing {
+  const about: EventData<EventName> = data;
+  const [collection, scope] = "cluster" in about ? ["clusters", about.cluster] : ["sources", about.source];
+  const id = sha256(JSON.stringify([name, scope, ...occasion.key])).slice(0, 32);
+  const event = {
+    specversion: "1.0",
+    id,
+    source: `/${collection}/${scope}`,
+    type: eventType(name),
+    // CloudEvents allows no control characters in an attribute.
+    subject: printable(occasion.subject, 1100),
+    time: new Date(occasion.time).toISOString(),
+    datacontenttype: "application/json",
+    data,
+  };
+  return { subject: subjects.events(name, scope), id, data: Buffer.from(JSON.stringify(event)) };
+}

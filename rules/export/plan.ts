@@ -1,0 +1,72 @@
+import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { type ExportConfig, locationOf, type Waiver } from "../../schemas/source-config.ts";
+import type { ExportedFile } from "../../schemas/state.ts";
+import { formDecode } from "../../schemas/work.ts";
+import type { Allowlist, Terms } from "../allowlist/compiled.ts";
+import { hasLapsed } from "../allowlist/expiry.ts";
+import { admitsOnlyDigests } from "../matching/image.ts";
+import { Bindings } from "../sync/bindings.ts";
+import { compileEntry } from "../sync/content.ts";
+import { selectorsOf, selects } from "../sync/paths.ts";
+
+const unenforced: Record<Waiver, (terms: Terms) => boolean> = {
+  namespaces: ({ namespaces, bounds = [] }) => [namespaces, ...bounds.map((it) => it.namespaces)].some(Boolean),
+  images: (terms) => admitsOnlyDigests(terms) || (terms.bounds ?? []).some(({ registries }) => registries),
+};
+
+/** Which allowlists belong in one export. */
+export class ExportPlan {
+  readonly #waive: readonly string[];
+  readonly #selectors: Selector[];
+  readonly #approved: Selector[] | undefined;
+  readonly #bindings: Bindings;
+
+  constructor({ paths, waive }: ExportConfig, config: PipelineConfig) {
+    const sources = config.sources.map(locationOf);
+    this.#waive = waive;
+    this.#selectors = selectorsOf(paths, sources);
+    this.#approved = config.approvedPaths && selectorsOf(config.approvedPaths, sources);
+    this.#bindings = new Bindings(config.bindings ?? [], sources);
+  }
+
+  covers(file: FileRef): boolean {
+    return [this.#selectors, this.#approved].every((selectors) => selectors?.some((it) => selects(it, file)) ?? true);
+  }
+
+  choose(entry: Entry | undefined, now: number): { allowlists: Allowlist[]; skipped: ExportedFile["skipped"] } {
+    const all =
+      entry && this.covers(entry) ? compileEntry(entry).allowlists.map((it) => this.#bindings.apply(it, entry)) : [];
+    const skipped = all.flatMap(({ name, terms }) => {
+      const reason = this.#objection(terms, now);
+      return reason ? { name, reason } : [];
+    });
+    return { allowlists: all.filter(({ name }) => !skipped.some((it) => it.name === name)), skipped };
+  }
+
+  #objection(terms: Terms, now: number): string | undefined {
+    if (hasLapsed(terms, now)) return "it has expired";
+    const lost = Object.entries(unenforced).flatMap(([limit, has]) =>
+      has(terms) && !this.#waive.includes(limit) ? limit : [],
+    );
+    return lost.length > 0
+      ? `GKE would not enforce its limits on ${lost.join(" and ")}. To export it anyway, add them to waive`
+      : undefined;
+  }
+}
+
+/** Where a file's copy goes. It is YAML, whatever the file was. */
+export function exportPath({ source, path }: FileRef): string {
+  return `${source}/${path}${path.endsWith(".yaml") ? "" : ".yaml"}`;
+}
+
+/** What marks an object as our copy of a file. No other object is ever changed. */
+export function ownerLabels({ source, path }: FileRef): Record<string, string> {
+  return { "hallpass-source": source, "hallpass-path": encodeURIComponent(path) };
+}
+
+/** The file that an object is our copy of. */
+export function ownerOf(objectPath: string, labels: Readonly<Record<string, unknown>>): FileRef | undefined {
+  const file = { source: String(labels["hallpass-source"]), path: formDecode(String(labels["hallpass-path"])) };
+  return exportPath(file) === objectPath ? file : undefined;
+}

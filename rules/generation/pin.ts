@@ -1,0 +1,34 @@
+import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import type { Container } from "../../schemas/workload.ts";
+import { parseImage } from "../workload/image.ts";
+import type { Workload } from "../workload/workload.ts";
+import { fromContainers } from "../workload/workload.ts";
+import { some } from "./entries.ts";
+
+/** A workload with digests added to the images that have one in `digests`. */
+export function withDigests(workload: Workload, digests: ReadonlyMap<string, string>): Workload {
+  const pin = (container: Container) => {
+    const digest = digests.get(container.image);
+    return digest ? { ...container, image: `${container.image}@${digest}` } : container;
+  };
+  const { spec } = workload;
+  return {
+    ...workload,
+    spec: {
+      ...spec,
+      initContainers: spec.initContainers?.map(pin),
+      containers: spec.containers.map(pin),
+      ephemeralContainers: spec.ephemeralContainers?.map(pin),
+    },
+  };
+}
+
+/** Each container's digest. Listed, it matches from a mirror too. */
+export function listedDigestsFor({ spec }: Workload): WorkloadAllowlist["containerImageDigests"] {
+  return some(
+    fromContainers(spec, ({ name, image }) => {
+      const [, hex] = /^sha256:([0-9a-f]{64})$/.exec(parseImage(image).digest ?? "") ?? [];
+      return hex ? [{ containerName: name, imageDigests: [hex] }] : [];
+    }),
+  );
+}

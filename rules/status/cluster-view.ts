@@ -1,0 +1,74 @@
+import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
+import type { FileState } from "../../schemas/reports.ts";
+import { silentAfterMs } from "../../schemas/reports.ts";
+import type { ClusterStatus } from "../../schemas/state.ts";
+import type { ClusterSummary, Installation } from "../../schemas/status.ts";
+import { settingsFor } from "../catalog/cluster-settings.ts";
+import { Approval } from "../sync/approval.ts";
+import { fileId, selectorsOf, selects } from "../sync/paths.ts";
+import { unique } from "../text/order.ts";
+import type { FleetRecords } from "./records.ts";
+
+/** What is known of one cluster, from its reports and its settings. */
+export interface ClusterView extends Pick<ClusterSummary, "name" | "group" | "state" | "heardAt" | "problem"> {
+  /** By file id. */
+  files: Map<string, FileState>;
+  signers: string[];
+  wants(file: FileRef): boolean;
+}
+
+export function clusterViews({ config, statuses, now }: FleetRecords): ClusterView[] {
+  return config.clusters.map((cluster) => {
+    const shards = currentShards(statuses.get(cluster.name) ?? []);
+    const reports = shards.map(({ report }) => report);
+    const heardAt = Math.max(...shards.map((shard) => shard.heardAt));
+    const settings = settingsFor(cluster, config);
+    const approval = new Approval(settings);
+    const isAsked = anySelects([
+      ...reports.flatMap(({ follows }) => follows),
+      ...selectorsOf(settings.alwaysInstall, settings.sources),
+    ]);
+    return {
+      name: cluster.name,
+      group: cluster.group ?? null,
+      state: shards.length === 0 ? "never reported" : now - heardAt > silentAfterMs ? "silent" : "reporting",
+      heardAt: shards.length === 0 ? null : new Date(heardAt).toISOString(),
+      problem: reports[0]?.problem ?? null,
+      files: new Map(reports.flatMap(({ files }) => files).map((file) => [fileId(file), file])),
+      signers: unique(reports.flatMap(({ signers }) => signers)),
+      wants: (file) => isAsked(file) && approval.allows(file),
+    };
+  });
+}
+
+/** Newest first. Shards that are left from another way of splitting no longer count. */
+function currentShards(stored: ClusterStatus[]): ClusterStatus[] {
+  const sorted = stored.toSorted((a, b) => b.heardAt - a.heardAt);
+  return sorted.filter(({ report }) => report.shards === sorted[0]?.report.shards);
+}
+
+/** A cluster may name thousands of single files, which must not each be tried for each file. */
+function anySelects(selectors: Selector[]): (file: FileRef) => boolean {
+  const files = new Set(selectors.filter(({ below }) => !below).map(fileId));
+  const folders = selectors.filter(({ below }) => below);
+  return (file) => files.has(fileId(file)) || folders.some((folder) => selects(folder, file));
+}
+
+/** How an entry stands in a cluster, if the cluster has it or should. */
+export function installationOf(entry: Entry, cluster: ClusterView): Installation | undefined {
+  const held = cluster.files.get(fileId(entry));
+  const isDue = entry.content !== undefined && cluster.wants(entry);
+  if (!held?.installed && !isDue) return undefined;
+  return {
+    cluster: cluster.name,
+    state: isDue ? stateOf(entry, held) : "removing",
+    generation: held?.installed?.generation ?? null,
+    silent: cluster.state !== "reporting",
+    error: held?.error ?? null,
+  };
+}
+
+function stateOf({ generation }: Entry, held: FileState | undefined): Installation["state"] {
+  if (!held || held.generation < generation) return "pending";
+  return ({ Installed: "installed", Pending: "pending", Stale: "stale", Failed: "failed" } as const)[held.phase];
+}

@@ -1,0 +1,32 @@
+import type { ClusterSettings, Entry, IndexPart } from "../../schemas/catalog.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { ClusterStatus, ExportedFile } from "../../schemas/state.ts";
+import type { Signed } from "../catalog/envelope.ts";
+import { counted } from "../text/printable.ts";
+import { clusterViews } from "./cluster-view.ts";
+
+/** All that the pipeline has on record about a fleet, verified. */
+export interface FleetRecords {
+  config: PipelineConfig;
+  /** Only those of configured sources. */
+  entries: Signed<Entry>[];
+  settings: Signed<ClusterSettings>[];
+  indexes: Signed<IndexPart>[];
+  /** Each cluster's shards, by its name. */
+  statuses: Map<string, ClusterStatus[]>;
+  /** By their keys in the pipeline's state. */
+  exported: Map<string, ExportedFile>;
+  now: number;
+}
+
+/** What would lose its only trusted signature if every key but this one were retired. */
+export function stillOnOldKeys(records: FleetRecords, keyId: string): string[] {
+  const old = [...records.entries, ...records.settings, ...records.indexes].filter((record) => record.keyId !== keyId);
+  const clusters = clusterViews(records).flatMap(({ name, state, signers }) => {
+    if (state === "never reported") return `${name} has never reported`;
+    return signers.length > 0 && signers.every((signer) => signer === keyId)
+      ? []
+      : `${name} has not reported the new signatures`;
+  });
+  return [...(old.length > 0 ? [`the catalog has ${counted(old.length, "record")} to sign again`] : []), ...clusters];
+}

@@ -1,0 +1,47 @@
+import type { Binding, FileRef, Selector, SourceLocation } from "../../schemas/catalog.ts";
+import type { Flaw } from "../../schemas/problem.ts";
+import type { Allowlist, Bound, NameList } from "../allowlist/compiled.ts";
+import { anyOf, Patterns } from "../allowlist/patterns.ts";
+import { canonicalHost } from "../images/repository.ts";
+import { selectorsOf, selects } from "./paths.ts";
+
+/** The limits that the configuration puts on paths. */
+export class Bindings {
+  /** A faulty pattern matches nothing. Each path starts with the binding's position. */
+  readonly flaws: Flaw[] = [];
+  readonly #bound: { selectors: Selector[]; bound: Bound }[];
+
+  constructor(bindings: readonly Binding[], sources: readonly SourceLocation[]) {
+    const patterns = new Patterns();
+    this.#bound = bindings.map((binding, position) => {
+      const names = (field: "namespaces" | "serviceAccounts"): NameList | undefined => {
+        const items = binding[field];
+        const matchers = items?.map((item, at) => patterns.matcher(item, [position, field, at], this.flaws));
+        return items && matchers && { items, ...anyOf(matchers) };
+      };
+      const { path, registries } = binding;
+      return {
+        selectors: selectorsOf([path], sources),
+        bound: {
+          path,
+          namespaces: names("namespaces"),
+          serviceAccounts: names("serviceAccounts"),
+          registries: registries && placesOf(registries),
+        },
+      };
+    });
+  }
+
+  /** An allowlist as it holds in this file. */
+  apply(allowlist: Allowlist, file: FileRef): Allowlist {
+    const bounds = this.#bound.flatMap(({ selectors, bound }) =>
+      selectors.some((it) => selects(it, file)) ? bound : [],
+    );
+    return bounds.length > 0 ? { ...allowlist, terms: { ...allowlist.terms, bounds } } : allowlist;
+  }
+}
+
+function placesOf(items: readonly string[]): NameList {
+  const beginnings = items.map((item) => `${item.replace(/^[^/]*/, canonicalHost)}/`);
+  return { items, test: (repository) => beginnings.some((beginning) => `${repository}/`.startsWith(beginning)) };
+}

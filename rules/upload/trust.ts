@@ -1,0 +1,34 @@
+import type { SourceConfig } from "../../schemas/source-config.ts";
+import { sha256 } from "../catalog/keys.ts";
+import type { Repository } from "../images/repository.ts";
+import type { CosignKey } from "../signatures/cosign-key.ts";
+import { compareText, unique } from "../text/order.ts";
+
+/** All that decides whether a source's file is accepted. */
+export interface Trust extends Pick<SourceConfig, "kinds" | "admitImagesBy" | "uncheckedDigests"> {
+  /** One of these must have signed the file, if there are any. */
+  fileKeys: readonly CosignKey[];
+  /** The hosts that may be asked. */
+  registries: readonly string[];
+  /** By `HOST/PATH`, or by a beginning of that and `*`. */
+  imageKeys: ReadonlyMap<string, readonly CosignKey[]>;
+}
+
+/** Changes whenever a file might get another verdict. */
+export function trustHash({ kinds, admitImagesBy, uncheckedDigests, fileKeys, registries, imageKeys }: Trust): string {
+  const sorted = (items: readonly string[]) => unique(items).sort(compareText);
+  const ids = (keys: readonly CosignKey[]) => sorted(keys.map(({ id }) => id));
+  const signers = sorted([...imageKeys].map(([repository, keys]) => `${repository} ${ids(keys)}`));
+  const settings = [sorted(kinds), admitImagesBy, uncheckedDigests, ids(fileKeys), sorted(registries), signers];
+  return sha256(JSON.stringify(settings)).slice(0, 32);
+}
+
+/** The keys of the longest match. */
+export function imageKeysFor({ name }: Repository, { imageKeys }: Trust): readonly CosignKey[] {
+  const folders = name.split("/").map((_, depth, parts) => [...parts.slice(0, depth), "*"].join("/"));
+  return [name, ...folders.reverse()].map((key) => imageKeys.get(key)).find(Boolean) ?? [];
+}
+
+export function trustsSigner(signedBy: string | undefined, { fileKeys }: Trust): boolean {
+  return fileKeys.length === 0 || fileKeys.some(({ id }) => id === signedBy);
+}

@@ -1,0 +1,12 @@
+/** About a file, and then about a cluster. Each is a token in its event's type and subject. */
+export const eventNames = [
+  "verified",
+  "refused",
+  "published",
+  "removed",
+  "expiring",
+  "installed",
+  "admitted",
+  "denied",
+] as const;
+export type EventName = (typeof eventNames)[number];

@@ -1,0 +1,70 @@
+import * as z from "zod";
+import { fileRef, verifiedImage } from "./catalog.ts";
+import type { EventName } from "./event-names.ts";
+import { problem } from "./problem.ts";
+import { admitted, denied } from "./reports.ts";
+
+// CloudEvents 1.0, as JSON. A later release may add fields and types, and changes none.
+
+const version = fileRef.extend({
+  generation: z.int(),
+  sha256: z.string().optional().describe("Of the uploaded file."),
+});
+const allowlists = z.array(z.string());
+const cluster = { cluster: z.string() };
+
+const data = {
+  verified: version.extend({
+    allowlists,
+    signedBy: z.string().optional().describe("The id of the key that signed the file."),
+    images: z.array(verifiedImage),
+    warnings: z.array(problem),
+  }),
+  refused: version.extend({
+    allowlists,
+    problems: z.array(problem),
+    keepsLastGood: z.boolean(),
+  }),
+  published: version.extend({ allowlists }),
+  removed: fileRef.extend({ generation: z.int(), allowlists, reason: z.enum(["deleted", "untrusted"]) }),
+  expiring: fileRef.extend({ allowlist: z.string(), expiresAt: z.iso.datetime() }),
+  installed: version.extend(cluster),
+  admitted: admitted.extend(cluster),
+  denied: denied.extend(cluster),
+};
+
+export type EventData<Name extends EventName> = z.infer<(typeof data)[Name]>;
+
+export function eventType<Name extends EventName>(name: Name): `io.hallpass.${Name}.v1` {
+  return `io.hallpass.${name}.v1`;
+}
+
+function eventOf<Name extends EventName>(name: Name) {
+  return z.object({
+    specversion: z.literal("1.0"),
+    id: z.string().describe("An event that comes twice has the same id."),
+    source: z.string().describe("/sources/NAME or /clusters/NAME."),
+    type: z.literal(eventType(name)),
+    subject: z.string().describe("The file's path, or the workload."),
+    time: z.iso.datetime(),
+    datacontenttype: z.literal("application/json"),
+    data: data[name],
+  });
+}
+
+export const hallpassEvent = z.discriminatedUnion("type", [
+  eventOf("verified"),
+  eventOf("refused"),
+  eventOf("published"),
+  eventOf("removed"),
+  eventOf("expiring"),
+  eventOf("installed"),
+  eventOf("admitted"),
+  eventOf("denied"),
+]);
+
+/** Narrow it by `type`, or by giving names. */
+export type HallpassEvent<Name extends EventName = EventName> = Extract<
+  z.infer<typeof hallpassEvent>,
+  { type: `io.hallpass.${Name}.v1` }
+>;

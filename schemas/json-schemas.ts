@@ -1,0 +1,24 @@
+import * as z from "zod";
+import { clusterAgentConfig } from "./agent-config.ts";
+import { workloadAllowlist } from "./allowlist.ts";
+import { hallpassEvent } from "./events.ts";
+import { pipelineConfig } from "./pipeline-config.ts";
+import { fleetStatus } from "./status.ts";
+import { allowlistSynchronizer } from "./synchronizer.ts";
+
+export type JsonSchemaName = keyof ReturnType<typeof jsonSchemas>;
+
+/** JSON Schemas, draft 7, which editors know best. They give a file's shape, and `verify` checks more than that. */
+export function jsonSchemas() {
+  const of = (schema: z.ZodType): Record<string, unknown> => ({
+    ...z.toJSONSchema(schema, { io: "input", target: "draft-7" }),
+  });
+  return {
+    "workload-allowlist": of(workloadAllowlist),
+    "allowlist-synchronizer": of(allowlistSynchronizer),
+    "pipeline-config": of(pipelineConfig),
+    "agent-config": of(clusterAgentConfig),
+    event: of(hallpassEvent),
+    status: of(fleetStatus),
+  };
+}

@@ -1,0 +1,88 @@
+import * as z from "zod";
+import type { SourceLocation } from "./catalog.ts";
+import { dnsLabel } from "./names.ts";
+import { filePath, httpUrl } from "./settings.ts";
+
+// Where files come from, what must be true of them, and where they are copied to.
+
+export const documentKinds = ["WorkloadAllowlist"] as const;
+
+const bucketUrl = /^((?:s3|gs):\/\/[A-Za-z0-9][\w.-]*)(?:\/([^*]*))?$/;
+
+const publicKeys = z.array(filePath).min(1, "List at least one public key, or remove the field.");
+
+const bucketAccess = {
+  endpoint: httpUrl.optional().describe("A server that stands in for the provider's own."),
+  credentials: filePath.optional().describe("For GCS: a credentials file. Without it, Google's default credentials."),
+};
+
+export const sourceConfig = z
+  .strictObject({
+    name: dnsLabel,
+    url: z.string().regex(bucketUrl, "Write s3://BUCKET or gs://BUCKET, and optionally /FOLDER.").optional(),
+    folder: filePath.optional(),
+    default: z.boolean().default(false).describe("Whether gke:// paths and bare keys mean this source."),
+    kinds: z.array(z.enum(documentKinds)).default(["WorkloadAllowlist"]),
+    signedBy: publicKeys.optional().describe("Each file needs a FILE.sigstore.json from one of these cosign keys."),
+    admitImagesBy: z
+      .enum(["name", "digest", "signature"])
+      .default("name")
+      .describe("With digest, only verified digests admit an image. With signature, they must be signed too."),
+    uncheckedDigests: z.enum(["warn", "refuse"]).default("warn"),
+    region: z.string().optional(),
+    profile: z.string().optional().describe("A profile in the AWS credentials file."),
+    ...bucketAccess,
+  })
+  .refine(({ url, folder }) => (url === undefined) !== (folder === undefined), "Give either url or folder.")
+  .refine(({ url, credentials }) => credentials === undefined || url?.startsWith("gs:"), {
+    path: ["credentials"],
+    error: "Only a gs:// source takes this. For S3, name a profile.",
+  });
+export type SourceConfig = z.infer<typeof sourceConfig>;
+
+export const registryHost = z
+  .string()
+  .regex(/^([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:\d{1,5})?$/, {
+    error: "Give a host, and a port if it needs one, such as registry.example.com. Leave out the scheme and the path.",
+    abort: true,
+  })
+  .refine((host) => URL.canParse(`https://${host}`), "Give a valid host, and a port of at most 65535.");
+
+export const registryConfig = z.strictObject({
+  host: registryHost,
+  ca: filePath.optional().describe("Its certificate authority, if it is not a public one."),
+  signedBy: z
+    .array(
+      z.strictObject({
+        repository: z
+          .string()
+          .regex(
+            /^([a-z0-9][a-z0-9._-]*\/)*([a-z0-9][a-z0-9._-]*|\*)$/,
+            "Give a path without the host, such as team/agent, team/* or *.",
+          ),
+        keys: publicKeys,
+      }),
+    )
+    .default([])
+    .describe("The cosign keys, one of which must have signed each digest. The longest match counts."),
+});
+export type RegistryConfig = z.infer<typeof registryConfig>;
+
+/** Limits that GKE does not enforce. */
+export const waivers = ["namespaces", "images"] as const;
+export type Waiver = (typeof waivers)[number];
+
+export const exportConfig = z.strictObject({
+  name: dnsLabel,
+  url: z.string().regex(/^gs:\/\/[A-Za-z0-9][\w.-]*(\/[^*]*)?$/, "Write gs://BUCKET or gs://BUCKET/FOLDER."),
+  paths: z.array(z.string()).default(["gke://*"]),
+  waive: z.array(z.enum(waivers)).default([]).describe("Export allowlists with these limits too, which GKE ignores."),
+  ...bucketAccess,
+});
+export type ExportConfig = z.infer<typeof exportConfig>;
+
+export function locationOf(config: { name: string; url?: string; default?: boolean }): SourceLocation {
+  const [, bucket, folder] = bucketUrl.exec(config.url ?? "") ?? [];
+  const prefix = folder ? folder.replace(/\/?$/, "/") : "";
+  return { name: config.name, bucket, prefix, default: config.default ?? false };
+}

@@ -1,0 +1,105 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { stayLocal } from "../../infra/local/pipeline.ts";
+import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
+import type { Program } from "../../infra/local/programs.ts";
+import { findProgram, installedProgram } from "../../infra/local/programs.ts";
+import { runToEnd } from "../../infra/local/run.ts";
+import type { Site } from "../../infra/local/site.ts";
+import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
+import { yaml } from "./objects.ts";
+
+export const registryPrograms: Program[] = ["docker-registry", "crane", "cosign"];
+
+let registries = 0;
+
+/** Starts docker-registry. `settings` is added to its configuration. Registries of one `storage` hold the same images. */
+export async function startRegistry(site: Site, { storage = undefined, ...settings } = {}) {
+  const [name, port] = [`registry-${++registries}`, await freePort()];
+  const root = storage ?? site.folder.path(name);
+  const config = {
+    version: "0.1",
+    storage: { filesystem: { rootdirectory: root } },
+    ...settings,
+    http: { addr: `${loopback}:${port}`, ...settings.http },
+  };
+  const args = ["serve", site.folder.write(`${name}.yaml`, yaml(config))];
+  site.processes.start(name, { command: await findProgram("docker-registry", site), args });
+  const ready = () => site.processes.waitUntil(name, () => isListening(port));
+  await ready();
+
+  return {
+    host: `${loopback}:${port}`,
+    storage: root,
+    requests: () => readFileSync(site.processes.logOf(name), "utf8").match(/"GET \/v2\//g)?.length ?? 0,
+    stop: () => site.processes.stop(name),
+    start() {
+      site.processes.start(name);
+      return ready();
+    },
+  };
+}
+
+/** crane and cosign, with a home of their own and no service but the registries that they are pointed at. */
+export function imageTools({ folder }: Site) {
+  const env = { PATH: process.env.PATH, HOME: folder.root, COSIGN_PASSWORD: "", ...stayLocal };
+  async function run(program: string, ...args: string[]) {
+    const { status, stdout, stderr } = await runToEnd(installedProgram(program) ?? program, args, {
+      cwd: folder.root,
+      env,
+    });
+    if (status !== 0) throw new Error(`${program} ${args.join(" ")}: ${stderr}`);
+    return stdout.trim();
+  }
+  let offline;
+  async function flags(format) {
+    if (format === "legacy") return ["--use-signing-config=false", "--new-bundle-format=false", "--tlog-upload=false"];
+    offline ??= Promise.all(
+      ["signing-config", "trusted-root"].map((it) => run("cosign", it, "create", "--out", `${it}.json`)),
+    );
+    await offline;
+    return ["--signing-config", "signing-config.json", "--trusted-root", "trusted-root.json"];
+  }
+
+  return {
+    crane: (...args: string[]) => run("crane", ...args),
+
+    /** Pushes an image that differs from every other, and returns its digest. */
+    async push(reference: string) {
+      const name = randomUUID();
+      folder.write(name, name);
+      await run("tar", "-cf", `${name}.tar`, name);
+      return (await run("crane", "append", "--oci-empty-base", "-f", `${name}.tar`, "-t", reference)).split("@")[1];
+    },
+
+    /** A new key, or one imported from PEM. */
+    async key(name: string, pem?: string) {
+      if (pem)
+        await run("cosign", "import-key-pair", "--key", folder.write(`${name}.pem`, pem), "--output-key-prefix", name);
+      else await run("cosign", "generate-key-pair", "--output-key-prefix", name);
+      const cosign = async (command, format, ...args) =>
+        run("cosign", command, "-y", "--key", `${name}.key`, ...(await flags(format)), ...args);
+      const file = folder.path(`${name}.pub`);
+      return {
+        file,
+        id: cosignKeyFrom(readFileSync(file), file).id,
+        sign: (image: string, format = "bundle") => cosign("sign", format, image),
+        attest: (image: string, format = "bundle") =>
+          cosign(
+            "attest",
+            format,
+            "--predicate",
+            folder.write("predicate.json", "{}"),
+            "--type",
+            "https://example.com/scan",
+            image,
+          ),
+        /** Signs a file, and returns the signature that is now beside it. */
+        async signFile(path: string, format = "bundle") {
+          await cosign("sign-blob", format, "--bundle", `${path}.sigstore.json`, path);
+          return readFileSync(`${path}.sigstore.json`);
+        },
+      };
+    },
+  };
+}
