@@ -91,6 +91,9 @@ function positionOf(name: string, clusters: WrittenClusters): number {
 function finish(outcome: string, accounts: string | undefined): ExitStatus {
   print(outcome);
   if (accounts)
-    print(`${shellWord(accounts)} has changed. Where NATS runs, take it up with: nats-server --signal reload`);
+    print(
+      `${shellWord(accounts)} has changed. Where NATS runs, take it up with:`,
+      "  nats-server --signal reload   # twice on NATS 2.9, for a new cluster",
+    );
   return exitStatus.success;
 }

@@ -1,16 +1,21 @@
-import {
-  type FileMetadata,
-  type GetFilesOptions,
-  type GetFilesResponse,
-  type Bucket as SdkBucket,
-  Storage,
-} from "@google-cloud/storage";
+import { type FileMetadata, type Bucket as SdkBucket, Storage } from "@google-cloud/storage";
+import * as z from "zod";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
 import { readPast } from "../read-stream.ts";
 import type { Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
 
 const requestMs = 30_000;
+
+const listing = z.object({
+  kind: z.literal("storage#objects"),
+  items: z
+    .array(
+      z.object({ name: z.string(), generation: z.string(), metadata: z.record(z.string(), z.string()).optional() }),
+    )
+    .optional(),
+  nextPageToken: z.string().optional(),
+});
 
 /** Google Cloud Storage. A version is the object's generation, which has 64 bits and so never becomes a number. */
 export class GcsBucket implements Bucket, WritableBucket {
@@ -61,14 +66,12 @@ export class GcsBucket implements Bucket, WritableBucket {
   describeAll(): Promise<Map<string, StoredObject>> {
     return this.#attempt("", async () => {
       const objects = new Map<string, StoredObject>();
-      let query: GetFilesOptions | null = { prefix: this.#prefix, autoPaginate: false };
-      while (query) {
-        const [files, next, reply]: GetFilesResponse = await this.#bucket.getFiles(query);
-        // A proxy's page of HTML would otherwise pass for an empty bucket.
-        if (Object(reply).kind !== "storage#objects") throw new Error("the reply is not a listing");
-        for (const { name, metadata } of files) objects.set(name.slice(this.#prefix.length), objectOf(metadata));
-        query = next;
-      }
+      let pageToken: string | undefined;
+      do {
+        const { items = [], nextPageToken } = await this.#page({ pageToken });
+        for (const item of items) objects.set(item.name.slice(this.#prefix.length), objectOf(item));
+        pageToken = nextPageToken;
+      } while (pageToken);
       return objects;
     });
   }
@@ -87,6 +90,15 @@ export class GcsBucket implements Bucket, WritableBucket {
     return this.#attempt(path, () => unlessOvertaken(this.#file(path).delete(options)));
   }
 
+  /** The SDK's own `getFiles` takes a proxy's page of HTML for an empty bucket, and crashes on an empty reply. */
+  async #page(query: { pageToken?: string; maxResults?: number }): Promise<z.infer<typeof listing>> {
+    const given = Object.entries({ prefix: this.#prefix, ...query }).filter(([, value]) => value);
+    const [reply] = await this.#bucket.request({ uri: "/o", qs: Object.fromEntries(given) });
+    const page = listing.safeParse(reply).data;
+    if (!page) throw new Error("the reply is not a listing");
+    return page;
+  }
+
   #file(path: string) {
     return this.#bucket.file(this.#prefix + path);
   }
@@ -96,7 +108,7 @@ export class GcsBucket implements Bucket, WritableBucket {
     return this.#attempt(path, () =>
       request().catch(async (error: unknown) => {
         if (codeOf(error) !== 404) throw error;
-        await this.#bucket.getFiles({ prefix: this.#prefix, maxResults: 1, autoPaginate: false });
+        await this.#page({ maxResults: 1 });
         return undefined;
       }),
     );

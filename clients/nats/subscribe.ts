@@ -37,6 +37,7 @@ export async function subscribe<Name extends EventName = EventName>(
   options: SubscribeOptions<Name>,
 ): Promise<AsyncIterable<HallpassEvent<Name>>> {
   const filter = filterFor(options);
+  if (Number.isNaN(options.since?.getTime())) throw new HallpassError("usage", "Give a valid date for since.");
   const connection = await Connection.open(options, { name: "hallpass subscriber", log: silentLog });
   try {
     const tail = await StreamTail.open(connection, { ...options, stream: streams.events, filter });

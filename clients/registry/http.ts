@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
+import { BlockList, isIP, isIPv6 } from "node:net";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { limits } from "../../schemas/limits.ts";
 import { readPast } from "../read-stream.ts";
@@ -31,15 +32,33 @@ export interface Route {
 const requestMs = 20_000;
 const mostRedirects = 5;
 
+/** Other spellings of this machine, and the link-local addresses at which clouds serve credentials. */
+const nearby = new BlockList();
+nearby.addSubnet("0.0.0.0", 8);
+nearby.addSubnet("127.0.0.0", 8);
+nearby.addSubnet("169.254.0.0", 16);
+nearby.addSubnet("::", 127, "ipv6");
+nearby.addSubnet("fe80::", 10, "ipv6");
+
 export function isLoopback({ hostname }: URL): boolean {
   return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
 }
 
 /** A registry may send us on to its token service or its storage, but not to plain HTTP, nor back to this machine. */
 export function refuseUnsafe(url: URL, route: Route): void {
-  const isSafe = isLoopback(url) ? route.isLoopback && /^https?:$/.test(url.protocol) : url.protocol === "https:";
+  const isSafe = isLoopback(url)
+    ? route.isLoopback && /^https?:$/.test(url.protocol)
+    : url.protocol === "https:" && !isNearby(url);
   if (!isSafe)
     throw new HallpassError("untrusted", `it points to ${url.protocol}//${url.host}, which is not safe to ask`);
+}
+
+function isNearby({ hostname }: URL): boolean {
+  const address = hostname.replace(/^\[|\]$/g, "");
+  return (
+    /(^|\.)localhost\.?$/.test(hostname) ||
+    (isIP(address) !== 0 && nearby.check(address, isIPv6(address) ? "ipv6" : "ipv4"))
+  );
 }
 
 /** Follows redirects, and takes `Authorization` to no other origin than the first. */

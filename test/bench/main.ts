@@ -4,6 +4,7 @@ import { messageOf } from "../../schemas/errors.ts";
 
 const benchmarks = {
   propagation: () => import("./propagation.ts"),
+  sources: () => import("./sources.ts"),
   check: () => import("./check.ts"),
 };
 

@@ -1,17 +1,29 @@
-import { connect } from "nats";
+import { connect, headers } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { Connection } from "../../clients/nats/connection.ts";
+import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { notifierUser } from "../../infra/nats/accounts.ts";
-import { inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
+import { limits } from "../../schemas/limits.ts";
+import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { testSite } from "../support/site.ts";
 
 describeWith(["nats-server"], "NATS accounts", () => {
   const site = testSite();
-  const guarded = [subjects.catalogStore("keys"), subjects.verdicts, subjects.hints, subjects.deadLetters("x")];
+  const guarded = [
+    subjects.catalogStore("keys"),
+    subjects.verdicts,
+    subjects.hints,
+    subjects.deadLetters("x"),
+    subjects.stateStore("x"),
+    subjects.events("denied", "local"),
+    subjects.reports("other", "status"),
+    "hallpass.reports.local.made-up",
+  ];
   const readKeys = JSON.stringify({ last_by_subj: subjects.catalogStore("keys") });
   let nats;
   let pipeline;
@@ -25,7 +37,9 @@ describeWith(["nats-server"], "NATS accounts", () => {
   }
 
   beforeAll(async () => {
-    nats = await startNats(site);
+    nats = await startNats(site, [
+      { name: "other", nkey: publicKeyOfSeed(site.folder.keep("other.nk", createUserSeed)) },
+    ]);
     pipeline = await site.connect(nats.url, nats.pipelineCredentials);
     await ensureStreams(pipeline, 1);
     await (await jetStreamCatalog(pipeline)).put("keys", Buffer.from("genuine"), 0);
@@ -51,6 +65,51 @@ describeWith(["nats-server"], "NATS accounts", () => {
 
     // The server answers in order, so this reply comes after any of those took effect.
     expect((await cluster.request(subjects.catalogRead, readKeys)).string()).toBe("genuine");
+    expect(await counts()).toEqual(before);
+  });
+
+  const asCluster = async () => (await site.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"))).nats;
+  const ownReports = subjects.reports("local", "status");
+
+  test("nor by aiming JetStream's acknowledgement of its own report", async () => {
+    const [before, cluster] = [await counts(), await asCluster()];
+    for (const subject of guarded) cluster.publish(ownReports, "report", { reply: subject });
+    await cluster.request(ownReports, "report");
+    expect(await counts()).toEqual({ ...before, [streams.reports]: before[streams.reports] + guarded.length + 1 });
+  });
+
+  test("a cluster cannot push out another's reports, by a flood or by a header", async () => {
+    const other = await site.connect(nats.url, site.folder.path("other.nk"), inboxPrefix("other"));
+    await jetStreamBus(other).publish(subjects.reports("other", "status"), Buffer.from("genuine"));
+
+    const cluster = await asCluster();
+    const rollup = headers();
+    rollup.set("Nats-Rollup", "all");
+    cluster.publish(ownReports, "", { headers: rollup });
+    for (let at = 0; at < 2000; at++) cluster.publish(ownReports, "flood");
+    await expect(cluster.jetstream().publish(ownReports, Buffer.alloc(limits.reportBytes + 1))).rejects.toThrow();
+
+    const manager = await pipeline.nats.jetstreamManager();
+    const { state } = await manager.streams.info(streams.reports, { subjects_filter: ">" });
+    expect(state.subjects).toEqual({ [ownReports]: 500, [subjects.reports("other", "status")]: 1 });
+  });
+
+  test("a cluster cannot read events, state or others' reports", async () => {
+    const cluster = await asCluster();
+    for (const stream of [streams.events, streams.state, streams.reports]) {
+      await expect(cluster.request(directRead(stream), '{"seq":1}')).rejects.toThrow(/permissions/i);
+    }
+    await expect(cluster.subscribe("hallpass.>")[Symbol.asyncIterator]().next()).rejects.toThrow(/permissions/i);
+  });
+
+  test("the observer reads, and writes nothing", async () => {
+    const before = await counts();
+    const { nats: observer } = await site.connect(nats.url, nats.observerCredentials);
+    for (const subject of guarded) {
+      observer.publish(subject, "forged");
+      observer.publish(subjects.catalogRead, readKeys, { reply: subject });
+    }
+    expect((await observer.request(subjects.catalogRead, readKeys)).string()).toBe("genuine");
     expect(await counts()).toEqual(before);
   });
 

@@ -60,24 +60,8 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
       });
     },
 
-    async addNamespace(name: string, ...serviceAccounts: string[]) {
-      await api.apply(resources.namespaces, { metadata: { name } });
-      for (const account of ["default", ...serviceAccounts]) {
-        await api.apply({ ...resources.serviceAccounts, namespace: name }, { metadata: { name: account } });
-      }
-    },
-
-    /** Hallpass's denial of a workload, or nothing. Any other refusal by the API server is thrown. */
-    async denial(object): Promise<string | undefined> {
-      try {
-        await api.rehearse(resourceOf(object), object);
-        return undefined;
-      } catch (error) {
-        if (error instanceof ApiError && error.message.includes('.hallpass.io" denied the request'))
-          return error.message;
-        throw error;
-      }
-    },
+    addNamespace: (name: string, ...serviceAccounts: string[]) => addNamespaceTo(api, name, serviceAccounts),
+    denial: (object) => denialIn(api, object),
 
     async stop() {
       api.close();
@@ -85,4 +69,22 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
       scratch.remove();
     },
   };
+}
+
+export async function addNamespaceTo(api: KubeApi, name: string, serviceAccounts: string[] = []) {
+  await api.apply(resources.namespaces, { metadata: { name } });
+  for (const account of ["default", ...serviceAccounts]) {
+    await api.apply({ ...resources.serviceAccounts, namespace: name }, { metadata: { name: account } });
+  }
+}
+
+/** Hallpass's denial of a workload, or nothing. Any other refusal by the API server is thrown. */
+export async function denialIn(api: KubeApi, object): Promise<string | undefined> {
+  try {
+    await api.rehearse(resourceOf(object), object);
+    return undefined;
+  } catch (error) {
+    if (error instanceof ApiError && error.message.includes('.hallpass.io" denied the request')) return error.message;
+    throw error;
+  }
 }

@@ -44,7 +44,7 @@ export async function startRegistry(site: Site, { storage = undefined, ...settin
 export function imageTools({ folder }: Site) {
   const env = { PATH: process.env.PATH, HOME: folder.root, COSIGN_PASSWORD: "", ...stayLocal };
   async function run(program: string, ...args: string[]) {
-    const { status, stdout, stderr } = await runToEnd(installedProgram(program) ?? program, args, {
+    const { status, stdout, stderr } = await runToEnd(program === "tar" ? program : installedProgram(program), args, {
       cwd: folder.root,
       env,
     });

@@ -59,7 +59,8 @@ const escalations = {
   argument: (_, container) => Object.assign(container, { args: [...(container.args ?? []), "--one-more-flag"] }),
   variable: (_, container) => Object.assign(container, { env: [{ name: "LD_PRELOAD" }] }),
   probe: (_, container) => Object.assign(container, { startupProbe: { exec: { command: ["sh"] } } }),
-  image: (_, container) => Object.assign(container, { image: `evil.example/${container.image.replace(":5000", "")}` }),
+  image: (_, container) =>
+    Object.assign(container, { image: `evil.example/${container.image.replace(/:5000|@.*/g, "")}` }),
   container: (spec) => spec.containers.push({ ...spec.containers[0], name: "twin" }),
 };
 

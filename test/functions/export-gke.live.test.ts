@@ -1,0 +1,121 @@
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { FleetReader } from "../../cli/fleet/reader.ts";
+import { startNats } from "../../infra/local/nats-server.ts";
+import { dayMs } from "../../rules/allowlist/terms.ts";
+import { FleetView } from "../../rules/status/fleet.ts";
+import { subjects } from "../../schemas/subjects.ts";
+import { startGcs } from "../support/gcs.ts";
+import { describeWith } from "../support/needs.ts";
+import { allowlist, documentsIn, now, yaml } from "../support/objects.ts";
+import { steppedPipeline } from "../support/pipeline.ts";
+import { testSite } from "../support/site.ts";
+
+describeWith(["nats-server"], "export-gke", () => {
+  const site = testSite();
+  let connection;
+  let gcs;
+  let it: Awaited<ReturnType<typeof steppedPipeline>>;
+
+  const file = (name, annotations?) => yaml(allowlist({ name, annotations }));
+  const exporting = (fields = {}) => ({
+    exports: [{ name: "gke", url: "gs://out/verified", endpoint: gcs.url, ...fields }],
+  });
+  const copies = () =>
+    Object.fromEntries(
+      [...gcs.buckets.get("out")].map(([path, { bytes }]) => [
+        path,
+        documentsIn(bytes).map(({ metadata }) => metadata.name),
+      ]),
+    );
+  async function shown() {
+    await it.reconcile();
+    const records = await new FleetReader(connection, it.clients.config, it.clients.keys.root).read();
+    return new FleetView(records).status().files.flatMap(({ exports }) => exports);
+  }
+
+  beforeAll(async () => {
+    const nats = await startNats(site);
+    connection = await site.connect(nats.url, nats.pipelineCredentials);
+  });
+  beforeEach(async () => {
+    gcs = await startGcs(onTestFinished, ["out"]);
+    it = await steppedPipeline(connection, exporting());
+  });
+  afterAll(() => site.close());
+
+  test("copies what is verified, keeps the last good version, and removes what is deleted", async () => {
+    await it.upload("team/a.json", JSON.stringify(allowlist({ name: "a" })));
+    await it.upload("team/a.json", "[");
+    await it.upload("never.yaml", "[");
+    expect(copies()).toEqual({ "verified/main/team/a.json.yaml": ["a"] });
+    expect(await shown()).toEqual([{ export: "gke", state: "exported, unconfirmed", notes: [] }]);
+    await it.upload("team/a.json");
+    expect(copies()).toEqual({});
+  });
+
+  test("skips what is limited to namespaces, by itself or by a binding, unless that is waived", async () => {
+    const bindings = [{ path: "bound/*", namespaces: ["tools"] }];
+    await it.configure({ ...exporting(), bindings });
+    await it.upload("a.yaml", `${file("open")}---\n${file("limited", { "hallpass.io/namespaces": "tools" })}`);
+    await it.upload("bound/b.yaml", file("bound"));
+    expect(copies()).toEqual({ "verified/main/a.yaml": ["open"] });
+    expect(await shown()).toMatchObject([
+      { notes: [expect.stringContaining("limited is skipped")] },
+      { state: "skipped" },
+    ]);
+
+    await it.configure({ ...exporting({ waive: ["namespaces"] }), bindings });
+    await it.reconcile();
+    expect(copies()).toEqual({ "verified/main/a.yaml": ["open", "limited"], "verified/main/bound/b.yaml": ["bound"] });
+  });
+
+  test("removes an allowlist when it expires, after announcing that once a day", async () => {
+    it.clients.now = () => now;
+    await it.upload("a.yaml", file("a", { "hallpass.io/expires": "2027-01-20" }));
+    for (const days of [0, 0, 1]) {
+      it.clients.now = () => now + days * dayMs;
+      await it.reconcile();
+    }
+    expect(it.events.filter(({ type }) => type.includes("expiring"))).toHaveLength(2);
+    expect(Object.keys(copies())).toHaveLength(1);
+
+    it.clients.now = () => now + 7 * dayMs;
+    await it.reconcile();
+    expect(copies()).toEqual({});
+  });
+
+  test("repairs a copy that was altered or deleted, and drops one that is no longer covered", async () => {
+    for (const name of ["a", "b", "c"]) await it.upload(`${name}.yaml`, file(name));
+    const objects = gcs.buckets.get("out");
+    gcs.put("out", "verified/main/a.yaml", file("altered"), objects.get("verified/main/a.yaml").resource.metadata);
+    objects.delete("verified/main/b.yaml");
+    await it.configure(exporting({ paths: ["a.yaml", "b.yaml"] }));
+    await it.reconcile();
+    expect(copies()).toEqual({ "verified/main/a.yaml": ["a"], "verified/main/b.yaml": ["b"] });
+
+    gcs.seen.length = 0;
+    await it.reconcile();
+    expect(gcs.seen).toHaveLength(1);
+  });
+
+  test("never changes an object that it did not write, and says so", async () => {
+    gcs.put("out", "verified/main/a.yaml", file("theirs"));
+    await it.upload("a.yaml", file("ours"));
+    expect(await shown()).toMatchObject([{ state: "failed", notes: [expect.stringContaining("is not ours")] }]);
+    await it.upload("a.yaml");
+    expect(copies()).toEqual({ "verified/main/a.yaml": ["theirs"] });
+  });
+
+  test("removes nothing while the catalog is being rebuilt", async () => {
+    await it.upload("a.yaml", file("a"));
+    const { bucket } = it;
+    it = await steppedPipeline(connection, exporting());
+    it.bucket.files.set("a.yaml", bucket.files.get("a.yaml"));
+    await it.deliver(it.message(subjects.exports, { version: 1, export: "gke", source: "main", path: "a.yaml" }));
+    await it.reconcile();
+    expect([copies(), gcs.seen.filter(({ method }) => method === "DELETE")]).toEqual([
+      { "verified/main/a.yaml": ["a"] },
+      [],
+    ]);
+  });
+});

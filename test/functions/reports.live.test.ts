@@ -1,0 +1,154 @@
+import { randomUUID } from "node:crypto";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { StatusReporter } from "../../agents/cluster/reports/status.ts";
+import { FleetReader } from "../../cli/fleet/reader.ts";
+import { silentLog } from "../../clients/logs/log.ts";
+import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
+import { startNats } from "../../infra/local/nats-server.ts";
+import { dayMs } from "../../rules/allowlist/terms.ts";
+import { seal } from "../../rules/catalog/envelope.ts";
+import { signerFrom } from "../../rules/catalog/keys.ts";
+import { FleetView } from "../../rules/status/fleet.ts";
+import { rolloutOf } from "../../rules/status/rollout.ts";
+import { limits } from "../../schemas/limits.ts";
+import { reports, silentAfterMs } from "../../schemas/reports.ts";
+import { stateRecords } from "../../schemas/state.ts";
+import { stateKeys, subjects } from "../../schemas/subjects.ts";
+import { describeWith } from "../support/needs.ts";
+import { allowlist, now, yaml } from "../support/objects.ts";
+import { steppedPipeline } from "../support/pipeline.ts";
+import { makeKeys } from "../support/signing.ts";
+import { testSite } from "../support/site.ts";
+
+describeWith(["nats-server"], "clusters' reports", () => {
+  const site = testSite();
+  const pems = { prod: generateSigningKey().privateKey, test: generateSigningKey().privateKey };
+  const clusters = Object.entries(pems).map(([name, pem]) => ({ name, reportKey: reportKeyOf(pem) }));
+  let connection;
+  let it: Awaited<ReturnType<typeof steppedPipeline>>;
+
+  const send = (kind, report, { via = "prod", signer = via } = {}) =>
+    it.drain({ subject: subjects.reports(via, kind), data: seal(reports[kind], report, signerFrom(pems[signer], "")) });
+  const status = (fields = {}) => ({
+    cluster: "prod",
+    generation: Date.now(),
+    shard: 0,
+    shards: 1,
+    follows: [{ source: "main", path: "", below: true }],
+    files: [],
+    signers: [],
+    ...fields,
+  });
+  const holding = ({ source, path, generation }, phase = "Installed") => [
+    { source, path, generation, phase, installed: { generation } },
+  ];
+  const read = () => new FleetReader(connection, it.clients.config, it.clients.keys.root).read();
+  const fleet = async (later = 0) => new FleetView({ ...(await read()), now: Date.now() + later }).status();
+  const installedEvents = () => it.events.filter(({ type }) => type === "io.hallpass.installed.v1");
+
+  beforeAll(async () => {
+    const nats = await startNats(site);
+    connection = await site.connect(nats.url, nats.pipelineCredentials);
+  });
+  beforeEach(async () => {
+    it = await steppedPipeline(connection, { clusters });
+    await it.upload("a.yaml", yaml(allowlist()));
+    await it.reconcile();
+  });
+  afterAll(() => site.close());
+
+  test("one cluster cannot report as another, on either's subject", async () => {
+    await send("status", status(), { via: "test" });
+    await send("status", status(), { via: "prod", signer: "test" });
+    expect((await fleet()).clusters.map(({ state }) => state)).toEqual(["never reported", "never reported"]);
+    await send("status", status());
+    expect((await fleet()).clusters.map(({ state }) => state)).toEqual(["reporting", "never reported"]);
+  });
+
+  test("they may come late or twice, and an installation is announced once", async () => {
+    const [old, current] = [
+      status({ generation: 1 }),
+      status({ generation: 2, files: holding(await it.entry("a.yaml")) }),
+    ];
+    for (const report of [current, old, current, { ...current, generation: 3 }]) await send("status", report);
+    expect((await fleet()).files[0].clusters).toMatchObject([{ cluster: "prod", state: "installed" }]);
+    expect(installedEvents()).toHaveLength(1);
+  });
+
+  test("one from a clock that was far ahead does not shut out the rest", async () => {
+    await send("status", status({ generation: Date.now() + dayMs }));
+    it.clients.now = () => Date.now() + 1000;
+    await send("status", status({ files: holding(await it.entry("a.yaml")) }));
+    expect(installedEvents()).toHaveLength(1);
+  });
+
+  test("status shows who is behind, who still has a removed file, and who is silent", async () => {
+    const first = await it.entry("a.yaml");
+    await send("status", status({ files: holding(first) }));
+    await it.upload("a.yaml", yaml(allowlist({ name: "second" })));
+    const { files, clusters } = await fleet(silentAfterMs + 1000);
+    expect(files[0].clusters).toEqual([
+      { cluster: "prod", state: "pending", generation: first.generation, silent: true, error: null },
+    ]);
+    expect(clusters[0]).toMatchObject({ state: "silent", installed: 0, behind: 1 });
+    expect([rolloutOf(files, {}), rolloutOf(files, { skipSilent: true }).outcome]).toEqual([
+      { outcome: "waiting", reasons: ["prod: silent"] },
+      "done",
+    ]);
+
+    await it.upload("a.yaml");
+    expect((await fleet()).files).toMatchObject([{ state: "removed", clusters: [{ state: "removing" }] }]);
+  });
+
+  test("a cluster that has never reported is still waited for, if it must always install the file", async () => {
+    await it.configure({
+      clusters: [
+        { name: "prod", alwaysInstall: ["a.yaml"] },
+        { name: "test", alwaysInstall: ["a.yaml"], approvedPaths: [] },
+      ],
+    });
+    expect(rolloutOf((await fleet()).files, {})).toEqual({ outcome: "waiting", reasons: ["prod: silent"] });
+  });
+
+  test("status believes no record that does not verify", async () => {
+    const forged = seal(stateRecords.clusterStatus, { report: status(), heardAt: Date.now() }, makeKeys().signer);
+    await it.clients.state.put(stateKeys.cluster("prod", 0), forged, 0);
+    expect((await fleet()).clusters[0].state).toBe("never reported");
+    await expect(new FleetReader(connection, it.clients.config, makeKeys().root).read()).rejects.toMatchObject({
+      code: "untrusted",
+    });
+  });
+
+  test("a large cluster's files are split between reports that each fit, and only a changed one is sent again", async () => {
+    const files = Array.from(
+      { length: 5000 },
+      (_, at) => holding({ source: "main", path: `${at}.yaml`, generation: 5 })[0],
+    );
+    const sizes = [];
+    const sender = async (kind, _, report) => {
+      await send(kind, report);
+      sizes.push(seal(reports.status, report, it.clients.keys.signer).length);
+    };
+    const reporter = new StatusReporter(sender, { config: { cluster: "prod" }, log: silentLog, signal: site.signal });
+    const held = async () => new FleetView(await read()).clusters[0].files;
+
+    reporter.update({ follows: [], files, signers: [] }, true);
+    await expect.poll(async () => (await held()).size).toBe(5000);
+    expect([sizes.length > 2, Math.max(...sizes.splice(0)) < limits.reportBytes]).toEqual([true, true]);
+
+    reporter.update({ follows: [], files: files.slice(1), signers: [] }, true);
+    await expect.poll(async () => (await held()).size).toBe(4999);
+    expect(sizes.length, "the changed one, and at most a heartbeat").toBeLessThanOrEqual(2);
+  });
+
+  test("a repeated batch of decisions makes events with the same ids, which another cluster cannot take", async () => {
+    const workload = { kind: "Pod", namespace: "tools", name: "a" };
+    const decisions = [
+      { outcome: "admitted", time: new Date(now).toISOString(), workload, mode: "enforce", needs: [], allowlist: "a" },
+    ];
+    const batch = { id: randomUUID(), decisions, dropped: 0 };
+    for (const via of ["prod", "prod", "test"]) await send("decisions", { ...batch, cluster: via }, { via });
+    const [first, repeat, other] = it.events.slice(-3).map(({ id }) => id);
+    expect([first === repeat, first === other]).toEqual([true, false]);
+  });
+});

@@ -1,0 +1,51 @@
+import { spawnSync } from "node:child_process";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import Ajv from "ajv";
+import { expect, onTestFinished, test } from "vitest";
+import { example } from "../../infra/local/demo/example.ts";
+import { packageRoot } from "../../infra/local/package-root.ts";
+import { configTemplate } from "../../infra/operator/config-template.ts";
+import { fileEvents } from "../../rules/events/file-events.ts";
+import { documentsIn, now } from "../support/objects.ts";
+import { Scratch } from "../support/scratch.ts";
+import { entry } from "../support/signing.ts";
+
+test("a TypeScript program that imports the package gets each event's own type", () => {
+  const scratch = new Scratch();
+  onTestFinished(() => scratch.remove());
+  scratch.write("package.json", '{"type": "module"}');
+  mkdirSync(scratch.path("node_modules"));
+  symlinkSync(packageRoot, scratch.path("node_modules/hallpass"));
+  scratch.write(
+    "main.ts",
+    `import { subscribe } from "hallpass";
+    for await (const { data } of await subscribe({ url: "", types: ["denied"] })) {
+      const name: string = data.workload.name;
+      const wrong: number = data.cluster;
+    }`,
+  );
+  const flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--pretty", "false"];
+  const { stdout } = spawnSync(join(packageRoot, "node_modules/.bin/tsc"), ["main.ts", ...flags], {
+    cwd: scratch.root,
+    encoding: "utf8",
+  });
+  expect(stdout.trim()).toMatch(/^main.ts\(4,\d+\): error TS2322: Type 'string' is not assignable to type 'number'.$/);
+});
+
+test.each([
+  ["workload-allowlist", documentsIn(readFileSync(example.allowlist))[0]],
+  ["allowlist-synchronizer", documentsIn(readFileSync(example.synchronizer))[0]],
+  [
+    "pipeline-config",
+    documentsIn(configTemplate({ natsUrl: "x", source: { name: "a", folder: "a" } }).replace(/^( *)#~ /gm, "$1"))[0],
+  ],
+  ["agent-config", { version: 1, cluster: "a", rootKey: "r" }],
+  ["event", JSON.parse(String(fileEvents(entry({ names: ["a"] }), now)[0].data))],
+])("the shipped JSON Schema %s takes a good value, and not a bad one", (name, value) => {
+  const isValid = new Ajv({ validateFormats: false }).compile(
+    JSON.parse(readFileSync(`dist/schemas/${name}.json`, "utf8")),
+  );
+  const [firstField] = Object.keys(value);
+  expect([isValid(value), isValid({ ...value, [firstField]: [] })]).toEqual([true, false]);
+});
