@@ -87,6 +87,6 @@ async function copyAll(site, { client }, Bucket) {
   }
   return timed(async () => {
     for await (const page of paginateListObjectsV2({ client }, { Bucket }))
-      await pMap(page.Contents, copy, { concurrency: 32 });
+      await pMap(page.Contents ?? [], copy, { concurrency: 32 });
   });
 }
