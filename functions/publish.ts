@@ -24,8 +24,8 @@ export const publish = defineFunction({
     for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
       const result = await tryToWrite(verdict, source, clients);
       if (result === "conflict") continue;
-      // A verdict on a change made just now may have found nothing to do, before our write landed.
-      if (result === "written" && !(await isCurrent(verdict, source))) {
+      // A verdict on a change made just now may have found that the old entry said it all, before our write landed.
+      if (result === "replaced" && !(await isCurrent(verdict, source))) {
         await sendHint(clients.bus, { source: verdict.source, path: verdict.path });
       }
       return;
@@ -39,7 +39,7 @@ async function tryToWrite(
   verdict: Verdict,
   source: Source,
   clients: Clients,
-): Promise<"written" | "needless" | "conflict"> {
+): Promise<"created" | "replaced" | "needless" | "conflict"> {
   const { catalog, keys } = clients;
   const key = catalogKeys.file(verdict);
   const { bytes, revision } = await catalog.get(key);
@@ -58,7 +58,7 @@ async function tryToWrite(
   if (!(await catalog.put(key, seal(records.entry, entry, keys.signer), revision))) return "conflict";
   report(entry, clients);
   await announce(entry, clients);
-  return "written";
+  return previous ? "replaced" : "created";
 }
 
 async function isCurrent(verdict: Verdict, { bucket }: Source): Promise<boolean> {

@@ -54,8 +54,12 @@ export function schedule(name: string): Trigger<unknown> {
   return { ...onSubject(subjects.tick(name), ({ data }) => [parseJson(tick, data, "a tick")]), type: "schedule" };
 }
 
-export function sendHint(bus: Bus, { source, path, reissue }: Omit<Hint, "version">, to: string = subjects.hints) {
-  return send<Hint>(bus, to, { version: 1, source, path, reissue });
+export function sendHint(
+  bus: Bus,
+  { source, path, reissue, found }: Omit<Hint, "version">,
+  to: string = subjects.hints,
+) {
+  return send<Hint>(bus, to, { version: 1, source, path, reissue, found });
 }
 
 export function sendExportHint(bus: Bus, name: string, { source, path }: FileRef): Promise<void> {

@@ -94,12 +94,16 @@ export class S3Bucket implements Bucket {
   }
 
   async #attempt<T>(path: string, request: (options: { abortSignal: AbortSignal }) => Promise<T>): Promise<T> {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), requestMs);
     try {
-      return await request({ abortSignal: AbortSignal.timeout(requestMs) });
+      return await request({ abortSignal: deadline.signal });
     } catch (cause) {
       const reason =
         cause instanceof Error && cause.name !== "Error" ? `${cause.name}: ${cause.message}` : messageOf(cause);
       throw new HallpassError("unavailable", `s3://${this.#bucket}/${this.#prefix}${path}: ${reason}`, { cause });
+    } finally {
+      clearTimeout(timer);
     }
   }
 }

@@ -6,6 +6,7 @@ import { withoutUnset } from "../../rules/documents/values.ts";
 import { isCatalogued } from "../../rules/upload/judge.ts";
 import { type IndexPart, records } from "../../schemas/catalog.ts";
 import { catalogKeys } from "../../schemas/subjects.ts";
+import type { Hint } from "../../schemas/work.ts";
 import type { Clients, Source } from "../function.ts";
 import { sendHint } from "../triggers.ts";
 import type { Catalogued } from "./survey.ts";
@@ -28,13 +29,14 @@ export async function reconcileSource(
   const published = await readIndex(name, parts.length, clients);
   const previous = published.flatMap(({ part }) => part ?? []);
 
-  const hints = [...new Set([...listed.keys(), ...catalogued.keys()])].flatMap((path) => {
+  const hints = [...new Set([...listed.keys(), ...catalogued.keys()])].flatMap((path): Omit<Hint, "version"> | [] => {
     const entry = catalogued.get(path);
     // Clusters take an entry dated before an index that omits it for a deleted file's. A slow clock can make one.
     const reissue =
       entry?.version !== undefined && entry.generation < (omission(previous, path)?.value.generation ?? 0);
     const isWrong = !entry || entry.mustRewrite || entry.version !== listed.get(path);
-    return isWrong || reissue ? { source: name, path, reissue: reissue || undefined } : [];
+    if (reissue) return { source: name, path, reissue };
+    return isWrong ? { source: name, path, found: { revision: entry?.revision ?? 0, listed: listed.get(path) } } : [];
   });
   await pMap(hints, (hint) => sendHint(clients.bus, hint), { concurrency: 64 });
   if (hints.length > 0) clients.log.info({ source: name, files: hints.length }, "found files to bring up to date");

@@ -1,4 +1,5 @@
 import { seal } from "../../rules/catalog/envelope.ts";
+import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { openEntry } from "../../rules/catalog/open-entry.ts";
 import { answers, type Question, questionId } from "../../rules/images/judge.ts";
 import { Examination, type Findings } from "../../rules/upload/examination.ts";
@@ -17,12 +18,26 @@ type Judgement = Pick<Verdict, "content" | "refusal">;
 /** Reads a file as it is now, whatever the event said, and sends a verdict. Tells whether `find` allowed one. */
 export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): Promise<boolean> {
   const source = sourceNamed(hint.source, clients);
+  if (await isOvertaken(hint, source, clients)) return true;
   const judgement = await judgeCurrent(hint, source, clients, find);
   if (!judgement) return false;
   const { path, reissue } = hint;
   const verdict: Verdict = { source: hint.source, path, trust: source.trustHash, reissue, ...judgement };
   await clients.bus.publish(subjects.verdicts, seal(records.verdict, verdict, clients.keys.signer));
   return true;
+}
+
+/** Each `reconcile` during a long backlog sends the same hints again. Only the first of each costs a read of the bucket. */
+async function isOvertaken(hint: Hint, { trustHash }: Source, { catalog, keys }: Clients): Promise<boolean> {
+  if (!hint.found) return false;
+  const key = catalogKeys.file(hint);
+  const { bytes, revision } = await catalog.get(key);
+  const entry = revision === hint.found.revision ? undefined : openEntry(key, bytes, keys.keyring);
+  return (
+    entry?.keyId === keys.signer.keyId &&
+    entry.value.trust === trustHash &&
+    describedVersion(entry.value) === hint.found.listed
+  );
 }
 
 async function judgeCurrent(

@@ -164,6 +164,16 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       expect(it.bucket.calls).toBe(1);
     });
 
+    test("hints that it repeats during a backlog cost the bucket nothing", async () => {
+      it.bucket.files.set("a.yaml", file("a"));
+      for (const _ of [1, 2]) await it.deliver(it.message(subjects.tick("reconcile"), { version: 1 }));
+      const repeat = it.queue.pop();
+      await it.drain();
+      it.bucket.calls = 0;
+      await it.drain(repeat);
+      expect([it.bucket.calls, allowlistNames(await it.entry("a.yaml"))]).toEqual([0, ["a"]]);
+    });
+
     test("removes nothing, and signs no index, when the listing fails", async () => {
       await it.upload("a.yaml", file("a"));
       it.bucket.isDown = true;
