@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 
 /** Waits, but returns early and quietly when the signal aborts. */
@@ -8,4 +9,8 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
 /** Doubles from 100 ms to `mostMs`, with jitter so that a fleet does not retry in step. */
 export function backoffMs(failures: number, mostMs = 5000): number {
   return Math.min(mostMs, 100 * 2 ** failures) * (0.75 + Math.random() / 4);
+}
+
+export async function aborted(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, "abort");
 }

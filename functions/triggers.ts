@@ -56,10 +56,10 @@ export function schedule(name: string): Trigger<unknown> {
 
 export function sendHint(
   bus: Bus,
-  { source, path, reissue, found }: Omit<Hint, "version">,
+  { source, path, reissue, recheck, found }: Omit<Hint, "version">,
   to: string = subjects.hints,
 ) {
-  return send<Hint>(bus, to, { version: 1, source, path, reissue, found });
+  return send<Hint>(bus, to, { version: 1, source, path, reissue, recheck, found });
 }
 
 export function sendExportHint(bus: Bus, name: string, { source, path }: FileRef): Promise<void> {

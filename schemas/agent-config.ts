@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { dnsLabel } from "./names.ts";
-import { modes, profileNames } from "./profiles.ts";
+import { injectorNames, modes, profileNames } from "./profiles.ts";
 import { duration, filePath, natsSettings, port } from "./settings.ts";
 
 const kubernetesSettings = z.strictObject({
@@ -10,12 +10,63 @@ const kubernetesSettings = z.strictObject({
 });
 export type KubernetesSettings = z.infer<typeof kubernetesSettings>;
 
+const injections = z.strictObject({
+  presets: z.array(z.enum(injectorNames)).default([]),
+  env: z.array(z.string()).default([]).describe("Names of variables."),
+  volumes: z
+    .array(
+      z.strictObject({
+        name: dnsLabel,
+        // None of these needs an exemption in any profile.
+        type: z.enum(["token", "projected", "configMap", "secret", "downwardAPI", "emptyDir"]),
+        mountPath: z.string(),
+        writable: z.boolean().optional(),
+      }),
+    )
+    .default([]),
+});
+export type Injections = z.infer<typeof injections>;
+
+const listener = { host: z.string().optional().describe("The address to listen on. Without it, all of them.") };
+
+const admission = z
+  .strictObject({
+    ...listener,
+    port: port.default(8443),
+    service: z
+      .strictObject({ name: dnsLabel.default("hallpass"), port: port.default(443) })
+      .prefault({})
+      .describe("The Service by which the API server reaches it."),
+    url: z
+      .url({ protocol: /^https$/, error: "Give an https URL." })
+      .optional()
+      .describe("An address to use in place of the Service."),
+    certificate: filePath.optional().describe("With key. Without them, it makes its own."),
+    key: filePath.optional(),
+    ca: filePath.optional().describe("The authority of certificate, for the API server to trust."),
+    certificateLifetime: duration.refine((ms) => ms >= 10_000, "Give at least 10s.").prefault("365d"),
+    drain: duration
+      .refine((ms) => ms <= 600_000, "Give at most 10m.")
+      .prefault("5s")
+      .describe("How long it goes on answering once it is told to stop."),
+    replica: z.string().optional().describe("This replica's name. Without it, the host name."),
+  })
+  .refine(
+    ({ certificate, key, ca }) => (certificate && key) ?? !(certificate ?? key ?? ca),
+    "Give both certificate and key, or neither and no ca.",
+  );
+
 const enforcement = z.strictObject({
   profile: z.enum(profileNames).default("autopilot"),
   mode: z.enum(modes).default("enforce"),
   namespaces: z
     .record(dnsLabel, z.strictObject({ profile: z.enum(profileNames).optional(), mode: z.enum(modes).optional() }))
     .default({}),
+  connectWhenDown: z
+    .enum(["allow", "deny"])
+    .default("allow")
+    .describe("What becomes of exec, attach and port-forward in an outage."),
+  injected: injections.prefault({}).describe("What other webhooks add to pods, and allowlists need not list."),
 });
 export type Enforcement = z.infer<typeof enforcement>;
 
@@ -30,15 +81,11 @@ export const clusterAgentConfig = z
     serviceAccount: dnsLabel.default("hallpass-cluster-agent"),
     kubernetes: kubernetesSettings.prefault({}),
     enforcement: enforcement.prefault({}),
-    admission: z
-      .strictObject({
-        host: z.string().optional().describe("The address to listen on. Without it, all of them."),
-        port: port.default(8443),
-        certificate: filePath,
-        key: filePath,
-        replica: z.string().optional().describe("This replica's name. Without it, the host name."),
-      })
-      .optional(),
+    admission: admission.optional(),
+    metrics: z
+      .strictObject({ ...listener, port: port.default(9090) })
+      .optional()
+      .describe("Plain HTTP, for metrics and probes."),
     sync: z
       .strictObject({
         removalGrace: duration.prefault("10m").describe("How long a deleted synchronizer's allowlists stay."),

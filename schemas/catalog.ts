@@ -54,7 +54,7 @@ export const clusterSettings = z.object({
   requires: z.array(z.never()).optional(),
 });
 
-const upload = z.object({
+export const upload = z.object({
   /** The source's token for this state of the file, such as an ETag. It is only ever compared for equality. */
   version: z.string(),
   /** The bucket's own name for the object's version, where it keeps versions. */
@@ -64,6 +64,8 @@ const upload = z.object({
   /** Of the signature beside it, where the source requires one. */
   signatureSha256: z.string().optional(),
   checkedAt: z.iso.datetime(),
+  /** A registry did not vouch for some digest, and may yet. */
+  provisional: z.boolean().optional(),
 });
 
 /** A digest that was found in its repository, and whose manifest hashed to it. */

@@ -28,3 +28,20 @@ export const replicaProgress = z.object({
   rejected: z.union([z.array(z.string()), z.literal("all")]),
 });
 export type ReplicaProgress = z.infer<typeof replicaProgress>;
+
+/** Admission's own certificates, oldest first. Each is its own authority. */
+export const servingCertificates = z.object({
+  version: z.literal(1),
+  certificates: z.array(
+    z.object({
+      certificate: z.string(),
+      key: z.string(),
+      host: z.string(),
+      madeAt: z.int(),
+      expiresAt: z.int(),
+      /** When the webhook configuration was first seen to trust it. */
+      trustedAt: z.int().optional(),
+    }),
+  ),
+});
+export type ServingCertificate = z.infer<typeof servingCertificates>["certificates"][number];

@@ -29,6 +29,15 @@ export class Postponed extends HallpassError {
 
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
+  if (
+    error instanceof Error &&
+    "path" in error &&
+    "syscall" in error &&
+    error.syscall === "open" &&
+    codeOf(error) === "ENOENT"
+  ) {
+    return `${error.path}: no such file or directory. Put it there, or correct the path in the configuration.`;
+  }
   return error instanceof Error ? error.message || error.name : String(error);
 }
 

@@ -8,5 +8,7 @@ export const eventNames = [
   "installed",
   "admitted",
   "denied",
+  "static",
+  "connection",
 ] as const;
 export type EventName = (typeof eventNames)[number];

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { fileRef, verifiedImage } from "./catalog.ts";
 import type { EventName } from "./event-names.ts";
 import { problem } from "./problem.ts";
-import { admitted, denied } from "./reports.ts";
+import { admitted, connection, denied, staticPod } from "./reports.ts";
 
 // CloudEvents 1.0, as JSON. A later release may add fields and types, and changes none.
 
@@ -31,6 +31,8 @@ const data = {
   installed: version.extend(cluster),
   admitted: admitted.extend(cluster),
   denied: denied.extend(cluster),
+  static: staticPod.extend(cluster),
+  connection: connection.extend(cluster),
 };
 
 export type EventData<Name extends EventName> = z.infer<(typeof data)[Name]>;
@@ -61,6 +63,8 @@ export const hallpassEvent = z.discriminatedUnion("type", [
   eventOf("installed"),
   eventOf("admitted"),
   eventOf("denied"),
+  eventOf("static"),
+  eventOf("connection"),
 ]);
 
 /** Narrow it by `type`, or by giving names. */

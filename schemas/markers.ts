@@ -25,3 +25,9 @@ export const managedByLabel = "app.kubernetes.io/managed-by";
 export const synchronizerLabelPrefix = "auto.gke.io/managed-by-synchronizer-";
 export const syncMarkerPrefix = "sync.hallpass.io/";
 export const viewAnnotation = { source: `${syncMarkerPrefix}source`, path: `${syncMarkerPrefix}path` } as const;
+
+/** On a pod: end a denial with an allowlist that would admit it. */
+export const generateAllowlistAnnotation = "cloud.google.com/generate-allowlist";
+
+/** On the API server's copy of a static pod. Anyone can write it, so alone it proves nothing. */
+export const mirrorAnnotation = "kubernetes.io/config.mirror";

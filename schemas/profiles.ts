@@ -1,7 +1,11 @@
 /** A profile is the set of constraints that a workload must keep to, unless an allowlist exempts it. */
-export const profileNames = ["autopilot"] as const;
+export const profileNames = ["autopilot", "baseline", "restricted"] as const;
 export type ProfileName = (typeof profileNames)[number];
 
 /** What happens to a workload that no allowlist admits: it is refused, the client is warned, or it is only recorded. */
 export const modes = ["enforce", "warn", "audit"] as const;
 export type Mode = (typeof modes)[number];
+
+/** Webhooks whose additions to a pod are known. */
+export const injectorNames = ["eks", "aks"] as const;
+export type InjectorName = (typeof injectorNames)[number];

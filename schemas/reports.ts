@@ -56,10 +56,22 @@ export const denied = z.object({
   differences: z.array(z.string()).describe("The first few. None holds the value of a variable."),
 });
 
+/** A mirror pod, which its node runs with or without an allowlist. */
+export const staticPod = z.object(review);
+
+export const connection = z.object({
+  ...review,
+  action: z.string().describe("exec, attach, port-forward or an ephemeral container."),
+  permitted: z.boolean(),
+  allowlists: z.array(z.string()).describe("The first few that match the pod."),
+});
+
 const time = z.iso.datetime();
 const decision = z.discriminatedUnion("outcome", [
   admitted.extend({ outcome: z.literal("admitted"), time }),
   denied.extend({ outcome: z.literal("denied"), time }),
+  staticPod.extend({ outcome: z.literal("static"), time }),
+  connection.extend({ outcome: z.literal("connection"), time }),
 ]);
 export type DecisionRecord = z.infer<typeof decision>;
 

@@ -69,7 +69,7 @@ export const registryConfig = z.strictObject({
 export type RegistryConfig = z.infer<typeof registryConfig>;
 
 /** Limits that GKE does not enforce. */
-export const waivers = ["namespaces", "images"] as const;
+export const waivers = ["namespaces", "images", "ports"] as const;
 export type Waiver = (typeof waivers)[number];
 
 export const exportConfig = z.strictObject({

@@ -7,6 +7,8 @@ export interface StackFile {
   admissionUrl: string | null;
   /** The file of admission's certificate. */
   admissionCa: string | null;
+  /** The cluster agent's. */
+  metricsUrl: string | null;
   natsUrl: string;
   /** The file of the pipeline's NKey. */
   natsCredentials: string;

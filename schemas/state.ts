@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { fileRef, recordType, verifiedImage } from "./catalog.ts";
+import { fileRef, recordType, upload, verifiedImage } from "./catalog.ts";
 import { statusReport } from "./reports.ts";
 
 // What the pipeline remembers beside the catalog. A pipeline key signs each record, and all can be made again.
@@ -22,6 +22,30 @@ const exportedFile = fileRef.extend({
 });
 export type ExportedFile = z.infer<typeof exportedFile>;
 
+/** A version that is waiting for a registry. */
+const delayedFile = fileRef.extend({
+  upload,
+  error: z.string(),
+  /** If a hint from `reconcile` was the first to fail: the time of its listing. */
+  startedBy: z.int().optional(),
+});
+export type DelayedFile = z.infer<typeof delayedFile>;
+
+/** The settings that the workers run with, which one of them renews every few seconds. */
+const workerSettings = z.object({
+  hash: z.string(),
+  loadedAt: z.int(),
+  seenAt: z.int(),
+  /** Each source's trust hash. */
+  trust: z.record(z.string(), z.string()),
+  /** Why a newer configuration was not taken up. */
+  fault: z.string().optional(),
+});
+export type WorkerSettings = z.infer<typeof workerSettings>;
+
+/** After this long without a renewal, no worker has those settings any more. */
+export const workerSettingsMs = 30_000;
+
 /** The day on which an expiry was last announced. */
 const notice = z.object({ day: z.int() });
 
@@ -29,5 +53,7 @@ export const stateRecords = {
   clusterStatus: recordType("cluster-status", clusterStatus),
   cachedImage: recordType("cached-image", cachedImage),
   exportedFile: recordType("exported-file", exportedFile),
+  delayedFile: recordType("delayed-file", delayedFile),
+  workerSettings: recordType("worker-settings", workerSettings),
   notice: recordType("notice", notice),
 };

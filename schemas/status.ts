@@ -29,10 +29,13 @@ const exportStatus = z.object({
 });
 
 const fileStatus = fileRef.extend({
-  state: z.enum(["verified", "refused", "removed"]).describe("A removed file is listed while a cluster still has it."),
+  state: z
+    .enum(["verified", "refused", "removed", "delayed"])
+    .describe("A removed file is listed while a cluster still has it."),
   generation: z.int(),
   sha256: z.string().nullable().describe("Of the newest upload."),
   signedBy: z.string().nullable(),
+  delay: z.string().nullable().describe("Why a newer version, or newer trust settings, have no verdict yet."),
   problems: z.array(z.string()),
   warnings: z.array(z.string()),
   allowlists: z
@@ -57,6 +60,7 @@ export const fleetStatus = z.object({
   clusters: z.array(clusterSummary),
   expiring: z.array(fileRef.extend({ allowlist: z.string(), expiresAt: time, expired: z.boolean() })),
   deadLetters: z.int(),
+  pipelineProblem: z.string().nullable(),
 });
 
 export type FleetStatus = z.infer<typeof fleetStatus>;

@@ -63,6 +63,8 @@ export const catalogKeys = {
 export const stateKeys = {
   cluster: (name: string, shard: number | "*") => `clusters.${name}.${shard}`,
   exported: (name: string, file: FileRef) => `exports.${name}.${catalogKeys.file(file)}`,
+  delayed: (file: FileRef) => `delays.${catalogKeys.file(file)}`,
+  workerSettings: "workers",
   image: (hash: string) => `images.${hash}`,
   notice: (hash: string) => `notices.${hash}`,
 };

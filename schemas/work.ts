@@ -7,8 +7,10 @@ export const hint = z.object({
   path: z.string(),
   /** Publish a new generation even if nothing has changed. */
   reissue: z.boolean().optional(),
-  /** From `reconcile`: the entry's revision, and the version in the listing. It can tell a hint that is overtaken. */
-  found: z.object({ revision: z.int(), listed: z.string().optional() }).optional(),
+  /** From `reconcile`: the verdict is provisional. */
+  recheck: z.boolean().optional(),
+  /** From `reconcile`: when it looked, the entry's revision, and the version in the listing. */
+  found: z.object({ at: z.int(), revision: z.int(), listed: z.string().optional() }).optional(),
 });
 export type Hint = z.infer<typeof hint>;
 

@@ -10,7 +10,21 @@ const strings = z.array(z.string().default("")).optional();
 
 const appArmorProfile = z.object({ type: z.string(), localhostProfile: text }).optional();
 const windowsOptions = z.object({ hostProcess: flag }).optional();
-const handler = z.object({ exec: z.object({ command: strings }).optional() }).optional();
+const target = z.object({ host: text }).optional();
+const handler = z
+  .object({ exec: z.object({ command: strings }).optional(), httpGet: target, tcpSocket: target })
+  .optional();
+
+/** What a container's security context takes from the pod's, unless it has its own. */
+const inherited = {
+  appArmorProfile,
+  windowsOptions,
+  runAsNonRoot: flag,
+  runAsUser: z.int().optional(),
+  seccompProfile: z.object({ type: z.string() }).optional(),
+  seLinuxOptions: z.object({ type: text, user: text, role: text }).optional(),
+};
+
 const reference = z.object({ name: z.string() }).optional();
 
 const container = z.object({
@@ -29,9 +43,9 @@ const container = z.object({
     .object({
       privileged: flag,
       procMount: text,
+      allowPrivilegeEscalation: flag,
       capabilities: z.object({ add: strings, drop: strings }).optional(),
-      appArmorProfile,
-      windowsOptions,
+      ...inherited,
     })
     .optional(),
   volumeMounts: z
@@ -57,9 +71,8 @@ const podSpec = z.object({
   hostNetwork: flag,
   hostPID: flag,
   hostUsers: flag,
-  securityContext: z
-    .object({ appArmorProfile, windowsOptions, sysctls: z.array(z.object({ name: z.string() })).optional() })
-    .optional(),
+  os: z.object({ name: text }).optional(),
+  securityContext: z.object({ ...inherited, sysctls: z.array(z.object({ name: z.string() })).optional() }).optional(),
   initContainers: z.array(container).optional(),
   containers: z.array(container),
   ephemeralContainers: z.array(container).optional(),
@@ -77,6 +90,17 @@ export const workloadShell = z.object({
   spec: z.object({ volumeClaimTemplates: z.array(z.object({ metadata: z.object({ name: z.string() }) })).optional() }),
 });
 
+/** Where a live object came from. */
+export const liveMetadata = z.object({
+  name: z.string().default(""),
+  namespace: z.string().default(""),
+  uid: z.string().default(""),
+  ownerReferences: z
+    .array(z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string(), controller: flag }))
+    .default([]),
+});
+
+export type Owner = z.infer<typeof liveMetadata>["ownerReferences"][number];
 export type PodTemplate = z.infer<typeof podTemplate>;
 export type PodSpec = z.infer<typeof podSpec>;
 export type Container = z.infer<typeof container>;
@@ -93,8 +117,10 @@ export interface WorkloadKind {
 
 const specTemplate = ["spec", "template"];
 
+export const podKind: WorkloadKind = { kind: "Pod", group: "", resource: "pods", template: [] };
+
 export const workloadKinds: readonly WorkloadKind[] = [
-  { kind: "Pod", group: "", resource: "pods", template: [] },
+  podKind,
   { kind: "ReplicationController", group: "", resource: "replicationcontrollers", template: specTemplate },
   { kind: "Deployment", group: "apps", resource: "deployments", template: specTemplate },
   { kind: "DaemonSet", group: "apps", resource: "daemonsets", template: specTemplate },

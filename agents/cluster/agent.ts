@@ -2,9 +2,13 @@ import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import type { Log } from "../../clients/logs/log.ts";
+import { Metrics } from "../../clients/metrics/metrics.ts";
+import type { Connection } from "../../clients/nats/connection.ts";
+import { aborted, pause } from "../../clients/pause.ts";
 import { rootKeyring, signerFrom } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { runAdmission } from "./admission/role.ts";
+import { Probes } from "./probes.ts";
 import { createSender } from "./reports/sender.ts";
 import { connectAs } from "./sync/follower.ts";
 import { runSync } from "./sync/role.ts";
@@ -16,30 +20,24 @@ export async function runClusterAgent(config: ClusterAgentConfig, log: Log, stop
   const root = rootKeyring(await readFile(config.rootKey, "utf8"), config.rootKey);
   const signer = config.reportKey && signerFrom(await readFile(config.reportKey, "utf8"), config.reportKey);
   const api = new KubeApi(config.kubernetes);
-  const ending = new AbortController();
-  stop.addEventListener("abort", () => ending.abort());
-  // An API server that has gone silent must not hold up the end.
-  ending.signal.addEventListener("abort", () => setTimeout(() => api.close(), farewellMs).unref());
-  if (stop.aborted) ending.abort();
-  setMaxListeners(0, ending.signal);
-
+  const probes = new Probes(new Metrics().withProcess());
+  probes.readyOnlyIf(() => !stop.aborted);
+  const ending = endingAfter(stop, config.admission?.drain ?? 0);
   const { signal } = ending;
+  // An API server that has gone silent must not hold up the end.
+  signal.addEventListener("abort", () => setTimeout(() => api.close(), farewellMs).unref());
+
   const nats = config.nats && (config.sync ?? signer) ? connectAs(config.cluster, config.nats, log, signal) : undefined;
-  const context = {
-    config,
-    root,
-    api,
-    nats,
-    send: nats && signer ? createSender(nats, signer) : undefined,
-    log,
-    signal,
-  };
+  const send = nats && signer ? createSender(nats, signer) : undefined;
+  const context = { config, root, api, nats, send, log, probes, stopping: stop, signal };
   const roles = [
     config.admission && runAdmission(config.admission, context),
     config.sync && runSync(config.sync, context),
+    config.metrics && probes.serve(config.metrics).then((close) => aborted(signal).then(close)),
+    nats && watchNats(nats, probes.metrics),
   ];
   try {
-    await Promise.all([...roles, nats]);
+    await Promise.all(roles);
   } finally {
     ending.abort();
     await Promise.allSettled(roles);
@@ -49,4 +47,20 @@ export async function runClusterAgent(config: ClusterAgentConfig, log: Log, stop
       () => undefined,
     );
   }
+}
+
+async function watchNats(connecting: Promise<Connection>, metrics: Metrics): Promise<void> {
+  let connection: Connection | undefined;
+  metrics.gauge("nats_connected", "Whether it is connected to NATS.", () => Number(connection?.isUp ?? false));
+  connection = await connecting;
+}
+
+/** The API server goes on sending reviews until it has seen that this replica is no longer ready. */
+function endingAfter(stop: AbortSignal, drainMs: number): AbortController {
+  const ending = new AbortController();
+  setMaxListeners(0, ending.signal);
+  void aborted(stop)
+    .then(() => pause(drainMs, ending.signal))
+    .then(() => ending.abort());
+  return ending;
 }

@@ -3,6 +3,7 @@ import type { Log } from "../../clients/logs/log.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import type { Probes } from "./probes.ts";
 import type { Sender } from "./reports/sender.ts";
 
 /** What every role starts from. Roles share nothing else, and meet only in the API server. */
@@ -15,5 +16,8 @@ export interface AgentContext {
   /** Absent if the cluster sends no reports. */
   send: Sender | undefined;
   log: Log;
+  probes: Probes;
+  /** The process has been told to stop, and admission is draining. */
+  stopping: AbortSignal;
   signal: AbortSignal;
 }

@@ -2,23 +2,25 @@ import "../io/short-run.ts";
 import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
-import { printable } from "../../rules/text/printable.ts";
+import { counted, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
+import type { Family } from "../../rules/workload/families.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import { type FoundAllowlist, readAllowlists } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { type FoundWorkload, readWorkloads } from "../io/manifests.ts";
 import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
+import type { Remark } from "../io/sarif.ts";
+import { sarifOf } from "../io/sarif.ts";
+import type { Subject, SubjectOptions } from "../io/subjects.ts";
+import { readSubjects } from "../io/subjects.ts";
 
-export interface CheckOptions {
+export interface CheckOptions extends SubjectOptions {
   allowlist?: string[];
-  profile: ProfileName;
-  namespace?: string;
-  output: OutputFormat;
+  output: OutputFormat | "sarif";
 }
 
-interface Result extends FoundWorkload {
+interface Result extends Subject {
   decision: Decision;
   warnings: string[];
 }
@@ -26,27 +28,46 @@ interface Result extends FoundWorkload {
 export async function check(manifests: string[], options: CheckOptions): Promise<ExitStatus> {
   const now = Date.now();
   const found = await readAllowlists(options.allowlist ?? []);
-  const allowlists = new AllowlistIndex([...found.values()].map(({ allowlist }) => allowlist));
+  const { subjects, installed } = await readSubjects(manifests, options, true);
+  // A file takes the place of the installed allowlist that has its name.
+  const allowlists = new AllowlistIndex([...[...found.values()].map(({ allowlist }) => allowlist), ...installed]);
 
-  const results = (await readWorkloads(manifests, options.namespace)).map(({ path, workload }): Result => {
-    const decision = decide(workload, { profile: options.profile, allowlists }, now);
-    const warnings = decision.allowed ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision)] : [];
-    return { path, workload, decision, warnings };
-  });
+  const results = withoutRepeats(
+    subjects.map((subject): Result => {
+      const { workload, profile } = subject;
+      const decision = decide(workload, { profile, allowlists }, now);
+      const warnings = decision.allowed ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision)] : [];
+      return { ...subject, decision, warnings };
+    }),
+  );
 
   if (options.output === "json") printJson(results.map(asJson));
-  else for (const result of results) printResult(result, found, options);
+  else if (options.output === "sarif") printJson(sarifOf(results.flatMap(remarksOn)));
+  else printResults(results, found, options);
   return results.every(({ decision }) => decision.allowed) ? exitStatus.success : exitStatus.refused;
 }
 
 const absence = () => "is not installed: it is in none of the files given with --allowlist";
 
-function asJson({ path, workload, decision, warnings }: Result) {
+/** In a cluster, a Pod is worth listing only if it fares otherwise than its template and its siblings. */
+function withoutRepeats(results: Result[]): Result[] {
+  const seen = new Map<Family, Set<string>>();
+  return results.filter((result) => {
+    if (!result.family) return true;
+    const { needs, allowlist, mismatches } = asJson(result);
+    const fates = seen.get(result.family) ?? new Set();
+    seen.set(result.family, fates);
+    return fates.size < fates.add(JSON.stringify([needs, allowlist, mismatches])).size;
+  });
+}
+
+function asJson({ path, family, workload, decision, warnings }: Result) {
   return {
-    file: path,
+    file: path ?? null,
     kind: workload.kind,
     name: workload.name,
     namespace: workload.namespace ?? null,
+    ...(family && { partOf: `${family.head.kind}/${family.head.name}` }),
     allowed: decision.allowed,
     needs: decision.needs.map(({ exemption }) => exemption),
     allowlist: (decision.allowed && decision.allowlist?.name) || null,
@@ -56,8 +77,39 @@ function asJson({ path, workload, decision, warnings }: Result) {
   };
 }
 
-function printResult(result: Result, found: Map<string, FoundAllowlist>, { namespace }: CheckOptions): void {
-  const { path, workload, decision, warnings } = result;
+function remarksOn({ path, lineOf, workload, decision, warnings }: Result): Remark[] {
+  const subject = describeWorkload(workload);
+  const remark = (rule: string, level: Remark["level"], text: string, field?: string): Remark => {
+    return { rule, level, text: `${subject}: ${text}`, subject, path, line: lineOf?.(field) };
+  };
+  if (decision.allowed) return warnings.map((warning) => remark("allowlist-warning", "warning", warning));
+
+  const lead = decision.closest ? `differs from allowlist ${decision.closest.allowlist.name} in ` : "";
+  return [
+    ...decision.needs.flatMap(({ exemption, breaches }) =>
+      breaches.map(({ field, does }) =>
+        remark(exemption, "error", `${field} ${does}, and no allowlist admits it.`, field),
+      ),
+    ),
+    ...mismatchesOf(decision, absence).map((line) =>
+      remark("allowlist-mismatch", "error", lead + line, line.split(": ")[0]),
+    ),
+  ];
+}
+
+function printResults(results: Result[], found: Map<string, FoundAllowlist>, options: CheckOptions): void {
+  // Most of a cluster is ordinary.
+  for (const result of results)
+    if (!options.cluster || result.decision.needs.length > 0) printResult(result, found, options);
+  if (!options.cluster) return;
+  const count = (some: Result[]) => new Set(some.map(({ family }) => family)).size;
+  print(
+    `${count(results.filter(({ decision }) => !decision.allowed))} of ${counted(count(results), "workload")} would be refused.`,
+  );
+}
+
+function printResult(result: Result, found: Map<string, FoundAllowlist>, options: CheckOptions): void {
+  const { path, profile, workload, decision, warnings } = result;
   for (const warning of warnings) warn(`${describeWorkload(workload)}: ${warning}`);
   if (decision.allowed) {
     const { allowlist } = decision;
@@ -71,8 +123,14 @@ function printResult(result: Result, found: Map<string, FoundAllowlist>, { names
     ...explainDenial(workload, decision, {
       most: 1000,
       absence,
-      manifest: `${shellWord(path)}${namespace ? ` --namespace ${namespace}` : ""}`,
+      manifest: sameInput(path, profile, options.cluster ? workload.namespace : options.namespace),
       fileOf: (name) => shellWord(found.get(name)?.path ?? name),
     }),
   );
+}
+
+/** The arguments that give `generate` what this run had. */
+function sameInput(path: string | undefined, profile: ProfileName, namespace: string | undefined): string {
+  const options = [namespace && `--namespace ${namespace}`, profile !== "autopilot" && `--profile ${profile}`];
+  return [path === undefined ? "--cluster" : shellWord(path), ...options].filter(Boolean).join(" ");
 }

@@ -1,6 +1,7 @@
 import { dirname, join } from "node:path";
 import {
   createClusterCredentials,
+  outdatedAgentFiles,
   removeClusterSecrets,
   writeClusterFiles,
 } from "../../infra/operator/cluster-files.ts";
@@ -14,7 +15,8 @@ import type { WrittenClusters } from "../io/config-edit.ts";
 import { editClusters } from "../io/config-edit.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { exitStatus } from "../io/exit-status.ts";
-import { print } from "../io/output.ts";
+import { shownPath } from "../io/files.ts";
+import { print, warn } from "../io/output.ts";
 import { unknownName } from "../io/problems.ts";
 
 export interface ClusterOptions {
@@ -51,7 +53,11 @@ export async function updateCluster(name: string, options: ClusterOptions): Prom
       const at = positionOf(name, clusters);
       return clusters.with(at, { ...clusters[at], ...settingsFrom(options), ...credentials?.known });
     },
-    (config) => credentials && writeClusterFiles(folder, name, credentials, config),
+    (config) => {
+      if (credentials) writeClusterFiles(folder, name, credentials, config);
+      for (const file of outdatedAgentFiles(dirname(options.config), config))
+        warn(`${shownPath(file)} has another NATS address. Correct it.`);
+    },
   );
   return finish(
     `Updated ${name}.${credentials ? ` Give its agent the new credentials in ${shellWord(folder)}.` : ""}`,

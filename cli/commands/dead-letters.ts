@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Connection } from "../../clients/nats/connection.ts";
 import type { DeadLetter } from "../../clients/nats/dead-letters.ts";
 import { readDeadLetters, replayDeadLetter } from "../../clients/nats/dead-letters.ts";
@@ -9,6 +10,7 @@ import { observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts
 import { toTheSecond } from "../fleet/status-text.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { exitStatus } from "../io/exit-status.ts";
+import { shownPath } from "../io/files.ts";
 import type { OutputFormat } from "../io/output.ts";
 import { print, printJson } from "../io/output.ts";
 import { unknownName } from "../io/problems.ts";
@@ -39,7 +41,14 @@ export async function replayDeadLetters(ids: string[], options: DeadLetterOption
   if (ids.length > 0 === Boolean(options.all ?? options.function)) {
     throw new HallpassError("usage", "Give the ids from hallpass dead-letters list, or else --all or --function.");
   }
-  return withConnection((await readFleetConfig(options)).nats, async (connection) => {
+  const { nats } = await readFleetConfig(options);
+  if (nats.credentials && !existsSync(nats.credentials)) {
+    throw new HallpassError(
+      "usage",
+      `A replay needs the pipeline's credential, and ${shownPath(nats.credentials)} is not here.`,
+    );
+  }
+  return withConnection(nats, async (connection) => {
     const letters = (await lettersIn(connection, options)).filter(
       ({ id }) => ids.length === 0 || ids.includes(String(id)),
     );

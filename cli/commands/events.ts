@@ -9,7 +9,7 @@ import { toTheSecond } from "../fleet/status-text.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { untilInterrupted } from "../io/interruption.ts";
 import type { OutputFormat } from "../io/output.ts";
-import { note, print, printJson } from "../io/output.ts";
+import { note, print, printJson, warn } from "../io/output.ts";
 
 export interface EventsOptions extends FleetOptions {
   output: OutputFormat;
@@ -25,6 +25,12 @@ export interface EventsOptions extends FleetOptions {
 export async function events(options: EventsOptions): Promise<ExitStatus> {
   const config = await readFleetConfig(options);
   const { type: types, cluster, source, since, follow = since === undefined } = options;
+
+  // A name that has since been removed may still have events.
+  if (cluster && !config.clusters.some(({ name }) => name === cluster))
+    warn(`the configuration has no cluster named ${printable(cluster)}`);
+  if (source && !config.sources.some(({ name }) => name === source))
+    warn(`the configuration has no source named ${printable(source)}`);
 
   return untilInterrupted(async (interrupted) => {
     // Once a reader such as `head` has gone, there is no one to follow for.
@@ -48,5 +54,5 @@ function isWanted(event: HallpassEvent, { namespace, allowlist }: EventsOptions)
 function printEvent(event: HallpassEvent, output: OutputFormat): void {
   const [, , name = ""] = event.type.split(".");
   if (output === "json") printJson(event, 0);
-  else print(`${toTheSecond(event.time)}  ${name.padEnd(9)}  ${printable(describeEvent(event), 2000)}`);
+  else print(`${toTheSecond(event.time)}  ${name.padEnd(10)}  ${printable(describeEvent(event), 2000)}`);
 }

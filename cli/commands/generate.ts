@@ -1,3 +1,5 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { expiryNotice } from "../../rules/allowlist/expiry.ts";
 import { needsOf } from "../../rules/constraints/profiles.ts";
@@ -12,21 +14,20 @@ import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import type { ProfileName } from "../../schemas/profiles.ts";
 import { allowlistsIn } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { readUpTo } from "../io/files.ts";
-import { readWorkloads } from "../io/manifests.ts";
-import { note, warn } from "../io/output.ts";
+import { readUpTo, shownPath } from "../io/files.ts";
+import { note, print, warn } from "../io/output.ts";
 import { namedRegistries } from "../io/registries.ts";
+import type { SubjectOptions } from "../io/subjects.ts";
+import { readSubjects } from "../io/subjects.ts";
 import { resolveTags } from "../io/tags.ts";
 
-export interface GenerateOptions {
-  profile: ProfileName;
-  namespace?: string;
+export interface GenerateOptions extends SubjectOptions {
   strict?: boolean;
   registry?: string[];
   update?: string;
+  outputDir?: string;
 }
 
 export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
@@ -35,29 +36,50 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
   const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
-  const workloads = await readWorkloads(manifests, options.namespace);
-  const needy = workloads
-    .map(({ workload }) => workload)
-    .filter(({ spec }) => needsOf(spec, options.profile).length > 0);
-  const digests = await resolveTags(needy.flatMap(imagesWithoutDigest), namedRegistries(options.registry));
-  const applicants = needy
-    .map((workload) => withDigests(workload, digests))
-    .map((workload) => ({ workload, needs: needsOf(workload.spec, options.profile) }));
-  if (applicants.length === 0) note(`No allowlist is needed for the ${counted(workloads.length, "workload")} found.`);
+  const { subjects } = await readSubjects(manifests, options);
+  const needy = subjects.filter(({ workload, profile }) => needsOf(workload, profile).length > 0);
+  const tagged = needy.flatMap(({ workload }) => imagesWithoutDigest(workload));
+  const digests = await resolveTags(tagged, namedRegistries(options.registry));
+  const applicants = needy.map(({ profile, family, ...subject }): Applicant => {
+    const workload = withDigests(subject.workload, digests);
+    return { workload, needs: needsOf(workload, profile), head: family?.head };
+  });
+  if (applicants.length === 0) note(`No allowlist is needed for the ${counted(subjects.length, "workload")} found.`);
 
   const allowlists = coverWorkloads(applicants, existing, options.strict ?? false);
-  const text = original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document));
-  process.stdout.write(text);
+  if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
+  else printAll(original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document)));
 
   for (const [image, digest] of digests) {
     warn(`a tag can move, so only the digest is admitted. In the manifest, write ${printable(image)}@${digest}`);
   }
   if (options.strict) for (const applicant of applicants) warnOfTags(applicant);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
-  for (const { message, remedy } of checkFile(Buffer.from(text)).errors) {
-    warn(`this cannot be uploaded as it is: ${message}. ${remedy}`);
-  }
   return exitStatus.success;
+}
+
+function printAll(text: string): void {
+  process.stdout.write(text);
+  for (const { message, remedy } of checkFile(Buffer.from(text)).errors) {
+    warn(`this cannot be uploaded as it is: ${message}. ${remedy} --output-dir writes one for each allowlist.`);
+  }
+}
+
+/** It overwrites nothing, since a file that is there may have been edited. */
+function writeEach(allowlists: Allowlist[], folder: string): void {
+  const files = allowlists.map(({ name, document }) => ({
+    path: join(folder, `${name}.yaml`),
+    text: writeDocuments([document]),
+  }));
+  const taken = files.find(({ path, text }) => existsSync(path) && readFileSync(path, "utf8") !== text);
+  if (taken)
+    throw new HallpassError(
+      "usage",
+      `${shownPath(taken.path)} exists, and nothing was written. Use --update, or another folder.`,
+    );
+  mkdirSync(folder, { recursive: true });
+  for (const { path, text } of files) writeFileSync(path, text);
+  print(`Wrote ${counted(files.length, "allowlist")} to ${shownPath(folder)}.`);
 }
 
 /** Puts each allowlist where it was in the file, and new ones at the end. Documents of other kinds stay. */

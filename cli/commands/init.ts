@@ -56,7 +56,7 @@ export async function init(options: InitOptions): Promise<ExitStatus> {
 }
 
 function sourceFrom({ source = "bucket", endpoint, region }: InitOptions): FirstSettings["source"] {
-  const place = source.includes("://") ? { url: source } : { folder: source };
+  const place = /^\w{2,}:/.test(source) ? { url: source } : { folder: source };
   const settings = { name: "main", ...place, endpoint, region, default: true };
   const [issue] = sourceConfig.safeParse(settings).error?.issues ?? [];
   if (issue)

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { readPipelineKeys } from "../../functions/hosts/setup.ts";
+import { outdatedAgentFiles } from "../../infra/operator/cluster-files.ts";
 import { retireKeys, rotateKey } from "../../infra/operator/keys.ts";
 import { layout } from "../../infra/operator/layout.ts";
 import { renewServerCertificate } from "../../infra/operator/nats-files.ts";
@@ -17,21 +18,28 @@ import { locked } from "../io/config-edit.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { exitStatus } from "../io/exit-status.ts";
 import { readUpTo, shownPath } from "../io/files.ts";
-import { print } from "../io/output.ts";
+import { print, warn } from "../io/output.ts";
 
 export interface KeyOptions {
   config: string;
   rootKey?: string;
+  caKey?: string;
   force?: boolean;
+  stolen?: boolean;
 }
 
 export function rotate(options: KeyOptions): Promise<ExitStatus> {
   return locked(options.config, async () => {
     const config = await readPipelineConfig(options.config);
-    const id = rotateKey(config.keys, await readPipelineKeys(config), await readRootKey(options));
+    const id = rotateKey(
+      config.keys,
+      await readPipelineKeys(config),
+      await readRootKey(options),
+      options.stolen ?? false,
+    );
     print(
-      `The signing key is now ${id}. What the old key signed stays trusted, while the workers sign it all again.`,
-      `Give every worker ${shellWord(config.keys.list)} and ${shellWord(config.keys.signing)}. Then run: hallpass keys retire`,
+      `The signing key is now ${id}. What the old key signed ${options.stolen ? "is void" : "stays trusted"}, while the workers sign it all again.`,
+      `Give every worker ${shellWord(config.keys.list)} and ${shellWord(config.keys.signing)}.${options.stolen ? "" : " Then run: hallpass keys retire"}`,
     );
     return exitStatus.success;
   });
@@ -52,7 +60,7 @@ export function retire(options: KeyOptions): Promise<ExitStatus> {
       print(
         "Nothing is retired, since clusters would drop what only an old key has signed:",
         ...abridged(obstacles, 20).map((obstacle) => `  ${obstacle}`),
-        "Try again when the workers and the clusters have caught up. For a stolen key, add --force.",
+        "Try again when the workers and the clusters have caught up. To leave a cluster behind, add --force.",
       );
       return exitStatus.refused;
     }
@@ -62,8 +70,12 @@ export function retire(options: KeyOptions): Promise<ExitStatus> {
   });
 }
 
-export async function renewTls({ config }: KeyOptions): Promise<ExitStatus> {
-  const expiry = await renewServerCertificate(dirname(config), (await readPipelineConfig(config)).nats.url);
+export async function renewTls({ config, caKey }: KeyOptions): Promise<ExitStatus> {
+  const settings = await readPipelineConfig(config);
+  const authorityKey = await readOfflineKey(caKey, join(dirname(config), layout.authorityKey), "--ca-key");
+  const expiry = await renewServerCertificate(dirname(config), settings.nats.url, authorityKey.text);
+  for (const file of outdatedAgentFiles(dirname(config), settings))
+    warn(`${shownPath(file)} has another NATS address. Correct it.`);
   const file = shellWord(join(dirname(config), layout.serverCertificate));
   print(
     `${file} and its key are new, and hold until ${expiry}. Where NATS runs, take them up with: nats-server --signal reload`,
@@ -71,9 +83,13 @@ export async function renewTls({ config }: KeyOptions): Promise<ExitStatus> {
   return exitStatus.success;
 }
 
-async function readRootKey({ config, rootKey }: KeyOptions): Promise<NamedText> {
-  const file = rootKey ?? join(dirname(config), layout.rootPrivateKey);
-  if (!rootKey && !existsSync(file))
-    throw new HallpassError("usage", "Give the root's private key with --root-key FILE.");
+function readRootKey({ config, rootKey }: KeyOptions): Promise<NamedText> {
+  return readOfflineKey(rootKey, join(dirname(config), layout.rootPrivateKey), "--root-key");
+}
+
+async function readOfflineKey(given: string | undefined, usual: string, option: string): Promise<NamedText> {
+  const file = given ?? usual;
+  if (!given && !existsSync(file))
+    throw new HallpassError("usage", `${shownPath(usual)} is not here. Say where it is with ${option} FILE.`);
   return { name: shownPath(file), text: decodeText(await readUpTo(file, MiB)) };
 }

@@ -1,3 +1,4 @@
+import { signedFileOf } from "../../rules/documents/file-names.ts";
 import { digestsByEntry, isImageOf } from "../../rules/images/listed-digests.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { type CheckedDocument, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
@@ -25,7 +26,9 @@ interface Result extends Omit<CheckedDocument, "locate"> {
 export async function verify(paths: string[], { output, ...trust }: VerifyOptions): Promise<ExitStatus> {
   const examine = await createExaminer(trust, Date.now());
   const results: Result[] = [];
-  for await (const file of readInputs(paths, uploadLimits.bytes))
+  // A shell's `dir/*` names the signatures too.
+  const documents = paths.filter((path) => signedFileOf(path) === path);
+  for await (const file of readInputs(documents, uploadLimits.bytes))
     results.push(...resultsFor(file.path, await examine(file)));
   if (results.length === 0) {
     throw new HallpassError(

@@ -12,7 +12,7 @@ export function worker({ config }: { config: string }): Promise<ExitStatus> {
     withReloads({
       load: async () => readSetup(await readPipelineConfig(config)),
       filesOf: (setup) => [config, ...filesOf(setup.config)],
-      run: (setup, signal) => runWorker(setup, log, signal),
+      run: (setup, signal, fault) => runWorker(setup, log, signal, fault),
       log,
       signal,
     }),

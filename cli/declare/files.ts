@@ -1,27 +1,20 @@
 import type { Command } from "commander";
-import { collect, lazily, namespaceOption, outputOption, profileOption, registryOption } from "./options.ts";
+import { Option } from "commander";
+import { injectorNames, profileNames } from "../../schemas/profiles.ts";
+import { collect, collectOneOf, lazily, outputOption, registryOption } from "./options.ts";
 
 /** The commands that work on files. */
 export function declareFileCommands(program: Command): void {
-  program
-    .command("check")
-    .description("give admission's verdict on workloads, offline")
-    .argument("<manifest...>", "files, folders, or - for standard input")
+  workloadCommand(program, "check", "give admission's verdict on workloads")
     .option("--allowlist <path>", "a file or folder of allowlists; may be repeated", collect)
-    .addOption(profileOption())
-    .addOption(namespaceOption())
-    .addOption(outputOption())
+    .addOption(outputOption("sarif"))
     .action(lazily(async () => (await import("../commands/check.ts")).check));
 
-  program
-    .command("generate")
-    .description("print the narrowest allowlist for each workload that needs one")
-    .argument("<manifest...>", "files, folders, or - for standard input")
-    .addOption(profileOption())
-    .addOption(namespaceOption())
+  workloadCommand(program, "generate", "print the narrowest allowlist for each workload that needs one")
     .option("--strict", "pin images; where all have digests, also argument order and variables' values")
     .addOption(registryOption())
     .option("--update <file>", "print this file's allowlists, widened just enough")
+    .addOption(new Option("--output-dir <dir>", "write each allowlist to a file of its own").conflicts("update"))
     .action(lazily(async () => (await import("../commands/generate.ts")).generate));
 
   program
@@ -34,4 +27,25 @@ export function declareFileCommands(program: Command): void {
     .option("--require-digests", "require every image to have a digest that is in its registry")
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/verify.ts")).verify));
+}
+
+function workloadCommand(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .argument("[manifest...]", "files, folders, or - for standard input")
+    .addOption(new Option("--profile <name>", "the constraints to apply; without it, autopilot").choices(profileNames))
+    .option("-n, --namespace <name>", "the namespace of workloads that name none; with --cluster, the only one to read")
+    .option("--cluster", "read the live workloads of a cluster, in place of manifests")
+    .option("--kubeconfig <file>", "with --cluster; without it, as kubectl")
+    .option("--context <name>", "with --cluster; without it, the current one")
+    .option(
+      "--injected <name>",
+      `overlook what a webhook adds: ${injectorNames.join(" or ")}; may be repeated`,
+      collectOneOf(injectorNames),
+    )
+    .option(
+      "--agent-config <file>",
+      "take each namespace's profile, and what is injected, from a cluster agent's file",
+    );
 }

@@ -23,8 +23,8 @@ function declareClusterCommands(parent: Command): void {
     parent.command(name).description(description).argument("<name>", "the cluster's name").addOption(configOption());
   const withSettings = (it: Command) =>
     it
-      .option("--approved-paths <list>", 'the paths that it may install, separated by commas; "" for none')
-      .option("--always-install <list>", "the paths that it installs with no synchronizer")
+      .option("--approved-paths <list>", 'the paths that it may install, separated by commas; "" for none', joined)
+      .option("--always-install <list>", "the paths that it installs with no synchronizer", joined)
       .option("--group <name>", 'the group that it is in; "" for none');
 
   withSettings(command("add", "add a cluster, and write its credentials")).action(
@@ -47,12 +47,18 @@ function declareKeyCommands(parent: Command): void {
 
   command("rotate", "sign with a new key, and go on trusting the old")
     .addOption(rootKey())
+    .option("--stolen", "stop trusting the old at once, and carry over nothing that it signed")
     .action(lazily(async () => (await load()).rotate));
   command("retire", "stop trusting old keys, once nothing depends on them")
     .addOption(rootKey())
     .option("--force", "do so at once")
     .action(lazily(async () => (await load()).retire));
-  command("renew-tls", "issue a new certificate for the NATS server").action(
-    lazily(async () => (await load()).renewTls),
-  );
+  command("renew-tls", "issue a new certificate for the NATS server")
+    .option("--ca-key <file>", "the key of its authority")
+    .action(lazily(async () => (await load()).renewTls));
+}
+
+/** A repeated list adds up. Keeping only the last would silently uninstall the rest. */
+function joined(list: string, earlier?: string): string {
+  return earlier === undefined ? list : `${earlier},${list}`;
 }

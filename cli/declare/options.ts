@@ -1,5 +1,4 @@
 import { InvalidArgumentError, Option } from "commander";
-import { profileNames } from "../../schemas/profiles.ts";
 import { millisecondsIn } from "../../schemas/time.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 
@@ -13,16 +12,17 @@ export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-export function profileOption(): Option {
-  return new Option("--profile <name>", "the constraints to apply").choices(profileNames).default("autopilot");
+export function collectOneOf(choices: readonly string[]): typeof collect {
+  return (value, earlier) => {
+    if (!choices.includes(value)) throw new InvalidArgumentError(`Allowed choices are ${choices.join(", ")}.`);
+    return collect(value, earlier);
+  };
 }
 
-export function namespaceOption(): Option {
-  return new Option("-n, --namespace <name>", "the namespace of workloads that name none");
-}
-
-export function outputOption(): Option {
-  return new Option("-o, --output <format>", "how to print the results").choices(["text", "json"]).default("text");
+export function outputOption(...more: string[]): Option {
+  return new Option("-o, --output <format>", "how to print the results")
+    .choices(["text", "json", ...more])
+    .default("text");
 }
 
 export function configOption(): Option {

@@ -2,12 +2,11 @@ import { existsSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { openSource } from "../../functions/hosts/clients.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { signatureFileOf } from "../../rules/documents/file-names.ts";
 import { fileId, resolvePath } from "../../rules/sync/paths.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { uploadOf } from "../../rules/upload/judge.ts";
-import type { Entry, FileRef } from "../../schemas/catalog.ts";
+import type { FileRef, Upload } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { limits, uploadLimits } from "../../schemas/limits.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
@@ -15,8 +14,8 @@ import { locationOf } from "../../schemas/source-config.ts";
 import { readUpTo, shownPath } from "../io/files.ts";
 import { invalidFile } from "../io/problems.ts";
 
-/** Tells whether an entry is the pipeline's word on the version that is waited for. */
-export type VersionTest = (entry: Entry) => boolean;
+/** Tells whether an upload is the version that is waited for. */
+export type VersionTest = (at: FileRef, upload: Upload) => boolean;
 
 /** `given` is a local file, or else a path in a source. `uploadedAs` says where a local file went. */
 export async function awaitedVersion(
@@ -36,7 +35,7 @@ export async function awaitedVersion(
       `${shownPath(given)} is neither a file here, nor in the source ${file.source}. Check the path.`,
     );
   }
-  return (entry) => fileId(entry) === fileId(file) && describedVersion(entry) === version;
+  return (at, upload) => fileId(at) === fileId(file) && upload.version === version;
 }
 
 async function sameBytes(path: string, file: FileRef | undefined, { sources }: PipelineConfig): Promise<VersionTest> {
@@ -46,12 +45,11 @@ async function sameBytes(path: string, file: FileRef | undefined, { sources }: P
   const signatureFile = signatureFileOf(path);
   const signatureHash = existsSync(signatureFile) && sha256(await readUpTo(signatureFile, limits.signatureFileBytes));
 
-  return (entry) => {
-    const upload = (entry.refusal ?? entry.content)?.upload;
-    if (!upload || upload.sha256 !== hash || (file && fileId(entry) !== fileId(file))) return false;
-    // A file that arrives before its signature is refused for a moment, which is not the verdict that counts.
-    const needsSignature = sources.some(({ name, signedBy }) => name === entry.source && signedBy);
-    return !(entry.refusal && needsSignature && signatureHash && upload.signatureSha256 !== signatureHash);
+  return (at, upload) => {
+    if (upload.sha256 !== hash || (file && fileId(at) !== fileId(file))) return false;
+    // The verdict on the same bytes with an earlier signature, or none, is not the one that counts.
+    const needsSignature = sources.some(({ name, signedBy }) => name === at.source && signedBy);
+    return !needsSignature || !signatureHash || upload.signatureSha256 === signatureHash;
   };
 }
 

@@ -69,11 +69,16 @@ export class FleetReader {
     if (this.#copy?.epoch !== stored.stamp) this.#copy = this.newCopy(stored.stamp);
 
     const [copy, keyring] = [this.#copy, keyringOf(list.value)];
-    const [entries, settings, indexes, statuses] = await Promise.all([
+    const [entries, settings, indexes, statuses, delays, [workers]] = await Promise.all([
       copy.entries.catchUp(keyring, catalogKeys.file),
       copy.settings.catchUp(keyring, ({ cluster }) => catalogKeys.cluster(cluster)),
       copy.indexes.catchUp(keyring, ({ source, part }) => catalogKeys.indexPart(source, part)),
       copy.statuses.catchUp(keyring, ({ report }) => stateKeys.cluster(report.cluster, report.shard)),
+      this.#afresh("delays.>", stateRecords.delayedFile).catchUp(keyring, stateKeys.delayed),
+      this.#afresh(stateKeys.workerSettings, stateRecords.workerSettings).catchUp(
+        keyring,
+        () => stateKeys.workerSettings,
+      ),
       copy.exported.catchUp(keyring, (record) => stateKeys.exported(record.export, record)),
     ]);
     const hasSource = ({ value }: Signed<{ source: string }>) =>
@@ -87,8 +92,16 @@ export class FleetReader {
       indexes: indexes.filter(hasSource),
       statuses: byCluster,
       exported: new Map([...copy.exported.values].map(([key, { value }]) => [key, value])),
+      delays: delays.filter(hasSource).map(({ value }) => value),
+      workers: workers?.value,
+      since: Date.parse(stored.stamp),
       now: Date.now(),
     };
+  }
+
+  /** For keys that are deleted without trace, which a copy would not learn of. */
+  #afresh<T>(filter: string, type: RecordType<T>): Replica<T> {
+    return new Replica(new StreamReader(this.connection, streams.state), subjects.stateStore(filter), type);
   }
 
   private newCopy(epoch: string) {

@@ -4,13 +4,14 @@ import { abridged, counted } from "../../rules/text/printable.ts";
 import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/status.ts";
 import { table } from "../io/table.ts";
 
-export function describeFleet({ files, clusters, expiring, deadLetters }: FleetStatus): string {
+export function describeFleet({ files, clusters, expiring, deadLetters, pipelineProblem }: FleetStatus): string {
   const sections = [
     files.length > 0 ? describeFiles(files) : ["No file has been uploaded."],
     clusters.length > 0
       ? describeClusters(clusters)
       : ["No cluster is configured. To add one: hallpass cluster add NAME"],
     expiring.length > 0 ? describeExpiring(expiring) : [],
+    pipelineProblem ? [pipelineProblem] : [],
     deadLetters > 0
       ? [`${counted(deadLetters, "message")} could not be handled. To see why: hallpass dead-letters list`]
       : [],
@@ -41,9 +42,10 @@ export function describeFiles(files: FileSummary[]): string[] {
   );
 }
 
-function notesOn({ state, problems, allowlists, clusters, exports }: FileSummary): string[] {
+function notesOn({ state, delay, problems, allowlists, clusters, exports }: FileSummary): string[] {
   const lagging = clusters.filter((it) => it.state !== "installed" || it.silent).map(describeInstallation);
   return [
+    ...(delay ? [`Delayed: ${delay}`] : []),
     ...abridged(problems, 5),
     ...(state === "refused" && allowlists.length > 0 ? ["Its last good version stays in force."] : []),
     ...abridged(lagging, 10),

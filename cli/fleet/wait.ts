@@ -31,8 +31,12 @@ export async function waitForRollout(
     });
     if (!records) continue;
     const view = new FleetView(records);
-    const files = records.entries.filter(({ value }) => isAwaited(value)).map(({ value }) => view.file(value));
-    const rollout = rolloutOf(files, options);
+    const files = records.entries.flatMap(({ value: entry }) => {
+      const upload = (entry.refusal ?? entry.content)?.upload;
+      return upload && isAwaited(entry, upload) ? view.file(entry) : [];
+    });
+    const delay = files.length === 0 && view.delays.find((it) => isAwaited(it, it.upload));
+    const rollout: Rollout = delay ? { outcome: "waiting", reasons: [delay.error] } : rolloutOf(files, view, options);
     const waited = Date.now() - startedAt;
 
     const mayBeOld = rollout.outcome === "refused" && files.some(({ generation }) => generation < startedAt);
@@ -49,7 +53,9 @@ export async function waitForRollout(
 function warnOfGaps(files: FileSummary[], { clusters }: FleetView): void {
   const unheard = clusters.filter(({ state }) => state !== "reporting").map(({ name }) => name);
   if (unheard.length > 0) warn(`not reporting, and so perhaps without it: ${abridged(unheard, 20).join(", ")}`);
-  if (files.every((file) => file.clusters.length + file.exports.length === 0)) {
-    warn("no cluster asks for this file. Name it in an AllowlistSynchronizer, or in alwaysInstall");
+  const exports = files.flatMap((file) => file.exports);
+  for (const { export: name, notes } of exports) for (const text of notes) warn(`export ${name}: ${text}`);
+  if (files.every((file) => file.clusters.length === 0) && exports.every(({ state }) => state === "skipped")) {
+    warn("no cluster asks for this file. It must be approved, and named by an AllowlistSynchronizer or alwaysInstall");
   }
 }

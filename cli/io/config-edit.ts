@@ -4,9 +4,14 @@ import { pause } from "../../clients/pause.ts";
 import { replaceFile } from "../../clients/write-file.ts";
 import { layout } from "../../infra/operator/layout.ts";
 import { accountsFor } from "../../infra/operator/nats-files.ts";
+import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
+import { editField } from "../../rules/documents/edit-field.ts";
 import { isRecord } from "../../rules/documents/values.ts";
-import { editDocuments, writeDocuments } from "../../rules/documents/write.ts";
-import { codeOf, HallpassError } from "../../schemas/errors.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
+import { Approval } from "../../rules/sync/approval.ts";
+import { selectorsOf } from "../../rules/sync/paths.ts";
+import { printable } from "../../rules/text/printable.ts";
+import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { configDocument, parsePipelineConfig } from "./config.ts";
@@ -33,14 +38,15 @@ export function editClusters(
     const written = value.clusters ?? [];
     if (!Array.isArray(written) || !written.every(isRecord)) parsePipelineConfig(path, original);
     const changed = { ...value, clusters: change([written].flat().filter(isRecord)) };
-    const edited = editDocuments(original, [changed]);
+    const edited = editField(original, "clusters", changed.clusters);
     const text = edited ?? writeDocuments([changed]);
-    const config = parsePipelineConfig(path, Buffer.from(text));
+    const config = parseEdited(path, text);
 
     const accountsFile = join(dirname(path), layout.accounts);
     const accounts = existsSync(accountsFile) ? accountsFor(dirname(path), config) : undefined;
     if (!accounts) warn(`there is no ${shownPath(accountsFile)}, so NATS's accounts are yours to keep up to date`);
     prepare(config);
+    warnOfUnapproved(config);
     if (!edited)
       warn(
         `the layout could not be kept. The old file is ${shownPath(replaceFile(`${path}.${Date.now()}.bak`, original))}`,
@@ -50,6 +56,32 @@ export function editClusters(
       ? replaceFile(accountsFile, accounts)
       : undefined;
   });
+}
+
+function parseEdited(path: string, text: string): PipelineConfig {
+  try {
+    return parsePipelineConfig(path, Buffer.from(text));
+  } catch (cause) {
+    // Its lines are those of a file that was never written.
+    const problems = messageOf(cause).replace(/^(.*?):\d+: (?=clusters)/gm, "$1: ");
+    throw new HallpassError("invalid", `Nothing was changed, since the result would be faulty:\n${problems}`, {
+      cause,
+    });
+  }
+}
+
+function warnOfUnapproved(config: PipelineConfig): void {
+  for (const cluster of config.clusters) {
+    const settings = settingsFor(cluster, config);
+    const approval = new Approval(settings);
+    const left = settings.alwaysInstall.filter(
+      (path) => !selectorsOf([path], settings.sources).every((it) => approval.allowsAll(it)),
+    );
+    if (left.length > 0)
+      warn(
+        `${cluster.name} is to always install ${printable(left.join(", "))}, and will not: its approved paths leave that out`,
+      );
+  }
 }
 
 /** Two commands at once would each write the file without the other's change. */

@@ -57,7 +57,12 @@ export async function readAgentConfig(path: string): Promise<ClusterAgentConfig>
     reportKey: optional(config.reportKey),
     nats: nats && { ...nats, credentials: optional(nats.credentials), ca: optional(nats.ca) },
     kubernetes: { ...kubernetes, kubeconfig: optional(kubernetes.kubeconfig) },
-    admission: admission && { ...admission, certificate: beside(admission.certificate), key: beside(admission.key) },
+    admission: admission && {
+      ...admission,
+      certificate: optional(admission.certificate),
+      key: optional(admission.key),
+      ca: optional(admission.ca),
+    },
   };
 }
 

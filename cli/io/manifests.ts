@@ -1,11 +1,11 @@
 import { type Document, readDocuments } from "../../rules/documents/read.ts";
 import { unique } from "../../rules/text/order.ts";
-import { printable, quoted } from "../../rules/text/printable.ts";
+import { printable } from "../../rules/text/printable.ts";
+import { pathOfField } from "../../rules/workload/field-path.ts";
 import { lostKind, readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
 import type { Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
-import { dnsLabel } from "../../schemas/names.ts";
 import { workloadKinds } from "../../schemas/workload.ts";
 import { readObjectFiles, shownPath } from "./files.ts";
 import { warn } from "./output.ts";
@@ -14,13 +14,12 @@ import { invalidFile } from "./problems.ts";
 export interface FoundWorkload {
   path: string;
   workload: Workload;
+  /** The line of a field as a denial names it, or without one of the workload itself. */
+  lineOf(field?: string): number | undefined;
 }
 
 /** Finds the workloads in manifests. Other kinds are skipped, but finding none is an error: it must not look like a pass. */
 export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<FoundWorkload[]> {
-  if (namespace !== undefined && !dnsLabel.safeParse(namespace).success) {
-    throw new HallpassError("usage", `--namespace: ${quoted(namespace)} is not the name of a namespace.`);
-  }
   const found: FoundWorkload[] = [];
   const skipped = new Set<string>();
   for await (const { path, bytes } of readObjectFiles(paths, manifestLimits.bytes)) {
@@ -28,7 +27,7 @@ export async function readWorkloads(paths: readonly string[], namespace?: string
     if (reading.problem) throw invalidFile(path, [reading.problem]);
     for (const document of reading.documents) {
       const workload = workloadIn(document, path, namespace);
-      if (workload) found.push({ path, workload });
+      if (workload) found.push({ path, workload, lineOf: (field) => lineOf(document, field) });
       else if (typeof document.value.kind === "string") skipped.add(document.value.kind);
     }
   }
@@ -62,4 +61,9 @@ function warnOfOtherNamespaces(found: FoundWorkload[], namespace?: string): void
   const others = unique(found.flatMap(({ workload }) => workload.namespace ?? [])).filter((name) => name !== namespace);
   if (namespace === undefined || others.length === 0) return;
   warn(`--namespace does not move the workloads that name their own (${printable(others.join(", "))})`);
+}
+
+function lineOf({ value, locate }: Document, field: string | undefined): number | undefined {
+  const template = workloadKindOf(value)?.template ?? [];
+  return locate({ path: field ? pathOfField(value, template, field) : ["kind"], message: "", remedy: "" }).line;
 }

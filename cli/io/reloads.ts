@@ -8,8 +8,8 @@ import { messageOf } from "../../schemas/errors.ts";
 export interface Reloadable<Settings> {
   load(): Promise<Settings>;
   filesOf(settings: Settings): string[];
-  /** Returns once its signal has aborted. */
-  run(settings: Settings, signal: AbortSignal): Promise<void>;
+  /** Returns once its signal has aborted. `fault` tells what is wrong with the files as they are now. */
+  run(settings: Settings, signal: AbortSignal, fault: () => string | undefined): Promise<void>;
   log: Log;
   signal: AbortSignal;
 }
@@ -18,6 +18,7 @@ interface Loaded<Settings> {
   settings: Settings;
   /** Of the files that they were read from. */
   fingerprint: string;
+  fault?: string;
 }
 
 const lookEveryMs = 1000;
@@ -33,7 +34,8 @@ export async function withReloads<Settings>(job: Reloadable<Settings>): Promise<
       outdated.abort(),
     );
     try {
-      await job.run(current.settings, signal);
+      const running: Loaded<Settings> = current;
+      await job.run(running.settings, signal, () => running.fault);
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
@@ -44,11 +46,12 @@ export async function withReloads<Settings>(job: Reloadable<Settings>): Promise<
 }
 
 async function nextChange<Settings>(current: Loaded<Settings>, job: Reloadable<Settings>, signal: AbortSignal) {
-  for (let [last, reported] = [current.fingerprint, ""]; ; ) {
+  for (let last = current.fingerprint; ; ) {
     await pause(lookEveryMs, signal);
     if (signal.aborted) return undefined;
     const before = last;
     last = await fingerprintOf(job.filesOf(current.settings));
+    if (last === current.fingerprint) current.fault = undefined;
     // Half a configuration can be valid, and approve more than the whole. So a change must first come to rest.
     if (last === current.fingerprint || last !== before) continue;
     try {
@@ -57,9 +60,9 @@ async function nextChange<Settings>(current: Loaded<Settings>, job: Reloadable<S
       job.log.info("the configuration has changed, and is being applied");
       return next;
     } catch (error) {
-      if (messageOf(error) === reported) continue;
-      reported = messageOf(error);
-      job.log.error({ error: reported }, "the new configuration is faulty, so the old one stays in force");
+      if (messageOf(error) === current.fault) continue;
+      current.fault = messageOf(error);
+      job.log.error({ error: current.fault }, "the new configuration is faulty, so the old one stays in force");
     }
   }
 }

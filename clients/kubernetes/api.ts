@@ -36,33 +36,35 @@ export type WatchEvent = Exclude<z.infer<typeof watchEvent>, { type: "ERROR" }>;
 export interface Scope {
   resource: Resource;
   labelSelector?: string;
+  fieldSelector?: string;
 }
 
 const watchSeconds = 60;
 
 export class KubeApi extends Transport {
-  async get(resource: Resource, name: string): Promise<LiveObject | undefined> {
-    return this.#object({ path: pathOf(resource, name) }).catch(unlessNotFound);
+  async get(resource: Resource, name: string, signal?: AbortSignal): Promise<LiveObject | undefined> {
+    return this.#object({ path: pathOf(resource, name), signal }).catch(unlessNotFound);
   }
 
+  /** Gives `visit` each object, so that only one page is held at a time. Returns the listing's resource version. */
   async list(
-    { resource, labelSelector }: Scope,
+    { resource, ...selectors }: Scope,
+    visit: (object: LiveObject) => void,
     signal?: AbortSignal,
-  ): Promise<{ items: LiveObject[]; version: string }> {
-    const items: LiveObject[] = [];
+  ): Promise<string> {
     for (let token: string | undefined; ; ) {
-      const query = { labelSelector, limit: "500", continue: token };
-      const { metadata, items: more } = page.parse((await this.call({ path: pathOf(resource), query, signal })).body);
-      items.push(...more);
-      if (!metadata.continue) return { items, version: metadata.resourceVersion };
+      const query = { ...selectors, limit: "500", continue: token };
+      const { metadata, items } = page.parse((await this.call({ path: pathOf(resource), query, signal })).body);
+      items.forEach(visit);
+      if (!metadata.continue) return metadata.resourceVersion;
       token = metadata.continue;
     }
   }
 
   /** Ends after a minute, so that a dead connection cannot pass for a quiet one. Throws 410 if `since` is too old. */
-  async *watch({ resource, labelSelector }: Scope, since: string, signal: AbortSignal): AsyncIterable<WatchEvent> {
+  async *watch({ resource, ...selectors }: Scope, since: string, signal: AbortSignal): AsyncIterable<WatchEvent> {
     const query = {
-      labelSelector,
+      ...selectors,
       watch: "1",
       resourceVersion: since,
       allowWatchBookmarks: "1",

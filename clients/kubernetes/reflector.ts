@@ -17,11 +17,12 @@ export interface ReflectorOptions<T> extends Scope {
   onChange(): void;
 }
 
-/** An up-to-date copy of some objects, by name. A write made through it shows at once, before the watch reports it. */
+/** An up-to-date copy of some objects, by name, or across namespaces by `NAMESPACE/NAME`. A write made through it shows at once, before the watch reports it. */
 export class Reflector<T> {
   readonly #options: ReflectorOptions<T>;
   #items = new Map<string, Reflected<T>>();
   #version: string | undefined;
+  #isFollowing = false;
 
   constructor(options: ReflectorOptions<T>) {
     this.#options = options;
@@ -36,20 +37,23 @@ export class Reflector<T> {
     return this.#version;
   }
 
+  /** Whether it has listed, and its watch has not failed since. */
+  get isFollowing(): boolean {
+    return this.#isFollowing;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { log, resource } = this.#options;
-    let mustList = true;
     for (let failures = 0; !signal.aborted; ) {
       try {
-        if (mustList) await this.#list(signal);
-        mustList = false;
+        if (!this.#isFollowing) await this.#list(signal);
         const startedAt = performance.now();
         await this.#watch(signal);
         // A proxy that ends each watch at once must not be asked again at once.
         failures = performance.now() - startedAt < 1000 ? failures + 1 : 0;
       } catch (error) {
         // A restored etcd can also be behind us, so any failure starts again from a listing.
-        mustList = true;
+        this.#isFollowing = false;
         if (!signal.aborted && !hasStatus(error, 410)) {
           log.warn({ resource: resource.plural, error: messageOf(error) }, "cannot watch, and will try again");
         }
@@ -59,7 +63,8 @@ export class Reflector<T> {
     }
   }
 
-  async put(draft: Draft, subresource?: "status"): Promise<void> {
+  /** Returns the version that was written. */
+  async put(draft: Draft, subresource?: "status"): Promise<string> {
     const { api, resource } = this.#options;
     const { name } = draft.metadata;
     const known = this.#items.get(name)?.version;
@@ -71,6 +76,7 @@ export class Reflector<T> {
     });
     // If the watch has passed this write, it may also have seen the object go.
     if (!isAtLeast(this.#version ?? "0", written.metadata.resourceVersion)) this.#absorb(written);
+    return written.metadata.resourceVersion;
   }
 
   async delete(name: string): Promise<void> {
@@ -82,33 +88,43 @@ export class Reflector<T> {
 
   async #list(signal: AbortSignal): Promise<void> {
     const { api, read, onChange } = this.#options;
-    const { items, version } = await api.list(this.#options, signal);
-    this.#items = new Map(
-      items.map((object) => {
-        const { name, resourceVersion } = object.metadata;
-        const known = this.#items.get(name);
-        return [name, known?.version === resourceVersion ? known : { version: resourceVersion, value: read(object) }];
-      }),
-    );
+    const items = new Map<string, Reflected<T>>();
+    const keep = (object: LiveObject) => {
+      const [key, version] = [this.#keyOf(object), object.metadata.resourceVersion];
+      const known = this.#items.get(key);
+      items.set(key, known?.version === version ? known : { version, value: read(object) });
+    };
+    const version = await api.list(this.#scope, keep, signal);
+    this.#items = items;
+    this.#isFollowing = true;
     this.#version = version;
     onChange();
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
     const { api, onChange } = this.#options;
-    for await (const { type, object } of api.watch(this.#options, this.#version ?? "0", signal)) {
+    for await (const { type, object } of api.watch(this.#scope, this.#version ?? "0", signal)) {
       this.#version = object.metadata.resourceVersion;
       if (type === "BOOKMARK") continue;
       if (type !== "DELETED") this.#absorb(object);
-      else if (isAtLeast(this.#version, this.#items.get(object.metadata.name)?.version ?? "0")) {
-        this.#items.delete(object.metadata.name);
+      else if (isAtLeast(this.#version, this.#items.get(this.#keyOf(object))?.version ?? "0")) {
+        this.#items.delete(this.#keyOf(object));
       }
       onChange();
     }
   }
 
+  get #scope(): Scope {
+    const { resource, labelSelector, fieldSelector } = this.#options;
+    return { resource, labelSelector, fieldSelector };
+  }
+
+  #keyOf({ metadata: { namespace, name } }: LiveObject): string {
+    return namespace && !this.#options.resource.namespace ? `${namespace}/${name}` : name;
+  }
+
   #absorb(object: LiveObject): void {
-    const { name, resourceVersion } = object.metadata;
+    const [name, { resourceVersion }] = [this.#keyOf(object), object.metadata];
     if (isAtLeast(this.#items.get(name)?.version ?? "0", resourceVersion)) return;
     this.#items.set(name, { version: resourceVersion, value: this.#options.read(object) });
   }

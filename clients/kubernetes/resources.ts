@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { gkeApiVersion } from "../../schemas/markers.ts";
+import type { WorkloadKind } from "../../schemas/workload.ts";
 
 export interface Resource {
   apiVersion: string;
@@ -30,6 +31,10 @@ export const resources = {
   clusterRoleBindings: resource(rbac, "ClusterRoleBinding"),
 };
 
+export function resourceOfKind({ group, kind, resource }: WorkloadKind, namespace?: string): Resource {
+  return { apiVersion: group ? `${group}/v1` : "v1", kind, plural: resource, namespace };
+}
+
 export function pathOf({ apiVersion, plural, namespace }: Resource, name?: string): string {
   const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
   const collection = `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}${scope}/${plural}`;
@@ -41,6 +46,7 @@ const strings = z.record(z.string(), z.string()).optional();
 export const liveObject = z.looseObject({
   metadata: z.looseObject({
     name: z.string(),
+    namespace: z.string().optional(),
     resourceVersion: z.string().default("0"),
     labels: strings,
     annotations: strings,
@@ -58,3 +64,11 @@ export interface Draft {
 export function isAtLeast(version: string, other: string): boolean {
   return version.length === other.length ? version >= other : version.length > other.length;
 }
+
+/** A time as a Lease has it. */
+export function microTime(time: number): string {
+  return new Date(time).toISOString().replace("Z", "000Z");
+}
+
+/** A field selector. */
+export const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed";

@@ -29,14 +29,18 @@ export class Transport {
   readonly #inFlight = new Set<ClientRequest>();
   #isClosed = false;
 
-  /** It reads the file that it is given or the pod's own account, and never `~/.kube/config`. */
-  constructor({ kubeconfig, context, as }: KubernetesSettings) {
+  /** It reads the files that it is given or the pod's own account, and never looks for others. */
+  constructor({
+    kubeconfig,
+    context,
+    as,
+  }: Omit<KubernetesSettings, "kubeconfig"> & { kubeconfig?: string | string[] }) {
     if (kubeconfig === undefined && !process.env.KUBERNETES_SERVICE_HOST) {
       throw new HallpassError("invalid", "This is not a pod. Set kubernetes.kubeconfig in the configuration.");
     }
     try {
       if (kubeconfig === undefined) this.#config.loadFromCluster();
-      else this.#config.loadFromFile(kubeconfig);
+      else this.#config.loadFromOptions(merged([kubeconfig].flat()));
     } catch (cause) {
       // A parser's later lines quote the file, which holds credentials.
       throw new HallpassError("invalid", `${kubeconfig}: not a usable kubeconfig: ${messageOf(cause).split("\n")[0]}`, {
@@ -46,7 +50,10 @@ export class Transport {
     if (context) this.#config.setCurrentContext(context);
     const cluster = this.#config.getCurrentCluster();
     if (!cluster)
-      throw new HallpassError("invalid", `${kubeconfig}: no cluster is chosen. Run kubectl config use-context.`);
+      throw new HallpassError(
+        "invalid",
+        `${kubeconfig}: ${context ? `there is no context ${context}` : "no cluster is chosen"}. See kubectl config get-contexts.`,
+      );
     this.context = this.#config.getCurrentContext();
     this.server = cluster.server.replace(/\/$/, "");
     this.#as = as;
@@ -97,4 +104,19 @@ export class Transport {
     for (const request of this.#inFlight) request.destroy();
     this.#agent.destroy();
   }
+}
+
+/** As with kubectl, the first file to name something decides it. */
+function merged(files: string[]) {
+  const configs = files.map((file) => {
+    const config = new KubeConfig();
+    config.loadFromFile(file);
+    return config;
+  });
+  return {
+    clusters: configs.flatMap(({ clusters }) => clusters),
+    users: configs.flatMap(({ users }) => users),
+    contexts: configs.flatMap(({ contexts }) => contexts),
+    currentContext: configs.map(({ currentContext }) => currentContext).find(Boolean) ?? "",
+  };
 }

@@ -48,7 +48,11 @@ export class CatalogFeed {
 
     const timers = [setInterval(this.#sweep, sweepEveryMs).unref(), setInterval(this.rewind, rewindEveryMs).unref()];
     connection.on("reconnect", this.rewind);
-    signal.addEventListener("abort", () => timers.forEach(clearInterval));
+    signal.addEventListener("abort", () => {
+      timers.forEach(clearInterval);
+      connection.off("reconnect", this.rewind);
+      this.follow([]);
+    });
   }
 
   /** Follows these keys and wildcards, and no others. New ones are read in the order given. */

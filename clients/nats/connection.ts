@@ -1,5 +1,7 @@
 import { EventEmitter } from "node:events";
 import { readFile } from "node:fs/promises";
+import { isIP } from "node:net";
+import { checkServerIdentity } from "node:tls";
 import { type Authenticator, connect, credsAuthenticator, Events, type NatsConnection, nkeyAuthenticator } from "nats";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { NatsSettings } from "../../schemas/settings.ts";
@@ -17,6 +19,7 @@ export interface ConnectOptions {
 /** A connection that reconnects for as long as it is open. */
 export class Connection extends EventEmitter<{ reconnect: [] }> {
   readonly nats: NatsConnection;
+  isUp = true;
 
   private constructor(nats: NatsConnection, log: Log) {
     super();
@@ -34,7 +37,10 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
       inboxPrefix,
       authenticator: settings.credentials ? await authenticatorFrom(settings.credentials) : undefined,
       // The library ignores a URL's scheme, and would fall back to plain text if the server offered no TLS.
-      tls: settings.ca || servers.some((url) => url.startsWith("tls:")) ? { caFile: settings.ca } : undefined,
+      tls:
+        settings.ca || servers.some((url) => url.startsWith("tls:"))
+          ? { caFile: settings.ca, checkServerIdentity: identityCheck(servers) }
+          : undefined,
       maxReconnectAttempts: -1,
       reconnectTimeWait: 500,
       ignoreAuthErrorAbort: true,
@@ -50,7 +56,7 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
         if (!signal)
           throw new HallpassError(
             "unavailable",
-            `Cannot connect to NATS: ${messageOf(error)}. Check its URL and the credential.`,
+            `Cannot connect to NATS at ${servers.map(hostOf).join(", ")}: ${messageOf(error)}. Check that it runs, and nats in the configuration.`,
             { cause: error },
           );
         log.warn({ error: messageOf(error) }, "cannot connect to NATS, and will try again");
@@ -69,6 +75,7 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
 
   async #report(log: Log): Promise<void> {
     for await (const { type, data } of this.nats.status()) {
+      if (type === Events.Disconnect || type === Events.Reconnect) this.isUp = type === Events.Reconnect;
       if (type === Events.Disconnect) log.warn("lost the connection to NATS");
       if (type === Events.Error) log.error({ error: data }, "NATS reported an error");
       if (type === Events.Reconnect) {
@@ -77,6 +84,25 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
       }
     }
   }
+}
+
+/** Without the password that a URL may hold. */
+function hostOf(server: string): string {
+  return server.replace(/^.*(\/\/|@)/, "");
+}
+
+/** For a server given by its address the library names no host, and Node would then expect `localhost`. */
+function identityCheck(servers: string[]): typeof checkServerIdentity {
+  const hosts = servers.map((server) =>
+    hostOf(server)
+      .replace(/:\d+$/, "")
+      .replace(/^\[|\]$/g, ""),
+  );
+  return (named, certificate) => {
+    const expected = named === "localhost" ? hosts.filter((host) => isIP(host) || host === named) : [];
+    const errors = (expected.length > 0 ? expected : [named]).map((host) => checkServerIdentity(host, certificate));
+    return errors.includes(undefined) ? undefined : errors[0];
+  };
 }
 
 async function authenticatorFrom(path: string): Promise<Authenticator> {

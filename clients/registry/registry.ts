@@ -45,7 +45,7 @@ export class Registry {
     let query: string | undefined = "";
     for (let page = 0; page < mostPages && query !== undefined; page++) {
       const reply: Reply = await this.#session.get(repository, `referrers/${digest}${query}`, indexTypes[0]);
-      if (page === 0 && [400, 404, 405, 406].includes(reply.status)) {
+      if (page === 0 && [400, 404, 405, 406, 501].includes(reply.status)) {
         return (await this.manifest(repository, digest.replace(":", "-")))?.manifests ?? [];
       }
       for (const descriptor of parseManifest(this.#bodyOf(reply)).manifests) found.push(descriptor);

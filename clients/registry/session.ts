@@ -97,7 +97,9 @@ export class Session {
   async #exchange(request: Exchange): Promise<Reply> {
     for (let tries = 1; ; tries++) {
       const reply = await exchange(request, this.#route);
-      if (reply.status < 500 && reply.status !== 429 && reply.status !== 408) return reply;
+      if (isFromProxy(reply))
+        throw new Postponed(`${reply.url.host} answered ${reply.status} with a page, and not as a registry`, restMs);
+      if ((reply.status < 500 && reply.status !== 429 && reply.status !== 408) || isUnimplemented(reply)) return reply;
       const afterMs = retryAfterMs(reply);
       if (afterMs === undefined || afterMs > patienceMs || tries === 3) {
         throw new Postponed(`${reply.url.host} answered ${reply.status}`, afterMs ?? restMs);
@@ -105,6 +107,21 @@ export class Session {
       await pause(afterMs);
     }
   }
+}
+
+/** An ingress whose registry is away has a 404 of its own, or a notice. Neither says anything of an image. */
+function isFromProxy(reply: Reply): boolean {
+  const { status, headers, url } = reply;
+  if (headers["docker-distribution-api-version"] || !/\/v2\/.*\/manifests\//.test(url.pathname)) return false;
+  const type = headers["content-type"] ?? "";
+  return (
+    (status === 200 && type.startsWith("text/html")) ||
+    (status === 404 && type.startsWith("text/") && jsonOrNothing(reply.body.toString()) === undefined)
+  );
+}
+
+function isUnimplemented({ status, url }: Reply): boolean {
+  return status === 501 && url.pathname.includes("/referrers/");
 }
 
 function tokenRequest({ parameters }: Challenge, repository: string, credentials: Credentials | undefined): Exchange {

@@ -1,5 +1,5 @@
 import "reflect-metadata";
-import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
+import { createPrivateKey, KeyObject, webcrypto, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 
@@ -12,9 +12,9 @@ const hourMs = 60 * 60 * 1000;
 const dayMs = 24 * hourMs;
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
-/** A certificate that is its own authority, for a server or a client, valid for a year. */
-export function selfSigned(name: string, hosts: readonly string[]): Promise<KeyPairPem> {
-  return create(name, 365 * dayMs, [...asAuthority(), ...forHosts(hosts)]);
+/** A certificate that is its own authority, for a server or a client. */
+export function selfSigned(name: string, hosts: readonly string[], lifeMs = 365 * dayMs): Promise<KeyPairPem> {
+  return create(name, lifeMs, [...asAuthority(), ...forHosts(hosts)]);
 }
 
 export function createAuthority(name: string, lifeMs: number): Promise<KeyPairPem> {
@@ -66,4 +66,12 @@ async function create(
     certificate: `${certificate.toString("pem")}\n`,
     key: KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }).toString(),
   };
+}
+
+export function belongTogether({ certificate, key }: KeyPairPem): boolean {
+  try {
+    return new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
 }

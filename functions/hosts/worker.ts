@@ -12,12 +12,18 @@ import { functions } from "../table.ts";
 import { sendHint } from "../triggers.ts";
 import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
+import { Precedence } from "./precedence.ts";
 import type { Setup } from "./setup.ts";
 
 const concurrency = 32;
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
-export async function runWorker(setup: Setup, log: Log, signal: AbortSignal): Promise<void> {
+export async function runWorker(
+  setup: Setup,
+  log: Log,
+  signal: AbortSignal,
+  fault: () => string | undefined = () => undefined,
+): Promise<void> {
   const { config } = setup;
   const connection = await Connection.open(config.nats, { name: "hallpass worker", log, signal });
   let stopPushes: (() => Promise<void>) | undefined;
@@ -26,14 +32,25 @@ export async function runWorker(setup: Setup, log: Log, signal: AbortSignal): Pr
     if (config.gcsPush) stopPushes = await (await import("./push-server.ts")).servePushes(config.gcsPush, clients);
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
-    await Promise.all([
-      ...functions.map((fn) => serve(fn, connection, clients, signal)),
-      ...functions.filter(({ on }) => on.type === "schedule").map((fn) => keepTime(fn, clients, signal)),
-    ]);
+    const precedence = new Precedence(clients, () => prepare(connection, clients), fault);
+    await precedence.run((term) => serveAll(connection, clients, term), signal);
   } finally {
     await stopPushes?.();
     await connection.close();
   }
+}
+
+/** Clusters and other workers must know of a new key before it signs anything. */
+async function prepare(connection: Connection, clients: Clients): Promise<void> {
+  await ensureStreams(connection, clients.config.nats.replicas);
+  await publishKeyList(clients);
+}
+
+function serveAll(connection: Connection, clients: Clients, signal: AbortSignal): Promise<unknown> {
+  return Promise.all([
+    ...functions.map((fn) => serve(fn, connection, clients, signal)),
+    ...functions.filter(({ on }) => on.type === "schedule").map((fn) => keepTime(fn, clients, signal)),
+  ]);
 }
 
 async function serve(
@@ -52,9 +69,7 @@ async function serve(
   };
   for (let failures = 0; !signal.aborted; ) {
     try {
-      await ensureStreams(connection, clients.config.nats.replicas);
-      // Clusters and other workers must know of a new key before it signs anything.
-      await publishKeyList(clients);
+      await prepare(connection, clients);
       // Anything may have happened while we were away, so a scheduled function also runs now.
       if (isScheduled) await sendTick(fn, clients);
       await consumeWork(connection, consumer, signal);

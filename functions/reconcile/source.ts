@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { type Signed, seal, tryOpen } from "../../rules/catalog/envelope.ts";
+import { isDueAgain } from "../../rules/catalog/next-entry.ts";
 import { indexParts, omission } from "../../rules/catalog/source-index.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { isCatalogued } from "../../rules/upload/judge.ts";
@@ -29,16 +30,22 @@ export async function reconcileSource(
   const published = await readIndex(name, parts.length, clients);
   const previous = published.flatMap(({ part }) => part ?? []);
 
+  const rechecks: string[] = [];
   const hints = [...new Set([...listed.keys(), ...catalogued.keys()])].flatMap((path): Omit<Hint, "version"> | [] => {
     const entry = catalogued.get(path);
     // Clusters take an entry dated before an index that omits it for a deleted file's. A slow clock can make one.
     const reissue =
       entry?.version !== undefined && entry.generation < (omission(previous, path)?.value.generation ?? 0);
     const isWrong = !entry || entry.mustRewrite || entry.version !== listed.get(path);
+    if (!isWrong && entry.entry && isDueAgain(entry.entry, listedAt, clients.config.reconcileEvery))
+      rechecks.push(path);
     if (reissue) return { source: name, path, reissue };
-    return isWrong ? { source: name, path, found: { revision: entry?.revision ?? 0, listed: listed.get(path) } } : [];
+    return isWrong
+      ? { source: name, path, found: { at: listedAt, revision: entry?.revision ?? 0, listed: listed.get(path) } }
+      : [];
   });
-  await pMap(hints, (hint) => sendHint(clients.bus, hint), { concurrency: 64 });
+  const due = [...hints, ...rechecks.map((path) => ({ source: name, path, recheck: true }))];
+  await pMap(due, (hint) => sendHint(clients.bus, hint), { concurrency: 64 });
   if (hints.length > 0) clients.log.info({ source: name, files: hints.length }, "found files to bring up to date");
   // The old index is what shows that an entry needs reissuing, so it stays until that has worked.
   if (hints.some(({ reissue }) => reissue)) return;

@@ -50,12 +50,19 @@ export async function lookUp(question: Question, registries: ReadonlyMap<string,
 
 async function bestProof(question: Question, registry: Registry): Promise<Proof> {
   const found = new Set<Shortfall>();
+  const failures: unknown[] = [];
+  // Trouble with one format must not hide a good signature in the other.
   for (const proofs of [bundleProofs, legacyProofs]) {
-    for await (const proof of proofs(question, registry)) {
-      if (typeof proof !== "string") return proof;
-      found.add(proof);
+    try {
+      for await (const proof of proofs(question, registry)) {
+        if (typeof proof !== "string") return proof;
+        found.add(proof);
+      }
+    } catch (error) {
+      failures.push(error);
     }
   }
+  if (failures.length > 0) throw failures.find((error) => codeOf(error) === "unavailable") ?? failures[0];
   return shortfalls.find((shortfall) => found.has(shortfall)) ?? "unsigned";
 }
 

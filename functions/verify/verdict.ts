@@ -11,7 +11,7 @@ import type { Hint } from "../../schemas/work.ts";
 import { type Clients, type Source, sourceNamed } from "../function.ts";
 
 /** Answers questions about digests, or with nothing says that it cannot. */
-export type Finder = (questions: Question[]) => Promise<Findings | undefined>;
+export type Finder = (questions: Question[], upload: Upload) => Promise<Findings | undefined>;
 
 type Judgement = Pick<Verdict, "content" | "refusal">;
 
@@ -55,8 +55,10 @@ async function judgeCurrent(
   async function judge(upload: Upload, examination: Examination): Promise<Judgement | undefined> {
     const questions = examination.isHopeless ? [] : examination.questions;
     const findings: Findings | undefined =
-      questions.length > 0 ? await findBeyond(await published(), questions, find) : new Map();
-    return findings && judgeUpload(upload, examination.conclude(findings), trust);
+      questions.length > 0 ? await findBeyond(await published(), questions, (open) => find(open, upload)) : new Map();
+    if (!findings) return undefined;
+    const provisional = [...findings.values()].some(({ is }) => is !== "verified") || undefined;
+    return judgeUpload({ ...upload, provisional }, examination.conclude(findings), trust);
   }
 
   const now = clients.now();
@@ -75,7 +77,7 @@ async function judgeCurrent(
 async function findBeyond(
   entry: Entry | undefined,
   questions: Question[],
-  find: Finder,
+  find: (questions: Question[]) => Promise<Findings | undefined>,
 ): Promise<Findings | undefined> {
   const known: Findings = new Map();
   for (const question of questions) {

@@ -1,7 +1,12 @@
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { answers, type Finding, type Question, questionId } from "../../rules/images/judge.ts";
+import { printable } from "../../rules/text/printable.ts";
+import type { Findings } from "../../rules/upload/examination.ts";
+import type { Upload } from "../../schemas/catalog.ts";
+import { messageOf } from "../../schemas/errors.ts";
 import { stateRecords } from "../../schemas/state.ts";
 import { stateKeys } from "../../schemas/subjects.ts";
+import type { Hint } from "../../schemas/work.ts";
 import { type Clients, defineFunction } from "../function.ts";
 import { readState, writeState } from "../state.ts";
 import { imageHints } from "../triggers.ts";
@@ -15,9 +20,32 @@ export const verifyImages = defineFunction({
   name: "verify-images",
   on: imageHints,
   async handle(hint, clients) {
-    await sendVerdict(hint, clients, (questions) => findAll(questions, (question) => findOrRecall(question, clients)));
+    await sendVerdict(hint, clients, (questions, upload) => findOrNoteDelay(questions, upload, hint, clients));
   },
 });
+
+/** Leaves the reason for a delay where `status` finds it. */
+async function findOrNoteDelay(
+  questions: Question[],
+  upload: Upload,
+  hint: Hint,
+  clients: Clients,
+): Promise<Findings | undefined> {
+  const key = stateKeys.delayed(hint);
+  const { value: earlier, revision } = await readState(stateRecords.delayedFile, key, clients);
+  try {
+    const findings = await findAll(questions, (question) => findOrRecall(question, clients));
+    if (earlier) await clients.state.forget(key, revision);
+    return findings;
+  } catch (error) {
+    const startedBy = earlier?.upload.version === upload.version ? earlier.startedBy : hint.found?.at;
+    const delay = { source: hint.source, path: hint.path, upload, startedBy, error: printable(messageOf(error), 400) };
+    await writeState(stateRecords.delayedFile, key, delay, revision, clients);
+    // `reconcile` sends its hint again each time. If each began its own retries, an outage would flood the dead letters.
+    if (hint.recheck || (hint.found && hint.found.at !== startedBy)) return undefined;
+    throw error;
+  }
+}
 
 /** Only success is cached, since a missing image or signature may be pushed at any moment. */
 async function findOrRecall(question: Question, clients: Clients): Promise<Finding> {

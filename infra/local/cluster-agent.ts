@@ -1,17 +1,18 @@
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { get } from "node:https";
+import { get } from "node:http";
 import { isIP, isIPv6 } from "node:net";
 import type * as z from "zod";
 import { reviewPath } from "../../agents/cluster/admission/server.ts";
+import { bundleOf, certificateSecret, certificatesIn } from "../../agents/cluster/serving/own.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
-import { selfSigned } from "../../clients/tls/certificates.ts";
+import { resources } from "../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
 import { keyFiles } from "../operator/layout.ts";
-import { installResources, registerWebhooks } from "./installation.ts";
+import { enableWebhooks, installResources, proveReachable } from "./installation.ts";
 import type { LocalNats } from "./nats-server.ts";
 import { commandFile } from "./package-root.ts";
 import { reportKeyFile } from "./pipeline.ts";
@@ -28,6 +29,7 @@ export interface AgentPlan {
   /** This machine, as the API server reaches it. */
   advertise?: string;
   enforcement?: AgentSettings["enforcement"];
+  admission?: AgentSettings["admission"];
   removalGrace?: string;
   /** Called just before the first webhook is registered. */
   onRegistering(): void;
@@ -37,6 +39,7 @@ export interface LocalAdmission {
   url: string;
   /** The file of its certificate. */
   ca: string;
+  metricsUrl: string;
 }
 
 /** Installs Hallpass in a cluster, with the agent running here under its own least-privilege account. */
@@ -51,38 +54,46 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
     if (codeOf(cause) !== "EADDRNOTAVAIL") throw cause;
     throw new HallpassError("usage", `--advertise: ${advertise} is not an address of this machine.`, { cause });
   });
-  const { certificate, key } = await selfSigned("hallpass-admission", [...new Set([advertise, host])]);
-  const ca = folder.write("tls/admission.crt", certificate);
-
+  const [url, metricsPort] = [
+    `https://${isIPv6(advertise) ? `[${advertise}]` : advertise}:${port}${reviewPath}`,
+    await freePort(),
+  ];
   const settings: AgentSettings = {
     version: 1,
     cluster: localCluster,
     rootKey: keyFiles.root,
-    enforcement: plan.enforcement,
-    admission: { host, port, certificate: ca, key: folder.write("tls/admission.key", key), replica: "local" },
     nats: { url: plan.nats.url, credentials: plan.nats.clusterCredentials },
     reportKey: reportKeyFile(folder),
+    enforcement: plan.enforcement,
+    admission: { host, port, url, replica: "local", drain: 0, ...plan.admission },
+    metrics: { host: loopback, port: metricsPort },
     sync: { removalGrace: plan.removalGrace },
   };
   const config = clusterAgentConfig.parse(settings);
   settings.kubernetes = { kubeconfig: plan.kubeconfig, context: api.context, as: agentUser(config) };
-
   await installResources(api, config, sha256(await readFile(folder.path(keyFiles.root))).slice(0, 32));
+
   const file = folder.write("agent.yaml", generatedNotice + writeDocuments([settings]));
   processes.start("clusterAgent", {
     command: process.execPath,
     args: [commandFile, "agent", "cluster", "--config", file],
   });
-  await processes.waitUntil("clusterAgent", () => isReady(host, port, certificate), signal);
+  await processes.waitUntil("clusterAgent", () => isReady(metricsPort), signal);
 
-  const url = `https://${isIPv6(advertise) ? `[${advertise}]` : advertise}:${port}${reviewPath}`;
+  const secret = await api.get({ ...resources.secrets, namespace: config.namespace }, certificateSecret);
+  const bundle = bundleOf(certificatesIn(secret));
   plan.onRegistering();
-  await registerWebhooks(api, config, { url, caBundle: Buffer.from(certificate).toString("base64") }, signal);
+  await proveReachable(api, config, { url, caBundle: Buffer.from(bundle).toString("base64") }, signal);
+  await enableWebhooks(api, config, signal);
   progress(`The API server reaches admission at ${url}.`);
-  return { url, ca };
+  return {
+    url,
+    ca: folder.write("tls/admission.crt", bundle),
+    metricsUrl: `http://${loopback}:${metricsPort}/metrics`,
+  };
 }
 
-export async function isReady(host: string, port: number, ca: string): Promise<boolean> {
-  const [response] = await once(get({ host, port, ca, path: "/readyz", agent: false }), "response");
+export async function isReady(metricsPort: number): Promise<boolean> {
+  const [response] = await once(get({ host: loopback, port: metricsPort, path: "/readyz", agent: false }), "response");
   return response.resume().statusCode === 200;
 }

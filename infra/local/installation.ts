@@ -3,14 +3,13 @@ import { customResourceDefinitions } from "../../agents/cluster/install/crds.ts"
 import { agentAccess } from "../../agents/cluster/install/rbac.ts";
 import {
   allowlistWebhook,
-  type WebhookTarget,
   webhookConfiguration,
   webhookConfigurationName,
-  workloadWebhooks,
 } from "../../agents/cluster/install/webhooks.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { type Draft, resources } from "../../clients/kubernetes/resources.ts";
 import { pause } from "../../clients/pause.ts";
+import { rigourByNamespace } from "../../rules/admission/enforcement.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../schemas/markers.ts";
@@ -53,25 +52,28 @@ async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig, own
   }
 }
 
-/**
- * Registers the webhooks. The one on our own resource goes first, and proves that the API server can reach us
- * before any workload depends on that.
- */
-export async function registerWebhooks(
+/** Proves that the API server can reach us, with a webhook on our own resource, before any workload depends on that. */
+export async function proveReachable(
   api: KubeApi,
   config: ClusterAgentConfig,
-  target: WebhookTarget,
+  target: { url: string; caBundle: string },
   signal: AbortSignal,
 ): Promise<void> {
-  const guard = allowlistWebhook(config, target);
-  await api.apply(resources.webhooks, webhookConfiguration([guard]));
-  await probe(() => api.rehearse(resources.allowlists, handMade), handMadeRefusal, signal).catch((error: unknown) => {
+  await api.apply(resources.webhooks, webhookConfiguration(name, [allowlistWebhook(config, target)]));
+  try {
+    await probe(() => api.rehearse(resources.allowlists, handMade), handMadeRefusal, signal);
+  } catch (error) {
     const remedy = "Give --advertise an address of this machine that it can reach, such as a kind network's gateway.";
     throw new HallpassError("unavailable", `The API server cannot reach ${target.url}: ${messageOf(error)}\n${remedy}`);
-  });
+  }
+  await api.delete(resources.webhooks, name);
+}
 
-  await api.apply(resources.webhooks, webhookConfiguration([guard, ...workloadWebhooks(config, target)]));
-  if (config.enforcement.mode === "audit") return;
+/** Makes the object that the agent fills in, and returns once workloads are reviewed. */
+export async function enableWebhooks(api: KubeApi, config: ClusterAgentConfig, signal: AbortSignal): Promise<void> {
+  await api.apply(resources.webhooks, webhookConfiguration(webhookConfigurationName));
+  await probe(() => api.rehearse(resources.allowlists, handMade), handMadeRefusal, signal);
+  if (rigourByNamespace(config.enforcement)("default").mode === "audit") return;
   await probe(
     () => api.rehearse({ ...resources.daemonSets, namespace: "default" }, privileged),
     "needs an allowlist",
@@ -79,8 +81,8 @@ export async function registerWebhooks(
   );
 }
 
-export function removeWebhooks(api: KubeApi): Promise<void> {
-  return api.delete(resources.webhooks, webhookConfigurationName);
+export async function removeWebhooks(api: KubeApi): Promise<void> {
+  for (const configuration of [webhookConfigurationName, name]) await api.delete(resources.webhooks, configuration);
 }
 
 /** The API server takes up a configuration a moment after storing it, so a dry run is repeated until we answer it. */

@@ -14,6 +14,8 @@ const programs = {
   kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
   minio: { conda: "minio-server", brew: "minio" },
   "docker-registry": { apt: "docker-registry" },
+  opa: { conda: "opa", brew: "opa" },
+  wrk: { apt: "wrk", brew: "wrk" },
   crane: { conda: "crane", brew: "crane" },
   cosign: { conda: "cosign=3", brew: "cosign" },
 } satisfies Record<string, Packages>;

@@ -14,7 +14,7 @@ import { Processes } from "./processes.ts";
 import type { Site } from "./site.ts";
 import { StateFolder } from "./state-folder.ts";
 
-export interface StackOptions extends Pick<AgentPlan, "advertise" | "enforcement" | "removalGrace"> {
+export interface StackOptions extends Pick<AgentPlan, "advertise" | "enforcement" | "admission" | "removalGrace"> {
   dir: string;
   /** Someone's own cluster, in place of a local API server. */
   kubeconfig?: string;
@@ -78,6 +78,7 @@ export class LocalStack {
       bucket: this.site.folder.path("bucket"),
       admissionUrl: this.cluster?.admission.url ?? null,
       admissionCa: this.cluster?.admission.ca ?? null,
+      metricsUrl: this.cluster?.admission.metricsUrl ?? null,
       natsUrl: this.nats.url,
       natsCredentials: this.nats.pipelineCredentials,
       pids: this.site.processes.pids,

@@ -8,7 +8,7 @@ import type { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import type { ClusterConfig } from "../../schemas/fleet-config.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { generateSigningKey, reportKeyOf } from "../keys/generate.ts";
-import { publicMode } from "./layout.ts";
+import { layout, publicMode } from "./layout.ts";
 
 /** What a cluster proves itself with. */
 export interface ClusterCredentials {
@@ -48,7 +48,7 @@ export function writeClusterFiles(
     rootKey: files.root,
     nats: { url, credentials: files.seed, ca: ca && files.ca },
     reportKey: files.reportKey,
-    admission: { certificate: "tls.crt", key: "tls.key" },
+    admission: {},
     sync: {},
   };
   if (!existsSync(join(folder, files.config)))
@@ -57,4 +57,11 @@ export function writeClusterFiles(
 
 export function removeClusterSecrets(folder: string): void {
   for (const name of [files.seed, files.reportKey]) rmSync(join(folder, name), { force: true });
+}
+
+/** The agents' files that do not have NATS's present address. */
+export function outdatedAgentFiles(dir: string, { clusters, nats }: PipelineConfig): string[] {
+  return clusters
+    .map(({ name }) => join(dir, layout.cluster(name), files.config))
+    .filter((file) => existsSync(file) && !readFileSync(file, "utf8").includes(nats.url));
 }

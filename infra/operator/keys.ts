@@ -18,11 +18,16 @@ export function createKeys(dir: string): void {
   replaceFile(join(dir, keyFiles.list), signKeyList(root.privateKey, [pipeline.publicKey], Date.now()), publicMode);
 }
 
-/** Makes a new key the signing one, and returns its id. The old ones stay trusted. */
-export function rotateKey(files: PipelineConfig["keys"], keys: PipelineKeys, root: NamedText): string {
+/** Makes a new key the signing one, and returns its id. The old ones stay trusted, unless one was stolen. */
+export function rotateKey(
+  files: PipelineConfig["keys"],
+  keys: PipelineKeys,
+  root: NamedText,
+  isStolen: boolean,
+): string {
   const { publicKey, privateKey } = generateSigningKey();
-  // In this order, the files belong together at every moment.
-  writeKeyList(files, keys, root, [publicKey, ...keys.keyring.values()]);
+  // In this order, the signing key is never one that the list has yet to name.
+  writeKeyList(files, keys, root, [publicKey, ...(isStolen ? [] : keys.keyring.values())]);
   replaceFile(files.signing, privateKey);
   return signerFrom(privateKey, files.signing).keyId;
 }

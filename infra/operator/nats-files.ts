@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
-import { createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
+import { belongTogether, createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
 import { replaceFile } from "../../clients/write-file.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
 import { unique } from "../../rules/text/order.ts";
@@ -39,7 +39,7 @@ export async function createNatsFiles(dir: string, urls: string): Promise<void> 
   const authority = await createAuthority("Hallpass NATS authority", 20 * yearMs);
   replaceFile(path(layout.authority), authority.certificate, publicMode);
   replaceFile(path(layout.authorityKey), authority.key);
-  await renewServerCertificate(dir, urls);
+  await renewServerCertificate(dir, urls, authority.key);
 
   replaceFile(path(layout.pipelineCredentials), `${createUserSeed()}\n`);
   replaceFile(path(layout.observerCredentials), `${createUserSeed()}\n`);
@@ -58,10 +58,11 @@ export async function createNatsFiles(dir: string, urls: string): Promise<void> 
 }
 
 /** Clients trust the authority, so none needs to know. Returns the day on which the new certificate expires. */
-export async function renewServerCertificate(dir: string, urls: string): Promise<string> {
-  const read = (name: string) => readFileSync(resolve(dir, name), "utf8");
+export async function renewServerCertificate(dir: string, urls: string, authorityKey: string): Promise<string> {
   const hosts = unique(serversOf(urls).flatMap(({ host }) => (host === "localhost" ? [host, "127.0.0.1"] : host)));
-  const authority = { certificate: read(layout.authority), key: read(layout.authorityKey) };
+  const authority = { certificate: readFileSync(resolve(dir, layout.authority), "utf8"), key: authorityKey };
+  if (!belongTogether(authority))
+    throw new HallpassError("invalid", `That is not the key of ${layout.authority}. Give the ca.key that init wrote.`);
   const { certificate, key } = await issueCertificate(authority, hosts, 2 * yearMs);
   replaceFile(resolve(dir, layout.serverKey), key);
   replaceFile(resolve(dir, layout.serverCertificate), certificate, publicMode);

@@ -33,7 +33,7 @@ export interface Denial {
 
 /** The one decision that `check` and the webhook share. */
 export function decide(workload: Workload, { profile, allowlists }: Policy, now: number): Decision {
-  const needs = needsOf(workload.spec, profile);
+  const needs = needsOf(workload, profile);
   if (needs.length === 0) return { allowed: true, needs };
 
   const requested = requestedAllowlist(workload);

@@ -15,3 +15,8 @@ export function namespaceOverrides({ profile, mode, namespaces }: Enforcement): 
     ]),
   );
 }
+
+export function rigourByNamespace(enforcement: Enforcement): (namespace: string) => Rigour {
+  const overrides = namespaceOverrides(enforcement);
+  return (namespace) => overrides.get(namespace) ?? enforcement;
+}

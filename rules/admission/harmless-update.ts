@@ -10,15 +10,15 @@ import { containerLists } from "../workload/workload.ts";
  */
 export function isHarmlessUpdate(kind: WorkloadKind, before: unknown, after: unknown): boolean {
   if (!isRecord(before)) return false;
-  // The API server lets nothing else that we read change in a Pod.
-  const judged =
-    kind.kind === "Pod"
-      ? containerLists.map((list) => ["spec", list])
-      : [kind.template, ["spec", "volumeClaimTemplates"]];
   return (
-    judged.every((path) => isDeepStrictEqual(valueAt(before, path), valueAt(after, path))) &&
+    judgedPaths(kind).every((path) => isDeepStrictEqual(valueAt(before, path), valueAt(after, path))) &&
     isDeepStrictEqual(ownAnnotations(before), ownAnnotations(after))
   );
+}
+
+/** The API server lets nothing else that we read change. */
+export function judgedPaths({ kind, template }: WorkloadKind): (readonly string[])[] {
+  return kind === "Pod" ? containerLists.map((list) => ["spec", list]) : [template, ["spec", "volumeClaimTemplates"]];
 }
 
 function ownAnnotations(object: unknown): Record<string, unknown> {

@@ -1,7 +1,9 @@
 import type { Mode } from "../../schemas/profiles.ts";
 import type { DecisionRecord } from "../../schemas/reports.ts";
+import type { Need } from "../constraints/profiles.ts";
 import { abridged, printable } from "../text/printable.ts";
 import { namespaceOf, type Workload } from "../workload/workload.ts";
+import type { Standing } from "./connect.ts";
 import type { Decision } from "./decide.ts";
 
 export interface Circumstances {
@@ -10,21 +12,39 @@ export interface Circumstances {
   now: number;
 }
 
-/** A decision as it leaves the cluster. Every field is bounded, since a review comes before a name is validated. */
-export function recordOf(workload: Workload, decision: Decision, { user, mode, now }: Circumstances): DecisionRecord {
-  const review = {
+/** What all records have. Every field is bounded, since a review comes before a name is validated. */
+function reviewOf(workload: Workload, needs: Need[], { user, mode, now }: Circumstances) {
+  return {
     time: new Date(now).toISOString(),
     workload: { kind: workload.kind, namespace: printable(namespaceOf(workload)), name: printable(workload.name, 253) },
     user: user && printable(user, 400),
     mode,
-    needs: decision.needs.map(({ exemption }) => exemption),
+    needs: needs.map(({ exemption }) => exemption),
   };
-  if (decision.allowed) return { ...review, outcome: "admitted", allowlist: decision.allowlist?.name ?? "" };
+}
+
+/** A decision as it leaves the cluster. */
+export function recordOf(workload: Workload, decision: Decision, circumstances: Circumstances): DecisionRecord {
+  const review = reviewOf(workload, decision.needs, circumstances);
+  if (decision.allowed) return { outcome: "admitted", allowlist: decision.allowlist?.name ?? "", ...review };
   const { closest, requested } = decision;
   return {
-    ...review,
     outcome: "denied",
     closest: closest?.allowlist.name ?? (requested && printable(requested)),
     differences: abridged(closest?.differences ?? [], 10).map((difference) => printable(difference, 500)),
+    ...review,
   };
+}
+
+export function staticRecordOf(workload: Workload, needs: Need[], circumstances: Circumstances): DecisionRecord {
+  return { outcome: "static", ...reviewOf(workload, needs, circumstances) };
+}
+
+export function connectionRecordOf(
+  { workload, needs, matches }: Standing,
+  attempt: { action: string; permitted: boolean },
+  circumstances: Circumstances,
+): DecisionRecord {
+  const allowlists = matches.slice(0, 10).map(({ name }) => name);
+  return { outcome: "connection", ...attempt, allowlists, ...reviewOf(workload, needs, circumstances) };
 }

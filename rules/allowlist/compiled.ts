@@ -22,6 +22,7 @@ export interface Terms {
   expiresAt?: number;
   admitsAfterExpiry: boolean;
   strict: boolean;
+  noConnect: boolean;
   reason?: string;
   /** Its source admits an image only by a listed digest. */
   digestsOnly?: boolean;

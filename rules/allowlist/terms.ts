@@ -28,7 +28,6 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
     return items && { items, ...anyOf(items.map((item) => patterns.matcher(item, annotationPath(key), flaws))) };
   }
 
-  read(annotation.noConnect, oneOf("true", "false"));
   read(annotation.serviceAccounts, (_, refuse) => {
     if (annotations[annotation.namespaces] !== undefined) return;
     refuse("anyone can make a service account of that name in their own namespace", `Add ${annotation.namespaces}.`);
@@ -40,6 +39,7 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
     expiresAt: read(annotation.expires, readExpiry),
     admitsAfterExpiry: read(annotation.onExpiry, oneOf("deny", "warn")) === "warn",
     strict: read(annotation.strict, oneOf("true", "false")) === "true",
+    noConnect: read(annotation.noConnect, oneOf("true", "false")) !== "false",
     reason: read(annotation.reason, (text) => text),
     limits: read(annotation.limits, readLimits) ?? new Map(),
   };

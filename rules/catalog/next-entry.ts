@@ -52,3 +52,12 @@ export function saysTheSame(a: Entry, b: Entry): boolean {
     });
   return isDeepStrictEqual(gist(a), gist(b));
 }
+
+const longestRecheckMs = 6 * 60 * 60 * 1000;
+
+/** Whether a provisional verdict is to be made again in this period: in the 1st, 2nd, 4th and so on, and every 6 hours. */
+export function isDueAgain({ content, refusal, generation }: Entry, now: number, periodMs: number): boolean {
+  if (!(refusal ?? content)?.upload.provisional) return false;
+  const period = Math.floor((now - generation) / periodMs);
+  return period > 0 && (Number.isInteger(Math.log2(period)) || period % Math.ceil(longestRecheckMs / periodMs) === 0);
+}

@@ -2,8 +2,12 @@ import { printable } from "../text/printable.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
+import { celList } from "./constraint.ts";
+import { except, onWindows } from "./except.ts";
 
-const permitted = new Set([
+const exemption = "autogke-default-linux-capabilities";
+
+const baseline = [
   "AUDIT_WRITE",
   "CHOWN",
   "DAC_OVERRIDE",
@@ -12,24 +16,56 @@ const permitted = new Set([
   "KILL",
   "MKNOD",
   "NET_BIND_SERVICE",
-  "NET_RAW",
   "SETFCAP",
   "SETGID",
   "SETPCAP",
   "SETUID",
   "SYS_CHROOT",
-  "SYS_PTRACE",
-]);
+];
+const autopilot = [...baseline, "NET_RAW", "SYS_PTRACE"];
 
-export const capabilities: Constraint = {
-  exemption: "autogke-default-linux-capabilities",
-  breaches: (spec) =>
-    fromContainers(spec, (container, list) =>
-      (container.securityContext?.capabilities?.add ?? [])
-        .filter((name) => !permitted.has(addedCapability(name)))
-        .map((name) => ({
-          field: `${containerField(list, container)}.securityContext.capabilities.add`,
-          does: `adds capability ${printable(name)}`,
-        })),
+export const capabilities = addsOnly(
+  (name) => autopilot.includes(addedCapability(name)),
+  `name.upperAscii().matches('^(CAP_)?(${autopilot.join("|")})$')`,
+);
+
+/** The Pod Security Standards know each capability by one spelling. */
+export const baselineCapabilities = addsOnly((name) => baseline.includes(name), `name in ${celList(baseline)}`);
+
+const bindsOnly = addsOnly((name) => name === "NET_BIND_SERVICE", "name == 'NET_BIND_SERVICE'");
+
+const dropsAll: Constraint = {
+  exemption,
+  breaches: (spec, annotations) => [
+    ...bindsOnly.breaches(spec, annotations),
+    ...fromContainers(spec, (container, list) =>
+      container.securityContext?.capabilities?.drop?.includes("ALL")
+        ? []
+        : [
+            {
+              field: `${containerField(list, container)}.securityContext.capabilities.drop`,
+              does: "does not drop ALL capabilities",
+            },
+          ],
     ),
+  ],
+  filter: { container: `!('ALL' in own.?capabilities.?drop.orValue([])) || ${bindsOnly.filter.container}` },
 };
+
+export const restrictedCapabilities = except(onWindows, dropsAll, baselineCapabilities);
+
+function addsOnly(isPermitted: (name: string) => boolean, inCel: string): Constraint {
+  return {
+    exemption,
+    breaches: (spec) =>
+      fromContainers(spec, (container, list) =>
+        (container.securityContext?.capabilities?.add ?? [])
+          .filter((name) => !isPermitted(name))
+          .map((name) => ({
+            field: `${containerField(list, container)}.securityContext.capabilities.add`,
+            does: `adds capability ${printable(name)}`,
+          })),
+      ),
+    filter: { container: `own.?capabilities.?add.orValue([]).exists(name, !(${inCel}))` },
+  };
+}

@@ -15,5 +15,25 @@ export interface Constraint {
   exemption: string;
   /** Set where `matchingCriteria` has no field to bound the exemption, so that `hallpass.io/limits` must. */
   limitedBy?: "value" | "container";
-  breaches(spec: PodSpec): Breach[];
+  breaches(spec: PodSpec, annotations: Readonly<Record<string, string>>): Breach[];
+  filter: Filter;
+}
+
+/**
+ * The same test in CEL, by which the API server decides whether to ask us at all. One part must be true of every pod that
+ * has a breach. It may be true of others too, at the cost of a review. Each part can read:
+ *
+ * - `spec`, `pod` (its security context), `annotations`, `volumes`, and `containers` (of all three kinds);
+ * - in `container`: `c`, and `own` (its security context);
+ * - in `volume`: `v`.
+ */
+export interface Filter {
+  pod?: string;
+  container?: string;
+  volume?: string;
+}
+
+/** A CEL literal. */
+export function celList(items: Iterable<string>): string {
+  return `[${[...items].map((item) => `'${item}'`).join(", ")}]`;
 }

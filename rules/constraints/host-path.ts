@@ -25,6 +25,24 @@ export const hostPath: Constraint = {
       ];
     });
   },
+  filter: {
+    // Holding each volume against each mount is costly, so a pod with many host paths is simply sent.
+    pod: "volumes.filter(v, has(v.hostPath)).size() > 4",
+    volume: `has(v.hostPath) && (
+      !v.hostPath.path.matches('^/var/log(/[-_./A-Za-z0-9]*)?$') || v.hostPath.path.contains('..') ||
+      containers.exists(c, has(c.volumeDevices) || c.?volumeMounts.orValue([]).size() > 128 ||
+        c.?volumeMounts.orValue([]).exists(m, m.name == v.name && !m.?readOnly.orValue(false))))`,
+  },
+};
+
+/** The Pod Security Standards allow none, mounted or not. */
+export const anyHostPath: Constraint = {
+  exemption: hostPath.exemption,
+  breaches: ({ volumes = [] }) =>
+    volumes.flatMap(({ name, hostPath }) =>
+      hostPath ? { field: `volumes[${printable(name)}]`, does: `has host path ${printable(hostPath.path)}` } : [],
+    ),
+  filter: { volume: "has(v.hostPath)" },
 };
 
 /** A backslash separates on Windows and not on Linux, so the path must be below /var/log read either way. */

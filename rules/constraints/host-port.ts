@@ -15,4 +15,7 @@ export const hostPort: Constraint = {
       ),
     );
   },
+  filter: {
+    container: "!spec.?hostNetwork.orValue(false) && c.?ports.orValue([]).exists(p, p.?hostPort.orValue(0) != 0)",
+  },
 };

@@ -11,4 +11,8 @@ export const hostProcess: Constraint = {
       const field = `${own ? `${containerField(list, container)}.` : ""}securityContext.windowsOptions.hostProcess`;
       return [{ field, does: "runs a Windows HostProcess container", container }];
     }),
+  filter: {
+    pod: "pod.?windowsOptions.?hostProcess.orValue(false)",
+    container: "own.?windowsOptions.?hostProcess.orValue(false)",
+  },
 };

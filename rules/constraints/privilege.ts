@@ -14,4 +14,5 @@ export const privilege: Constraint = {
           ]
         : [],
     ),
+  filter: { container: "own.?privileged.orValue(false)" },
 };

@@ -1,5 +1,6 @@
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
+import { except, inUserNamespace } from "./except.ts";
 
 export const procMount: Constraint = {
   exemption: "hallpass-proc-mount",
@@ -11,4 +12,7 @@ export const procMount: Constraint = {
         { field: `${containerField(list, container)}.securityContext.procMount`, does: "unmasks /proc", container },
       ];
     }),
+  filter: { container: "own.?procMount.orValue('Default') != 'Default'" },
 };
+
+export const procMountOnHostUsers = except(inUserNamespace, procMount);

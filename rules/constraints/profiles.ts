@@ -1,29 +1,41 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
-import type { Container, PodSpec } from "../../schemas/workload.ts";
+import type { Container } from "../../schemas/workload.ts";
 import { compareText } from "../text/order.ts";
-import { capabilities } from "./capabilities.ts";
+import type { Workload } from "../workload/workload.ts";
+import { appArmor } from "./app-armor.ts";
+import { baselineCapabilities, capabilities, restrictedCapabilities } from "./capabilities.ts";
 import type { Breach, Constraint } from "./constraint.ts";
 import { sharedHostNamespaces } from "./host-namespaces.ts";
-import { hostPath } from "./host-path.ts";
+import { anyHostPath, hostPath } from "./host-path.ts";
 import { hostPort } from "./host-port.ts";
 import { hostProcess } from "./host-process.ts";
 import { privilege } from "./privilege.ts";
-import { procMount } from "./proc-mount.ts";
+import { privilegeEscalation } from "./privilege-escalation.ts";
+import { probeHost } from "./probe-host.ts";
+import { procMount, procMountOnHostUsers } from "./proc-mount.ts";
+import { runAsNonRoot, runAsUser } from "./root-user.ts";
+import { seccompNotOff, seccompOn } from "./seccomp.ts";
+import { seLinux } from "./selinux.ts";
 import { sysctls } from "./sysctls.ts";
-import { unusualVolumeTypes } from "./volume-types.ts";
+import { restrictedVolumeTypes, unusualVolumeTypes } from "./volume-types.ts";
 
-const profiles: Record<ProfileName, readonly Constraint[]> = {
-  autopilot: [
-    privilege,
-    sharedHostNamespaces,
-    hostPath,
-    capabilities,
-    hostPort,
-    hostProcess,
+const everywhere = [privilege, sharedHostNamespaces, hostPort, hostProcess, sysctls];
+const podSecurity = [...everywhere, anyHostPath, appArmor, seLinux, probeHost];
+
+/** The webhook's filter is made from this table too. Each profile is in the order of its exemptions. */
+export const profiles: Record<ProfileName, readonly Constraint[]> = {
+  autopilot: sorted([...everywhere, hostPath, capabilities, procMount, unusualVolumeTypes]),
+  baseline: sorted([...podSecurity, baselineCapabilities, procMountOnHostUsers, seccompNotOff]),
+  restricted: sorted([
+    ...podSecurity,
+    restrictedCapabilities,
     procMount,
-    sysctls,
-    unusualVolumeTypes,
-  ],
+    seccompOn,
+    restrictedVolumeTypes,
+    privilegeEscalation,
+    runAsNonRoot,
+    runAsUser,
+  ]),
 };
 
 /** Every constraint of any profile, by its exemption. */
@@ -45,13 +57,18 @@ export interface Need {
 }
 
 /** Sorted by exemption. */
-export function needsOf(spec: PodSpec, profile: ProfileName): Need[] {
-  return profiles[profile]
-    .flatMap(({ exemption, limitedBy, breaches: find }) => {
-      const breaches = find(spec);
-      if (breaches.length === 0) return [];
-      const containers = limitedBy === "container" ? new Set(breaches.map(({ container }) => container)) : undefined;
-      return { exemption, breaches, containers };
-    })
-    .sort((a, b) => compareText(a.exemption, b.exemption));
+export function needsOf({ spec, annotations }: Workload, profile: ProfileName): Need[] {
+  const needs: Need[] = [];
+  for (const constraint of profiles[profile]) {
+    const breaches = constraint.breaches(spec, annotations);
+    if (breaches.length === 0) continue;
+    const containers =
+      constraint.limitedBy === "container" ? new Set(breaches.map(({ container }) => container)) : undefined;
+    needs.push({ exemption: constraint.exemption, breaches, containers });
+  }
+  return needs;
+}
+
+function sorted(profile: Constraint[]): Constraint[] {
+  return profile.sort((a, b) => compareText(a.exemption, b.exemption));
 }

@@ -1,5 +1,6 @@
 import { printable } from "../text/printable.ts";
 import type { Constraint } from "./constraint.ts";
+import { celList } from "./constraint.ts";
 
 /** The safe set of Kubernetes 1.34: namespaced, and with no effect on other pods. */
 const safe = new Set([
@@ -28,4 +29,5 @@ export const sysctls: Constraint = {
         does: `sets unsafe sysctl ${printable(name)}`,
         value: name,
       })),
+  filter: { pod: `pod.?sysctls.orValue([]).exists(s, !(s.name in ${celList(safe)}))` },
 };

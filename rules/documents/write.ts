@@ -45,7 +45,7 @@ export function editDocuments(original: Uint8Array, values: readonly unknown[]):
   return isDeepStrictEqual(valuesIn(result), withoutUnset(values)) ? result : undefined;
 }
 
-function valuesIn(text: string): unknown[] {
+export function valuesIn(text: string): unknown[] {
   const reading = readDocuments(Buffer.from(text), manifestLimits);
   return reading.problem ? [] : reading.documents.map(({ value }) => withoutUnset(value));
 }

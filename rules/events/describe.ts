@@ -24,6 +24,10 @@ export function describeEvent({ type, data }: HallpassEvent): string {
       return `${data.cluster}: ${fileId(data)}, generation ${data.generation}`;
     case "io.hallpass.admitted.v1":
       return `${data.cluster}: ${describeWorkload(data.workload)}, by ${data.allowlist}`;
+    case "io.hallpass.static.v1":
+      return `${data.cluster}: ${describeWorkload(data.workload)} needs ${data.needs.join(", ")}, and its node runs it regardless`;
+    case "io.hallpass.connection.v1":
+      return `${data.cluster}: ${data.action} by ${data.user} on ${describeWorkload(data.workload)} is ${data.permitted ? "permitted" : `against no-connect (${data.mode})`}`;
     case "io.hallpass.denied.v1":
       return `${data.cluster}: ${describeWorkload(data.workload)} needs ${data.needs.join(", ")}${data.mode === "enforce" ? "" : ` (not blocked: ${data.mode})`}`;
   }

@@ -5,6 +5,7 @@ import type { ExportedFile } from "../../schemas/state.ts";
 import { formDecode } from "../../schemas/work.ts";
 import type { Allowlist, Terms } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
+import { hostPort } from "../constraints/host-port.ts";
 import { admitsOnlyDigests } from "../matching/image.ts";
 import { Bindings } from "../sync/bindings.ts";
 import { compileEntry } from "../sync/content.ts";
@@ -12,6 +13,8 @@ import { selectorsOf, selects } from "../sync/paths.ts";
 
 const unenforced: Record<Waiver, (terms: Terms) => boolean> = {
   namespaces: ({ namespaces, bounds = [] }) => [namespaces, ...bounds.map((it) => it.namespaces)].some(Boolean),
+  // GKE has no exemption for anything else that `hallpass.io/limits` can bound.
+  ports: ({ limits }) => limits.has(hostPort.exemption),
   images: (terms) => admitsOnlyDigests(terms) || (terms.bounds ?? []).some(({ registries }) => registries),
 };
 

@@ -3,6 +3,7 @@ import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { imageMatches } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
+import type { Family } from "../workload/families.ts";
 import { parseImage } from "../workload/image.ts";
 import type { Workload } from "../workload/workload.ts";
 import { type Applicant, generateAllowlist } from "./generate.ts";
@@ -16,16 +17,18 @@ export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], p
   const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
   const requestedNames = new Set(applicants.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
   const shapes = new Set<string>();
+  const byHead = new Map<Applicant["head"], string>();
 
   for (const applicant of applicants) {
-    const { workload } = applicant;
+    const { workload, head } = applicant;
     const meant =
       requestedAllowlist(workload) ??
+      byHead.get(head) ??
       closest(
         applicant,
         existing.filter((it) => isMeantFor(it, workload, applicants.length)),
       );
-    const name = meant ?? freeName(workload, (name) => byName.has(name) || requestedNames.has(name));
+    const name = meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name));
     const current = byName.get(name);
     const allowlist = current
       ? widenAllowlist(current, applicant, pinImages)
@@ -33,7 +36,8 @@ export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], p
 
     // A dump holds a controller and its Pods, and one allowlist serves them all.
     const shape = JSON.stringify({ ...allowlist.document, metadata: allowlist.document.metadata.annotations });
-    if (meant !== undefined || !shapes.has(shape)) byName.set(name, allowlist);
+    if (head) byHead.set(head, name);
+    if (head || meant !== undefined || !shapes.has(shape)) byName.set(name, allowlist);
     shapes.add(shape);
   }
   return [...byName.values()];
@@ -60,7 +64,7 @@ function closest(applicant: Applicant, allowlists: Allowlist[]): string | undefi
 }
 
 /** Allowlists have no namespace, so two workloads of one name need telling apart. */
-function freeName({ name, namespace, kind }: Workload, isTaken: (name: string) => boolean): string {
+function freeName({ name, namespace, kind }: Family["head"], isTaken: (name: string) => boolean): string {
   const choices = [[name], [name, namespace], [name, namespace, kind]].map(objectNameFrom);
   const free = choices.find((choice) => choice !== "" && !isTaken(choice));
   if (free) return free;

@@ -7,8 +7,9 @@ import { readAllowlist } from "../allowlist/read.ts";
 import { constraints, type Need } from "../constraints/profiles.ts";
 import { formatField } from "../documents/problems.ts";
 import { unique } from "../text/order.ts";
+import type { Family } from "../workload/families.ts";
 import { parseImage } from "../workload/image.ts";
-import { describeWorkload, fromContainers, type Workload } from "../workload/workload.ts";
+import { describeWorkload, fromContainers, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import { containerEntryFor, some, volumeEntryFor } from "./entries.ts";
 import { listedDigestsFor } from "./pin.ts";
 
@@ -16,10 +17,12 @@ import { listedDigestsFor } from "./pin.ts";
 export interface Applicant {
   workload: Workload;
   needs: Need[];
+  /** For a live workload: what it is part of. All with one head share an allowlist, limited to their service account. */
+  head?: Family["head"];
 }
 
 /** The narrowest allowlist that admits a workload. With `pinImages`, it is strict if every image has a digest. */
-export function generateAllowlist({ workload, needs }: Applicant, name: string, pinImages: boolean): Allowlist {
+export function generateAllowlist({ workload, needs, head }: Applicant, name: string, pinImages: boolean): Allowlist {
   const { spec } = workload;
   const strict = pinImages && imagesWithoutDigest(workload).length === 0;
   const entries = (containers: Container[] = []) =>
@@ -34,6 +37,7 @@ export function generateAllowlist({ workload, needs }: Applicant, name: string, 
       annotations: {
         [annotation.noConnect]: "true",
         ...(workload.namespace && { [annotation.namespaces]: workload.namespace }),
+        ...(head && { [annotation.serviceAccounts]: serviceAccountOf(workload) }),
         ...(Object.keys(limits).length > 0 && { [annotation.limits]: JSON.stringify(limits) }),
         ...(strict && { [annotation.strict]: "true" }),
       },

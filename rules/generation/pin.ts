@@ -2,7 +2,7 @@ import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { Container } from "../../schemas/workload.ts";
 import { parseImage } from "../workload/image.ts";
 import type { Workload } from "../workload/workload.ts";
-import { fromContainers } from "../workload/workload.ts";
+import { fromContainers, mapContainers } from "../workload/workload.ts";
 import { some } from "./entries.ts";
 
 /** A workload with digests added to the images that have one in `digests`. */
@@ -11,16 +11,7 @@ export function withDigests(workload: Workload, digests: ReadonlyMap<string, str
     const digest = digests.get(container.image);
     return digest ? { ...container, image: `${container.image}@${digest}` } : container;
   };
-  const { spec } = workload;
-  return {
-    ...workload,
-    spec: {
-      ...spec,
-      initContainers: spec.initContainers?.map(pin),
-      containers: spec.containers.map(pin),
-      ephemeralContainers: spec.ephemeralContainers?.map(pin),
-    },
-  };
+  return { ...workload, spec: mapContainers(workload.spec, pin) };
 }
 
 /** Each container's digest. Listed, it matches from a mirror too. */

@@ -45,9 +45,10 @@ const args: Check = ({ args = [] }, rule, { allowlist }) => {
   return inOrder ? [] : ["args: a strict allowlist needs all of its arguments, in order"];
 };
 
-const env: Check = ({ env = [] }, rule, { allowlist }) =>
+const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
   env.flatMap(({ name, value = "", valueFrom }) => {
-    if (!rule.envNames.test(name)) return `env: ${printable(name)} is not listed`;
+    if (!rule.envNames.test(name))
+      return workload.injectedEnv?.has(name) ? [] : `env: ${printable(name)} is not listed`;
     if (!allowlist.terms.strict) return [];
     // A value given for this name binds it, even where a pattern beside it gives none.
     const values = rule.env.flatMap((listed) => (listed.name.test(name) ? (listed.value ?? []) : []));

@@ -1,5 +1,5 @@
 import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
-import type { FileState } from "../../schemas/reports.ts";
+import type { FileState, StatusReport } from "../../schemas/reports.ts";
 import { silentAfterMs } from "../../schemas/reports.ts";
 import type { ClusterStatus } from "../../schemas/state.ts";
 import type { ClusterSummary, Installation } from "../../schemas/status.ts";
@@ -14,10 +14,13 @@ export interface ClusterView extends Pick<ClusterSummary, "name" | "group" | "st
   /** By file id. */
   files: Map<string, FileState>;
   signers: string[];
+  /** Why what it asks for is not known in full. */
+  doubt: string | undefined;
+  mayHave(file: FileRef): boolean;
   wants(file: FileRef): boolean;
 }
 
-export function clusterViews({ config, statuses, now }: FleetRecords): ClusterView[] {
+export function clusterViews({ config, statuses, since, now }: FleetRecords): ClusterView[] {
   return config.clusters.map((cluster) => {
     const shards = currentShards(statuses.get(cluster.name) ?? []);
     const reports = shards.map(({ report }) => report);
@@ -36,9 +39,20 @@ export function clusterViews({ config, statuses, now }: FleetRecords): ClusterVi
       problem: reports[0]?.problem ?? null,
       files: new Map(reports.flatMap(({ files }) => files).map((file) => [fileId(file), file])),
       signers: unique(reports.flatMap(({ signers }) => signers)),
+      doubt: doubtAbout(reports, now - since),
+      mayHave: (file) => approval.allows(file),
       wants: (file) => isAsked(file) && approval.allows(file),
     };
   });
+}
+
+/** Every running cluster reports within this time of finding a new catalog. */
+const firstReportMs = 15_000;
+
+function doubtAbout(reports: StatusReport[], catalogAgeMs: number): string | undefined {
+  const [newest] = reports;
+  if (!newest) return catalogAgeMs < firstReportMs ? "it has not reported yet" : undefined;
+  return newest.problem ?? (reports.length < newest.shards ? "part of its report is missing" : undefined);
 }
 
 /** Newest first. Shards that are left from another way of splitting no longer count. */
@@ -68,7 +82,9 @@ export function installationOf(entry: Entry, cluster: ClusterView): Installation
   };
 }
 
-function stateOf({ generation }: Entry, held: FileState | undefined): Installation["state"] {
+function stateOf({ generation, refusal }: Entry, held: FileState | undefined): Installation["state"] {
   if (!held || held.generation < generation) return "pending";
+  // A cluster calls the last good version of a refused file stale, but there is no better one to have.
+  if (refusal && held.phase === "Stale" && !held.error) return "installed";
   return ({ Installed: "installed", Pending: "pending", Stale: "stale", Failed: "failed" } as const)[held.phase];
 }

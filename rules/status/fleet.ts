@@ -1,8 +1,11 @@
-import type { Entry } from "../../schemas/catalog.ts";
+import type { Entry, FileRef } from "../../schemas/catalog.ts";
 import type { Problem } from "../../schemas/problem.ts";
+import type { DelayedFile } from "../../schemas/state.ts";
+import { workerSettingsMs } from "../../schemas/state.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/status.ts";
 import { stateKeys } from "../../schemas/subjects.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
+import { describedVersion } from "../catalog/next-entry.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { ExportPlan } from "../export/plan.ts";
 import { compileEntry } from "../sync/content.ts";
@@ -18,21 +21,58 @@ import type { FleetRecords } from "./records.ts";
 export class FleetView {
   readonly clusters: ClusterView[];
   readonly #records: FleetRecords;
+  readonly #delays: Map<string, DelayedFile>;
   readonly #exports: { name: string; plan: ExportPlan }[];
 
   constructor(records: FleetRecords) {
     const { config } = records;
     this.#records = records;
     this.clusters = clusterViews(records);
+    this.#delays = new Map(this.delays.map((delay) => [fileId(delay), delay]));
     this.#exports = config.exports.map((target) => ({ name: target.name, plan: new ExportPlan(target, config) }));
   }
 
+  get pipelineProblem(): string | null {
+    const { workers, now } = this.#records;
+    if (!workers || now > workers.seenAt + workerSettingsMs)
+      return "No worker is running, so no change reaches a cluster.";
+    return workers.fault
+      ? `The workers keep their old configuration, since the new one is faulty: ${workers.fault}`
+      : null;
+  }
+
+  /** A delay that nothing renews is of a version that has since gone. */
+  get delays(): DelayedFile[] {
+    const { delays, config, now } = this.#records;
+    return delays.filter(
+      ({ upload }) => now - Date.parse(upload.checkedAt) < Math.max(3 * config.reconcileEvery, 15 * 60_000),
+    );
+  }
+
+  /** The clusters that might want a file, for all that is known of them. */
+  doubtsAbout(file: FileRef): { cluster: string; doubt: string; silent: boolean }[] {
+    return this.clusters.flatMap(({ name, doubt, state, mayHave }) =>
+      doubt && mayHave(file) ? { cluster: name, doubt, silent: state !== "reporting" } : [],
+    );
+  }
+
   status(): Omit<FleetStatus, "deadLetters"> {
-    const files = this.#records.entries
-      .map(({ value }) => this.file(value))
+    const { entries, now } = this.#records;
+    const known = new Set(entries.map(({ value }) => fileId(value)));
+    const unjudged = [...this.#delays.values()].filter((delay) => !known.has(fileId(delay)));
+    const files = [
+      ...entries.map(({ value }) => value),
+      ...unjudged.map(({ source, path }) => ({ source, path, generation: 0, trust: "" })),
+    ]
+      .map((entry) => this.file(entry))
       .filter(({ state, clusters }) => state !== "removed" || clusters.length > 0)
       .sort((a, b) => compareText(fileId(a), fileId(b)));
-    return { files, clusters: this.#summaries(files), expiring: expiringIn(files, this.#records.now) };
+    return {
+      files,
+      clusters: this.#summaries(files),
+      expiring: expiringIn(files, now),
+      pipelineProblem: this.pipelineProblem,
+    };
   }
 
   file(entry: Entry): FileSummary {
@@ -42,10 +82,11 @@ export class FleetView {
     return {
       source,
       path,
-      state: refusal ? "refused" : content ? "verified" : "removed",
+      state: refusal ? "refused" : content ? "verified" : this.#delayOf(entry) ? "delayed" : "removed",
       generation,
       sha256: (refusal ?? content)?.upload.sha256 ?? null,
       signedBy: (!refusal && content?.signedBy) || null,
+      delay: this.#delayOf(entry),
       problems: described(refusal?.problems),
       warnings: described(content?.warnings),
       allowlists: compileEntry(entry).allowlists.map((allowlist) => ({
@@ -58,6 +99,18 @@ export class FleetView {
         .filter(({ plan }) => content && plan.covers(entry))
         .map(({ name }) => this.#exportOf(name, entry)),
     };
+  }
+
+  #delayOf(entry: Entry): string | null {
+    const delay = this.#delays.get(fileId(entry));
+    const trust = this.#records.workers?.trust[entry.source] ?? entry.trust;
+    if (describedVersion(entry) && trust !== entry.trust)
+      return `its source's new trust settings are not applied yet${delay ? `: ${delay.error}` : ""}`;
+    const isOpen =
+      delay &&
+      delay.upload.version !== describedVersion(entry) &&
+      Date.parse(delay.upload.checkedAt) >= entry.generation;
+    return isOpen ? `a new version is waiting for its registry: ${delay.error}` : null;
   }
 
   /** GKE tells us nothing of what it has installed, so a copy is never more than exported. */

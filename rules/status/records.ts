@@ -1,6 +1,6 @@
 import type { ClusterSettings, Entry, IndexPart } from "../../schemas/catalog.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { ClusterStatus, ExportedFile } from "../../schemas/state.ts";
+import type { ClusterStatus, DelayedFile, ExportedFile, WorkerSettings } from "../../schemas/state.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { counted } from "../text/printable.ts";
 import { clusterViews } from "./cluster-view.ts";
@@ -16,15 +16,19 @@ export interface FleetRecords {
   statuses: Map<string, ClusterStatus[]>;
   /** By their keys in the pipeline's state. */
   exported: Map<string, ExportedFile>;
+  delays: DelayedFile[];
+  workers: WorkerSettings | undefined;
+  /** When the catalog began, or its keys last changed. */
+  since: number;
   now: number;
 }
 
 /** What would lose its only trusted signature if every key but this one were retired. */
 export function stillOnOldKeys(records: FleetRecords, keyId: string): string[] {
   const old = [...records.entries, ...records.settings, ...records.indexes].filter((record) => record.keyId !== keyId);
-  const clusters = clusterViews(records).flatMap(({ name, state, signers }) => {
+  const clusters = clusterViews(records).flatMap(({ name, state, signers, doubt }) => {
     if (state === "never reported") return `${name} has never reported`;
-    return signers.length > 0 && signers.every((signer) => signer === keyId)
+    return !doubt && signers.length > 0 && signers.every((signer) => signer === keyId)
       ? []
       : `${name} has not reported the new signatures`;
   });

@@ -1,4 +1,5 @@
 import type { FileSummary } from "../../schemas/status.ts";
+import type { FleetView } from "./fleet.ts";
 
 export interface Rollout {
   outcome: "done" | "refused" | "failed" | "waiting";
@@ -7,8 +8,18 @@ export interface Rollout {
 }
 
 /** How far the copies of one upload have got. There are none until the pipeline has judged it. */
-export function rolloutOf(files: FileSummary[], { skipSilent = false }: { skipSilent?: boolean }): Rollout {
-  if (files.length === 0) return { outcome: "waiting", reasons: ["the pipeline has not judged this version yet"] };
+export function rolloutOf(
+  files: FileSummary[],
+  view: FleetView,
+  { skipSilent = false }: { skipSilent?: boolean },
+): Rollout {
+  if (files.length === 0)
+    return {
+      outcome: "waiting",
+      reasons: [view.pipelineProblem ?? "the pipeline has not seen this version yet. Check the path"],
+    };
+  const delays = files.flatMap(({ delay }) => delay ?? []);
+  if (delays.length > 0) return { outcome: "waiting", reasons: delays };
   const problems = files.flatMap((file) => file.problems);
   if (problems.length > 0) return { outcome: "refused", reasons: problems };
 
@@ -23,7 +34,11 @@ export function rolloutOf(files: FileSummary[], { skipSilent = false }: { skipSi
   ]);
   const reasonsWhere = (...states: string[]) =>
     places.filter(({ state }) => states.includes(state)).map(({ reason }) => reason);
-  const [failures, waits] = [reasonsWhere("failed", "stale"), reasonsWhere("pending")];
+  const doubts = files.flatMap((file) => view.doubtsAbout(file)).filter(({ silent }) => !(silent && skipSilent));
+  const [failures, waits] = [
+    reasonsWhere("failed", "stale"),
+    [...reasonsWhere("pending"), ...doubts.map((it) => `${it.cluster}: ${it.doubt}`)],
+  ];
   if (failures.length > 0) return { outcome: "failed", reasons: failures };
   return { outcome: waits.length > 0 ? "waiting" : "done", reasons: waits };
 }

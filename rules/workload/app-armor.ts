@@ -4,13 +4,13 @@ import type { Workload } from "./workload.ts";
 
 // A profile is handled as one string: `RuntimeDefault`, `Unconfined` or `Localhost/NAME`.
 
-const legacyAnnotation = "container.apparmor.security.beta.kubernetes.io/";
+export const appArmorAnnotation = "container.apparmor.security.beta.kubernetes.io/";
 
 /** The profile that the kubelet will pick: the container's field, then its annotation, then the pod's field. */
 export function appArmorOf(workload: Workload, container: Container): string {
   const own = container.securityContext?.appArmorProfile;
   if (own) return profileName(own);
-  const legacy = workload.annotations[legacyAnnotation + container.name];
+  const legacy = workload.annotations[appArmorAnnotation + container.name];
   if (legacy === "unconfined") return "Unconfined";
   if (legacy?.startsWith("localhost/")) return `Localhost/${legacy.slice("localhost/".length)}`;
   if (legacy === "runtime/default") return "RuntimeDefault";

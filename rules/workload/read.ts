@@ -1,11 +1,22 @@
+import { HallpassError } from "../../schemas/errors.ts";
 import type { Flaw } from "../../schemas/problem.ts";
-import { podTemplate, type Volume, type WorkloadKind, workloadKinds, workloadShell } from "../../schemas/workload.ts";
+import type { Container, Owner } from "../../schemas/workload.ts";
+import {
+  liveMetadata,
+  podTemplate,
+  type Volume,
+  type WorkloadKind,
+  workloadKinds,
+  workloadShell,
+} from "../../schemas/workload.ts";
+import { formatField } from "../documents/problems.ts";
 import { type Validation, validate } from "../documents/validate.ts";
-import { valueAt } from "../documents/values.ts";
+import { valueAt, withoutUnset } from "../documents/values.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { withoutTokenVolume } from "./token-volume.ts";
 import type { Workload } from "./workload.ts";
+import { mapContainers } from "./workload.ts";
 
 /** Finds the kind of a workload. Another API group's Job or StatefulSet is not one: we see its Pods instead. */
 export function workloadKindOf({
@@ -44,6 +55,8 @@ export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: st
   const claims = kind.kind === "StatefulSet" ? shell.value.spec.volumeClaimTemplates : undefined;
   if (claims) spec.volumes = withClaims(spec.volumes ?? [], new Set(claims.map((claim) => claim.metadata.name)));
 
+  const isIndexed = valueAt(object, [...kind.template.slice(0, -1), "completionMode"]) === "Indexed";
+
   return {
     value: {
       kind: kind.kind,
@@ -51,7 +64,7 @@ export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: st
       namespace: metadata?.namespace || namespace,
       labels: template.value.metadata?.labels ?? {},
       annotations: template.value.metadata?.annotations ?? {},
-      spec: withoutTokenVolume(spec),
+      spec: withoutTokenVolume(isIndexed ? mapContainers(spec, withCompletionIndex) : spec),
     },
   };
 }
@@ -60,4 +73,26 @@ export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: st
 function withClaims(volumes: Volume[], claims: Set<string>): Volume[] {
   const claimed = [...claims].map((name) => ({ name, persistentVolumeClaim: {} }));
   return [...claimed, ...volumes.filter(({ name }) => !claims.has(name))];
+}
+
+/** The controller of an indexed Job gives each container this variable. */
+function withCompletionIndex(container: Container): Container {
+  const [name, env] = ["JOB_COMPLETION_INDEX", container.env ?? []];
+  return env.some((it) => it.name === name) ? container : { ...container, env: [...env, { name, valueFrom: {} }] };
+}
+
+/** Reads an object that the API server has sent. */
+export function readLiveWorkload(kind: WorkloadKind, object: unknown): Workload {
+  // It writes no null where we read, so the copy without them is rarely needed.
+  const first = readWorkload(kind, object);
+  const read = first.flaws ? readWorkload(kind, withoutUnset(object)) : first;
+  if (!read.flaws) return read.value;
+  const [flaw] = read.flaws;
+  throw new HallpassError("invalid", `${formatField(flaw?.path ?? []) || "object"}: ${flaw?.message}`);
+}
+
+export function controllerOf(object: unknown): Owner | undefined {
+  const metadata = valueAt(object, ["metadata"]);
+  if (valueAt(metadata, ["ownerReferences"]) === undefined) return undefined;
+  return liveMetadata.safeParse(metadata).data?.ownerReferences.find(({ controller }) => controller);
 }

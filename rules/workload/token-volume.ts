@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Container, PodSpec, VolumeMount } from "../../schemas/workload.ts";
-import { fromContainers, volumeTypes } from "./workload.ts";
+import type { PodSpec } from "../../schemas/workload.ts";
+import { withoutVolume } from "./without-volume.ts";
 
 const tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -26,32 +26,9 @@ const injectedProjection = z.object({
  * Anyone can name a volume `kube-api-access-x`, so it is known by what it holds and how it is mounted.
  */
 export function withoutTokenVolume(spec: PodSpec): PodSpec {
-  const injected = spec.volumes?.find(
-    (volume) =>
-      volume.projected !== undefined &&
-      volumeTypes(volume).length === 1 &&
-      injectedProjection.safeParse(volume.projected).success &&
-      mountsOf(spec, volume.name).every(isTokenMount),
+  return withoutVolume(
+    spec,
+    { mountPath: tokenPath },
+    ({ projected }) => projected !== undefined && injectedProjection.safeParse(projected).success,
   );
-  if (!injected || spec.volumes?.some((volume) => volume !== injected && volume.name === injected.name)) return spec;
-
-  const unmounted = (container: Container): Container => ({
-    ...container,
-    volumeMounts: container.volumeMounts?.filter(({ name }) => name !== injected.name),
-  });
-  return {
-    ...spec,
-    volumes: spec.volumes?.filter((volume) => volume !== injected),
-    initContainers: spec.initContainers?.map(unmounted),
-    containers: spec.containers.map(unmounted),
-    ephemeralContainers: spec.ephemeralContainers?.map(unmounted),
-  };
-}
-
-function mountsOf(spec: PodSpec, volume: string): VolumeMount[] {
-  return fromContainers(spec, ({ volumeMounts = [] }) => volumeMounts.filter(({ name }) => name === volume));
-}
-
-function isTokenMount({ mountPath, readOnly, subPath, subPathExpr }: VolumeMount): boolean {
-  return mountPath === tokenPath && readOnly === true && !subPath && !subPathExpr;
 }

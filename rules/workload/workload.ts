@@ -10,6 +10,8 @@ export interface Workload {
   labels: Readonly<Record<string, string>>;
   annotations: Readonly<Record<string, string>>;
   spec: PodSpec;
+  /** Variables that the cluster adds to pods, which an allowlist need not list. */
+  injectedEnv?: ReadonlySet<string>;
 }
 
 export const containerLists = ["initContainers", "containers", "ephemeralContainers"] as const;
@@ -24,6 +26,15 @@ export function fromContainers<T>(spec: PodSpec, visit: (container: Container, l
     for (const container of spec[list] ?? []) for (const result of visit(container, list)) results.push(result);
   }
   return results;
+}
+
+export function mapContainers(spec: PodSpec, change: (container: Container) => Container): PodSpec {
+  return {
+    ...spec,
+    initContainers: spec.initContainers?.map(change),
+    containers: spec.containers.map(change),
+    ephemeralContainers: spec.ephemeralContainers?.map(change),
+  };
 }
 
 export function containerField(list: ContainerList, { name }: { name: string }): string {

@@ -5,6 +5,7 @@ import { messageOf } from "../../schemas/errors.ts";
 const benchmarks = {
   propagation: () => import("./propagation.ts"),
   sources: () => import("./sources.ts"),
+  admission: () => import("./admission/run.ts"),
   check: () => import("./check.ts"),
 };
 

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { readAgentConfig, readPipelineConfig } from "../../cli/io/config.ts";
+import { readPipelineKeys } from "../../functions/hosts/setup.ts";
 import { generateSigningKey } from "../../infra/keys/generate.ts";
 import { hallpass } from "../support/command.ts";
 import { documentsIn } from "../support/objects.ts";
@@ -42,7 +43,10 @@ test("every secret is for its owner alone, ignored by git, and never printed", a
   }
 });
 
-test("each setting that is commented out works when it is switched on", async () => {
+test("each setting that is commented out works when it is switched on, even after a cluster is added", async () => {
+  const before = read("hallpass.yaml");
+  await run("cluster", "add", "a");
+  expect(read("hallpass.yaml").startsWith(before.replace(/ \[\]\n$/, "\n  - name: a"))).toBe(true);
   scratch.write("hallpass.yaml", read("hallpass.yaml").replace(/^( *)#~ /gm, "$1"));
   expect(await config()).toMatchObject({
     sources: [{ admitImagesBy: "digest" }],
@@ -82,6 +86,29 @@ test("clusters are added, changed and removed, and every comment stays", async (
   expect(await readAgentConfig(scratch.path("clusters/a/agent.yaml"))).toMatchObject({ cluster: "a" });
 });
 
+test("repeated lists add up, and what is always installed but not approved is warned of", async () => {
+  const { stderr } = await run(
+    "cluster",
+    "add",
+    "a",
+    "--approved-paths",
+    "a/*",
+    "--approved-paths",
+    "b/*",
+    "--always-install",
+    "c/*",
+  );
+  expect([(await config()).clusters[0].approvedPaths, stderr]).toEqual([
+    ["a/*", "b/*"],
+    expect.stringContaining("always install c/*, and will not"),
+  ]);
+});
+
+test("a stolen key is never listed beside its successor", async () => {
+  await run("keys", "rotate", "--stolen");
+  expect((await readPipelineKeys(await config())).keyring.size).toBe(1);
+});
+
 test("a file whose layout cannot be kept is saved first", async () => {
   const json = JSON.stringify(documentsIn(read("hallpass.yaml"))[0]);
   scratch.write("hallpass.yaml", json);
@@ -97,6 +124,8 @@ test("a faulty command changes nothing", async () => {
     ["init", "init overwrites nothing"],
     ["init --dir new --source ftp://x", "--source: Write s3://BUCKET"],
     ["init --dir new --nats-url nats://plain", "tls://HOST:PORT"],
+    ["init --dir new --source s3:/b", "--source: Write s3://BUCKET"],
+    ["keys renew-tls --ca-key stranger.key", "That is not the key of"],
     ["cluster add prod", "exists"],
     ["cluster add ../escape", "cannot be a cluster's name"],
     ["cluster add new --approved-paths s3://unknown/*", "no source covers"],

@@ -141,6 +141,15 @@ describe("replies", () => {
     await expect(ask(await serve(() => [status]))).rejects.toMatchObject({ code: "unavailable" });
   });
 
+  test.each([
+    [404, "404 page not found", "text/plain"],
+    [200, "<h1>Back soon</h1>", "text/html"],
+  ])("so does an ingress's own %i", async (status, page, type) => {
+    await expect(ask(await serve(() => [status, page, { "content-type": type }]))).rejects.toMatchObject({
+      code: "unavailable",
+    });
+  });
+
   test("a short Retry-After is waited out", async () => {
     const server = await serve(() => (server.seen.length === 1 ? [429, "", { "retry-after": "0" }] : [200, manifest]));
     expect((await ask(server)).digest).toBe(digest);

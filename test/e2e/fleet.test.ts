@@ -1,15 +1,13 @@
 import { copyFileSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { reviewPath } from "../../agents/cluster/admission/server.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { pause } from "../../clients/pause.ts";
-import { selfSigned } from "../../clients/tls/certificates.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";
 import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
-import { installResources, registerWebhooks } from "../../infra/local/installation.ts";
+import { enableWebhooks, installResources } from "../../infra/local/installation.ts";
 import { commandFile } from "../../infra/local/package-root.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
@@ -83,28 +81,19 @@ describeWith([...clusterPrograms, "minio", ...registryPrograms], "a fleet that i
     const kubeconfig = await startControlPlane(site, await findControlPlane(site));
     api = new KubeApi({ kubeconfig });
     site.defer(() => api.close());
-    const [port, { certificate, key }] = [await freePort(), await selfSigned("admission", [loopback])];
+    const [port, metricsPort] = [await freePort(), await freePort()];
     const [written] = documentsIn(readFileSync(folder.path("fleet/clusters/prod/agent.yaml")));
     const config = clusterAgentConfig.parse(written);
-    const admission = {
-      host: loopback,
-      port,
-      certificate: folder.write("tls.crt", certificate),
-      key: folder.write("tls.key", key),
+    const here = {
+      admission: { host: loopback, port, url: `https://${loopback}:${port}`, drain: 0 },
+      metrics: { host: loopback, port: metricsPort },
+      kubernetes: { kubeconfig, as: agentUser(config) },
     };
-    folder.write(
-      "fleet/clusters/prod/agent.yaml",
-      yaml({ ...written, admission, kubernetes: { kubeconfig, as: agentUser(config) } }),
-    );
+    folder.write("fleet/clusters/prod/agent.yaml", yaml({ ...written, ...here }));
     await installResources(api, config, "test");
     startHallpass("agent", "agent", "cluster", "--config", "clusters/prod/agent.yaml");
-    await processes.waitUntil("agent", () => isReady(loopback, port, certificate));
-    await registerWebhooks(
-      api,
-      config,
-      { url: `https://${loopback}:${port}${reviewPath}`, caBundle: btoa(certificate) },
-      site.signal,
-    );
+    await processes.waitUntil("agent", () => isReady(metricsPort));
+    await enableWebhooks(api, config, site.signal);
     for (const name of ["tools", "elsewhere"]) await addNamespaceTo(api, name);
   }
 
@@ -113,7 +102,7 @@ describeWith([...clusterPrograms, "minio", ...registryPrograms], "a fleet that i
     [bucket, registry, natsUrl] = [
       await minio.createBucket("allowlists"),
       await startRegistry(site),
-      `tls://localhost:${port}`,
+      `tls://${loopback}:${port}`,
     ];
     const vendor = await tools.key("vendor");
     security = await tools.key("security");
@@ -184,8 +173,14 @@ describeWith([...clusterPrograms, "minio", ...registryPrograms], "a fleet that i
       { outcome: "refused", reasons: [expect.stringContaining("is not in its registry")] },
     ]);
     const never = await run("status", "--wait", folder.write("never.yaml", "a: 1"), "--timeout", "1s");
-    expect(never).toMatchObject({ status: 1, stdout: expect.stringContaining("has not judged this version") });
+    expect(never).toMatchObject({ status: 1, stdout: expect.stringContaining("has not seen this version") });
     expect((await run("status", "--wait", "cni/typo.yaml")).status).toBe(2);
+  });
+
+  test("a new signature is a new version", async () => {
+    const local = folder.write("resigned/agent.yaml", readFileSync(folder.path("work/cni/agent.yaml")));
+    await (await tools.key("stranger")).signFile(local);
+    expect((await run("status", "--wait", local, "--timeout", "1s")).status).toBe(1);
   });
 
   test("the same bytes at another path do not pass for a promotion, which fails where a cluster cannot install it", async () => {
@@ -222,7 +217,7 @@ describeWith([...clusterPrograms, "minio", ...registryPrograms], "a fleet that i
       .poll(async () => new Set((await events()).map(({ type }) => type.split(".")[2])))
       .toEqual(new Set(["verified", "refused", "published", "removed", "installed", "admitted", "denied"]));
     expect((await run("events", "--since", "1h", "--type", "installed")).stdout).toMatch(
-      /Z {2}installed {2}prod: main\/cni\/agent.yaml, generation \d+\n/,
+      /Z {2}installed +prod: main\/cni\/agent.yaml, generation \d+\n/,
     );
   });
 

@@ -6,14 +6,11 @@ import { silentLog } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { pause } from "../../clients/pause.ts";
-import { isReady } from "../../infra/local/cluster-agent.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { freePort } from "../../infra/local/ports.ts";
 import { catalogKeys } from "../../schemas/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
-import { allowlist, documentsIn, pod, synchronizer, yaml } from "../support/objects.ts";
+import { allowlist, pod, synchronizer, yaml } from "../support/objects.ts";
 import { makeKeys } from "../support/signing.ts";
 
 const file = (name, image = name) => yaml(allowlist({ name, entry: { image } }));
@@ -33,15 +30,6 @@ describeWith(clusterPrograms, "on a real API server", () => {
     await it.sync(name, [`${name}.yaml`]);
     await it.ready(name);
     expect(await admits(name)).toBe(true);
-  }
-
-  async function restartAgent() {
-    await it.processes.stop("clusterAgent");
-    it.processes.start("clusterAgent");
-    const { admissionUrl, admissionCa } = it.stack.description;
-    await it.processes.waitUntil("clusterAgent", () =>
-      isReady("127.0.0.1", Number(new URL(admissionUrl).port), readFileSync(admissionCa, "utf8")),
-    );
   }
 
   beforeAll(async () => {
@@ -167,16 +155,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
     });
 
     test("is not Ready until every replica would admit", async () => {
-      const [settings] = documentsIn(readFileSync(it.stack.site.folder.path("agent.yaml")));
-      const admission = { ...settings.admission, port: await freePort(), replica: "second" };
-      const config = it.stack.site.folder.write("second.yaml", yaml({ ...settings, admission }));
-      it.processes.start("second", {
-        command: process.execPath,
-        args: [commandFile, "agent", "cluster", "--role", "admission", "--config", config],
-      });
-      await it.processes.waitUntil("second", () =>
-        isReady("127.0.0.1", admission.port, readFileSync(admission.certificate, "utf8")),
-      );
+      await it.startReplica("second", "--role", "admission");
 
       process.kill(it.processes.pids.second, "SIGSTOP");
       it.upload("patient.yaml", file("patient"));
@@ -269,12 +248,6 @@ describeWith(clusterPrograms, "on a real API server", () => {
       const { stderr } = await it.kubectl(["-n", "tools", "debug", "plain", "--image=busybox", "--profile=sysadmin"]);
       expect(stderr).toContain("[denied by autogke-disallow-privilege] ephemeralContainers[");
     });
-
-    test("fails closed while the agent is down", async () => {
-      await it.processes.stop("clusterAgent");
-      await expect(admits("view")).rejects.toThrow("failed calling webhook");
-      await restartAgent();
-    });
   });
 
   describe("trust", () => {
@@ -313,7 +286,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
       rmSync(it.stack.site.folder.path("nats/jetstream"), { recursive: true });
       it.removeFile("deleted.yaml");
       it.upload("spoilt.yaml", "[");
-      await restartAgent();
+      await it.restartAgent();
       expect([await admits("kept"), await admits("deleted"), await admits("spoilt")]).toEqual([true, true, true]);
 
       it.processes.start("nats");
@@ -336,7 +309,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
       const message = await Promise.race([ended, pause(20_000)]);
       process.kill(apiServer, "SIGCONT");
       expect(message).toContain("clusterAgent stopped (status 0)");
-      await restartAgent();
+      await it.restartAgent();
     });
 
     test("the agent recovers from a restart of the API server", async () => {

@@ -6,12 +6,12 @@ import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
 import { example } from "../../infra/local/demo/example.ts";
-import { registerWebhooks } from "../../infra/local/installation.ts";
+import { proveReachable, removeWebhooks } from "../../infra/local/installation.ts";
 import { commandFile } from "../../infra/local/package-root.ts";
 import { freePort } from "../../infra/local/ports.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
-import { kubectlFor } from "../support/cluster.ts";
+import { kubectlFor, listAll } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { Scratch } from "../support/scratch.ts";
@@ -164,14 +164,18 @@ describeWith(clusterPrograms, "hallpass up", () => {
       expect(stdout).toContain(
         "Warning: containers[shipper].securityContext.capabilities.add: SYS_MODULE is not listed",
       );
-      expect([await webhooks(), (await api.list({ resource: resources.daemonSets })).items]).toEqual([undefined, []]);
+      expect([await webhooks(), await listAll(api, resources.daemonSets)]).toEqual([undefined, []]);
       expect(readFileSync(kubeconfig)).toEqual(before);
     });
 
     test("has no workload webhook that fails closed, and removes them on Ctrl-C too", async () => {
       const { signal } = await up("guest", "--kubeconfig", kubeconfig);
       const policies = (await webhooks()).webhooks.map(({ name, failurePolicy }) => `${name} ${failurePolicy}`);
-      expect(policies).toEqual(["allowlists.hallpass.io Fail", "observe.hallpass.io Ignore"]);
+      expect(policies).toEqual([
+        "allowlists.hallpass.io Fail",
+        "observe.hallpass.io Ignore",
+        "connect.hallpass.io Ignore",
+      ]);
       const rival = await hallpass(["up", "--dir", scratch.path("rival"), "--kubeconfig", kubeconfig]);
       expect(rival).toMatchObject({ status: 2, stderr: expect.stringContaining("seems to run Hallpass already") });
       await signal("SIGINT");
@@ -181,8 +185,9 @@ describeWith(clusterPrograms, "hallpass up", () => {
     test("registers no workload webhook if the API server cannot reach it", async () => {
       const config = clusterAgentConfig.parse({ version: 1, cluster: "local", rootKey: "-" });
       const nobody = { url: `https://127.0.0.1:${await freePort()}/validate`, caBundle: "" };
-      await expect(registerWebhooks(api, config, nobody, site.signal)).rejects.toThrow(/cannot reach.*--advertise/s);
-      expect((await webhooks()).webhooks).toMatchObject([{ name: "allowlists.hallpass.io" }]);
+      await expect(proveReachable(api, config, nobody, site.signal)).rejects.toThrow(/cannot reach.*--advertise/s);
+      expect(await webhooks()).toBeUndefined();
+      await removeWebhooks(api);
     });
 
     test("never replaces another's auto.gke.io API", async () => {

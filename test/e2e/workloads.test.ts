@@ -8,7 +8,7 @@ import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { corpusFiles, corpusPath } from "../support/corpus.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
-import { documentsIn, pod, yaml } from "../support/objects.ts";
+import { controllerFor, documentsIn, pod, yaml } from "../support/objects.ts";
 
 const namespace = "enforced";
 
@@ -58,19 +58,9 @@ describeWith(clusterPrograms, "the API server agrees with check", () => {
   }
 
   test("for every kind of controller", async () => {
-    const labels = { app: "a" };
-    const template = (restartPolicy) => ({ metadata: { labels }, spec: pod({ restartPolicy }).spec });
-    const specs = {
-      ReplicationController: { selector: labels, template: template("Always") },
-      Job: { template: template("Never") },
-      CronJob: { schedule: "@daily", jobTemplate: { spec: { template: template("Never") } } },
-    };
-    const objects = workloadKinds.slice(1).map(({ group, kind }) => ({
-      apiVersion: group ? `${group}/v1` : "v1",
-      kind,
-      metadata: { name: "kinds", namespace },
-      spec: specs[kind] ?? { selector: { matchLabels: labels }, template: template("Always") },
-    }));
+    const objects = workloadKinds
+      .slice(1)
+      .map(({ kind }) => controllerFor(kind, pod({ metadata: { name: "kinds", namespace } })));
     await fromDeniedToAdmitted("kinds.yaml", objects);
     await uninstall(objects[0]);
   });

@@ -69,6 +69,17 @@ describeWith(["nats-server"], "export-gke", () => {
     expect(copies()).toEqual({ "verified/main/a.yaml": ["open", "limited"], "verified/main/bound/b.yaml": ["bound"] });
   });
 
+  test.each([
+    [{ "hallpass.io/limits": '{"autogke-no-host-port": [9100]}' }, "ports"],
+    [{ "hallpass.io/strict": "true" }, "images"],
+  ])("skips one with %j too", async (annotations, limit) => {
+    await it.upload("a.yaml", file("a", annotations));
+    expect([copies(), await shown()]).toMatchObject([
+      {},
+      [{ state: "skipped", notes: [expect.stringContaining(`limits on ${limit}`)] }],
+    ]);
+  });
+
   test("removes an allowlist when it expires, after announcing that once a day", async () => {
     it.clients.now = () => now;
     await it.upload("a.yaml", file("a", { "hallpass.io/expires": "2027-01-20" }));

@@ -4,6 +4,7 @@ import { waitForCatalog, withCatalog } from "../../infra/local/catalog-client.ts
 import { startNats } from "../../infra/local/nats-server.ts";
 import { startPipeline } from "../../infra/local/pipeline.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
+import { hallpass } from "../support/command.ts";
 import { startGcs, startPubSub } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
@@ -88,6 +89,9 @@ describeWith(["nats-server"], "a worker with a GCS source", () => {
       await expect
         .poll(() => readFileSync(site.processes.logOf("worker"), "utf8"))
         .toContain("the old one stays in force");
+      await expect
+        .poll(async () => (await hallpass(["status", "--dir", site.folder.root])).stdout)
+        .toMatch(/keep their old configuration.*typo/);
       expect(await notify("OBJECT_FINALIZE", "team/early.yaml")).toBe(204);
 
       site.folder.write("hallpass.yaml", text.replace("7d", "200ms"));

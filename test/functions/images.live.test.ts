@@ -2,13 +2,16 @@ import { generateKeyPairSync } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { FleetReader } from "../../cli/fleet/reader.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { isListening } from "../../infra/local/ports.ts";
 import { decide } from "../../rules/admission/decide.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
+import { isDueAgain } from "../../rules/catalog/next-entry.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
 import { checkBundleSignature } from "../../rules/signatures/image.ts";
+import { FleetView } from "../../rules/status/fleet.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
 import { limits } from "../../schemas/limits.ts";
 import { hallpass } from "../support/command.ts";
@@ -214,6 +217,47 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
 
     await registry.start();
     await expect.poll(() => it.reconcile().then(async () => (await it.entry("a.yaml")).content.images)).toHaveLength(2);
+  });
+
+  test("a verdict that a registry may yet change is made again, ever less often", async () => {
+    const digest = await pushed();
+    await judged(listing(digest));
+    const { generation } = await it.entry("a.yaml");
+    const due = [0, 1, 2, 3, 4, 5, 359, 360].filter((minutes) =>
+      isDueAgain({ generation, refusal: { upload: { provisional: true } } }, generation + minutes * 60_000, 60_000),
+    );
+    expect(due).toEqual([1, 2, 4, 360]);
+
+    await vendor.sign(`${repository()}@${digest}`);
+    it.clients.now = () => generation + 60_000;
+    await it.reconcile();
+    const { content, refusal } = await it.entry("a.yaml");
+    expect([content.images.length, content.upload.provisional, refusal]).toEqual([1, undefined, undefined]);
+  });
+
+  test.each([403, 501])("a %i from the referrers API does not hide a legacy signature", async (status) => {
+    const digest = await pushed((image) => vendor.sign(image, "legacy"));
+    const proxy = await serve(async ({ url, headers: { accept } }) => {
+      if (url.pathname.includes("/referrers/")) return [status];
+      const reply = await fetch(`http://${registry.host}${url.pathname}`, { headers: { accept } });
+      return [reply.status, Buffer.from(await reply.arrayBuffer())];
+    });
+    await it.configure({ registries: [{ ...requiring(vendor).registries[0], host: proxy.host }] });
+    expect((await judged(listing(digest, { image: `${proxy.host}/vendor/agent` }))).images).toMatchObject([
+      { signedBy: vendor.id },
+    ]);
+  });
+
+  test("status tells why a file is delayed, and reconcile's later hints start no more retries", async () => {
+    const down = await serve(() => [503]);
+    await it.configure({ registries: [{ host: down.host }] });
+    it.bucket.files.set("a.yaml", listing(digest("a"), { image: `${down.host}/agent` }));
+    await expect(it.reconcile()).rejects.toThrow("answered 503");
+    await it.reconcile();
+    const records = await new FleetReader(connection, it.clients.config, it.clients.keys.root).read();
+    expect(new FleetView(records).status().files).toMatchObject([
+      { state: "delayed", delay: expect.stringContaining("answered 503") },
+    ]);
   });
 
   describe("a signed file", () => {

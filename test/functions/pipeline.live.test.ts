@@ -120,6 +120,25 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       expect(await it.entry("a.yaml")).toBeUndefined();
     });
 
+    test.each([
+      "ObjectRemoved:Delete",
+      "LifecycleExpiration:Delete",
+      "s3:ObjectCreated:PutTagging",
+      "s3:ObjectCreated:Put",
+    ])("%s, with no size and an old sequencer, changes nothing unless the bucket has changed", async (eventName) => {
+      const object = { key: "team/a.yaml", versionId: "old", sequencer: "0" };
+      const event = it.message(subjects.s3Events, {
+        Records: [{ eventVersion: "2.1", eventName, s3: { bucket: { name: "main" }, object } }],
+      });
+      await it.upload("a.yaml", file("a"));
+      const before = await it.entry("a.yaml");
+      await it.drain(event);
+      expect(await it.entry("a.yaml")).toEqual(before);
+      it.bucket.files.delete("a.yaml");
+      await it.drain(event);
+      expect((await it.entry("a.yaml")).removal.reason).toBe("deleted");
+    });
+
     test("an S3 event counts only for a document in a configured bucket and folder", async () => {
       const record = (name, key, eventVersion = "2.9") => ({ eventVersion, s3: { bucket: { name }, object: { key } } });
       const others = [record("other", "team/a.yaml"), record("main", "elsewhere/a.yaml"), record("main", "team/a.txt")];

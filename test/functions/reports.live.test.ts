@@ -3,6 +3,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { StatusReporter } from "../../agents/cluster/reports/status.ts";
 import { FleetReader } from "../../cli/fleet/reader.ts";
 import { silentLog } from "../../clients/logs/log.ts";
+import { writeState } from "../../functions/state.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { dayMs } from "../../rules/allowlist/terms.ts";
@@ -44,6 +45,10 @@ describeWith(["nats-server"], "clusters' reports", () => {
   ];
   const read = () => new FleetReader(connection, it.clients.config, it.clients.keys.root).read();
   const fleet = async (later = 0) => new FleetView({ ...(await read()), now: Date.now() + later }).status();
+  async function rollout(options = {}, later = 20_000) {
+    const view = new FleetView({ ...(await read()), now: Date.now() + later });
+    return rolloutOf(view.status().files, view, options);
+  }
   const installedEvents = () => it.events.filter(({ type }) => type === "io.hallpass.installed.v1");
 
   beforeAll(async () => {
@@ -91,7 +96,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
       { cluster: "prod", state: "pending", generation: first.generation, silent: true, error: null },
     ]);
     expect(clusters[0]).toMatchObject({ state: "silent", installed: 0, behind: 1 });
-    expect([rolloutOf(files, {}), rolloutOf(files, { skipSilent: true }).outcome]).toEqual([
+    expect([await rollout({}, 100_000), (await rollout({ skipSilent: true }, 100_000)).outcome]).toEqual([
       { outcome: "waiting", reasons: ["prod: silent"] },
       "done",
     ]);
@@ -107,7 +112,32 @@ describeWith(["nats-server"], "clusters' reports", () => {
         { name: "test", alwaysInstall: ["a.yaml"], approvedPaths: [] },
       ],
     });
-    expect(rolloutOf((await fleet()).files, {})).toEqual({ outcome: "waiting", reasons: ["prod: silent"] });
+    expect(await rollout()).toEqual({ outcome: "waiting", reasons: ["prod: silent"] });
+  });
+
+  test("a wait goes on while it is not known what a cluster wants", async () => {
+    expect((await rollout({}, 0)).reasons).toContain("prod: it has not reported yet");
+    await send("status", status({ generation: 1, follows: [], problem: "no trusted settings" }));
+    expect((await rollout()).reasons).toEqual(["prod: no trusted settings"]);
+    await send("status", status({ generation: 2, follows: [], shards: 2 }));
+    expect((await rollout()).reasons).toEqual(["prod: part of its report is missing"]);
+    await send("status", status({ generation: 3, follows: [], shards: 2, shard: 1 }));
+    expect((await rollout()).outcome).toBe("done");
+  });
+
+  test("and while new trust settings have yet to be applied", async () => {
+    const workers = { hash: "", loadedAt: 1, seenAt: Date.now(), trust: { main: "stricter" } };
+    await writeState(stateRecords.workerSettings, stateKeys.workerSettings, workers, 0, it.clients);
+    expect(await rollout()).toEqual({
+      outcome: "waiting",
+      reasons: ["its source's new trust settings are not applied yet"],
+    });
+  });
+
+  test("the last good version of a refused file counts as installed", async () => {
+    await it.upload("a.yaml", "[");
+    await send("status", status({ files: holding(await it.entry("a.yaml"), "Stale") }));
+    expect(await fleet()).toMatchObject({ files: [{ state: "refused" }], clusters: [{ installed: 1, behind: 0 }, {}] });
   });
 
   test("status believes no record that does not verify", async () => {

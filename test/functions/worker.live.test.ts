@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { readPipelineConfig } from "../../cli/io/config.ts";
+import { silentLog } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
@@ -21,6 +22,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
   const logs = [[], []];
   let nats;
   let connection;
+  let setup;
 
   const logged = (message) => logs.flat().filter((line) => line.message.includes(message));
   const upload = (path, name) => site.folder.write(`bucket/${path}`, yaml(allowlist({ name })));
@@ -53,7 +55,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
       reconcileEvery: "1d",
       retryDelays: ["100ms", "400ms"],
     };
-    const setup = await readSetup(await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings))));
+    setup = await readSetup(await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings))));
     for (const lines of logs) {
       const record = (fields, message) => lines.push({ ...fields, message, at: performance.now() });
       const running = runWorker(setup, { debug: record, info: record, warn: record, error: record }, site.signal);
@@ -100,6 +102,24 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
   test("do not retry a message that can never succeed", async () => {
     await jetStreamBus(connection).publish(subjects.verdicts, Buffer.from("junk\r\n"));
     await expect.poll(() => lastDeadLetter("publish")).toMatchObject({ attempts: "1", body: "junk\r\n" });
+  });
+
+  test("stand by for a worker with newer settings, in place of undoing its work", async () => {
+    const stop = new AbortController();
+    const config = { ...setup.config, approvedPaths: [] };
+    const newer = runWorker({ ...setup, config }, silentLog, stop.signal);
+    await expect.poll(() => logged("stands by").length).toBe(2);
+    await withCatalog(site, nats, async ({ mirror }) => {
+      for (const _ of [1, 2, 3, 4])
+        await jetStreamBus(connection).publish(subjects.tick("reconcile"), Buffer.from('{"version":1}'));
+      await expect.poll(() => mirror.settings?.value.approvedPaths).toEqual([[]]);
+    });
+    stop.abort();
+    await newer;
+    await (await connection.nats.jetstreamManager()).streams.purge(streams.state);
+    await withCatalog(site, nats, ({ mirror }) =>
+      expect.poll(() => mirror.settings?.value.approvedPaths).toEqual([["gke://*"]]),
+    );
   });
 
   test("rebuild the catalog when NATS has lost everything, and a reader follows them there", () =>

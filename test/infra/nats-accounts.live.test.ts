@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { connect, headers } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { createSender } from "../../agents/cluster/reports/sender.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
@@ -8,8 +10,10 @@ import { ensureStreams } from "../../clients/nats/streams.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { notifierUser } from "../../infra/nats/accounts.ts";
 import { limits } from "../../schemas/limits.ts";
+import { reports } from "../../schemas/reports.ts";
 import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
 import { describeWith } from "../support/needs.ts";
+import { makeKeys } from "../support/signing.ts";
 import { testSite } from "../support/site.ts";
 
 describeWith(["nats-server"], "NATS accounts", () => {
@@ -92,6 +96,17 @@ describeWith(["nats-server"], "NATS accounts", () => {
     const manager = await pipeline.nats.jetstreamManager();
     const { state } = await manager.streams.info(streams.reports, { subjects_filter: ">" });
     expect(state.subjects).toEqual({ [ownReports]: 500, [subjects.reports("other", "status")]: 1 });
+  });
+
+  test("nor by claiming a message id first, since a report has none", async () => {
+    const other = await site.connect(nats.url, site.folder.path("other.nk"), inboxPrefix("other"));
+    const report = { cluster: "other", id: randomUUID(), decisions: [], dropped: 0 };
+    await (await asCluster()).jetstream().publish(ownReports, Buffer.from("x"), { msgID: report.id });
+    await createSender(Promise.resolve(other), makeKeys().signer)("decisions", reports.decisions, report);
+    const stored = await (await pipeline.nats.jetstreamManager()).streams.getMessage(streams.reports, {
+      last_by_subj: subjects.reports("other", "decisions"),
+    });
+    expect([stored.data.length > 0, stored.header?.get("Nats-Msg-Id") || undefined]).toEqual([true, undefined]);
   });
 
   test("a cluster cannot read events, state or others' reports", async () => {

@@ -1,12 +1,16 @@
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { ApiError, KubeApi } from "../../clients/kubernetes/api.ts";
+import type { Resource } from "../../clients/kubernetes/resources.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
+import { isReady } from "../../infra/local/cluster-agent.ts";
+import { commandFile } from "../../infra/local/package-root.ts";
+import { freePort, loopback } from "../../infra/local/ports.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
 import { LocalStack, type StackOptions } from "../../infra/local/stack.ts";
 import { workloadKinds } from "../../schemas/workload.ts";
-import { synchronizer } from "./objects.ts";
+import { documentsIn, synchronizer, yaml } from "./objects.ts";
 import { Scratch, writeFile } from "./scratch.ts";
 
 export function kubectlFor(kubeconfig: string) {
@@ -60,6 +64,24 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
       });
     },
 
+    async restartAgent() {
+      await processes.stop("clusterAgent");
+      processes.start("clusterAgent");
+      await processes.waitUntil("clusterAgent", () => isReady(Number(new URL(stack.description.metricsUrl).port)));
+    },
+
+    /** Another process of the cluster agent, on ports of its own. */
+    async startReplica(name: string, ...args: string[]) {
+      const { config, ...replica } = await replicaOf(stack, name);
+      processes.start(name, {
+        command: process.execPath,
+        args: [commandFile, "agent", "cluster", "--config", config, ...args],
+      });
+      await processes.waitUntil(name, () => isReady(replica.metricsPort));
+      return replica;
+    },
+
+    metric: (name: string, url = stack.description.metricsUrl) => metricAt(url, name),
     addNamespace: (name: string, ...serviceAccounts: string[]) => addNamespaceTo(api, name, serviceAccounts),
     denial: (object) => denialIn(api, object),
 
@@ -87,4 +109,33 @@ export async function denialIn(api: KubeApi, object): Promise<string | undefined
     if (error instanceof ApiError && error.message.includes('.hallpass.io" denied the request')) return error.message;
     throw error;
   }
+}
+
+export async function replicaOf({ site: { folder } }: LocalStack, name: string, changes = {}) {
+  const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
+  const [port, metricsPort] = [await freePort(), await freePort()];
+  const own = {
+    admission: { ...settings.admission, port, replica: name, ...changes },
+    metrics: { host: loopback, port: metricsPort },
+  };
+  return {
+    config: folder.write(`${name}.yaml`, yaml({ ...settings, ...own })),
+    port,
+    metricsPort,
+    metricsUrl: `http://${loopback}:${metricsPort}/metrics`,
+  };
+}
+
+/** The sum of the samples that start with `hallpass_` and `name`. */
+export async function metricAt(url: string, name: string) {
+  const lines = (await (await fetch(url, { headers: { connection: "close" } })).text()).split("\n");
+  return lines
+    .filter((line) => line.startsWith(`hallpass_${name}`))
+    .reduce((total, line) => total + Number(line.split(" ").at(-1)), 0);
+}
+
+export async function listAll(api: KubeApi, resource: Resource) {
+  const items = [];
+  await api.list({ resource }, (item) => items.push(item));
+  return items;
 }

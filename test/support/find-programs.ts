@@ -1,9 +1,11 @@
 import { findProgram, programNames } from "../../infra/local/programs.ts";
 import { messageOf } from "../../schemas/errors.ts";
 
+const forBenchmarks = ["opa", "wrk"];
+
 /** Installs what the live tests need, once, before they start side by side. */
 export async function setup() {
-  for (const name of programNames) {
+  for (const name of programNames.filter((name) => !forBenchmarks.includes(name))) {
     await findProgram(name, { progress: console.error }).catch((error) => console.error(messageOf(error)));
   }
 }

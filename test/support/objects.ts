@@ -1,13 +1,15 @@
+import { resourceOfKind } from "../../clients/kubernetes/resources.ts";
 import { decide } from "../../rules/admission/decide.ts";
 import { mismatchesOf } from "../../rules/admission/explain.ts";
 import { readAllowlist } from "../../rules/allowlist/read.ts";
-import { constraints } from "../../rules/constraints/profiles.ts";
+import { constraints, needsOf } from "../../rules/constraints/profiles.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
+import { workloadKinds } from "../../schemas/workload.ts";
 
 export const now = Date.parse("2027-01-15T12:00:00Z");
 export const image = "registry.example.com/agent";
@@ -74,4 +76,27 @@ export function mismatches(object, document, at = now): string[] {
   if (decision.allowed) return [];
   const lines = mismatchesOf(decision, () => "is not installed");
   return lines.length > 0 ? lines : ["denied, with no difference given"];
+}
+
+export const needsIn = (profile, object) => needsOf(workloadOf(object), profile).map(({ exemption }) => exemption);
+
+/** A controller of any kind, whose template is a Pod's. */
+export function controllerFor(kind: string, { metadata: { name, namespace, annotations }, spec }) {
+  const labels = { app: name };
+  const template = {
+    metadata: { labels, annotations },
+    spec: { ...spec, restartPolicy: kind.endsWith("Job") ? "Never" : "Always" },
+  };
+  const specs = {
+    ReplicationController: { selector: labels, template },
+    Job: { template },
+    CronJob: { schedule: "@daily", jobTemplate: { spec: { template } } },
+  };
+  const { apiVersion } = resourceOfKind(workloadKinds.find((known) => known.kind === kind));
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, namespace },
+    spec: specs[kind] ?? { selector: { matchLabels: labels }, template },
+  };
 }

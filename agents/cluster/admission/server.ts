@@ -1,27 +1,37 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
+import { pathOfRequest, reply } from "../../../clients/http-server.ts";
+import { jsonOrNothing } from "../../../clients/json.ts";
+import type { Metrics } from "../../../clients/metrics/metrics.ts";
 import { type AdmissionResponse, admissionReview, answerableReview } from "../../../schemas/admission-review.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
-import { deny, type Reviewer } from "./review.ts";
+import type { Probes } from "../probes.ts";
+import { deny } from "./responses.ts";
+import type { Reviewer } from "./review.ts";
 
 export const reviewPath = "/validate";
 
 export interface AdmissionServerOptions {
-  cert: string;
-  key: string;
   review: Reviewer;
-  isReady(): boolean;
+  probes: Probes;
+  /** Until then it would deny what it should admit, so the webhook's failure policy must decide. */
+  isLoaded(): boolean;
+  isDraining(): boolean;
 }
 
-export function createAdmissionServer({ cert, key, review, isReady }: AdmissionServerOptions): Server {
+/** It has no certificate until it is given one with `setSecureContext`. */
+export function createAdmissionServer({ review, probes, isLoaded, isDraining }: AdmissionServerOptions): Server {
+  const answer = answerer(review, probes.metrics);
   // Idle connections outlive the API server's own 90 s, so that it never sends on one that we have just closed.
-  return createServer({ cert, key, keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
-    const [path] = (request.url ?? "").split("?", 1);
-    if (path === "/healthz") return reply(response, 200, "ok");
-    if (path === "/readyz") return isReady() ? reply(response, 200, "ok") : reply(response, 503, "not ready");
-    if (path !== reviewPath) return reply(response, 404, `not found: reviews go to ${reviewPath}`);
-    if (request.method !== "POST") return reply(response, 405, "POST an AdmissionReview");
-    readBody(request, response, (body) => answer(body, review, response));
+  return createServer({ keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
+    // For the same reason, each connection is ended with an answer before the server closes.
+    if (isDraining()) response.shouldKeepAlive = false;
+    const path = pathOfRequest(request);
+    if (path !== reviewPath) {
+      if (!probes.answer(path, response)) reply(response, 404, `not found: reviews go to ${reviewPath}`);
+    } else if (request.method !== "POST") reply(response, 405, "POST an AdmissionReview");
+    else if (!isLoaded()) reply(response, 503, "the allowlists are not loaded yet");
+    else readBody(request, response, (body) => answer(body, response));
   });
 }
 
@@ -39,28 +49,39 @@ function readBody(request: IncomingMessage, response: ServerResponse, onBody: (b
   request.on("end", () => response.headersSent || onBody(Buffer.concat(chunks, size)));
 }
 
-function answer(body: Buffer, review: Reviewer, response: ServerResponse): void {
-  let json: unknown;
-  try {
-    json = JSON.parse(body.toString());
-  } catch {
-    reply(response, 400, "the body is not JSON");
-    return;
-  }
-  const send = (apiVersion: string, uid: string, result: AdmissionResponse) =>
-    reply(
-      response,
-      200,
-      JSON.stringify({ apiVersion, kind: "AdmissionReview", response: { uid, ...result } }),
-      "application/json",
-    );
+function answerer(review: Reviewer, metrics: Metrics): (body: Buffer, response: ServerResponse) => void {
+  const count = metrics.counter("admission_reviews_total", "Reviews, by the answer given.", ["answer"]);
+  const time = metrics.histogram(
+    "admission_review_seconds",
+    "From a review's last byte to its answer.",
+    [0.00025, 0.001, 0.005, 0.025, 0.1, 0.5, 2],
+  );
 
-  const whole = admissionReview.safeParse(json).data;
-  const partial = whole ?? answerableReview.safeParse(json).data;
-  if (!partial) reply(response, 400, "the body is not an AdmissionReview with a request.uid");
-  else send(partial.apiVersion, partial.request.uid, whole ? review(whole.request) : deny("The review is malformed."));
-}
+  return (body, response) => {
+    const startedAt = performance.now();
+    const json = jsonOrNothing(body.toString());
+    const whole = admissionReview.safeParse(json).data;
+    const asked = whole ?? answerableReview.safeParse(json).data;
+    if (!asked) {
+      count("unreadable");
+      return reply(
+        response,
+        400,
+        `the body is not ${json === undefined ? "JSON" : "an AdmissionReview with a request.uid"}`,
+      );
+    }
 
-function reply(response: ServerResponse, status: number, body: string, type = "text/plain; charset=utf-8"): void {
-  response.writeHead(status, { "content-type": type, "content-length": Buffer.byteLength(body) }).end(body);
+    const send = (result: AdmissionResponse) => {
+      count(result.allowed ? "allowed" : "denied");
+      time((performance.now() - startedAt) / 1000);
+      const answer = {
+        apiVersion: asked.apiVersion,
+        kind: "AdmissionReview",
+        response: { uid: asked.request.uid, ...result },
+      };
+      reply(response, 200, JSON.stringify(answer), "application/json");
+    };
+    const result = whole ? review(whole.request) : deny("The review is malformed.");
+    return result instanceof Promise ? void result.then(send) : send(result);
+  };
 }

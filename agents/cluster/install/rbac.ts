@@ -1,10 +1,12 @@
 import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
 import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
+import { workloadKinds } from "../../../schemas/workload.ts";
+import { webhookConfigurationName } from "./webhooks.ts";
 
 const read = ["get", "list", "watch"];
 
-/** The agent's account, with all that it may do: its two resources, and Secrets and Leases in its own namespace. */
+/** The agent's account, with all that it may do: its two resources, its webhooks, and its own namespace's Secrets and Leases. */
 export function agentAccess({
   namespace,
   serviceAccount,
@@ -19,10 +21,26 @@ export function agentAccess({
     { apiGroups: [gkeGroup], resources: ["workloadallowlists"], verbs: [...read, "create", "update", "delete"] },
     { apiGroups: [gkeGroup], resources: ["allowlistsynchronizers"], verbs: read },
     { apiGroups: [gkeGroup], resources: ["allowlistsynchronizers/status"], verbs: ["update"] },
+    {
+      apiGroups: ["admissionregistration.k8s.io"],
+      resources: ["validatingwebhookconfigurations"],
+      resourceNames: [webhookConfigurationName],
+      verbs: [...read, "update"],
+    },
+    // A connection's review needs the pod, and a pod's denial is explained by its controller's template.
+    ...workloadKinds.map(({ group, resource }) => ({
+      apiGroups: [group],
+      resources: [resource],
+      verbs: resource === "pods" ? read : ["get"],
+    })),
   ];
   const ownRules = [
     { apiGroups: [""], resources: ["secrets"], verbs: [...read, "create", "update", "delete"] },
-    { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: [...read, "create", "patch", "delete"] },
+    {
+      apiGroups: ["coordination.k8s.io"],
+      resources: ["leases"],
+      verbs: [...read, "create", "update", "patch", "delete"],
+    },
   ];
   return [
     [{ ...resources.serviceAccounts, namespace }, { metadata }],

@@ -1,16 +1,18 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
+import type { Rigour } from "../../../rules/admission/enforcement.ts";
 import { namespaceOverrides } from "../../../rules/admission/enforcement.ts";
+import { workloadFilter } from "../../../rules/admission/filter.ts";
+import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
 import { agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
+import { profileNames } from "../../../schemas/profiles.ts";
 import { workloadKinds } from "../../../schemas/workload.ts";
+import { reviewPath } from "../admission/server.ts";
 
 export const webhookConfigurationName = "hallpass";
 
 /** How the API server reaches admission. */
-export interface WebhookTarget {
-  url: string;
-  caBundle: string;
-}
+export type WebhookTarget = ReturnType<typeof addressOf> & { caBundle?: string };
 
 type Config = Pick<ClusterAgentConfig, "enforcement" | "namespace" | "serviceAccount">;
 
@@ -26,8 +28,30 @@ const workloadRules = [
   { apiGroups: [""], apiVersions: ["v1"], resources: ["pods/ephemeralcontainers"], operations: ["UPDATE"] },
 ];
 
-export function webhookConfiguration(webhooks: object[]): Draft {
-  return { metadata: { name: webhookConfigurationName, labels: { [managedByLabel]: "hallpass" } }, webhooks };
+const connectRules = [
+  {
+    apiGroups: [""],
+    apiVersions: ["v1"],
+    resources: ["pods/exec", "pods/attach", "pods/portforward"],
+    operations: ["CONNECT"],
+  },
+];
+
+export function addressOf({ url, service }: AdmissionSettings, namespace: string) {
+  return url ? { url: new URL(reviewPath, url).href } : { service: { ...service, namespace, path: reviewPath } };
+}
+
+/** The name that the API server expects in the certificate. */
+export function hostOf({ url, service }: AdmissionSettings, namespace: string): string {
+  return url ? new URL(url).hostname.replace(/^\[|\]$/g, "") : `${service.name}.${namespace}.svc`;
+}
+
+export function webhookConfiguration(name: string, webhooks?: object[]): Draft {
+  return { metadata: { name, labels: { [managedByLabel]: "hallpass" } }, webhooks };
+}
+
+export function allWebhooks(config: Config, target: WebhookTarget): object[] {
+  return [allowlistWebhook(config, target), ...workloadWebhooks(config, target), ...connectWebhooks(config, target)];
 }
 
 /** Refuses WorkloadAllowlist objects from anyone but the agent, whose own writes do not wait for it. */
@@ -41,24 +65,46 @@ export function allowlistWebhook(config: Config, target: WebhookTarget): object 
   };
 }
 
-/** One webhook that fails closed, for the enforced namespaces, and one that fails open, for the others. */
-export function workloadWebhooks({ enforcement, namespace }: Config, target: WebhookTarget): object[] {
-  const overrides = [...namespaceOverrides(enforcement)].filter(([name]) => name !== namespace);
-  return [true, false].flatMap((enforces) => {
-    const named = (inside: boolean) =>
-      overrides.filter(([, { mode }]) => ((mode === "enforce") === enforces) === inside).map(([name]) => name);
-    const isDefault = (enforcement.mode === "enforce") === enforces;
-    const values = isDefault ? [namespace, ...named(false)] : named(true);
-    if (values.length === 0) return [];
-    return {
-      ...(enforces ? webhook("enforce", "Fail", target) : webhook("observe", "Ignore", target)),
-      rules: workloadRules,
-      // The API server sets this label itself, so no one can relabel a namespace out of enforcement.
-      namespaceSelector: {
-        matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: isDefault ? "NotIn" : "In", values }],
-      },
-    };
+/** For each profile, one that fails closed for the enforced namespaces, and one that fails open for the others. */
+function workloadWebhooks(config: Config, target: WebhookTarget): object[] {
+  return profileNames.flatMap((profile) =>
+    [true, false].flatMap((enforces) => {
+      const namespaceSelector = selecting(
+        config,
+        (it) => it.profile === profile && (it.mode === "enforce") === enforces,
+      );
+      if (!namespaceSelector) return [];
+      const name = `${enforces ? "enforce" : "observe"}${profile === config.enforcement.profile ? "" : `-${profile}`}`;
+      const matchConditions = workloadFilter(profile);
+      return {
+        ...webhook(name, enforces ? "Fail" : "Ignore", target),
+        rules: workloadRules,
+        namespaceSelector,
+        matchConditions,
+      };
+    }),
+  );
+}
+
+/** By default these fail open, so that an outage can be debugged. */
+function connectWebhooks(config: Config, target: WebhookTarget): object[] {
+  const failsClosed = ({ mode }: Rigour) => mode === "enforce" && config.enforcement.connectWhenDown === "deny";
+  return [true, false].flatMap((closed) => {
+    const namespaceSelector = selecting(config, (it) => failsClosed(it) === closed);
+    const base = closed ? webhook("enforce-connect", "Fail", target) : webhook("connect", "Ignore", target);
+    return namespaceSelector ? { ...base, rules: connectRules, namespaceSelector } : [];
   });
+}
+
+/** The API server sets this label itself, so no one can relabel a namespace out of enforcement. */
+function selecting({ enforcement, namespace }: Config, isWanted: (rigour: Rigour) => boolean): object | undefined {
+  const byDefault = isWanted(enforcement);
+  const others = [...namespaceOverrides(enforcement)].flatMap(([name, it]) =>
+    name !== namespace && isWanted(it) !== byDefault ? name : [],
+  );
+  const values = byDefault ? [namespace, ...others] : others;
+  if (values.length === 0) return undefined;
+  return { matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: byDefault ? "NotIn" : "In", values }] };
 }
 
 function webhook(name: string, failurePolicy: "Fail" | "Ignore", clientConfig: WebhookTarget) {
@@ -66,7 +112,7 @@ function webhook(name: string, failurePolicy: "Fail" | "Ignore", clientConfig: W
     name: `${name}.hallpass.io`,
     clientConfig,
     failurePolicy,
-    sideEffects: "None",
+    sideEffects: "NoneOnDryRun",
     admissionReviewVersions: ["v1"],
     timeoutSeconds: failurePolicy === "Fail" ? 10 : 3,
   };

@@ -18,6 +18,7 @@ export class DecisionReporter {
   /** It is sent again as it is, so that a repeat has the same id. */
   #batch: DecisionsReport | undefined;
   #dropped = 0;
+  droppedInAll = 0;
 
   constructor(send: Sender, { config, log, signal }: Pick<AgentContext, "config" | "log" | "signal">) {
     this.#cluster = config.cluster;
@@ -28,8 +29,10 @@ export class DecisionReporter {
   }
 
   readonly record = (decision: DecisionRecord): void => {
-    if (this.#waiting.length >= mostWaiting) this.#dropped++;
-    else if (this.#waiting.push(decision) === 1 && !this.#batch) this.#flusher.requestIn(gatherMs);
+    if (this.#waiting.length >= mostWaiting) {
+      this.#dropped++;
+      this.droppedInAll++;
+    } else if (this.#waiting.push(decision) === 1 && !this.#batch) this.#flusher.requestIn(gatherMs);
   };
 
   /** One last try, which cannot hold up the end for long. */

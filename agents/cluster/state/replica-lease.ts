@@ -1,4 +1,10 @@
-import { type Draft, type LiveObject, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
+import {
+  type Draft,
+  type LiveObject,
+  microTime,
+  type Resource,
+  resources,
+} from "../../../clients/kubernetes/resources.ts";
 import { parseJson } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
@@ -29,7 +35,7 @@ export function draftLease(replica: string, progress: ReplicaProgress, now: numb
     spec: {
       holderIdentity: replica,
       leaseDurationSeconds: leaseMs / 1000,
-      renewTime: new Date(now).toISOString().replace("Z", "000Z"),
+      renewTime: microTime(now),
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import { CatalogFeed } from "../../../clients/nats/catalog-feed.ts";
 import { Connection } from "../../../clients/nats/connection.ts";
+import { aborted } from "../../../clients/pause.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import type { Selector } from "../../../schemas/catalog.ts";
 import type { NatsSettings } from "../../../schemas/settings.ts";
@@ -32,9 +33,10 @@ export class CatalogFollower {
 
   async run(connection: Connection, signal: AbortSignal): Promise<void> {
     const { log, onChange } = this.#options;
+    if (signal.aborted) return;
     this.#feed = new CatalogFeed(connection, { onValue: this.hear, onRead: onChange }, log, signal);
     this.follow(this.#selectors);
-    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    await aborted(signal);
     this.#feed = undefined;
   }
 

@@ -1,4 +1,6 @@
+import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
+import { aborted } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import { catalogUnread, type FileReport, type Progress, reportFiles } from "../../../rules/sync/file-reports.ts";
 import { holdingsOf } from "../../../rules/sync/holdings.ts";
@@ -8,6 +10,7 @@ import { unique } from "../../../rules/text/order.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import type { SyncSettings } from "../../../schemas/agent-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
+import type { FileState } from "../../../schemas/reports.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
 import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
 import type { AgentContext } from "../context.ts";
@@ -23,9 +26,19 @@ import { secretWrites, storeRecord } from "./store.ts";
 import { Views } from "./views.ts";
 import { Writes } from "./writes.ts";
 
-/** Installs what the synchronizers name, until the signal aborts. */
+/** Installs what the synchronizers name, whenever this replica is the elected one, until the signal aborts. */
 export function runSync(settings: SyncSettings, context: AgentContext): Promise<void> {
-  return new Sync(settings, context).run();
+  const { metrics } = context.probes;
+  let sync: Sync | undefined;
+  metrics.gauge("sync_leader", "Whether this replica is the one that syncs.", () => Number(sync !== undefined));
+  metrics.gauge("sync_files", "Files that the cluster follows.", () => sync?.phases ?? {}, "phase");
+  metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", () => sync?.ignored ?? {}, "reason");
+
+  return whileLeading({ ...context, namespace: context.config.namespace, name: "hallpass-sync" }, async (signal) => {
+    sync = new Sync(settings, { ...context, signal });
+    await sync.run();
+    sync = undefined;
+  });
 }
 
 /** Any change starts a pass, which works out the whole of what should be and writes what differs. */
@@ -41,6 +54,7 @@ class Sync {
   readonly #replicas: Replicas;
   readonly #statuses: Statuses;
   readonly #reporter: StatusReporter | undefined;
+  #files: FileState[] = [];
 
   constructor(settings: SyncSettings, context: AgentContext) {
     const { config, root, log, signal } = context;
@@ -60,6 +74,16 @@ class Sync {
     this.#reporter = context.send && new StatusReporter(context.send, context);
   }
 
+  get phases(): Record<string, number> {
+    const phases = { Installed: 0, Stale: 0, Failed: 0, Pending: 0 };
+    for (const { phase } of this.#files) phases[phase]++;
+    return phases;
+  }
+
+  get ignored(): Record<string, number> {
+    return this.#catalog.mirror.ignored;
+  }
+
   get #reflectors() {
     return [this.#secrets, this.#synchronizers, this.#views.objects, this.#replicas.leases];
   }
@@ -72,9 +96,13 @@ class Sync {
   }
 
   async #followCatalog(): Promise<void> {
-    const connection = await this.#context.nats;
-    if (this.#reporter) connection?.on("reconnect", this.#reporter.resend);
-    if (connection) await this.#catalog.run(connection, this.#context.signal);
+    const { nats, signal } = this.#context;
+    const connection = await Promise.race([nats, aborted(signal)]);
+    if (!connection) return;
+    const resend = () => this.#reporter?.resend();
+    connection.on("reconnect", resend);
+    await this.#catalog.run(connection, signal);
+    connection.off("reconnect", resend);
   }
 
   async #pass(): Promise<void> {
@@ -166,11 +194,11 @@ class Sync {
   }
 
   #tellPipeline(plan: SyncPlan | undefined, { settings }: StoredCatalog, progress: Progress): void {
-    if (!this.#reporter) return;
     if (plan && settings) {
       const holdings = holdingsOf(plan, settings.keyId, progress);
-      this.#reporter.update(holdings, !holdings.files.some(({ phase }) => phase === "Pending"));
-    } else this.#reporter.update({ follows: [], files: [], signers: [], problem: this.#whyUnplanned }, false);
+      this.#files = holdings.files;
+      this.#reporter?.update(holdings, !holdings.files.some(({ phase }) => phase === "Pending"));
+    } else this.#reporter?.update({ follows: [], files: [], signers: [], problem: this.#whyUnplanned }, false);
   }
 
   get #whyUnplanned(): string {

@@ -5,7 +5,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 export interface Write {
   /** The file or object that it is for. */
   subject: string;
-  run(): Promise<void>;
+  run(): Promise<unknown>;
 }
 
 /** Makes writes a few at a time, so that one that fails holds up no other. */

@@ -22,6 +22,9 @@ export function inProcess(stack: LocalStack, print: Print, play: (stage: Stage) 
     const review = createReviewer(clusterAgentConfig.parse({ version: 1, cluster: localCluster, rootKey: "-" }), {
       allowlists: () => new AllowlistIndex(allowlists()),
       absence: () => "is not installed",
+      pod: async () => undefined,
+      template: async () => undefined,
+      record: () => undefined,
       now: Date.now,
       log: silentLog,
     });
@@ -33,7 +36,7 @@ export function inProcess(stack: LocalStack, print: Print, play: (stage: Stage) 
       async submit(manifest) {
         const reading = readDocuments(readFileSync(manifest), manifestLimits);
         const object = reading.problem ? undefined : reading.documents[0]?.value;
-        const { status } = review({
+        const { status } = await review({
           uid: "demo",
           kind: { group: "apps", kind: "DaemonSet" },
           operation: "CREATE",

@@ -5,12 +5,15 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { explainAbsence } from "../../../agents/cluster/admission/installed.ts";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
+import { Probes } from "../../../agents/cluster/probes.ts";
 import { silentLog } from "../../../clients/logs/log.ts";
+import { Metrics } from "../../../clients/metrics/metrics.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { HallpassError } from "../../../schemas/errors.ts";
 import { limits } from "../../../schemas/limits.ts";
-import { allowlist, compiled, now, pod } from "../../support/objects.ts";
+import { allowlist, compiled, documentsIn, mismatches, now, pod } from "../../support/objects.ts";
 
 const config = clusterAgentConfig.parse({
   version: 1,
@@ -19,8 +22,20 @@ const config = clusterAgentConfig.parse({
   enforcement: { namespaces: { trial: { mode: "warn" } } },
 });
 const index = new AllowlistIndex([compiled(allowlist({ annotations: { "hallpass.io/expires": "2027-01-20" } }))]);
-const reviewer = (allowlists = () => index) =>
-  createReviewer(config, { allowlists, absence: () => "is absent", now: () => now, log: silentLog });
+const reviewer = (allowlists = () => index, changes = {}) =>
+  createReviewer(
+    { ...config, ...changes },
+    {
+      allowlists,
+      record: () => undefined,
+      pod: async () => {
+        throw new HallpassError("unavailable", "down");
+      },
+      absence: () => "is absent",
+      now: () => now,
+      log: silentLog,
+    },
+  );
 const greedy = pod({ hostIPC: true });
 const request = (fields) => ({
   uid: "u",
@@ -89,6 +104,40 @@ test("whatever goes wrong is a denial", () => {
   }
 });
 
+test.each([
+  ["system:node:a", ["system:nodes"], "CREATE", true],
+  ["system:node:b", ["system:nodes"], "CREATE", false],
+  ["system:node:a", [], "CREATE", false],
+  ["someone", ["system:nodes"], "CREATE", false],
+  ["system:node:a", ["system:nodes"], "UPDATE", false],
+])("a mirror pod for the node a, from %s in %j, on %s: %s", (username, groups, operation, allowed) => {
+  const object = pod({
+    hostIPC: true,
+    nodeName: "a",
+    metadata: { annotations: { "kubernetes.io/config.mirror": "x" } },
+  });
+  expect(
+    review({ object, operation, oldObject: pod({ containers: [] }), userInfo: { username, groups } }).allowed,
+  ).toBe(allowed);
+  expect(review({ object: pod({ hostIPC: true, nodeName: "a" }), userInfo: { username, groups } }).allowed).toBe(false);
+});
+
+test("a denial that is asked for an allowlist ends with one that admits the pod, and holds no variable's value", () => {
+  const metadata = { annotations: { "cloud.google.com/generate-allowlist": "true" } };
+  const object = pod({ hostIPC: true, metadata, container: { env: [{ name: "TOKEN", value: "hunter2" }] } });
+  const { message } = review({ object }).status;
+  expect(mismatches(object, documentsIn(message.split("\n---\n")[1])[0])).toEqual([]);
+  expect(message).not.toContain("hunter2");
+});
+
+test.each([
+  ["allow", true],
+  ["deny", false],
+])("a connection whose pod cannot be read follows connectWhenDown: %s", async (connectWhenDown, allowed) => {
+  const review = reviewer(undefined, { enforcement: { ...config.enforcement, connectWhenDown } });
+  expect((await review(request({ operation: "CONNECT", name: "a" }))).allowed).toBe(allowed);
+});
+
 test("only the agent may write an allowlist, until it is being deleted", () => {
   const write = (username, oldObject?) =>
     review({
@@ -113,10 +162,14 @@ test("an absent allowlist is said to have failed, to be syncing, or not to be in
 describe("the server", () => {
   let server;
   let ca;
+  let isLoaded = true;
   beforeAll(async () => {
     const { certificate, key } = await selfSigned("test", ["127.0.0.1"]);
     ca = certificate;
-    server = createAdmissionServer({ cert: certificate, key, review: reviewer(), isReady: () => false });
+    const probes = new Probes(new Metrics());
+    probes.readyOnlyIf(() => false);
+    server = createAdmissionServer({ review: reviewer(), probes, isLoaded: () => isLoaded, isDraining: () => false });
+    server.setSecureContext({ cert: certificate, key });
     await once(server.listen(0, "127.0.0.1"), "listening");
   });
   afterAll(() => void server.close());
@@ -140,6 +193,12 @@ describe("the server", () => {
     });
   });
 
+  test("gives no verdict before its allowlists are loaded", async () => {
+    isLoaded = false;
+    expect((await send("/validate", wrapped(request({})))).status).toBe(503);
+    isLoaded = true;
+  });
+
   test.each([
     ["/validate", " ".repeat(limits.admissionReviewBytes + 1), "POST", 413, "limit of 7 MiB"],
     ["/validate", "{", "POST", 400, "not JSON"],
@@ -148,6 +207,7 @@ describe("the server", () => {
     ["/validate", undefined, "GET", 405, "POST"],
     ["/", undefined, "GET", 404, "/validate"],
     ["/readyz", undefined, "GET", 503, "not ready"],
+    ["/metrics", undefined, "GET", 200, 'hallpass_admission_reviews_total{answer="denied"}'],
     ["/healthz", undefined, "GET", 200, "ok"],
   ])("case %#", async (path, body, method, status, words) => {
     expect(await send(path, body, method)).toEqual({ status, body: expect.stringContaining(words) });

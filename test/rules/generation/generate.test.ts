@@ -20,9 +20,7 @@ import {
 
 /** Through YAML and back, as a user's would go. */
 function cover(objects, existing = [], pinImages = false) {
-  const applicants = objects
-    .map(workloadOf)
-    .map((workload) => ({ workload, needs: needsOf(workload.spec, "autopilot") }));
+  const applicants = objects.map(workloadOf).map((workload) => ({ workload, needs: needsOf(workload, "autopilot") }));
   return documentsIn(
     yaml(...coverWorkloads(applicants, existing.map(compiled), pinImages).map(({ document }) => document)),
   );

@@ -54,7 +54,7 @@ test("the index finds every allowlist that trying each in turn would", () => {
         const workload = workloadOf(pod({ containers: containers(images) }));
         const candidates = new AllowlistIndex(all).candidates(workload);
         for (const allowlist of all) {
-          const comparison = { workload, needs: needsOf(workload.spec, "autopilot"), allowlist };
+          const comparison = { workload, needs: needsOf(workload, "autopilot"), allowlist };
           expect(matches(comparison, now)).toBe(differences(comparison, now).length === 0);
           if (matches(comparison, now) && ++matched) expect(candidates).toContain(allowlist);
         }

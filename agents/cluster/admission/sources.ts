@@ -1,0 +1,34 @@
+import type { Log } from "../../../clients/logs/log.ts";
+import type { Rigour } from "../../../rules/admission/enforcement.ts";
+import type { Circumstances } from "../../../rules/admission/record.ts";
+import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import type { Workload } from "../../../rules/workload/workload.ts";
+import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
+import type { DecisionRecord } from "../../../schemas/reports.ts";
+import type { Owner } from "../../../schemas/workload.ts";
+
+/** All that a review reads and writes. The verdict on a workload comes from memory alone. */
+export interface ReviewSources {
+  allowlists(): AllowlistIndex;
+  absence(name: string): string;
+  /** A running pod. It may be left out if it needs no allowlist. */
+  pod(namespace: string, name: string): Promise<Workload | undefined>;
+  /** A controller's template, if it can be had quickly. It serves only to explain a denial. */
+  template(namespace: string, owner: Owner): Promise<Workload | undefined>;
+  /** Called for each decision on a workload that needs an allowlist. */
+  record(decision: DecisionRecord, isDryRun: boolean): void;
+  now(): number;
+  log: Log;
+}
+
+/** One request, and the settings of its namespace. */
+export interface Review extends Rigour {
+  request: AdmissionRequest;
+  sources: ReviewSources;
+  /** Takes out what the cluster is known to inject. */
+  overlook(workload: Workload): Workload;
+}
+
+export function circumstancesOf({ request, mode, sources }: Review): Circumstances {
+  return { user: request.userInfo?.username, mode, now: sources.now() };
+}

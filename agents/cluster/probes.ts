@@ -1,0 +1,39 @@
+import type { ServerResponse } from "node:http";
+import { createServer } from "node:http";
+import { listen, pathOfRequest, reply } from "../../clients/http-server.ts";
+import type { Metrics } from "../../clients/metrics/metrics.ts";
+
+/** What a process says of itself, to the kubelet and to Prometheus. */
+export class Probes {
+  readonly metrics: Metrics;
+  readonly #conditions: (() => boolean)[] = [];
+
+  constructor(metrics: Metrics) {
+    this.metrics = metrics;
+  }
+
+  readyOnlyIf(condition: () => boolean): void {
+    this.#conditions.push(condition);
+  }
+
+  /** Tells whether the path was one of its own. */
+  answer(path: string, response: ServerResponse): boolean {
+    if (path === "/healthz") reply(response, 200, "ok");
+    else if (path === "/readyz") {
+      const isReady = this.#conditions.every((condition) => condition());
+      reply(response, isReady ? 200 : 503, isReady ? "ok" : "not ready");
+    } else if (path === "/metrics")
+      void this.metrics.scrape().then(({ text, type }) => reply(response, 200, text, type));
+    else return false;
+    return true;
+  }
+
+  /** Serves them in plain HTTP, and returns what stops that. */
+  async serve({ host, port }: { host?: string; port: number }): Promise<() => void> {
+    const server = createServer(
+      (request, response) => this.answer(pathOfRequest(request), response) || reply(response, 404, "not found"),
+    );
+    await listen(server, { host, port }, "metrics");
+    return () => server.close().closeAllConnections();
+  }
+}

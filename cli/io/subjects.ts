@@ -1,0 +1,81 @@
+import { rigourByNamespace } from "../../rules/admission/enforcement.ts";
+import type { Allowlist } from "../../rules/allowlist/compiled.ts";
+import { quoted } from "../../rules/text/printable.ts";
+import type { Family } from "../../rules/workload/families.ts";
+import { overlooking } from "../../rules/workload/injected.ts";
+import type { Workload } from "../../rules/workload/workload.ts";
+import { namespaceOf } from "../../rules/workload/workload.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { dnsLabel } from "../../schemas/names.ts";
+import type { InjectorName, ProfileName } from "../../schemas/profiles.ts";
+import type { FoundWorkload } from "./manifests.ts";
+import { readWorkloads } from "./manifests.ts";
+
+/** The options that `check` and `generate` share. */
+export interface SubjectOptions {
+  cluster?: boolean;
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  profile?: ProfileName;
+  injected?: InjectorName[];
+  agentConfig?: string;
+}
+
+/** A workload to judge. */
+export interface Subject extends Partial<Omit<FoundWorkload, "workload">> {
+  workload: Workload;
+  profile: ProfileName;
+  /** In a cluster: what it belongs to. */
+  family?: Family;
+}
+
+/** Reads the workloads in manifests or in a cluster. `installed` gives that cluster's allowlists. */
+export async function readSubjects(
+  manifests: string[],
+  options: SubjectOptions,
+  wantsInstalled = false,
+): Promise<{ subjects: Subject[]; installed: Allowlist[] }> {
+  refuseMisuse(manifests, options);
+  const { exempt, prepare } = await settingsOf(options);
+  if (!options.cluster) {
+    const found = await readWorkloads(manifests, options.namespace);
+    return { subjects: found.map((it) => ({ ...it, ...prepare(it.workload) })), installed: [] };
+  }
+
+  const cluster = new (await import("./live-cluster.ts")).LiveCluster(options);
+  try {
+    const families = await cluster.families(exempt);
+    return {
+      subjects: families.flatMap((family) => family.workloads.map((workload) => ({ family, ...prepare(workload) }))),
+      installed: wantsInstalled ? await cluster.allowlists() : [],
+    };
+  } finally {
+    cluster.close();
+  }
+}
+
+async function settingsOf({ agentConfig, profile, injected = [] }: SubjectOptions) {
+  const agent =
+    agentConfig === undefined ? undefined : await (await import("./config.ts")).readAgentConfig(agentConfig);
+  const rigourOf = agent && rigourByNamespace(agent.enforcement);
+  const { presets = [], env = [], volumes = [] } = agent?.enforcement.injected ?? {};
+  const overlook = overlooking({ presets: [...presets, ...injected], env, volumes });
+  return {
+    exempt: agent?.namespace ?? "hallpass",
+    prepare: (workload: Workload) => ({
+      workload: overlook(workload),
+      profile: profile ?? rigourOf?.(namespaceOf(workload)).profile ?? "autopilot",
+    }),
+  };
+}
+
+function refuseMisuse(manifests: string[], { cluster = false, kubeconfig, context, namespace }: SubjectOptions): void {
+  const refuse = (message: string) => new HallpassError("usage", message);
+  if (cluster === manifests.length > 0)
+    throw refuse("Give manifests (files, folders, or - for standard input), or else --cluster.");
+  if (!cluster && (kubeconfig ?? context) !== undefined) throw refuse("--kubeconfig and --context go with --cluster.");
+  if (namespace !== undefined && !dnsLabel.safeParse(namespace).success) {
+    throw refuse(`--namespace: ${quoted(namespace)} is not the name of a namespace.`);
+  }
+}

@@ -1,0 +1,115 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import * as z from "zod";
+import { messageOf } from "../../schemas/errors.ts";
+import type { Log } from "../logs/log.ts";
+import { pause } from "../pause.ts";
+import { hasStatus, type KubeApi } from "./api.ts";
+import type { Resource } from "./resources.ts";
+import { microTime, resources } from "./resources.ts";
+
+export interface Election {
+  api: KubeApi;
+  namespace: string;
+  /** The Lease. */
+  name: string;
+  log: Log;
+  signal: AbortSignal;
+}
+
+const termMs = 10_000;
+const renewEveryMs = 2000;
+const askEveryMs = 500;
+/** A leader that cannot renew stops this long before anyone else may start. */
+const marginMs = 3000;
+
+const leaseSpec = z.object({ holderIdentity: z.string().optional() }).catch({});
+
+/** Runs `lead` whenever this process holds the Lease, with a signal that aborts before another can. */
+export async function whileLeading(election: Election, lead: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const { name, log, signal } = election;
+  const lease = new LeaderLease(election);
+  for (; !signal.aborted; await pause(askEveryMs, signal)) {
+    const askedAt = performance.now();
+    if (!(await lease.tryToHold())) continue;
+
+    log.info({ lease: name }, "this replica leads");
+    const term = new AbortController();
+    const leading = AbortSignal.any([signal, term.signal]);
+    setMaxListeners(0, leading);
+    const renewing = keepHolding(lease, askedAt, term, leading);
+    try {
+      await lead(leading);
+    } finally {
+      term.abort();
+      await renewing;
+      await lease.release();
+    }
+    if (!signal.aborted) log.warn({ lease: name }, "this replica could not renew its Lease, and no longer leads");
+  }
+}
+
+async function keepHolding(
+  lease: LeaderLease,
+  heldAt: number,
+  term: AbortController,
+  signal: AbortSignal,
+): Promise<void> {
+  const endAfter = (from: number) => setTimeout(() => term.abort(), from + termMs - marginMs - performance.now());
+  let ending = endAfter(heldAt);
+  for (await pause(renewEveryMs, signal); !signal.aborted; await pause(renewEveryMs, signal)) {
+    const askedAt = performance.now();
+    if (!(await lease.tryToHold())) continue;
+    clearTimeout(ending);
+    ending = endAfter(askedAt);
+  }
+  clearTimeout(ending);
+}
+
+class LeaderLease {
+  readonly #election: Election;
+  readonly #resource: Resource;
+  /** Two processes on one host must differ. */
+  readonly #identity = `${hostname()}_${randomUUID()}`;
+  /** Another's Lease runs out by our own clock, from when we saw it change, since theirs may be wrong. */
+  #seen = { version: "", at: 0 };
+  #written: string | undefined;
+  #lastError = "";
+
+  constructor(election: Election) {
+    this.#election = election;
+    this.#resource = { ...resources.leases, namespace: election.namespace };
+  }
+
+  async tryToHold(): Promise<boolean> {
+    const { api, name, log, signal } = this.#election;
+    try {
+      const lease = await api.get(this.#resource, name, AbortSignal.timeout(renewEveryMs));
+      const version = lease?.metadata.resourceVersion;
+      if (version && version !== this.#seen.version) this.#seen = { version, at: performance.now() };
+      const { holderIdentity = this.#identity } = leaseSpec.parse(lease?.spec);
+      if (holderIdentity !== this.#identity && performance.now() < this.#seen.at + termMs) return false;
+      await this.#write(this.#identity, version);
+      this.#lastError = "";
+      return true;
+    } catch (error) {
+      const isNews = !hasStatus(error, 409) && !signal.aborted && messageOf(error) !== this.#lastError;
+      this.#lastError = messageOf(error);
+      if (isNews)
+        log.warn({ lease: name, error: this.#lastError }, "cannot take part in the election, and will try again");
+      return false;
+    }
+  }
+
+  /** Lets the next leader start at once. If that fails, the Lease runs out by itself. */
+  async release(): Promise<void> {
+    await this.#write(undefined, this.#written).catch(() => undefined);
+  }
+
+  async #write(holderIdentity: string | undefined, over: string | undefined): Promise<void> {
+    const { api, name } = this.#election;
+    const spec = { holderIdentity, leaseDurationSeconds: termMs / 1000, renewTime: microTime(Date.now()) };
+    this.#written = (await api.put(this.#resource, { metadata: { name }, spec }, over)).metadata.resourceVersion;
+  }
+}

@@ -1,0 +1,81 @@
+import { setMaxListeners } from "node:events";
+import { pause } from "../../clients/pause.ts";
+import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
+import { sha256 } from "../../rules/catalog/keys.ts";
+import { canonicalJson } from "../../rules/documents/values.ts";
+import { messageOf } from "../../schemas/errors.ts";
+import type { WorkerSettings } from "../../schemas/state.ts";
+import { stateRecords, workerSettingsMs } from "../../schemas/state.ts";
+import { stateKeys } from "../../schemas/subjects.ts";
+import type { Clients } from "../function.ts";
+import { readState, writeState } from "../state.ts";
+
+const lookEveryMs = 1000;
+const renewEveryMs = workerSettingsMs / 6;
+
+/**
+ * Two workers with different settings would undo each other's entries, and a withdrawn file would keep coming back. So
+ * the settings that were loaded last prevail, and a worker with others stands by for as long as those are in use.
+ */
+export class Precedence {
+  readonly #clients: Clients;
+  readonly #own: Omit<WorkerSettings, "seenAt" | "fault">;
+  readonly #fault: () => string | undefined;
+  readonly #prepare: () => Promise<void>;
+
+  /** `prepare` makes the streams. `fault` tells why a newer configuration was not taken up. */
+  constructor(clients: Clients, prepare: () => Promise<void>, fault: () => string | undefined) {
+    const { config, sources, now } = clients;
+    const trust = Object.fromEntries([...sources].map(([name, { trustHash }]) => [name, trustHash]));
+    const clusters = config.clusters.map((cluster) => [settingsFor(cluster, config), cluster.reportKey]);
+    const exports = config.exports.map(({ url, paths, waive }) => [url, paths, waive]);
+    const hash = sha256(canonicalJson([trust, clusters, exports, config.approvedPaths, config.bindings]));
+    this.#clients = clients;
+    this.#own = { hash, loadedAt: now(), trust };
+    this.#fault = fault;
+    this.#prepare = prepare;
+  }
+
+  /** Runs `work` whenever this worker's settings prevail, with a signal that aborts when they no longer do. */
+  async run(work: (signal: AbortSignal) => Promise<unknown>, stop: AbortSignal): Promise<void> {
+    while (!stop.aborted) {
+      await this.#until(true, stop);
+      const outdated = new AbortController();
+      const signal = AbortSignal.any([stop, outdated.signal]);
+      setMaxListeners(0, signal);
+      await Promise.all([work(signal), this.#until(false, stop).then(() => outdated.abort())]);
+      if (!stop.aborted)
+        this.#clients.log.error("another worker has newer settings, so this one stands by. Give it the same");
+    }
+  }
+
+  async #until(wanted: boolean, signal: AbortSignal): Promise<void> {
+    const { log } = this.#clients;
+    for (let isPrepared = !wanted; !signal.aborted; await pause(lookEveryMs, signal)) {
+      try {
+        if (!isPrepared) await this.#prepare();
+        isPrepared = true;
+        if ((await this.#prevails()) === wanted) return;
+      } catch (error) {
+        isPrepared = false;
+        log.warn({ error: messageOf(error) }, "cannot use JetStream, and will try again");
+      }
+    }
+  }
+
+  /** Nothing, if another worker wrote at the same moment. */
+  async #prevails(): Promise<boolean | undefined> {
+    const [clients, own, now] = [this.#clients, this.#own, this.#clients.now()];
+    const { value: stored, revision } = await readState(stateRecords.workerSettings, stateKeys.workerSettings, clients);
+    const isOurs = stored?.hash === own.hash;
+    if (stored && !isOurs && stored.loadedAt > own.loadedAt && now < stored.seenAt + workerSettingsMs) return false;
+    const fault = this.#fault();
+    if (isOurs && now < stored.seenAt + renewEveryMs && (stored.fault || !fault)) return true;
+    const record = { ...own, loadedAt: Math.max(own.loadedAt, isOurs ? stored.loadedAt : 0), seenAt: now, fault };
+    return (
+      (await writeState(stateRecords.workerSettings, stateKeys.workerSettings, record, revision, clients)) ||
+      isOurs ||
+      undefined
+    );
+  }
+}

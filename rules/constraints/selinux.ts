@@ -1,0 +1,27 @@
+import { printable } from "../text/printable.ts";
+import type { Constraint } from "./constraint.ts";
+import { celList } from "./constraint.ts";
+import { fromSecurityContexts, inSecurityContexts } from "./security-contexts.ts";
+
+const containerTypes = ["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
+
+export const seLinux: Constraint = {
+  exemption: "hallpass-selinux",
+  limitedBy: "value",
+  breaches: (spec) =>
+    fromSecurityContexts(spec, ({ seLinuxOptions: options = {} }) =>
+      (["type", "user", "role"] as const).flatMap((part) => {
+        const label = options[part];
+        if (!label || (part === "type" && containerTypes.includes(label))) return [];
+        return {
+          field: `seLinuxOptions.${part}`,
+          does: `sets SELinux ${part} ${printable(label)}`,
+          value: `${part}=${label}`,
+        };
+      }),
+    ),
+  filter: inSecurityContexts(
+    (it) => `has(${it}.seLinuxOptions) && (has(${it}.seLinuxOptions.user) || has(${it}.seLinuxOptions.role) ||
+      !(${it}.seLinuxOptions.?type.orValue('') in ${celList(containerTypes)}))`,
+  ),
+};

@@ -1,0 +1,63 @@
+import type { Owner } from "../../schemas/workload.ts";
+import { sha256 } from "../catalog/keys.ts";
+import { requestedAllowlist } from "../matching/containers.ts";
+import { compareText } from "../text/order.ts";
+import { appArmorOf } from "./app-armor.ts";
+import type { Workload } from "./workload.ts";
+import { fromContainers, serviceAccountOf } from "./workload.ts";
+
+/** A live object of a workload's kind. */
+export interface Member {
+  uid: string;
+  owner: Owner | undefined;
+  workload: Workload;
+}
+
+/** What people think of as one workload: a Deployment, say, and the Pods of its ReplicaSets. */
+export interface Family {
+  /** `Deployment` and its name, even for Pods whose controller is of a kind that we do not read. */
+  head: Pick<Workload, "kind" | "name" | "namespace">;
+  /** Its template if it has one, and then one Pod of each shape. */
+  workloads: Workload[];
+}
+
+export function familiesOf(members: Member[]): Family[] {
+  const byUid = new Map(members.map((member) => [member.uid, member]));
+  const families = new Map<string, Family & { shapes: Set<string> }>();
+  // Templates come before Pods, so that a Pod which adds nothing to its template is left out.
+  for (const member of members.toSorted(
+    (a, b) => Number(a.workload.kind === "Pod") - Number(b.workload.kind === "Pod"),
+  )) {
+    const top = topOf(member, byUid);
+    const { workload } = member;
+    // A ReplicaSet or a Job holds a revision of its owner's template. What runs of it shows in its Pods.
+    if (top !== member && workload.kind !== "Pod") continue;
+    const { kind, name } = top.owner ?? top.workload;
+    const key = top.owner?.uid ?? top.uid;
+    const family = families.get(key) ?? {
+      head: { kind, name, namespace: workload.namespace },
+      workloads: [],
+      shapes: new Set(),
+    };
+    families.set(key, family);
+    const shape = shapeOf(workload);
+    if (!family.shapes.has(shape)) family.workloads.push(workload);
+    family.shapes.add(shape);
+  }
+  const order = ({ head }: Family) => `${head.namespace} ${head.name} ${head.kind}`;
+  return [...families.values()].sort((a, b) => compareText(order(a), order(b)));
+}
+
+function topOf(member: Member, byUid: Map<string, Member>): Member {
+  let top = member;
+  // Owners can form a ring.
+  for (let depth = 0; depth < 8; depth++) top = byUid.get(top.owner?.uid ?? "") ?? top;
+  return top.owner && byUid.has(top.owner.uid) ? member : top;
+}
+
+function shapeOf(workload: Workload): string {
+  const { serviceAccount, serviceAccountName, ...spec } = workload.spec;
+  const profiles = fromContainers(workload.spec, (container) => [appArmorOf(workload, container)]);
+  const facts = [spec, serviceAccountOf(workload), requestedAllowlist(workload), profiles];
+  return sha256(JSON.stringify(facts, (_, value) => (Array.isArray(value) && value.length === 0 ? undefined : value)));
+}

@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+import { decide } from "../../../rules/admission/decide.ts";
+import { lintAllowlist } from "../../../rules/allowlist/lint.ts";
+import { needsOf, profiles } from "../../../rules/constraints/profiles.ts";
+import { coverWorkloads } from "../../../rules/generation/cover.ts";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { profileNames } from "../../../schemas/profiles.ts";
+import { borderlinePods } from "../../support/borderline-pods.ts";
+import { hallpass } from "../../support/command.ts";
+import { corpusPath } from "../../support/corpus.ts";
+import { describeWith } from "../../support/needs.ts";
+import { compiled, documentsIn, needsIn, now, pod, workloadOf, yaml } from "../../support/objects.ts";
+
+describeWith(["corpus"], "Kubernetes' own conformance pods", () => {
+  test.each([
+    ["baseline", "pass", 15],
+    ["baseline", "fail", 34],
+    ["restricted", "pass", 23],
+    ["restricted", "fail", 76],
+  ])("in %s, get the verdict %s", async (profile, verdict, count) => {
+    const results = (
+      await hallpass(["check", corpusPath(`pod-security/${profile}/${verdict}`), "--profile", profile, "-o", "json"])
+    ).json();
+    expect(results).toHaveLength(count);
+    expect(results.filter(({ allowed }) => allowed !== (verdict === "pass"))).toEqual([]);
+  });
+});
+
+function generated(object, profile) {
+  const workload = workloadOf(object);
+  const [{ document }] = coverWorkloads([{ workload, needs: needsOf(workload, profile) }], [], false);
+  return documentsIn(yaml(document))[0];
+}
+const admits = (document, object, profile) =>
+  decide(workloadOf(object), { profile, allowlists: new AllowlistIndex([compiled(document)]) }, now).allowed;
+
+test.each(profileNames)("in %s, a generated allowlist admits its pod, and leaves nothing unlimited", (profile) => {
+  const needy = borderlinePods(300).filter((object) => needsIn(profile, object).length > 0);
+  for (const object of needy) {
+    const document = generated(object, profile);
+    expect([admits(document, object, profile), lintAllowlist(compiled(document), now)], JSON.stringify(object)).toEqual(
+      [true, []],
+    );
+  }
+  expect(new Set(needy.flatMap((object) => needsIn(profile, object)))).toEqual(
+    new Set(profiles[profile].map(({ exemption }) => exemption)),
+  );
+});
+
+test.each([
+  [{ seLinuxOptions: { type: "spc_t" } }, { seLinuxOptions: { type: "unconfined_t" } }],
+  [{ seLinuxOptions: { type: "spc_t" } }, { seLinuxOptions: { user: "spc_t" } }],
+  [{}, { seccompProfile: { type: "Unconfined" } }],
+  [{}, { appArmorProfile: { type: "Unconfined" } }],
+  [{}, { runAsUser: 0 }],
+])("what is generated for %j does not admit %j", (before, after) => {
+  const [old, wider] = [before, after].map((securityContext) => pod({ container: { securityContext } }));
+  expect(admits(generated(old, "restricted"), wider, "restricted")).toBe(false);
+});
+
+test("leave to run as root is for the container that had it", () => {
+  const withRoot = (name) =>
+    pod({
+      containers: ["a", "b"].map((it) => ({
+        name: it,
+        image: it,
+        securityContext: { runAsUser: it === name ? 0 : 1 },
+      })),
+    });
+  expect(admits(generated(withRoot("a"), "restricted"), withRoot("b"), "restricted")).toBe(false);
+});
