@@ -45,3 +45,6 @@ export const servingCertificates = z.object({
   ),
 });
 export type ServingCertificate = z.infer<typeof servingCertificates>["certificates"][number];
+
+/** The Leases by which replicas choose who syncs, and who registers the webhooks. */
+export const leaderLeases = { sync: "hallpass-sync", webhooks: "hallpass-webhooks" } as const;

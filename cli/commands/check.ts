@@ -49,15 +49,17 @@ export async function check(manifests: string[], options: CheckOptions): Promise
 
 const absence = () => "is not installed: it is in none of the files given with --allowlist";
 
-/** In a cluster, a Pod is worth listing only if it fares otherwise than its template and its siblings. */
+/** In a cluster, a Pod is worth listing only if it shows something that its template and its siblings do not. */
 function withoutRepeats(results: Result[]): Result[] {
   const seen = new Map<Family, Set<string>>();
   return results.filter((result) => {
     if (!result.family) return true;
-    const { needs, allowlist, mismatches } = asJson(result);
+    const { allowed, needs, allowlist, mismatches } = asJson(result);
     const fates = seen.get(result.family) ?? new Set();
     seen.set(result.family, fates);
-    return fates.size < fates.add(JSON.stringify([needs, allowlist, mismatches])).size;
+    const known = fates.size;
+    for (const fact of [`${allowed} ${allowlist}`, ...needs, ...mismatches]) fates.add(fact);
+    return fates.size > known;
   });
 }
 

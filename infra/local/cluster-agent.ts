@@ -5,11 +5,13 @@ import { isIP, isIPv6 } from "node:net";
 import type * as z from "zod";
 import { reviewPath } from "../../agents/cluster/admission/server.ts";
 import { bundleOf, certificateSecret, certificatesIn } from "../../agents/cluster/serving/own.ts";
+import { leasesIn } from "../../agents/cluster/state/replica-lease.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { leaderLeases } from "../../schemas/cluster-state.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
 import { keyFiles } from "../operator/layout.ts";
 import { enableWebhooks, installResources, proveReachable } from "./installation.ts";
@@ -72,6 +74,9 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
   const config = clusterAgentConfig.parse(settings);
   settings.kubernetes = { kubeconfig: plan.kubeconfig, context: api.context, as: agentUser(config) };
   await installResources(api, config, sha256(await readFile(folder.path(keyFiles.root))).slice(0, 32));
+
+  // This stack's agent is the only one, so there is no need to wait out the term of one that was killed.
+  for (const lease of Object.values(leaderLeases)) await api.delete(leasesIn(config.namespace), lease);
 
   const file = folder.write("agent.yaml", generatedNotice + writeDocuments([settings]));
   processes.start("clusterAgent", {

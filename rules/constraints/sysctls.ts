@@ -2,7 +2,7 @@ import { printable } from "../text/printable.ts";
 import type { Constraint } from "./constraint.ts";
 import { celList } from "./constraint.ts";
 
-/** The safe set of Kubernetes 1.34: namespaced, and with no effect on other pods. */
+/** The safe set of Kubernetes 1.37: namespaced, and with no effect on other pods. */
 const safe = new Set([
   "kernel.shm_rmid_forced",
   "net.ipv4.ip_local_port_range",
@@ -13,7 +13,9 @@ const safe = new Set([
   "net.ipv4.tcp_keepalive_intvl",
   "net.ipv4.tcp_keepalive_probes",
   "net.ipv4.tcp_keepalive_time",
+  "net.ipv4.tcp_notsent_lowat",
   "net.ipv4.tcp_rmem",
+  "net.ipv4.tcp_slow_start_after_idle",
   "net.ipv4.tcp_syncookies",
   "net.ipv4.tcp_wmem",
 ]);

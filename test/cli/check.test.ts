@@ -130,7 +130,7 @@ describe("trouble exits 2, with one message and no stack trace", () => {
     [["-", "--profile", "lax"], manifest, "Allowed choices are"],
     [[example.daemonSet, "--allowlist", example.daemonSet], "", "holds no WorkloadAllowlist, only DaemonSet"],
     [[example.daemonSet, "--allowlist", "-"], yaml(allowlist({ typo: 1 })), "typo: unknown field"],
-    [[], "", "missing required argument"],
+    [[], "", "or else --cluster"],
   ])("case %#: %j", async (args, input, message) => {
     const { status, stdout, stderr } = await hallpass(["check", ...args], { input });
     expect({ status, stdout }).toEqual({ status: 2, stdout: "" });

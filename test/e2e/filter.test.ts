@@ -103,19 +103,18 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
     "the rules of %s agree with the API server's own Pod Security",
     async (level) => {
       await it.api.apply(resources.namespaces, {
-        metadata: { name: "hallpass", labels: { "pod-security.kubernetes.io/warn": level } },
+        metadata: { name: "hallpass", labels: { "pod-security.kubernetes.io/enforce": level } },
       });
       // Kubernetes relaxed the standards for user namespaces after 1.34, and ours are the later ones.
       const pods = borderlinePods(200).filter(({ spec }) => spec.hostUsers !== false);
-      const warned = (object) =>
-        it.api
-          .rehearse({ ...resourceOf(object), namespace: "hallpass" }, placed(object, "hallpass"))
-          .then((it) => it.join().includes(`PodSecurity \\"${level}`));
-      await expect.poll(() => warned(pod())).toBe(true);
-      for (const object of pods) {
-        const theirs = await warned(object).catch((error) =>
-          hasStatus(error, 422) ? undefined : Promise.reject(error),
+      const refuses = (object) =>
+        it.api.rehearse({ ...resourceOf(object), namespace: "hallpass" }, placed(object, "hallpass")).then(
+          () => false,
+          (error) => (hasStatus(error, 422) ? undefined : error.message.includes(`violates PodSecurity "${level}`)),
         );
+      await expect.poll(() => refuses(pod())).toBe(true);
+      for (const object of pods) {
+        const theirs = await refuses(object);
         if (theirs !== undefined) expect(needsIn(level, object).length > 0, JSON.stringify(object)).toBe(theirs);
       }
     },

@@ -186,8 +186,13 @@ describeWith([...clusterPrograms, "minio", ...registryPrograms], "a fleet that i
   test("the same bytes at another path do not pass for a promotion, which fails where a cluster cannot install it", async () => {
     const local = folder.path("work/cni/agent.yaml");
     expect((await run("status", "--wait", local, "--as", "cni/copy.yaml", "--timeout", "1s")).status).toBe(1);
-    await upload("cni/copy.yaml", readFileSync(local));
-    const clash = await run("status", "--wait", local, "--as", "cni/copy.yaml");
+    const clash = await run(
+      "status",
+      "--wait",
+      await upload("cni/copy.yaml", readFileSync(local)),
+      "--as",
+      "cni/copy.yaml",
+    );
     expect(clash).toMatchObject({ status: 1, stdout: expect.stringContaining("is already installed from") });
     await bucket.delete("cni/copy.yaml");
   });

@@ -57,7 +57,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
     };
     setup = await readSetup(await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings))));
     for (const lines of logs) {
-      const record = (fields, message) => lines.push({ ...fields, message, at: performance.now() });
+      const record = (fields, message = fields) => lines.push({ ...fields, message, at: performance.now() });
       const running = runWorker(setup, { debug: record, info: record, warn: record, error: record }, site.signal);
       site.defer(() => running);
     }

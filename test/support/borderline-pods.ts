@@ -36,6 +36,7 @@ export const nudges = [
   (_, container) => Object.assign(own(container), { privileged: true, allowPrivilegeEscalation: undefined }),
   ...["hostPID", "hostIPC", "hostNetwork"].map((field) => (spec) => Object.assign(spec, { [field]: true })),
   (spec) => Object.assign(spec, { hostUsers: false }),
+  (_, container) => Object.assign(own(container), { procMount: "Unmasked" }),
   (spec, container) =>
     Object.assign(own(container), { procMount: "Unmasked" }) && Object.assign(spec, { hostUsers: false }),
   (_, container) => Object.assign(container, { ports: [{ containerPort: 80, hostPort: 80 }] }),

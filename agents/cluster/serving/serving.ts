@@ -4,6 +4,7 @@ import { pause } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import type { KeyPairPem } from "../../../clients/tls/certificates.ts";
 import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
+import { leaderLeases } from "../../../schemas/cluster-state.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
 import { hostOf } from "../install/webhooks.ts";
@@ -45,7 +46,7 @@ export class Serving {
   }
 
   async run(): Promise<void> {
-    const election = { ...this.#context, namespace: this.#context.config.namespace, name: "hallpass-webhooks" };
+    const election = { ...this.#context, namespace: this.#context.config.namespace, name: leaderLeases.webhooks };
     await Promise.all([
       this.#certificates.run(),
       this.#keepCurrent(),

@@ -9,6 +9,7 @@ import { type PlannedFile, planSync, type SyncPlan } from "../../../rules/sync/p
 import { unique } from "../../../rules/text/order.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import type { SyncSettings } from "../../../schemas/agent-config.ts";
+import { leaderLeases } from "../../../schemas/cluster-state.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { FileState } from "../../../schemas/reports.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
@@ -34,7 +35,7 @@ export function runSync(settings: SyncSettings, context: AgentContext): Promise<
   metrics.gauge("sync_files", "Files that the cluster follows.", () => sync?.phases ?? {}, "phase");
   metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", () => sync?.ignored ?? {}, "reason");
 
-  return whileLeading({ ...context, namespace: context.config.namespace, name: "hallpass-sync" }, async (signal) => {
+  return whileLeading({ ...context, namespace: context.config.namespace, name: leaderLeases.sync }, async (signal) => {
     sync = new Sync(settings, { ...context, signal });
     await sync.run();
     sync = undefined;
