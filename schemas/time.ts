@@ -6,3 +6,12 @@ export function millisecondsIn(text: string): number | undefined {
   const scale = Object.entries(unitMs).find(([name]) => name === unit)?.[1];
   return scale && Number(count) * scale;
 }
+
+let lastSecond = { at: Number.NaN, text: "" };
+
+/** As `toISOString`, which is too slow to call twice in each review. */
+export function isoTime(time: number): string {
+  const ms = time % 1000;
+  if (time - ms !== lastSecond.at) lastSecond = { at: time - ms, text: new Date(time).toISOString().slice(0, -4) };
+  return `${lastSecond.text}${String(ms).padStart(3, "0")}Z`;
+}

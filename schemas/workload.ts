@@ -90,17 +90,11 @@ export const workloadShell = z.object({
   spec: z.object({ volumeClaimTemplates: z.array(z.object({ metadata: z.object({ name: z.string() }) })).optional() }),
 });
 
-/** Where a live object came from. */
-export const liveMetadata = z.object({
-  name: z.string().default(""),
-  namespace: z.string().default(""),
-  uid: z.string().default(""),
-  ownerReferences: z
-    .array(z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string(), controller: flag }))
-    .default([]),
-});
+export const ownerReferences = z.array(
+  z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string(), controller: flag }),
+);
 
-export type Owner = z.infer<typeof liveMetadata>["ownerReferences"][number];
+export type Owner = z.infer<typeof ownerReferences>[number];
 export type PodTemplate = z.infer<typeof podTemplate>;
 export type PodSpec = z.infer<typeof podSpec>;
 export type Container = z.infer<typeof container>;

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { Option } from "commander";
 import { injectorNames, profileNames } from "../../schemas/profiles.ts";
-import { collect, collectOneOf, lazily, outputOption, registryOption } from "./options.ts";
+import { collectOneOf, lazily, outputOption, registryOption, repeated } from "./options.ts";
 
 /** The commands that work on files. */
 export function declareFileCommands(program: Command): void {
   workloadCommand(program, "check", "give admission's verdict on workloads")
-    .option("--allowlist <path>", "a file or folder of allowlists; may be repeated", collect)
+    .option("--allowlist <path>", "a file or folder of allowlists; may be repeated", repeated)
     .addOption(outputOption("sarif"))
     .action(lazily(async () => (await import("../commands/check.ts")).check));
 
@@ -21,9 +21,13 @@ export function declareFileCommands(program: Command): void {
     .command("verify")
     .description("run the pipeline's checks on files, before you upload them")
     .argument("<file...>", "files, folders, or - for standard input")
-    .option("--key <file>", "require FILE.sigstore.json from this cosign key; may be repeated", collect)
+    .option("--key <file>", "require FILE.sigstore.json from this cosign key; may be repeated", repeated)
     .addOption(registryOption())
-    .option("--image-key <file>", "require every image to have a digest that this key signed; may be repeated", collect)
+    .option(
+      "--image-key <file>",
+      "require every image to have a digest that this key signed; may be repeated",
+      repeated,
+    )
     .option("--require-digests", "require every image to have a digest that is in its registry")
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/verify.ts")).verify));

@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
 import { eventNames } from "../../schemas/event-names.ts";
-import { asDuration, asMoment, collect, lazily, outputOption } from "./options.ts";
+import { asDuration, asMoment, lazily, outputOption, repeated } from "./options.ts";
 
 /** The commands that ask a running pipeline. */
 export function declareFleetCommands(program: Command): void {
   fleetCommand(program, "status", "show each file, and which clusters have it")
-    .option("--cluster <name>", "only this cluster; may be repeated", collect)
+    .option("--cluster <name>", "only this cluster; may be repeated", repeated)
     .option("--wait <file>", "block until this version of a file is everywhere that it should be, or is refused")
     .option("--as <path>", "with --wait: where the file was uploaded to")
     .addOption(

@@ -8,14 +8,14 @@ export function lazily<Args extends unknown[]>(load: () => Promise<(...args: Arg
   };
 }
 
-export function collect(value: string, earlier: string[] = []): string[] {
+export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-export function collectOneOf(choices: readonly string[]): typeof collect {
+export function collectOneOf(choices: readonly string[]): typeof repeated {
   return (value, earlier) => {
     if (!choices.includes(value)) throw new InvalidArgumentError(`Allowed choices are ${choices.join(", ")}.`);
-    return collect(value, earlier);
+    return repeated(value, earlier);
   };
 }
 
@@ -30,7 +30,7 @@ export function configOption(): Option {
 }
 
 export function registryOption(): Option {
-  return new Option("--registry <host>", "a registry that may be asked; may be repeated").argParser(collect);
+  return new Option("--registry <host>", "a registry that may be asked; may be repeated").argParser(repeated);
 }
 
 export function asDuration(text: string): number {

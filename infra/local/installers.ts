@@ -7,6 +7,7 @@ import { type RunOptions, runToEnd } from "./run.ts";
 /** A program's package in each manager, in the order to try them. Homebrew installs machine-wide, so it is only advice. */
 export interface Packages {
   conda?: string;
+  /** The package, and then any libraries that it needs and a plain system lacks. */
   apt?: string;
   brew?: string;
 }
@@ -32,12 +33,13 @@ const apt: Installer = {
   find: () => (onPath("dpkg") ? onPath("apt-get") : undefined),
   install: (manager, spec, folder, signal) =>
     staged(folder, async (cwd, prefix) => {
-      await succeed(manager, ["download", spec], { cwd, signal }).catch(async () => {
+      const packages = spec.split(" ");
+      await succeed(manager, ["download", ...packages], { cwd, signal }).catch(async () => {
         // A fresh machine has no package lists, and only root may write the system's.
         await mkdir(join(cwd, "lists", "partial"), { recursive: true });
         const own = ["-o", `Dir::State::Lists=${join(cwd, "lists")}`, "-o", `Dir::Cache=${cwd}`];
         await succeed(manager, [...own, "update"], { cwd, signal });
-        await succeed(manager, [...own, "download", spec], { cwd, signal });
+        await succeed(manager, [...own, "download", ...packages], { cwd, signal });
       });
       for (const file of await readdir(cwd))
         if (file.endsWith(".deb")) await succeed("dpkg", ["-x", file, prefix], { cwd, signal });

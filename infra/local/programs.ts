@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { join, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { installers, isExecutable, onPath, type Packages } from "./installers.ts";
 import { packageRoot } from "./package-root.ts";
@@ -15,7 +15,7 @@ const programs = {
   minio: { conda: "minio-server", brew: "minio" },
   "docker-registry": { apt: "docker-registry" },
   opa: { conda: "opa", brew: "opa" },
-  wrk: { apt: "wrk", brew: "wrk" },
+  wrk: { apt: "wrk libluajit-5.1-2", brew: "wrk" },
   crane: { conda: "crane", brew: "crane" },
   cosign: { conda: "cosign=3", brew: "cosign" },
 } satisfies Record<string, Packages>;
@@ -74,7 +74,9 @@ export async function findProgram(name: Program, { progress, signal }: Search): 
 function offersOf(name: Program) {
   return Object.entries(programs[name]).flatMap(([manager, spec]) => {
     const installer = installers.get(manager);
-    return installer ? { installer, spec, folder: join(toolsFolder(), `${manager}-${spec.replace("=", "-")}`) } : [];
+    return installer
+      ? { installer, spec, folder: join(toolsFolder(), `${manager}-${spec.replace(/ .*/, "").replace("=", "-")}`) }
+      : [];
   });
 }
 
@@ -88,4 +90,10 @@ function howToGet(name: string, { apt, conda, brew }: Packages, failures: string
     `  macOS: ${brew ? `brew install ${brew}` : withConda}`,
     ...failures.map((failure) => `  Tried: ${failure}`),
   ].join("\n");
+}
+
+/** For a program that apt unpacked: where the libraries that came with it are. */
+export function libraryPathOf(program: string): string {
+  const libraries = join(dirname(program), "..", "lib");
+  return ["x86_64-linux-gnu", "aarch64-linux-gnu"].map((machine) => join(libraries, machine)).join(":");
 }

@@ -18,14 +18,11 @@ export interface Wording {
 export function explainDenial(workload: Workload, denial: Denial, wording: Wording): string[] {
   const { needs, requested, closest } = denial;
   const does = needs.map(({ breaches }) => breaches[0]?.does ?? "");
-  const lines = [
-    `${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`,
-    ...needs.flatMap(({ exemption, breaches }) =>
-      abridged(unique(breaches.map(({ field, does }) => `${field}: ${does}`)), 10).map(
-        (breach) => `  [denied by ${exemption}] ${breach}`,
-      ),
-    ),
-  ];
+  const lines = [`${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`];
+  for (const { exemption, breaches } of needs) {
+    const all = unique(breaches.map(({ field, does }) => `${field}: ${does}`));
+    for (const breach of abridged(all, 10)) lines.push(`  [denied by ${exemption}] ${breach}`);
+  }
   const generate = `hallpass generate ${wording.manifest}`;
   if (!closest) {
     return [...lines, ...mismatchesOf(denial, wording.absence), `To write ${requested ? "it" : "one"}: ${generate}`];

@@ -1,5 +1,6 @@
 import type { Mode } from "../../schemas/profiles.ts";
 import type { DecisionRecord } from "../../schemas/reports.ts";
+import { isoTime } from "../../schemas/time.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { abridged, printable } from "../text/printable.ts";
 import { namespaceOf, type Workload } from "../workload/workload.ts";
@@ -15,7 +16,7 @@ export interface Circumstances {
 /** What all records have. Every field is bounded, since a review comes before a name is validated. */
 function reviewOf(workload: Workload, needs: Need[], { user, mode, now }: Circumstances) {
   return {
-    time: new Date(now).toISOString(),
+    time: isoTime(now),
     workload: { kind: workload.kind, namespace: printable(namespaceOf(workload)), name: printable(workload.name, 253) },
     user: user && printable(user, 400),
     mode,
@@ -26,7 +27,8 @@ function reviewOf(workload: Workload, needs: Need[], { user, mode, now }: Circum
 /** A decision as it leaves the cluster. */
 export function recordOf(workload: Workload, decision: Decision, circumstances: Circumstances): DecisionRecord {
   const review = reviewOf(workload, decision.needs, circumstances);
-  if (decision.allowed) return { outcome: "admitted", allowlist: decision.allowlist?.name ?? "", ...review };
+  if (decision.allowed)
+    return Object.assign(review, { outcome: "admitted", allowlist: decision.allowlist?.name ?? "" } as const);
   const { closest, requested } = decision;
   return {
     outcome: "denied",

@@ -1,10 +1,13 @@
 import type { AppArmorEntry, ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { FieldPath, Flaw } from "../../schemas/problem.ts";
 import type { Validation } from "../documents/validate.ts";
+import { requiredText } from "../matching/required-text.ts";
+import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { profileName } from "../workload/app-armor.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { parseImage } from "../workload/image.ts";
+import type { IndexKeys } from "./compiled.ts";
 import { type Allowlist, type ContainerRule, type ImageRule, type VolumeRule, volumeSources } from "./compiled.ts";
 import { metadataFlaws } from "./metadata.ts";
 import { anyOf, isNamePattern, isPattern, Patterns } from "./patterns.ts";
@@ -26,7 +29,7 @@ export function compileAllowlist(document: WorkloadAllowlist, patterns = new Pat
     (criteria[list] ?? []).map((entry, at) => compileContainer(entry, ["matchingCriteria", list, at], compilation));
 
   checkAppArmor(criteria.securityContext?.appArmorProfile, ["matchingCriteria"], flaws);
-  const allowlist: Allowlist = {
+  const allowlist: Omit<Allowlist, "keys"> = {
     name: document.metadata.name,
     document,
     exemptions: new Set(document.exemptions),
@@ -35,7 +38,19 @@ export function compileAllowlist(document: WorkloadAllowlist, patterns = new Pat
     containers: containers("containers"),
     volumes: compileVolumes(criteria.volumes ?? [], compilation),
   };
-  return flaws.length > 0 ? { flaws } : { value: allowlist };
+  return flaws.length > 0
+    ? { flaws }
+    : { value: { ...allowlist, keys: keysOf([...allowlist.initContainers, ...allowlist.containers]) } };
+}
+
+function keysOf(rules: ContainerRule[]): IndexKeys {
+  return {
+    containerNames: unique(rules.map(({ entry }) => entry.name)),
+    images: unique(
+      rules.flatMap(({ image }) => [...image.digests, ...(image.literal ? [image.literal.canonical] : [])]),
+    ),
+    imageTexts: unique(rules.flatMap(({ entry, image }) => (image.pattern ? requiredText(entry.image ?? "") : []))),
+  };
 }
 
 function digestsByContainer({ containerImageDigests = [] }: WorkloadAllowlist): Map<string, Set<string>> {

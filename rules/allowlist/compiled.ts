@@ -8,10 +8,20 @@ export interface Allowlist {
   document: WorkloadAllowlist;
   exemptions: ReadonlySet<string>;
   terms: Terms;
+  keys: IndexKeys;
   initContainers: readonly ContainerRule[];
   containers: readonly ContainerRule[];
   /** Several entries may share a name. A volume needs one of them. */
   volumes: ReadonlyMap<string, readonly VolumeRule[]>;
+}
+
+/** What an index finds an allowlist by. */
+export interface IndexKeys {
+  containerNames: string[];
+  /** Canonical repositories and digests. The two cannot collide: a canonical repository has a slash. */
+  images: string[];
+  /** For each image pattern, text that every match contains. */
+  imageTexts: string[];
 }
 
 /** What our annotations add. */

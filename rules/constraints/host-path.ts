@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { collect } from "../collect.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
@@ -11,17 +12,20 @@ export const hostPath: Constraint = {
     if (paths.size === 0) return [];
 
     return fromContainers(spec, (container, list) => {
+      const owner = containerField(list, container);
       const breach = (field: string, name: string, readOnly = false) => {
         const path = paths.get(name);
-        if (path === undefined || (readOnly && isLogPath(path))) return [];
+        if (path === undefined) return undefined;
+        const isLog = isLogPath(path);
+        if (readOnly && isLog) return undefined;
         return {
-          field: `${containerField(list, container)}.${field}[${printable(name)}]`,
-          does: `mounts host path ${printable(path)}${isLogPath(path) ? " for writing" : ""}`,
+          field: `${owner}.${field}[${printable(name)}]`,
+          does: `mounts host path ${printable(path)}${isLog ? " for writing" : ""}`,
         };
       };
       return [
-        ...(container.volumeMounts ?? []).flatMap(({ name, readOnly }) => breach("volumeMounts", name, readOnly)),
-        ...(container.volumeDevices ?? []).flatMap(({ name }) => breach("volumeDevices", name)),
+        ...collect(container.volumeMounts, ({ name, readOnly }) => breach("volumeMounts", name, readOnly)),
+        ...collect(container.volumeDevices, ({ name }) => breach("volumeDevices", name)),
       ];
     });
   },
@@ -48,5 +52,5 @@ export const anyHostPath: Constraint = {
 /** A backslash separates on Windows and not on Linux, so the path must be below /var/log read either way. */
 function isLogPath(path: string): boolean {
   const isBelow = (reading: string) => `${posix.normalize(reading)}/`.startsWith("/var/log/");
-  return isBelow(path) && (!path.includes("\\") || isBelow(path.replaceAll("\\", "/")));
+  return path.includes("log") && isBelow(path) && (!path.includes("\\") || isBelow(path.replaceAll("\\", "/")));
 }

@@ -1,3 +1,4 @@
+import { collect } from "../collect.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
 
@@ -8,10 +9,10 @@ export const hostPort: Constraint = {
     // On the host's network every port is a host port, and the API server fills the field in by itself.
     if (spec.hostNetwork) return [];
     return fromContainers(spec, (container, list) =>
-      (container.ports ?? []).flatMap(({ hostPort }) =>
+      collect(container.ports, ({ hostPort }) =>
         hostPort
           ? { field: `${containerField(list, container)}.ports`, does: `opens host port ${hostPort}`, value: hostPort }
-          : [],
+          : undefined,
       ),
     );
   },

@@ -1,6 +1,6 @@
 import { printable } from "../text/printable.ts";
 import { volumeTypes } from "../workload/workload.ts";
-import type { Constraint } from "./constraint.ts";
+import type { Breach, Constraint } from "./constraint.ts";
 import { celList } from "./constraint.ts";
 
 /** Host paths have a constraint of their own. */
@@ -24,16 +24,20 @@ function onlyTypes(permitted: string[]): Constraint {
   return {
     exemption: "hallpass-volume-types",
     limitedBy: "value",
-    breaches: (spec) =>
-      (spec.volumes ?? []).flatMap((volume) =>
-        volumeTypes(volume)
-          .filter((type) => !permitted.includes(type))
-          .map((type) => ({
+    breaches({ volumes = [] }) {
+      const breaches: Breach[] = [];
+      for (const volume of volumes) {
+        for (const type of volumeTypes(volume)) {
+          if (permitted.includes(type)) continue;
+          breaches.push({
             field: `volumes[${printable(volume.name)}]`,
             does: `has a volume of type ${printable(type)}`,
             value: type,
-          })),
-      ),
+          });
+        }
+      }
+      return breaches;
+    },
     filter: { volume: `v.exists(key, !(key in ${celList(["name", ...permitted])}))` },
   };
 }

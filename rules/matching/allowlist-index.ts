@@ -1,10 +1,9 @@
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
-import { compareText, unique } from "../text/order.ts";
+import { compareText } from "../text/order.ts";
 import { parseImage } from "../workload/image.ts";
 import { namespaceOf, type Workload } from "../workload/workload.ts";
-import { requiredText } from "./required-text.ts";
 import { append, SubstringIndex } from "./substring-index.ts";
 
 /** Allowlists found by one key, as the lists that hold them. Nothing is copied until a key has been chosen. */
@@ -16,7 +15,6 @@ const mostRelated = 8;
 /** A fixed set of allowlists, arranged so that a review tries only the few that could match. */
 export class AllowlistIndex {
   readonly #byName = new Map<string, Allowlist>();
-  /** By canonical repository and by digest. The two cannot collide: a canonical repository has a slash. */
   readonly #byImage = new Map<string, Allowlist[]>();
   readonly #byImagePattern = new SubstringIndex<Allowlist>();
   readonly #byNamespace = new Map<string, Allowlist[]>();
@@ -43,7 +41,9 @@ export class AllowlistIndex {
       const hits = this.#withImage(container);
       if (count(hits) < count(fewest)) fewest = hits;
     }
-    return unique(fewest.flat()).sort((a, b) => compareText(a.name, b.name));
+    const found = new Set<Allowlist>();
+    for (const list of fewest) for (const allowlist of list) found.add(allowlist);
+    return [...found].sort((a, b) => compareText(a.name, b.name));
   }
 
   /** The few allowlists that a denied workload was most likely meant for. */
@@ -65,10 +65,9 @@ export class AllowlistIndex {
         scores.set(allowlist, (scores.get(allowlist) ?? 0) + 1 / clue.length);
       }
     }
-    return [...scores]
-      .sort(([, a], [, b]) => b - a)
-      .slice(0, mostRelated)
-      .map(([allowlist]) => allowlist);
+    const ranked = [...scores].sort(([, a], [, b]) => b - a).slice(0, mostRelated);
+    // Comparing is the costly part of a denial, so one that trails far behind the best is not worth it.
+    return ranked.filter(([, score]) => 4 * score > (ranked[0]?.[1] ?? 0)).map(([allowlist]) => allowlist);
   }
 
   #withImage(container: Container): Hits {
@@ -83,12 +82,10 @@ export class AllowlistIndex {
     for (const key of namespaces && !namespaces.some(isPattern) ? namespaces : [anyNamespace]) {
       append(this.#byNamespace, key, allowlist);
     }
-    for (const { entry, image } of [...allowlist.initContainers, ...allowlist.containers]) {
-      append(this.#byContainerName, entry.name, allowlist);
-      for (const digest of image.digests) append(this.#byImage, digest, allowlist);
-      if (image.literal) append(this.#byImage, image.literal.canonical, allowlist);
-      if (image.pattern) this.#byImagePattern.add(requiredText(entry.image ?? ""), allowlist);
-    }
+    const { containerNames, images, imageTexts } = allowlist.keys;
+    for (const name of containerNames) append(this.#byContainerName, name, allowlist);
+    for (const image of images) append(this.#byImage, image, allowlist);
+    for (const text of imageTexts) this.#byImagePattern.add(text, allowlist);
   }
 }
 

@@ -1,6 +1,7 @@
 import { annotation } from "../../schemas/markers.ts";
 import type { Container, VolumeMount } from "../../schemas/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import { collect } from "../collect.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { printable, quoted } from "../text/printable.ts";
 import { appArmorOf } from "../workload/app-armor.ts";
@@ -33,9 +34,9 @@ const image: Check = (container, rule, { allowlist }) => {
 const command: Check = (container, { entry }) => commandDifference("command", container.command, entry.command);
 
 const handlers: Check = (container, { entry }) =>
-  execHandlers.flatMap(({ field, commandOf }) => {
+  collect(execHandlers, ({ field, commandOf }) => {
     const command = commandOf(container);
-    return command?.length ? commandDifference(field, command, commandOf(entry)) : [];
+    return command?.length ? commandDifference(field, command, commandOf(entry))[0] : undefined;
   });
 
 const args: Check = ({ args = [] }, rule, { allowlist }) => {
@@ -46,25 +47,25 @@ const args: Check = ({ args = [] }, rule, { allowlist }) => {
 };
 
 const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
-  env.flatMap(({ name, value = "", valueFrom }) => {
+  collect(env, ({ name, value = "", valueFrom }) => {
     if (!rule.envNames.test(name))
-      return workload.injectedEnv?.has(name) ? [] : `env: ${printable(name)} is not listed`;
-    if (!allowlist.terms.strict) return [];
+      return workload.injectedEnv?.has(name) ? undefined : `env: ${printable(name)} is not listed`;
+    if (!allowlist.terms.strict) return undefined;
     // A value given for this name binds it, even where a pattern beside it gives none.
     const values = rule.env.flatMap((listed) => (listed.name.test(name) ? (listed.value ?? []) : []));
-    if (values.length === 0 || (!valueFrom && values.includes(value))) return [];
+    if (values.length === 0 || (!valueFrom && values.includes(value))) return undefined;
     return `env: ${printable(name)} has a value other than the listed one`;
   });
 
-const envFrom: Check = ({ envFrom = [] }, rule) =>
-  envFrom.flatMap((sources) =>
+const envFrom: Check = ({ envFrom }, rule) =>
+  envFrom?.flatMap((sources) =>
     (["configMapRef", "secretRef"] as const).flatMap((type) => {
       const name = sources[type]?.name;
       return name === undefined || rule.envFrom[type].test(name)
         ? []
         : `envFrom: ${type} ${printable(name)} is not listed`;
     }),
-  );
+  ) ?? [];
 
 const privileged: Check = ({ securityContext }, { entry }) =>
   securityContext?.privileged && !entry.securityContext?.privileged
@@ -87,8 +88,7 @@ const appArmor: Check = (container, rule, { workload }) => {
   return [`securityContext.appArmorProfile: is ${printable(profile)}, not ${printable(rule.appArmor)}`];
 };
 
-const mounts: Check = ({ volumeMounts = [] }, rule) =>
-  volumeMounts.flatMap((mount) => mountDifference(mount, rule) ?? []);
+const mounts: Check = ({ volumeMounts = [] }, rule) => collect(volumeMounts, (mount) => mountDifference(mount, rule));
 
 const devices: Check = ({ volumeDevices = [] }, { entry }) =>
   volumeDevices
@@ -98,9 +98,9 @@ const devices: Check = ({ volumeDevices = [] }, { entry }) =>
     .map(({ name, devicePath }) => `volumeDevices: ${printable(name)} at ${printable(devicePath)} is not listed`);
 
 const limits: Check = (container, { entry }, { needs, allowlist }) =>
-  needs.flatMap(({ exemption, containers }) => {
+  collect(needs, ({ exemption, containers }) => {
     const permitted = allowlist.terms.limits.get(exemption);
-    if (!permitted || permitted.has(entry.name) || !containers?.has(container)) return [];
+    if (!permitted || permitted.has(entry.name) || !containers?.has(container)) return undefined;
     return `securityContext: ${annotation.limits} does not list ${printable(entry.name)} for ${exemption}`;
   });
 
@@ -126,7 +126,9 @@ export function containerMatches(container: Container, rule: ContainerRule, comp
 }
 
 export function containerDifferences(container: Container, rule: ContainerRule, comparison: Comparison): string[] {
-  return checks.flatMap((check) => check(container, rule, comparison));
+  const differences: string[] = [];
+  for (const check of checks) for (const difference of check(container, rule, comparison)) differences.push(difference);
+  return differences;
 }
 
 /** Those of `capabilities` that a container does not drop. */
@@ -149,13 +151,17 @@ function commandDifference(field: string, actual: string[] = [], listed: string[
 }
 
 export function mountDifference(mount: VolumeMount, { entry }: ContainerRule): string | undefined {
-  const listed = (entry.volumeMounts ?? []).filter((it) => it.name === mount.name && it.mountPath === mount.mountPath);
-  const sameSubPath = listed.filter(({ subPath }) => !subPath || (subPath === mount.subPath && !mount.subPathExpr));
-  if (sameSubPath.some(({ readOnly }) => !readOnly || mount.readOnly)) return undefined;
+  let listed: { subPath?: string } | undefined;
+  let hasSubPath = false;
+  for (const it of entry.volumeMounts ?? []) {
+    if (it.name !== mount.name || it.mountPath !== mount.mountPath) continue;
+    listed ??= it;
+    if (it.subPath && (it.subPath !== mount.subPath || mount.subPathExpr)) continue;
+    if (!it.readOnly || mount.readOnly) return undefined;
+    hasSubPath = true;
+  }
 
   const what = `volumeMounts: ${printable(mount.name)} at ${printable(mount.mountPath)}`;
-  if (listed.length === 0) return `${what} is not listed`;
-  return sameSubPath.length > 0
-    ? `${what} must be read-only`
-    : `${what} must have subPath ${printable(listed[0]?.subPath ?? "")}`;
+  if (!listed) return `${what} is not listed`;
+  return hasSubPath ? `${what} must be read-only` : `${what} must have subPath ${printable(listed.subPath ?? "")}`;
 }

@@ -1,5 +1,6 @@
 import { annotation } from "../../schemas/markers.ts";
 import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
+import { collect } from "../collect.ts";
 import { printable } from "../text/printable.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
 import { boundDifferences } from "./bounds.ts";
@@ -35,16 +36,18 @@ const exemptions: Check = ({ needs, allowlist }) =>
     .map(({ exemption }) => `exemptions: ${exemption} is not listed`);
 
 const limits: Check = ({ needs, allowlist }) =>
-  needs.flatMap(({ exemption, breaches }) => {
-    const permitted = allowlist.terms.limits.get(exemption);
-    if (!permitted) return [];
-    return breaches
-      .filter(({ value }) => value !== undefined && !permitted.has(String(value)))
-      .map(
-        ({ field, value }) =>
-          `${field}: ${annotation.limits} does not list ${printable(String(value))} for ${exemption}`,
-      );
-  });
+  allowlist.terms.limits.size === 0
+    ? []
+    : needs.flatMap(({ exemption, breaches }) => {
+        const permitted = allowlist.terms.limits.get(exemption);
+        if (!permitted) return [];
+        return breaches
+          .filter(({ value }) => value !== undefined && !permitted.has(String(value)))
+          .map(
+            ({ field, value }) =>
+              `${field}: ${annotation.limits} does not list ${printable(String(value))} for ${exemption}`,
+          );
+      });
 
 const sharedNamespaces: Check = ({ workload, allowlist }) =>
   hostNamespaces
@@ -57,7 +60,7 @@ const hostUsers: Check = ({ workload, allowlist }) =>
     : [];
 
 const volumes: Check = ({ workload, allowlist }) =>
-  (workload.spec.volumes ?? []).flatMap((volume) => volumeDifference(volume, allowlist) ?? []);
+  collect(workload.spec.volumes, (volume) => volumeDifference(volume, allowlist));
 
 const podChecks = [expiry, namespace, serviceAccount, bounds, exemptions, limits, sharedNamespaces, hostUsers];
 

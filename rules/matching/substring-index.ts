@@ -4,7 +4,7 @@ const headLength = 4;
 export class SubstringIndex<T> {
   readonly #values = new Map<string, T[]>();
   /** For the first characters of each key, the lengths of the keys that start so. */
-  readonly #lengths = new Map<string, Set<number>>();
+  readonly #lengths = new Map<number, Set<number>>();
 
   /** A key too short to index counts as occurring in every text. */
   add(key: string, value: T): void {
@@ -13,20 +13,29 @@ export class SubstringIndex<T> {
       return;
     }
     append(this.#values, key, value);
-    const head = key.slice(0, headLength);
+    const head = headAt(key, 0);
     this.#lengths.set(head, (this.#lengths.get(head) ?? new Set<number>()).add(key.length));
   }
 
   find(text: string): (readonly T[])[] {
     const found = new Set([this.#values.get("") ?? []]);
     for (let at = 0; this.#lengths.size > 0 && at + headLength <= text.length; at++) {
-      for (const length of this.#lengths.get(text.slice(at, at + headLength)) ?? []) {
+      const lengths = this.#lengths.get(headAt(text, at));
+      if (!lengths) continue;
+      for (const length of lengths) {
         const values = this.#values.get(text.slice(at, at + length));
         if (values) found.add(values);
       }
     }
     return [...found];
   }
+}
+
+/** A few characters as one small number, which saves cutting a string at each position. Two heads may share one. */
+function headAt(text: string, start: number): number {
+  let head = 0;
+  for (let at = start; at < start + headLength; at++) head = (head << 7) | (text.charCodeAt(at) & 0x7f);
+  return head;
 }
 
 /** Adds to a list in a map, unless the value is already its last. */

@@ -7,10 +7,10 @@ export const defaultFileMode = 0o644;
 
 /** Why no entry admits a volume, if none does. */
 export function volumeDifference(volume: Volume, allowlist: Allowlist): string | undefined {
-  const differences = (allowlist.volumes.get(volume.name) ?? []).map((rule) => compare(volume, rule));
-  if (differences.includes(undefined)) return undefined;
+  const rules = allowlist.volumes.get(volume.name) ?? [];
+  if (rules.some((rule) => compare(volume, rule) === undefined)) return undefined;
   const what = volume.hostPath ? `host path ${printable(volume.hostPath.path)} ` : "";
-  return `volumes[${printable(volume.name)}]: ${differences[0] ?? `${what}is not listed`}`;
+  return `volumes[${printable(volume.name)}]: ${rules[0] ? compare(volume, rules[0]) : `${what}is not listed`}`;
 }
 
 function compare(volume: Volume, { entry, configMapName }: VolumeRule): string | undefined {

@@ -1,6 +1,7 @@
 import type { Binding, FileRef, Selector, SourceLocation } from "../../schemas/catalog.ts";
 import type { Flaw } from "../../schemas/problem.ts";
 import type { Allowlist, Bound, NameList } from "../allowlist/compiled.ts";
+import { DormantAllowlist } from "../allowlist/dormant.ts";
 import { anyOf, Patterns } from "../allowlist/patterns.ts";
 import { canonicalHost } from "../images/repository.ts";
 import { selectorsOf, selects } from "./paths.ts";
@@ -37,7 +38,10 @@ export class Bindings {
     const bounds = this.#bound.flatMap(({ selectors, bound }) =>
       selectors.some((it) => selects(it, file)) ? bound : [],
     );
-    return bounds.length > 0 ? { ...allowlist, terms: { ...allowlist.terms, bounds } } : allowlist;
+    const { name, keys, terms } = allowlist;
+    return bounds.length > 0
+      ? new DormantAllowlist({ name, keys, terms: { ...terms, bounds } }, () => allowlist)
+      : allowlist;
   }
 }
 

@@ -38,3 +38,11 @@ export function compileEntry({ content }: Entry): Compiled {
 export function allowlistNames(entry: Entry | undefined): string[] {
   return (entry?.content?.documents ?? []).filter(({ kind }) => kind === "WorkloadAllowlist").map(({ name }) => name);
 }
+
+/** One allowlist of an entry that is known to compile. */
+export function compileNamed(entry: Entry, name: string): Allowlist {
+  const documents = entry.content?.documents.filter((it) => it.kind === "WorkloadAllowlist" && it.name === name) ?? [];
+  const { allowlists, error } = compileEntry({ ...entry, content: entry.content && { ...entry.content, documents } });
+  if (!allowlists[0]) throw new Error(`the allowlist ${name} no longer compiles: ${error}`);
+  return allowlists[0];
+}

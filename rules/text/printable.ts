@@ -1,6 +1,7 @@
 // Control characters, line separators and direction overrides: all that could make text act on a terminal or a log.
 const unprintable = /[\p{Cc}\p{Cs}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
+const unusual = /[^ -~]/;
 const shortEscapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 export function unicodeEscape(character: string): string {
@@ -9,6 +10,7 @@ export function unicodeEscape(character: string): string {
 
 /** Someone else's text, made safe to put in a message: one line, no control characters, bounded. */
 export function printable(text: string, maxLength = 200): string {
+  if (text.length <= maxLength && !unusual.test(text)) return text;
   const cut = text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
   return cut.replace(unprintable, (character) => shortEscapes[character] ?? unicodeEscape(character));
 }

@@ -2,8 +2,9 @@ import * as z from "zod";
 import type { Injections } from "../../schemas/agent-config.ts";
 import type { InjectorName } from "../../schemas/profiles.ts";
 import type { PodSpec } from "../../schemas/workload.ts";
-import { withoutVolume } from "./without-volume.ts";
+import { removeVolume } from "./remove-volume.ts";
 import type { Workload } from "./workload.ts";
+import { mapContainers } from "./workload.ts";
 
 const awsEnv = [
   "AWS_ROLE_ARN",
@@ -42,10 +43,14 @@ export function overlooking(injections: Injections): (workload: Workload) => Wor
   if (injectedEnv.size + volumes.length === 0) return (workload) => workload;
 
   // A name alone proves nothing, so the volume's type and its mounts must be right too.
-  const without = (spec: PodSpec, known: Injections["volumes"][number]) =>
-    withoutVolume(spec, known, (volume) => {
+  const remove = (spec: PodSpec, known: Injections["volumes"][number]) =>
+    removeVolume(spec, known, (volume) => {
       if (volume.name !== known.name) return false;
       return known.type === "token" ? onlyTokens.safeParse(volume.projected).success : volume[known.type] !== undefined;
     });
-  return (workload) => ({ ...workload, injectedEnv, spec: volumes.reduce(without, workload.spec) });
+  return (workload) => {
+    const spec = mapContainers(workload.spec, (container) => ({ ...container }));
+    for (const known of volumes) remove(spec, known);
+    return { ...workload, injectedEnv, spec };
+  };
 }

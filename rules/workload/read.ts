@@ -1,8 +1,9 @@
+import * as z from "zod";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Flaw } from "../../schemas/problem.ts";
 import type { Container, Owner } from "../../schemas/workload.ts";
 import {
-  liveMetadata,
+  ownerReferences,
   podTemplate,
   type Volume,
   type WorkloadKind,
@@ -14,7 +15,7 @@ import { type Validation, validate } from "../documents/validate.ts";
 import { valueAt, withoutUnset } from "../documents/values.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
-import { withoutTokenVolume } from "./token-volume.ts";
+import { removeTokenVolume } from "./token-volume.ts";
 import type { Workload } from "./workload.ts";
 import { mapContainers } from "./workload.ts";
 
@@ -44,10 +45,15 @@ export function lostKind({ apiVersion, kind, spec }: Record<string, unknown>): F
 }
 
 /** `namespace` is used where the object names none. */
-export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: string): Validation<Workload> {
-  const shell = validate(workloadShell, object);
+export function readWorkload(
+  kind: WorkloadKind,
+  object: unknown,
+  namespace?: string,
+  schemas = { workloadShell, podTemplate },
+): Validation<Workload> {
+  const shell = validate(schemas.workloadShell, object);
   if (shell.flaws) return shell;
-  const template = validate(podTemplate, valueAt(object, kind.template), kind.template);
+  const template = validate(schemas.podTemplate, valueAt(object, kind.template), kind.template);
   if (template.flaws) return template;
 
   const { metadata } = shell.value;
@@ -55,6 +61,7 @@ export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: st
   const claims = kind.kind === "StatefulSet" ? shell.value.spec.volumeClaimTemplates : undefined;
   if (claims) spec.volumes = withClaims(spec.volumes ?? [], new Set(claims.map((claim) => claim.metadata.name)));
 
+  removeTokenVolume(spec);
   const isIndexed = valueAt(object, [...kind.template.slice(0, -1), "completionMode"]) === "Indexed";
 
   return {
@@ -64,7 +71,7 @@ export function readWorkload(kind: WorkloadKind, object: unknown, namespace?: st
       namespace: metadata?.namespace || namespace,
       labels: template.value.metadata?.labels ?? {},
       annotations: template.value.metadata?.annotations ?? {},
-      spec: withoutTokenVolume(isIndexed ? mapContainers(spec, withCompletionIndex) : spec),
+      spec: isIndexed ? mapContainers(spec, withCompletionIndex) : spec,
     },
   };
 }
@@ -81,10 +88,14 @@ function withCompletionIndex(container: Container): Container {
   return env.some((it) => it.name === name) ? container : { ...container, env: [...env, { name, valueFrom: {} }] };
 }
 
+/** Compiling takes longer than reading a manifest does, so it is done only for live objects. */
+let compiled: Parameters<typeof readWorkload>[3];
+
 /** Reads an object that the API server has sent. */
 export function readLiveWorkload(kind: WorkloadKind, object: unknown): Workload {
+  compiled ??= { workloadShell: z.compile(workloadShell), podTemplate: z.compile(podTemplate) };
   // It writes no null where we read, so the copy without them is rarely needed.
-  const first = readWorkload(kind, object);
+  const first = readWorkload(kind, object, undefined, compiled);
   const read = first.flaws ? readWorkload(kind, withoutUnset(object)) : first;
   if (!read.flaws) return read.value;
   const [flaw] = read.flaws;
@@ -92,7 +103,7 @@ export function readLiveWorkload(kind: WorkloadKind, object: unknown): Workload 
 }
 
 export function controllerOf(object: unknown): Owner | undefined {
-  const metadata = valueAt(object, ["metadata"]);
-  if (valueAt(metadata, ["ownerReferences"]) === undefined) return undefined;
-  return liveMetadata.safeParse(metadata).data?.ownerReferences.find(({ controller }) => controller);
+  return ownerReferences
+    .safeParse(valueAt(object, ["metadata", "ownerReferences"]) ?? [])
+    .data?.find(({ controller }) => controller);
 }

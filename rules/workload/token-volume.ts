@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { PodSpec } from "../../schemas/workload.ts";
-import { withoutVolume } from "./without-volume.ts";
+import type { PodSpec, Volume } from "../../schemas/workload.ts";
+import { removeVolume } from "./remove-volume.ts";
 
 const tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -21,14 +21,18 @@ const injectedProjection = z.object({
   ]),
 });
 
+let compiled: typeof injectedProjection | undefined;
+
 /**
  * Takes out the service account token that the API server adds to Pods, so that a Pod matches what its template does.
  * Anyone can name a volume `kube-api-access-x`, so it is known by what it holds and how it is mounted.
  */
-export function withoutTokenVolume(spec: PodSpec): PodSpec {
-  return withoutVolume(
-    spec,
-    { mountPath: tokenPath },
-    ({ projected }) => projected !== undefined && injectedProjection.safeParse(projected).success,
-  );
+export function removeTokenVolume(spec: PodSpec): void {
+  removeVolume(spec, { mountPath: tokenPath }, holdsOnlyTheToken);
+}
+
+function holdsOnlyTheToken({ projected }: Volume): boolean {
+  if (projected === undefined) return false;
+  compiled ??= z.compile(injectedProjection);
+  return z.validate(compiled, projected);
 }

@@ -43,9 +43,8 @@ export function containerField(list: ContainerList, { name }: { name: string }):
 
 /** The API server allows one source per volume, and makes a volume with none an emptyDir. */
 export function volumeTypes(volume: Volume): string[] {
-  const types = Object.keys(volume).filter(
-    (key) => key !== "name" && volume[key] !== undefined && volume[key] !== null,
-  );
+  const types: string[] = [];
+  for (const key in volume) if (key !== "name" && volume[key] !== undefined && volume[key] !== null) types.push(key);
   return types.length > 0 ? types : ["emptyDir"];
 }
 

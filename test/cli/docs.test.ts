@@ -26,6 +26,16 @@ test("every exemption and annotation of ours is documented", () => {
   expect(names.filter((name) => !read("docs/allowlists.md").includes(`\`${name}\``))).toEqual([]);
 });
 
+test("every metric is documented", () => {
+  const sources = readdirSync("agents/cluster", { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const names = sources.flatMap((name) =>
+    [...read(`agents/cluster/${name}`).matchAll(/metrics\.\w+\(\s*"(\w+)"/g)].map(([, it]) => it),
+  );
+  expect(names.sort()).toEqual(
+    [...read("docs/admission.md").matchAll(/^\| `(\w+_\w+)` /gm)].map(([, it]) => it).sort(),
+  );
+});
+
 test.each(["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)])(
   "the links in %s lead somewhere",
   (page) => {

@@ -26,8 +26,7 @@ export function createRecorder(context: AgentContext): { record: ReviewSources["
 
   return {
     record(decision, dryRun) {
-      const { time, ...facts } = decision;
-      log.info(dryRun ? { ...facts, dryRun } : facts, messages[decision.outcome]);
+      log.info({ decision, dryRun }, messages[decision.outcome]);
       if (dryRun) return;
       const isRefusal = decision.outcome === "connection" && !decision.permitted;
       count(isRefusal ? "no-connect" : decision.outcome, decision.mode);

@@ -1,12 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import { pathOfRequest, reply } from "../../../clients/http-server.ts";
-import { jsonOrNothing } from "../../../clients/json.ts";
-import type { Metrics } from "../../../clients/metrics/metrics.ts";
-import { type AdmissionResponse, admissionReview, answerableReview } from "../../../schemas/admission-review.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
 import type { Probes } from "../probes.ts";
-import { deny } from "./responses.ts";
+import { createAnswerer } from "./answerer.ts";
 import type { Reviewer } from "./review.ts";
 
 export const reviewPath = "/validate";
@@ -21,7 +18,7 @@ export interface AdmissionServerOptions {
 
 /** It has no certificate until it is given one with `setSecureContext`. */
 export function createAdmissionServer({ review, probes, isLoaded, isDraining }: AdmissionServerOptions): Server {
-  const answer = answerer(review, probes.metrics);
+  const answer = createAnswerer(review, probes.metrics);
   // Idle connections outlive the API server's own 90 s, so that it never sends on one that we have just closed.
   return createServer({ keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
     // For the same reason, each connection is ended with an answer before the server closes.
@@ -46,42 +43,8 @@ function readBody(request: IncomingMessage, response: ServerResponse, onBody: (b
       reply(response, 413, `the review is larger than the limit of ${formatBytes(limits.admissionReviewBytes)}`);
     }
   });
-  request.on("end", () => response.headersSent || onBody(Buffer.concat(chunks, size)));
-}
-
-function answerer(review: Reviewer, metrics: Metrics): (body: Buffer, response: ServerResponse) => void {
-  const count = metrics.counter("admission_reviews_total", "Reviews, by the answer given.", ["answer"]);
-  const time = metrics.histogram(
-    "admission_review_seconds",
-    "From a review's last byte to its answer.",
-    [0.00025, 0.001, 0.005, 0.025, 0.1, 0.5, 2],
+  request.on(
+    "end",
+    () => response.headersSent || onBody((chunks.length === 1 && chunks[0]) || Buffer.concat(chunks, size)),
   );
-
-  return (body, response) => {
-    const startedAt = performance.now();
-    const json = jsonOrNothing(body.toString());
-    const whole = admissionReview.safeParse(json).data;
-    const asked = whole ?? answerableReview.safeParse(json).data;
-    if (!asked) {
-      count("unreadable");
-      return reply(
-        response,
-        400,
-        `the body is not ${json === undefined ? "JSON" : "an AdmissionReview with a request.uid"}`,
-      );
-    }
-
-    const send = (result: AdmissionResponse) => {
-      count(result.allowed ? "allowed" : "denied");
-      time((performance.now() - startedAt) / 1000);
-      const answer = {
-        apiVersion: asked.apiVersion,
-        kind: "AdmissionReview",
-        response: { uid: asked.request.uid, ...result },
-      };
-      reply(response, 200, JSON.stringify(answer), "application/json");
-    };
-    const result = whole ? review(whole.request) : deny("The review is malformed.");
-    return result instanceof Promise ? void result.then(send) : send(result);
-  };
 }

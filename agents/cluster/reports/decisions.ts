@@ -44,17 +44,22 @@ export class DecisionReporter {
   }
 
   async #flush(): Promise<void> {
-    while (this.#batch ?? this.#waiting.length > 0) {
-      this.#batch ??= this.#nextBatch();
+    // What comes meanwhile gathers for the next time, or a busy replica would sign a batch for every few reviews.
+    for (let due = this.#waiting.length; this.#batch ?? due > 0; ) {
+      if (!this.#batch) {
+        this.#batch = this.#nextBatch();
+        due -= this.#batch.decisions.length;
+      }
       await this.#send("decisions", reports.decisions, this.#batch);
       this.#batch = undefined;
     }
+    if (this.#waiting.length > 0) this.#flusher.requestIn(gatherMs);
   }
 
   #nextBatch(): DecisionsReport {
     let bytes = 0;
     const firstLeft = this.#waiting.findIndex((decision, position) => {
-      bytes += Buffer.byteLength(JSON.stringify(decision));
+      bytes += mostBytesOf(decision);
       return position === mostDecisions || (position > 0 && bytes > reportRoom);
     });
     const decisions = this.#waiting.splice(0, firstLeft < 0 ? mostDecisions : firstLeft);
@@ -62,4 +67,12 @@ export class DecisionReporter {
     this.#dropped = 0;
     return batch;
   }
+}
+
+/** A bound that saves writing each one out twice. Its text is printable, so a character takes at most 3 bytes as JSON. */
+function mostBytesOf(value: unknown): number {
+  if (typeof value !== "object" || value === null) return typeof value === "string" ? 3 * value.length + 2 : 8;
+  let bytes = 2;
+  for (const part of Object.values(value)) bytes += 16 + mostBytesOf(part);
+  return bytes;
 }

@@ -1,6 +1,7 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
 import { type Signed, tryOpen } from "../../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf } from "../../../rules/catalog/keys.ts";
+import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { StoredFile } from "../../../rules/sync/plan.ts";
 import { type ClusterSettings, type Entry, type KeyList, records } from "../../../schemas/catalog.ts";
@@ -72,7 +73,7 @@ export class StoredCatalogReader {
       notes: !notes.floor || keyring.has(notes.floor.keyId) ? notes : { ...notes, floor: undefined },
       entry: ratchet.offer(record, keyring, () => {
         const entry = tryOpen(records.entry, record, keyring);
-        return entry && fileId(entry.value) === fileId(notes) ? entry : undefined;
+        return entry && fileId(entry.value) === fileId(notes) ? leanEntry(entry) : undefined;
       }),
     };
   }

@@ -1,6 +1,7 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import { open, type Signed } from "../../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf } from "../../../rules/catalog/keys.ts";
+import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
 import { fileId, selects } from "../../../rules/sync/paths.ts";
 import {
   type ClusterSettings,
@@ -90,7 +91,7 @@ export class CatalogMirror {
   #hearEntry(key: string, bytes: Uint8Array): boolean {
     const entry = this.#open(records.entry, key, bytes, catalogKeys.file);
     if (!this.#isNewer(key, entry, this.entries.get(fileId(entry.value)))) return false;
-    this.entries.set(fileId(entry.value), entry);
+    this.entries.set(fileId(entry.value), leanEntry(entry));
     return true;
   }
 

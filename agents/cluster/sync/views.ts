@@ -3,6 +3,7 @@ import { type Draft, resources } from "../../../clients/kubernetes/resources.ts"
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { canonicalJson } from "../../../rules/documents/values.ts";
+import { compileNamed } from "../../../rules/sync/content.ts";
 import type { SyncPlan } from "../../../rules/sync/plan.ts";
 import { viewOf } from "../../../rules/sync/view.ts";
 import { managedByLabel } from "../../../schemas/markers.ts";
@@ -29,18 +30,20 @@ export class Views {
 
   writes({ files }: SyncPlan): Write[] {
     const unplanned = new Set(this.objects.items.keys());
-    const puts = [...files].flatMap(([id, { entry, notes }]) =>
-      (entry ? compileOnce(entry).allowlists : []).flatMap((allowlist) => {
+    const puts = [...files].flatMap(([id, { entry, notes }]) => {
+      if (!entry) return [];
+      return compileOnce(entry).allowlists.flatMap((allowlist) => {
         unplanned.delete(allowlist.name);
-        const view = () => viewOf(allowlist.document, notes);
+        // Asking the allowlist itself would keep it compiled.
+        const view = () => viewOf(compileNamed(entry.value, allowlist.name).document, notes);
         const claims = JSON.stringify(notes.claims);
         const known = this.#wanted.get(allowlist);
         const fingerprint = known?.claims === claims ? known.fingerprint : fingerprintOf(view());
         this.#wanted.set(allowlist, { claims, fingerprint });
         if (this.objects.items.get(allowlist.name)?.value === fingerprint) return [];
         return { subject: id, run: () => this.objects.put(view()) };
-      }),
-    );
+      });
+    });
     return [...puts, ...[...unplanned].map((name) => ({ subject: name, run: () => this.objects.delete(name) }))];
   }
 }

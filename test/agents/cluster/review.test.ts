@@ -1,8 +1,10 @@
 import { once } from "node:events";
 import { request as post } from "node:https";
 import { text } from "node:stream/consumers";
+import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { explainAbsence } from "../../../agents/cluster/admission/installed.ts";
+import { parseReview } from "../../../agents/cluster/admission/parse.ts";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
 import { Probes } from "../../../agents/cluster/probes.ts";
@@ -13,6 +15,7 @@ import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { limits } from "../../../schemas/limits.ts";
+import { seeded } from "../../support/arbitrary-pods.ts";
 import { allowlist, compiled, documentsIn, mismatches, now, pod } from "../../support/objects.ts";
 
 const config = clusterAgentConfig.parse({
@@ -212,4 +215,22 @@ describe("the server", () => {
   ])("case %#", async (path, body, method, status, words) => {
     expect(await send(path, body, method)).toEqual({ status, body: expect.stringContaining(words) });
   });
+});
+
+test("managed fields are skipped, and no text can pass for them or hide what follows", () => {
+  const text = fc.oneof(
+    fc.constantFrom(',"managedFields":[', "\\", '"', "]", "[", '\\"', "é"),
+    fc.string({ unit: "binary" }),
+  );
+  const texts = fc.array(text, { maxLength: 4 }).map((parts) => parts.join(""));
+  const property = fc.property(texts, texts, (a, b) => {
+    const [kept, managedFields] = [{ name: a, [`x${b}`]: [a] }, [{ [a]: [b, [a]] }, b]];
+    const body = { object: { metadata: { ...kept, managedFields, after: b } }, oldObject: { ...kept, managedFields } };
+    expect(parseReview(Buffer.from(JSON.stringify(body)))).toEqual({
+      object: { metadata: { ...kept, after: b } },
+      oldObject: kept,
+    });
+  });
+  fc.assert(property, seeded);
+  expect(parseReview(Buffer.from('{"a":1,"managedFields":["'))).toBeUndefined();
 });

@@ -9,7 +9,7 @@ import { isReady } from "../../../infra/local/cluster-agent.ts";
 import { commandFile } from "../../../infra/local/package-root.ts";
 import { stayLocal } from "../../../infra/local/pipeline.ts";
 import { freePort, isListening, loopback } from "../../../infra/local/ports.ts";
-import { findProgram } from "../../../infra/local/programs.ts";
+import { findProgram, libraryPathOf } from "../../../infra/local/programs.ts";
 import { runToEnd } from "../../../infra/local/run.ts";
 import type { Site } from "../../../infra/local/site.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
@@ -23,7 +23,7 @@ import { entry } from "../../support/signing.ts";
 import { judge, percentile, printRow } from "../figures.ts";
 import { allowlistsFor, corpusPods, opaData, reviewOf, withOneMoreCapability } from "./subjects.ts";
 
-const [rounds, seconds] = [5, 4];
+const [rounds, seconds, warmUpSeconds] = [7, 2, 10];
 const here = (name) => join(import.meta.dirname, name);
 
 /** Reviews a second over HTTPS, with each server in turn alone on one core. All else is on the other. */
@@ -64,7 +64,7 @@ export async function run() {
         reviews[kind],
         String(kind === "admitted"),
       ];
-      const { stdout, stderr } = await runToEnd(wrk, args);
+      const { stdout, stderr } = await runToEnd(wrk, args, { env: { LD_LIBRARY_PATH: libraryPathOf(wrk) } });
       const { rate, failed } = JSON.parse(stdout.match(/^\{"rate.*/m)?.[0] ?? "{}");
       if (failed !== 0) throw new Error(`${server} gave wrong answers for ${kind} pods: ${stdout}${stderr}`);
       return rate;
@@ -80,12 +80,12 @@ export async function run() {
       ["many", "denied"],
     ];
     const samples = cases.map(() => []);
-    // The first round warms each server up.
-    for (let round = 0; round <= rounds; round++) {
+    for (const [server, kind] of cases) await load(server, kind, warmUpSeconds);
+    for (let round = 0; round < rounds; round++) {
       for (const [at, [server, kind]] of cases.entries()) samples[at].push(await load(server, kind));
     }
     report(
-      samples.map((rates) => percentile(rates.slice(1), 50)),
+      samples.map((rates) => percentile(rates, 50)),
       peakMegabytes(processes.pids.many),
     );
   } finally {
@@ -133,7 +133,7 @@ async function startAgent({ api, stack }, name, documents) {
     stack.site,
     name,
     process.execPath,
-    ...(process.env.BENCH_NODE_FLAGS?.split(" ") ?? []),
+
     commandFile,
     "agent",
     "cluster",

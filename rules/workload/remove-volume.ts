@@ -1,12 +1,12 @@
 import type { PodSpec, Volume, VolumeMount } from "../../schemas/workload.ts";
-import { fromContainers, mapContainers, volumeTypes } from "./workload.ts";
+import { containerLists, fromContainers, volumeTypes } from "./workload.ts";
 
-/** Takes out one volume that `holdsOnlyThat`, with its mounts, if it is mounted nowhere but at one path, and whole. */
-export function withoutVolume(
+/** Takes out, in place, one volume that `holdsOnlyThat`, with its mounts, if it is mounted nowhere but at one path, and whole. */
+export function removeVolume(
   spec: PodSpec,
   { mountPath, writable }: { mountPath: string; writable?: boolean },
   holdsOnlyThat: (volume: Volume) => boolean,
-): PodSpec {
+): void {
   const isInPlace = (mount: VolumeMount) =>
     mount.mountPath === mountPath && (writable || mount.readOnly === true) && !mount.subPath && !mount.subPathExpr;
   const mountsOf = ({ name }: Volume) =>
@@ -14,11 +14,11 @@ export function withoutVolume(
   const found = spec.volumes?.find(
     (it) => holdsOnlyThat(it) && volumeTypes(it).length === 1 && mountsOf(it).every(isInPlace),
   );
-  if (!found || spec.volumes?.some((volume) => volume !== found && volume.name === found.name)) return spec;
+  if (!found || spec.volumes?.some((volume) => volume !== found && volume.name === found.name)) return;
 
-  const unmounted = mapContainers(spec, (container) => ({
-    ...container,
-    volumeMounts: container.volumeMounts?.filter(({ name }) => name !== found.name),
-  }));
-  return { ...unmounted, volumes: spec.volumes?.filter((volume) => volume !== found) };
+  spec.volumes = spec.volumes?.filter((volume) => volume !== found);
+  for (const list of containerLists) {
+    for (const container of spec[list] ?? [])
+      container.volumeMounts &&= container.volumeMounts.filter(({ name }) => name !== found.name);
+  }
 }
