@@ -11,7 +11,7 @@ export async function emit(events: Outgoing[], { bus }: Clients): Promise<void> 
 
 /** Tells subscribers and exports of an entry. Doing so twice is harmless. */
 export async function announce(entry: Entry, clients: Clients): Promise<void> {
-  const targets = [...clients.exports.values()].filter(({ plan }) => plan.covers(entry));
+  const targets = clients.exportPlans.filter(({ plan }) => plan.covers(entry));
   await Promise.all([
     emit(fileEvents(entry, clients.now()), clients),
     ...targets.map(({ name }) => sendExportHint(clients.bus, name, entry)),

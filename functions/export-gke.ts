@@ -16,6 +16,7 @@ const mostConflicts = 5;
 /** Makes a file's copy in a GCS bucket agree with the catalog, for GKE Autopilot clusters to sync from. */
 export const exportGke = defineFunction({
   name: "export-gke",
+  uses: ["exports", "signing"],
   on: exportHints,
   async handle({ export: name, source, path }, clients) {
     const target = clients.exports.get(name);

@@ -7,6 +7,7 @@ import type { Keyring } from "../rules/catalog/keys.ts";
 import type { PipelineKeys } from "../rules/catalog/pipeline-keys.ts";
 import type { ExportPlan } from "../rules/export/plan.ts";
 import type { Trust } from "../rules/upload/trust.ts";
+import type { SecretGroup } from "../schemas/aws.ts";
 import { HallpassError } from "../schemas/errors.ts";
 import type { PipelineConfig } from "../schemas/pipeline-config.ts";
 import type { SourceConfig } from "../schemas/source-config.ts";
@@ -30,6 +31,8 @@ export interface Clients {
   keys: PipelineKeys;
   sources: ReadonlyMap<string, Source>;
   exports: ReadonlyMap<string, Export>;
+  /** What each export holds, for a function that may not write to it. */
+  exportPlans: readonly Omit<Export, "bucket">[];
   /** By host. No other registry can be reached. */
   registries: ReadonlyMap<string, Registry>;
   /** Each cluster's key for its reports, by its name. */
@@ -57,8 +60,12 @@ export interface Trigger<Event> {
   decode(message: Message, clients: Clients): Event[];
 }
 
+/** What a function may use beside NATS. On AWS it is given nothing else. */
+export type Use = Exclude<SecretGroup, "connection">;
+
 export interface PipelineFunction {
   name: string;
+  uses: readonly Use[];
   on: Trigger<unknown>;
   /** Throws `invalid` or `untrusted` for a message that no retry would help. */
   run(message: Message, clients: Clients): Promise<void>;
@@ -67,12 +74,14 @@ export interface PipelineFunction {
 /** `handle` must be idempotent: events come at least once, late and out of order. */
 export function defineFunction<Event>(definition: {
   name: string;
+  uses: readonly Use[];
   on: Trigger<Event>;
   handle(event: Event, clients: Clients): Promise<void>;
 }): PipelineFunction {
-  const { name, on, handle } = definition;
+  const { name, uses, on, handle } = definition;
   return {
     name,
+    uses,
     on,
     run: async (message, clients) => allOf(on.decode(message, clients).map((event) => handle(event, clients))),
   };

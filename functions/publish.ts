@@ -16,6 +16,7 @@ const mostConflicts = 10;
 /** Signs a verdict into the catalog, if it is still about the file that is in the bucket. */
 export const publish = defineFunction({
   name: "publish",
+  uses: ["sources", "signing"],
   on: signedRecords(subjects.verdicts, records.verdict),
   async handle(verdict, clients) {
     const source = sourceNamed(verdict.source, clients);

@@ -7,6 +7,7 @@ import { clusterReports } from "./triggers.ts";
 /** Turns a cluster's batch of admission decisions into events. */
 export const recordDecisions = defineFunction({
   name: "record-decisions",
+  uses: [],
   on: clusterReports("decisions", reports.decisions),
   async handle({ report }, clients) {
     const { cluster, dropped } = report;

@@ -14,6 +14,7 @@ const mostSkewMs = 5 * 60_000;
 /** Keeps each cluster's newest report of what it has installed. */
 export const recordStatus = defineFunction({
   name: "record-status",
+  uses: ["signing"],
   on: clusterReports("status", reports.status),
   async handle(status, clients) {
     const { cluster, shard } = status.report;

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { awsConfig } from "./aws.ts";
 import type { SourceLocation } from "./catalog.ts";
 import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-config.ts";
 import { filePath, httpUrl, interval, natsSettings, port } from "./settings.ts";
@@ -34,6 +35,7 @@ const fields = z.strictObject({
   ...levelFields,
   groups: z.array(groupConfig).default([]),
   clusters: z.array(clusterConfig).default([]),
+  aws: awsConfig.prefault({}).describe("For the CDK stack."),
   reconcileEvery: interval.prefault("1m"),
   retryDelays: z.array(interval).prefault(["1s", "5s", "30s", "2m", "10m"]),
 });

@@ -36,6 +36,8 @@ const workerSettings = z.object({
   hash: z.string(),
   loadedAt: z.int(),
   seenAt: z.int(),
+  /** For a host that renews it less often. */
+  holdsMs: z.int().optional(),
   /** Each source's trust hash. */
   trust: z.record(z.string(), z.string()),
   /** Why a newer configuration was not taken up. */

@@ -40,6 +40,8 @@ export async function init(options: InitOptions): Promise<ExitStatus> {
   for (const folder of ["keys", "nats", "clusters"])
     replaceFile(path(`${folder}/.gitignore`), ignoredByGit, publicMode);
   for (const { folder } of config.sources) if (folder) mkdirSync(folder, { recursive: true });
+  if (!existsSync(path("cdk.json")))
+    replaceFile(path("cdk.json"), '{ "app": "npx --no-install hallpass cdk-app" }\n', publicMode);
   replaceFile(path(layout.config), text, publicMode);
 
   const typed = (name: string) => shellWord(path(name));

@@ -6,7 +6,14 @@ import type { ExitStatus } from "../io/exit-status.ts";
 import { untilInterrupted } from "../io/interruption.ts";
 import { withReloads } from "../io/reloads.ts";
 
-export function worker({ config }: { config: string }): Promise<ExitStatus> {
+export async function worker({ config, dispatch }: { config: string; dispatch?: boolean }): Promise<ExitStatus> {
+  if (dispatch) {
+    const [settings, { runDispatcher }] = await Promise.all([
+      readPipelineConfig(config),
+      import("../../functions/hosts/aws/dispatcher.ts"),
+    ]);
+    return untilInterrupted((signal) => runDispatcher(settings, createLog("dispatcher"), signal));
+  }
   const log = createLog("worker");
   return untilInterrupted((signal) =>
     withReloads({

@@ -13,6 +13,17 @@ export function declareOperatorCommands(program: Command): void {
     .option("--nats-url <urls>", "NATS, as workers and clusters will reach it", "tls://localhost:4222")
     .action(lazily(async () => (await import("../commands/init.ts")).init));
 
+  program
+    .command("secrets")
+    .description("keep the pipeline's secrets for the CDK stack")
+    .command("push")
+    .description("copy its keys and credentials to AWS Secrets Manager")
+    .addOption(configOption())
+    .action(lazily(async () => (await import("../commands/secrets.ts")).pushSecrets));
+  program
+    .command("cdk-app", { hidden: true })
+    .action(lazily(async () => (await import("../commands/cdk-app.ts")).cdkApp));
+
   declareClusterCommands(program.command("cluster").description("change the clusters of the fleet"));
   declareKeyCommands(program.command("keys").description("replace the pipeline's keys"));
 }

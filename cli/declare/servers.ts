@@ -17,6 +17,7 @@ export function declareServers(program: Command): void {
     .command("worker")
     .description("run the pipeline's functions")
     .addOption(configOption())
+    .option("--dispatch", "invoke the stack's Lambda functions, in place of running them")
     .action(lazily(async () => (await import("../commands/worker.ts")).worker));
 
   program

@@ -7,6 +7,7 @@ import { unsetFields } from "../../rules/documents/values.ts";
 import { pathFlaws } from "../../rules/sync/config-paths.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { mapFiles } from "../../schemas/config-files.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { pipelineConfig } from "../../schemas/pipeline-config.ts";
@@ -21,29 +22,11 @@ export async function readPipelineConfig(path: string): Promise<PipelineConfig> 
 export function parsePipelineConfig(path: string, bytes: Uint8Array): PipelineConfig {
   const config = parseConfig(path, bytes, pipelineConfig, pathFlaws);
   const { beside, optional } = locator(path);
-  const { nats, keys } = config;
+  const placed = mapFiles(config, beside);
   return {
-    ...config,
-    nats: {
-      ...nats,
-      credentials: optional(nats.credentials),
-      observer: optional(nats.observer),
-      ca: optional(nats.ca),
-    },
-    keys: { root: beside(keys.root), list: beside(keys.list), signing: beside(keys.signing) },
-    sources: config.sources.map((source) => ({
-      ...source,
-      folder: optional(source.folder),
-      credentials: optional(source.credentials),
-      signedBy: source.signedBy?.map(beside),
-    })),
-    registries: config.registries.map((registry) => ({
-      ...registry,
-      ca: optional(registry.ca),
-      signedBy: registry.signedBy.map((rule) => ({ ...rule, keys: rule.keys.map(beside) })),
-    })),
-    dockerConfig: optional(config.dockerConfig),
-    exports: config.exports.map((target) => ({ ...target, credentials: optional(target.credentials) })),
+    ...placed,
+    nats: { ...placed.nats, observer: optional(config.nats.observer) },
+    sources: placed.sources.map((source) => ({ ...source, folder: optional(source.folder) })),
   };
 }
 

@@ -46,7 +46,7 @@ export class LiveCluster {
         fieldSelector: kind === podKind ? unfinishedPods : undefined,
       };
       await this.#api.list(scope, (object) => {
-        if (object.metadata.namespace === exempt || isFinishedJob(kind, object)) return;
+        if (object.metadata.namespace === exempt || isOver(kind, object)) return;
         const workload = readLiveWorkload(kind, object);
         // Someone's debugging session is no part of the workload.
         workload.spec.ephemeralContainers = undefined;
@@ -93,7 +93,9 @@ function usualKubeconfigs(): string[] {
   );
 }
 
-function isFinishedJob({ kind }: WorkloadKind, object: LiveObject): boolean {
+/** A finished Job, or a revision that its controller has scaled away. */
+function isOver({ kind }: WorkloadKind, object: LiveObject): boolean {
+  if (kind === "ReplicaSet") return valueAt(object, ["spec", "replicas"]) === 0 && controllerOf(object) !== undefined;
   const conditions = [valueAt(object, ["status", "conditions"])].flat().filter(isRecord);
   return (
     kind === "Job" &&

@@ -12,11 +12,9 @@ import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
 import { formDecode } from "../../schemas/work.ts";
 import { readPast } from "../read-stream.ts";
 import type { Bucket, BucketFile } from "./bucket.ts";
+import "../aws/quiet.ts";
 
 const requestMs = 30_000;
-
-// The SDK's notice about future Node versions is ten lines of prose, in the middle of a log of JSON lines.
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
 
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
 export class S3Bucket implements Bucket {

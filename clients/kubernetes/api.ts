@@ -113,8 +113,10 @@ export class KubeApi extends Transport {
     return (await this.call(call)).warnings;
   }
 
-  async delete(resource: Resource, name: string): Promise<void> {
-    await this.call({ method: "DELETE", path: pathOf(resource, name) }).catch(unlessNotFound);
+  /** With `resourceVersion`, only if the object is still at that. */
+  async delete(resource: Resource, name: string, resourceVersion?: string): Promise<void> {
+    const body = resourceVersion && { preconditions: { resourceVersion } };
+    await this.call({ method: "DELETE", path: pathOf(resource, name), body }).catch(unlessNotFound);
   }
 
   async call(call: Call): Promise<{ body: unknown; warnings: string[] }> {

@@ -32,7 +32,7 @@ export async function whileLeading(election: Election, lead: (signal: AbortSigna
   const lease = new LeaderLease(election);
   for (; !signal.aborted; await pause(askEveryMs, signal)) {
     const askedAt = performance.now();
-    if (!(await lease.tryToHold())) continue;
+    if ((await lease.tryToHold()) !== "held") continue;
 
     log.info({ lease: name }, "this replica leads");
     const term = new AbortController();
@@ -46,7 +46,7 @@ export async function whileLeading(election: Election, lead: (signal: AbortSigna
       await renewing;
       await lease.release();
     }
-    if (!signal.aborted) log.warn({ lease: name }, "this replica could not renew its Lease, and no longer leads");
+    if (!signal.aborted) log.warn({ lease: name }, "this replica has lost its Lease, and no longer leads");
   }
 }
 
@@ -60,7 +60,9 @@ async function keepHolding(
   let ending = endAfter(heldAt);
   for (await pause(renewEveryMs, signal); !signal.aborted; await pause(renewEveryMs, signal)) {
     const askedAt = performance.now();
-    if (!(await lease.tryToHold())) continue;
+    const outcome = await lease.tryToHold();
+    if (outcome === "taken") term.abort();
+    if (outcome !== "held") continue;
     clearTimeout(ending);
     ending = endAfter(askedAt);
   }
@@ -73,7 +75,7 @@ class LeaderLease {
   /** Two processes on one host must differ. */
   readonly #identity = `${hostname()}_${randomUUID()}`;
   /** Another's Lease runs out by our own clock, from when we saw it change, since theirs may be wrong. */
-  #seen = { version: "", at: 0 };
+  #seen: { version?: string; holder?: string; at: number } = { at: 0 };
   #written: string | undefined;
   #lastError = "";
 
@@ -82,23 +84,26 @@ class LeaderLease {
     this.#resource = { ...resources.leases, namespace: election.namespace };
   }
 
-  async tryToHold(): Promise<boolean> {
+  async tryToHold(): Promise<"held" | "taken" | "unknown"> {
     const { api, name, log, signal } = this.#election;
     try {
       const lease = await api.get(this.#resource, name, AbortSignal.timeout(renewEveryMs));
       const version = lease?.metadata.resourceVersion;
-      if (version && version !== this.#seen.version) this.#seen = { version, at: performance.now() };
-      const { holderIdentity = this.#identity } = leaseSpec.parse(lease?.spec);
-      if (holderIdentity !== this.#identity && performance.now() < this.#seen.at + termMs) return false;
+      // A Lease that someone has deleted still binds, since its holder does not know.
+      if (version && version !== this.#seen.version) {
+        this.#seen = { version, holder: leaseSpec.parse(lease?.spec).holderIdentity, at: performance.now() };
+      }
+      const { holder = this.#identity, at } = this.#seen;
+      if (holder !== this.#identity && performance.now() < at + termMs) return "taken";
       await this.#write(this.#identity, version);
-      this.#lastError = "";
-      return true;
+      [this.#seen, this.#lastError] = [{ at: 0 }, ""];
+      return "held";
     } catch (error) {
       const isNews = !hasStatus(error, 409) && !signal.aborted && messageOf(error) !== this.#lastError;
       this.#lastError = messageOf(error);
       if (isNews)
         log.warn({ lease: name, error: this.#lastError }, "cannot take part in the election, and will try again");
-      return false;
+      return "unknown";
     }
   }
 

@@ -82,7 +82,7 @@ export class Reflector<T> {
   async delete(name: string): Promise<void> {
     const { api, resource } = this.#options;
     const known = this.#items.get(name);
-    await api.delete(resource, name);
+    await api.delete(resource, name, known?.version);
     if (this.#items.get(name) === known) this.#items.delete(name);
   }
 

@@ -4,9 +4,11 @@ import { isoTime } from "../../schemas/time.ts";
 export type Log = Pick<Logger, "debug" | "info" | "warn" | "error">;
 
 const gatherMs = 20;
+let lines = "";
 
 /** JSON lines on standard error. `HALLPASS_LOG_LEVEL` sets the level. */
 export function createLog(name: string): Log {
+  process.off("exit", flushLogs).on("exit", flushLogs);
   return pino(
     {
       name,
@@ -15,24 +17,19 @@ export function createLog(name: string): Log {
       timestamp: () => `,"time":"${isoTime(Date.now())}"`,
       formatters: { level: (level) => ({ level }) },
     },
-    gathering(process.stderr),
+    { write: gather },
   );
 }
 
 export const silentLog: Log = pino({ level: "silent" }, process.stderr);
 
 /** A write for each line would cost a busy webhook a system call for each review. */
-function gathering(stream: NodeJS.WriteStream): { write(line: string): void } {
-  let lines = "";
-  const flush = () => {
-    if (lines) stream.write(lines);
-    lines = "";
-  };
-  process.on("exit", flush);
-  return {
-    write(line) {
-      if (!lines) setTimeout(flush, gatherMs).unref();
-      lines += line;
-    },
-  };
+function gather(line: string): void {
+  if (!lines) setTimeout(flushLogs, gatherMs).unref();
+  lines += line;
+}
+
+export function flushLogs(): void {
+  if (lines) process.stderr.write(lines);
+  lines = "";
 }

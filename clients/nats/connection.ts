@@ -67,10 +67,20 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
 
   /** Sends what is still buffered, if a server is there to take it. */
   async close(): Promise<void> {
-    const done = new AbortController();
-    await Promise.race([this.nats.flush().catch(() => undefined), pause(1000, done.signal)]);
-    done.abort();
+    await this.isAnswering(1000);
     await this.nats.close();
+  }
+
+  /** Sends what is buffered, and tells whether the server confirmed that in time. */
+  async isAnswering(patienceMs: number): Promise<boolean> {
+    const done = new AbortController();
+    const flushed = this.nats.flush().then(
+      () => true,
+      () => false,
+    );
+    const answer = await Promise.race([flushed, pause(patienceMs, done.signal)]);
+    done.abort();
+    return answer === true;
   }
 
   async #report(log: Log): Promise<void> {

@@ -72,3 +72,10 @@ export const apiErrors = { noMessage: 10037, streamNotFound: 10059, wrongLastSeq
 export function apiErrorCode(error: unknown): number | undefined {
   return error instanceof NatsError ? error.api_error?.err_code : undefined;
 }
+
+/** The messages that no function has finished with. */
+export async function countWaiting({ nats }: Connection): Promise<number> {
+  const manager = await nats.jetstreamManager({ checkAPI: false });
+  const queues = await Promise.all([streams.work, streams.reports].map((name) => manager.streams.info(name)));
+  return queues.reduce((total, { state }) => total + state.messages, 0);
+}

@@ -7,18 +7,25 @@ import { keyringOf } from "../../rules/catalog/keys.ts";
 import { ExportPlan } from "../../rules/export/plan.ts";
 import { trustHash } from "../../rules/upload/trust.ts";
 import type { SourceConfig } from "../../schemas/source-config.ts";
-import type { Clients, Export, Source } from "../function.ts";
+import type { Clients, Export, Source, Use } from "../function.ts";
 import { withSignatures } from "../verify/signed-bucket.ts";
 import type { Setup } from "./setup.ts";
 
-export async function createClients(setup: Setup, connection: Connection, log: Log): Promise<Clients> {
+/** With `uses`, a client that is not among them is left out, and its SDK is never loaded. */
+export async function createClients(
+  setup: Setup,
+  connection: Connection,
+  log: Log,
+  uses?: readonly Use[],
+): Promise<Clients> {
+  const ifUsed = <T>(use: Use, items: Iterable<T>) => (!uses || uses.includes(use) ? items : []);
   const { config, keys, registries } = setup;
   const sources = new Map<string, Source>();
-  for (const { config, trust } of setup.sources) {
+  for (const { config, trust } of ifUsed("sources", setup.sources)) {
     sources.set(config.name, { config, bucket: await openSource(config), trust, trustHash: trustHash(trust) });
   }
   const exports = new Map<string, Export>();
-  for (const target of config.exports) {
+  for (const target of ifUsed("exports", config.exports)) {
     const { GcsBucket } = await import("../../clients/buckets/gcs.ts");
     exports.set(target.name, {
       name: target.name,
@@ -31,7 +38,8 @@ export async function createClients(setup: Setup, connection: Connection, log: L
     keys,
     sources,
     exports,
-    registries,
+    registries: new Map(ifUsed("registries", registries)),
+    exportPlans: config.exports.map((target) => ({ name: target.name, plan: new ExportPlan(target, config) })),
     reportKeys: new Map(
       config.clusters.map(({ name, reportKey = [] }) => [name, keyringOf({ keys: [reportKey].flat() })]),
     ),

@@ -19,19 +19,14 @@ const renewEveryMs = workerSettingsMs / 6;
  */
 export class Precedence {
   readonly #clients: Clients;
-  readonly #own: Omit<WorkerSettings, "seenAt" | "fault">;
+  readonly #own: ReturnType<typeof settingsOf>;
   readonly #fault: () => string | undefined;
   readonly #prepare: () => Promise<void>;
 
   /** `prepare` makes the streams. `fault` tells why a newer configuration was not taken up. */
   constructor(clients: Clients, prepare: () => Promise<void>, fault: () => string | undefined) {
-    const { config, sources, now } = clients;
-    const trust = Object.fromEntries([...sources].map(([name, { trustHash }]) => [name, trustHash]));
-    const clusters = config.clusters.map((cluster) => [settingsFor(cluster, config), cluster.reportKey]);
-    const exports = config.exports.map(({ url, paths, waive }) => [url, paths, waive]);
-    const hash = sha256(canonicalJson([trust, clusters, exports, config.approvedPaths, config.bindings]));
     this.#clients = clients;
-    this.#own = { hash, loadedAt: now(), trust };
+    this.#own = settingsOf(clients);
     this.#fault = fault;
     this.#prepare = prepare;
   }
@@ -68,7 +63,13 @@ export class Precedence {
     const [clients, own, now] = [this.#clients, this.#own, this.#clients.now()];
     const { value: stored, revision } = await readState(stateRecords.workerSettings, stateKeys.workerSettings, clients);
     const isOurs = stored?.hash === own.hash;
-    if (stored && !isOurs && stored.loadedAt > own.loadedAt && now < stored.seenAt + workerSettingsMs) return false;
+    if (
+      stored &&
+      !isOurs &&
+      stored.loadedAt > own.loadedAt &&
+      now < stored.seenAt + (stored.holdsMs ?? workerSettingsMs)
+    )
+      return false;
     const fault = this.#fault();
     if (isOurs && now < stored.seenAt + renewEveryMs && (stored.fault || !fault)) return true;
     const record = { ...own, loadedAt: Math.max(own.loadedAt, isOurs ? stored.loadedAt : 0), seenAt: now, fault };
@@ -78,4 +79,13 @@ export class Precedence {
       undefined
     );
   }
+}
+
+export function settingsOf(clients: Clients): Pick<WorkerSettings, "hash" | "loadedAt" | "trust"> {
+  const { config, sources, now } = clients;
+  const trust = Object.fromEntries([...sources].map(([name, { trustHash }]) => [name, trustHash]));
+  const clusters = config.clusters.map((cluster) => [settingsFor(cluster, config), cluster.reportKey]);
+  const exports = config.exports.map(({ url, paths, waive }) => [url, paths, waive]);
+  const hash = sha256(canonicalJson([trust, clusters, exports, config.approvedPaths, config.bindings]));
+  return { hash, loadedAt: now(), trust };
 }

@@ -60,12 +60,12 @@ export function filesOf({ keys, sources, registries, nats }: PipelineConfig): st
   ];
 }
 
-export async function readPipelineKeys({ keys }: PipelineConfig): Promise<PipelineKeys> {
+export async function readPipelineKeys({ keys }: PipelineConfig, signs = true): Promise<PipelineKeys> {
   const read = async (name: string) => ({ name, text: await readText(name) });
   return pipelineKeysFrom({
     root: await read(keys.root),
     list: await read(keys.list),
-    signing: await read(keys.signing),
+    signing: signs ? await read(keys.signing) : undefined,
   });
 }
 

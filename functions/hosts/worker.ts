@@ -1,8 +1,7 @@
 import type { Log } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { consumeWork, type Delivery } from "../../clients/nats/work-queue.ts";
-import { backoffMs, pause } from "../../clients/pause.ts";
+import { pause } from "../../clients/pause.ts";
 import { signedFileOf } from "../../rules/documents/file-names.ts";
 import { isCatalogued } from "../../rules/upload/judge.ts";
 import { messageOf } from "../../schemas/errors.ts";
@@ -13,9 +12,8 @@ import { sendHint } from "../triggers.ts";
 import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
 import { Precedence } from "./precedence.ts";
+import { sendTick, serve } from "./serve.ts";
 import type { Setup } from "./setup.ts";
-
-const concurrency = 32;
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
 export async function runWorker(
@@ -48,40 +46,20 @@ async function prepare(connection: Connection, clients: Clients): Promise<void> 
 
 function serveAll(connection: Connection, clients: Clients, signal: AbortSignal): Promise<unknown> {
   return Promise.all([
-    ...functions.map((fn) => serve(fn, connection, clients, signal)),
+    ...functions.map((fn) =>
+      serve(
+        fn,
+        {
+          connection,
+          prepare: () => prepare(connection, clients),
+          handle: (it) => attempt(fn, it, clients),
+          log: clients.log,
+        },
+        signal,
+      ),
+    ),
     ...functions.filter(({ on }) => on.type === "schedule").map((fn) => keepTime(fn, clients, signal)),
   ]);
-}
-
-async function serve(
-  fn: PipelineFunction,
-  connection: Connection,
-  clients: Clients,
-  signal: AbortSignal,
-): Promise<void> {
-  const isScheduled = fn.on.type === "schedule";
-  const consumer = {
-    name: fn.name,
-    stream: fn.on.stream,
-    subject: fn.on.subject,
-    concurrency: isScheduled ? 1 : concurrency,
-    handle: (delivery: Delivery) => attempt(fn, delivery, clients),
-  };
-  for (let failures = 0; !signal.aborted; ) {
-    try {
-      await prepare(connection, clients);
-      // Anything may have happened while we were away, so a scheduled function also runs now.
-      if (isScheduled) await sendTick(fn, clients);
-      await consumeWork(connection, consumer, signal);
-      failures = 0;
-    } catch (error) {
-      clients.log.warn(
-        { function: fn.name, error: messageOf(error) },
-        "cannot take work from JetStream, and will try again",
-      );
-      await pause(backoffMs(++failures), signal);
-    }
-  }
 }
 
 /** Every worker sends each period's tick under the same id, and the stream keeps one. */
@@ -91,14 +69,10 @@ async function keepTime(fn: PipelineFunction, clients: Clients, signal: AbortSig
     const period = Math.floor(clients.now() / everyMs) + 1;
     await pause(period * everyMs - clients.now(), signal);
     if (signal.aborted) return;
-    await sendTick(fn, clients, `${fn.name}-${period * everyMs}`).catch((error: unknown) => {
+    await sendTick(fn, clients.bus, `${fn.name}-${period * everyMs}`).catch((error: unknown) => {
       clients.log.warn({ function: fn.name, error: messageOf(error) }, "missed a scheduled run");
     });
   }
-}
-
-function sendTick({ on }: PipelineFunction, { bus }: Clients, id?: string): Promise<void> {
-  return bus.publish(on.subject, Buffer.from(JSON.stringify({ version: 1 })), id);
 }
 
 async function watchBuckets({ sources, bus, log }: Clients, signal: AbortSignal): Promise<void> {

@@ -10,6 +10,7 @@ import { withdrawDistrusted } from "./withdraw.ts";
 /** Makes the catalog agree with the configuration and the buckets, and exports with the catalog, whatever was lost. */
 export const reconcile = defineFunction({
   name: "reconcile",
+  uses: ["sources", "exports", "signing"],
   on: schedule("reconcile"),
   async handle(_tick, clients) {
     await publishKeyList(clients);

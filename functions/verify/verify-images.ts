@@ -18,6 +18,7 @@ const cacheMs = 24 * 60 * 60 * 1000;
 /** Judges a file with the registries' help. It reads the file afresh, so a retry never works on an old version. */
 export const verifyImages = defineFunction({
   name: "verify-images",
+  uses: ["sources", "registries", "signing"],
   on: imageHints,
   async handle(hint, clients) {
     await sendVerdict(hint, clients, (questions, upload) => findOrNoteDelay(questions, upload, hint, clients));

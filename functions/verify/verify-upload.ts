@@ -6,6 +6,7 @@ import { sendVerdict } from "./verdict.ts";
 /** Judges a file that needs no registry. Any other goes to `verify-images`, so that an outage holds up only those. */
 export const verifyUpload = defineFunction({
   name: "verify-upload",
+  uses: ["sources", "signing"],
   on: bucketEvents,
   async handle(hint, clients) {
     const isJudged = await sendVerdict(hint, clients, async () => undefined);

@@ -5,10 +5,10 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
 export async function buildLibrary() {
-  const outfile = "dist/index.js";
+  const entryPoints = ["index.ts", "cdk.ts"];
   await build({
-    entryPoints: ["index.ts"],
-    outfile,
+    entryPoints,
+    outdir: "dist",
     bundle: true,
     format: "esm",
     platform: "node",
@@ -19,9 +19,9 @@ export async function buildLibrary() {
 
   const emit = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--outDir", "dist/types"];
   const settings = ["--ignoreConfig", "--module", "nodenext", "--strict", "--types", "node"];
-  execFileSync("node_modules/.bin/tsc", ["index.ts", ...emit, ...settings], { stdio: "inherit" });
+  execFileSync("node_modules/.bin/tsc", [...entryPoints, ...emit, ...settings], { stdio: "inherit" });
 
-  const { jsonSchemas } = await import(pathToFileURL(outfile).href);
+  const { jsonSchemas } = await import(pathToFileURL("dist/index.js").href);
   mkdirSync("dist/schemas", { recursive: true });
   for (const [name, schema] of Object.entries(jsonSchemas())) {
     writeFileSync(`dist/schemas/${name}.json`, `${JSON.stringify(schema, null, 2)}\n`);

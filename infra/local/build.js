@@ -3,11 +3,12 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
+import { buildForAws } from "./build-aws.js";
 import { buildLibrary } from "./build-library.js";
 
 /** Loading most of these file by file would slow `check`. p-map's default export does not survive a `require`. */
 const bundled = ["commander", "fastest-levenshtein", "js-yaml", "p-map", "re2js", "zod"];
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const command = "dist/hallpass.cjs";
 
 /** One script, in which a subcommand's modules still run only when it does. Returns its name. */
@@ -22,7 +23,7 @@ async function bundleCommand() {
     platform: "node",
     target: "node20.20",
     supported: { "dynamic-import": false },
-    external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
+    external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !bundled.includes(name)),
     define: { "import.meta.url": "bundleUrl" },
     banner: { js: '(function (require, bundleUrl) { "use strict";' },
     footer: { js: "})" },
@@ -51,4 +52,4 @@ const bundle = await bundleCommand();
 writeLauncher(bundle);
 writeCodeCache();
 for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);
-await buildLibrary();
+await Promise.all([buildLibrary(), buildForAws()]);

@@ -10,6 +10,8 @@ export interface Packages {
   /** The package, and then any libraries that it needs and a plain system lacks. */
   apt?: string;
   brew?: string;
+  /** Its name in the package, where a program of that name on PATH would not do. */
+  file?: string;
 }
 
 export interface Installer {

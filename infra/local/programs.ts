@@ -14,6 +14,9 @@ const programs = {
   kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
   minio: { conda: "minio-server", brew: "minio" },
   "docker-registry": { apt: "docker-registry" },
+  "node-24": { conda: "nodejs=24", brew: "node@24", file: "node" },
+  // Its script names the folder that it was unpacked in, so it is run through its own Python.
+  "cfn-lint-python": { conda: "cfn-lint", file: "python" },
   opa: { conda: "opa", brew: "opa" },
   wrk: { apt: "wrk libluajit-5.1-2", brew: "wrk" },
   crane: { conda: "crane", brew: "crane" },
@@ -39,8 +42,9 @@ export function toolsFolder(): string {
 
 /** Finds a program on PATH, or else in the tools folder. */
 export function installedProgram(name: Program): string | undefined {
+  const packages: Packages = programs[name];
   const places = offersOf(name).flatMap(({ folder }) =>
-    ["bin", "usr/bin", "usr/sbin"].map((bin) => join(folder, bin, name)),
+    ["bin", "usr/bin", "usr/sbin"].map((bin) => join(folder, bin, packages.file ?? name)),
   );
   return onPath(name) ?? places.find(isExecutable);
 }

@@ -26,7 +26,7 @@ if (major < 20 || (major === 20 && minor < 20)) {
 
 const wanted = createHash("sha256").update(readFileSync("package-lock.json")).digest("hex");
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
-  npm("Installing packages…", ["ci", "--include=dev", "--no-audit", "--no-fund"]);
+  npm("Installing packages…", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
   writeFileSync(stamp, wanted);
 }
 npm("Building…", ["run", "--silent", "build"]);

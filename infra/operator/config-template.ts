@@ -68,6 +68,11 @@ ${indented([source])}
 #~   - name: production
 #~     approvedPaths: [cni/*, teams/*]
 
+# For cdk deploy. It creates each S3 bucket that is not listed here, and one in place of each folder.
+#~ aws:
+#~   existingBuckets: []
+#~   alarmEmail: platform@example.com
+
 # To add one: hallpass cluster add NAME
 clusters: []
 `;

@@ -15,8 +15,8 @@ export interface MatchCondition {
   expression: string;
 }
 
-/** Past this a pod is sent unexamined, so that no pod can run into CEL's cost limit. */
-const mostContainers = 200;
+/** Past this a pod is sent unexamined, to stay within CEL's cost limit. */
+const mostContainers = 128;
 
 /** Keeps from the webhook what it would admit without an allowlist, so that such requests pass while it is down. */
 export function workloadFilter(profile: ProfileName): MatchCondition[] {

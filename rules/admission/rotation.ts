@@ -21,3 +21,23 @@ export function certificateToServe(
 export function isRenewalDue(all: readonly ServingCertificate[], host: string, now: number): boolean {
   return !all.some((it) => it.host === host && now < (it.madeAt + it.expiresAt) / 2);
 }
+
+/** What one replica has found in its mounted files. */
+export interface Sighting {
+  ca?: string;
+  seenAt: number;
+}
+
+/** Kubelets refresh a mounted Secret a minute or two apart, and the elected replica's may be the last. */
+const mountsAgreeMs = 3 * 60_000;
+
+/** Oldest first. A certificate from a new authority waits until that authority has surely been published. */
+export function mountedToServe<T extends Sighting>(all: readonly T[], now: number): T | undefined {
+  const settled = all.findLast(({ seenAt }) => now >= seenAt + mountsAgreeMs) ?? all[0];
+  return all.findLast(({ ca }) => ca === settled?.ca);
+}
+
+/** Those that some replica may still serve. */
+export function mountedInUse<T extends Sighting>(all: readonly T[], now: number): T[] {
+  return all.filter((_, at) => now < (all[at + 1]?.seenAt ?? now) + 3 * mountsAgreeMs);
+}

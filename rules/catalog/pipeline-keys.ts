@@ -17,13 +17,23 @@ export interface NamedText {
 }
 
 /** Checks that the three key files belong together. Otherwise the pipeline would run, and no cluster would obey it. */
-export function pipelineKeysFrom(files: Record<"root" | "list" | "signing", NamedText>): PipelineKeys {
+export function pipelineKeysFrom(files: { root: NamedText; list: NamedText; signing?: NamedText }): PipelineKeys {
   const root = rootKeyring(files.root.text, files.root.name);
   const list = tryOpen(records.keyList, Buffer.from(files.list.text), root);
   if (!list)
     throw new HallpassError("untrusted", `${files.list.name} is not a key list that ${files.root.name} signed.`);
 
   const keyring = keyringOf(list.value);
+  if (!files.signing) {
+    return {
+      root,
+      list,
+      keyring,
+      get signer(): Signer {
+        throw new Error("this function does not declare that it uses the signing key");
+      },
+    };
+  }
   const signer = signerFrom(files.signing.text, files.signing.name);
   if (!keyring.has(signer.keyId)) {
     throw new HallpassError("untrusted", `${files.signing.name} is not in ${files.list.name}. Use a key that is.`);

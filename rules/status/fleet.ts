@@ -34,7 +34,7 @@ export class FleetView {
 
   get pipelineProblem(): string | null {
     const { workers, now } = this.#records;
-    if (!workers || now > workers.seenAt + workerSettingsMs)
+    if (!workers || now > workers.seenAt + (workers.holdsMs ?? workerSettingsMs))
       return "No worker is running, so no change reaches a cluster.";
     return workers.fault
       ? `The workers keep their old configuration, since the new one is faulty: ${workers.fault}`

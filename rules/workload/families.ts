@@ -15,11 +15,13 @@ export interface Member {
 
 /** What people think of as one workload: a Deployment, say, and the Pods of its ReplicaSets. */
 export interface Family {
-  /** `Deployment` and its name, even for Pods whose controller is of a kind that we do not read. */
+  /** `Deployment` and its name, or the kind of a controller of Pods that we do not read. */
   head: Pick<Workload, "kind" | "name" | "namespace">;
   /** Its template if it has one, and then one Pod of each shape. */
   workloads: Workload[];
 }
+
+const replicaKinds = ["Pod", "ReplicaSet", "Job"];
 
 export function familiesOf(members: Member[]): Family[] {
   const byUid = new Map(members.map((member) => [member.uid, member]));
@@ -32,8 +34,10 @@ export function familiesOf(members: Member[]): Family[] {
     const { workload } = member;
     // A ReplicaSet or a Job holds a revision of its owner's template. What runs of it shows in its Pods.
     if (top !== member && workload.kind !== "Pod") continue;
-    const { kind, name } = top.owner ?? top.workload;
-    const key = top.owner?.uid ?? top.uid;
+    // An operator's DaemonSets are workloads of their own, and must not share their privileges. Its Pods are replicas.
+    const owner = replicaKinds.includes(top.workload.kind) ? top.owner : undefined;
+    const { kind, name } = owner ?? top.workload;
+    const key = owner ? `${owner.uid} ${workload.namespace} ${serviceAccountOf(top.workload)}` : top.uid;
     const family = families.get(key) ?? {
       head: { kind, name, namespace: workload.namespace },
       workloads: [],

@@ -6,6 +6,7 @@ const benchmarks = {
   propagation: () => import("./propagation.ts"),
   sources: () => import("./sources.ts"),
   admission: () => import("./admission/run.ts"),
+  lambda: () => import("./lambda.ts"),
   check: () => import("./check.ts"),
 };
 

@@ -15,6 +15,7 @@ import { createAuthority, issueCertificate } from "../../clients/tls/certificate
 import { isReady } from "../../infra/local/cluster-agent.ts";
 import { loopback } from "../../infra/local/ports.ts";
 import { dayMs } from "../../rules/allowlist/terms.ts";
+import { leaderLeases } from "../../schemas/cluster-state.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, documentsIn, pod, yaml } from "../support/objects.ts";
@@ -112,6 +113,10 @@ describeWith(clusterPrograms, "running for years", () => {
     const leaders = async (...names) =>
       (await pMap(names, async (name) => ((await it.metric("sync_leader", urls[name])) ? name : []))).flat();
     expect(await leaders("clusterAgent", "b", "c")).toEqual(["clusterAgent"]);
+
+    await it.api.delete(leasesIn("hallpass"), leaderLeases.sync);
+    for (let look = 0; look < 15; look++, await pause(200))
+      expect(await leaders("clusterAgent", "b", "c")).toEqual(["clusterAgent"]);
 
     await it.restartAgent();
     await install("after-a-stop");

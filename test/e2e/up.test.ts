@@ -149,7 +149,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
         status: 2,
         stderr: expect.stringContaining("seems to run Hallpass already"),
       });
-      expect((await api.list({ resource: resources.crds })).items).toEqual([]);
+      expect(await listAll(api, resources.crds)).toEqual([]);
       await api.apply(resources.namespaces, {
         metadata: { name: "hallpass", labels: { "sync.hallpass.io/local-stack": "one-that-stopped" } },
       });

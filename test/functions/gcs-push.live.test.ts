@@ -85,7 +85,7 @@ describeWith(["nats-server"], "a worker with a GCS source", () => {
   test("takes up a changed configuration by itself, and keeps the old one while the new is faulty", () =>
     following(async (names) => {
       const text = readFileSync(site.folder.path("hallpass.yaml"), "utf8");
-      site.folder.write("hallpass.yaml", `${text}typo: 1\n`);
+      site.folder.write("hallpass.yaml", `${text}dockerConfig: typo.json\n`);
       await expect
         .poll(() => readFileSync(site.processes.logOf("worker"), "utf8"))
         .toContain("the old one stays in force");

@@ -22,7 +22,10 @@ export class Heartbeat {
     this.#writer = new Rerunner(() => this.#renew(), onError, context.signal);
   }
 
-  /** Without a Lease the sync role does not wait for this replica, so it should get no reviews. */
+  get wasEverHeld(): boolean {
+    return Number.isFinite(this.#renewedAt);
+  }
+
   get isHeld(): boolean {
     return performance.now() - this.#renewedAt < leaseMs;
   }

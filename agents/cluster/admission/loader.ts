@@ -34,6 +34,14 @@ export class Loader {
     );
   }
 
+  /**
+   * The Lease is first written by the first load. After that, trouble with Leases alone must not take every replica out of
+   * service, but one that has lost its watch as well may be missing a removal.
+   */
+  get isReady(): boolean {
+    return this.heartbeat.isHeld || (this.heartbeat.wasEverHeld && this.#secrets.isFollowing);
+  }
+
   async run(): Promise<void> {
     await this.#secrets.run(this.#context.signal);
   }

@@ -44,8 +44,7 @@ export async function runAdmission(settings: AdmissionSettings, context: AgentCo
     isDraining: () => stopping.aborted,
   });
   const serving = new Serving(server, settings, context);
-  // The Lease is first written by the first load, so holding it also means that allowlists are loaded.
-  probes.readyOnlyIf(() => loader.heartbeat.isHeld && serving.isSecured);
+  probes.readyOnlyIf(() => loader.isReady && serving.isSecured);
 
   await listen(server, settings, "admission");
   log.info({ port: settings.port }, "admission has started");

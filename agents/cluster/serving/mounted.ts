@@ -5,7 +5,10 @@ import { isDeepStrictEqual } from "node:util";
 import { pause } from "../../../clients/pause.ts";
 import type { KeyPairPem } from "../../../clients/tls/certificates.ts";
 import { belongTogether } from "../../../clients/tls/certificates.ts";
+import type { Sighting } from "../../../rules/admission/rotation.ts";
+import { mountedInUse, mountedToServe } from "../../../rules/admission/rotation.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
+import { unique } from "../../../rules/text/order.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
 import type { Certificates } from "./certificates.ts";
@@ -16,7 +19,7 @@ const lookEveryMs = 1000;
 export class MountedCertificates implements Certificates {
   readonly #files: { certificate: string; key: string; ca?: string };
   readonly #context: AgentContext;
-  #pair: (KeyPairPem & { ca?: string }) | undefined;
+  #seen: (KeyPairPem & Sighting)[] = [];
 
   constructor(files: { certificate: string; key: string; ca?: string }, context: AgentContext) {
     this.#files = files;
@@ -31,7 +34,7 @@ export class MountedCertificates implements Certificates {
         reported = "";
       } catch (cause) {
         const message = `Cannot serve with ${this.#files.certificate} and ${this.#files.key}: ${messageOf(cause)}. Check both files.`;
-        if (!this.#pair) throw new HallpassError("invalid", message, { cause });
+        if (this.#seen.length === 0) throw new HallpassError("invalid", message, { cause });
         if (message !== reported) log.warn({ error: message }, "the old certificate stays in use");
         reported = message;
       }
@@ -39,11 +42,12 @@ export class MountedCertificates implements Certificates {
   }
 
   current(): KeyPairPem | undefined {
-    return this.#pair;
+    return mountedToServe(this.#seen, Date.now());
   }
 
   async maintain(publish: (bundle: string | undefined) => Promise<boolean>): Promise<void> {
-    if (this.#pair) await publish(this.#pair.ca);
+    const authorities = unique(mountedInUse(this.#seen, Date.now()).flatMap(({ ca }) => ca?.trim() ?? []));
+    if (this.#seen.length > 0) await publish(authorities.map((ca) => `${ca}\n`).join("") || undefined);
   }
 
   async #read(): Promise<void> {
@@ -54,11 +58,12 @@ export class MountedCertificates implements Certificates {
       key: await read(files.key),
       ca: files.ca && (await read(files.ca)),
     };
-    if (isDeepStrictEqual(pair, this.#pair)) return;
+    const last = this.#seen.at(-1);
+    if (isDeepStrictEqual({ ...pair, seenAt: last?.seenAt }, last)) return;
     // The two files may be caught between their writes, and an empty one would pass for none.
     if (!belongTogether(pair)) throw new Error("they are not a certificate and its key, in PEM form");
     createSecureContext({ cert: pair.certificate, key: pair.key });
     if (pair.ca !== undefined) new X509Certificate(pair.ca);
-    this.#pair = pair;
+    this.#seen = [...mountedInUse(this.#seen, Date.now()), { ...pair, seenAt: Date.now() }];
   }
 }

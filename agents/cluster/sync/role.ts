@@ -112,7 +112,7 @@ class Sync {
 
     const stored = await this.#agreeOnTrust();
     const synchronizers = synchronizersIn(this.#synchronizers.items);
-    const writes = new Writes();
+    const writes = new Writes(this.#context.signal);
     const hasRead = this.#catalog.readSoFar();
     const plan = this.#plan(stored, synchronizers, hasRead);
     if (plan) await this.#install(plan, writes);

@@ -15,13 +15,21 @@ export class Writes {
   /** Whether any failed for a reason other than that we were a moment behind. */
   #isNotable = false;
 
+  readonly #signal: AbortSignal;
+
+  /** Once the signal aborts, another replica may lead, and no more writes are started. */
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
   async make(writes: Write[]): Promise<void> {
+    this.#signal.throwIfAborted();
     const attempt = ({ subject, run }: Write) =>
       run().catch((error: unknown) => {
         this.failures.set(subject, messageOf(error));
         this.#isNotable ||= !hasStatus(error, 409) && !hasStatus(error, 404);
       });
-    await pMap(writes, attempt, { concurrency: 8 });
+    await pMap(writes, attempt, { concurrency: 8, signal: this.#signal });
   }
 
   throwIfNotable(): void {

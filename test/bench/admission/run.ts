@@ -37,6 +37,8 @@ export async function run() {
   const cluster = await startCluster({ progress: console.error });
   try {
     const { folder, processes } = cluster.stack.site;
+    await cluster.api.delete(resources.webhooks, "hallpass");
+    await cluster.addNamespace("tools");
     const pods = await corpusPods(cluster.api);
     const reviews = {
       admitted: folder.write("admitted.jsonl", pods.map(reviewOf).join("\n")),
@@ -128,7 +130,6 @@ async function startAgent({ api, stack }, name, documents) {
     `${name}.yaml`,
     yaml({ ...settings, namespace: name, kubernetes: { kubeconfig: stack.description.kubeconfig } }),
   );
-  await api.delete(resources.webhooks, "hallpass");
   startPinned(
     stack.site,
     name,

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import pMap from "p-map";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
@@ -6,8 +5,9 @@ import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { valueAt, withoutUnset } from "../../../rules/documents/values.ts";
 import { generateAllowlist } from "../../../rules/generation/generate.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
+import { resourceOf } from "../../support/cluster.ts";
 import { corpusFiles, corpusPath } from "../../support/corpus.ts";
-import { documentsIn, needsIn, workloadOf } from "../../support/objects.ts";
+import { controllerFor, documentsIn, needsIn, workloadOf } from "../../support/objects.ts";
 
 const podCount = 10;
 
@@ -30,13 +30,16 @@ export async function corpusPods(api: KubeApi) {
         ...metadata,
         name,
         namespace: undefined,
-        ownerReferences: [{ apiVersion: "apps/v1", kind: "DaemonSet", name, uid: randomUUID(), controller: true }],
       },
       spec: { ...spec, serviceAccountName: undefined, serviceAccount: undefined, priorityClassName: undefined },
     };
     const call = { method: "POST", path: "/api/v1/namespaces/kube-system/pods", query: { dryRun: "All" }, body };
     const { body: filledIn } = await api.call(call);
-    return { ...filledIn, metadata: { ...filledIn.metadata, namespace: "tools" } };
+    // A denial is compared with the owner's template, so there must be one.
+    const owner = controllerFor("DaemonSet", { ...body, metadata: { ...body.metadata, namespace: "tools" } });
+    const { uid } = (await api.put(resourceOf(owner), owner)).metadata;
+    const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name, uid, controller: true }];
+    return { ...filledIn, metadata: { ...filledIn.metadata, namespace: "tools", ownerReferences } };
   });
 }
 

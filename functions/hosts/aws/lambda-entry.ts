@@ -1,0 +1,16 @@
+import { functions } from "../../table.ts";
+import type { Deployment } from "./deployment.ts";
+import { readDeployment } from "./deployment.ts";
+import type { Handler } from "./lambda.ts";
+import { functionHandler, pushHandler } from "./lambda.ts";
+
+const deployment = readDeployment(import.meta.dirname);
+
+export const handler = handlerOf(deployment);
+
+function handlerOf(deployment: Deployment): Handler {
+  const fn = functions.find(({ name }) => name === deployment.function);
+  if (fn) return functionHandler(fn, deployment);
+  if (deployment.config.gcsPush) return pushHandler(deployment.config.gcsPush, deployment);
+  throw new Error("the deployment names no function");
+}

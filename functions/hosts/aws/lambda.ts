@@ -1,0 +1,89 @@
+import pMap from "p-map";
+import { createLog } from "../../../clients/logs/log.ts";
+import type { DispatchedBatch } from "../../../schemas/aws.ts";
+import { lambdaEvent, urlEvent } from "../../../schemas/aws.ts";
+import { HallpassError, messageOf } from "../../../schemas/errors.ts";
+import type { GcsPushSettings } from "../../../schemas/pipeline-config.ts";
+import { stateRecords } from "../../../schemas/state.ts";
+import { stateKeys, subjects } from "../../../schemas/subjects.ts";
+import type { Clients, PipelineFunction } from "../../function.ts";
+import { receivePush } from "../../gcs-push.ts";
+import { writeState } from "../../state.ts";
+import { attempt } from "../attempt.ts";
+import { settingsOf } from "../precedence.ts";
+import type { Deployment } from "./deployment.ts";
+import { Instance } from "./instance.ts";
+
+/** It takes one parameter: Node 24's runtime rejects a handler that asks for a callback. */
+export type Handler = (event: unknown) => Promise<unknown>;
+
+const concurrency = 16;
+
+export function functionHandler(fn: PipelineFunction, deployment: Deployment): Handler {
+  const instance = new Instance(deployment, fn.uses, createLog(fn.name));
+  return async (raw) => {
+    const event = lambdaEvent.safeParse(raw).data;
+    if (!event) throw new HallpassError("invalid", "the event is not from the dispatcher, SQS or a schedule");
+    return instance.run<unknown>((clients) => {
+      if ("hallpass" in event) return fromDispatcher(fn, event, clients);
+      return "Records" in event ? fromQueue(fn, event.Records, clients) : onSchedule(fn, clients);
+    });
+  };
+}
+
+async function fromDispatcher(fn: PipelineFunction, { deliveries }: DispatchedBatch, clients: Clients) {
+  if (fn.on.type === "schedule") await announceSettings(clients);
+  const decoded = deliveries.map((delivery) => ({ ...delivery, data: Buffer.from(delivery.data, "base64") }));
+  return { outcomes: await pMap(decoded, (delivery) => attempt(fn, delivery, clients), { concurrency }) };
+}
+
+/** SQS deletes every message that is not named. It retries the rest, and in the end moves them to its dead letters. */
+async function fromQueue(fn: PipelineFunction, records: { messageId: string; body: string }[], clients: Clients) {
+  const failureOf = async ({ messageId, body }: (typeof records)[number]) => {
+    try {
+      await fn.run({ subject: subjects.s3Events, data: Buffer.from(body), storedAt: clients.now() }, clients);
+      return [];
+    } catch (error) {
+      clients.log.warn({ messageId, error: messageOf(error) }, "a notification failed");
+      return [{ itemIdentifier: messageId }];
+    }
+  };
+  return { batchItemFailures: (await pMap(records, failureOf, { concurrency })).flat() };
+}
+
+async function onSchedule(fn: PipelineFunction, clients: Clients): Promise<void> {
+  await announceSettings(clients);
+  await fn.run(
+    { subject: fn.on.subject, data: Buffer.from(JSON.stringify({ version: 1 })), storedAt: clients.now() },
+    clients,
+  );
+}
+
+/** Tells `status` which settings are in force. A deployment replaces every instance, so none need stand by for another. */
+async function announceSettings(clients: Clients): Promise<void> {
+  const key = stateKeys.workerSettings;
+  const record = {
+    ...settingsOf(clients),
+    seenAt: clients.now(),
+    holdsMs: 3 * Math.max(clients.config.reconcileEvery, 60_000),
+  };
+  await writeState(stateRecords.workerSettings, key, record, (await clients.state.get(key)).revision, clients);
+}
+
+/** For a function URL that Pub/Sub pushes to. */
+export function pushHandler(settings: GcsPushSettings, deployment: Deployment): Handler {
+  const log = createLog("gcs-push");
+  const instance = new Instance(deployment, [], log);
+  const authenticate = import("../../../clients/buckets/push-token.ts").then(({ pushAuthenticator }) =>
+    pushAuthenticator(settings),
+  );
+  return async (raw) => {
+    const { headers, body, isBase64Encoded, requestContext } = urlEvent.parse(raw);
+    if (requestContext.http.method !== "POST") return { statusCode: 405 };
+    const push = {
+      authorization: headers.authorization,
+      readBody: async () => Buffer.from(body, isBase64Encoded ? "base64" : "utf8").toString(),
+    };
+    return { statusCode: await instance.run(async (clients) => receivePush(push, await authenticate, clients)) };
+  };
+}

@@ -1,0 +1,45 @@
+import type { Log } from "../../clients/logs/log.ts";
+import type { Bus } from "../../clients/nats/bus.ts";
+import { jetStreamBus } from "../../clients/nats/bus.ts";
+import type { Connection } from "../../clients/nats/connection.ts";
+import type { Delivery, Outcome } from "../../clients/nats/work-queue.ts";
+import { consumeWork } from "../../clients/nats/work-queue.ts";
+import { backoffMs, pause } from "../../clients/pause.ts";
+import { messageOf } from "../../schemas/errors.ts";
+import type { PipelineFunction } from "../function.ts";
+
+export interface Host {
+  connection: Connection;
+  /** Runs first, and again after each reconnection. */
+  prepare(): Promise<void>;
+  handle(delivery: Delivery): Promise<Outcome>;
+  log: Log;
+}
+
+const concurrency = 32;
+
+/** Feeds a function's messages to a host, from a durable consumer, until the signal aborts. */
+export async function serve(
+  fn: PipelineFunction,
+  { connection, prepare, handle, log }: Host,
+  signal: AbortSignal,
+): Promise<void> {
+  const { type, stream, subject } = fn.on;
+  const consumer = { name: fn.name, stream, subject, concurrency: type === "schedule" ? 1 : concurrency, handle };
+  for (let failures = 0; !signal.aborted; ) {
+    try {
+      await prepare();
+      // Anything may have happened while we were away, so a scheduled function also runs now.
+      if (type === "schedule") await sendTick(fn, jetStreamBus(connection));
+      await consumeWork(connection, consumer, signal);
+      failures = 0;
+    } catch (error) {
+      log.warn({ function: fn.name, error: messageOf(error) }, "cannot take work from JetStream, and will try again");
+      await pause(backoffMs(++failures), signal);
+    }
+  }
+}
+
+export function sendTick({ on }: PipelineFunction, bus: Bus, id?: string): Promise<void> {
+  return bus.publish(on.subject, Buffer.from(JSON.stringify({ version: 1 })), id);
+}

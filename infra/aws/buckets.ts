@@ -1,0 +1,121 @@
+import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
+import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import {
+  BlockPublicAccess,
+  Bucket,
+  BucketEncryption,
+  type BucketProps,
+  CfnBucket,
+  type IBucket,
+} from "aws-cdk-lib/aws-s3";
+import { Queue, QueueEncryption } from "aws-cdk-lib/aws-sqs";
+import { Construct } from "constructs";
+import { printable } from "../../rules/text/printable.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { SourceConfig } from "../../schemas/source-config.ts";
+import { locationOf } from "../../schemas/source-config.ts";
+
+/** A source whose files are in S3. */
+export interface S3Source {
+  name: string;
+  bucket: IBucket;
+  prefix: string;
+  /** The configuration gave a folder, so its functions must be told the bucket's name. */
+  isNamedByStack: boolean;
+}
+
+const events = ["s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:LifecycleExpiration:*"];
+
+/** The sources' buckets, the archive, and the queue of their notifications. */
+export class Buckets extends Construct {
+  readonly sources: S3Source[];
+  readonly archive: Bucket;
+  readonly queue: Queue;
+  readonly deadLetters: Queue;
+  readonly #accessLogs: Bucket;
+  readonly #byName = new Map<string, IBucket>();
+
+  /** `visibility` is how long a message that a function has taken stays hidden. */
+  constructor(scope: Construct, id: string, config: PipelineConfig, visibility: Duration) {
+    super(scope, id);
+    // The older way to deliver access logs needs ACLs.
+    this.node.setContext("@aws-cdk/aws-s3:serverAccessLogsUseBucketPolicy", true);
+    const secured = { enforceSSL: true, encryption: QueueEncryption.SQS_MANAGED };
+    this.deadLetters = new Queue(this, "DeadLetters", { ...secured, retentionPeriod: Duration.days(14) });
+    this.queue = new Queue(this, "Notifications", {
+      ...secured,
+      visibilityTimeout: visibility,
+      deadLetterQueue: { queue: this.deadLetters, maxReceiveCount: 5 },
+    });
+    // A new bucket's name is not known before it exists, and it cannot exist before this policy does.
+    this.queue.addToResourcePolicy(
+      new PolicyStatement({
+        principals: [new ServicePrincipal("s3.amazonaws.com")],
+        actions: ["sqs:SendMessage"],
+        resources: [this.queue.queueArn],
+        conditions: { StringEquals: { "aws:SourceAccount": Stack.of(this).account } },
+      }),
+    );
+
+    this.#accessLogs = this.#create("AccessLogs", {
+      versioned: false,
+      lifecycleRules: [{ expiration: Duration.days(400) }],
+    });
+    this.archive = this.#create("Archive", {
+      serverAccessLogsBucket: this.#accessLogs,
+      serverAccessLogsPrefix: "archive/",
+    });
+    this.sources = config.sources.flatMap((source) => this.#sourceFor(source, config.aws.existingBuckets) ?? []);
+    const stray = config.aws.existingBuckets.find((name) => !this.#byName.has(name));
+    if (stray)
+      throw new HallpassError(
+        "invalid",
+        `aws.existingBuckets: no source is in the bucket ${printable(stray)}. Correct the name.`,
+      );
+  }
+
+  #sourceFor(source: SourceConfig, existing: string[]): S3Source | undefined {
+    const { name, bucket: url, prefix } = locationOf(source);
+    if (source.endpoint || url?.startsWith("gs:")) return undefined;
+    const bucketName = url?.slice("s3://".length);
+    if (!bucketName)
+      return { name, prefix, bucket: this.#notifying(`Source-${name}`, undefined), isNamedByStack: true };
+
+    const id = `Bucket-${bucketName}`;
+    const bucket =
+      this.#byName.get(bucketName) ??
+      (existing.includes(bucketName) ? Bucket.fromBucketName(this, id, bucketName) : this.#notifying(id, bucketName));
+    this.#byName.set(bucketName, bucket);
+    return { name, prefix, bucket, isNamedByStack: false };
+  }
+
+  /** CDK's own way to notify would add a function that may change any bucket's notifications. */
+  #notifying(id: string, bucketName: string | undefined): Bucket {
+    const bucket = this.#create(id, {
+      bucketName,
+      serverAccessLogsBucket: this.#accessLogs,
+      serverAccessLogsPrefix: `${id}/`,
+    });
+    const resource = bucket.node.defaultChild;
+    if (resource instanceof CfnBucket) {
+      resource.notificationConfiguration = {
+        queueConfigurations: events.map((event) => ({ event, queue: this.queue.queueArn })),
+      };
+      // S3 tries the queue as it takes the setting.
+      resource.node.addDependency(this.queue.node.findChild("Policy"));
+    }
+    return bucket;
+  }
+
+  #create(id: string, props: BucketProps): Bucket {
+    return new Bucket(this, id, {
+      versioned: true,
+      encryption: BucketEncryption.S3_MANAGED,
+      blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+      enforceSSL: true,
+      removalPolicy: RemovalPolicy.RETAIN,
+      ...props,
+    });
+  }
+}

@@ -1,0 +1,85 @@
+import type { Duration } from "aws-cdk-lib";
+import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
+import { Construct } from "constructs";
+import type { Use } from "../../functions/function.ts";
+import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
+import { awsNames, bucketVariable } from "../../schemas/aws.ts";
+import { accept, allow, allowSecrets, logGroupIn, wildcardFinding } from "./access.ts";
+import type { S3Source } from "./buckets.ts";
+import { withBundle } from "./bundles.ts";
+import type { Network } from "./network.ts";
+
+export interface FunctionProps {
+  name: string;
+  uses: readonly Use[];
+  timeout: Duration;
+  deployment: Deployment;
+  sources: S3Source[];
+  network: Network;
+}
+
+const networkActions = [
+  "CreateNetworkInterface",
+  "DescribeNetworkInterfaces",
+  "DescribeSubnets",
+  "DeleteNetworkInterface",
+  "AssignPrivateIpAddresses",
+  "UnassignPrivateIpAddresses",
+];
+
+/** One Lambda, with a role that has only what it uses. */
+export class HallpassFunction extends Construct {
+  readonly lambda: Lambda;
+
+  constructor(scope: Construct, { name, uses, timeout, deployment, sources, network }: FunctionProps) {
+    super(scope, name);
+    const role = new Role(this, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
+    const logGroup = logGroupIn(this);
+    logGroup.grantWrite(role);
+    allowSecrets(role, deployment);
+    if (uses.includes("sources")) for (const source of sources) allowReading(role, source);
+    if (!network.isPublic) {
+      allow(
+        role,
+        networkActions.map((action) => `ec2:${action}`),
+        ["*"],
+      );
+      accept(role, { "IAM5[Resource::*]": "Lambda needs these on every resource to attach a function to a VPC." });
+    }
+
+    accept(this, { L1: "The bundles are built for Node 24, and tested on it." });
+
+    const named = sources.filter(({ isNamedByStack }) => isNamedByStack);
+    this.lambda = withBundle(
+      "lambda",
+      deployment,
+      (folder) =>
+        new Lambda(this, "Function", {
+          functionName: awsNames.lambda(deployment.config.aws.name, name),
+          runtime: Runtime.NODEJS_24_X,
+          architecture: Architecture.ARM_64,
+          code: Code.fromAsset(folder),
+          handler: "index.handler",
+          memorySize: 1024,
+          timeout,
+          role,
+          logGroup,
+          environment: Object.fromEntries(named.map(({ name, bucket }) => [bucketVariable(name), bucket.bucketName])),
+          ...(!network.isPublic && {
+            vpc: network.vpc,
+            vpcSubnets: network.subnets,
+            securityGroups: [network.securityGroup],
+          }),
+        }),
+    );
+  }
+}
+
+/** Without the right to list, S3 answers 403 for a deleted file, which counts as an outage. */
+function allowReading(role: Role, { bucket, prefix }: S3Source): void {
+  const objects = bucket.arnForObjects(`${prefix}*`);
+  allow(role, ["s3:GetObject"], [objects]);
+  allow(role, ["s3:ListBucket"], [bucket.bucketArn]);
+  accept(role, { [wildcardFinding(role, objects)]: "Any file in a source may be an allowlist." });
+}

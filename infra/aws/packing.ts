@@ -1,0 +1,61 @@
+import { readFileSync } from "node:fs";
+import type { Use } from "../../functions/function.ts";
+import { sha256 } from "../../rules/catalog/keys.ts";
+import { decodeText } from "../../rules/documents/decode.ts";
+import type { SecretGroup } from "../../schemas/aws.ts";
+import { secretGroups } from "../../schemas/aws.ts";
+import { mapFiles } from "../../schemas/config-files.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+
+/** A configuration's files, sorted into what may travel with the code and what only Secrets Manager may hold. */
+export interface Packed {
+  config: PipelineConfig;
+  files: Record<string, string>;
+  /** The path of each secret file, by its group and name. Whoever deploys need not have them. */
+  secrets: Map<SecretGroup, Record<string, string>>;
+}
+
+export function pack(original: PipelineConfig): Packed {
+  refuseUnportable(original);
+  const files: Packed["files"] = {};
+  const secrets: Packed["secrets"] = new Map();
+  const config = mapFiles(original, (path, group) => {
+    if (!group) {
+      const text = decodeText(readFileSync(path));
+      if (text.includes("PRIVATE KEY"))
+        throw new HallpassError(
+          "invalid",
+          `${path} holds a private key, and would be deployed with the code. Give its public half.`,
+        );
+      const name = `public-${sha256(text).slice(0, 16)}`;
+      files[name] = text;
+      return name;
+    }
+    const inGroup = secrets.get(group) ?? {};
+    const name = `${group}-${Object.keys(inGroup).length}`;
+    secrets.set(group, { ...inGroup, [name]: path });
+    return name;
+  });
+  const sources = config.sources.map((source) => ({ ...source, folder: source.folder && "bucket" }));
+  return { config: { ...config, sources, nats: { ...config.nats, observer: undefined } }, files, secrets };
+}
+
+function refuseUnportable({ nats, sources, exports }: PipelineConfig): void {
+  const refuse = (message: string) => new HallpassError("invalid", message);
+  if (nats.url.includes("@"))
+    throw refuse("nats.url holds a password, which would be deployed with the code. Use nats.credentials.");
+  for (const { name, profile } of sources) {
+    if (profile)
+      throw refuse(`The source ${name} names an AWS profile, and a function has only its role. Remove profile.`);
+  }
+  for (const { name, url, endpoint, credentials } of [...sources, ...exports]) {
+    if (url?.startsWith("gs:") && !credentials && !endpoint)
+      throw refuse(`${name} is in GCS, and on AWS there are no default Google credentials. Give it credentials.`);
+  }
+}
+
+/** In the order in which they must be written. */
+export function secretsFor(uses: readonly Use[], { secrets }: Packed): SecretGroup[] {
+  return secretGroups.filter((group) => secrets.has(group) && (group === "connection" || uses.includes(group)));
+}

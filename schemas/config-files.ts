@@ -1,0 +1,30 @@
+import type { SecretGroup } from "./aws.ts";
+import type { PipelineConfig } from "./pipeline-config.ts";
+
+/** Gives each file that a configuration names another name. A file is a secret if `rename` is told its group. */
+export function mapFiles(
+  config: PipelineConfig,
+  rename: (file: string, group?: SecretGroup) => string,
+): PipelineConfig {
+  const optional = (file: string | undefined, group?: SecretGroup) => file && rename(file, group);
+  const all = (files: string[]) => files.map((file) => rename(file));
+  const { nats, keys } = config;
+  return {
+    ...config,
+    nats: { ...nats, credentials: optional(nats.credentials, "connection"), ca: optional(nats.ca) },
+    // The list is public, but it changes with the key and must not wait for a deployment.
+    keys: { root: rename(keys.root), list: rename(keys.list, "connection"), signing: rename(keys.signing, "signing") },
+    sources: config.sources.map((source) => ({
+      ...source,
+      credentials: optional(source.credentials, "sources"),
+      signedBy: source.signedBy && all(source.signedBy),
+    })),
+    registries: config.registries.map((registry) => ({
+      ...registry,
+      ca: optional(registry.ca),
+      signedBy: registry.signedBy.map((rule) => ({ ...rule, keys: all(rule.keys) })),
+    })),
+    dockerConfig: optional(config.dockerConfig, "registries"),
+    exports: config.exports.map((target) => ({ ...target, credentials: optional(target.credentials, "exports") })),
+  };
+}

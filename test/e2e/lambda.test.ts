@@ -1,0 +1,129 @@
+import { readFileSync } from "node:fs";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { isListening } from "../../infra/local/ports.ts";
+import { dispatcherLog } from "../../schemas/aws.ts";
+import { subjects } from "../../schemas/subjects.ts";
+import { startAws, synthesize } from "../support/aws.ts";
+import { resourceOf, startCluster } from "../support/cluster.ts";
+import { hallpass } from "../support/command.ts";
+import { startPubSub } from "../support/gcs.ts";
+import { pipelineTarget, startMinio } from "../support/minio.ts";
+import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
+import { allowlist, pod, yaml } from "../support/objects.ts";
+import { testSite } from "../support/site.ts";
+
+describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk synth made, on Node 24", () => {
+  const site = testSite();
+  let it: Awaited<ReturnType<typeof startCluster>>;
+  let [aws, buckets, pubSub] = [];
+
+  const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
+  const admits = async (image) => (await it.denial(pod({ container: { image } }))) === undefined;
+  const run = (...args) =>
+    hallpass([...args, "--config", it.stack.site.folder.path("hallpass.yaml")], {
+      env: { ...process.env, ...aws.envFor("operator") },
+    });
+  const sqs = (...bodies) => ({
+    Records: bodies.map((body, at) => ({ eventSource: "aws:sqs", messageId: `m${at}`, body })),
+  });
+  const notification = (key) =>
+    JSON.stringify({ Records: [{ eventVersion: "2.1", s3: { bucket: { name: "quiet" }, object: { key } } }] });
+
+  beforeAll(async () => {
+    [aws, pubSub] = [await startAws(site), await startPubSub(site.defer)];
+    it = await startCluster({
+      async pipeline(stackSite, nats) {
+        const minio = await startMinio(stackSite, pipelineTarget(nats));
+        buckets = { loud: await minio.createBucket("loud", "PIPELINE"), quiet: await minio.createBucket("quiet") };
+        const sources = Object.keys(buckets).map((name) => ({ name, url: `s3://${name}`, endpoint: minio.endpoint }));
+        const paths = ["s3://loud/*", "s3://quiet/*"];
+        return {
+          sources,
+          approvedPaths: paths,
+          alwaysInstall: paths,
+          gcsPush: pubSub.settings,
+          retryDelays: ["200ms", "2s", "5s"],
+        };
+      },
+    });
+    await it.processes.stop("worker");
+    await it.addNamespace("tools");
+    expect((await run("secrets", "push")).stdout).toContain("hallpass/signing/files");
+    await aws.deploy(await synthesize(site, it.stack.site.folder.path("hallpass.yaml")));
+  });
+  afterAll(async () => {
+    await site.close();
+    await it?.stop();
+  });
+
+  test("carry an upload from MinIO through NATS to the API server, and the cluster's reports back", async () => {
+    await buckets.loud.put("a.yaml", file("first"));
+    expect(await run("status", "--wait", "s3://loud/a.yaml", "--timeout", "30s")).toMatchObject({ status: 0 });
+    await it.api.put(resourceOf(pod()), pod({ metadata: { name: "real" }, container: { image: "first" } }));
+    await expect
+      .poll(async () => (await run("events", "--since", "1h", "--type", "admitted")).stdout)
+      .toContain("by first");
+  });
+
+  test("one bad record from SQS fails alone", async () => {
+    await buckets.quiet.put("b c.yaml", file("queued"));
+    const event = sqs("junk", notification("b+c.yaml"), JSON.stringify({ Event: "s3:TestEvent" }));
+    expect(await aws.invoke("hallpass-verify-upload", event)).toEqual({
+      result: { batchItemFailures: [{ itemIdentifier: "m0" }] },
+    });
+    await expect.poll(() => admits("queued")).toBe(true);
+  });
+
+  test("and so does one from the dispatcher, which an alarm can count", async () => {
+    const connection = await site.connect(it.stack.nats.url, it.stack.nats.pipelineCredentials);
+    await buckets.quiet.put("d.yaml", file("dispatched"));
+    await Promise.all(
+      ["junk", notification("d.yaml")].map((text) =>
+        jetStreamBus(connection).publish(subjects.s3Events, Buffer.from(text)),
+      ),
+    );
+    await expect.poll(() => admits("dispatched")).toBe(true);
+    expect((await run("dead-letters", "list", "-o", "json")).json()).toMatchObject([
+      { function: "verify-upload", message: "junk" },
+    ]);
+    const logged = readFileSync(site.processes.logOf("dispatcher"), "utf8");
+    expect(Object.values(dispatcherLog).filter((message) => !logged.includes(`"msg":"${message}"`))).toEqual([]);
+  });
+
+  test("the schedule finds what no event told of, even after a thaw with a dead connection", async () => {
+    const { pids } = site.processes;
+    process.kill(pids["hallpass-reconcile"], "SIGSTOP");
+    await it.processes.stop("nats");
+    it.processes.start("nats");
+    await it.processes.waitUntil("nats", () => isListening(Number(new URL(it.stack.nats.url).port)));
+    await buckets.quiet.put("e.yaml", file("scheduled"));
+    process.kill(pids["hallpass-reconcile"], "SIGCONT");
+    expect(await aws.invoke("hallpass-reconcile", { source: "aws.events" })).toEqual({ result: {} });
+    await expect.poll(() => admits("scheduled")).toBe(true);
+  });
+
+  test("a function's own failure, which has the status 200, acknowledges nothing", async () => {
+    await site.processes.stop("hallpass-publish");
+    await buckets.loud.put("f.yaml", file("patient"));
+    await expect
+      .poll(() => readFileSync(site.processes.logOf("dispatcher"), "utf8"))
+      .toContain("hallpass-publish failed");
+    site.processes.start("hallpass-publish");
+    await expect.poll(() => admits("patient")).toBe(true);
+  });
+
+  test("the endpoint for pushes checks Google's token", async () => {
+    const push = async (token, method = "POST") => {
+      const event = {
+        headers: { authorization: `Bearer ${await token}` },
+        body: "{}",
+        requestContext: { http: { method } },
+      };
+      return (await aws.invoke("hallpass-gcs-push", event)).result.statusCode;
+    };
+    expect([await push(pubSub.token()), await push(pubSub.token({}, true)), await push("", "GET")]).toEqual([
+      204, 401, 405,
+    ]);
+  });
+});
