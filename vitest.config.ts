@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 /** Tests that start real servers or programs. */
@@ -6,6 +7,8 @@ const live = ["test/**/*.live.test.ts", "test/e2e/*.test.ts"];
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
+    // Live tests mostly wait, so even two cores can run two files at once.
+    maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
     env: {
       AWS_EC2_METADATA_DISABLED: "true",
       METADATA_SERVER_DETECTION: "none",

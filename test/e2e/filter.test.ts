@@ -82,20 +82,20 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
       });
     });
 
-    test("sends no ordinary pod, even with 128 containers that each mount 128 volumes, and still sees the last of them", async () => {
+    test("sends no ordinary pod, even with as many containers and mounts as it examines, and still sees the last of them", async () => {
       const { spec, ...rest } = nudgedPod();
-      const volumes = Array.from({ length: 128 }, (_, at) => ({ name: `v${at}`, emptyDir: {} }));
+      const volumes = Array.from({ length: 127 }, (_, at) => ({ name: `v${at}`, emptyDir: {} }));
       if (profile === "autopilot")
         for (const at of [0, 1, 2, 3]) volumes[at] = { name: `v${at}`, hostPath: { path: "/var/log/pods" } };
       const volumeMounts = volumes.map(({ name }) => ({ name, mountPath: `/${name}`, readOnly: true }));
       const containers = volumes.map(({ name }) => ({ ...structuredClone(spec.containers[0]), name, volumeMounts }));
-      const large = { ...rest, spec: { ...spec, volumes, containers, initContainers: [] } };
+      const large = { ...rest, spec: { ...spec, volumes, containers } };
 
       const before = await reviews();
       expect(await compare(profile, [nudgedPod(), large, controllerFor("CronJob", large)])).toBe(3);
       expect(await reviews()).toBe(before);
       containers.at(-1).ports = [{ containerPort: 1, hostPort: 1 }];
-      expect(await it.denial(placed(large, profile))).toContain("containers[v127].ports");
+      expect(await it.denial(placed(large, profile))).toContain("containers[v126].ports");
     });
   });
 

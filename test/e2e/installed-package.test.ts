@@ -1,4 +1,4 @@
-import { cpSync, statSync } from "node:fs";
+import { cpSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { example } from "../../infra/local/demo/example.ts";
@@ -19,26 +19,23 @@ describeWith(clusterPrograms, "the package, installed outside the checkout", () 
     return stdout;
   }
 
+  /** Packing builds, which in the checkout would pull `dist/` from under other tests. */
+  async function copyOfCheckout(name) {
+    const listed = await succeed(packageRoot, "git", "ls-files", "-co", "--exclude-standard");
+    for (const file of listed.trim().split("\n")) {
+      if (statSync(file, { throwIfNoEntry: false })?.isFile()) cpSync(file, scratch.path(`${name}/${file}`));
+    }
+    return scratch.path(name);
+  }
+
   const origins = {
     async "npm pack"() {
-      const name = await succeed(
-        packageRoot,
-        "npm",
-        "pack",
-        "--ignore-scripts",
-        "--silent",
-        "--pack-destination",
-        scratch.root,
-      );
-      return scratch.path(name.trim().split("\n").at(-1));
+      const copy = await copyOfCheckout("packed");
+      symlinkSync(join(packageRoot, "node_modules"), join(copy, "node_modules"));
+      return join(copy, (await succeed(copy, "npm", "pack", "--silent")).trim().split("\n").at(-1));
     },
     async "a git URL"() {
-      const [repository, listed] = [
-        scratch.path("repository"),
-        await succeed(packageRoot, "git", "ls-files", "-co", "--exclude-standard"),
-      ];
-      for (const file of listed.trim().split("\n"))
-        if (statSync(file, { throwIfNoEntry: false })?.isFile()) cpSync(file, join(repository, file));
+      const repository = await copyOfCheckout("repository");
       const git = (...args) =>
         succeed(repository, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", ...args);
       for (const args of [["init"], ["add", "."], ["commit", "-m", "all"]]) await git(...args);

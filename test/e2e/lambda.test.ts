@@ -91,6 +91,16 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     expect(Object.values(dispatcherLog).filter((message) => !logged.includes(`"msg":"${message}"`))).toEqual([]);
   });
 
+  test("a function's own failure, which has the status 200, acknowledges nothing", async () => {
+    await site.processes.stop("hallpass-publish");
+    await buckets.loud.put("f.yaml", file("patient"));
+    await expect
+      .poll(() => readFileSync(site.processes.logOf("dispatcher"), "utf8"))
+      .toContain("hallpass-publish failed");
+    site.processes.start("hallpass-publish");
+    await expect.poll(() => admits("patient")).toBe(true);
+  });
+
   test("the schedule finds what no event told of, even after a thaw with a dead connection", async () => {
     const { pids } = site.processes;
     process.kill(pids["hallpass-reconcile"], "SIGSTOP");
@@ -101,16 +111,6 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     process.kill(pids["hallpass-reconcile"], "SIGCONT");
     expect(await aws.invoke("hallpass-reconcile", { source: "aws.events" })).toEqual({ result: {} });
     await expect.poll(() => admits("scheduled")).toBe(true);
-  });
-
-  test("a function's own failure, which has the status 200, acknowledges nothing", async () => {
-    await site.processes.stop("hallpass-publish");
-    await buckets.loud.put("f.yaml", file("patient"));
-    await expect
-      .poll(() => readFileSync(site.processes.logOf("dispatcher"), "utf8"))
-      .toContain("hallpass-publish failed");
-    site.processes.start("hallpass-publish");
-    await expect.poll(() => admits("patient")).toBe(true);
   });
 
   test("the endpoint for pushes checks Google's token", async () => {
