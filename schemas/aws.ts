@@ -83,4 +83,8 @@ export const urlEvent = z.object({
 });
 
 /** Lines of the dispatcher's log that alarms count. */
-export const dispatcherLog = { deadLetter: "a message became a dead letter", backlog: "messages are waiting" } as const;
+export const dispatcherLog = {
+  retry: "a message failed, and will be tried again",
+  deadLetter: "a message became a dead letter",
+  backlog: "messages are waiting",
+} as const;

@@ -1,22 +1,27 @@
 import type { SecretGroup } from "./aws.ts";
 import type { PipelineConfig } from "./pipeline-config.ts";
 
-/** Gives each file that a configuration names another name. A file is a secret if `rename` is told its group. */
+/** Gives each file that a configuration names another name. A file is a secret if `rename` is told its group and its owner. */
 export function mapFiles(
   config: PipelineConfig,
-  rename: (file: string, group?: SecretGroup) => string,
+  rename: (file: string, group?: SecretGroup, owner?: string) => string,
 ): PipelineConfig {
-  const optional = (file: string | undefined, group?: SecretGroup) => file && rename(file, group);
+  const optional = (file: string | undefined, group?: SecretGroup, owner?: string) =>
+    file && rename(file, group, owner);
   const all = (files: string[]) => files.map((file) => rename(file));
   const { nats, keys } = config;
   return {
     ...config,
-    nats: { ...nats, credentials: optional(nats.credentials, "connection"), ca: optional(nats.ca) },
+    nats: { ...nats, credentials: optional(nats.credentials, "connection", "nats"), ca: optional(nats.ca) },
     // The list is public, but it changes with the key and must not wait for a deployment.
-    keys: { root: rename(keys.root), list: rename(keys.list, "connection"), signing: rename(keys.signing, "signing") },
+    keys: {
+      root: rename(keys.root),
+      list: rename(keys.list, "connection", "key-list"),
+      signing: rename(keys.signing, "signing", "key"),
+    },
     sources: config.sources.map((source) => ({
       ...source,
-      credentials: optional(source.credentials, "sources"),
+      credentials: optional(source.credentials, "sources", source.name),
       signedBy: source.signedBy && all(source.signedBy),
     })),
     registries: config.registries.map((registry) => ({
@@ -24,7 +29,10 @@ export function mapFiles(
       ca: optional(registry.ca),
       signedBy: registry.signedBy.map((rule) => ({ ...rule, keys: all(rule.keys) })),
     })),
-    dockerConfig: optional(config.dockerConfig, "registries"),
-    exports: config.exports.map((target) => ({ ...target, credentials: optional(target.credentials, "exports") })),
+    dockerConfig: optional(config.dockerConfig, "registries", "docker"),
+    exports: config.exports.map((target) => ({
+      ...target,
+      credentials: optional(target.credentials, "exports", target.name),
+    })),
   };
 }

@@ -21,6 +21,8 @@ jobs:
       # The tests install the servers that they need with it.
       - uses: mamba-org/setup-micromamba@v2
       # The corpus is other projects' files, and is kept apart. Set this variable to the repository that has it.
+      - if: vars.CORPUS_REPOSITORY == ''
+        run: echo "::error::Set the variable CORPUS_REPOSITORY." && exit 1
       - uses: actions/checkout@v4
         with:
           repository: ${{ vars.CORPUS_REPOSITORY }}

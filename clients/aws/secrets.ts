@@ -8,12 +8,12 @@ import {
 import { secretFiles } from "../../schemas/aws.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { jsonOrNothing } from "../json.ts";
-import "./quiet.ts";
+import { requestHandler } from "./sdk.ts";
 
 /** Secrets Manager, for secrets that each hold some files. No message of ours quotes one. */
 export class Secrets {
   readonly #client = new SecretsManagerClient({
-    requestHandler: { connectionTimeout: 5000, requestTimeout: 10_000, throwOnRequestTimeout: true },
+    requestHandler: { ...requestHandler(), requestTimeout: 10_000, throwOnRequestTimeout: true },
   });
 
   async read(name: string): Promise<Record<string, string>> {

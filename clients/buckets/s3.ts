@@ -10,9 +10,9 @@ import {
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
 import { formDecode } from "../../schemas/work.ts";
+import { requestHandler } from "../aws/sdk.ts";
 import { readPast } from "../read-stream.ts";
 import type { Bucket, BucketFile } from "./bucket.ts";
-import "../aws/quiet.ts";
 
 const requestMs = 30_000;
 
@@ -32,7 +32,7 @@ export class S3Bucket implements Bucket {
       profile,
       region: region ?? (endpoint ? "us-east-1" : undefined),
       forcePathStyle: endpoint !== undefined,
-      requestHandler: { connectionTimeout: 5000 },
+      requestHandler: requestHandler(),
     });
   }
 

@@ -5,6 +5,7 @@
 #
 # It needs helm, cosign, the AWS CLI and hallpass. COSIGN_KEY names the private key, as cosign's --key does, and
 # COSIGN_PUBLIC_KEY its public half. It runs in a folder with hallpass.yaml and the observer's credential.
+# The bucket must be a source there, by its s3:// name.
 set -euo pipefail
 chart=$1 namespace=$2 allowlist=$3 destination=$4
 

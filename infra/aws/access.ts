@@ -23,8 +23,9 @@ export function allowSecrets(grantee: IGrantable & Construct, { config, secrets 
   allow(grantee, ["secretsmanager:GetSecretValue"], secrets.map(arnOf));
 }
 
+/** It outlives a rollback, since it says what went wrong. */
 export function logGroupIn(scope: Construct): LogGroup {
-  return new LogGroup(scope, "Logs", { retention: RetentionDays.THREE_MONTHS, removalPolicy: RemovalPolicy.DESTROY });
+  return new LogGroup(scope, "Logs", { retention: RetentionDays.THREE_MONTHS, removalPolicy: RemovalPolicy.RETAIN });
 }
 
 /** Accepts findings of cdk-nag's AwsSolutions rules, for a construct and all below it. */

@@ -53,6 +53,12 @@ export class Alarms extends Construct {
       "A message was given up on. Run hallpass dead-letters list.",
     );
     this.#add(
+      "Retries",
+      logged("Retries", dispatcherLog.retry, "1", "Sum"),
+      "Messages keep failing. The functions' logs say why.",
+      { evaluationPeriods: 2 },
+    );
+    this.#add(
       "Backlog",
       logged("Backlog", dispatcherLog.backlog, "$.backlog", "Minimum"),
       "Work is piling up, or the dispatcher is down or has lost NATS.",
@@ -74,7 +80,11 @@ export class Alarms extends Construct {
       { threshold: 900 },
     );
     for (const [fn, lambda] of functions)
-      this.#add(`Errors-${fn}`, lambda.metricErrors({ period }), `${fn} is failing. Read its log.`);
+      this.#add(
+        `Errors-${fn}`,
+        lambda.metricErrors({ period }),
+        `${fn} crashes, times out or cannot start. Read its log.`,
+      );
   }
 
   #add(id: string, metric: IMetric, alarmDescription: string, changes: Partial<AlarmProps> = {}): void {

@@ -7,6 +7,7 @@ import { secretGroups } from "../../schemas/aws.ts";
 import { mapFiles } from "../../schemas/config-files.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { locationOf } from "../../schemas/source-config.ts";
 
 /** A configuration's files, sorted into what may travel with the code and what only Secrets Manager may hold. */
 export interface Packed {
@@ -20,7 +21,7 @@ export function pack(original: PipelineConfig): Packed {
   refuseUnportable(original);
   const files: Packed["files"] = {};
   const secrets: Packed["secrets"] = new Map();
-  const config = mapFiles(original, (path, group) => {
+  const config = mapFiles(original, (path, group, owner) => {
     if (!group) {
       const text = decodeText(readFileSync(path));
       if (text.includes("PRIVATE KEY"))
@@ -33,11 +34,16 @@ export function pack(original: PipelineConfig): Packed {
       return name;
     }
     const inGroup = secrets.get(group) ?? {};
-    const name = `${group}-${Object.keys(inGroup).length}`;
+    const name = `${group}-${owner}`;
     secrets.set(group, { ...inGroup, [name]: path });
     return name;
   });
-  const sources = config.sources.map((source) => ({ ...source, folder: source.folder && "bucket" }));
+  const sources = config.sources.map((source) => {
+    // A bucket that the stack creates is in the stack's own region.
+    const isElsewhere =
+      source.endpoint ?? config.aws.existingBuckets.some((name) => locationOf(source).bucket === `s3://${name}`);
+    return { ...source, folder: source.folder && "bucket", region: isElsewhere ? source.region : undefined };
+  });
   return { config: { ...config, sources, nats: { ...config.nats, observer: undefined } }, files, secrets };
 }
 

@@ -52,6 +52,12 @@ export class HallpassPipeline extends Construct {
         "nats.url is this machine, which AWS cannot reach. Give your NATS servers' address.",
       );
     }
+    for (const { name } of config.sources.filter(({ url, endpoint }) => endpoint && url?.startsWith("s3:"))) {
+      Annotations.of(this).addWarningV2(
+        "hallpass:endpoint",
+        `The source ${name} has an endpoint, which must accept a function's AWS role.`,
+      );
+    }
     const packed = pack(config);
     const network = networkOf(this, vpc, subnets);
     const buckets = new Buckets(this, "Buckets", config, Duration.seconds(6 * timeoutSeconds.bucket));
@@ -69,7 +75,7 @@ export class HallpassPipeline extends Construct {
     for (const { name, uses, on } of functions) {
       const lambda = create(name, uses, timeoutSeconds[on.type], deploymentOf(packed, uses, name));
       if (on.type === "bucket")
-        lambda.addEventSource(new SqsEventSource(buckets.queue, { reportBatchItemFailures: true }));
+        lambda.addEventSource(new SqsEventSource(buckets.queue, { reportBatchItemFailures: true, maxConcurrency: 4 }));
       if (on.type === "schedule") this.#schedule(name, lambda, config.reconcileEvery);
       lambdas.set(name, lambda);
     }
@@ -89,9 +95,9 @@ export class HallpassPipeline extends Construct {
     this.functions = lambdas;
   }
 
-  /** EventBridge counts in whole minutes. A run that fails is not retried, since the next does the same work. */
+  /** EventBridge counts in whole minutes. */
   #schedule(name: string, lambda: IFunction, everyMs: number): void {
     const schedule = Schedule.rate(Duration.minutes(Math.ceil(everyMs / 60_000)));
-    new Rule(this, `Schedule-${name}`, { schedule, targets: [new LambdaFunction(lambda, { retryAttempts: 0 })] });
+    new Rule(this, `Schedule-${name}`, { schedule, targets: [new LambdaFunction(lambda)] });
   }
 }

@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { silentLog } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { readDeployment } from "../../functions/hosts/aws/deployment.ts";
+import { Instance } from "../../functions/hosts/aws/instance.ts";
 import { isListening } from "../../infra/local/ports.ts";
 import { dispatcherLog } from "../../schemas/aws.ts";
 import { subjects } from "../../schemas/subjects.ts";
@@ -16,7 +19,7 @@ import { testSite } from "../support/site.ts";
 describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk synth made, on Node 24", () => {
   const site = testSite();
   let it: Awaited<ReturnType<typeof startCluster>>;
-  let [aws, buckets, pubSub] = [];
+  let [aws, buckets, pubSub, stack] = [];
 
   const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
   const admits = async (image) => (await it.denial(pod({ container: { image } }))) === undefined;
@@ -50,7 +53,8 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     await it.processes.stop("worker");
     await it.addNamespace("tools");
     expect((await run("secrets", "push")).stdout).toContain("hallpass/signing/files");
-    await aws.deploy(await synthesize(site, it.stack.site.folder.path("hallpass.yaml")));
+    stack = await synthesize(site, it.stack.site.folder.path("hallpass.yaml"));
+    await aws.deploy(stack);
   });
   afterAll(async () => {
     await site.close();
@@ -88,7 +92,9 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
       { function: "verify-upload", message: "junk" },
     ]);
     const logged = readFileSync(site.processes.logOf("dispatcher"), "utf8");
-    expect(Object.values(dispatcherLog).filter((message) => !logged.includes(`"msg":"${message}"`))).toEqual([]);
+    expect(Object.values(dispatcherLog).filter((message) => !logged.includes(`"msg":"${message}"`))).toEqual([
+      dispatcherLog.retry,
+    ]);
   });
 
   test("a function's own failure, which has the status 200, acknowledges nothing", async () => {
@@ -111,6 +117,29 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     process.kill(pids["hallpass-reconcile"], "SIGCONT");
     expect(await aws.invoke("hallpass-reconcile", { source: "aws.events" })).toEqual({ result: {} });
     await expect.poll(() => admits("scheduled")).toBe(true);
+  });
+
+  test("a warm instance takes up a rotated key after a minute, and rides out an outage of the secrets", async () => {
+    const { FunctionName, folder } = stack.lambdas.find((it) => it.FunctionName === "hallpass-publish");
+    for (const [name, value] of Object.entries({ ...aws.envFor(FunctionName), TMPDIR: site.folder.root }))
+      vi.stubEnv(name, value);
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers().unstubAllEnvs());
+    const instance = new Instance(readDeployment(folder), ["signing"], silentLog);
+    const keyAfter = (ms) => vi.setSystemTime(Date.now() + ms) && instance.run(async ({ keys }) => keys.signer.keyId);
+
+    const old = await keyAfter(0);
+    const { stdout } = await run("keys", "rotate");
+    await run("secrets", "push");
+    expect(await keyAfter(1000)).toBe(old);
+    const rotated = await keyAfter(60_000);
+    expect(stdout).toContain(`is now ${rotated}`);
+
+    const secrets = new Map(aws.secrets);
+    aws.secrets.clear();
+    expect(await keyAfter(120_000)).toBe(rotated);
+    await expect(keyAfter(900_000)).rejects.toThrow("secrets push");
+    for (const [name, value] of secrets) aws.secrets.set(name, value);
   });
 
   test("the endpoint for pushes checks Google's token", async () => {

@@ -1,7 +1,9 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { lambdaInvoker } from "../../clients/aws/lambda.ts";
 import { silentLog } from "../../clients/logs/log.ts";
 import { Batcher } from "../../functions/hosts/aws/batcher.ts";
 import { MiB } from "../../schemas/limits.ts";
+import { serve } from "../support/http.ts";
 
 const delivery = (text, attempt = 1) => ({ subject: "s", data: Buffer.from(text), storedAt: 1, attempt, waiting: 0 });
 const succeed = async (_, { deliveries }) => ({ outcomes: deliveries.map(() => ({ next: "done" })) });
@@ -30,4 +32,27 @@ test.each([
 ])("nothing is acknowledged if the function %s", async (_, invoke) => {
   const { outcomes } = await dispatch(invoke, [delivery("a"), delivery("b", 2)]);
   expect(outcomes).toMatchObject([{ next: "retry", afterMs: 100 }, { next: "dead-letter" }]);
+});
+
+test("invocations do not queue for a socket, and one that is throttled waits and goes again", async () => {
+  let release;
+  const allArrived = new Promise((resolve) => {
+    release = resolve;
+  });
+  const lambda = await serve(async () => {
+    if (lambda.seen.length === 1)
+      return [429, { message: "slow down" }, { "x-amzn-errortype": "TooManyRequestsException" }];
+    if (lambda.seen.length === 65) release();
+    return allArrived.then(() => [200, { ok: true }]);
+  });
+  const env = {
+    AWS_ENDPOINT_URL_LAMBDA: lambda.url,
+    AWS_REGION: "us-east-1",
+    AWS_ACCESS_KEY_ID: "a",
+    AWS_SECRET_ACCESS_KEY: "b",
+  };
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const invoke = lambdaInvoker();
+  expect(await Promise.all(Array.from({ length: 64 }, () => invoke("f", {})))).toEqual(Array(64).fill({ ok: true }));
 });

@@ -8,10 +8,12 @@ import { readPipelineConfig } from "../../cli/io/config.ts";
 import { readDeployment, Unpacker } from "../../functions/hosts/aws/deployment.ts";
 import { functions } from "../../functions/table.ts";
 import { createStack } from "../../infra/aws/stack.ts";
+import { stayLocal } from "../../infra/local/pipeline.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
 import { synthesize } from "../support/aws.ts";
 import { hallpass } from "../support/command.ts";
+import { serve } from "../support/http.ts";
 import { describeWith } from "../support/needs.ts";
 import { documentsIn, yaml } from "../support/objects.ts";
 import { testSite } from "../support/site.ts";
@@ -94,7 +96,7 @@ describe.each(Object.keys(variants))("the stack, %s,", (name) => {
   test("keeps its buckets private, encrypted, versioned and beyond its own life", () => {
     const buckets = stacks[name].resourcesOf("S3::Bucket").filter(({ id }) => !id.includes("AccessLogs"));
     const kept = {
-      DeletionPolicy: "Retain",
+      DeletionPolicy: expect.stringMatching(/^Retain/),
       VersioningConfiguration: { Status: "Enabled" },
       BucketEncryption: {},
       PublicAccessBlockConfiguration: { BlockPublicPolicy: true, RestrictPublicBuckets: true },
@@ -134,6 +136,30 @@ test("each function gets only what it uses", () => {
   ]);
 });
 
+test("no statement but the VPC's is for every resource, and a source is read only below its folder", () => {
+  const { lambdas, dispatcher } = stacks["with everything"];
+  const statements = [...lambdas, dispatcher].flatMap((it) => it.statements);
+  expect(statements.filter(({ Action, Resource }) => Resource === "*" && !String(Action).startsWith("ec2:"))).toEqual(
+    [],
+  );
+  expect(
+    JSON.stringify(lambdas[0].statements.filter(({ Action }) => Action === "s3:GetObject")).match(/[\w-]+\/\*/g),
+  ).toEqual(["platform/*", "example-old/*"]);
+});
+
+test("a secret file is named after its owner, so that removing one source does not give its credential to the next", () => {
+  const { config } = readDeployment(stacks["with everything"].lambdas[0].folder);
+  expect([config.sources[2].credentials, config.exports[0].credentials]).toEqual(["sources-google", "exports-gke"]);
+});
+
+test("a Docker config that needs a helper is refused before anything is pushed", async () => {
+  const config = configWith({ dockerConfig: folder.write("helped.json", '{"credsStore": "desktop"}') });
+  const env = { ...stayLocal, AWS_ENDPOINT_URL: (await serve(() => [500])).url };
+  expect((await hallpass(["secrets", "push", "--config", config], { env })).stderr).toContain(
+    "names a credential helper",
+  );
+});
+
 test("the queue is set up as Lambda needs it, and alarms watch it all", () => {
   const { resourcesOf, lambdas } = stacks["as init writes it"];
   const { VisibilityTimeout, RedrivePolicy } = resourcesOf("SQS::Queue").find((it) => it.RedrivePolicy);
@@ -142,9 +168,15 @@ test("the queue is set up as Lambda needs it, and alarms watch it all", () => {
     { FunctionResponseTypes: ["ReportBatchItemFailures"] },
   ]);
   expect(resourcesOf("Events::Rule")).toMatchObject([{ ScheduleExpression: "rate(1 minute)" }]);
-  expect(resourcesOf("CloudWatch::Alarm").filter(({ AlarmActions }) => AlarmActions.length > 0)).toHaveLength(
-    4 + functions.length,
-  );
+  const alarms = resourcesOf("CloudWatch::Alarm").filter(({ AlarmActions }) => AlarmActions.length > 0);
+  expect(alarms.map((it) => `${it.MetricName} ${it.Statistic} ${it.Threshold} ${it.TreatMissingData}`)).toEqual([
+    "DeadLetters Sum 1 notBreaching",
+    "Retries Sum 1 notBreaching",
+    "Backlog Minimum 1000 breaching",
+    "ApproximateNumberOfMessagesVisible Maximum 1 notBreaching",
+    "ApproximateAgeOfOldestMessage Maximum 900 notBreaching",
+    ...functions.map(() => "Errors Sum 1 notBreaching"),
+  ]);
 });
 
 test("a folder's place is taken by the bucket that the stack made", async () => {

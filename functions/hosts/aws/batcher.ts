@@ -55,6 +55,7 @@ export class Batcher {
     for (const [at, outcome] of outcomes.entries()) {
       if (outcome.next === "dead-letter")
         this.#log.error({ function: this.#lambda, error: outcome.error }, dispatcherLog.deadLetter);
+      if (outcome.next === "retry") this.#log.warn({ function: this.#lambda }, dispatcherLog.retry);
       batch[at]?.settle(outcome);
     }
   }

@@ -2,6 +2,7 @@ import type { Log } from "../../../clients/logs/log.ts";
 import { flushLogs } from "../../../clients/logs/log.ts";
 import { Connection } from "../../../clients/nats/connection.ts";
 import { ensureStreams } from "../../../clients/nats/streams.ts";
+import { messageOf } from "../../../schemas/errors.ts";
 import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
 import type { Clients, Use } from "../../function.ts";
 import { publishKeyList } from "../../reconcile/settings.ts";
@@ -11,6 +12,8 @@ import type { Deployment } from "./deployment.ts";
 import { Unpacker } from "./deployment.ts";
 
 const secretsLastMs = 60_000;
+/** Through an outage of Secrets Manager. */
+const secretsKeepMs = 15 * 60_000;
 const thawMs = 1000;
 
 interface Live {
@@ -50,6 +53,16 @@ export class Instance {
     if (this.#live && !(await this.#live.connection.isAnswering(thawMs))) await this.#drop();
     if (this.#live && Date.now() < this.#live.readAt + secretsLastMs) return this.#live;
 
+    try {
+      return await this.#refresh();
+    } catch (error) {
+      if (!this.#live || Date.now() > this.#live.readAt + secretsKeepMs) throw error;
+      this.#log.warn({ error: messageOf(error) }, "cannot read the secrets again, and goes on with those that it has");
+      return this.#live;
+    }
+  }
+
+  async #refresh(): Promise<Live> {
     const { config, fingerprint } = await this.#unpacker.unpack();
     if (this.#live?.fingerprint !== fingerprint) await this.#drop();
     this.#live = { ...(this.#live ?? (await this.#connect(config))), fingerprint, readAt: Date.now() };

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import { createLog } from "../../../clients/logs/log.ts";
 import type { DispatchedBatch } from "../../../schemas/aws.ts";
 import { lambdaEvent, urlEvent } from "../../../schemas/aws.ts";
-import { HallpassError, messageOf } from "../../../schemas/errors.ts";
+import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
 import type { GcsPushSettings } from "../../../schemas/pipeline-config.ts";
 import { stateRecords } from "../../../schemas/state.ts";
 import { stateKeys, subjects } from "../../../schemas/subjects.ts";
@@ -11,6 +11,7 @@ import { receivePush } from "../../gcs-push.ts";
 import { writeState } from "../../state.ts";
 import { attempt } from "../attempt.ts";
 import { settingsOf } from "../precedence.ts";
+import { sendTick } from "../serve.ts";
 import type { Deployment } from "./deployment.ts";
 import { Instance } from "./instance.ts";
 
@@ -26,7 +27,9 @@ export function functionHandler(fn: PipelineFunction, deployment: Deployment): H
     if (!event) throw new HallpassError("invalid", "the event is not from the dispatcher, SQS or a schedule");
     return instance.run<unknown>((clients) => {
       if ("hallpass" in event) return fromDispatcher(fn, event, clients);
-      return "Records" in event ? fromQueue(fn, event.Records, clients) : onSchedule(fn, clients);
+      if ("Records" in event) return fromQueue(fn, event.Records, clients);
+      // The tick comes back through the dispatcher, which lets no two runs overlap.
+      return sendTick(fn, clients.bus);
     });
   };
 }
@@ -49,14 +52,6 @@ async function fromQueue(fn: PipelineFunction, records: { messageId: string; bod
     }
   };
   return { batchItemFailures: (await pMap(records, failureOf, { concurrency })).flat() };
-}
-
-async function onSchedule(fn: PipelineFunction, clients: Clients): Promise<void> {
-  await announceSettings(clients);
-  await fn.run(
-    { subject: fn.on.subject, data: Buffer.from(JSON.stringify({ version: 1 })), storedAt: clients.now() },
-    clients,
-  );
 }
 
 /** Tells `status` which settings are in force. A deployment replaces every instance, so none need stand by for another. */
@@ -84,6 +79,15 @@ export function pushHandler(settings: GcsPushSettings, deployment: Deployment): 
       authorization: headers.authorization,
       readBody: async () => Buffer.from(body, isBase64Encoded ? "base64" : "utf8").toString(),
     };
-    return { statusCode: await instance.run(async (clients) => receivePush(push, await authenticate, clients)) };
+    // Anyone can call the URL, so a stranger must not cost a read of the secrets or a connection.
+    const checked = (await authenticate)(push.authorization);
+    if (
+      await checked.then(
+        () => false,
+        (error: unknown) => codeOf(error) === "untrusted",
+      )
+    )
+      return { statusCode: 401 };
+    return { statusCode: await instance.run((clients) => receivePush(push, () => checked, clients)) };
   };
 }
