@@ -7,7 +7,7 @@ import { type RunOptions, runToEnd } from "./run.ts";
 /** A program's package in each manager, in the order to try them. Homebrew installs machine-wide, so it is only advice. */
 export interface Packages {
   conda?: string;
-  /** The package, and then any libraries that it needs and a plain system lacks. */
+  /** The package, and then any libraries that it needs and a plain system lacks. `...` stands for all that this one lacks. */
   apt?: string;
   brew?: string;
   /** Its name in the package, where a program of that name on PATH would not do. */
@@ -35,18 +35,29 @@ const apt: Installer = {
   find: () => (onPath("dpkg") ? onPath("apt-get") : undefined),
   install: (manager, spec, folder, signal) =>
     staged(folder, async (cwd, prefix) => {
-      const packages = spec.split(" ");
-      await succeed(manager, ["download", ...packages], { cwd, signal }).catch(async () => {
+      const download = async (settings: string[]) => {
+        const packages = await packagesIn(spec, manager, settings, { cwd, signal });
+        await succeed(manager, [...settings, "download", ...packages], { cwd, signal });
+      };
+      await download([]).catch(async () => {
         // A fresh machine has no package lists, and only root may write the system's.
         await mkdir(join(cwd, "lists", "partial"), { recursive: true });
         const own = ["-o", `Dir::State::Lists=${join(cwd, "lists")}`, "-o", `Dir::Cache=${cwd}`];
         await succeed(manager, [...own, "update"], { cwd, signal });
-        await succeed(manager, [...own, "download", ...packages], { cwd, signal });
+        await download(own);
       });
       for (const file of await readdir(cwd))
         if (file.endsWith(".deb")) await succeed("dpkg", ["-x", file, prefix], { cwd, signal });
     }),
 };
+
+async function packagesIn(spec: string, manager: string, settings: string[], options: RunOptions): Promise<string[]> {
+  const named = spec.split(" ").filter((word) => word !== "...");
+  if (!spec.endsWith("...")) return named;
+  const simulate = [...settings, "install", "--simulate", "--no-install-recommends", ...named];
+  const plan = await succeed(manager, simulate, options);
+  return [...new Set([...named, ...(plan.match(/(?<=^Inst )\S+/gm) ?? [])])];
+}
 
 export const installers: ReadonlyMap<string, Installer> = new Map(Object.entries({ conda, apt }));
 
@@ -63,9 +74,9 @@ async function staged(folder: string, install: (scratch: string, prefix: string)
   }
 }
 
-async function succeed(command: string, args: string[], options: RunOptions): Promise<void> {
+async function succeed(command: string, args: string[], options: RunOptions): Promise<string> {
   const { status, stdout, stderr } = await runToEnd(command, args, options);
-  if (status === 0) return;
+  if (status === 0) return stdout;
   const lastLine = (stderr.trim() || stdout.trim()).split("\n").at(-1);
   throw new HallpassError("unavailable", `${basename(command)} ${args.at(-1)}: ${lastLine}`);
 }

@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, sep } from "node:path";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
@@ -11,6 +12,15 @@ const programs = {
   etcd: { conda: "etcd", apt: "etcd-server", brew: "etcd" },
   "kube-apiserver": kubernetesServer,
   "kube-controller-manager": kubernetesServer,
+  "kube-scheduler": kubernetesServer,
+  kubelet: { conda: "kubernetes-node=1.34" },
+  helm: { conda: "kubernetes-helm=4", brew: "helm" },
+  buildah: { conda: "buildah" },
+  runc: { conda: "runc" },
+  containerd: { apt: "containerd" },
+  busybox: { apt: "busybox-static" },
+  "qemu-system-x86_64": { apt: "qemu-system-x86 ..." },
+  vmlinuz: { apt: "linux-image-cloud-amd64 ..." },
   kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
   minio: { conda: "minio-server", brew: "minio" },
   "docker-registry": { apt: "docker-registry" },
@@ -43,10 +53,18 @@ export function toolsFolder(): string {
 /** Finds a program on PATH, or else in the tools folder. */
 export function installedProgram(name: Program): string | undefined {
   const packages: Packages = programs[name];
+  if (name === "vmlinuz") return offersOf(name).flatMap(({ folder }) => kernelsIn(folder))[0];
   const places = offersOf(name).flatMap(({ folder }) =>
     ["bin", "usr/bin", "usr/sbin"].map((bin) => join(folder, bin, packages.file ?? name)),
   );
   return onPath(name) ?? places.find(isExecutable);
+}
+
+/** The test node's kernel is never on PATH, and has its version in its name. */
+function kernelsIn(folder: string): string[] {
+  const boot = join(folder, "boot");
+  const names = existsSync(boot) ? readdirSync(boot) : [];
+  return names.filter((name) => name.startsWith("vmlinuz-")).map((name) => join(boot, name));
 }
 
 /**
@@ -90,7 +108,7 @@ function howToGet(name: string, { apt, conda, brew }: Packages, failures: string
     : `no package has it; build it, and put it on PATH as ${name}`;
   return [
     `${name} is not on PATH, and no package manager here could supply it. To get it:`,
-    `  Linux: ${apt ? `sudo apt-get install ${apt}` : withConda}`,
+    `  Linux: ${apt ? `sudo apt-get install ${apt.replace(" ...", "")}` : withConda}`,
     `  macOS: ${brew ? `brew install ${brew}` : withConda}`,
     ...failures.map((failure) => `  Tried: ${failure}`),
   ].join("\n");
