@@ -1,0 +1,29 @@
+import * as z from "zod";
+import { customResourceDefinitions } from "../../../agents/cluster/install/crds.ts";
+import { agentAccess } from "../../../agents/cluster/install/rbac.ts";
+import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
+import { writeDocuments } from "../../../rules/documents/write.ts";
+import { chartValues } from "./values.ts";
+
+const notice = "# Do not edit. To write it afresh: npx tsx infra/chart/source/write.ts\n";
+
+/** The chart's files that follow from the code, by their path in the chart. */
+export function generatedFiles(): Record<string, string> {
+  const crds = customResourceDefinitions().map((crd) => manifest(resources.crds, kept(crd)));
+  // The template puts the release's namespace in place of this word.
+  const access = agentAccess({ namespace: "RELEASE_NAMESPACE", serviceAccount: "hallpass-cluster-agent" });
+  return {
+    "generated/crds.yaml": notice + writeDocuments(crds),
+    "generated/rbac.yaml": notice + writeDocuments(access.map(([resource, draft]) => manifest(resource, draft))),
+    "values.schema.json": `${JSON.stringify(z.toJSONSchema(chartValues, { target: "draft-7", io: "input" }), null, 2)}\n`,
+  };
+}
+
+function manifest({ apiVersion, kind, namespace }: Resource, draft: Draft): object {
+  return { apiVersion, kind, ...draft, metadata: { ...draft.metadata, namespace } };
+}
+
+/** Deleting a CRD would delete the users' synchronizers. */
+function kept(crd: Draft): Draft {
+  return { ...crd, metadata: { ...crd.metadata, annotations: { "helm.sh/resource-policy": "keep" } } };
+}

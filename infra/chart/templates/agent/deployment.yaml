@@ -1,0 +1,91 @@
+{{- $agent := .Values.agent }}
+{{- /* The cluster's DNS needs the CNI, so the node's is used unless NATS is in the cluster. */}}
+{{- $dnsPolicy := ternary (ternary "ClusterFirstWithHostNet" "Default" .Values.nats.enabled) "ClusterFirst" $agent.hostNetwork }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "hallpass.metadata" (list . "cluster-agent") | nindent 2 }}
+spec:
+  replicas: {{ $agent.replicas }}
+  # The API server must have seen a new replica before the next old one goes.
+  minReadySeconds: 5
+  strategy:
+    type: RollingUpdate
+    {{- if $agent.hostNetwork }}
+    # A replica holds its node's ports, so one more might have nowhere to run.
+    rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
+    {{- else }}
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+    {{- end }}
+  selector:
+    matchLabels: {{- include "hallpass.selector" "cluster-agent" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "hallpass.selector" "cluster-agent" | nindent 8 }}
+      annotations:
+        # The agent reads its files once.
+        hallpass.io/files: {{ include (print .Template.BasePath "/agent/config.yaml") . | sha256sum | quote }}
+        {{- with $agent.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      {{- include "hallpass.pod" . | nindent 6 }}
+      serviceAccountName: hallpass-cluster-agent
+      hostNetwork: {{ $agent.hostNetwork }}
+      dnsPolicy: {{ $agent.dnsPolicy | default $dnsPolicy }}
+      priorityClassName: {{ quote $agent.priorityClassName }}
+      terminationGracePeriodSeconds: {{ add $agent.drainSeconds 15 }}
+      nodeSelector: {{ toJson $agent.nodeSelector }}
+      tolerations: {{ toJson $agent.tolerations }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "hallpass.selector" "cluster-agent" | nindent 20 }}
+      containers:
+        - name: agent
+          image: {{ include "hallpass.image" . | quote }}
+          {{- include "hallpass.container" . | nindent 10 }}
+          workingDir: /etc/hallpass
+          args: [agent, cluster, --config, agent.yaml]
+          {{- with $agent.apiServer.host }}
+          env:
+            - { name: KUBERNETES_SERVICE_HOST, value: {{ quote . }} }
+            - { name: KUBERNETES_SERVICE_PORT, value: {{ quote $agent.apiServer.port }} }
+          {{- end }}
+          # A replica is named for its host. On the host network these ports keep two from sharing a node, and so a name.
+          ports:
+            - { name: admission, containerPort: {{ $agent.ports.admission }} }
+            - { name: metrics, containerPort: {{ $agent.ports.metrics }} }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 90
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{ toJson $agent.resources }}
+          volumeMounts:
+            - { name: files, mountPath: /etc/hallpass, readOnly: true }
+      volumes:
+        - name: files
+          projected:
+            defaultMode: 288 # 0440
+            sources:
+              - secret:
+                  name: {{ $agent.existingSecret | default "hallpass-cluster-agent" | quote }}
+                  # A Secret made from the whole folder also holds the agent.yaml that the chart's replaces.
+                  items:
+                    - { key: root.pub, path: root.pub }
+                    - { key: report.key, path: report.key }
+                    - { key: nats.nk, path: nats.nk }
+                    {{- if (include "hallpass.agentConfig" . | fromYaml).nats.ca }}
+                    - { key: nats-ca.crt, path: nats-ca.crt }
+                    {{- end }}
+              - configMap: { name: hallpass-cluster-agent }

@@ -1,0 +1,56 @@
+{{- if .Values.worker.enabled }}
+{{- $worker := .Values.worker }}
+# It has no Kubernetes permissions. It is there for a cloud's workload identity.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "hallpass.metadata" (list . "worker") | nindent 2 }}
+  annotations: {{ toJson $worker.serviceAccountAnnotations }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "hallpass.metadata" (list . "worker") | nindent 2 }}
+spec:
+  replicas: {{ $worker.replicas }}
+  selector:
+    matchLabels: {{- include "hallpass.selector" "worker" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "hallpass.selector" "worker" | nindent 8 }}
+    spec:
+      {{- include "hallpass.pod" . | nindent 6 }}
+      serviceAccountName: hallpass-worker
+      automountServiceAccountToken: false
+      containers:
+        - name: worker
+          image: {{ include "hallpass.image" . | quote }}
+          {{- include "hallpass.container" . | nindent 10 }}
+          workingDir: /etc/hallpass
+          args: [worker, --config, hallpass.yaml]
+          envFrom: {{ toJson $worker.envFrom }}
+          resources: {{ toJson $worker.resources }}
+          volumeMounts:
+            - { name: files, mountPath: /etc/hallpass, readOnly: true }
+            {{- range $worker.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        # Laid out as `hallpass init` has them. The worker takes up changes by itself.
+        - name: files
+          projected:
+            defaultMode: 288 # 0440
+            sources:
+              - configMap: { name: hallpass-worker }
+              - secret:
+                  name: {{ $worker.existingSecret | default "hallpass-worker" | quote }}
+                  items:
+                    - { key: root.pub, path: keys/root.pub }
+                    - { key: list.json, path: keys/list.json }
+                    - { key: pipeline.key, path: keys/pipeline.key }
+                    - { key: pipeline.nk, path: nats/pipeline.nk }
+                    {{- if dig "nats" "ca" "" (fromYaml $worker.config) }}
+                    - { key: ca.crt, path: nats/ca.crt }
+                    {{- end }}
+        {{- range $worker.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+{{- end }}

@@ -1,0 +1,82 @@
+# docs/helm.md explains each value. The comments name the files of `hallpass init` and `hallpass cluster add`.
+
+image:
+  repository: ""
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# As in the agent's configuration.
+enforcement:
+  mode: warn
+
+agent:
+  config: "" # clusters/NAME/agent.yaml
+  existingSecret: ""
+  files:
+    rootKey: "" # clusters/NAME/root.pub
+    reportKey: "" # clusters/NAME/report.key
+    natsSeed: "" # clusters/NAME/nats.nk
+    natsCa: "" # clusters/NAME/nats-ca.crt
+  replicas: 2
+  hostNetwork: true
+  dnsPolicy: ""
+  apiServer:
+    host: ""
+    port: 443
+  ports:
+    admission: 9753
+    metrics: 9754
+  drainSeconds: 10
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  # A node has these taints until its CNI runs, and the CNI may need a pass.
+  tolerations:
+    - { key: node.kubernetes.io/not-ready, operator: Exists }
+    - { key: node.kubernetes.io/network-unavailable, operator: Exists }
+    - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists }
+    - { key: node.cilium.io/agent-not-ready, operator: Exists }
+    - { key: node-role.kubernetes.io/control-plane, operator: Exists }
+  podAnnotations: {}
+  resources:
+    requests: { cpu: 100m, memory: 192Mi }
+
+networkPolicy:
+  enabled: true
+  apiServerPorts: [443, 6443]
+  metricsFrom: []
+
+worker:
+  enabled: false
+  config: "" # hallpass.yaml
+  existingSecret: ""
+  files:
+    rootKey: "" # keys/root.pub
+    keyList: "" # keys/list.json
+    signingKey: "" # keys/pipeline.key
+    natsSeed: "" # nats/pipeline.nk
+    natsCa: "" # nats/ca.crt
+  replicas: 1
+  serviceAccountAnnotations: {}
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  resources:
+    requests: { cpu: 100m, memory: 192Mi }
+
+nats:
+  enabled: false
+  image: nats:2-alpine
+  existingSecret: ""
+  files:
+    accounts: "" # nats/accounts.conf
+    certificate: "" # nats/server.crt
+    key: "" # nats/server.key
+  port: 4222
+  storage:
+    size: 2Gi
+    className: ""
+  resources:
+    requests: { cpu: 50m, memory: 64Mi }

@@ -1,0 +1,106 @@
+import { readFileSync } from "node:fs";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { chart, helmFor, initFleet, outputOf } from "../support/helm.ts";
+import { describeWith } from "../support/needs.ts";
+import { documentsIn, needsIn } from "../support/objects.ts";
+import { Scratch } from "../support/scratch.ts";
+
+describeWith(["helm"], "the chart, as Helm renders it", () => {
+  const scratch = new Scratch();
+  const helm = helmFor(scratch.path("helm"));
+  const base = ["--namespace=guard", "--set=image.repository=registry.example.com/hallpass"];
+  let fleet;
+
+  const template = (...options) => helm("template", "hallpass", chart, ...base, ...fleet.agentConfig, ...options);
+  async function render(...options) {
+    const objects = documentsIn(await outputOf(template(...options)));
+    const find = (kind, name = "hallpass-cluster-agent") =>
+      objects.find((it) => it.kind === kind && it.metadata.name === name);
+    const [config] = documentsIn(find("ConfigMap").data["agent.yaml"]);
+    return { objects, find, config: clusterAgentConfig.parse(config), pod: find("Deployment").spec.template };
+  }
+  const configWith = (edit) => {
+    const text = edit(readFileSync(scratch.path("fleet/clusters/prod/agent.yaml"), "utf8"));
+    return `--set-file=agent.config=${scratch.write("edited.yaml", text)}`;
+  };
+
+  beforeAll(async () => {
+    fleet = await initFleet(scratch.path("fleet"), "tls://a.example.com:7422,tls://b.example.com");
+  });
+  afterAll(() => scratch.remove());
+
+  test("passes helm lint, with every component", async () => {
+    const options = [...base, ...Object.values(fleet).flat()];
+    expect(await outputOf(helm("lint", "--strict", chart, ...options))).toContain("0 chart(s) failed");
+  });
+
+  test("starts in warn, with two replicas that need no CNI", async () => {
+    const { config, pod, find, objects } = await render(...fleet.agentFiles);
+    expect(config).toMatchObject({ cluster: "prod", namespace: "guard", enforcement: { mode: "warn" }, sync: {} });
+    expect(find("Deployment").spec.replicas).toBe(2);
+    expect(pod.spec).toMatchObject({ hostNetwork: true, dnsPolicy: "Default" });
+    expect(pod.spec.terminationGracePeriodSeconds * 1000).toBeGreaterThan(config.admission.drain);
+    expect(find("ClusterRoleBinding").subjects).toMatchObject([{ namespace: "guard", name: config.serviceAccount }]);
+    expect(objects.filter(({ metadata }) => /worker|nats/.test(metadata.name))).toEqual([]);
+  });
+
+  test("off the host network, every pod is restricted", async () => {
+    const { objects } = await render(
+      ...fleet.agentFiles,
+      ...fleet.worker,
+      ...fleet.nats,
+      "--set=agent.hostNetwork=false",
+    );
+    const workloads = objects.filter(({ spec }) => spec?.template);
+    expect(workloads.map((it) => needsIn("restricted", it))).toEqual([[], [], []]);
+  });
+
+  test("lets the agent out only to DNS, the API server and each NATS port", async () => {
+    const { find } = await render(...fleet.agentFiles, "--set=agent.apiServer.port=8443");
+    const { ingress, egress } = find("NetworkPolicy").spec;
+    expect(egress[0].ports.map(({ port }) => port)).toEqual([53, 53, 443, 6443, 8443, 7422, 4222]);
+    expect(ingress).toEqual([{ ports: [{ port: 9753 }] }]);
+  });
+
+  test("replaces the agent's pods when its files change, and only then", async () => {
+    const pod = async (...options) => (await render(...fleet.agentFiles, ...options)).pod;
+    const first = await pod();
+    expect(await pod("--set=networkPolicy.enabled=false")).toEqual(first);
+    expect(await pod("--set=enforcement.namespaces.web.mode=enforce")).not.toEqual(first);
+    expect(await pod(`--set-file=agent.files.natsSeed=${scratch.write("new.nk", "another")}`)).not.toEqual(first);
+  });
+
+  test("holds no secret when given an existing one, and needs no authority for a public NATS", async () => {
+    const publicNats = configWith((text) => text.replace(/ +ca: .*\n/, ""));
+    const { objects, pod, config } = await render("--set=agent.existingSecret=mine", publicNats);
+    const { name, items } = pod.spec.volumes[0].projected.sources[0].secret;
+    expect(objects.map(({ kind }) => kind)).not.toContain("Secret");
+    expect([name, config.nats.ca, items.length]).toEqual(["mine", undefined, 3]);
+  });
+
+  test.each([
+    ["--set=enforcement.mode=enforced", "/enforcement/mode"],
+    ["--set=enforcement.namespaces.web.profile=strict", "/enforcement/namespaces/web/profile"],
+    ["--set=agent.replica=3", "'replica' not allowed"],
+    ["--set=agent.replicas=0", "/agent/replicas"],
+    ["--set=image.digest=latest", "/image/digest"],
+    ["--set=image.repository=", "Set image.repository"],
+    ["--set=agent.existingSecret=mine", "not both"],
+    ["--set=worker.enabled=true", "--set-file worker.config=hallpass.yaml"],
+    ["--set=nats.enabled=true", "--set-file nats.files.accounts=PATH/accounts.conf"],
+    ["--namespace=kube-system", "Give it its own"],
+    ["--namespace=default", "Give it its own"],
+    ["--kube-version=1.29.0", "requires kubeVersion"],
+  ])("refuses %s", async (option, words) => {
+    const { status, stderr } = await template(...fleet.agentFiles, option);
+    expect([status, stderr]).toEqual([1, expect.stringContaining(words)]);
+  });
+
+  test.each([
+    ["a path in place of its text", () => "clusters/prod/agent.yaml", "--set-file, not --set"],
+    ["a mode that warn would undo", (text) => `${text}enforcement: { mode: enforce }\n`, "settings under enforcement"],
+  ])("refuses an agent.config with %s", async (_, edit, words) => {
+    expect((await template(...fleet.agentFiles, configWith(edit))).stderr).toContain(words);
+  });
+});
