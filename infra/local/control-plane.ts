@@ -13,6 +13,15 @@ export interface ControlPlanePrograms {
   controllerManager: string;
 }
 
+/** What it takes for real nodes to join. */
+export interface NodeAccess {
+  /** Where they reach the API server. Loopback must lead to the same port. */
+  address: string;
+  port: number;
+  /** Each node's token, by its name. */
+  tokens: Record<string, string>;
+}
+
 /** Enough for namespaces to get their service accounts, and for deletions to finish. There are no nodes to run pods. */
 const housekeeping = ["serviceaccount", "namespace", "garbagecollector"];
 
@@ -29,17 +38,21 @@ export async function startControlPlane(
   site: Site,
   programs: ControlPlanePrograms,
   controllers: string[] = [],
+  nodes?: NodeAccess,
 ): Promise<string> {
   const { folder, processes, progress, signal } = site;
   progress("Starting etcd and the Kubernetes API server…");
 
-  const pair = await selfSigned("hallpass-local", [loopback]);
+  const pair = await selfSigned("hallpass-local", nodes ? [loopback, nodes.address] : [loopback]);
   const tls = {
     cert: folder.write("tls/control-plane.crt", pair.certificate),
     key: folder.write("tls/control-plane.key", pair.key),
   };
   const token = folder.keep("keys/admin.token", () => randomBytes(24).toString("hex"));
-  const port = await freePort();
+  const port = nodes?.port ?? (await freePort());
+  const users = Object.entries(nodes?.tokens ?? {}).map(
+    ([name, it]) => `${it},system:node:${name},${name},system:nodes\n`,
+  );
   const kubeconfig = folder.write("kubeconfig", kubeconfigFor(`https://${loopback}:${port}`, pair.certificate, token));
 
   const etcdUrl = await startEtcd(site, programs.etcd, tls);
@@ -54,7 +67,7 @@ export async function startControlPlane(
     "etcd-cafile": tls.cert,
     "etcd-certfile": tls.cert,
     "etcd-keyfile": tls.key,
-    "token-auth-file": folder.write("keys/tokens.csv", `${token},admin,admin,system:masters\n`),
+    "token-auth-file": folder.write("keys/tokens.csv", `${token},admin,admin,system:masters\n${users.join("")}`),
     "authorization-mode": "RBAC",
     "service-account-issuer": "https://kubernetes.default.svc",
     "service-account-key-file": folder.path("keys/service-accounts.key"),
@@ -63,6 +76,7 @@ export async function startControlPlane(
     "endpoint-reconciler-type": "none",
     "allow-privileged": true,
     "shutdown-watch-termination-grace-period": "1s",
+    ...(nodes && flagsForNodes(nodes)),
   });
   processes.start("apiServer", { command: programs.apiServer, args });
 
@@ -82,6 +96,18 @@ export async function startControlPlane(
     api.close();
   }
   return kubeconfig;
+}
+
+function flagsForNodes({ address }: NodeAccess) {
+  return {
+    "bind-address": "0.0.0.0",
+    "advertise-address": address,
+    "authorization-mode": "Node,RBAC",
+    "enable-admission-plugins": "NodeRestriction",
+    "kubelet-preferred-address-types": "InternalIP",
+    // With no kube-proxy, a webhook's Service must be resolved to its endpoints.
+    "enable-aggregator-routing": true,
+  };
 }
 
 /** etcd asks for a certificate, since anyone on the machine can reach a loopback port. */

@@ -13,11 +13,13 @@ const programs = {
   "kube-apiserver": kubernetesServer,
   "kube-controller-manager": kubernetesServer,
   "kube-scheduler": kubernetesServer,
-  kubelet: { conda: "kubernetes-node=1.34" },
+  kubelet: kubernetesServer,
   helm: { conda: "kubernetes-helm=4", brew: "helm" },
-  buildah: { conda: "buildah" },
+  buildah: { apt: "buildah ..." },
   runc: { conda: "runc" },
   containerd: { apt: "containerd" },
+  "host-local": { apt: "containernetworking-plugins" },
+  ip: { apt: "iproute2 ..." },
   busybox: { apt: "busybox-static" },
   "qemu-system-x86_64": { apt: "qemu-system-x86 ..." },
   vmlinuz: { apt: "linux-image-cloud-amd64 ..." },
@@ -55,7 +57,7 @@ export function installedProgram(name: Program): string | undefined {
   const packages: Packages = programs[name];
   if (name === "vmlinuz") return offersOf(name).flatMap(({ folder }) => kernelsIn(folder))[0];
   const places = offersOf(name).flatMap(({ folder }) =>
-    ["bin", "usr/bin", "usr/sbin"].map((bin) => join(folder, bin, packages.file ?? name)),
+    ["bin", "usr/bin", "usr/sbin", "usr/lib/cni"].map((bin) => join(folder, bin, packages.file ?? name)),
   );
   return onPath(name) ?? places.find(isExecutable);
 }
@@ -116,6 +118,7 @@ function howToGet(name: string, { apt, conda, brew }: Packages, failures: string
 
 /** For a program that apt unpacked: where the libraries that came with it are. */
 export function libraryPathOf(program: string): string {
-  const libraries = join(dirname(program), "..", "lib");
-  return ["x86_64-linux-gnu", "aarch64-linux-gnu"].map((machine) => join(libraries, machine)).join(":");
+  const libraries = [join(dirname(program), "..", "lib"), join(dirname(program), "..", "..", "lib")];
+  const machines = ["x86_64-linux-gnu", "aarch64-linux-gnu"];
+  return libraries.flatMap((folder) => machines.map((machine) => join(folder, machine))).join(":");
 }

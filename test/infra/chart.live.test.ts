@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
-import { chart, helmFor, initFleet, outputOf } from "../support/helm.ts";
+import { outputOf } from "../support/command.ts";
+import { chart, helmFor, initFleet } from "../support/helm.ts";
 import { describeWith } from "../support/needs.ts";
 import { documentsIn, needsIn } from "../support/objects.ts";
 import { Scratch } from "../support/scratch.ts";

@@ -1,6 +1,6 @@
 import { installedProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
-import { hallpass } from "./command.ts";
+import { hallpass, outputOf } from "./command.ts";
 
 export const chart = "infra/chart";
 
@@ -9,13 +9,6 @@ export function helmFor(home: string, kubeconfig = `${home}/no-cluster`) {
   const env = { ...process.env, KUBECONFIG: kubeconfig };
   for (const name of ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR"]) env[name] = home;
   return (...args: string[]) => runToEnd(installedProgram("helm"), args, { env });
-}
-
-/** The output of a command that must succeed. */
-export async function outputOf(running: ReturnType<typeof runToEnd>) {
-  const { status, stdout, stderr } = await running;
-  if (status !== 0) throw new Error(`Status ${status}: ${stderr}${stdout}`);
-  return stdout;
 }
 
 /** Runs `init` and `cluster add prod` in `dir`, and returns Helm's options for each component's files. */

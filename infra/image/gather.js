@@ -1,0 +1,44 @@
+// Gathers what the Dockerfile copies into CONTEXT/.image. Usage: node infra/image/gather.js [CONTEXT]
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+const target = join(process.argv[2] ?? root, ".image");
+
+/** Only compilers and debuggers read these. */
+const unused = /\.(map|[cm]?ts)$/;
+
+/** The folders of what `npm ci --omit=dev` would install on this machine. */
+function productionPackages() {
+  /** @type {Record<string, { dev?: boolean, devOptional?: boolean, optional?: boolean }>} */
+  const packages = JSON.parse(readFileSync(join(root, "package-lock.json"), "utf8")).packages;
+  return Object.entries(packages).flatMap(([path, { dev, devOptional, optional }]) =>
+    !path || dev || devOptional || (optional && !existsSync(join(root, path))) ? [] : path,
+  );
+}
+
+/**
+ * A package's own node_modules is left out, since the lock file lists those packages too.
+ * @param {string} path
+ */
+function copy(path) {
+  const filter = (/** @type {string} */ file) => basename(file) !== "node_modules" && !unused.test(file);
+  cpSync(join(root, path), join(target, path), { recursive: true, dereference: true, filter });
+}
+
+/** The image's user owns none of the files, so a strict umask here must not shut it out. */
+function openToAll() {
+  for (const name of ["", ...readdirSync(target, { recursive: true, encoding: "utf8" })]) {
+    const path = join(target, name);
+    chmodSync(path, statSync(path).mode & 0o100 ? 0o755 : 0o644);
+  }
+}
+
+if (!existsSync(join(root, "dist", "hallpass.cjs"))) {
+  console.error("There is no dist/hallpass.cjs. Build it first: npm run set-up");
+  process.exit(2);
+}
+rmSync(target, { recursive: true, force: true });
+for (const path of ["package.json", "LICENSE", "dist", ...productionPackages()]) copy(path);
+openToAll();

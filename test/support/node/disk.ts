@@ -1,0 +1,68 @@
+import { chmodSync, cpSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { installedProgram } from "../../../infra/local/programs.ts";
+import { runToEnd } from "../../../infra/local/run.ts";
+import { outputOf } from "../command.ts";
+import { busyboxImage } from "../images.ts";
+import { addBusybox, addProgram } from "../root-folder.ts";
+import { writeFile } from "../scratch.ts";
+
+const containerdConfig = `version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "${busyboxImage}"
+`;
+
+const kubeletConfig = {
+  apiVersion: "kubelet.config.k8s.io/v1beta1",
+  kind: "KubeletConfiguration",
+  // Only the test's own network namespace can reach it.
+  authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
+  authorization: { mode: "AlwaysAllow" },
+  makeIPTablesUtilChains: false,
+  // Measuring disks is slow under emulation.
+  localStorageCapacityIsolation: false,
+  evictionHard: { "memory.available": "50Mi" },
+};
+
+/** Makes the guest's root disk in `dir`, with these image archives to import. */
+export async function makeDisk(dir: string, images: string[], kubeconfig: string) {
+  const [root, disk] = [join(dir, "root"), join(dir, "disk.ext4")];
+  addBusybox(root);
+  addNodePrograms(root);
+  await addModules(root);
+  for (const image of images) cpSync(image, join(root, "images", basename(image)));
+
+  const files = {
+    init: readFileSync(new URL("init.sh", import.meta.url)),
+    "dev/.keep": "",
+    "etc/containerd/config.toml": containerdConfig,
+    "etc/kubelet.json": JSON.stringify(kubeletConfig),
+    "etc/kubeconfig": kubeconfig,
+    "etc/hosts": "127.0.0.1 localhost\n",
+    "etc/resolv.conf": "",
+    "etc/passwd": "root:x:0:0::/:/bin/sh\n",
+    "etc/machine-id": `${"1".repeat(32)}\n`,
+  };
+  for (const [path, content] of Object.entries(files)) writeFile(join(root, path), content);
+  chmodSync(join(root, "init"), 0o755);
+
+  const env = { PATH: `${process.env.PATH}:/usr/sbin:/sbin` };
+  await outputOf(runToEnd("mke2fs", ["-q", "-t", "ext4", "-O", "^has_journal", "-d", root, disk, "4G"], { env }));
+  return disk;
+}
+
+function addNodePrograms(root: string) {
+  const beside = (program, name: string) => join(dirname(installedProgram(program)), name);
+  for (const name of ["kubelet", "runc"] as const) addProgram(root, installedProgram(name));
+  for (const name of ["containerd", "containerd-shim-runc-v2", "ctr"]) addProgram(root, beside("containerd", name));
+  for (const name of ["host-local", "loopback", "ptp"])
+    addProgram(root, beside("host-local", name), `opt/cni/bin/${name}`);
+}
+
+async function addModules(root: string) {
+  const kernel = installedProgram("vmlinuz");
+  const version = basename(kernel).replace("vmlinuz-", "");
+  const modules = join("lib", "modules", version);
+  cpSync(join(dirname(kernel), "..", modules), join(root, modules), { recursive: true });
+  await outputOf(runToEnd(installedProgram("busybox"), ["depmod", "-b", root, version]));
+}

@@ -1,0 +1,35 @@
+import { dirname, join } from "node:path";
+import type { Launch } from "../../../infra/local/processes.ts";
+import { installedProgram, libraryPathOf } from "../../../infra/local/programs.ts";
+import { addresses, tap } from "./network.ts";
+
+/** QEMU, under software emulation. Its log is the guest's console. */
+export function guestLaunch(name: string, disk: string): Launch {
+  const command = installedProgram("qemu-system-x86_64");
+  const prefix = join(dirname(command), "..");
+  const settings = `NAME=${name} ADDRESS=${addresses.node} GATEWAY=${addresses.host}`;
+  const options = [
+    ["-L", join(prefix, "share/qemu")],
+    ["-L", join(prefix, "share/seabios")],
+    ["-accel", "tcg"],
+    // Emulating newer vector instructions is slower than doing without them.
+    ["-cpu", "Nehalem"],
+    ["-smp", "1"],
+    ["-m", "3G"],
+    ["-display", "none"],
+    ["-serial", "stdio"],
+    ["-kernel", installedProgram("vmlinuz")],
+    ["-append", `root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1 mitigations=off ${settings}`],
+    // The kernel has NVMe and ext4 built in, so it needs no initramfs.
+    ["-drive", `file=${disk},format=raw,if=none,id=disk,cache=unsafe`],
+    ["-device", "nvme,drive=disk,serial=root"],
+    ["-netdev", `tap,id=net,ifname=${tap},script=no,downscript=no`],
+    ["-device", "virtio-net-pci,netdev=net,romfile="],
+    ["-device", "virtio-rng-pci"],
+  ];
+  return {
+    command,
+    args: ["-nodefaults", "-no-reboot", ...options.flat()],
+    env: { LD_LIBRARY_PATH: libraryPathOf(command), QEMU_MODULE_DIR: join(prefix, "lib/x86_64-linux-gnu/qemu") },
+  };
+}

@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { findControlPlane, startControlPlane } from "../../../infra/local/control-plane.ts";
+import { freePort } from "../../../infra/local/ports.ts";
+import { installedProgram, type Program } from "../../../infra/local/programs.ts";
+import { kubectlFor } from "../cluster.ts";
+import { outputOf } from "../command.ts";
+import { imageBuilder, imagePrograms } from "../images.ts";
+import { cluster } from "../needs.ts";
+import { documentsIn, yaml } from "../objects.ts";
+import { makeDisk } from "./disk.ts";
+import { guestLaunch } from "./guest.ts";
+import { addresses, openNetwork } from "./network.ts";
+
+export const nodeNeeds: (Program | "root")[] = [
+  ...cluster,
+  ...imagePrograms,
+  "root",
+  "ip",
+  "qemu-system-x86_64",
+  "vmlinuz",
+  "kube-scheduler",
+  "kubelet",
+  "containerd",
+  "runc",
+  "host-local",
+];
+
+export const nodeName = "test-node";
+
+/** The node is not ready until this is in /etc/cni/net.d. There is no kube-proxy, and no DNS. */
+export const cniConfig = JSON.stringify({
+  cniVersion: "0.4.0",
+  name: "pods",
+  plugins: [{ type: "ptp", ipam: { type: "host-local", subnet: addresses.pods, routes: [{ dst: "0.0.0.0/0" }] } }],
+});
+
+const controllers = [
+  "deployment",
+  "replicaset",
+  "daemonset",
+  "endpoint",
+  "endpointslice",
+  "nodelifecycle",
+  "root-ca-cert-publisher",
+];
+
+/** A cluster whose one node is a QEMU guest. It has the busybox image, and those whose archives are given. */
+export async function startTestNode(site, images: string[] = []) {
+  const { folder, processes } = site;
+  const network = await openNetwork(site);
+  const [port, token] = [await freePort(), randomUUID()];
+  await network.expose(port);
+  const access = { address: addresses.host, port, tokens: { [nodeName]: token } };
+  const kubeconfig = await startControlPlane(network.site, await findControlPlane(site), controllers, access);
+  network.site.processes.start("scheduler", {
+    command: installedProgram("kube-scheduler"),
+    args: [`--kubeconfig=${kubeconfig}`, "--leader-elect=false", "--secure-port=0"],
+  });
+
+  const busybox = await imageBuilder(folder.path("node/images")).busybox();
+  const disk = await makeDisk(folder.path("node"), [busybox, ...images], nodeKubeconfig(kubeconfig, port, token));
+  network.site.processes.start("guest", guestLaunch(nodeName, disk));
+  const kubectl = kubectlFor(kubeconfig);
+  const stopped = new Promise((_, reject) => {
+    processes.onExit = (_, message) => reject(new Error(message));
+  });
+  await Promise.race([outputOf(kubectl(["wait", "--for=create", `node/${nodeName}`, "--timeout=300s"])), stopped]);
+
+  return {
+    kubeconfig,
+    kubectl,
+    apiServer: { host: addresses.host, port },
+    network,
+    /** Runs a script as root in the guest, and returns all that it prints. */
+    shell: (script: string) =>
+      outputOf(
+        network.run(installedProgram("busybox"), ["nc", addresses.node, "23"], {
+          input: `exec 2>&1\n${script}\nexit\n`,
+        }),
+      ),
+  };
+}
+
+function nodeKubeconfig(administrators: string, port: number, token: string) {
+  const [config] = documentsIn(readFileSync(administrators));
+  config.clusters[0].cluster.server = `https://${addresses.host}:${port}`;
+  config.users[0].user = { token };
+  return yaml(config);
+}
