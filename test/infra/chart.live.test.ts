@@ -57,6 +57,19 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     expect(workloads.map((it) => needsIn("restricted", it))).toEqual([[], [], []]);
   });
 
+  test("takes the documented command for everything in one cluster", async () => {
+    const page = readFileSync("docs/helm.md", "utf8").split("### Everything in one cluster")[1];
+    const values = scratch.write("one-cluster.yaml", /```yaml\n(.*?)```/s.exec(page)[1]);
+    const files = [...page.matchAll(/--set-file (\S+)/g)].map(
+      ([, list]) => `--set-file=${list.replaceAll("=", `=${scratch.path("fleet")}/`)}`,
+    );
+    const { find } = await render("--values", values, ...files);
+    expect(find("StatefulSet", "hallpass-nats")).toBeDefined();
+    expect(find("Deployment", "hallpass-worker").spec.template.spec.containers[0].volumeMounts).toContainEqual(
+      expect.objectContaining({ mountPath: "/etc/hallpass/bucket" }),
+    );
+  });
+
   test("lets the agent out only to DNS, the API server and each NATS port", async () => {
     const { find } = await render(...fleet.agentFiles, "--set=agent.apiServer.port=8443");
     const { ingress, egress } = find("NetworkPolicy").spec;

@@ -13,3 +13,10 @@ test("the chart has the package's version", () => {
   const { version } = JSON.parse(readFileSync("package.json", "utf8"));
   expect(documentsIn(read("Chart.yaml"))[0]).toMatchObject({ version, appVersion: version });
 });
+
+test("every value is documented", () => {
+  const { enforcement: _, ...sections } = documentsIn(read("values.yaml"))[0];
+  const names = Object.entries(sections).flatMap(([section, it]) => Object.keys(it).map((key) => `${section}.${key}`));
+  const table = readFileSync("docs/helm.md", "utf8").split("## Values")[1];
+  expect(names.filter((name) => !table.includes(`\`${name}\``))).toEqual([]);
+});
