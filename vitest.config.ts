@@ -4,6 +4,16 @@ import { defineConfig } from "vitest/config";
 /** Tests that start real servers or programs. */
 const live = ["test/**/*.live.test.ts", "test/e2e/*.test.ts"];
 
+/** An emulated machine needs a core to itself, so these run last, and alone. */
+const onTheNode = ["test/e2e/node.test.ts"];
+
+const withServers = {
+  globalSetup: "test/support/find-programs.ts",
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 30_000, interval: 50 } },
+};
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
@@ -16,16 +26,8 @@ export default defineConfig({
     },
     projects: [
       { test: { name: "quick", include: ["test/**/*.test.ts"], exclude: live, testTimeout: 60_000, isolate: false } },
-      {
-        test: {
-          name: "live",
-          include: live,
-          globalSetup: "test/support/find-programs.ts",
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
-          expect: { poll: { timeout: 30_000, interval: 50 } },
-        },
-      },
+      { test: { ...withServers, name: "live", include: live, exclude: onTheNode } },
+      { test: { ...withServers, name: "node", include: onTheNode, sequence: { groupOrder: 1 } } },
     ],
   },
 });

@@ -11,13 +11,13 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    # The test node is built from Debian's packages.
+    container:
+      image: node:20.20-bookworm
+      options: --privileged
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with:
-          node-version: "20.20"
-          cache: npm
       # The tests install the servers that they need with it.
       - uses: mamba-org/setup-micromamba@v2
       # The corpus is other projects' files, and is kept apart. Set this variable to the repository that has it.
@@ -27,7 +27,6 @@ jobs:
         with:
           repository: ${{ vars.CORPUS_REPOSITORY }}
           path: .tools/corpus
-      # Some tests make network namespaces.
-      - run: sudo --preserve-env env "PATH=$PATH" .ci/run
+      - run: git config --global --add safe.directory "$PWD" && .ci/run
         env:
           HALLPASS_CORPUS: .tools/corpus
