@@ -59,6 +59,7 @@ worker:
     natsSeed: "" # nats/pipeline.nk
     natsCa: "" # nats/ca.crt
   replicas: 1
+  nodeSelector: {}
   serviceAccountAnnotations: {}
   envFrom: []
   volumes: []

@@ -70,6 +70,21 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     );
   });
 
+  test("restarts the worker when its configuration changes, and can pin it to a node", async () => {
+    const workerWith = async (...more) =>
+      (await render(...fleet.agentFiles, ...fleet.worker, ...more)).find("Deployment", "hallpass-worker").spec.template;
+    const changed = scratch.write(
+      "changed.yaml",
+      `${readFileSync(scratch.path("fleet/hallpass.yaml"), "utf8")}approvedPaths: []\n`,
+    );
+    const [before, after] = [
+      await workerWith(),
+      await workerWith(`--set-file=worker.config=${changed}`, "--set=worker.nodeSelector.disk=here"),
+    ];
+    expect(after.metadata.annotations).not.toEqual(before.metadata.annotations);
+    expect(after.spec.nodeSelector).toEqual({ disk: "here" });
+  });
+
   test("lets the agent out only to DNS, the API server and each NATS port", async () => {
     const { find } = await render(...fleet.agentFiles, "--set=agent.apiServer.port=8443");
     const { ingress, egress } = find("NetworkPolicy").spec;

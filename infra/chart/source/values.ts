@@ -49,6 +49,7 @@ export const chartValues = z.strictObject({
     config: text,
     ...filesNamed("rootKey", "keyList", "signingKey", "natsSeed", "natsCa"),
     replicas,
+    nodeSelector: labels,
     serviceAccountAnnotations: labels,
     envFrom: z.array(native),
     volumes: z.array(native),

@@ -11,15 +11,21 @@ kind: Deployment
 metadata: {{- include "hallpass.metadata" (list . "worker") | nindent 2 }}
 spec:
   replicas: {{ $worker.replicas }}
+  # A worker exits at once on a faulty configuration, and so fails the rollout.
+  minReadySeconds: 10
   selector:
     matchLabels: {{- include "hallpass.selector" "worker" | nindent 6 }}
   template:
     metadata:
       labels: {{- include "hallpass.selector" "worker" | nindent 8 }}
+      annotations:
+        # A reload that fails would keep the old settings, and the upgrade would seem to have worked.
+        hallpass.io/config: {{ $worker.config | sha256sum | quote }}
     spec:
       {{- include "hallpass.pod" . | nindent 6 }}
       serviceAccountName: hallpass-worker
       automountServiceAccountToken: false
+      nodeSelector: {{ toJson $worker.nodeSelector }}
       containers:
         - name: worker
           image: {{ include "hallpass.image" . | quote }}
