@@ -14,7 +14,7 @@ import { requestHandler } from "../aws/sdk.ts";
 import { readPast } from "../read-stream.ts";
 import type { Bucket, BucketFile } from "./bucket.ts";
 
-const requestMs = 30_000;
+const silenceMs = 10_000;
 
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
 export class S3Bucket implements Bucket {
@@ -32,14 +32,16 @@ export class S3Bucket implements Bucket {
       profile,
       region: region ?? (endpoint ? "us-east-1" : undefined),
       forcePathStyle: endpoint !== undefined,
-      requestHandler: requestHandler(),
+      requestHandler: { ...requestHandler(), socketTimeout: silenceMs },
+      // It works only for requests that have no options of their own, such as a signal.
+      cacheMiddleware: true,
     });
   }
 
   read(path: string, maxBytes: number): Promise<BucketFile | undefined> {
-    return this.#attempt(path, async (options) => {
+    return this.#attempt(path, async () => {
       try {
-        const { Body, ETag, VersionId } = await this.#client.send(new GetObjectCommand(this.#object(path)), options);
+        const { Body, ETag, VersionId } = await this.#client.send(new GetObjectCommand(this.#object(path)));
         if (!(Body instanceof Readable)) throw new Error("the reply has no body");
         return { bytes: await readPast(Body, maxBytes), version: versionOf(ETag), versionId: VersionId };
       } catch (error) {
@@ -50,9 +52,9 @@ export class S3Bucket implements Bucket {
   }
 
   async version(path: string): Promise<string | undefined> {
-    const version = await this.#attempt(path, async (options) => {
+    const version = await this.#attempt(path, async () => {
       try {
-        return versionOf((await this.#client.send(new HeadObjectCommand(this.#object(path)), options)).ETag);
+        return versionOf((await this.#client.send(new HeadObjectCommand(this.#object(path)))).ETag);
       } catch (error) {
         if (error instanceof NotFound) return undefined;
         throw error;
@@ -73,8 +75,8 @@ export class S3Bucket implements Bucket {
         ContinuationToken: token,
         EncodingType: "url",
       } as const;
-      token = await this.#attempt("", async (options) => {
-        const page = await this.#client.send(new ListObjectsV2Command(query), options);
+      token = await this.#attempt("", async () => {
+        const page = await this.#client.send(new ListObjectsV2Command(query));
         for (const { Key = "", ETag } of page.Contents ?? []) {
           const key = page.EncodingType === "url" ? formDecode(Key) : Key;
           versions.set(key.slice(this.#prefix.length), versionOf(ETag));
@@ -91,17 +93,13 @@ export class S3Bucket implements Bucket {
     return { Bucket: this.#bucket, Key: this.#prefix + path };
   }
 
-  async #attempt<T>(path: string, request: (options: { abortSignal: AbortSignal }) => Promise<T>): Promise<T> {
-    const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(), requestMs);
+  async #attempt<T>(path: string, request: () => Promise<T>): Promise<T> {
     try {
-      return await request({ abortSignal: deadline.signal });
+      return await request();
     } catch (cause) {
       const reason =
         cause instanceof Error && cause.name !== "Error" ? `${cause.name}: ${cause.message}` : messageOf(cause);
       throw new HallpassError("unavailable", `s3://${this.#bucket}/${this.#prefix}${path}: ${reason}`, { cause });
-    } finally {
-      clearTimeout(timer);
     }
   }
 }

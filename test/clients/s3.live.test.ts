@@ -77,6 +77,17 @@ describeWith(["minio"], "the S3 source, on MinIO", () => {
     await expectNoAnswer(open("s3://keys"));
   });
 
+  test("nor is a server that falls silent in the middle of a file", async () => {
+    const stalled = createServer((_, response) =>
+      response.writeHead(200, { etag: "e", "content-length": 9 }).write("x"),
+    );
+    await once(stalled.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => stalled.close().closeAllConnections());
+    await expect(
+      open("s3://keys", `http://127.0.0.1:${stalled.address().port}`).read("a.yaml", 99),
+    ).rejects.toMatchObject({ code: "unavailable" });
+  });
+
   test("nor is an outage", async () => {
     await site.processes.stop("minio");
     await expectNoAnswer(open("s3://keys"));
