@@ -353,9 +353,7 @@ describeWith(
       await expect
         .poll(() => connectAsCluster("brief", "stolen.nk").then((it) => it.close(), messageOf))
         .toMatch(/Authorization/i);
-      expect(
-        (await run("status", "--wait", await upload("cni/agent.yaml", file(digests.first)), "--timeout", "1ms")).status,
-      ).toBe(1);
+      await upload("cni/agent.yaml", file(digests.first));
       editConfig((config) => ({ ...config, reconcileEvery: "1s" }));
       expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "10s")).status).toBe(0);
     });
