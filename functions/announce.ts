@@ -5,7 +5,7 @@ import type { Clients } from "./function.ts";
 import { sendExportHint } from "./triggers.ts";
 
 /** They are sent in order, on one connection. */
-export async function emit(events: Outgoing[], { bus }: Clients): Promise<void> {
+export async function emit(events: Outgoing[], { bus }: Pick<Clients, "bus">): Promise<void> {
   await Promise.all(events.map(({ subject, data, id }) => bus.publish(subject, data, id)));
 }
 
@@ -13,7 +13,7 @@ export async function emit(events: Outgoing[], { bus }: Clients): Promise<void> 
 export async function announce(entry: Entry, clients: Clients): Promise<void> {
   const targets = clients.exportPlans.filter(({ plan }) => plan.covers(entry));
   await Promise.all([
-    emit(fileEvents(entry, clients.now()), clients),
+    emit(fileEvents(entry), clients),
     ...targets.map(({ name }) => sendExportHint(clients.bus, name, entry)),
   ]);
 }

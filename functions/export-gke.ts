@@ -8,6 +8,7 @@ import { HallpassError } from "../schemas/errors.ts";
 import { type ExportedFile, stateRecords } from "../schemas/state.ts";
 import { catalogKeys, stateKeys } from "../schemas/subjects.ts";
 import { type Clients, defineFunction, type Export } from "./function.ts";
+import { allRevocations } from "./revocations/merge.ts";
 import { readState, writeState } from "./state.ts";
 import { exportHints, sendHint } from "./triggers.ts";
 
@@ -16,7 +17,7 @@ const mostConflicts = 5;
 /** Makes a file's copy in a GCS bucket agree with the catalog, for GKE Autopilot clusters to sync from. */
 export const exportGke = defineFunction({
   name: "export-gke",
-  uses: ["exports", "signing"],
+  uses: ["exports", "archive", "signing"],
   on: exportHints,
   async handle({ export: name, source, path }, clients) {
     const target = clients.exports.get(name);
@@ -41,7 +42,7 @@ async function tryToExport(file: FileRef, { name, plan, bucket }: Export, client
     return true;
   }
 
-  const { allowlists, skipped } = plan.choose(entry, clients.now());
+  const { allowlists, skipped } = plan.choose(entry, await allRevocations(clients), clients.now());
   const record: ExportedFile = { ...file, export: name, generation: entry?.generation ?? 0, exported: [], skipped };
   const owner = object && ownerOf(path, object.labels);
   if (object && (!owner || fileId(owner) !== fileId(file))) {

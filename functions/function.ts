@@ -1,7 +1,8 @@
-import type { Bucket, WritableBucket } from "../clients/buckets/bucket.ts";
+import type { Archive, Bucket, WritableBucket } from "../clients/buckets/bucket.ts";
 import type { Log } from "../clients/logs/log.ts";
 import type { Bus } from "../clients/nats/bus.ts";
 import type { Store } from "../clients/nats/store.ts";
+import type { StoredMessage } from "../clients/nats/stream-reader.ts";
 import type { Registry } from "../clients/registry/registry.ts";
 import type { Keyring } from "../rules/catalog/keys.ts";
 import type { PipelineKeys } from "../rules/catalog/pipeline-keys.ts";
@@ -37,7 +38,10 @@ export interface Clients {
   registries: ReadonlyMap<string, Registry>;
   /** Each cluster's key for its reports, by its name. */
   reportKeys: ReadonlyMap<string, Keyring>;
+  archive: Archive;
   bus: Bus;
+  /** The stored events from a time on, to the newest. */
+  eventsSince(time: number): AsyncIterable<StoredMessage>;
   catalog: Store;
   state: Store;
   log: Log;

@@ -1,4 +1,4 @@
-import { installationEvents } from "../rules/events/cluster-events.ts";
+import { holdEvents, holdingsEvents, installationEvents } from "../rules/events/cluster-events.ts";
 import { HallpassError } from "../schemas/errors.ts";
 import { reports, type StatusReport } from "../schemas/reports.ts";
 import { type ClusterStatus, stateRecords } from "../schemas/state.ts";
@@ -23,7 +23,10 @@ export const recordStatus = defineFunction({
       const { value: stored, revision } = await readState(stateRecords.clusterStatus, key, clients);
       if (stored && !supersedes(status, stored)) return;
       const earlier = await earlierReports(status.report, stored?.report, clients);
-      await emit(installationEvents(status.report, earlier, status.heardAt), clients);
+      const news = [installationEvents, holdEvents].flatMap((eventsOf) =>
+        eventsOf(status.report, earlier, status.heardAt),
+      );
+      await emit([...news, ...holdingsEvents(status, stored)], clients);
       if (await writeState(stateRecords.clusterStatus, key, status, revision, clients)) return;
     }
     throw new HallpassError("unavailable", `the status of ${cluster} keeps changing`);

@@ -1,9 +1,11 @@
+import { archiveEvents } from "./archive/archive-events.ts";
 import { exportGke } from "./export-gke.ts";
 import type { PipelineFunction } from "./function.ts";
 import { publish } from "./publish.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
 import { recordDecisions } from "./record-decisions.ts";
 import { recordStatus } from "./record-status.ts";
+import { keepRevocations } from "./revocations/keep-revocations.ts";
 import { verifyImages } from "./verify/verify-images.ts";
 import { verifyUpload } from "./verify/verify-upload.ts";
 
@@ -16,4 +18,6 @@ export const functions: readonly PipelineFunction[] = [
   exportGke,
   recordStatus,
   recordDecisions,
+  keepRevocations,
+  archiveEvents,
 ];

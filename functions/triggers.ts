@@ -25,6 +25,9 @@ export const imageHints = onSubject(subjects.images, ({ data }) => documentsOf([
 
 export const exportHints = onSubject(subjects.exports, ({ data }) => [parseJson(exportHint, data, "a hint")]);
 
+/** A revocation in the catalog has changed. */
+export const revocationHints = onSubject(subjects.revocations, ({ data }) => [parseJson(tick, data, "a hint")]);
+
 /** Records that a pipeline key signed. */
 export function signedRecords<T>(subject: string, type: RecordType<T>): Trigger<T> {
   return onSubject(subject, ({ data }, { keys }) => [open(type, data, keys.keyring).value]);
@@ -60,6 +63,10 @@ export function sendHint(
   to: string = subjects.hints,
 ) {
   return send<Hint>(bus, to, { version: 1, source, path, reissue, recheck, found });
+}
+
+export function sendTick(subject: string, bus: Bus, id?: string): Promise<void> {
+  return bus.publish(subject, Buffer.from(JSON.stringify({ version: 1 })), id);
 }
 
 export function sendExportHint(bus: Bus, name: string, { source, path }: FileRef): Promise<void> {

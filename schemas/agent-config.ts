@@ -56,6 +56,14 @@ const admission = z
     "Give both certificate and key, or neither and no ca.",
   );
 
+/** Nearly everyone, every controller or every node is in one of these. */
+const crowd = /^system:(authenticated|unauthenticated|nodes|serviceaccounts(:kube-system)?)$/;
+
+const emergencyGroup = z
+  .string()
+  .min(1, "Give a group's name.")
+  .refine((group) => !crowd.test(group), "That would switch admission off. Name a group that is only for emergencies.");
+
 const enforcement = z.strictObject({
   profile: z.enum(profileNames).default("autopilot"),
   mode: z.enum(modes).default("enforce"),
@@ -67,6 +75,14 @@ const enforcement = z.strictObject({
     .default("allow")
     .describe("What becomes of exec, attach and port-forward in an outage."),
   injected: injections.prefault({}).describe("What other webhooks add to pods, and allowlists need not list."),
+  breakGlass: z
+    .strictObject({ groups: z.array(emergencyGroup).default([]) })
+    .prefault({})
+    .describe("Members of these groups pass admission and no-connect."),
+  redact: z
+    .array(z.string().min(1, "Give a pattern."))
+    .default([])
+    .describe("RE2 patterns for text that no event may hold."),
 });
 export type Enforcement = z.infer<typeof enforcement>;
 

@@ -69,7 +69,7 @@ const matchingCriteria = z.strictObject({
   hostUsers: flag,
   securityContext: z.strictObject({ appArmorProfile: appArmorProfile.optional() }).optional(),
   initContainers: z.array(containerEntry).optional(),
-  containers: z.array(containerEntry).min(1, "List at least one container."),
+  containers: z.array(containerEntry).optional().describe("Only a sidecar allowlist may have none."),
   volumes: z.array(volumeEntry).optional(),
 });
 

@@ -26,7 +26,7 @@ export const awsConfig = z.strictObject({
 export type AwsConfig = z.infer<typeof awsConfig>;
 
 /** Each is one secret, so that a function can be given some and not others. The key list comes before the key. */
-export const secretGroups = ["connection", "signing", "registries", "sources", "exports"] as const;
+export const secretGroups = ["connection", "signing", "registries", "sources", "exports", "archive"] as const;
 export type SecretGroup = (typeof secretGroups)[number];
 
 export const awsNames = {
@@ -44,6 +44,9 @@ export const secretFiles = z.object({
 export function bucketVariable(source: string): string {
   return `HALLPASS_BUCKET_${source.toUpperCase().replaceAll("-", "_")}`;
 }
+
+/** The same for the archive. */
+export const archiveVariable = "HALLPASS_ARCHIVE_BUCKET";
 
 /** From the dispatcher. */
 export const dispatchedBatch = z.object({

@@ -50,6 +50,8 @@ export const clusterSettings = z.object({
   approvedPaths: z.array(z.array(z.string())).min(1),
   alwaysInstall: z.array(z.string()),
   bindings: z.array(binding).default([]),
+  /** How long each source's deleted files are kept for running pods, and the trust settings that they must have passed. */
+  holds: z.array(z.object({ source: z.string(), ms: z.int(), trust: z.string() })).default([]),
   /** No name is known yet, so settings with any here are from a later release and are not obeyed. */
   requires: z.array(z.never()).optional(),
 });

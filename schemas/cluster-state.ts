@@ -6,6 +6,16 @@ import * as z from "zod";
 const claim = z.object({ name: z.string(), uid: z.string(), deletedAt: z.int().optional() });
 export type Claim = z.infer<typeof claim>;
 
+/** A deleted file that stays, because pods ran on it. */
+const hold = z.object({
+  since: z.int(),
+  until: z.int(),
+  /** Those that the pods needed. It is absent until the cluster's pods are known. */
+  allowlists: z.array(z.string()).optional(),
+});
+
+export type Hold = z.infer<typeof hold>;
+
 /** The unsigned notes beside a file's signed entry. They can keep a file out, and never let one in. */
 export const fileNotes = z.object({
   version: z.literal(1),
@@ -16,6 +26,7 @@ export const fileNotes = z.object({
   claims: z.array(claim),
   /** Allowlists that the newest upload meant to install and did not. */
   failedNames: z.array(z.string()),
+  hold: hold.optional(),
 });
 export type FileNotes = z.infer<typeof fileNotes>;
 

@@ -29,6 +29,7 @@ export function mapFiles(
       ca: optional(registry.ca),
       signedBy: registry.signedBy.map((rule) => ({ ...rule, keys: all(rule.keys) })),
     })),
+    archive: { ...config.archive, credentials: optional(config.archive.credentials, "archive", "bucket") },
     dockerConfig: optional(config.dockerConfig, "registries", "docker"),
     exports: config.exports.map((target) => ({
       ...target,

@@ -1,4 +1,4 @@
-/** About a file, and then about a cluster. Each is a token in its event's type and subject. */
+/** About a file, a cluster, or the whole fleet. Each is a token in its event's type and subject. */
 export const eventNames = [
   "verified",
   "refused",
@@ -10,5 +10,10 @@ export const eventNames = [
   "denied",
   "static",
   "connection",
+  "break-glass",
+  "held",
+  "holdings",
+  "revoked",
+  "lifted",
 ] as const;
 export type EventName = (typeof eventNames)[number];

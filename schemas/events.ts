@@ -2,7 +2,7 @@ import * as z from "zod";
 import { fileRef, verifiedImage } from "./catalog.ts";
 import type { EventName } from "./event-names.ts";
 import { problem } from "./problem.ts";
-import { admitted, connection, denied, staticPod } from "./reports.ts";
+import { admitted, breakGlass, connection, denied, staticPod } from "./reports.ts";
 
 // CloudEvents 1.0, as JSON. A later release may add fields and types, and changes none.
 
@@ -12,6 +12,12 @@ const version = fileRef.extend({
 });
 const allowlists = z.array(z.string());
 const cluster = { cluster: z.string() };
+
+const order = z.object({
+  target: z.string().describe("An allowlist, or a digest."),
+  reason: z.string(),
+  by: z.string(),
+});
 
 const data = {
   verified: version.extend({
@@ -25,7 +31,12 @@ const data = {
     problems: z.array(problem),
     keepsLastGood: z.boolean(),
   }),
-  published: version.extend({ allowlists }),
+  published: version.extend({
+    allowlists,
+    bucketVersion: z.string().optional(),
+    signedBy: z.string().optional(),
+    documents: z.array(z.unknown()).default([]).describe("The allowlists themselves."),
+  }),
   removed: fileRef.extend({ generation: z.int(), allowlists, reason: z.enum(["deleted", "untrusted"]) }),
   expiring: fileRef.extend({ allowlist: z.string(), expiresAt: z.iso.datetime() }),
   installed: version.extend(cluster),
@@ -33,6 +44,17 @@ const data = {
   denied: denied.extend(cluster),
   static: staticPod.extend(cluster),
   connection: connection.extend(cluster),
+  "break-glass": breakGlass.extend(cluster),
+  held: version.extend({ ...cluster, until: z.iso.datetime() }),
+  holdings: z.object({
+    ...cluster,
+    shard: z.int(),
+    shards: z.int().describe("A large cluster splits what it has between several events."),
+    files: z.array(version.extend({ heldUntil: z.iso.datetime().optional() })),
+    revoked: z.array(z.string()),
+  }),
+  revoked: order,
+  lifted: order,
 };
 
 export type EventData<Name extends EventName> = z.infer<(typeof data)[Name]>;
@@ -45,9 +67,9 @@ function eventOf<Name extends EventName>(name: Name) {
   return z.object({
     specversion: z.literal("1.0"),
     id: z.string().describe("An event that comes twice has the same id."),
-    source: z.string().describe("/sources/NAME or /clusters/NAME."),
+    source: z.string().describe("/sources/NAME, /clusters/NAME or /fleet."),
     type: z.literal(eventType(name)),
-    subject: z.string().describe("The file's path, or the workload."),
+    subject: z.string().describe("The file's path, the workload, the cluster, or what was revoked."),
     time: z.iso.datetime(),
     datacontenttype: z.literal("application/json"),
     data: data[name],
@@ -65,6 +87,11 @@ export const hallpassEvent = z.discriminatedUnion("type", [
   eventOf("denied"),
   eventOf("static"),
   eventOf("connection"),
+  eventOf("break-glass"),
+  eventOf("held"),
+  eventOf("holdings"),
+  eventOf("revoked"),
+  eventOf("lifted"),
 ]);
 
 /** Narrow it by `type`, or by giving names. */
@@ -72,3 +99,13 @@ export type HallpassEvent<Name extends EventName = EventName> = Extract<
   z.infer<typeof hallpassEvent>,
   { type: `io.hallpass.${Name}.v1` }
 >;
+
+/** What every event has, whatever release made it. */
+export const eventHeader = z.looseObject({
+  id: z.string(),
+  type: z.string(),
+  source: z.string(),
+  time: z.iso.datetime(),
+});
+
+export type EventHeader = z.infer<typeof eventHeader>;

@@ -3,7 +3,7 @@ import { clusterAgentConfig } from "./agent-config.ts";
 import { workloadAllowlist } from "./allowlist.ts";
 import { hallpassEvent } from "./events.ts";
 import { pipelineConfig } from "./pipeline-config.ts";
-import { fleetStatus } from "./status.ts";
+import { fleetStatus, pastStatus } from "./status.ts";
 import { allowlistSynchronizer } from "./synchronizer.ts";
 
 export type JsonSchemaName = keyof ReturnType<typeof jsonSchemas>;
@@ -20,5 +20,6 @@ export function jsonSchemas() {
     "agent-config": of(clusterAgentConfig),
     event: of(hallpassEvent),
     status: of(fleetStatus),
+    "past-status": of(pastStatus),
   };
 }

@@ -34,6 +34,8 @@ export const limits = {
   registryManifestBytes: 4 * MiB,
   signatureFileBytes: 1 * MiB,
   reportBytes: 256 * KiB,
+  /** Of the pod that a denial's event describes. */
+  shapeBytes: 64 * KiB,
   admissionReviewBytes: 7 * MiB,
 } as const;
 

@@ -11,6 +11,8 @@ export const annotation = {
   limits: "hallpass.io/limits",
   reason: "hallpass.io/reason",
   strict: "hallpass.io/strict",
+  sidecar: "hallpass.io/sidecar",
+  patterns: "hallpass.io/patterns",
   noConnect: "autopilot.gke.io/no-connect",
 } as const;
 

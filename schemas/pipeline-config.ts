@@ -3,7 +3,7 @@ import { awsConfig } from "./aws.ts";
 import type { SourceLocation } from "./catalog.ts";
 import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-config.ts";
 import { filePath, httpUrl, interval, natsSettings, port } from "./settings.ts";
-import { exportConfig, locationOf, registryConfig, sourceConfig } from "./source-config.ts";
+import { archiveConfig, exportConfig, locationOf, registryConfig, sourceConfig } from "./source-config.ts";
 
 const gcsPush = z.strictObject({
   host: z.string().optional().describe("The address to listen on. Without it, all of them."),
@@ -32,6 +32,7 @@ const fields = z.strictObject({
   dockerConfig: filePath.optional().describe("A Docker config.json with the registries' credentials."),
   gcsPush: gcsPush.optional().describe("Where the worker takes Pub/Sub's pushes of GCS notifications."),
   exports: z.array(exportConfig).default([]),
+  archive: archiveConfig.prefault({ folder: "archive" }).describe("Where revocations and the audit trail are kept."),
   ...levelFields,
   groups: z.array(groupConfig).default([]),
   clusters: z.array(clusterConfig).default([]),
@@ -76,11 +77,12 @@ function* secondDefaults({ sources }: PipelineConfig): Iterable<Objection> {
   }
 }
 
-/** An export into a source would trigger itself. */
-function* overlaps({ sources, exports }: PipelineConfig): Iterable<Objection> {
+/** An export into a source would trigger itself, and the archive must outlive the emptying of one. */
+function* overlaps({ sources, exports, archive }: PipelineConfig): Iterable<Objection> {
   const places = [
     ...sources.map((source, at) => ({ ...locationOf(source), noun: "source", path: ["sources", at, "url"] })),
     ...exports.map((target, at) => ({ ...locationOf(target), noun: "export", path: ["exports", at, "url"] })),
+    { ...locationOf(archive), noun: "archive", path: ["archive", "url"] },
   ];
   for (const [at, later] of places.entries()) {
     const earlier = places.slice(0, at).find((place) => overlap(place, later));

@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { fileRef, generation, recordType, selector } from "./catalog.ts";
+import { profileNames } from "./profiles.ts";
+import { podTemplate } from "./workload.ts";
 
 // What a cluster tells the pipeline. Each report is signed with the cluster's own key, and may arrive in any order.
 
@@ -21,8 +23,25 @@ const fileState = fileRef.extend({
   installed: z.object({ generation, sha256: z.string().optional() }).optional(),
   /** The cluster's own reason. A refusal by the pipeline is in the catalog. */
   error: z.string().optional(),
+  /** The file is deleted, and stays until then for the pods that ran on it. */
+  heldUntil: z.int().positive().max(Date.UTC(9999, 0)).optional(),
 });
 export type FileState = z.infer<typeof fileState>;
+
+export const mostPodsListed = 100;
+
+/** A revocation, or its lifting, that every admission replica obeys. */
+const obeyed = z.object({
+  target: z.string(),
+  generation,
+  lifted: z.boolean(),
+  /** How many pods still run on what was revoked. It is absent while the cluster's pods are not known. */
+  podCount: z.int().optional(),
+  /** The first few, each with the allowlists that would admit it again. */
+  pods: z.array(z.object({ namespace: z.string(), name: z.string(), admittedBy: z.array(z.string()) })),
+});
+
+export type Obeyed = z.infer<typeof obeyed>;
 
 /** One share of what a cluster has. A large cluster splits its files and paths between several, by a hash. */
 export const statusReport = z
@@ -34,6 +53,7 @@ export const statusReport = z
     /** What its synchronizers and its settings ask for. */
     follows: z.array(selector),
     files: z.array(fileState),
+    revocations: z.array(obeyed).default([]),
     /** The pipeline keys that signed what it has stored. */
     signers: z.array(z.string()),
     /** Why it can install nothing. */
@@ -49,11 +69,36 @@ const review = {
   needs: z.array(z.string()).describe("The exemptions that the workload needs."),
 };
 
-export const admitted = z.object({ ...review, allowlist: z.string() });
+/** The upload that an allowlist came from. */
+const origin = fileRef.extend({
+  generation: z.int(),
+  sha256: z.string().optional().describe("Of the uploaded file."),
+  bucketVersion: z.string().describe("The object's version, or in a bucket that keeps none, its ETag."),
+  signedBy: z.string().optional().describe("The id of the key that signed the file."),
+});
+
+export type Origin = z.infer<typeof origin>;
+
+const grant = origin.partial().extend({ allowlist: z.string() });
+
+export type Grant = z.infer<typeof grant>;
+
+const grants = z.array(grant).default([]).describe("Each allowlist that had a say, and its upload.");
+
+/** What an allowlist would have to admit. It holds no variable's value. */
+const shape = podTemplate.extend({
+  profile: z.enum(profileNames),
+  owner: z.object({ kind: z.string(), name: z.string() }).optional(),
+});
+
+export type Shape = z.infer<typeof shape>;
+
+export const admitted = z.object({ ...review, allowlist: z.string(), grants });
 export const denied = z.object({
   ...review,
   closest: z.string().optional().describe("The allowlist that was asked for, or else the nearest."),
   differences: z.array(z.string()).describe("The first few. None holds the value of a variable."),
+  shape: shape.optional().describe("In warn and audit, unless it is too large."),
 });
 
 /** A mirror pod, which its node runs with or without an allowlist. */
@@ -64,6 +109,13 @@ export const connection = z.object({
   action: z.string().describe("exec, attach, port-forward or an ephemeral container."),
   permitted: z.boolean(),
   allowlists: z.array(z.string()).describe("The first few that match the pod."),
+  grants,
+});
+
+export const breakGlass = z.object({
+  ...review,
+  group: z.string().describe("The group that let the request through."),
+  action: z.string().describe("create, update, or as for a connection."),
 });
 
 const time = z.iso.datetime();
@@ -72,6 +124,7 @@ const decision = z.discriminatedUnion("outcome", [
   denied.extend({ outcome: z.literal("denied"), time }),
   staticPod.extend({ outcome: z.literal("static"), time }),
   connection.extend({ outcome: z.literal("connection"), time }),
+  breakGlass.extend({ outcome: z.literal("break-glass"), time }),
 ]);
 export type DecisionRecord = z.infer<typeof decision>;
 

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { SourceLocation } from "./catalog.ts";
+import { removalMemoryMs } from "./catalog.ts";
 import { dnsLabel } from "./names.ts";
-import { filePath, httpUrl } from "./settings.ts";
+import { duration, filePath, httpUrl } from "./settings.ts";
 
 // Where files come from, what must be true of them, and where they are copied to.
 
@@ -16,11 +17,33 @@ const bucketAccess = {
   credentials: filePath.optional().describe("For GCS: a credentials file. Without it, Google's default credentials."),
 };
 
+const place = z.strictObject({
+  url: z.string().regex(bucketUrl, "Write s3://BUCKET or gs://BUCKET, and optionally /FOLDER.").optional(),
+  folder: filePath.optional(),
+  region: z.string().optional(),
+  profile: z.string().optional().describe("A profile in the AWS credentials file."),
+  ...bucketAccess,
+});
+
+/** A bucket, or a local folder. */
+export type Place = z.infer<typeof place>;
+
+const isOnePlace = z.superRefine<Place>(({ url, folder, credentials }, context) => {
+  if ((url === undefined) === (folder === undefined)) context.addIssue("Give either url or folder.");
+  if (credentials === undefined || url?.startsWith("gs:")) return;
+  context.addIssue({
+    code: "custom",
+    path: ["credentials"],
+    message: "Only a gs:// bucket takes this. For S3, name a profile.",
+  });
+});
+
+export const archiveConfig = place.check(isOnePlace);
+
 export const sourceConfig = z
   .strictObject({
     name: dnsLabel,
-    url: z.string().regex(bucketUrl, "Write s3://BUCKET or gs://BUCKET, and optionally /FOLDER.").optional(),
-    folder: filePath.optional(),
+    ...place.shape,
     default: z.boolean().default(false).describe("Whether gke:// paths and bare keys mean this source."),
     kinds: z.array(z.enum(documentKinds)).default(["WorkloadAllowlist"]),
     signedBy: publicKeys.optional().describe("Each file needs a FILE.sigstore.json from one of these cosign keys."),
@@ -29,15 +52,12 @@ export const sourceConfig = z
       .default("name")
       .describe("With digest, only verified digests admit an image. With signature, they must be signed too."),
     uncheckedDigests: z.enum(["warn", "refuse"]).default("warn"),
-    region: z.string().optional(),
-    profile: z.string().optional().describe("A profile in the AWS credentials file."),
-    ...bucketAccess,
+    hold: duration
+      .refine((ms) => ms <= removalMemoryMs, "Give at most 30d.")
+      .prefault("24h")
+      .describe("How long a cluster keeps a deleted file that a running pod depends on. 0 turns this off."),
   })
-  .refine(({ url, folder }) => (url === undefined) !== (folder === undefined), "Give either url or folder.")
-  .refine(({ url, credentials }) => credentials === undefined || url?.startsWith("gs:"), {
-    path: ["credentials"],
-    error: "Only a gs:// source takes this. For S3, name a profile.",
-  });
+  .check(isOnePlace);
 export type SourceConfig = z.infer<typeof sourceConfig>;
 
 export const registryHost = z
@@ -81,8 +101,8 @@ export const exportConfig = z.strictObject({
 });
 export type ExportConfig = z.infer<typeof exportConfig>;
 
-export function locationOf(config: { name: string; url?: string; default?: boolean }): SourceLocation {
+export function locationOf(config: { name?: string; url?: string; default?: boolean }): SourceLocation {
   const [, bucket, folder] = bucketUrl.exec(config.url ?? "") ?? [];
   const prefix = folder ? folder.replace(/\/?$/, "/") : "";
-  return { name: config.name, bucket, prefix, default: config.default ?? false };
+  return { name: config.name ?? "", bucket, prefix, default: config.default ?? false };
 }

@@ -48,10 +48,20 @@ export type WorkerSettings = z.infer<typeof workerSettings>;
 /** After this long without a renewal, no worker has those settings any more. */
 export const workerSettingsMs = 30_000;
 
-/** The day on which an expiry was last announced. */
+/** The day on which something was last done, such as announcing an expiry. */
 const notice = z.object({ day: z.int() });
 
+/** How far `archive-events` has read the event stream: the last message's time and sequence number. */
+const archiveProgress = z.object({ storedAt: z.int(), sequence: z.int(), ranAt: z.int() });
+
+export type ArchiveProgress = z.infer<typeof archiveProgress>;
+
+/** The generation of a revocation that is in the archive. */
+const keptRevocation = z.object({ target: z.string(), generation: z.int() });
+
 export const stateRecords = {
+  archiveProgress: recordType("archive-progress", archiveProgress),
+  keptRevocation: recordType("kept-revocation", keptRevocation),
   clusterStatus: recordType("cluster-status", clusterStatus),
   cachedImage: recordType("cached-image", cachedImage),
   exportedFile: recordType("exported-file", exportedFile),

@@ -20,6 +20,7 @@ const installation = z.object({
   generation: z.int().nullable().describe("Of the entry that is in force there."),
   silent: z.boolean().describe("If so, this is only the last that was heard."),
   error: z.string().nullable(),
+  heldUntil: time.nullable().describe("The file is deleted, and the cluster keeps it for its pods until then."),
 });
 
 const exportStatus = z.object({
@@ -55,10 +56,29 @@ const clusterSummary = z.object({
   problem: z.string().nullable(),
 });
 
+const revocationStatus = z.object({
+  target: z.string(),
+  lifted: z.boolean().describe("A lifted one is listed while a cluster still obeys it."),
+  reason: z.string(),
+  by: z.string(),
+  at: time,
+  kept: z.boolean().describe("Whether it is in the archive's bucket."),
+  unconfirmed: z.array(z.object({ cluster: z.string(), why: z.string() })),
+  podCount: z.int().describe("Pods that need an allowlist, and still run on what was revoked."),
+  pods: z
+    .array(z.object({ cluster: z.string(), namespace: z.string(), name: z.string(), admittedBy: z.array(z.string()) }))
+    .describe("The first few in each cluster, with the allowlists that would admit them again."),
+  podsUnknownIn: z.array(z.string()).describe("Clusters that obey it, and could not list their pods."),
+});
+
+export type RevocationStatus = z.infer<typeof revocationStatus>;
+
 export const fleetStatus = z.object({
   files: z.array(fileStatus),
   clusters: z.array(clusterSummary),
   expiring: z.array(fileRef.extend({ allowlist: z.string(), expiresAt: time, expired: z.boolean() })),
+  revocations: z.array(revocationStatus),
+  archiveProblem: z.string().nullable(),
   deadLetters: z.int(),
   pipelineProblem: z.string().nullable(),
 });
@@ -69,3 +89,24 @@ export type ClusterSummary = z.infer<typeof clusterSummary>;
 export type ImageStatus = z.infer<typeof imageStatus>;
 export type Installation = z.infer<typeof installation>;
 export type ExportStatus = z.infer<typeof exportStatus>;
+
+const pastGrant = fileRef.extend({
+  allowlist: z.string().nullable().describe("Null for a version that a cluster had, and the archive lacks."),
+  sha256: z.string().nullable(),
+  bucketVersion: z.string().nullable(),
+  signedBy: z.string().nullable(),
+  publishedAt: time.nullable(),
+  clusters: z.array(z.string()).describe("Where it was in force. With none, it was only published."),
+  document: z.unknown().describe("The allowlist itself."),
+});
+
+/** What `hallpass status --at TIME -o json` prints. */
+export const pastStatus = z.object({
+  at: time,
+  grants: z.array(pastGrant),
+  revocations: z.array(z.object({ target: z.string(), reason: z.string(), by: z.string(), at: time })),
+  clusters: z.array(z.object({ name: z.string(), reportedAt: time.describe("Its last word before then.") })),
+});
+
+export type PastStatus = z.infer<typeof pastStatus>;
+export type PastGrant = z.infer<typeof pastGrant>;

@@ -24,9 +24,10 @@ export const subjects = {
   images: "hallpass.work.images",
   verdicts: "hallpass.work.verdicts",
   exports: "hallpass.work.exports",
+  revocations: "hallpass.work.revocations",
   /** Clusters and sources have DNS labels for names, which are safe as tokens. Either token may be a wildcard. */
   reports: (cluster: string, kind: ReportKind | "*") => `hallpass.reports.${cluster}.${kind}`,
-  /** `scope` is the source or the cluster that the event is about. */
+  /** `scope` is the source or the cluster that the event is about, or `fleet`. */
   events: (name: EventName | "*", scope: string) => `hallpass.events.${name}.${scope}`,
   tick: (fn: string) => `hallpass.work.ticks.${fn}`,
   deadLetters: (fn: string) => `hallpass.dead.${fn}`,
@@ -52,6 +53,8 @@ export function inboxPrefix(cluster: string): string {
 export const catalogKeys = {
   keyList: "keys",
   cluster: (name: string) => `clusters.${encodeToken(name)}`,
+  revocation: (target: string) => `revocations.${encodeToken(target)}`,
+  revocations: "revocations.*",
   indexPart: (source: string, part: number | "*") => `index.${encodeToken(source)}.${part}`,
   file: ({ source, path }: FileRef) => ["files", ...[source, ...path.split("/")].map(encodeToken)].join("."),
   /** Each folder is a token, so that `dir/*` is one wildcard subject. */
@@ -65,6 +68,10 @@ export const stateKeys = {
   exported: (name: string, file: FileRef) => `exports.${name}.${catalogKeys.file(file)}`,
   delayed: (file: FileRef) => `delays.${catalogKeys.file(file)}`,
   workerSettings: "workers",
+  archive: "archive",
+  /** The catalog has had the archive's revocations. */
+  merged: "merged",
+  kept: (target: string) => `kept.${encodeToken(target)}`,
   image: (hash: string) => `images.${hash}`,
   notice: (hash: string) => `notices.${hash}`,
 };

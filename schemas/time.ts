@@ -15,3 +15,8 @@ export function isoTime(time: number): string {
   if (time - ms !== lastSecond.at) lastSecond = { at: time - ms, text: new Date(time).toISOString().slice(0, -4) };
   return `${lastSecond.text}${String(ms).padStart(3, "0")}Z`;
 }
+
+/** A time as people read it. */
+export function toTheSecond(time: number | string): string {
+  return new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
+}

@@ -10,6 +10,7 @@ import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { runAdmission } from "./admission/role.ts";
 import { Probes } from "./probes.ts";
 import { createSender } from "./reports/sender.ts";
+import { Pods } from "./state/pods.ts";
 import { connectAs } from "./sync/follower.ts";
 import { runSync } from "./sync/role.ts";
 
@@ -29,8 +30,10 @@ export async function runClusterAgent(config: ClusterAgentConfig, log: Log, stop
 
   const nats = config.nats && (config.sync ?? signer) ? connectAs(config.cluster, config.nats, log, signal) : undefined;
   const send = nats && signer ? createSender(nats, signer) : undefined;
-  const context = { config, root, api, nats, send, log, probes, stopping: stop, signal };
+  const pods = new Pods({ config, api, log, signal });
+  const context = { config, root, api, pods, nats, send, log, probes, stopping: stop, signal };
   const roles = [
+    pods.run(),
     config.admission && runAdmission(config.admission, context),
     config.sync && runSync(config.sync, context),
     config.metrics && probes.serve(config.metrics).then((close) => aborted(signal).then(close)),

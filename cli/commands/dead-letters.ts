@@ -5,9 +5,9 @@ import { readDeadLetters, replayDeadLetter } from "../../clients/nats/dead-lette
 import { functions } from "../../functions/table.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
+import { toTheSecond } from "../../schemas/time.ts";
 import type { FleetOptions } from "../fleet/connect.ts";
 import { observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts";
-import { toTheSecond } from "../fleet/status-text.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";

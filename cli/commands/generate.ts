@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { redactedMark } from "../../rules/admission/redaction.ts";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { expiryNotice } from "../../rules/allowlist/expiry.ts";
 import { needsOf } from "../../rules/constraints/profiles.ts";
@@ -9,11 +10,15 @@ import { rewriteDocuments, writeDocuments } from "../../rules/documents/write.ts
 import { coverWorkloads } from "../../rules/generation/cover.ts";
 import { type Applicant, imagesWithoutDigest } from "../../rules/generation/generate.ts";
 import { withDigests } from "../../rules/generation/pin.ts";
+import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
+import { partSidecars } from "../../rules/matching/sidecars.ts";
+import { unique } from "../../rules/text/order.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
+import type { DenialOptions } from "../fleet/denials.ts";
 import { allowlistsIn } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { readUpTo, shownPath } from "../io/files.ts";
@@ -23,7 +28,8 @@ import type { SubjectOptions } from "../io/subjects.ts";
 import { readSubjects } from "../io/subjects.ts";
 import { resolveTags } from "../io/tags.ts";
 
-export interface GenerateOptions extends SubjectOptions {
+export interface GenerateOptions extends SubjectOptions, DenialOptions {
+  fromDenials?: boolean;
   strict?: boolean;
   registry?: string[];
   update?: string;
@@ -32,12 +38,18 @@ export interface GenerateOptions extends SubjectOptions {
 
 export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   if (options.registry && !options.strict) throw new HallpassError("usage", "--registry goes with --strict.");
+  if (options.fromDenials) return generateFromDenials(manifests, options);
+  if (options.since ?? options.config ?? options.dir)
+    throw new HallpassError("usage", "--since, --config and --dir go with --from-denials.");
   const now = Date.now();
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
   const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
-  const { subjects } = await readSubjects(manifests, options);
-  const needy = subjects.filter(({ workload, profile }) => needsOf(workload, profile).length > 0);
+  const { subjects, installed } = await readSubjects(manifests, options, true);
+  const sidecars = new AllowlistIndex([...existing, ...installed]);
+  const needy = subjects
+    .map((it) => ({ ...it, workload: partSidecars(it.workload, { ...it, allowlists: sidecars }, now).rest }))
+    .filter(({ workload, profile }) => needsOf(workload, profile).length > 0);
   const tagged = needy.flatMap(({ workload }) => imagesWithoutDigest(workload));
   const digests = await resolveTags(tagged, namedRegistries(options.registry));
   const applicants = needy.map(({ profile, family, ...subject }): Applicant => {
@@ -55,6 +67,26 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   }
   if (options.strict) for (const applicant of applicants) warnOfTags(applicant);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
+  return exitStatus.success;
+}
+
+async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
+  if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
+  const [{ readSightings }, { coverSightings }] = await Promise.all([
+    import("../fleet/denials.ts"),
+    import("../../rules/generation/from-sightings.ts"),
+  ]);
+  const { allowlists, uncovered } = coverSightings(await readSightings(options));
+  if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
+  else printAll(writeDocuments(allowlists.map(({ document }) => document)));
+  if (allowlists.length === 0) note("No namespace in warn or audit has had a denial in that time.");
+  else warn("these admit whatever someone tried to run. Read each before you upload it");
+  for (const name of unique(uncovered.map(describeWorkload)))
+    warn(`${name} is not admitted by these. Run generate on its manifest`);
+  for (const { name, document } of allowlists) {
+    if (JSON.stringify(document).includes(redactedMark))
+      warn(`${name} has ${redactedMark} where no pattern can stand. Put the text back`);
+  }
   return exitStatus.success;
 }
 

@@ -1,14 +1,19 @@
 import { readDeadLetters } from "../../clients/nats/dead-letters.ts";
+import { statusAt } from "../../rules/archive/past.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import type { Rollout } from "../../rules/status/rollout.ts";
+import { fileId } from "../../rules/sync/paths.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { Place } from "../../schemas/source-config.ts";
+import { archiveConfig } from "../../schemas/source-config.ts";
 import type { FleetStatus } from "../../schemas/status.ts";
 import { awaitedVersion } from "../fleet/awaited.ts";
 import type { FleetOptions } from "../fleet/connect.ts";
 import { readFleetConfig, withFleet } from "../fleet/connect.ts";
-import { describeFiles, describeFleet } from "../fleet/status-text.ts";
+import { describePast, readPastEvents } from "../fleet/past.ts";
+import { describeExpiring, describeFiles, describeFleet } from "../fleet/status-text.ts";
 import type { WaitOptions } from "../fleet/wait.ts";
 import { waitForRollout } from "../fleet/wait.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
@@ -23,13 +28,19 @@ export interface StatusOptions extends FleetOptions, WaitOptions {
   cluster?: string[];
   wait?: string;
   as?: string;
+  at?: Date;
+  archive?: string;
+  expiring?: number;
 }
 
 export async function status(options: StatusOptions): Promise<ExitStatus> {
   if (options.wait === undefined && (options.as !== undefined || options.skipSilent)) {
     throw new HallpassError("usage", "--as and --skip-silent go with --wait.");
   }
+  if (options.archive !== undefined && !options.at) throw new HallpassError("usage", "--archive goes with --at.");
+  if (options.at) return showPast(options.at.getTime(), await readFleetConfig(options), options);
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
+  if (options.expiring !== undefined) return showExpiring(options.expiring, config, options);
   return options.wait === undefined ? show(config, options) : wait(options.wait, config, options);
 }
 
@@ -41,6 +52,50 @@ function show(config: PipelineConfig, { output }: StatusOptions): Promise<ExitSt
     else print(describeFleet(summary));
     return exitStatus.success;
   });
+}
+
+function showExpiring(
+  withinMs: number,
+  config: PipelineConfig,
+  { output, cluster }: StatusOptions,
+): Promise<ExitStatus> {
+  return withFleet(config, async (fleet) => {
+    const summary = new FleetView(await fleet.read()).status(withinMs);
+    const counting = new Set(summary.files.filter(({ clusters }) => !cluster || clusters.length > 0).map(fileId));
+    const expiring = summary.expiring.filter((it) => counting.has(fileId(it)));
+    if (output === "json") printJson({ expiring });
+    else print(expiring.length > 0 ? describeExpiring(expiring).join("\n") : "No allowlist expires in that time.");
+    return expiring.length > 0 ? exitStatus.refused : exitStatus.success;
+  });
+}
+
+/** A cluster may have been removed since, so its name is not checked against the configuration. */
+async function showPast(
+  at: number,
+  config: PipelineConfig,
+  { archive, cluster, output }: StatusOptions,
+): Promise<ExitStatus> {
+  if (at > Date.now() + 60_000) throw new HallpassError("usage", "--at: that time has not come yet.");
+  const events = await readPastEvents(config, archive === undefined ? config.archive : placeNamed(archive, config), at);
+  const past = statusAt(
+    events.filter(({ data }) => !("cluster" in data) || (cluster?.includes(data.cluster) ?? true)),
+    at,
+  );
+  const unknown = cluster?.find((name) => !past.clusters.some((it) => it.name === name));
+  if (unknown !== undefined)
+    throw new HallpassError("usage", `Nothing is on record for the cluster ${printable(unknown)} by then.`);
+  if (cluster) past.grants = past.grants.filter(({ clusters }) => clusters.length > 0);
+  if (output === "json") printJson(past);
+  else print(describePast(past));
+  return exitStatus.success;
+}
+
+function placeNamed(text: string, { archive }: PipelineConfig): Place {
+  const { data, error } = archiveConfig.safeParse(
+    /^\w{2,}:/.test(text) ? { ...archive, folder: undefined, url: text } : { folder: text },
+  );
+  if (!data) throw new HallpassError("usage", `--archive: ${error.issues[0]?.message}`);
+  return data;
 }
 
 const endings: Record<Rollout["outcome"], string> = {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { Option } from "commander";
 import { injectorNames, profileNames } from "../../schemas/profiles.ts";
-import { collectOneOf, lazily, outputOption, registryOption, repeated } from "./options.ts";
+import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated } from "./options.ts";
 
 /** The commands that work on files. */
 export function declareFileCommands(program: Command): void {
@@ -15,6 +15,21 @@ export function declareFileCommands(program: Command): void {
     .addOption(registryOption())
     .option("--update <file>", "print this file's allowlists, widened just enough")
     .addOption(new Option("--output-dir <dir>", "write each allowlist to a file of its own").conflicts("update"))
+    .addOption(
+      new Option("--from-denials", "read what warn and audit let through, in place of manifests").conflicts([
+        "cluster",
+        "kubeconfig",
+        "context",
+        "update",
+        "strict",
+        "profile",
+        "injected",
+        "agentConfig",
+      ]),
+    )
+    .option("--since <time>", "with --from-denials: from a time, or from so long ago, such as 7d", asMoment)
+    .addOption(new Option("--config <file>", "with --from-denials: the pipeline's configuration").conflicts("dir"))
+    .option("--dir <dir>", "with --from-denials: a local stack's folder")
     .action(lazily(async () => (await import("../commands/generate.ts")).generate));
 
   program

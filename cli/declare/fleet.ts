@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { eventNames } from "../../schemas/event-names.ts";
-import { asDuration, asMoment, lazily, outputOption, repeated } from "./options.ts";
+import { asDuration, asMoment, asSpan, lazily, outputOption, repeated } from "./options.ts";
 
 /** The commands that ask a running pipeline. */
 export function declareFleetCommands(program: Command): void {
@@ -12,8 +12,30 @@ export function declareFleetCommands(program: Command): void {
       new Option("--timeout <time>", "with --wait: when to give up").argParser(asDuration).default(300_000, "5m"),
     )
     .option("--skip-silent", "with --wait: do not wait for clusters that have stopped reporting")
+    .addOption(
+      new Option("--expiring <time>", "list what expires within so long, such as 14d, and exit 1 if anything does")
+        .argParser(asSpan)
+        .conflicts("wait"),
+    )
+    .addOption(
+      new Option("--at <time>", "show which grants were in force then, from the archive")
+        .argParser(asMoment)
+        .conflicts(["wait", "expiring"]),
+    )
+    .option("--archive <url>", "with --at: the archive's bucket or folder, in place of the configured one")
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/status.ts")).status));
+
+  fleetCommand(program, "revoke", "withdraw an allowlist or an image everywhere, at once")
+    .argument("<name>", "an allowlist's name, or an image's digest")
+    .option("--reason <text>", "why; each denial shows it")
+    .option("--lift", "undo the revocation")
+    .option("--by <name>", "who is asking, for the record; without it, your user name")
+    .addOption(
+      new Option("--timeout <time>", "how long to wait for confirmations").argParser(asDuration).default(5000, "5s"),
+    )
+    .addOption(outputOption())
+    .action(lazily(async () => (await import("../commands/revoke.ts")).revoke));
 
   fleetCommand(program, "events", "follow events, or replay them")
     .option("--since <time>", "replay from a time, or from so long ago, such as 2h", asMoment)

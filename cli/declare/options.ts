@@ -33,8 +33,13 @@ export function registryOption(): Option {
   return new Option("--registry <host>", "a registry that may be asked; may be repeated").argParser(repeated);
 }
 
+/** A bare number is seconds. */
 export function asDuration(text: string): number {
-  const ms = millisecondsIn(/^\d+$/.test(text) ? `${text}s` : text);
+  return asSpan(/^\d+$/.test(text) ? `${text}s` : text);
+}
+
+export function asSpan(text: string): number {
+  const ms = millisecondsIn(text);
   if (ms === undefined)
     throw new InvalidArgumentError("Write a whole number and one of ms, s, m, h or d, such as 90s.");
   return ms;

@@ -9,6 +9,7 @@ import type { RecordType } from "../../schemas/catalog.ts";
 import { records } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { revocationRecord } from "../../schemas/revocation.ts";
 import type { ClusterStatus } from "../../schemas/state.ts";
 import { stateRecords } from "../../schemas/state.ts";
 import { catalogKeys, stateKeys, streams, subjects } from "../../schemas/subjects.ts";
@@ -69,10 +70,13 @@ export class FleetReader {
     if (this.#copy?.epoch !== stored.stamp) this.#copy = this.newCopy(stored.stamp);
 
     const [copy, keyring] = [this.#copy, keyringOf(list.value)];
-    const [entries, settings, indexes, statuses, delays, [workers]] = await Promise.all([
+    const [entries, settings, indexes, revocations, kept, [archive], statuses, delays, [workers]] = await Promise.all([
       copy.entries.catchUp(keyring, catalogKeys.file),
       copy.settings.catchUp(keyring, ({ cluster }) => catalogKeys.cluster(cluster)),
       copy.indexes.catchUp(keyring, ({ source, part }) => catalogKeys.indexPart(source, part)),
+      copy.revocations.catchUp(keyring, ({ target }) => catalogKeys.revocation(target)),
+      copy.kept.catchUp(keyring, ({ target }) => stateKeys.kept(target)),
+      this.#afresh(stateKeys.archive, stateRecords.archiveProgress).catchUp(keyring, () => stateKeys.archive),
       copy.statuses.catchUp(keyring, ({ report }) => stateKeys.cluster(report.cluster, report.shard)),
       this.#afresh("delays.>", stateRecords.delayedFile).catchUp(keyring, stateKeys.delayed),
       this.#afresh(stateKeys.workerSettings, stateRecords.workerSettings).catchUp(
@@ -90,6 +94,9 @@ export class FleetReader {
       entries: entries.filter(hasSource),
       settings: settings.filter(({ value }) => byCluster.has(value.cluster)),
       indexes: indexes.filter(hasSource),
+      revocations,
+      kept: new Map(kept.map(({ value }) => [value.target, value.generation])),
+      archive: archive?.value,
       statuses: byCluster,
       exported: new Map([...copy.exported.values].map(([key, { value }]) => [key, value])),
       delays: delays.filter(hasSource).map(({ value }) => value),
@@ -111,6 +118,8 @@ export class FleetReader {
       entries: new Replica(this.#catalog, subjects.catalogStore("files.>"), records.entry),
       settings: new Replica(this.#catalog, subjects.catalogStore("clusters.>"), records.clusterSettings),
       indexes: new Replica(this.#catalog, subjects.catalogStore("index.>"), records.indexPart),
+      revocations: new Replica(this.#catalog, subjects.catalogStore(catalogKeys.revocations), revocationRecord),
+      kept: new Replica(state, subjects.stateStore("kept.*"), stateRecords.keptRevocation),
       statuses: new Replica(state, subjects.stateStore("clusters.>"), stateRecords.clusterStatus),
       exported: new Replica(state, subjects.stateStore("exports.>"), stateRecords.exportedFile),
     };

@@ -2,16 +2,27 @@ import { fileId } from "../../rules/sync/paths.ts";
 import { unique } from "../../rules/text/order.ts";
 import { abridged, counted } from "../../rules/text/printable.ts";
 import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/status.ts";
+import { toTheSecond } from "../../schemas/time.ts";
 import { table } from "../io/table.ts";
+import { describeRevocation } from "./revocation-text.ts";
 
-export function describeFleet({ files, clusters, expiring, deadLetters, pipelineProblem }: FleetStatus): string {
+export function describeFleet({
+  files,
+  clusters,
+  expiring,
+  revocations,
+  deadLetters,
+  pipelineProblem,
+  archiveProblem,
+}: FleetStatus): string {
   const sections = [
     files.length > 0 ? describeFiles(files) : ["No file has been uploaded."],
     clusters.length > 0
       ? describeClusters(clusters)
       : ["No cluster is configured. To add one: hallpass cluster add NAME"],
     expiring.length > 0 ? describeExpiring(expiring) : [],
-    pipelineProblem ? [pipelineProblem] : [],
+    ...revocations.map(describeRevocation),
+    [pipelineProblem ?? archiveProblem ?? []].flat(),
     deadLetters > 0
       ? [`${counted(deadLetters, "message")} could not be handled. To see why: hallpass dead-letters list`]
       : [],
@@ -68,15 +79,11 @@ function describeClusters(clusters: ClusterSummary[]): string[] {
   );
 }
 
-function describeExpiring(expiring: FleetStatus["expiring"]): string[] {
+export function describeExpiring(expiring: FleetStatus["expiring"]): string[] {
   return table(
     ["ALLOWLIST", "EXPIRY", "FILE"],
     expiring.map((it) => ({
       cells: [it.allowlist, `${it.expired ? "expired" : "expires"} ${toTheSecond(it.expiresAt)}`, fileId(it)],
     })),
   );
-}
-
-export function toTheSecond(time: string): string {
-  return time.replace(/\.\d+Z$/, "Z");
 }

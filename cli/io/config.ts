@@ -1,5 +1,6 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
+import { redactionFlaws } from "../../rules/admission/redaction.ts";
 import type { Document } from "../../rules/documents/read.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { validate } from "../../rules/documents/validate.ts";
@@ -27,11 +28,14 @@ export function parsePipelineConfig(path: string, bytes: Uint8Array): PipelineCo
     ...placed,
     nats: { ...placed.nats, observer: optional(config.nats.observer) },
     sources: placed.sources.map((source) => ({ ...source, folder: optional(source.folder) })),
+    archive: { ...placed.archive, folder: optional(placed.archive.folder) },
   };
 }
 
 export async function readAgentConfig(path: string): Promise<ClusterAgentConfig> {
-  const config = parseConfig(path, await readUpTo(path, uploadLimits.bytes), clusterAgentConfig);
+  const config = parseConfig(path, await readUpTo(path, uploadLimits.bytes), clusterAgentConfig, ({ enforcement }) =>
+    redactionFlaws(enforcement.redact, ["enforcement", "redact"]),
+  );
   const { beside, optional } = locator(path);
   const { nats, kubernetes, admission } = config;
   return {

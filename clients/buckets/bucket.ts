@@ -47,3 +47,12 @@ export interface WritableBucket {
   ): Promise<string | undefined>;
   delete(path: string, version: string): Promise<boolean>;
 }
+
+/** A bucket in which nothing is ever changed or deleted, so that it can be under a retention lock. */
+export interface Archive {
+  read(path: string, maxBytes: number): Promise<Pick<BucketFile, "bytes"> | undefined>;
+  /** Every path below a folder, which ends in a slash. */
+  pathsBelow(folder: string): Promise<string[]>;
+  /** Tells whether the path was free. */
+  create(path: string, bytes: Uint8Array): Promise<boolean>;
+}

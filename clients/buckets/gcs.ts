@@ -1,9 +1,10 @@
 import { type FileMetadata, type Bucket as SdkBucket, Storage } from "@google-cloud/storage";
 import * as z from "zod";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
-import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
+import type { Place } from "../../schemas/source-config.ts";
+import { locationOf } from "../../schemas/source-config.ts";
 import { readPast } from "../read-stream.ts";
-import type { Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
+import type { Archive, Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
 
 const requestMs = 30_000;
 
@@ -18,11 +19,11 @@ const listing = z.object({
 });
 
 /** Google Cloud Storage. A version is the object's generation, which has 64 bits and so never becomes a number. */
-export class GcsBucket implements Bucket, WritableBucket {
+export class GcsBucket implements Bucket, WritableBucket, Archive {
   readonly #bucket: SdkBucket;
   readonly #prefix: string;
 
-  constructor(config: Pick<SourceConfig, "name" | "url" | "endpoint" | "credentials">) {
+  constructor(config: Place) {
     const { bucket = "", prefix } = locationOf(config);
     this.#prefix = prefix;
     this.#bucket = new Storage({
@@ -63,12 +64,12 @@ export class GcsBucket implements Bucket, WritableBucket {
     return this.#unlessAbsent(path, async () => objectOf((await this.#file(path).getMetadata())[0]));
   }
 
-  describeAll(): Promise<Map<string, StoredObject>> {
+  describeAll(folder = ""): Promise<Map<string, StoredObject>> {
     return this.#attempt("", async () => {
       const objects = new Map<string, StoredObject>();
       let pageToken: string | undefined;
       do {
-        const { items = [], nextPageToken } = await this.#page({ pageToken });
+        const { items = [], nextPageToken } = await this.#page({ pageToken, prefix: this.#prefix + folder });
         for (const item of items) objects.set(item.name.slice(this.#prefix.length), objectOf(item));
         pageToken = nextPageToken;
       } while (pageToken);
@@ -85,13 +86,22 @@ export class GcsBucket implements Bucket, WritableBucket {
     });
   }
 
+  async pathsBelow(folder: string): Promise<string[]> {
+    return [...(await this.describeAll(folder)).keys()];
+  }
+
+  create(path: string, bytes: Uint8Array): Promise<boolean> {
+    const options = { resumable: false, preconditionOpts: { ifGenerationMatch: "0" } };
+    return this.#attempt(path, () => unlessOvertaken(this.#file(path).save(Buffer.from(bytes), options)));
+  }
+
   delete(path: string, version: string): Promise<boolean> {
     const options = { ifGenerationMatch: version, ignoreNotFound: true };
     return this.#attempt(path, () => unlessOvertaken(this.#file(path).delete(options)));
   }
 
   /** The SDK's own `getFiles` takes a proxy's page of HTML for an empty bucket, and crashes on an empty reply. */
-  async #page(query: { pageToken?: string; maxResults?: number }): Promise<z.infer<typeof listing>> {
+  async #page(query: { prefix?: string; pageToken?: string; maxResults?: number }): Promise<z.infer<typeof listing>> {
     const given = Object.entries({ prefix: this.#prefix, ...query }).filter(([, value]) => value);
     const [reply] = await this.#bucket.request({ uri: "/o", qs: Object.fromEntries(given) });
     const page = listing.safeParse(reply).data;

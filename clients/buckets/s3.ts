@@ -5,24 +5,27 @@ import {
   ListObjectsV2Command,
   NoSuchKey,
   NotFound,
+  PutObjectCommand,
   S3Client,
+  S3ServiceException,
 } from "@aws-sdk/client-s3";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
+import type { Place } from "../../schemas/source-config.ts";
+import { locationOf } from "../../schemas/source-config.ts";
 import { formDecode } from "../../schemas/work.ts";
 import { requestHandler } from "../aws/sdk.ts";
 import { readPast } from "../read-stream.ts";
-import type { Bucket, BucketFile } from "./bucket.ts";
+import type { Archive, Bucket, BucketFile } from "./bucket.ts";
 
 const silenceMs = 10_000;
 
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
-export class S3Bucket implements Bucket {
+export class S3Bucket implements Bucket, Archive {
   readonly #client: S3Client;
   readonly #bucket: string;
   readonly #prefix: string;
 
-  constructor(source: SourceConfig) {
+  constructor(source: Place) {
     const { bucket = "", prefix } = locationOf(source);
     const { endpoint, region, profile } = source;
     this.#bucket = bucket.slice("s3://".length);
@@ -64,14 +67,14 @@ export class S3Bucket implements Bucket {
     return version ?? (await this.read(path, 0))?.version;
   }
 
-  async list(): Promise<Map<string, string>> {
+  async list(folder = ""): Promise<Map<string, string>> {
     const versions = new Map<string, string>();
     let token: string | undefined;
     do {
       // XML cannot carry every character that a key can.
       const query = {
         Bucket: this.#bucket,
-        Prefix: this.#prefix,
+        Prefix: this.#prefix + folder,
         ContinuationToken: token,
         EncodingType: "url",
       } as const;
@@ -87,6 +90,22 @@ export class S3Bucket implements Bucket {
       });
     } while (token);
     return versions;
+  }
+
+  async pathsBelow(folder: string): Promise<string[]> {
+    return [...(await this.list(folder)).keys()];
+  }
+
+  create(path: string, bytes: Uint8Array): Promise<boolean> {
+    return this.#attempt(path, async () => {
+      try {
+        await this.#client.send(new PutObjectCommand({ ...this.#object(path), Body: bytes, IfNoneMatch: "*" }));
+        return true;
+      } catch (error) {
+        if (error instanceof S3ServiceException && error.$metadata.httpStatusCode === 412) return false;
+        throw error;
+      }
+    });
   }
 
   #object(path: string) {

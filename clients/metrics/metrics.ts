@@ -10,9 +10,15 @@ export class Metrics {
     return this;
   }
 
-  /** Returns what adds to it, given its labels' values in order. */
-  counter(name: string, help: string, labelNames: string[] = []): (...labels: string[]) => void {
+  /** Returns what adds to it, given its labels' values in order. An alert can see the first rise only of a series in `known`. */
+  counter(
+    name: string,
+    help: string,
+    labelNames: string[] = [],
+    known: string[][] = [],
+  ): (...labels: string[]) => void {
     const counter = new Counter({ ...this.#named(name, help), labelNames });
+    for (const labels of known) counter.labels(...labels).inc(0);
     return (...labels) => counter.labels(...labels).inc();
   }
 

@@ -94,3 +94,13 @@ function nanosOf({ stamp }: StoredMessage): bigint {
   const [, fraction = ""] = /\.(\d+)/.exec(stamp) ?? [];
   return BigInt(Math.floor(Date.parse(stamp) / 1000)) * 1_000_000_000n + BigInt(fraction.padEnd(9, "0"));
 }
+
+/** What a stream has stored from a time on, in order and to its end. */
+export async function* storedSince(
+  connection: Connection,
+  stream: string,
+  filter: string,
+  since: number,
+): AsyncIterable<StoredMessage> {
+  yield* await StreamTail.open(connection, { stream, filter, since: new Date(since), follow: false });
+}

@@ -1,15 +1,21 @@
-import { openBucket } from "../../clients/buckets/open.ts";
+import type { Archive } from "../../clients/buckets/bucket.ts";
+import { openArchive, openBucket } from "../../clients/buckets/open.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
+import { storedSince } from "../../clients/nats/stream-tail.ts";
 import { keyringOf } from "../../rules/catalog/keys.ts";
 import { ExportPlan } from "../../rules/export/plan.ts";
 import { trustHash } from "../../rules/upload/trust.ts";
 import type { SourceConfig } from "../../schemas/source-config.ts";
+import { streams, subjects } from "../../schemas/subjects.ts";
 import type { Clients, Export, Source, Use } from "../function.ts";
 import { withSignatures } from "../verify/signed-bucket.ts";
 import type { Setup } from "./setup.ts";
+
+const refuse = () => Promise.reject(new Error("this function does not declare that it uses the archive"));
+const undeclared: Archive = { read: refuse, pathsBelow: refuse, create: refuse };
 
 /** With `uses`, a client that is not among them is left out, and its SDK is never loaded. */
 export async function createClients(
@@ -33,8 +39,10 @@ export async function createClients(
       bucket: new GcsBucket(target),
     });
   }
+  const [archive] = await Promise.all([...ifUsed("archive", [config.archive])].map(openArchive));
   return {
     config,
+    archive: archive ?? undeclared,
     keys,
     sources,
     exports,
@@ -44,6 +52,7 @@ export async function createClients(
       config.clusters.map(({ name, reportKey = [] }) => [name, keyringOf({ keys: [reportKey].flat() })]),
     ),
     bus: jetStreamBus(connection),
+    eventsSince: (time) => storedSince(connection, streams.events, subjects.events("*", "*"), time),
     catalog: await jetStreamCatalog(connection),
     state: await jetStreamState(connection),
     log,

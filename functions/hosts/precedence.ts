@@ -86,6 +86,8 @@ export function settingsOf(clients: Clients): Pick<WorkerSettings, "hash" | "loa
   const trust = Object.fromEntries([...sources].map(([name, { trustHash }]) => [name, trustHash]));
   const clusters = config.clusters.map((cluster) => [settingsFor(cluster, config), cluster.reportKey]);
   const exports = config.exports.map(({ url, paths, waive }) => [url, paths, waive]);
-  const hash = sha256(canonicalJson([trust, clusters, exports, config.approvedPaths, config.bindings]));
+  const hash = sha256(
+    canonicalJson([trust, clusters, exports, config.approvedPaths, config.bindings, config.archive.url]),
+  );
   return { hash, loadedAt: now(), trust };
 }

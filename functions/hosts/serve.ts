@@ -1,5 +1,4 @@
 import type { Log } from "../../clients/logs/log.ts";
-import type { Bus } from "../../clients/nats/bus.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
 import type { Delivery, Outcome } from "../../clients/nats/work-queue.ts";
@@ -7,6 +6,7 @@ import { consumeWork } from "../../clients/nats/work-queue.ts";
 import { backoffMs, pause } from "../../clients/pause.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import type { PipelineFunction } from "../function.ts";
+import { sendTick } from "../triggers.ts";
 
 export interface Host {
   connection: Connection;
@@ -30,7 +30,7 @@ export async function serve(
     try {
       await prepare();
       // Anything may have happened while we were away, so a scheduled function also runs now.
-      if (type === "schedule") await sendTick(fn, jetStreamBus(connection));
+      if (type === "schedule") await sendTick(subject, jetStreamBus(connection));
       await consumeWork(connection, consumer, signal);
       failures = 0;
     } catch (error) {
@@ -38,8 +38,4 @@ export async function serve(
       await pause(backoffMs(++failures), signal);
     }
   }
-}
-
-export function sendTick({ on }: PipelineFunction, bus: Bus, id?: string): Promise<void> {
-  return bus.publish(on.subject, Buffer.from(JSON.stringify({ version: 1 })), id);
 }

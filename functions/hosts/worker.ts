@@ -8,11 +8,11 @@ import { messageOf } from "../../schemas/errors.ts";
 import type { Clients, PipelineFunction } from "../function.ts";
 import { publishKeyList } from "../reconcile/settings.ts";
 import { functions } from "../table.ts";
-import { sendHint } from "../triggers.ts";
+import { sendHint, sendTick } from "../triggers.ts";
 import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
 import { Precedence } from "./precedence.ts";
-import { sendTick, serve } from "./serve.ts";
+import { serve } from "./serve.ts";
 import type { Setup } from "./setup.ts";
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
@@ -69,7 +69,7 @@ async function keepTime(fn: PipelineFunction, clients: Clients, signal: AbortSig
     const period = Math.floor(clients.now() / everyMs) + 1;
     await pause(period * everyMs - clients.now(), signal);
     if (signal.aborted) return;
-    await sendTick(fn, clients.bus, `${fn.name}-${period * everyMs}`).catch((error: unknown) => {
+    await sendTick(fn.on.subject, clients.bus, `${fn.name}-${period * everyMs}`).catch((error: unknown) => {
       clients.log.warn({ function: fn.name, error: messageOf(error) }, "missed a scheduled run");
     });
   }

@@ -6,6 +6,7 @@ import { fileId } from "../../rules/sync/paths.ts";
 import type { Entry, FileRef } from "../../schemas/catalog.ts";
 import { type ExportedFile, stateRecords } from "../../schemas/state.ts";
 import type { Clients, Export } from "../function.ts";
+import { allRevocations } from "../revocations/merge.ts";
 import { sendExportHint } from "../triggers.ts";
 
 /** Lists an export once, and sends a hint for each copy that is missing, altered, expired or left over. */
@@ -14,7 +15,11 @@ export async function reconcileExport(
   entries: Entry[],
   clients: Clients,
 ): Promise<void> {
-  const [objects, recorded] = await Promise.all([bucket.describeAll(), readRecords(name, clients)]);
+  const [objects, recorded, revocations] = await Promise.all([
+    bucket.describeAll(),
+    readRecords(name, clients),
+    allRevocations(clients),
+  ]);
   const due = new Map<string, FileRef>();
   for (const [path, { labels }] of objects) {
     const owner = ownerOf(path, labels);
@@ -22,7 +27,7 @@ export async function reconcileExport(
   }
   for (const entry of entries.filter((entry) => entry.content && plan.covers(entry))) {
     const record = recorded.get(fileId(entry));
-    const { allowlists, skipped } = plan.choose(entry, clients.now());
+    const { allowlists, skipped } = plan.choose(entry, revocations, clients.now());
     const version = allowlists.length > 0 ? objects.get(exportPath(entry))?.version : undefined;
     const isRight =
       record?.generation === entry.generation &&

@@ -1,4 +1,6 @@
+import type { Clients } from "../function.ts";
 import { allOf, defineFunction } from "../function.ts";
+import { mergeRevocations } from "../revocations/merge.ts";
 import { schedule } from "../triggers.ts";
 import { announceExpiries } from "./expiry.ts";
 import { reconcileExport } from "./exports.ts";
@@ -10,21 +12,30 @@ import { withdrawDistrusted } from "./withdraw.ts";
 /** Makes the catalog agree with the configuration and the buckets, and exports with the catalog, whatever was lost. */
 export const reconcile = defineFunction({
   name: "reconcile",
-  uses: ["sources", "exports", "signing"],
+  uses: ["sources", "exports", "archive", "signing"],
   on: schedule("reconcile"),
   async handle(_tick, clients) {
     await publishKeyList(clients);
-    await publishClusterSettings(clients);
-
-    const survey = await surveyCatalog(clients);
-    const sources = [...clients.sources].map(([name, source]) => ({ source, files: survey.get(name) ?? new Map() }));
-    for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
-
-    const entries = entriesIn(survey);
-    await allOf([
-      ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),
-      ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
-      announceExpiries(entries, clients),
-    ]);
+    await publishClusterSettings("changed", clients);
+    await allOf([reconcileRevocations(clients), reconcileFiles(clients)]);
   },
 });
+
+/** A cluster admits nothing without settings. So none gets its first before the catalog has every revocation. */
+async function reconcileRevocations(clients: Clients): Promise<void> {
+  await mergeRevocations(clients);
+  await publishClusterSettings("all", clients);
+}
+
+async function reconcileFiles(clients: Clients): Promise<void> {
+  const survey = await surveyCatalog(clients);
+  const sources = [...clients.sources].map(([name, source]) => ({ source, files: survey.get(name) ?? new Map() }));
+  for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
+
+  const entries = entriesIn(survey);
+  await allOf([
+    ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),
+    ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
+    announceExpiries(entries, clients),
+  ]);
+}

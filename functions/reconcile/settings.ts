@@ -11,14 +11,17 @@ import type { Clients } from "../function.ts";
 // A write that loses a race is not retried: the winner was another run of the same function.
 
 /** A worker with an old key list would take a new key's records for forgeries, and overwrite them. */
-export async function refuseIfKeysAreOld({ catalog, keys }: Clients): Promise<{ published: number; revision: number }> {
+export async function refuseIfKeysAreOld({
+  catalog,
+  keys,
+}: Pick<Clients, "catalog" | "keys">): Promise<{ published: number; revision: number }> {
   const { bytes, revision } = await catalog.get(catalogKeys.keyList);
   const published = tryOpen(records.keyList, bytes, keys.root)?.value.generation ?? 0;
   if (published <= keys.list.value.generation) return { published, revision };
   throw new HallpassError("unavailable", "the catalog has a newer key list than this worker. Give it the new one.");
 }
 
-export async function publishKeyList(clients: Clients): Promise<void> {
+export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" | "log">): Promise<void> {
   const { catalog, keys, log } = clients;
   const { published, revision } = await refuseIfKeysAreOld(clients);
   const { generation } = keys.list.value;
@@ -27,12 +30,17 @@ export async function publishKeyList(clients: Clients): Promise<void> {
   }
 }
 
-export async function publishClusterSettings({ catalog, config, keys, log, now }: Clients): Promise<void> {
+/** With `"changed"`, it passes over a cluster that has none yet. */
+export async function publishClusterSettings(
+  which: "changed" | "all",
+  { catalog, config, sources, keys, log, now }: Clients,
+): Promise<void> {
   for (const cluster of config.clusters) {
     const key = catalogKeys.cluster(cluster.name);
     const { bytes, revision } = await catalog.get(key);
     const previous = tryOpen(records.clusterSettings, bytes, keys.keyring);
-    const wanted = settingsFor(cluster, config);
+    if (!previous && which === "changed") continue;
+    const wanted = settingsFor(cluster, config, (source) => sources.get(source)?.trustHash ?? "");
     const isSame = isDeepStrictEqual(withoutUnset({ ...previous?.value, generation: undefined }), withoutUnset(wanted));
     if (isSame && previous?.keyId === keys.signer.keyId) continue;
 

@@ -1,5 +1,5 @@
 import { ArnFormat, RemovalPolicy, Stack, Validations } from "aws-cdk-lib";
-import { type IGrantable, PolicyStatement } from "aws-cdk-lib/aws-iam";
+import { type IGrantable, PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
@@ -43,4 +43,14 @@ export function wildcardFinding(scope: Construct, arn: string): string {
     return `<${Array.isArray(attribute) ? attribute.join(".") : valueAt(value, ["Ref"])}>`;
   };
   return `IAM5[Resource::${flatten(Stack.of(scope).resolve(arn))}]`;
+}
+
+/** Lets an AWS service act on a resource, on behalf of this account only. */
+export function serviceMay(scope: Construct, service: string, action: string, resource: string): PolicyStatement {
+  return new PolicyStatement({
+    principals: [new ServicePrincipal(service)],
+    actions: [action],
+    resources: [resource],
+    conditions: { StringEquals: { "aws:SourceAccount": Stack.of(scope).account } },
+  });
 }

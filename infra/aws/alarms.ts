@@ -1,7 +1,6 @@
-import { Duration, Stack } from "aws-cdk-lib";
+import { Duration } from "aws-cdk-lib";
 import { Alarm, type AlarmProps, ComparisonOperator, type IMetric, TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
 import { SnsAction } from "aws-cdk-lib/aws-cloudwatch-actions";
-import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { FilterPattern, type LogGroup } from "aws-cdk-lib/aws-logs";
 import { Topic } from "aws-cdk-lib/aws-sns";
@@ -9,6 +8,7 @@ import { EmailSubscription } from "aws-cdk-lib/aws-sns-subscriptions";
 import { Construct } from "constructs";
 import type { AwsConfig } from "../../schemas/aws.ts";
 import { dispatcherLog } from "../../schemas/aws.ts";
+import { serviceMay } from "./access.ts";
 import type { Buckets } from "./buckets.ts";
 
 export interface Watched {
@@ -27,14 +27,7 @@ export class Alarms extends Construct {
     super(scope, "Alarms");
     this.topic = new Topic(this, "Topic", { enforceSSL: true });
     // A topic that has a policy of its own no longer has the default one, which let alarms publish.
-    this.topic.addToResourcePolicy(
-      new PolicyStatement({
-        principals: [new ServicePrincipal("cloudwatch.amazonaws.com")],
-        actions: ["sns:Publish"],
-        resources: [this.topic.topicArn],
-        conditions: { StringEquals: { "aws:SourceAccount": Stack.of(this).account } },
-      }),
-    );
+    this.topic.addToResourcePolicy(serviceMay(this, "cloudwatch.amazonaws.com", "sns:Publish", this.topic.topicArn));
     if (alarmEmail) this.topic.addSubscription(new EmailSubscription(alarmEmail));
 
     const logged = (metricName: string, message: string, metricValue: string, statistic: string) =>

@@ -1,5 +1,4 @@
-import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
-import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { Duration, RemovalPolicy } from "aws-cdk-lib";
 import {
   BlockPublicAccess,
   Bucket,
@@ -15,14 +14,18 @@ import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { SourceConfig } from "../../schemas/source-config.ts";
 import { locationOf } from "../../schemas/source-config.ts";
+import { serviceMay } from "./access.ts";
 
-/** A source whose files are in S3. */
-export interface S3Source {
-  name: string;
+/** A folder in S3. */
+export interface S3Place {
   bucket: IBucket;
   prefix: string;
   /** The configuration gave a folder, so its functions must be told the bucket's name. */
   isNamedByStack: boolean;
+}
+
+export interface S3Source extends S3Place {
+  name: string;
 }
 
 const events = ["s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:LifecycleExpiration:*"];
@@ -30,7 +33,9 @@ const events = ["s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:LifecycleExpirat
 /** The sources' buckets, the archive, and the queue of their notifications. */
 export class Buckets extends Construct {
   readonly sources: S3Source[];
-  readonly archive: Bucket;
+  readonly archive: IBucket;
+  /** Absent if the archive is not in S3. */
+  readonly archivePlace: S3Place | undefined;
   readonly queue: Queue;
   readonly deadLetters: Queue;
   readonly #accessLogs: Bucket;
@@ -49,29 +54,21 @@ export class Buckets extends Construct {
       deadLetterQueue: { queue: this.deadLetters, maxReceiveCount: 5 },
     });
     // A new bucket's name is not known before it exists, and it cannot exist before this policy does.
-    this.queue.addToResourcePolicy(
-      new PolicyStatement({
-        principals: [new ServicePrincipal("s3.amazonaws.com")],
-        actions: ["sqs:SendMessage"],
-        resources: [this.queue.queueArn],
-        conditions: { StringEquals: { "aws:SourceAccount": Stack.of(this).account } },
-      }),
-    );
+    this.queue.addToResourcePolicy(serviceMay(this, "s3.amazonaws.com", "sqs:SendMessage", this.queue.queueArn));
 
     this.#accessLogs = this.#create("AccessLogs", {
       versioned: false,
       lifecycleRules: [{ expiration: Duration.days(400) }],
     });
-    this.archive = this.#create("Archive", {
-      serverAccessLogsBucket: this.#accessLogs,
-      serverAccessLogsPrefix: "archive/",
-    });
+
     this.sources = config.sources.flatMap((source) => this.#sourceFor(source, config.aws.existingBuckets) ?? []);
+    this.archivePlace = this.#archiveFor(config);
+    this.archive = this.archivePlace?.bucket ?? this.#ownArchive(undefined);
     const stray = config.aws.existingBuckets.find((name) => !this.#byName.has(name));
     if (stray)
       throw new HallpassError(
         "invalid",
-        `aws.existingBuckets: no source is in the bucket ${printable(stray)}. Correct the name.`,
+        `aws.existingBuckets: neither a source nor the archive is in the bucket ${printable(stray)}. Correct the name.`,
       );
   }
 
@@ -88,6 +85,28 @@ export class Buckets extends Construct {
       (existing.includes(bucketName) ? Bucket.fromBucketName(this, id, bucketName) : this.#notifying(id, bucketName));
     this.#byName.set(bucketName, bucket);
     return { name, prefix, bucket, isNamedByStack: false };
+  }
+
+  #archiveFor({ archive, aws }: PipelineConfig): S3Place | undefined {
+    const { bucket: url, prefix } = locationOf(archive);
+    if (archive.endpoint || url?.startsWith("gs:")) return undefined;
+    const name = url?.slice("s3://".length);
+    if (!name) return { bucket: this.#ownArchive(undefined), prefix, isNamedByStack: true };
+    const bucket =
+      this.#byName.get(name) ??
+      (aws.existingBuckets.includes(name)
+        ? Bucket.fromBucketName(this, `Bucket-${name}`, name)
+        : this.#ownArchive(name));
+    this.#byName.set(name, bucket);
+    return { bucket, prefix, isNamedByStack: false };
+  }
+
+  #ownArchive(bucketName: string | undefined): Bucket {
+    return this.#create("Archive", {
+      bucketName,
+      serverAccessLogsBucket: this.#accessLogs,
+      serverAccessLogsPrefix: "archive/",
+    });
   }
 
   /** CDK's own way to notify would add a function that may change any bucket's notifications. */

@@ -2,11 +2,13 @@ import type { Duration } from "aws-cdk-lib";
 import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
 import { Construct } from "constructs";
+import { archiveEvents } from "../../functions/archive/archive-events.ts";
 import type { Use } from "../../functions/function.ts";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
-import { awsNames, bucketVariable } from "../../schemas/aws.ts";
+import { revocationsFolder, shelves } from "../../rules/archive/layout.ts";
+import { archiveVariable, awsNames, bucketVariable } from "../../schemas/aws.ts";
 import { accept, allow, allowSecrets, logGroupIn, wildcardFinding } from "./access.ts";
-import type { S3Source } from "./buckets.ts";
+import type { S3Place, S3Source } from "./buckets.ts";
 import { withBundle } from "./bundles.ts";
 import type { Network } from "./network.ts";
 
@@ -16,6 +18,7 @@ export interface FunctionProps {
   timeout: Duration;
   deployment: Deployment;
   sources: S3Source[];
+  archive: S3Place | undefined;
   network: Network;
 }
 
@@ -32,13 +35,14 @@ const networkActions = [
 export class HallpassFunction extends Construct {
   readonly lambda: Lambda;
 
-  constructor(scope: Construct, { name, uses, timeout, deployment, sources, network }: FunctionProps) {
+  constructor(scope: Construct, { name, uses, timeout, deployment, sources, archive, network }: FunctionProps) {
     super(scope, name);
     const role = new Role(this, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
     const logGroup = logGroupIn(this);
     logGroup.grantWrite(role);
     allowSecrets(role, deployment);
     if (uses.includes("sources")) for (const source of sources) allowReading(role, source);
+    if (archive && uses.includes("archive")) allowArchiving(role, archive, name === archiveEvents.name);
     if (!network.isPublic) {
       allow(
         role,
@@ -50,7 +54,13 @@ export class HallpassFunction extends Construct {
 
     accept(this, { L1: "The bundles are built for Node 24, and tested on it." });
 
-    const named = sources.filter(({ isNamedByStack }) => isNamedByStack);
+    const places = [
+      ...sources.map((it) => [bucketVariable(it.name), it] as const),
+      [archiveVariable, archive] as const,
+    ];
+    const named = places.flatMap(([variable, place]) =>
+      place?.isNamedByStack ? [[variable, place.bucket.bucketName]] : [],
+    );
     this.lambda = withBundle(
       "lambda",
       deployment,
@@ -65,7 +75,7 @@ export class HallpassFunction extends Construct {
           timeout,
           role,
           logGroup,
-          environment: Object.fromEntries(named.map(({ name, bucket }) => [bucketVariable(name), bucket.bucketName])),
+          environment: Object.fromEntries(named),
           ...(!network.isPublic && {
             vpc: network.vpc,
             vpcSubnets: network.subnets,
@@ -82,4 +92,16 @@ function allowReading(role: Role, { bucket, prefix }: S3Source): void {
   allow(role, ["s3:GetObject"], [objects]);
   allow(role, ["s3:ListBucket"], [bucket.bucketArn]);
   accept(role, { [wildcardFinding(role, objects)]: "Any file in a source may be an allowlist." });
+}
+
+/** No function may delete, and only one may touch the audit trail. */
+function allowArchiving(role: Role, { bucket, prefix }: S3Place, keepsTheTrail: boolean): void {
+  const folders = keepsTheTrail ? Object.keys(shelves).map((shelf) => `${shelf}/`) : [revocationsFolder];
+  const objects = folders.map((folder) => bucket.arnForObjects(`${prefix}${folder}*`));
+  allow(role, ["s3:GetObject", "s3:PutObject"], objects);
+  allow(role, ["s3:ListBucket"], [bucket.bucketArn]);
+  accept(
+    role,
+    Object.fromEntries(objects.map((arn) => [wildcardFinding(role, arn), "Each object has a name of its own."])),
+  );
 }

@@ -7,6 +7,7 @@ import { secretGroups } from "../../schemas/aws.ts";
 import { mapFiles } from "../../schemas/config-files.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { Place } from "../../schemas/source-config.ts";
 import { locationOf } from "../../schemas/source-config.ts";
 
 /** A configuration's files, sorted into what may travel with the code and what only Secrets Manager may hold. */
@@ -38,24 +39,28 @@ export function pack(original: PipelineConfig): Packed {
     secrets.set(group, { ...inGroup, [name]: path });
     return name;
   });
-  const sources = config.sources.map((source) => {
+  const portable = <T extends Place>(source: T): T => {
     // A bucket that the stack creates is in the stack's own region.
     const isElsewhere =
       source.endpoint ?? config.aws.existingBuckets.some((name) => locationOf(source).bucket === `s3://${name}`);
     return { ...source, folder: source.folder && "bucket", region: isElsewhere ? source.region : undefined };
-  });
-  return { config: { ...config, sources, nats: { ...config.nats, observer: undefined } }, files, secrets };
+  };
+  const [sources, archive] = [config.sources.map(portable), portable(config.archive)];
+  return { config: { ...config, sources, archive, nats: { ...config.nats, observer: undefined } }, files, secrets };
 }
 
-function refuseUnportable({ nats, sources, exports }: PipelineConfig): void {
+function refuseUnportable({ nats, sources, exports, archive }: PipelineConfig): void {
   const refuse = (message: string) => new HallpassError("invalid", message);
   if (nats.url.includes("@"))
     throw refuse("nats.url holds a password, which would be deployed with the code. Use nats.credentials.");
-  for (const { name, profile } of sources) {
-    if (profile)
-      throw refuse(`The source ${name} names an AWS profile, and a function has only its role. Remove profile.`);
+  const places = [
+    ...sources.map((it) => ({ ...it, name: `The source ${it.name}` })),
+    { ...archive, name: "The archive" },
+  ];
+  for (const { name, profile } of places) {
+    if (profile) throw refuse(`${name} names an AWS profile, and a function has only its role. Remove profile.`);
   }
-  for (const { name, url, endpoint, credentials } of [...sources, ...exports]) {
+  for (const { name, url, endpoint, credentials } of [...places, ...exports]) {
     if (url?.startsWith("gs:") && !credentials && !endpoint)
       throw refuse(`${name} is in GCS, and on AWS there are no default Google credentials. Give it credentials.`);
   }

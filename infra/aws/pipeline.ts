@@ -68,6 +68,7 @@ export class HallpassPipeline extends Construct {
         deployment,
         network,
         sources: buckets.sources,
+        archive: buckets.archivePlace,
         timeout: Duration.seconds(seconds),
       }).lambda;
 

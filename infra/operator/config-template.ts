@@ -39,6 +39,12 @@ ${indented([source])}
     #~ admitImagesBy: digest
     # What becomes of a file with a digest that cannot be checked: warn or refuse.
     #~ uncheckedDigests: refuse
+    # How long a cluster keeps a deleted file that a running pod depends on. 0 turns this off.
+    #~ hold: 24h
+
+# Where revocations and the audit trail are kept: url or folder. Workers on several machines need a bucket.
+archive:
+  folder: archive
 
 # The only registries that the pipeline contacts, and who must have signed their images.
 #~ registries:

@@ -2,8 +2,10 @@ import { annotation } from "../../schemas/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { needsOf } from "../constraints/profiles.ts";
-import { requestedAllowlist } from "../matching/containers.ts";
 import { matches } from "../matching/match.ts";
+import type { Sidecar } from "../matching/sidecars.ts";
+import { partSidecars } from "../matching/sidecars.ts";
+import { unique } from "../text/order.ts";
 import { abridged } from "../text/printable.ts";
 import type { Workload } from "../workload/workload.ts";
 import { describeWorkload } from "../workload/workload.ts";
@@ -15,31 +17,52 @@ export interface Standing {
   needs: Need[];
   /** All that match it, whatever its label says. Anyone who can edit the pod can change that. */
   matches: Allowlist[];
-  /** The one that its label names, or else the first by name. */
-  allowlist: Allowlist | undefined;
+  /** Whether it needs an allowlist for more than its sidecars. */
+  needsItsOwn: boolean;
+  sidecars: Sidecar[];
+}
+
+/** What someone asks of a pod. */
+export interface Attempt {
+  action: string;
+  /** The containers whose processes it reaches. */
+  containers: string[];
 }
 
 /** Nothing, for a pod that needs no allowlist. */
-export function standingOf(workload: Workload, { profile, allowlists }: Policy, now: number): Standing | undefined {
+export function standingOf(workload: Workload, policy: Policy, now: number): Standing | undefined {
+  const { profile, allowlists } = policy;
   const needs = needsOf(workload, profile);
   if (needs.length === 0) return undefined;
-  const unlabelled = { ...workload, labels: {} };
-  const found = allowlists
-    .candidates(workload)
-    .filter((allowlist) => matches({ workload: unlabelled, needs, allowlist }, now));
-  const requested = requestedAllowlist(workload);
-  return { workload, needs, matches: found, allowlist: found.find(({ name }) => name === requested) ?? found[0] };
+  if (allowlists.revokedImagesIn(workload, now).length > 0)
+    return { workload, needs, matches: [], needsItsOwn: true, sidecars: [] };
+  const matchesOf = (pod: Workload, needs: Need[]) =>
+    allowlists
+      .candidates(pod)
+      .filter((allowlist) => matches({ workload: { ...pod, labels: {} }, needs, allowlist }, now));
+  const { sidecars, rest } = partSidecars(workload, policy, now);
+  const restNeeds = needsOf(rest, profile);
+  const found = restNeeds.length > 0 ? matchesOf(rest, restNeeds) : matchesOf(workload, needs);
+  return { workload, needs, matches: found, needsItsOwn: restNeeds.length > 0, sidecars };
+}
+
+/** The allowlists that have a say in an attempt. A sidecar's has one only over its own container. */
+export function allowlistsReached({ matches, sidecars }: Standing, { containers }: Attempt): Allowlist[] {
+  const reached = sidecars.filter(({ container, needs }) => needs.length > 0 && containers.includes(container.name));
+  return unique([...matches, ...reached.map(({ allowlist }) => allowlist)]);
 }
 
 /** Why no one may connect to the pod, if that is so. It needs a match, and every match must permit it. */
-export function connectionObjection({ workload, matches }: Standing, action: string): string[] | undefined {
-  const refused = `${action} is refused for ${describeWorkload(workload)}`;
-  if (matches.length === 0) {
+export function connectionObjection(standing: Standing, attempt: Attempt): string[] | undefined {
+  const refused = `${attempt.action} is refused for ${describeWorkload(standing.workload)}`;
+  if (standing.needsItsOwn && standing.matches.length === 0) {
     return [
       `[denied by no-connect] ${refused}: it needs an allowlist, and none matches it now. Its logs can still be read.`,
     ];
   }
-  const closed = matches.filter(({ terms }) => terms.noConnect).map(({ name }) => name);
+  const closed = allowlistsReached(standing, attempt)
+    .filter(({ terms }) => terms.noConnect)
+    .map(({ name }) => name);
   if (closed.length === 0) return undefined;
   return [
     `[denied by no-connect] ${refused}: it matches ${abridged(closed, 5).join(", ")}. Its logs can still be read.`,

@@ -1,11 +1,15 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
+import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { expiryNotice } from "../allowlist/expiry.ts";
+import { collect } from "../collect.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
-import { differences, matches } from "../matching/match.ts";
-import { compareText } from "../text/order.ts";
+import { differences, matches, withdrawn } from "../matching/match.ts";
+import type { Parting } from "../matching/sidecars.ts";
+import { partSidecars, without } from "../matching/sidecars.ts";
+import { compareText, unique } from "../text/order.ts";
 import { hostNamespaces, type Workload } from "../workload/workload.ts";
 
 export interface Policy {
@@ -20,11 +24,18 @@ export interface Admission {
   needs: Need[];
   /** Absent for a workload that needs none. */
   allowlist?: Allowlist;
+  /** The sidecar allowlists that it needs beside that one. */
+  sidecars?: Allowlist[];
 }
 
 export interface Denial {
   allowed: false;
+  /** Of `judged`. */
   needs: Need[];
+  /** The workload, without the sidecars that are covered. */
+  judged: Workload;
+  /** A line for each revoked image. No allowlist is tried for such a workload. */
+  revoked?: string[];
   /** The allowlist that the pod's label names. */
   requested?: string;
   /** That allowlist, if it is installed. Without the label, the one with the fewest differences. */
@@ -32,37 +43,98 @@ export interface Denial {
 }
 
 /** The one decision that `check` and the webhook share. */
-export function decide(workload: Workload, { profile, allowlists }: Policy, now: number): Decision {
-  const needs = needsOf(workload, profile);
+export function decide(workload: Workload, policy: Policy, now: number): Decision {
+  const needs = needsOf(workload, policy.profile);
   if (needs.length === 0) return { allowed: true, needs };
+  const revoked = policy.allowlists.revokedImagesIn(workload, now);
+  if (revoked.length > 0) return { allowed: false, needs, judged: workload, revoked };
 
-  const requested = requestedAllowlist(workload);
-  const only = requested === undefined ? undefined : [allowlists.get(requested) ?? []].flat();
-  const allowlist = (only ?? allowlists.candidates(workload)).find((allowlist) =>
+  const allowlist = firstMatch(workload, needs, policy, now);
+  if (allowlist) return { allowed: true, needs, allowlist };
+  if (!policy.allowlists.hasSidecars) return denialOf(workload, needs, policy, now);
+  return decideApart(partSidecars(workload, policy, now), needs, policy, now);
+}
+
+function decideApart({ sidecars, misfits, rest }: Parting, needs: Need[], policy: Policy, now: number): Decision {
+  const restNeeds = needsOf(rest, policy.profile);
+  const own = restNeeds.length > 0 && sidecars.length > 0 ? firstMatch(rest, restNeeds, policy, now) : undefined;
+  if (own || restNeeds.length === 0) {
+    const used = unique(sidecars.flatMap(({ allowlist, needs }) => (own || needs.length > 0 ? allowlist : [])));
+    return { allowed: true, needs, allowlist: own ?? used[0], sidecars: own ? used : used.slice(1) };
+  }
+  const denial = denialOf(rest, restNeeds, policy, now);
+  if (misfits.length === 0) return denial;
+  const plain = without(
+    rest,
+    misfits.map(({ container }) => container),
+  );
+  const plainNeeds = needsOf(plain, policy.profile);
+  const misfitsAreToBlame = plainNeeds.length === 0 || firstMatch(plain, plainNeeds, policy, now);
+  const inFault = misfits.filter(({ container }) => plainNeeds.length > 0 || needsLess(rest, container, policy));
+  return misfitsAreToBlame
+    ? { ...denial, requested: undefined, closest: nearestOf(inFault.length > 0 ? inFault : misfits) }
+    : denial;
+}
+
+function needsLess(pod: Workload, container: Container, { profile }: Policy): boolean {
+  const count = (workload: Workload) => needsOf(workload, profile).flatMap(({ breaches }) => breaches).length;
+  return count(without(pod, [container])) < count(pod);
+}
+
+function firstMatch(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist | undefined {
+  return (onlyRequested(workload, allowlists) ?? allowlists.candidates(workload)).find((allowlist) =>
     matches({ workload, needs, allowlist }, now),
   );
-  if (allowlist) return { allowed: true, needs, allowlist };
-
-  const [closest] = (only ?? allowlists.related(workload))
-    .map((allowlist) => ({ allowlist, differences: differences({ workload, needs, allowlist }, now) }))
-    .sort(
-      (a, b) => distance(a.differences) - distance(b.differences) || compareText(a.allowlist.name, b.allowlist.name),
-    );
-  return { allowed: false, needs, requested, closest };
 }
 
-/** A container without an entry is one line, but a long way off. */
+function denialOf(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Denial {
+  const compared = (onlyRequested(workload, allowlists) ?? allowlists.related(workload)).map((allowlist) => ({
+    allowlist,
+    differences: differences({ workload, needs, allowlist }, now),
+  }));
+  return {
+    allowed: false,
+    needs,
+    judged: workload,
+    requested: requestedAllowlist(workload),
+    closest: nearestOf(compared),
+  };
+}
+
+function onlyRequested(workload: Workload, allowlists: AllowlistIndex): Allowlist[] | undefined {
+  const requested = requestedAllowlist(workload);
+  return requested === undefined ? undefined : [allowlists.get(requested) ?? []].flat();
+}
+
+function nearestOf(compared: NonNullable<Denial["closest"]>[]): Denial["closest"] {
+  return compared.toSorted(
+    (a, b) => distance(a.differences) - distance(b.differences) || compareText(a.allowlist.name, b.allowlist.name),
+  )[0];
+}
+
+/** A container without an entry is one line, but a long way off. A withdrawal is no difference of shape at all. */
 function distance(differences: string[]): number {
-  return differences.reduce((total, line) => total + (line.includes("]: has no entry") ? 1000 : 1), 0);
+  const weight = (line: string) => (line.includes("]: has no entry") ? 1000 : line.startsWith(withdrawn) ? 0.5 : 1);
+  return differences.reduce((total, line) => total + weight(line), 0);
 }
 
-export function expiryWarnings({ allowlist }: Admission, now: number): string[] {
-  const notice = allowlist && expiryNotice(allowlist.terms, now);
-  return notice ? [`allowlist ${allowlist.name} ${notice}`] : [];
+/** Every allowlist that an admission rests on. */
+export function allowlistsUsed({ allowlist, sidecars = [] }: Admission): Allowlist[] {
+  return allowlist ? [allowlist, ...sidecars] : [];
 }
 
-/** GKE wants the same host namespaces as the allowlist has, where Hallpass takes fewer. */
-export function gkeWarnings(workload: Workload, { allowlist }: Admission): string[] {
+export function expiryWarnings(admission: Admission, now: number): string[] {
+  return collect(allowlistsUsed(admission), ({ name, terms }) => {
+    const notice = terms.withdrawal?.why ?? expiryNotice(terms, now);
+    return notice && `allowlist ${name} ${notice}`;
+  });
+}
+
+/** GKE wants one allowlist for a pod, and the same host namespaces as that has, where Hallpass takes fewer. */
+export function gkeWarnings(workload: Workload, admission: Admission): string[] {
+  const { allowlist } = admission;
+  if (allowlistsUsed(admission).some(({ terms }) => terms.sidecar))
+    return ["GKE would refuse this: it has no sidecar allowlists"];
   return hostNamespaces
     .filter((field) => allowlist?.document.matchingCriteria[field] && !workload.spec[field])
     .map((field) => `GKE would refuse this: allowlist ${allowlist?.name} has ${field}, and the pod does not`);

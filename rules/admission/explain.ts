@@ -16,13 +16,15 @@ export interface Wording {
 
 /** What is wrong, where, and what to do next. */
 export function explainDenial(workload: Workload, denial: Denial, wording: Wording): string[] {
-  const { needs, requested, closest } = denial;
+  const { needs, requested, closest, revoked } = denial;
   const does = needs.map(({ breaches }) => breaches[0]?.does ?? "");
   const lines = [`${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`];
   for (const { exemption, breaches } of needs) {
     const all = unique(breaches.map(({ field, does }) => `${field}: ${does}`));
     for (const breach of abridged(all, 10)) lines.push(`  [denied by ${exemption}] ${breach}`);
   }
+  if (revoked)
+    return [...lines, ...revoked, "Use another image. No allowlist admits this one until the revocation is lifted."];
   const generate = `hallpass generate ${wording.manifest}`;
   if (!closest) {
     return [...lines, ...mismatchesOf(denial, wording.absence), `To write ${requested ? "it" : "one"}: ${generate}`];
@@ -34,11 +36,12 @@ export function explainDenial(workload: Workload, denial: Denial, wording: Wordi
     ...lines,
     `${requested ? "Requested" : "Closest"}: ${name}${reason}, ${counted(closest.differences.length, "difference")}`,
     ...abridged(closest.differences, wording.most).map((difference) => `  ${difference}`),
-    `To extend it: ${generate} --update ${wording.fileOf(name)}`,
+    ...(terms.sidecar || terms.withdrawal ? [] : [`To extend it: ${generate} --update ${wording.fileOf(name)}`]),
   ];
 }
 
-export function mismatchesOf({ requested, closest }: Denial, absence: Wording["absence"]): string[] {
+export function mismatchesOf({ requested, closest, revoked }: Denial, absence: Wording["absence"]): string[] {
+  if (revoked) return revoked;
   if (closest) return closest.differences;
   if (requested === undefined) return [];
   return [`Allowlist ${printable(requested)}, which the label ${matchingAllowlistLabel} names, ${absence(requested)}.`];

@@ -26,6 +26,11 @@ export function workloadFilter(profile: ProfileName): MatchCondition[] {
   ].map(({ name, expression }) => ({ name, expression: expression.replace(/\s+/g, " ") }));
 }
 
+/** Whether the requester is in one of some groups. JSON's way to write a string is also CEL's. */
+export function isMemberOf(groups: readonly string[]): string {
+  return `request.userInfo.?groups.orValue([]).exists(group, group in ${JSON.stringify(groups)})`;
+}
+
 function mayBreak(constraints: readonly Constraint[]): string {
   const any = (part: keyof Filter) =>
     constraints.flatMap(({ filter }) => (filter[part] ? `(${filter[part]})` : [])).join(" || ");

@@ -1,40 +1,80 @@
 import type { Mode } from "../../schemas/profiles.ts";
-import type { DecisionRecord } from "../../schemas/reports.ts";
+import type { DecisionRecord, Grant, Shape } from "../../schemas/reports.ts";
 import { isoTime } from "../../schemas/time.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
 import type { Need } from "../constraints/profiles.ts";
+import { withdrawn } from "../matching/match.ts";
 import { abridged, printable } from "../text/printable.ts";
-import { namespaceOf, type Workload } from "../workload/workload.ts";
-import type { Standing } from "./connect.ts";
-import type { Decision } from "./decide.ts";
+import type { Workload } from "../workload/workload.ts";
+import type { Attempt, Standing } from "./connect.ts";
+import { allowlistsReached } from "./connect.ts";
+import type { Admission, Denial, Policy } from "./decide.ts";
+import { allowlistsUsed, decide } from "./decide.ts";
+import type { Redact } from "./redaction.ts";
+import { redacted } from "./redaction.ts";
+import { shapeOf } from "./shape.ts";
 
 export interface Circumstances {
   user: string | undefined;
   mode: Mode;
   now: number;
+  redact?: Redact;
 }
 
+type Named = Pick<Workload, "kind" | "namespace" | "name">;
+
 /** What all records have. Every field is bounded, since a review comes before a name is validated. */
-function reviewOf(workload: Workload, needs: Need[], { user, mode, now }: Circumstances) {
+function reviewOf(
+  { kind, namespace = "default", name }: Named,
+  needs: Need[],
+  { user, mode, now, redact }: Circumstances,
+) {
   return {
     time: isoTime(now),
-    workload: { kind: workload.kind, namespace: printable(namespaceOf(workload)), name: printable(workload.name, 253) },
+    workload: { kind, namespace: printable(namespace), name: printable(redact?.(name) ?? name, 253) },
     user: user && printable(user, 400),
     mode,
     needs: needs.map(({ exemption }) => exemption),
   };
 }
 
-/** A decision as it leaves the cluster. */
-export function recordOf(workload: Workload, decision: Decision, circumstances: Circumstances): DecisionRecord {
-  const review = reviewOf(workload, decision.needs, circumstances);
-  if (decision.allowed)
-    return Object.assign(review, { outcome: "admitted", allowlist: decision.allowlist?.name ?? "" } as const);
-  const { closest, requested } = decision;
+export function admittedRecordOf(
+  workload: Workload,
+  admission: Admission,
+  circumstances: Circumstances,
+): DecisionRecord {
+  const [allowlist, grants] = [admission.allowlist?.name ?? "", grantsOf(allowlistsUsed(admission))];
+  return Object.assign(reviewOf(workload, admission.needs, circumstances), {
+    outcome: "admitted",
+    allowlist,
+    grants,
+  } as const);
+}
+
+/** A denial that blocks nothing also says what the workload is like, so that an allowlist can be made for it. */
+export function deniedRecordOf(
+  workload: Workload,
+  denial: Denial,
+  { policy, owner }: { policy: Policy; owner: Shape["owner"] },
+  circumstances: Circumstances,
+): DecisionRecord {
+  const { mode, now, redact } = circumstances;
+  // A difference quotes text that is cut and escaped, where a pattern might miss it. So the pod is redacted first.
+  const told = redact ? decide(redacted(workload, redact), policy, now) : denial;
+  const { closest, requested, revoked, judged } = denial;
+  const differences = revoked ?? ((!told.allowed && told.closest?.differences) || []);
+  // What was withdrawn must not come back as a generated allowlist.
+  const isWithdrawn = revoked ?? closest?.differences.every((it) => it.startsWith(withdrawn));
+  const head = owner && { kind: printable(owner.kind), name: printable(redact?.(owner.name) ?? owner.name, 253) };
   return {
     outcome: "denied",
     closest: closest?.allowlist.name ?? (requested && printable(requested)),
-    differences: abridged(closest?.differences ?? [], 10).map((difference) => printable(difference, 500)),
-    ...review,
+    differences: abridged(differences, 10).map((difference) => printable(difference, 500)),
+    shape:
+      mode === "enforce" || isWithdrawn
+        ? undefined
+        : shapeOf(redact ? redacted(judged, redact) : judged, policy.profile, head),
+    ...reviewOf(workload, denial.needs, circumstances),
   };
 }
 
@@ -43,10 +83,46 @@ export function staticRecordOf(workload: Workload, needs: Need[], circumstances:
 }
 
 export function connectionRecordOf(
-  { workload, needs, matches }: Standing,
-  attempt: { action: string; permitted: boolean },
+  standing: Standing,
+  attempt: Attempt,
+  permitted: boolean,
   circumstances: Circumstances,
 ): DecisionRecord {
-  const allowlists = matches.slice(0, 10).map(({ name }) => name);
-  return { outcome: "connection", ...attempt, allowlists, ...reviewOf(workload, needs, circumstances) };
+  const grants = grantsOf(allowlistsReached(standing, attempt));
+  const allowlists = grants.map(({ allowlist }) => allowlist);
+  return {
+    outcome: "connection",
+    action: attempt.action,
+    permitted,
+    allowlists,
+    grants,
+    ...reviewOf(standing.workload, standing.needs, circumstances),
+  };
+}
+
+export function breakGlassRecordOf(
+  workload: Named,
+  needs: Need[],
+  use: { group: string; action: string },
+  circumstances: Circumstances,
+): DecisionRecord {
+  return { outcome: "break-glass", ...use, ...reviewOf(workload, needs, circumstances) };
+}
+
+function grantsOf(allowlists: Allowlist[]): Grant[] {
+  return allowlists.slice(0, 10).map(({ name, terms }) => ({ allowlist: name, ...terms.origin }));
+}
+
+/** The same facts for the API server's audit log. Where several allowlists had a say, each value is a list. */
+export function auditAnnotationsOf(record: DecisionRecord): Record<string, string> {
+  const annotations: Record<string, string> = { requester: record.user ?? "", mode: record.mode };
+  if (record.outcome === "static") annotations.static = "true";
+  if (record.outcome === "break-glass") annotations["break-glass"] = record.group;
+  if (!("grants" in record) || record.grants.length === 0) return annotations;
+  const list = (field: keyof Grant) => record.grants.map((grant) => grant[field] ?? "none").join(",");
+  annotations.allowlist = list("allowlist");
+  annotations.sha256 = list("sha256");
+  annotations["bucket-version"] = list("bucketVersion");
+  annotations.signer = list("signedBy");
+  return annotations;
 }

@@ -10,6 +10,10 @@ export function admitsAnyArgument(pattern: Matcher): boolean {
   return ["--qzx=/wv/7", "Jk; 9 wv"].every((argument) => pattern.test(argument));
 }
 
+export function admitsAnyFolder(pattern: Matcher): boolean {
+  return ["/etc", "/qzx"].every((path) => pattern.test(path)) || pattern.test("/qzx/wv");
+}
+
 const stranger = "qzx.invalid";
 const mostRuns = 8;
 

@@ -1,20 +1,24 @@
 import type { AppArmorEntry, ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import { collect } from "../collect.ts";
 import type { Validation } from "../documents/validate.ts";
 import { requiredText } from "../matching/required-text.ts";
+import { append } from "../matching/substring-index.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { profileName } from "../workload/app-armor.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { parseImage } from "../workload/image.ts";
-import type { IndexKeys } from "./compiled.ts";
+import type { IndexKeys, Terms, VolumeRules } from "./compiled.ts";
 import { type Allowlist, type ContainerRule, type ImageRule, type VolumeRule, volumeSources } from "./compiled.ts";
 import { metadataFlaws } from "./metadata.ts";
+import type { Matcher } from "./patterns.ts";
 import { anyOf, isNamePattern, isPattern, Patterns } from "./patterns.ts";
 import { readTerms } from "./terms.ts";
 
 interface Compilation {
   document: WorkloadAllowlist;
+  terms: Terms;
   digests: Map<string, Set<string>>;
   patterns: Patterns;
   flaws: Flaw[];
@@ -23,17 +27,19 @@ interface Compilation {
 /** Pass the same `patterns` for all the allowlists of a file, which share a limit. */
 export function compileAllowlist(document: WorkloadAllowlist, patterns = new Patterns()): Validation<Allowlist> {
   const flaws = metadataFlaws(document);
-  const compilation = { document, digests: digestsByContainer(document), patterns, flaws };
+  const terms = readTerms(document.metadata.annotations ?? {}, patterns, flaws);
+  const compilation = { document, terms, digests: digestsByContainer(document), patterns, flaws };
   const criteria = document.matchingCriteria;
   const containers = (list: "containers" | "initContainers") =>
     (criteria[list] ?? []).map((entry, at) => compileContainer(entry, ["matchingCriteria", list, at], compilation));
 
+  checkHasContainers(compilation);
   checkAppArmor(criteria.securityContext?.appArmorProfile, ["matchingCriteria"], flaws);
   const allowlist: Omit<Allowlist, "keys"> = {
     name: document.metadata.name,
     document,
     exemptions: new Set(document.exemptions),
-    terms: readTerms(document.metadata.annotations ?? {}, patterns, flaws),
+    terms,
     initContainers: containers("initContainers"),
     containers: containers("containers"),
     volumes: compileVolumes(criteria.volumes ?? [], compilation),
@@ -77,16 +83,23 @@ function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Com
       ),
     );
 
+  const namesIn = (list: "volumeMounts" | "volumeDevices") =>
+    (entry[list] ?? []).map(({ name }, position) =>
+      optionalPattern(name, [...at, list, position, "name"], compilation),
+    );
   const { appArmorProfile, capabilities } = entry.securityContext ?? {};
   checkAppArmor(appArmorProfile, at, flaws);
   return {
     entry,
     image: compileImage(entry, [...at, "image"], compilation),
+    command: compileCommand(entry, at, compilation),
     args: anyOf(args),
     argsInOrder: args,
     envNames: anyOf(env.map(({ name }) => name)),
     env,
     envFrom: { configMapRef: envFrom("configMapRef"), secretRef: envFrom("secretRef") },
+    mountNames: namesIn("volumeMounts"),
+    deviceNames: namesIn("volumeDevices"),
     addedCapabilities: new Set(capabilities?.add?.map(addedCapability)),
     appArmor: profileName(appArmorProfile ?? document.matchingCriteria.securityContext?.appArmorProfile),
   };
@@ -118,21 +131,59 @@ function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldPath, fla
   });
 }
 
-function compileVolumes(entries: VolumeEntry[], { patterns, flaws }: Compilation): Allowlist["volumes"] {
+/** `hallpass.io/patterns` decides whether such a field can hold one. */
+function optionalPattern(text: string, path: FieldPath, { terms, patterns, flaws }: Compilation): Matcher {
+  return patterns.matcher(text, path, flaws, (text) => terms.patterns && isPattern(text));
+}
+
+function compileCommand({ command = [] }: ContainerEntry, at: FieldPath, compilation: Compilation): Matcher[] {
+  const { terms, flaws } = compilation;
+  return command.map((word, position) => {
+    const path = [...at, "command", position];
+    if (terms.sidecar && terms.patterns && isPattern(word)) {
+      flaws.push({ path, message: "a sidecar's command cannot be a pattern", remedy: "Write it out." });
+    }
+    return optionalPattern(word, path, compilation);
+  });
+}
+
+function checkHasContainers({ document, terms, flaws }: Compilation): void {
+  const { containers = [], initContainers = [] } = document.matchingCriteria;
+  if (containers.length > 0 || (terms.sidecar && initContainers.length > 0)) return;
+  flaws.push({ path: ["matchingCriteria", "containers"], message: "missing", remedy: "List at least one container." });
+}
+
+function compileVolumes(entries: VolumeEntry[], compilation: Compilation): VolumeRules {
   const byName = new Map<string, VolumeRule[]>();
+  const byPattern: { name: Matcher; rule: VolumeRule }[] = [];
   entries.forEach((entry, position) => {
     const path = ["matchingCriteria", "volumes", position];
-    const sources = volumeSources.filter((source) => entry[source]);
-    if (sources.length > 1) {
-      flaws.push({ path, message: `has both ${sources.join(" and ")}`, remedy: "Write an entry for each." });
-    }
-    const name = entry.configMap?.name;
-    const configMapName = name
-      ? patterns.matcher(name, [...path, "configMap", "name"], flaws, isNamePattern)
-      : undefined;
-    const rules = byName.get(entry.name) ?? [];
-    rules.push({ entry, configMapName });
-    byName.set(entry.name, rules);
+    const rule = compileVolume(entry, path, compilation);
+    if (compilation.terms.patterns && isPattern(entry.name)) {
+      byPattern.push({ name: optionalPattern(entry.name, [...path, "name"], compilation), rule });
+    } else append(byName, entry.name, rule);
   });
-  return byName;
+  return {
+    named(name) {
+      const literal = byName.get(name) ?? [];
+      if (byPattern.length === 0) return literal;
+      return [...literal, ...collect(byPattern, (it) => (it.name.test(name) ? it.rule : undefined))];
+    },
+  };
+}
+
+function compileVolume(entry: VolumeEntry, path: FieldPath, { terms, patterns, flaws }: Compilation): VolumeRule {
+  const sources = volumeSources.filter((source) => entry[source]);
+  if (sources.length > 1) {
+    flaws.push({ path, message: `has both ${sources.join(" and ")}`, remedy: "Write an entry for each." });
+  }
+  const [name, hostPath = ""] = [entry.configMap?.name, entry.hostPath?.path];
+  return {
+    entry,
+    configMapName: name ? patterns.matcher(name, [...path, "configMap", "name"], flaws, isNamePattern) : undefined,
+    hostPath:
+      terms.patterns && isPattern(hostPath)
+        ? patterns.matcher(hostPath, [...path, "hostPath", "path"], flaws)
+        : undefined,
+  };
 }

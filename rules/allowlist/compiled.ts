@@ -1,4 +1,5 @@
 import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import type { Origin } from "../../schemas/reports.ts";
 import type { ImageReference } from "../workload/image.ts";
 import type { Matcher } from "./patterns.ts";
 
@@ -11,8 +12,7 @@ export interface Allowlist {
   keys: IndexKeys;
   initContainers: readonly ContainerRule[];
   containers: readonly ContainerRule[];
-  /** Several entries may share a name. A volume needs one of them. */
-  volumes: ReadonlyMap<string, readonly VolumeRule[]>;
+  volumes: VolumeRules;
 }
 
 /** What an index finds an allowlist by. */
@@ -32,14 +32,29 @@ export interface Terms {
   expiresAt?: number;
   admitsAfterExpiry: boolean;
   strict: boolean;
+  /** It covers its own containers in any pod, and never a pod as a whole. */
+  sidecar: boolean;
+  /** Patterns also apply to commands, volumes' names and host paths. */
+  patterns: boolean;
   noConnect: boolean;
   reason?: string;
   /** Its source admits an image only by a listed digest. */
   digestsOnly?: boolean;
   /** What the configuration adds. A pod must keep to all of them. */
   bounds?: readonly Bound[];
+  /** Which upload it came from, if it came from the catalog. */
+  origin?: Origin;
+  withdrawal?: Withdrawal;
   /** An exemption that is absent here is unlimited. */
   limits: ReadonlyMap<string, ReadonlySet<string>>;
+}
+
+/** A revocation, or the end of a deleted file's hold. */
+export interface Withdrawal {
+  /** The first moment at which it applies. */
+  from: number;
+  /** Completes "the allowlist …" or "the image …". */
+  why: string;
 }
 
 export interface Bound {
@@ -57,11 +72,15 @@ export interface NameList extends Matcher {
 export interface ContainerRule {
   entry: ContainerEntry;
   image: ImageRule;
+  command: readonly Matcher[];
   args: Matcher;
   argsInOrder: readonly Matcher[];
   envNames: Matcher;
   env: readonly { name: Matcher; value: string | undefined }[];
   envFrom: { configMapRef: Matcher; secretRef: Matcher };
+  /** One for each of the entry's mounts, and for each of its devices. */
+  mountNames: readonly Matcher[];
+  deviceNames: readonly Matcher[];
   addedCapabilities: ReadonlySet<string>;
   appArmor: string;
 }
@@ -76,6 +95,13 @@ export interface ImageRule {
 export interface VolumeRule {
   entry: VolumeEntry;
   configMapName?: Matcher;
+  /** Set only for a pattern, which is tested against the normalised path. */
+  hostPath?: Matcher;
+}
+
+export interface VolumeRules {
+  /** Several entries may fit a name. A volume needs one of them. */
+  named(name: string): readonly VolumeRule[];
 }
 
 export const volumeSources = ["hostPath", "nfs", "configMap", "persistentVolumeClaim", "gcePersistentDisk"] as const;

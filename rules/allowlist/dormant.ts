@@ -43,3 +43,9 @@ export class DormantAllowlist implements Allowlist {
     return this.#compiled;
   }
 }
+
+/** The same allowlist, on other terms. It stays dormant. */
+export function withTerms(allowlist: Allowlist, changes: Partial<Terms>): Allowlist {
+  const { name, keys, terms } = allowlist;
+  return new DormantAllowlist({ name, keys, terms: { ...terms, ...changes } }, () => allowlist);
+}

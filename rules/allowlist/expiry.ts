@@ -18,3 +18,6 @@ export function expiryNotice(terms: Terms, now: number): string | undefined {
   const time = new Date(terms.expiresAt).toISOString().replace(".000Z", "Z");
   return `${hasExpired(terms, now) ? "expired" : "expires"} at ${time}`;
 }
+
+/** Before any expiry or withdrawal. */
+export const timeless = Number.NEGATIVE_INFINITY;

@@ -3,10 +3,11 @@ import type { FieldPath, Flaw } from "../../schemas/problem.ts";
 import { constraints, inertExemptions } from "../constraints/profiles.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
-import { admitsAnyArgument, admitsAnyImage, admitsAnyRegistry } from "./breadth.ts";
+import { hostNamespaces } from "../workload/workload.ts";
+import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry } from "./breadth.ts";
 import type { Allowlist, ContainerRule } from "./compiled.ts";
 import { expiryNotice } from "./expiry.ts";
-import { isPattern } from "./patterns.ts";
+import { isPattern, Patterns } from "./patterns.ts";
 import { annotationPath } from "./terms.ts";
 
 /** Finds what is valid, but wider than it looks or unlikely to be what its author meant. */
@@ -22,7 +23,10 @@ export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
       ...image(rule, at, allowlist),
       ...args(rule, at),
       ...halfPatterns(rule, at),
+      ...commands(rule, at, allowlist),
     ]),
+    ...volumePatterns(allowlist),
+    ...podFieldsOfSidecar(allowlist),
     ...unusedDigests(allowlist),
   ];
 }
@@ -105,9 +109,38 @@ function* halfPatterns({ entry }: ContainerRule, at: FieldPath): Iterable<Flaw> 
     if (!text.startsWith("^") || isPattern(text)) continue;
     yield { path, message: `${quoted(text)} is compared literally`, remedy: "End it with $ to make it a pattern." };
   }
-  for (const [position, text] of (entry.command ?? []).entries()) {
-    if (!isPattern(text)) continue;
-    yield { path: [...at, "command", position], message: "commands are compared literally", remedy: "Write it out." };
+}
+
+const orUsePatterns = `Write it out, or add the annotation ${annotation.patterns}: "true".`;
+
+function* commands({ entry, command }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
+  for (const [position, matcher] of command.entries()) {
+    const path = [...at, "command", position];
+    if (!terms.patterns && isPattern(entry.command?.[position] ?? "")) {
+      yield { path, message: "commands are compared literally", remedy: orUsePatterns };
+    } else if (admitsAnyArgument(matcher)) {
+      yield { path, message: "the pattern admits any command", remedy: "Spell out all that does not vary." };
+    }
+  }
+}
+
+function* volumePatterns({ document, terms }: Allowlist): Iterable<Flaw> {
+  for (const [position, { name, hostPath }] of (document.matchingCriteria.volumes ?? []).entries()) {
+    const path = ["matchingCriteria", "volumes", position];
+    if (!terms.patterns && [name, hostPath?.path ?? ""].some(isPattern)) {
+      yield { path, message: "volumes' names and host paths are compared literally", remedy: orUsePatterns };
+    } else if (hostPath && admitsAnyFolder(new Patterns().matcher(hostPath.path, path, []))) {
+      const remedy = "Start it with the folder that the workload owns.";
+      yield { path: [...path, "hostPath", "path"], message: "the pattern admits any folder of the host", remedy };
+    }
+  }
+}
+
+function* podFieldsOfSidecar({ document, terms }: Allowlist): Iterable<Flaw> {
+  for (const field of terms.sidecar ? hostNamespaces : []) {
+    if (!document.matchingCriteria[field]) continue;
+    const remedy = "Remove it. The pod needs an allowlist of its own for that.";
+    yield { path: ["matchingCriteria", field], message: "a sidecar allowlist grants nothing to the pod", remedy };
   }
 }
 

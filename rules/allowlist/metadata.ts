@@ -40,7 +40,7 @@ function without(map: Record<string, string> | undefined, isAdded: (key: string)
 /** Finds annotations that were meant as ours and would do nothing, and metadata that the API server would refuse. */
 export function metadataFlaws({ metadata, matchingCriteria }: WorkloadAllowlist): Flaw[] {
   const { labels = {}, annotations = {} } = metadata;
-  const containers = [...(matchingCriteria.initContainers ?? []), ...matchingCriteria.containers];
+  const containers = [...(matchingCriteria.initContainers ?? []), ...(matchingCriteria.containers ?? [])];
   const names = new Set(containers.map(({ name }) => name));
   return [
     ...Object.entries(annotations).flatMap(([key, value]) => annotationFlaw(key, value, names) ?? []),

@@ -39,6 +39,8 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
     expiresAt: read(annotation.expires, readExpiry),
     admitsAfterExpiry: read(annotation.onExpiry, oneOf("deny", "warn")) === "warn",
     strict: read(annotation.strict, oneOf("true", "false")) === "true",
+    sidecar: read(annotation.sidecar, oneOf("true", "false")) === "true",
+    patterns: read(annotation.patterns, oneOf("true", "false")) === "true",
     noConnect: read(annotation.noConnect, oneOf("true", "false")) !== "false",
     reason: read(annotation.reason, (text) => text),
     limits: read(annotation.limits, readLimits) ?? new Map(),

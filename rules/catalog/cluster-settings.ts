@@ -5,7 +5,11 @@ import { locationOf } from "../../schemas/source-config.ts";
 import { unique } from "../text/order.ts";
 
 /** What the configuration says about one cluster, ready to be signed. */
-export function settingsFor(cluster: ClusterConfig, config: PipelineConfig): Omit<ClusterSettings, "generation"> {
+export function settingsFor(
+  cluster: ClusterConfig,
+  config: PipelineConfig,
+  trustHashOf: (source: string) => string = () => "",
+): Omit<ClusterSettings, "generation"> {
   const levels: Level[] = [config, ...groupsAbove(cluster, config.groups).reverse(), cluster];
   const approvedPaths = levels.flatMap(({ approvedPaths }) => (approvedPaths ? [approvedPaths] : []));
   return {
@@ -14,5 +18,6 @@ export function settingsFor(cluster: ClusterConfig, config: PipelineConfig): Omi
     approvedPaths: approvedPaths.length > 0 ? approvedPaths : [["gke://*"]],
     alwaysInstall: unique(levels.flatMap(({ alwaysInstall }) => alwaysInstall ?? [])),
     bindings: levels.flatMap(({ bindings }) => bindings ?? []),
+    holds: config.sources.map(({ name, hold }) => ({ source: name, ms: hold, trust: trustHashOf(name) })),
   };
 }

@@ -1,5 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
+import type { EventData } from "../../schemas/events.ts";
 import type { DecisionsReport, StatusReport } from "../../schemas/reports.ts";
+import type { ClusterStatus } from "../../schemas/state.ts";
+import { isoTime } from "../../schemas/time.ts";
+import { dayMs } from "../allowlist/terms.ts";
 import { fileId } from "../sync/paths.ts";
+import { compareText } from "../text/order.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
 /** An event for each generation that a cluster has put in force since its earlier reports. */
@@ -12,6 +18,43 @@ export function installationEvents({ cluster, files }: StatusReport, earlier: St
     const occasion = { key: [source, path, installed.generation], subject: path, time: now };
     return makeEvent("installed", occasion, { cluster, source, path, ...installed });
   });
+}
+
+export function holdEvents({ cluster, files }: StatusReport, earlier: StatusReport[], now: number): Outgoing[] {
+  const held = new Set(earlier.flatMap((report) => report.files.filter(({ heldUntil }) => heldUntil).map(fileId)));
+  return files.flatMap(({ source, path, installed, heldUntil }) => {
+    if (!installed || !heldUntil || held.has(fileId({ source, path }))) return [];
+    const occasion = { key: [source, path, installed.generation], subject: path, time: now };
+    return makeEvent("held", occasion, { cluster, source, path, ...installed, until: isoTime(heldUntil) });
+  });
+}
+
+/**
+ * All that is in force in one shard, when that changes and once a day. Each is whole in itself, so one that is lost
+ * leaves no lasting error in the archive.
+ */
+export function holdingsEvents(status: ClusterStatus, earlier: ClusterStatus | undefined): Outgoing[] {
+  const [data, time] = [holdingsIn(status.report), timeOf(status)];
+  const isToday = earlier && Math.floor(timeOf(earlier) / dayMs) === Math.floor(time / dayMs);
+  if (isToday && isDeepStrictEqual(holdingsIn(earlier.report), data)) return [];
+  return [makeEvent("holdings", { key: [data.shard, status.report.generation], subject: data.cluster, time }, data)];
+}
+
+/** A report's generation is its time, unless the cluster's clock is ahead. */
+function timeOf({ report, heardAt }: ClusterStatus): number {
+  return Math.min(report.generation, heardAt);
+}
+
+function holdingsIn({ cluster, shard, shards, files, revocations }: StatusReport): EventData<"holdings"> {
+  return {
+    cluster,
+    shard,
+    shards,
+    files: files.flatMap(({ source, path, installed, heldUntil }) =>
+      installed ? { source, path, ...installed, heldUntil: heldUntil ? isoTime(heldUntil) : undefined } : [],
+    ),
+    revoked: revocations.flatMap(({ target, lifted }) => (lifted ? [] : target)).sort(compareText),
+  };
 }
 
 export function decisionEvents({ cluster, id, decisions }: DecisionsReport): Outgoing[] {

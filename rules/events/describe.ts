@@ -1,4 +1,5 @@
 import type { HallpassEvent } from "../../schemas/events.ts";
+import { toTheSecond } from "../../schemas/time.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { fileId } from "../sync/paths.ts";
 import { abridged, counted } from "../text/printable.ts";
@@ -28,6 +29,15 @@ export function describeEvent({ type, data }: HallpassEvent): string {
       return `${data.cluster}: ${describeWorkload(data.workload)} needs ${data.needs.join(", ")}, and its node runs it regardless`;
     case "io.hallpass.connection.v1":
       return `${data.cluster}: ${data.action} by ${data.user} on ${describeWorkload(data.workload)} is ${data.permitted ? "permitted" : `against no-connect (${data.mode})`}`;
+    case "io.hallpass.break-glass.v1":
+      return `${data.cluster}: ${data.action} by ${data.user} on ${describeWorkload(data.workload)}, as a member of ${data.group}`;
+    case "io.hallpass.held.v1":
+      return `${data.cluster}: ${fileId(data)} is deleted, and kept for running pods until ${toTheSecond(data.until)}`;
+    case "io.hallpass.holdings.v1":
+      return `${data.cluster}: ${counted(data.files.length, "file")} and ${counted(data.revoked.length, "revocation")} in force`;
+    case "io.hallpass.revoked.v1":
+    case "io.hallpass.lifted.v1":
+      return `${data.target}, by ${data.by}${data.reason && `: ${data.reason}`}`;
     case "io.hallpass.denied.v1":
       return `${data.cluster}: ${describeWorkload(data.workload)} needs ${data.needs.join(", ")}${data.mode === "enforce" ? "" : ` (not blocked: ${data.mode})`}`;
   }
@@ -36,6 +46,7 @@ export function describeEvent({ type, data }: HallpassEvent): string {
 /** The allowlists that an event names. */
 export function allowlistsOf({ data }: HallpassEvent): string[] {
   if ("allowlists" in data) return data.allowlists;
-  if ("allowlist" in data) return [data.allowlist];
+  if ("allowlist" in data) return [data.allowlist, ...("grants" in data ? data.grants.map((it) => it.allowlist) : [])];
+  if ("target" in data) return [data.target];
   return "closest" in data && data.closest ? [data.closest] : [];
 }

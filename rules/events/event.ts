@@ -1,5 +1,6 @@
 import type { EventName } from "../../schemas/event-names.ts";
 import { type EventData, eventType } from "../../schemas/events.ts";
+import type { Revocation } from "../../schemas/revocation.ts";
 import { subjects } from "../../schemas/subjects.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { printable } from "../text/printable.ts";
@@ -20,12 +21,14 @@ export interface Occasion {
 
 export function makeEvent<Name extends EventName>(name: Name, occasion: Occasion, data: EventData<Name>): Outgoing {
   const about: EventData<EventName> = data;
-  const [collection, scope] = "cluster" in about ? ["clusters", about.cluster] : ["sources", about.source];
+  const source =
+    "cluster" in about ? `/clusters/${about.cluster}` : "source" in about ? `/sources/${about.source}` : "/fleet";
+  const scope = source.slice(source.lastIndexOf("/") + 1);
   const id = sha256(JSON.stringify([name, scope, ...occasion.key])).slice(0, 32);
   const event = {
     specversion: "1.0",
     id,
-    source: `/${collection}/${scope}`,
+    source,
     type: eventType(name),
     // CloudEvents allows no control characters in an attribute.
     subject: printable(occasion.subject, 1100),
@@ -34,4 +37,13 @@ export function makeEvent<Name extends EventName>(name: Name, occasion: Occasion
     data,
   };
   return { subject: subjects.events(name, scope), id, data: Buffer.from(JSON.stringify(event)) };
+}
+
+/** It is the same event however often the record is signed again. */
+export function revocationEvent({ target, lifted, reason, by, at }: Revocation): Outgoing {
+  return makeEvent(
+    lifted ? "lifted" : "revoked",
+    { key: [target, at], subject: target, time: at },
+    { target, reason, by },
+  );
 }

@@ -1,10 +1,11 @@
 import type { Entry } from "../../schemas/catalog.ts";
+import { originOf } from "../sync/content.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
 /** What a new entry announces. They follow from the entry alone, so a retry makes the same ones. */
-export function fileEvents(entry: Entry, now: number): Outgoing[] {
+export function fileEvents(entry: Entry): Outgoing[] {
   const { source, path, generation, content, refusal, removal } = entry;
-  const occasion = { key: [path, generation], subject: path, time: now };
+  const occasion = { key: [path, generation], subject: path, time: generation };
   const file = { source, path, generation };
   const events: Outgoing[] = [];
 
@@ -18,7 +19,14 @@ export function fileEvents(entry: Entry, now: number): Outgoing[] {
     const { upload, documents, signedBy, images, warnings } = content;
     const version = { ...file, sha256: upload.sha256, allowlists: documents.map(({ name }) => name) };
     events.push(makeEvent("verified", occasion, { ...version, signedBy, images, warnings }));
-    events.push(makeEvent("published", occasion, version));
+    events.push(
+      makeEvent("published", occasion, {
+        ...version,
+        signedBy,
+        bucketVersion: originOf(entry)?.bucketVersion,
+        documents: documents.map(({ body }) => body),
+      }),
+    );
   }
   if (removal?.generation === generation && removal.names.length > 0) {
     events.push(makeEvent("removed", occasion, { ...file, allowlists: removal.names, reason: removal.reason }));

@@ -1,12 +1,16 @@
 import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { Revocation } from "../../schemas/revocation.ts";
 import { type ExportConfig, locationOf, type Waiver } from "../../schemas/source-config.ts";
 import type { ExportedFile } from "../../schemas/state.ts";
 import { formDecode } from "../../schemas/work.ts";
 import type { Allowlist, Terms } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
 import { hostPort } from "../constraints/host-port.ts";
+import { digestsByEntry } from "../images/listed-digests.ts";
 import { admitsOnlyDigests } from "../matching/image.ts";
+import type { Withdrawals } from "../revocation/withdrawals.ts";
+import { verifiedImagesIn, withdrawalsOf } from "../revocation/withdrawals.ts";
 import { Bindings } from "../sync/bindings.ts";
 import { compileEntry } from "../sync/content.ts";
 import { selectorsOf, selects } from "../sync/paths.ts";
@@ -37,11 +41,17 @@ export class ExportPlan {
     return [this.#selectors, this.#approved].every((selectors) => selectors?.some((it) => selects(it, file)) ?? true);
   }
 
-  choose(entry: Entry | undefined, now: number): { allowlists: Allowlist[]; skipped: ExportedFile["skipped"] } {
+  choose(
+    entry: Entry | undefined,
+    revocations: readonly Revocation[],
+    now: number,
+  ): { allowlists: Allowlist[]; skipped: ExportedFile["skipped"] } {
     const all =
       entry && this.covers(entry) ? compileEntry(entry).allowlists.map((it) => this.#bindings.apply(it, entry)) : [];
-    const skipped = all.flatMap(({ name, terms }) => {
-      const reason = this.#objection(terms, now);
+    const withdrawals = withdrawalsOf(revocations, verifiedImagesIn([entry]));
+    const skipped = all.flatMap((allowlist) => {
+      const { name, terms } = allowlist;
+      const reason = revocationOf(allowlist, withdrawals) ?? this.#objection(terms, now);
       return reason ? { name, reason } : [];
     });
     return { allowlists: all.filter(({ name }) => !skipped.some((it) => it.name === name)), skipped };
@@ -49,6 +59,7 @@ export class ExportPlan {
 
   #objection(terms: Terms, now: number): string | undefined {
     if (hasLapsed(terms, now)) return "it has expired";
+    if (terms.sidecar) return "GKE has no sidecar allowlists";
     const lost = Object.entries(unenforced).flatMap(([limit, has]) =>
       has(terms) && !this.#waive.includes(limit) ? limit : [],
     );
@@ -56,6 +67,16 @@ export class ExportPlan {
       ? `GKE would not enforce its limits on ${lost.join(" and ")}. To export it anyway, add them to waive`
       : undefined;
   }
+}
+
+/** GKE cannot refuse one image of several, so an allowlist that lists a revoked digest goes whole. */
+function revocationOf(allowlist: Allowlist, { allowlists, images }: Withdrawals): string | undefined {
+  const own = allowlists.get(allowlist.name);
+  if (own) return `it ${own.why}`;
+  const listed = digestsByEntry(allowlist)
+    .flatMap(({ digests }) => digests)
+    .find(({ digest }) => images.has(digest));
+  return listed && `it lists ${listed.digest}, which ${images.get(listed.digest)?.why}`;
 }
 
 /** Where a file's copy goes. It is YAML, whatever the file was. */

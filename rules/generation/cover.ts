@@ -1,5 +1,6 @@
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import { timeless } from "../allowlist/expiry.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { imageMatches } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
@@ -11,9 +12,14 @@ import { widenAllowlist } from "./widen.ts";
 
 /**
  * Allowlists that admit every applicant: `existing` first, each widened for the workloads that it is meant for,
- * and then a new one for each other workload.
+ * and then a new one for each other workload, under a name that is not `taken`.
  */
-export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], pinImages: boolean): Allowlist[] {
+export function coverWorkloads(
+  applicants: Applicant[],
+  existing: Allowlist[],
+  pinImages: boolean,
+  taken: ReadonlySet<string> = new Set(),
+): Allowlist[] {
   const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
   const requestedNames = new Set(applicants.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
   const shapes = new Set<string>();
@@ -28,7 +34,8 @@ export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], p
         applicant,
         existing.filter((it) => isMeantFor(it, workload, applicants.length)),
       );
-    const name = meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name));
+    const name =
+      meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name) || taken.has(name));
     const current = byName.get(name);
     const allowlist = current
       ? widenAllowlist(current, applicant, pinImages)
@@ -44,7 +51,8 @@ export function coverWorkloads(applicants: Applicant[], existing: Allowlist[], p
 }
 
 /** Merging two unrelated workloads would give each the other's privileges. A lone workload needs less proof. */
-function isMeantFor({ name, containers }: Allowlist, workload: Workload, applicants: number): boolean {
+function isMeantFor({ name, containers, terms }: Allowlist, workload: Workload, applicants: number): boolean {
+  if (terms.sidecar) return false;
   const resembles = (container: Container, { entry, image }: ContainerRule) => {
     const signs = [entry.name === container.name, imageMatches(parseImage(container.image), image, false)];
     return applicants === 1 ? signs.includes(true) : !signs.includes(false);
@@ -58,7 +66,7 @@ function isMeantFor({ name, containers }: Allowlist, workload: Workload, applica
 function closest(applicant: Applicant, allowlists: Allowlist[]): string | undefined {
   const ranked = allowlists.map((allowlist) => ({
     name: allowlist.name,
-    count: differences({ ...applicant, allowlist }, Number.NEGATIVE_INFINITY).length,
+    count: differences({ ...applicant, allowlist }, timeless).length,
   }));
   return ranked.sort((a, b) => a.count - b.count)[0]?.name;
 }

@@ -13,6 +13,8 @@ export interface Precision {
   pinImages: boolean;
   /** The allowlist is strict: arguments keep their order, and variables their values. */
   strict: boolean;
+  /** The allowlist would read a command that looks like a pattern as one. */
+  patterns?: boolean;
 }
 
 /** The narrowest entry that admits a container. */
@@ -21,7 +23,7 @@ export function containerEntryFor(container: Container, workload: Workload, prec
   const entry: ContainerEntry = {
     name: container.name,
     image: imageFor(container, precision),
-    command: some(container.command),
+    command: some(precision.patterns ? container.command?.map(matchingOnly) : container.command),
     args: some(precision.strict ? args : unique(args)),
     env: some(envFor(container, precision)),
     envFrom: some(container.envFrom),

@@ -46,7 +46,7 @@ export function widenContainers(
     }
     if (entries.length > 0) criteria[list] = entries;
   }
-  for (const container of unmatchedEphemeralContainers(comparison)) addEntry(criteria.containers, container, []);
+  for (const container of unmatchedEphemeralContainers(comparison)) addEntry(criteria.containers ?? [], container, []);
   return entryNames;
 }
 
@@ -72,9 +72,10 @@ function newEntry(
   pinImages: boolean,
 ): ContainerEntry {
   const { workload, allowlist } = comparison;
-  const { strict } = allowlist.terms;
+  const { strict, patterns } = allowlist.terms;
   const entry = containerEntryFor(container, workload, {
     strict,
+    patterns,
     pinImages: strict || pinImages || namesakes.some(isPinned),
   });
 

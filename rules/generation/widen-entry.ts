@@ -2,7 +2,14 @@ import type { ContainerEntry } from "../../schemas/allowlist.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { ContainerRule } from "../allowlist/compiled.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
-import { type Comparison, containerDifferences, keptBy, mountDifference, sameCommand } from "../matching/container.ts";
+import {
+  type Comparison,
+  containerDifferences,
+  keptBy,
+  listsDevice,
+  mountDifference,
+  sameCommand,
+} from "../matching/container.ts";
 import { unique } from "../text/order.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
@@ -46,9 +53,7 @@ export function widenEntry(container: Container, rule: ContainerRule): Container
   );
   entry.volumeDevices = plus(
     entry.volumeDevices,
-    volumeDevices.filter(
-      ({ name, devicePath }) => !entry.volumeDevices?.some((it) => it.name === name && it.devicePath === devicePath),
-    ),
+    volumeDevices.filter((device) => !listsDevice(rule, device)),
   );
   for (const mount of volumeMounts.filter((mount) => mountDifference(mount, rule)).map(mountEntryFor)) {
     const listed = entry.volumeMounts?.find(

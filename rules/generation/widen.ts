@@ -1,8 +1,11 @@
+import type { VolumeEntry } from "../../schemas/allowlist.ts";
 import { exemptionLimits, type WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { annotation } from "../../schemas/markers.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
+import { timeless } from "../allowlist/expiry.ts";
+import { matchingOnly } from "../allowlist/patterns.ts";
 import type { Comparison } from "../matching/container.ts";
 
 import { differences } from "../matching/match.ts";
@@ -13,9 +16,6 @@ import { volumeEntryFor } from "./entries.ts";
 import { type Applicant, compileGenerated, limitsFor } from "./generate.ts";
 import { widenContainers } from "./widen-containers.ts";
 import { plus } from "./widen-entry.ts";
-
-/** Before any expiry. Widening never renews an allowlist: that is a person's decision. */
-const timeless = Number.NEGATIVE_INFINITY;
 
 /** Adds to an allowlist just what a workload lacks. It only adds and loosens, so the old shape is still admitted. */
 export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applicant, pinImages: boolean): Allowlist {
@@ -28,6 +28,7 @@ export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applic
   widenLimits(document, comparison, entryNames);
 
   const widened = compileGenerated(workload, document);
+  // Widening never renews an allowlist: that is a person's decision.
   const left = differences({ workload, needs, allowlist: widened }, timeless).filter(
     (difference) => workload.namespace !== undefined || !difference.startsWith("namespace:"),
   );
@@ -41,9 +42,17 @@ function widenPod(document: WorkloadAllowlist, { workload: { spec }, needs, allo
   const lacking = needs.map(({ exemption }) => exemption).filter((exemption) => !allowlist.exemptions.has(exemption));
   const unlisted = (spec.volumes ?? []).filter((volume) => volumeDifference(volume, allowlist));
   document.exemptions = plus(document.exemptions, lacking);
-  criteria.volumes = plus(criteria.volumes, unlisted.map(volumeEntryFor));
+  criteria.volumes = plus(
+    criteria.volumes,
+    unlisted.map(volumeEntryFor).map((entry) => (allowlist.terms.patterns ? asLiteral(entry) : entry)),
+  );
   for (const field of hostNamespaces) if (spec[field]) criteria[field] = true;
   if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
+}
+
+/** A volume's name cannot look like a pattern, but its host path can. */
+function asLiteral(entry: VolumeEntry): VolumeEntry {
+  return entry.hostPath ? { ...entry, hostPath: { path: matchingOnly(entry.hostPath.path) } } : entry;
 }
 
 function widenScope(document: WorkloadAllowlist, { workload, allowlist: { terms } }: Comparison): void {

@@ -1,13 +1,12 @@
 import type { Container } from "../../schemas/workload.ts";
-import type { Allowlist } from "../allowlist/compiled.ts";
+import type { Allowlist, Withdrawal } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
 import { compareText } from "../text/order.ts";
 import { parseImage } from "../workload/image.ts";
-import { namespaceOf, type Workload } from "../workload/workload.ts";
-import { append, SubstringIndex } from "./substring-index.ts";
-
-/** Allowlists found by one key, as the lists that hold them. Nothing is copied until a key has been chosen. */
-type Hits = (readonly Allowlist[])[];
+import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
+import type { Hits } from "./image-index.ts";
+import { ImageIndex } from "./image-index.ts";
+import { append } from "./substring-index.ts";
 
 const anyNamespace = "*";
 const mostRelated = 8;
@@ -15,14 +14,39 @@ const mostRelated = 8;
 /** A fixed set of allowlists, arranged so that a review tries only the few that could match. */
 export class AllowlistIndex {
   readonly #byName = new Map<string, Allowlist>();
-  readonly #byImage = new Map<string, Allowlist[]>();
-  readonly #byImagePattern = new SubstringIndex<Allowlist>();
+  readonly #byImage = new ImageIndex();
   readonly #byNamespace = new Map<string, Allowlist[]>();
   readonly #byContainerName = new Map<string, Allowlist[]>();
 
-  /** Of two allowlists with one name, the first is kept. */
-  constructor(allowlists: Iterable<Allowlist>) {
+  /** They are found apart from the others, since they cover no whole pod. */
+  readonly #sidecars = new ImageIndex();
+  readonly #revokedImages: ReadonlyMap<string, Withdrawal>;
+  #sidecarCount = 0;
+
+  /** Of two allowlists with one name, the first is kept. `revokedImages` is by digest. */
+  constructor(allowlists: Iterable<Allowlist>, revokedImages: ReadonlyMap<string, Withdrawal> = new Map()) {
+    this.#revokedImages = revokedImages;
     for (const allowlist of allowlists) if (!this.#byName.has(allowlist.name)) this.#add(allowlist);
+  }
+
+  get hasSidecars(): boolean {
+    return this.#sidecarCount > 0;
+  }
+
+  /** The sidecar allowlists that may have an entry for a container's image, by name. */
+  sidecarsFor(container: Container): Allowlist[] {
+    return inOrder(this.#sidecars.find(container));
+  }
+
+  /** A line for each of a workload's images that no allowlist may admit. */
+  revokedImagesIn({ spec }: Workload, now: number): string[] {
+    if (this.#revokedImages.size === 0) return [];
+    return fromContainers(spec, (container, list) => {
+      const withdrawal = this.#revokedImages.get(parseImage(container.image).digest ?? "");
+      return withdrawal && now >= withdrawal.from
+        ? [`${containerField(list, container)}.image: the image ${withdrawal.why}`]
+        : [];
+    });
   }
 
   get size(): number {
@@ -33,28 +57,35 @@ export class AllowlistIndex {
     return this.#byName.get(name);
   }
 
+  get all(): Allowlist[] {
+    return [...this.#byName.values()];
+  }
+
+  /** An index of other allowlists, under the same revocations of images. */
+  rebuilt(change: (all: Allowlist[]) => Allowlist[]): AllowlistIndex {
+    return new AllowlistIndex(change(this.all), this.#revokedImages);
+  }
+
   /** Every allowlist that could match, by name. A match needs the namespace and each image, so the rarest decides. */
   candidates(workload: Workload): Allowlist[] {
     let fewest: Hits = [namespaceOf(workload), anyNamespace].map((key) => this.#byNamespace.get(key) ?? []);
     for (const container of containersOf(workload)) {
       if (count(fewest) <= 1) break;
-      const hits = this.#withImage(container);
+      const hits = this.#byImage.find(container);
       if (count(hits) < count(fewest)) fewest = hits;
     }
-    const found = new Set<Allowlist>();
-    for (const list of fewest) for (const allowlist of list) found.add(allowlist);
-    return [...found].sort((a, b) => compareText(a.name, b.name));
+    return inOrder(fewest);
   }
 
   /** The few allowlists that a denied workload was most likely meant for. */
   related(workload: Workload): Allowlist[] {
-    if (this.size <= mostRelated) return [...this.#byName.values()];
+    if (this.size <= mostRelated) return this.all.filter(({ terms }) => !terms.sidecar);
     const namesake = this.#byName.get(workload.name);
     const clues = [
-      namesake ? [namesake] : [],
+      namesake && !namesake.terms.sidecar ? [namesake] : [],
       this.#byNamespace.get(namespaceOf(workload)) ?? [],
       ...containersOf(workload).flatMap((container) => [
-        ...this.#withImage(container),
+        ...this.#byImage.find(container),
         this.#byContainerName.get(container.name) ?? [],
       ]),
     ];
@@ -70,22 +101,19 @@ export class AllowlistIndex {
     return ranked.filter(([, score]) => 4 * score > (ranked[0]?.[1] ?? 0)).map(([allowlist]) => allowlist);
   }
 
-  #withImage(container: Container): Hits {
-    const { repository, canonical, tag = "latest", digest = "" } = parseImage(container.image);
-    const exact = [canonical, digest].map((key) => this.#byImage.get(key) ?? []);
-    return [...exact, ...this.#byImagePattern.find(`${repository}:${tag}`)];
-  }
-
   #add(allowlist: Allowlist): void {
     this.#byName.set(allowlist.name, allowlist);
+    if (allowlist.terms.sidecar) {
+      this.#sidecars.add(allowlist);
+      this.#sidecarCount++;
+      return;
+    }
     const namespaces = allowlist.terms.namespaces?.items;
     for (const key of namespaces && !namespaces.some(isPattern) ? namespaces : [anyNamespace]) {
       append(this.#byNamespace, key, allowlist);
     }
-    const { containerNames, images, imageTexts } = allowlist.keys;
-    for (const name of containerNames) append(this.#byContainerName, name, allowlist);
-    for (const image of images) append(this.#byImage, image, allowlist);
-    for (const text of imageTexts) this.#byImagePattern.add(text, allowlist);
+    for (const name of allowlist.keys.containerNames) append(this.#byContainerName, name, allowlist);
+    this.#byImage.add(allowlist);
   }
 }
 
@@ -95,4 +123,10 @@ function containersOf({ spec }: Workload): Container[] {
 
 function count(hits: Hits): number {
   return hits.reduce((total, list) => total + list.length, 0);
+}
+
+function inOrder(hits: Hits): Allowlist[] {
+  const found = new Set<Allowlist>();
+  for (const list of hits) for (const allowlist of list) found.add(allowlist);
+  return [...found].sort((a, b) => compareText(a.name, b.name));
 }

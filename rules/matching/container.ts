@@ -1,6 +1,7 @@
 import { annotation } from "../../schemas/markers.ts";
 import type { Container, VolumeMount } from "../../schemas/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import type { Matcher } from "../allowlist/patterns.ts";
 import { collect } from "../collect.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { printable, quoted } from "../text/printable.ts";
@@ -31,19 +32,21 @@ const image: Check = (container, rule, { allowlist }) => {
   return [`image: ${printable(container.image)} ${why}`];
 };
 
-const command: Check = (container, { entry }) => commandDifference("command", container.command, entry.command);
+const command: Check = ({ command = [] }, rule) =>
+  inOrder(command, rule.command) ? [] : commandDifference("command", command, rule.entry.command, rule.command);
 
 const handlers: Check = (container, { entry }) =>
   collect(execHandlers, ({ field, commandOf }) => {
     const command = commandOf(container);
-    return command?.length ? commandDifference(field, command, commandOf(entry))[0] : undefined;
+    return command?.length && !sameCommand(command, commandOf(entry))
+      ? commandDifference(field, command, commandOf(entry))[0]
+      : undefined;
   });
 
 const args: Check = ({ args = [] }, rule, { allowlist }) => {
   const unlisted = args.filter((arg) => !rule.args.test(arg)).map((arg) => `args: ${quoted(arg)} is not listed`);
   if (unlisted.length > 0 || !allowlist.terms.strict) return unlisted;
-  const inOrder = args.length === rule.argsInOrder.length && args.every((arg, at) => rule.argsInOrder[at]?.test(arg));
-  return inOrder ? [] : ["args: a strict allowlist needs all of its arguments, in order"];
+  return inOrder(args, rule.argsInOrder) ? [] : ["args: a strict allowlist needs all of its arguments, in order"];
 };
 
 const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
@@ -90,11 +93,9 @@ const appArmor: Check = (container, rule, { workload }) => {
 
 const mounts: Check = ({ volumeMounts = [] }, rule) => collect(volumeMounts, (mount) => mountDifference(mount, rule));
 
-const devices: Check = ({ volumeDevices = [] }, { entry }) =>
+const devices: Check = ({ volumeDevices = [] }, rule) =>
   volumeDevices
-    .filter(
-      ({ name, devicePath }) => !entry.volumeDevices?.some((it) => it.name === name && it.devicePath === devicePath),
-    )
+    .filter((device) => !listsDevice(rule, device))
     .map(({ name, devicePath }) => `volumeDevices: ${printable(name)} at ${printable(devicePath)} is not listed`);
 
 const limits: Check = (container, { entry }, { needs, allowlist }) =>
@@ -142,19 +143,40 @@ export function sameCommand(a: readonly string[] = [], b: readonly string[] = []
   return a.length === b.length && a.every((word, position) => word === b[position]);
 }
 
-function commandDifference(field: string, actual: string[] = [], listed: string[] = []): string[] {
-  if (sameCommand(actual, listed)) return [];
+function inOrder(words: readonly string[], matchers: readonly Matcher[]): boolean {
+  return words.length === matchers.length && words.every((word, at) => matchers[at]?.test(word));
+}
+
+export function listsDevice(
+  { entry, deviceNames }: ContainerRule,
+  device: { name: string; devicePath: string },
+): boolean {
+  return deviceNames.some(
+    (name, at) => name.test(device.name) && entry.volumeDevices?.[at]?.devicePath === device.devicePath,
+  );
+}
+
+function commandDifference(
+  field: string,
+  actual: string[],
+  listed: string[] = [],
+  matchers?: readonly Matcher[],
+): string[] {
   const show = (words: string[]) => (words.length > 0 ? printable(JSON.stringify(words)) : "none");
   if (show(actual) !== show(listed)) return [`${field}: is ${show(actual)}, but the allowlist has ${show(listed)}`];
-  const position = [...actual, undefined].findIndex((word, at) => word !== listed[at]);
+  const position = [...actual, undefined].findIndex(
+    (word, at) => word === undefined || !(matchers?.[at]?.test(word) ?? word === listed[at]),
+  );
   return [`${field}: item ${position + 1} differs from the allowlist's`];
 }
 
-export function mountDifference(mount: VolumeMount, { entry }: ContainerRule): string | undefined {
+export function mountDifference(mount: VolumeMount, { entry, mountNames }: ContainerRule): string | undefined {
   let listed: { subPath?: string } | undefined;
   let hasSubPath = false;
+  let position = 0;
   for (const it of entry.volumeMounts ?? []) {
-    if (it.name !== mount.name || it.mountPath !== mount.mountPath) continue;
+    const name = mountNames[position++];
+    if (it.mountPath !== mount.mountPath || !name?.test(mount.name)) continue;
     listed ??= it;
     if (it.subPath && (it.subPath !== mount.subPath || mount.subPathExpr)) continue;
     if (!it.readOnly || mount.readOnly) return undefined;

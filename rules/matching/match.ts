@@ -13,6 +13,12 @@ type Check = (comparison: Comparison, now: number) => string[];
 const expiry: Check = ({ allowlist: { terms } }, now) =>
   hasLapsed(terms, now) ? [`${annotation.expires}: the allowlist ${expiryNotice(terms, now)}`] : [];
 
+/** How the difference starts that a withdrawal makes. */
+export const withdrawn = "metadata.name: the allowlist";
+
+const withdrawal: Check = ({ allowlist: { terms } }, now) =>
+  terms.withdrawal && now >= terms.withdrawal.from ? [`${withdrawn} ${terms.withdrawal.why}`] : [];
+
 const namespace: Check = ({ workload, allowlist: { terms } }) => {
   if (!terms.namespaces || terms.namespaces.test(namespaceOf(workload))) return [];
   const hint = workload.namespace === undefined ? "; the manifest names none, so pass --namespace" : "";
@@ -62,7 +68,11 @@ const hostUsers: Check = ({ workload, allowlist }) =>
 const volumes: Check = ({ workload, allowlist }) =>
   collect(workload.spec.volumes, (volume) => volumeDifference(volume, allowlist));
 
-const podChecks = [expiry, namespace, serviceAccount, bounds, exemptions, limits, sharedNamespaces, hostUsers];
+const wholePod: Check = ({ allowlist: { terms } }) =>
+  terms.sidecar ? [`${annotation.sidecar}: the allowlist covers only its own containers`] : [];
+
+const termChecks = [withdrawal, expiry, namespace, serviceAccount, bounds, exemptions, limits, hostUsers];
+const podChecks = [wholePod, ...termChecks, sharedNamespaces];
 
 /** Whether one allowlist covers the whole pod. It stops at the first difference. */
 export function matches(comparison: Comparison, now: number): boolean {
@@ -80,4 +90,9 @@ export function differences(comparison: Comparison, now: number): string[] {
     ...containersDifferences(comparison),
     ...volumes(comparison, now),
   ];
+}
+
+/** What a sidecar allowlist asks of the pod around its container. Host namespaces are the pod's own business. */
+export function surroundingDifferences(comparison: Comparison, now: number): string[] {
+  return [...termChecks, volumes].flatMap((check) => check(comparison, now));
 }

@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import type { Volume } from "../../schemas/workload.ts";
 import { type Allowlist, type VolumeRule, volumeSources } from "../allowlist/compiled.ts";
 import { printable } from "../text/printable.ts";
@@ -7,13 +8,13 @@ export const defaultFileMode = 0o644;
 
 /** Why no entry admits a volume, if none does. */
 export function volumeDifference(volume: Volume, allowlist: Allowlist): string | undefined {
-  const rules = allowlist.volumes.get(volume.name) ?? [];
+  const rules = allowlist.volumes.named(volume.name);
   if (rules.some((rule) => compare(volume, rule) === undefined)) return undefined;
   const what = volume.hostPath ? `host path ${printable(volume.hostPath.path)} ` : "";
   return `volumes[${printable(volume.name)}]: ${rules[0] ? compare(volume, rules[0]) : `${what}is not listed`}`;
 }
 
-function compare(volume: Volume, { entry, configMapName }: VolumeRule): string | undefined {
+function compare(volume: Volume, { entry, configMapName, hostPath }: VolumeRule): string | undefined {
   const types = volumeTypes(volume);
   const listed = volumeSources.find((source) => entry[source]);
   if (listed === undefined) {
@@ -23,8 +24,13 @@ function compare(volume: Volume, { entry, configMapName }: VolumeRule): string |
   if (types.length > 1 || types[0] !== listed) return `is of type ${printable(types.join(" and "))}, not ${listed}`;
 
   switch (listed) {
-    case "hostPath":
-      return differs("host path", volume.hostPath?.path, entry.hostPath?.path);
+    case "hostPath": {
+      const { path = "" } = volume.hostPath ?? {};
+      if (!hostPath) return differs("host path", path, entry.hostPath?.path);
+      // A backslash separates on Windows and not on Linux, and such a path must not climb out on either.
+      if (hostPath.test(normalPath(path)) && !(path.includes("\\") && path.includes(".."))) return undefined;
+      return `host path ${printable(path)} does not match ${printable(entry.hostPath?.path ?? "")}`;
+    }
     case "nfs":
       return differs("path", volume.nfs?.path, entry.nfs?.path) ?? writable(volume.nfs, entry.nfs);
     case "configMap": {
@@ -56,4 +62,9 @@ function writable(actual?: { readOnly?: boolean }, listed?: { readOnly?: boolean
 
 function octal(mode = defaultFileMode): string {
   return `0${mode.toString(8)}`;
+}
+
+/** Without `.`, `..`, doubled slashes or a last one. */
+export function normalPath(path: string): string {
+  return posix.normalize(path).replace(/(?<=.)\/$/, "");
 }

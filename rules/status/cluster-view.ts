@@ -1,8 +1,9 @@
 import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
-import type { FileState, StatusReport } from "../../schemas/reports.ts";
+import type { FileState, Obeyed, StatusReport } from "../../schemas/reports.ts";
 import { silentAfterMs } from "../../schemas/reports.ts";
 import type { ClusterStatus } from "../../schemas/state.ts";
 import type { ClusterSummary, Installation } from "../../schemas/status.ts";
+import { isoTime } from "../../schemas/time.ts";
 import { settingsFor } from "../catalog/cluster-settings.ts";
 import { Approval } from "../sync/approval.ts";
 import { fileId, selectorsOf, selects } from "../sync/paths.ts";
@@ -13,6 +14,8 @@ import type { FleetRecords } from "./records.ts";
 export interface ClusterView extends Pick<ClusterSummary, "name" | "group" | "state" | "heardAt" | "problem"> {
   /** By file id. */
   files: Map<string, FileState>;
+  /** By target. */
+  revocations: Map<string, Obeyed>;
   signers: string[];
   /** Why what it asks for is not known in full. */
   doubt: string | undefined;
@@ -38,6 +41,7 @@ export function clusterViews({ config, statuses, since, now }: FleetRecords): Cl
       heardAt: shards.length === 0 ? null : new Date(heardAt).toISOString(),
       problem: reports[0]?.problem ?? null,
       files: new Map(reports.flatMap(({ files }) => files).map((file) => [fileId(file), file])),
+      revocations: new Map(reports.flatMap(({ revocations }) => revocations).map((it) => [it.target, it])),
       signers: unique(reports.flatMap(({ signers }) => signers)),
       doubt: doubtAbout(reports, now - since),
       mayHave: (file) => approval.allows(file),
@@ -75,10 +79,11 @@ export function installationOf(entry: Entry, cluster: ClusterView): Installation
   if (!held?.installed && !isDue) return undefined;
   return {
     cluster: cluster.name,
-    state: isDue ? stateOf(entry, held) : "removing",
+    state: isDue ? stateOf(entry, held) : held?.heldUntil ? "stale" : "removing",
     generation: held?.installed?.generation ?? null,
     silent: cluster.state !== "reporting",
     error: held?.error ?? null,
+    heldUntil: held?.heldUntil ? isoTime(held.heldUntil) : null,
   };
 }
 

@@ -4,6 +4,7 @@ import type { DelayedFile } from "../../schemas/state.ts";
 import { workerSettingsMs } from "../../schemas/state.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/status.ts";
 import { stateKeys } from "../../schemas/subjects.ts";
+import { toTheSecond } from "../../schemas/time.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
 import { describedVersion } from "../catalog/next-entry.ts";
 import { formatProblem } from "../documents/problems.ts";
@@ -16,6 +17,7 @@ import type { ClusterView } from "./cluster-view.ts";
 import { clusterViews, installationOf } from "./cluster-view.ts";
 import { imageStatuses } from "./images.ts";
 import type { FleetRecords } from "./records.ts";
+import { revocationStatus } from "./revocations.ts";
 
 /** Joins what the catalog says of files with what clusters and exports say of them. */
 export class FleetView {
@@ -56,10 +58,25 @@ export class FleetView {
     );
   }
 
-  status(): Omit<FleetStatus, "deadLetters"> {
-    const { entries, now } = this.#records;
+  /** Events wait in NATS for 7 days, so a short outage of the archive loses nothing. */
+  get archiveProblem(): string | null {
+    const { archive, config, since, now } = this.#records;
+    const ranAt = archive?.ranAt ?? since;
+    if (now - ranAt < Math.max(3 * config.reconcileEvery, 3 * 60_000)) return null;
+    return `Nothing has been archived since ${toTheSecond(ranAt)}. Check archive in the configuration, and the workers' log.`;
+  }
+
+  /** `expiringWithinMs` is how far ahead to look for expiries. */
+  status(expiringWithinMs = noticeMs): Omit<FleetStatus, "deadLetters"> {
+    const { entries, kept, now } = this.#records;
     const known = new Set(entries.map(({ value }) => fileId(value)));
-    const unjudged = [...this.#delays.values()].filter((delay) => !known.has(fileId(delay)));
+    // The catalog may know nothing of a file that waits for its first verdict, or of one that a cluster holds.
+    const held = this.clusters.flatMap(({ files }) => [...files].filter(([, { heldUntil }]) => heldUntil));
+    const unjudged = [...new Map<string, FileRef>([...this.#delays, ...held]).values()].filter(
+      (file) => !known.has(fileId(file)),
+    );
+    const revocations = this.#records.revocations.map(({ value }) => revocationStatus(value, this.clusters, kept));
+    const revoked = new Set(revocations.flatMap(({ target, lifted }) => (lifted ? [] : target)));
     const files = [
       ...entries.map(({ value }) => value),
       ...unjudged.map(({ source, path }) => ({ source, path, generation: 0, trust: "" })),
@@ -70,7 +87,9 @@ export class FleetView {
     return {
       files,
       clusters: this.#summaries(files),
-      expiring: expiringIn(files, now),
+      expiring: expiringIn(files, now, expiringWithinMs).filter(({ allowlist }) => !revoked.has(allowlist)),
+      revocations: revocations.filter(({ lifted, unconfirmed }) => !lifted || unconfirmed.length > 0),
+      archiveProblem: this.archiveProblem,
       pipelineProblem: this.pipelineProblem,
     };
   }
@@ -137,11 +156,11 @@ export class FleetView {
   }
 }
 
-function expiringIn(files: FileSummary[], now: number): FleetStatus["expiring"] {
+function expiringIn(files: FileSummary[], now: number, withinMs: number): FleetStatus["expiring"] {
   return files
     .flatMap(({ source, path, allowlists }) =>
       allowlists.flatMap(({ name, expiresAt }) =>
-        expiresAt && Date.parse(expiresAt) - now <= noticeMs
+        expiresAt && Date.parse(expiresAt) - now <= withinMs
           ? { source, path, allowlist: name, expiresAt, expired: now >= Date.parse(expiresAt) }
           : [],
       ),

@@ -1,6 +1,7 @@
 import type { ClusterSettings, Entry, IndexPart } from "../../schemas/catalog.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { ClusterStatus, DelayedFile, ExportedFile, WorkerSettings } from "../../schemas/state.ts";
+import type { Revocation } from "../../schemas/revocation.ts";
+import type { ArchiveProgress, ClusterStatus, DelayedFile, ExportedFile, WorkerSettings } from "../../schemas/state.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { counted } from "../text/printable.ts";
 import { clusterViews } from "./cluster-view.ts";
@@ -12,6 +13,10 @@ export interface FleetRecords {
   entries: Signed<Entry>[];
   settings: Signed<ClusterSettings>[];
   indexes: Signed<IndexPart>[];
+  revocations: Signed<Revocation>[];
+  /** By target, the generation that is in the archive. */
+  kept: Map<string, number>;
+  archive: ArchiveProgress | undefined;
   /** Each cluster's shards, by its name. */
   statuses: Map<string, ClusterStatus[]>;
   /** By their keys in the pipeline's state. */
@@ -25,7 +30,9 @@ export interface FleetRecords {
 
 /** What would lose its only trusted signature if every key but this one were retired. */
 export function stillOnOldKeys(records: FleetRecords, keyId: string): string[] {
-  const old = [...records.entries, ...records.settings, ...records.indexes].filter((record) => record.keyId !== keyId);
+  const old = [...records.entries, ...records.settings, ...records.indexes, ...records.revocations].filter(
+    (record) => record.keyId !== keyId,
+  );
   const clusters = clusterViews(records).flatMap(({ name, state, signers, doubt }) => {
     if (state === "never reported") return `${name} has never reported`;
     return !doubt && signers.length > 0 && signers.every((signer) => signer === keyId)

@@ -1,7 +1,7 @@
 import type { Binding, FileRef, Selector, SourceLocation } from "../../schemas/catalog.ts";
 import type { Flaw } from "../../schemas/problem.ts";
 import type { Allowlist, Bound, NameList } from "../allowlist/compiled.ts";
-import { DormantAllowlist } from "../allowlist/dormant.ts";
+import { withTerms } from "../allowlist/dormant.ts";
 import { anyOf, Patterns } from "../allowlist/patterns.ts";
 import { canonicalHost } from "../images/repository.ts";
 import { selectorsOf, selects } from "./paths.ts";
@@ -38,10 +38,7 @@ export class Bindings {
     const bounds = this.#bound.flatMap(({ selectors, bound }) =>
       selectors.some((it) => selects(it, file)) ? bound : [],
     );
-    const { name, keys, terms } = allowlist;
-    return bounds.length > 0
-      ? new DormantAllowlist({ name, keys, terms: { ...terms, bounds } }, () => allowlist)
-      : allowlist;
+    return bounds.length > 0 ? withTerms(allowlist, { bounds }) : allowlist;
   }
 }
 

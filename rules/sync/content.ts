@@ -1,4 +1,5 @@
 import { digestsOnly, type Entry } from "../../schemas/catalog.ts";
+import type { Origin } from "../../schemas/reports.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
@@ -11,13 +12,14 @@ export type Compiled = { allowlists: Allowlist[]; error?: undefined } | { allowl
  * Compiles the allowlists of an entry. The pipeline has checked them, so a failure means that it is a newer release,
  * which knows of a restriction that this one would not enforce.
  */
-export function compileEntry({ content }: Entry): Compiled {
+export function compileEntry(entry: Entry): Compiled {
+  const { content } = entry;
   const tooNew = (what: string): Compiled => ({ allowlists: [], error: `${what}. Upgrade the cluster agent.` });
   const { requires = [], documents = [] } = content ?? {};
   const unknown = requires.filter((name) => name !== digestsOnly);
   if (unknown.length > 0) return tooNew(`the file requires ${printable(unknown.join(", "))}`);
 
-  const patterns = new Patterns();
+  const [patterns, origin] = [new Patterns(), originOf(entry)];
   const allowlists: Allowlist[] = [];
   for (const { kind, body } of documents) {
     if (kind !== "WorkloadAllowlist") continue;
@@ -30,9 +32,18 @@ export function compileEntry({ content }: Entry): Compiled {
           .join("; "),
       );
     read.value.terms.digestsOnly = requires.includes(digestsOnly);
+    read.value.terms.origin = origin;
     allowlists.push(read.value);
   }
   return { allowlists };
+}
+
+export function originOf({ source, path, generation, content }: Entry): Origin | undefined {
+  if (!content) return undefined;
+  const { version, versionId, sha256 } = content.upload;
+  // S3 calls the version "null" where the bucket keeps none.
+  const bucketVersion = printable(versionId && versionId !== "null" ? versionId : version, 1100);
+  return { source, path: printable(path, 1024), generation, sha256, bucketVersion, signedBy: content.signedBy };
 }
 
 export function allowlistNames(entry: Entry | undefined): string[] {

@@ -2,6 +2,7 @@ import type { Entry, Selector } from "../../schemas/catalog.ts";
 import type { FileStatus } from "../../schemas/synchronizer.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { abridged } from "../text/printable.ts";
+import { describeHold } from "./holds.ts";
 import { selects } from "./paths.ts";
 import type { PlannedFile } from "./plan.ts";
 import type { PathRequest } from "./requests.ts";
@@ -23,7 +24,7 @@ export const catalogUnread =
   "the catalog has not been read yet. Check the cluster agent's log and its connection to NATS.";
 
 export function reportFiles(requests: PathRequest[], planned: Iterable<PlannedFile>, progress: Progress): FileReport[] {
-  const existing = [...planned].filter(({ newest }) => newest?.content ?? newest?.refusal);
+  const existing = [...planned].filter(exists);
   const reports = requests.flatMap((request) => {
     const files = request.selections.flatMap((selection) =>
       existing
@@ -33,6 +34,11 @@ export function reportFiles(requests: PathRequest[], planned: Iterable<PlannedFi
     return [...files, ...(reportPath(request, files.length, progress) ?? [])];
   });
   return [...new Map(reports.map((report) => [report.filePath, report])).values()];
+}
+
+/** Whether there is anything to say of a file. */
+export function exists({ newest, notes }: PlannedFile): boolean {
+  return Boolean(newest?.content ?? newest?.refusal ?? notes.hold);
 }
 
 /** An empty folder is a failure too, or `kubectl wait` would return before the first upload had arrived. */
@@ -54,16 +60,19 @@ function reportPath(
 
 export function reportFile(filePath: string, file: PlannedFile, progress: Progress): FileReport {
   const { entry, newest, notes, obstacle, lapse } = file;
-  const revision = revisionOf(newest);
+  const revision = revisionOf(newest) ?? revisionOf(entry?.value);
   const pending = progress.pending(file);
   if (pending) return { filePath, revision, phase: "Failed", lastError: pending, waiting: true };
-  if ((newest?.generation ?? 0) < (notes.floor?.generation ?? 0)) {
+  if (!notes.hold && (newest?.generation ?? 0) < (notes.floor?.generation ?? 0)) {
     const lastError = `a newer version was not installed, and ${catalogUnread}`;
     return { filePath, phase: entry?.value.content ? "Stale" : "Failed", lastError, waiting: true };
   }
 
   const problems = (newest?.refusal?.problems ?? []).map((problem) => formatProblem(filePath, problem));
-  const errors = [...abridged(problems, 5), ...[obstacle, lapse].flatMap((error) => error ?? [])];
+  const errors = [
+    ...abridged(problems, 5),
+    ...[obstacle, lapse, notes.hold && describeHold(notes.hold)].flatMap((error) => error ?? []),
+  ];
   if (errors.length === 0) return { filePath, revision, phase: "Installed" };
   return {
     filePath,

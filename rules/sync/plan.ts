@@ -6,8 +6,9 @@ import {
   removalMemoryMs,
   type Selector,
 } from "../../schemas/catalog.ts";
-import type { Claim, FileNotes } from "../../schemas/cluster-state.ts";
+import type { Claim, FileNotes, Hold } from "../../schemas/cluster-state.ts";
 import type { LiveSynchronizer } from "../../schemas/synchronizer.ts";
+import type { Withdrawal } from "../allowlist/compiled.ts";
 import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { omission } from "../catalog/source-index.ts";
@@ -15,6 +16,8 @@ import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { Approval } from "./approval.ts";
 import { allowlistNames, type Compiled } from "./content.ts";
+import type { Deletion, HoldInput } from "./holds.ts";
+import { deletionOf, holdsFor } from "./holds.ts";
 import { type Award, awardNames, type Contender } from "./name-claims.ts";
 import { fileId, selects } from "./paths.ts";
 import { type PathRequest, requestsOf } from "./requests.ts";
@@ -26,7 +29,8 @@ export interface StoredFile {
   entry?: Signed<Entry>;
 }
 
-export interface SyncInput {
+export interface SyncInput extends HoldInput {
+  revoked: ReadonlyMap<string, Withdrawal>;
   settings: ClusterSettings;
   synchronizers: readonly LiveSynchronizer[];
   /** By file id, as is `heard`. */
@@ -37,7 +41,6 @@ export interface SyncInput {
   indexOf(source: string): Iterable<Signed<IndexPart>>;
   compile(entry: Signed<Entry>): Compiled;
   removalGraceMs: number;
-  now: number;
 }
 
 export interface PlannedFile extends StoredFile {
@@ -65,6 +68,7 @@ interface Candidate {
   /** Only a deleted synchronizer still wants it. */
   lingers: boolean;
   versions: Versions;
+  hold?: Hold;
 }
 
 /** Works out what a cluster should have installed. */
@@ -76,8 +80,9 @@ export function planSync(input: SyncInput): SyncPlan {
   );
   const always = requestsOf({ allowlistPaths: settings.alwaysInstall }, settings, approval);
 
-  const candidates = findCandidates({ requests, always, approval }, input);
-  const awards = awardNames(candidates.map((candidate) => contenderOf(candidate, input)));
+  const candidates = withHolds(findCandidates({ requests, always, approval }, input), input);
+  const hasMoved = movedAway(candidates);
+  const awards = awardNames(candidates.map((it) => contenderOf({ ...it, lingers: it.lingers || hasMoved(it) }, input)));
   return {
     files: new Map(candidates.map((it) => [it.id, planFile(it, awards.get(it.id) ?? {}, input)])),
     requests,
@@ -105,6 +110,40 @@ function findCandidates(
     const claims = [...live.map(({ metadata: { name, uid } }) => ({ name, uid })), ...lingering];
     return isWorthStoring(id, versions, input) ? { id, file, claims, lingers: !isWanted, versions } : [];
   });
+}
+
+/** A deleted file's content is no version of it any more, and stays only under a hold. */
+function withHolds(candidates: Candidate[], input: SyncInput): Candidate[] {
+  const deletions = new Map<string, Deletion>();
+  for (const { id, versions } of candidates) {
+    const deletion = deletionOf(input.stored.get(id), versions, input.now);
+    if (deletion) deletions.set(id, deletion);
+  }
+  if (deletions.size === 0) return candidates;
+  const holds = holdsFor(deletions, input);
+  return candidates.map((candidate) => {
+    const [deletion, hold, { newest, floor }] = [
+      deletions.get(candidate.id),
+      holds.get(candidate.id),
+      candidate.versions,
+    ];
+    if (!deletion) return candidate;
+    return {
+      ...candidate,
+      hold,
+      versions: { floor, newest: newest?.value.content ? undefined : newest, fallback: hold && deletion.entry },
+    };
+  });
+}
+
+/** A held file gives up its names once other files offer all that its pods need. */
+function movedAway(candidates: Candidate[]): (candidate: Candidate) => boolean {
+  let offered: Set<string> | undefined;
+  return ({ hold }) => {
+    if (!hold?.allowlists) return false;
+    offered ??= new Set(candidates.flatMap(({ versions }) => allowlistNames(versions.newest?.value)));
+    return hold.allowlists.every((name) => offered?.has(name));
+  };
 }
 
 /** A file that was here and has gone is remembered for a while, so that a replay cannot bring it back. */
@@ -151,7 +190,7 @@ function versionsOf(id: string, file: FileRef, { stored, heard, indexOf }: SyncI
 }
 
 function planFile(
-  { file, claims, versions: { newest, floor } }: Candidate,
+  { file, claims, hold, versions: { newest, floor } }: Candidate,
   award: Award,
   input: SyncInput,
 ): PlannedFile {
@@ -163,15 +202,24 @@ function planFile(
     award.clash &&
     `the allowlist ${award.clash.name} is already installed from ${printable(award.clash.owner, 1100)}. Rename one of the two, or remove one.`;
   return {
-    notes: { version: 1, ...file, floor, claims, failedNames: meant.filter((name) => !installed.includes(name)) },
+    notes: {
+      version: 1,
+      ...file,
+      floor,
+      claims,
+      failedNames: meant.filter((name) => !installed.includes(name)),
+      hold: award.entry && hold,
+    },
     entry,
     newest: newest?.value,
     obstacle: (newest && input.compile(newest).error) ?? clash,
-    lapse: entry && lapseOf(input.compile(entry), input.now),
+    lapse: entry && lapseOf(input.compile(entry), input),
   };
 }
 
-function lapseOf({ allowlists }: Compiled, now: number): string | undefined {
+function lapseOf({ allowlists }: Compiled, { revoked, now }: SyncInput): string | undefined {
+  const name = allowlists.find(({ name }) => revoked.has(name))?.name;
+  if (name) return `the allowlist ${name} ${revoked.get(name)?.why}. To undo that: hallpass revoke ${name} --lift`;
   const lapsed = allowlists.find(({ terms }) => hasLapsed(terms, now));
   return lapsed && `the allowlist ${lapsed.name} ${expiryNotice(lapsed.terms, now)}. Extend it, or remove it.`;
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { KiB } from "../../schemas/limits.ts";
 import type { FileStatus, LiveSynchronizer, SynchronizerStatus } from "../../schemas/synchronizer.ts";
+import { toTheSecond } from "../../schemas/time.ts";
 import { withoutUnset } from "../documents/values.ts";
 import { compareText } from "../text/order.ts";
 import { abridged, printable } from "../text/printable.ts";
@@ -16,7 +17,7 @@ export function nextStatus(
   now: number,
 ): SynchronizerStatus | undefined {
   const { metadata, status: previous } = synchronizer;
-  const time = new Date(now).toISOString().replace(/\.\d+Z$/, "Z");
+  const time = toTheSecond(now);
   const ready = previous?.conditions?.find(({ type }) => type === "Ready");
   const specChanged = ready?.observedGeneration !== metadata.generation;
   const before = new Map(previous?.managedAllowlistStatus?.map((file) => [file.filePath, file]));

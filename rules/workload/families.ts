@@ -21,7 +21,7 @@ export interface Family {
   workloads: Workload[];
 }
 
-const replicaKinds = ["Pod", "ReplicaSet", "Job"];
+export const replicaKinds = ["Pod", "ReplicaSet", "Job"];
 
 export function familiesOf(members: Member[]): Family[] {
   const byUid = new Map(members.map((member) => [member.uid, member]));

@@ -3,7 +3,9 @@ import { resources } from "../../clients/kubernetes/resources.ts";
 import { pause } from "../../clients/pause.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
 import { findProgram } from "../../infra/local/programs.ts";
+import { runToEnd } from "../../infra/local/run.ts";
 import { startCluster } from "../support/cluster.ts";
+import { hallpass, outputOf } from "../support/command.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
 import { allowlist, pod, yaml } from "../support/objects.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
@@ -45,7 +47,8 @@ export async function run() {
       await pause(100);
       floor.push(await bareRound(cluster, buckets.floor, events, `floor-${at}`));
     }
-    report(real, floor);
+    report("put to pod admitted", "put, its notification, one API write", real, floor);
+    await timeRevocations(cluster, bare);
   } finally {
     await bare.close();
     await cluster.stop();
@@ -86,12 +89,45 @@ async function startBareNats(site) {
   return `nats://${loopback}:${port}`;
 }
 
-function report(real, floor) {
+/** From starting `hallpass revoke` to the API server refusing the pod. Each revocation stays, so the last has 99 beside it. */
+async function timeRevocations(cluster, bare) {
+  const dir = cluster.stack.site.folder.root;
+  const untilRefused = async (name, revoke) => {
+    const [subject, deadline] = [pod({ container: { image: name } }), AbortSignal.timeout(90_000)];
+    if (await cluster.denial(subject)) throw new Error(`${name} was refused before its revocation`);
+    let revoking;
+    const ms = await timed(async () => {
+      revoking = revoke();
+      for (; !(await cluster.denial(subject)); await pause(2)) deadline.throwIfAborted();
+    });
+    await revoking;
+    return ms;
+  };
+  const [real, floor] = [[], []];
+  for (let at = 0; at < uploads; at++) {
+    const name = `workload-${at}`;
+    real.push(await untilRefused(name, () => outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", dir]))));
+    await pause(100);
+    floor.push(
+      await timed(async () => {
+        await runToEnd(process.execPath, ["-e", "0"]);
+        await bare.flush();
+        await cluster.api.put(
+          { ...resources.secrets, namespace: "tools" },
+          { metadata: { name }, stringData: { name } },
+        );
+      }),
+    );
+  }
+  report("revoke's start to pod refused", "node -e 0, NATS and back, one API write", real, floor);
+}
+
+function report(ourWay, leastWay, real, floor) {
   const ranks = [50, 99, 100];
   const [ours, least] = [real, floor].map((samples) => ranks.map((rank) => percentile(samples, rank)));
-  printRow(`ms, over ${uploads} uploads`, "p50", "p99", "max");
-  printRow("Hallpass: put to pod admitted", ...ours.map((ms) => ms.toFixed(0)));
-  printRow("Floor: put, its notification, one API write", ...least.map((ms) => ms.toFixed(0)));
+  printRow(`ms, over ${uploads} rounds`, "p50", "p99", "max");
+  printRow(`Hallpass: ${ourWay}`, ...ours.map((ms) => ms.toFixed(0)));
+  printRow(`Floor: ${leastWay}`, ...least.map((ms) => ms.toFixed(0)));
   printRow("Ratio", ...ours.map((ms, at) => (ms / least[at]).toFixed(1)));
   judge("p99 at most 500 ms", ours[1] <= 500);
 }

@@ -279,7 +279,9 @@ describeWith(
       ]);
       await expect
         .poll(async () => new Set((await events()).map(({ type }) => type.split(".")[2])))
-        .toEqual(new Set(["verified", "refused", "published", "removed", "installed", "admitted", "denied"]));
+        .toEqual(
+          new Set(["verified", "refused", "published", "removed", "installed", "holdings", "admitted", "denied"]),
+        );
       expect((await run("events", "--since", "1h", "--type", "installed")).stdout).toMatch(
         /Z {2}installed +prod: main\/cni\/agent.yaml, generation \d+\n/,
       );
@@ -353,9 +355,12 @@ describeWith(
       await expect
         .poll(() => connectAsCluster("brief", "stolen.nk").then((it) => it.close(), messageOf))
         .toMatch(/Authorization/i);
-      await upload("cni/agent.yaml", file(digests.first));
       editConfig((config) => ({ ...config, reconcileEvery: "1s" }));
-      expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "10s")).status).toBe(0);
+      // The worker reconciles as it takes up the change. Only the new schedule can find the second upload.
+      for (const listed of [[digests.second], [digests.first]]) {
+        await upload("cni/agent.yaml", file(...listed));
+        expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "20s")).status).toBe(0);
+      }
     });
 
     test("withdrawing a signing key withdraws the files that it signed", async () => {

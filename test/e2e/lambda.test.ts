@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { readFleetConfig } from "../../cli/fleet/connect.ts";
+import { openArchive } from "../../clients/buckets/open.ts";
 import { silentLog } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { readDeployment } from "../../functions/hosts/aws/deployment.ts";
@@ -40,9 +42,11 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
         const minio = await startMinio(stackSite, pipelineTarget(nats));
         buckets = { loud: await minio.createBucket("loud", "PIPELINE"), quiet: await minio.createBucket("quiet") };
         const sources = Object.keys(buckets).map((name) => ({ name, url: `s3://${name}`, endpoint: minio.endpoint }));
+        await minio.createBucket("archive");
         const paths = ["s3://loud/*", "s3://quiet/*"];
         return {
           sources,
+          archive: { url: "s3://archive", endpoint: minio.endpoint },
           approvedPaths: paths,
           alwaysInstall: paths,
           gcsPush: pubSub.settings,
@@ -68,6 +72,16 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     await expect
       .poll(async () => (await run("events", "--since", "1h", "--type", "admitted")).stdout)
       .toContain("by first");
+  });
+
+  test("keep a revocation in the archive, and the trail of it", async () => {
+    await buckets.loud.put("r.yaml", file("revoked"));
+    await expect.poll(() => admits("revoked")).toBe(true);
+    const status = (await run("revoke", "revoked", "--reason", "test", "--timeout", "30s", "-o", "json")).json();
+    expect([status.kept, status.unconfirmed, await admits("revoked")]).toEqual([true, [], false]);
+    await aws.invoke("hallpass-archive-events", { source: "aws.events" });
+    const archive = await openArchive((await readFleetConfig({ dir: it.stack.site.folder.root })).archive);
+    await expect.poll(() => archive.pathsBelow("changes/")).not.toEqual([]);
   });
 
   test("one bad record from SQS fails alone", async () => {

@@ -129,7 +129,7 @@ describeWith(clusterPrograms, "pods that run", () => {
         expect.stringContaining("it matches b-closed"),
         "passed",
       ]);
-      it.removeFile("gone.yaml");
+      it.upload("gone.yaml", yaml(allowlist({ name: "gone", entry: { image: "another" } })));
       await expect.poll(() => connect("gone")).toContain("none matches it now");
     });
 

@@ -119,13 +119,15 @@ test("each function gets only what it uses", () => {
     ]
       .filter((it, at, all) => all.indexOf(it) === at)
       .join(" ");
-  const reads = "s3:GetObject s3:ListBucket";
+  const [reads, writes] = ["s3:GetObject s3:ListBucket", "s3:GetObject s3:PutObject s3:ListBucket"];
   expect(Object.fromEntries(lambdas.map((it) => [it.FunctionName.slice("hallpass-".length), grantsOf(it)]))).toEqual({
     "verify-upload": `connection signing sources ${reads} sqs:ReceiveMessage`,
     "verify-images": `connection signing registries sources ${reads}`,
     publish: `connection signing sources ${reads}`,
-    reconcile: `connection signing sources exports ${reads}`,
-    "export-gke": "connection signing exports",
+    reconcile: `connection signing sources exports ${reads} s3:PutObject`,
+    "export-gke": `connection signing exports ${writes}`,
+    "keep-revocations": `connection signing ${writes}`,
+    "archive-events": `connection signing ${writes}`,
     "record-status": "connection signing",
     "record-decisions": "connection",
     "gcs-push": "connection",
@@ -145,6 +147,17 @@ test("no statement but the VPC's is for every resource, and a source is read onl
   expect(
     JSON.stringify(lambdas[0].statements.filter(({ Action }) => Action === "s3:GetObject")).match(/[\w-]+\/\*/g),
   ).toEqual(["platform/*", "example-old/*"]);
+});
+
+test("only archive-events can write the audit trail, and it cannot write a revocation", () => {
+  const foldersOf = (name) => {
+    const { statements } = stacks["as init writes it"].lambdas.find(({ FunctionName }) => FunctionName.endsWith(name));
+    return JSON.stringify(statements.filter(({ Action }) => Action.includes("s3:PutObject"))).match(/\w+(?=\/\*)/g);
+  };
+  expect(["archive-events", "reconcile"].map(foldersOf)).toEqual([
+    ["decisions", "changes", "holdings"],
+    ["revocations"],
+  ]);
 });
 
 test("a secret file is named after its owner, so that removing one source does not give its credential to the next", () => {
@@ -167,7 +180,7 @@ test("the queue is set up as Lambda needs it, and alarms watch it all", () => {
   expect(resourcesOf("Lambda::EventSourceMapping")).toMatchObject([
     { FunctionResponseTypes: ["ReportBatchItemFailures"] },
   ]);
-  expect(resourcesOf("Events::Rule")).toMatchObject([{ ScheduleExpression: "rate(1 minute)" }]);
+  expect(resourcesOf("Events::Rule")).toMatchObject(Array(2).fill({ ScheduleExpression: "rate(1 minute)" }));
   const alarms = resourcesOf("CloudWatch::Alarm").filter(({ AlarmActions }) => AlarmActions.length > 0);
   expect(alarms.map((it) => `${it.MetricName} ${it.Statistic} ${it.Threshold} ${it.TreatMissingData}`)).toEqual([
     "DeadLetters Sum 1 notBreaching",

@@ -1,5 +1,8 @@
+import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
+import { request as post } from "node:https";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { ApiError, KubeApi } from "../../clients/kubernetes/api.ts";
 import type { Resource } from "../../clients/kubernetes/resources.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
@@ -85,6 +88,25 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
     addNamespace: (name: string, ...serviceAccounts: string[]) => addNamespaceTo(api, name, serviceAccounts),
     denial: (object) => denialIn(api, object),
 
+    /** Admission's own answer, with what the API server keeps for its audit log. */
+    async review(object, userInfo) {
+      const { admissionUrl, admissionCa } = stack.description;
+      const request = {
+        uid: "u",
+        kind: { kind: object.kind },
+        operation: "CREATE",
+        namespace: object.metadata.namespace,
+        dryRun: true,
+        userInfo,
+        object,
+      };
+      const sent = post(admissionUrl, { method: "POST", ca: readFileSync(admissionCa), agent: false });
+      const [response] = await once(
+        sent.end(JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request })),
+        "response",
+      );
+      return (await json(response)).response;
+    },
     async stop() {
       api.close();
       await stack.stop();

@@ -40,11 +40,20 @@ export async function startGcs(cleanUp, names = ["allowlists"]) {
 
   function upload(bucket, name, { headers, body }) {
     const [, boundary] = /boundary=(.*)/.exec(headers["content-type"]);
-    const [resource, content] = String(body)
+    const [resource, content] = body
+      .toString("latin1")
       .split(`--${boundary}`)
       .slice(1, 3)
       .map((part) => part.slice(part.indexOf("\r\n\r\n") + 4, -2));
-    return [200, put(bucket, name, content, JSON.parse(resource).metadata)];
+    return [
+      200,
+      put(
+        bucket,
+        name,
+        Buffer.from(content, "latin1"),
+        JSON.parse(Buffer.from(resource, "latin1").toString()).metadata,
+      ),
+    ];
   }
 
   function answer(call) {

@@ -100,3 +100,19 @@ export function controllerFor(kind: string, { metadata: { name, namespace, annot
     spec: specs[kind] ?? { selector: { matchLabels: labels }, template },
   };
 }
+
+const netAdmin = { capabilities: { add: ["NET_ADMIN"] } };
+export const meshInit = { name: "mesh-init", image: "mesh", command: ["iptables-setup"], securityContext: netAdmin };
+
+/** It covers `meshInit`. */
+export function sidecarAllowlist({ annotations = {}, entry = {}, criteria = {}, ...rest } = {}) {
+  return {
+    ...allowlist({ name: "mesh", annotations: { "hallpass.io/sidecar": "true", ...annotations }, ...rest }),
+    matchingCriteria: { initContainers: [{ ...meshInit, ...entry }], ...criteria },
+  };
+}
+
+/** An ordinary pod that has been given `meshInit`. */
+export function meshed({ sidecar = {}, ...fields } = {}) {
+  return pod({ hostPID: false, initContainers: [{ ...meshInit, ...sidecar }], ...fields });
+}

@@ -2,6 +2,7 @@ import { silentLog } from "../../clients/logs/log.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
 import { readTrust } from "../../functions/hosts/setup.ts";
+import { publishOrder } from "../../functions/revocations/order.ts";
 import { functions } from "../../functions/table.ts";
 import { withSignatures } from "../../functions/verify/signed-bucket.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
@@ -9,7 +10,7 @@ import { openEntry } from "../../rules/catalog/open-entry.ts";
 import { hallpassEvent } from "../../schemas/events.ts";
 import { pipelineConfig } from "../../schemas/pipeline-config.ts";
 import { catalogKeys, streams, subjects } from "../../schemas/subjects.ts";
-import { makeKeys } from "./signing.ts";
+import { makeKeys, revocationOf } from "./signing.ts";
 
 /** A bucket whose every step a test can order. Real ones are tested in `test/clients/` and end to end. */
 export class MemoryBucket {
@@ -32,6 +33,15 @@ export class MemoryBucket {
     return new Map([...this.files].map(([path, text]) => [path, sha256(text)]));
   }
 
+  async pathsBelow(folder: string) {
+    return [...(await this.list()).keys()].filter((path) => path.startsWith(folder));
+  }
+
+  async create(path: string, bytes: Uint8Array) {
+    this.#call();
+    return !this.files.has(path) && Boolean(this.files.set(path, Buffer.from(bytes)));
+  }
+
   #call() {
     this.calls++;
     if (this.isDown) throw new Error("the bucket is down");
@@ -44,7 +54,7 @@ export async function steppedPipeline(connection, settings = {}) {
   const manager = await connection.nats.jetstreamManager();
   for (const stream of [streams.catalog, streams.state]) await manager.streams.purge(stream);
 
-  const [bucket, queue, events] = [new MemoryBucket(), [], []];
+  const [bucket, archive, queue, events] = [new MemoryBucket(), new MemoryBucket(), [], []];
   const bus = {
     async publish(subject, data) {
       if (subject.startsWith("hallpass.events.")) events.push(hallpassEvent.parse(JSON.parse(String(data))));
@@ -64,7 +74,7 @@ export async function steppedPipeline(connection, settings = {}) {
       ...rest,
     });
     const setup = { config, keys: clients.keys, ...(await readTrust(config)) };
-    Object.assign(clients, await createClients(setup, connection, silentLog), { bus, now: clients.now });
+    Object.assign(clients, await createClients(setup, connection, silentLog), { bus, archive, now: clients.now });
     clients.sources.get("main").bucket = source.signedBy ? withSignatures(bucket) : bucket;
   }
   await configure(settings);
@@ -82,6 +92,15 @@ export async function steppedPipeline(connection, settings = {}) {
 
   return {
     bucket,
+    archive,
+    /** What the command does, and then the workers. */
+    async revoke(target: string, fields = {}) {
+      await publishOrder(target, () => revocationOf(target, { at: clients.now(), ...fields }), clients);
+      await drain();
+    },
+    async loseNats() {
+      for (const stream of [streams.catalog, streams.state]) await manager.streams.purge(stream);
+    },
     clients,
     queue,
     events,

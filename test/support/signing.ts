@@ -49,6 +49,7 @@ export function settings(fields = {}) {
     approvedPaths: [["gke://*"]],
     alwaysInstall: [],
     bindings: [],
+    holds: [{ source: "main", ms: 1000, trust: "t1" }],
     ...fields,
   };
 }
@@ -64,4 +65,8 @@ export function trusting(fields = {}) {
     imageKeys: new Map(),
     ...fields,
   };
+}
+
+export function revocationOf(target: string, fields = {}) {
+  return { target, generation: 10, lifted: false, reason: "CVE", by: "on-call", at: 10, related: [], ...fields };
 }

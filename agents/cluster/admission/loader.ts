@@ -2,12 +2,12 @@ import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
+import type { Installed } from "../state/installed.ts";
+import { installedFrom } from "../state/installed.ts";
 import type { StateSecret } from "../state/secrets.ts";
 import { reflectSecrets } from "../state/secrets.ts";
 import { StoredCatalogReader } from "../state/stored-catalog.ts";
 import { Heartbeat } from "./heartbeat.ts";
-import type { Installed } from "./installed.ts";
-import { installedFrom } from "./installed.ts";
 
 /** Keeps a replica's allowlists as the verified Secrets have them, and tells the sync role how far it has got. */
 export class Loader {

@@ -9,10 +9,10 @@ export function deny(message: string): AdmissionResponse {
 }
 
 /** What a mode makes of an objection. */
-export function violation(mode: Mode, lines: string[]): AdmissionResponse {
+export function violation(mode: Mode, lines: string[], facts?: Record<string, string>): AdmissionResponse {
   const message = lines.join("\n");
-  if (mode === "enforce") return deny(message);
-  const auditAnnotations = { violation: message };
+  if (mode === "enforce") return { ...deny(message), auditAnnotations: facts };
+  const auditAnnotations = { ...facts, violation: message };
   return mode === "warn"
     ? { allowed: true, warnings: asWarnings(lines), auditAnnotations }
     : { allowed: true, auditAnnotations };

@@ -1,10 +1,13 @@
-import { connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
+import type { Attempt } from "../../../rules/admission/connect.ts";
+import { allowlistsReached, connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
 import { connectionRecordOf } from "../../../rules/admission/record.ts";
+import { valueAt } from "../../../rules/documents/values.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
-import type { AdmissionResponse } from "../../../schemas/admission-review.ts";
+import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
+import { breakGlass } from "./break-glass.ts";
 import { allow, violation } from "./responses.ts";
 import type { Review } from "./sources.ts";
-import { circumstancesOf } from "./sources.ts";
+import { circumstancesOf, record } from "./sources.ts";
 
 const actions = new Map([
   ["PodExecOptions", "exec"],
@@ -12,26 +15,46 @@ const actions = new Map([
   ["PodPortForwardOptions", "port-forward"],
 ]);
 
+export function actionOf({ kind, operation }: AdmissionRequest): string {
+  return operation === "CONNECT" ? (actions.get(kind.kind) ?? "a connection") : operation.toLowerCase();
+}
+
 /** A CONNECT comes without its pod. */
 export async function reviewConnection(review: Review): Promise<AdmissionResponse> {
   const { request, sources } = review;
   const pod = await sources.pod(request.namespace ?? "", request.name ?? "");
-  const objection = pod && judgeConnection([pod], actions.get(request.kind.kind) ?? "a connection", review);
-  return objection ? violation(review.mode, objection) : allow;
+  if (!pod) return allow;
+  return judgeConnection([pod], { action: actionOf(request), containers: containersAskedFor(request, pod) }, review)
+    .response;
 }
 
-/** Returns the first objection to a connection, given each state that the pod has during it, and records the attempt. */
-export function judgeConnection(states: Workload[], action: string, review: Review): string[] | undefined {
-  const { profile, request, sources } = review;
+/** A forwarded port is the pod's, and reaches into no container. With no name given, the API server will pick one. */
+function containersAskedFor({ kind, object }: AdmissionRequest, pod: Workload): string[] {
+  if (kind.kind === "PodPortForwardOptions") return [];
+  const name = valueAt(object, ["container"]);
+  return typeof name === "string" && name !== "" ? [name] : pod.spec.containers.map(({ name }) => name);
+}
+
+/** Judges a connection, given each state that the pod has during it, and records the attempt. */
+export function judgeConnection(
+  states: Workload[],
+  attempt: Attempt,
+  review: Review,
+): { isPermitted: boolean; response: AdmissionResponse } {
   const circumstances = circumstancesOf(review);
-  const policy = { profile, allowlists: sources.allowlists() };
-  const standings = states.flatMap((pod) => standingOf(pod, policy, circumstances.now) ?? []);
-  const standing = standings.find((it) => connectionObjection(it, action)) ?? standings[0];
-  if (!standing) return undefined;
-  const objection = connectionObjection(standing, action);
-  sources.record(
-    connectionRecordOf(standing, { action, permitted: !objection }, circumstances),
-    request.dryRun ?? false,
-  );
-  return objection;
+  const policy = { profile: review.profile, allowlists: review.sources.allowlists() };
+  const standings = states
+    .flatMap((pod) => standingOf(pod, policy, circumstances.now) ?? [])
+    .filter((it) => it.needsItsOwn || allowlistsReached(it, attempt).length > 0);
+  const standing = standings.find((it) => connectionObjection(it, attempt)) ?? standings[0];
+  if (!standing) return { isPermitted: true, response: allow };
+
+  const lines = connectionObjection(standing, attempt);
+  const excused = lines && breakGlass({ ...standing, action: attempt.action, lines }, review);
+  if (excused) return { isPermitted: false, response: excused };
+  const auditAnnotations = record(connectionRecordOf(standing, attempt, !lines, circumstances), review);
+  return {
+    isPermitted: !lines,
+    response: lines ? violation(review.mode, lines, auditAnnotations) : { allowed: true, auditAnnotations },
+  };
 }

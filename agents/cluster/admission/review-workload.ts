@@ -4,7 +4,7 @@ import { decide, expiryWarnings } from "../../../rules/admission/decide.ts";
 import { explainDenial } from "../../../rules/admission/explain.ts";
 import { isHarmlessUpdate } from "../../../rules/admission/harmless-update.ts";
 import { isOwnMirrorPod } from "../../../rules/admission/mirror.ts";
-import { recordOf, staticRecordOf } from "../../../rules/admission/record.ts";
+import { admittedRecordOf, deniedRecordOf, staticRecordOf } from "../../../rules/admission/record.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { writeDocuments } from "../../../rules/documents/write.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
@@ -16,10 +16,11 @@ import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { generateAllowlistAnnotation } from "../../../schemas/markers.ts";
 import type { WorkloadKind } from "../../../schemas/workload.ts";
 import { podKind, workloadKinds } from "../../../schemas/workload.ts";
+import { breakGlass } from "./break-glass.ts";
 import { allow, asWarnings, violation } from "./responses.ts";
-import { judgeConnection } from "./review-connection.ts";
+import { actionOf, judgeConnection } from "./review-connection.ts";
 import type { Review } from "./sources.ts";
-import { circumstancesOf } from "./sources.ts";
+import { circumstancesOf, record } from "./sources.ts";
 
 export function reviewWorkload(review: Review): AdmissionResponse | Promise<AdmissionResponse> {
   const { request, sources, profile } = review;
@@ -33,16 +34,13 @@ export function reviewWorkload(review: Review): AdmissionResponse | Promise<Admi
   if (decision.needs.length === 0) return allow;
 
   if (isOwnMirrorPod(request, workload)) {
-    sources.record(staticRecordOf(workload, decision.needs, circumstances), request.dryRun ?? false);
-    return { allowed: true, auditAnnotations: { static: "true" } };
+    return { allowed: true, auditAnnotations: record(staticRecordOf(workload, decision.needs, circumstances), review) };
   }
-  const objection = request.subResource === "ephemeralcontainers" && objectionToDebugging(workload, decision, review);
-  if (objection) return violation(review.mode, objection);
-
-  sources.record(recordOf(workload, decision, circumstances), request.dryRun ?? false);
+  const debugging = request.subResource === "ephemeralcontainers" && judgeDebugging(workload, decision, review);
+  if (debugging && !debugging.isPermitted) return debugging.response;
   if (!decision.allowed) return refuse(workload, decision, review);
-  const warnings = asWarnings(expiryWarnings(decision, circumstances.now));
-  return { allowed: true, warnings, auditAnnotations: { allowlist: decision.allowlist?.name ?? "" } };
+  const auditAnnotations = record(admittedRecordOf(workload, decision, circumstances), review);
+  return { allowed: true, warnings: asWarnings(expiryWarnings(decision, circumstances.now)), auditAnnotations };
 }
 
 /** The namespace is the request's, whatever the object claims. */
@@ -53,27 +51,34 @@ function workloadOf(kind: WorkloadKind, object: unknown, { request, overlook }: 
 }
 
 /** The pod as it was counts too, or a container that spoils the match would shake off the allowlist that says no. */
-function objectionToDebugging(pod: Workload, { allowed }: Decision, review: Review): string[] | undefined {
-  const states = [workloadOf(podKind, review.request.oldObject, review), ...(allowed ? [pod] : [])];
-  return judgeConnection(states, "an ephemeral container", review);
+function judgeDebugging(pod: Workload, { allowed }: Decision, review: Review): ReturnType<typeof judgeConnection> {
+  const before = workloadOf(podKind, review.request.oldObject, review);
+  const added = pod.spec.ephemeralContainers?.filter(
+    ({ name }) => !before.spec.ephemeralContainers?.some((it) => it.name === name),
+  );
+  const containers = added?.flatMap(({ targetContainerName }) => targetContainerName ?? []) ?? [];
+  return judgeConnection([before, ...(allowed ? [pod] : [])], { action: "an ephemeral container", containers }, review);
 }
 
 function refuse(workload: Workload, denial: Denial, review: Review): AdmissionResponse | Promise<AdmissionResponse> {
   const { request, sources, profile, mode, overlook } = review;
   const manifest = profile === "autopilot" ? "MANIFEST" : `MANIFEST --profile ${profile}`;
   const wording = { most: 100, absence: sources.absence, manifest, fileOf: () => "ALLOWLIST_FILE" };
-  const respond = (additions: string[]) => {
-    const lines = [...explainDenial(workload, denial, wording), ...additions];
-    // A warning is one short line, which cannot hold a file.
-    const isWanted = mode === "enforce" && asksForAllowlist(workload, request);
-    return violation(mode, isWanted ? [...lines, ...readyAllowlist(workload, denial)] : lines);
-  };
+  const lines = explainDenial(workload, denial, wording);
+  const excused = breakGlass({ workload, needs: denial.needs, action: actionOf(request), lines }, review);
+  if (excused) return excused;
 
-  const owner = workload.kind === "Pod" && request.operation === "CREATE" && controllerOf(request.object);
-  if (!owner) return respond([]);
+  const owner = controllerOf(request.object);
+  const policy = { profile, allowlists: sources.allowlists() };
+  const facts = record(deniedRecordOf(workload, denial, { policy, owner }, circumstancesOf(review)), review);
+  // A warning is one short line, which cannot hold a file.
+  const file =
+    mode === "enforce" && !denial.revoked && asksForAllowlist(workload, request) ? readyAllowlist(denial) : [];
+  const respond = (additions: string[]) => violation(mode, [...lines, ...additions, ...file], facts);
+  if (!owner || workload.kind !== "Pod" || request.operation !== "CREATE") return respond([]);
   return sources
     .template(request.namespace ?? "", owner)
-    .then((template) => respond(template ? explainAdditions(overlook(template), workload) : []));
+    .then((template) => respond(template ? explainAdditions(overlook(template), denial.judged) : []));
 }
 
 function asksForAllowlist({ annotations }: Workload, { object }: AdmissionRequest): boolean {
@@ -82,7 +87,7 @@ function asksForAllowlist({ annotations }: Workload, { object }: AdmissionReques
 }
 
 /** It is not strict, so it holds the value of no variable. */
-function readyAllowlist(workload: Workload, { needs }: Denial): string[] {
+function readyAllowlist({ judged: workload, needs }: Denial): string[] {
   try {
     const documents = coverWorkloads([{ workload, needs }], [], false).map(({ document }) => document);
     return ["---", writeDocuments(documents)];

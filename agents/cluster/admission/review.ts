@@ -1,4 +1,5 @@
 import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
+import { redactor } from "../../../rules/admission/redaction.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { overlooking } from "../../../rules/workload/injected.ts";
@@ -7,8 +8,9 @@ import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { agentUser } from "../../../schemas/agent-config.ts";
 import { codeOf, messageOf } from "../../../schemas/errors.ts";
 import { gkeGroup } from "../../../schemas/markers.ts";
+import { breakGlass } from "./break-glass.ts";
 import { allow, deny, violation } from "./responses.ts";
-import { reviewConnection } from "./review-connection.ts";
+import { actionOf, reviewConnection } from "./review-connection.ts";
 import { reviewWorkload } from "./review-workload.ts";
 import type { ReviewSources } from "./sources.ts";
 
@@ -26,6 +28,7 @@ export function createReviewer(
   const { enforcement } = config;
   const rigourOf = rigourByNamespace(enforcement);
   const overlook = overlooking(enforcement.injected);
+  const redact = redactor(enforcement.redact);
 
   return (request) => {
     const { kind, operation, namespace = "" } = request;
@@ -34,12 +37,24 @@ export function createReviewer(
     if (namespace === config.namespace) return allow;
 
     const { profile, mode } = rigourOf(namespace);
-    const review = { request, sources, overlook, profile, mode };
+    const emergencyGroup =
+      mode === "enforce"
+        ? enforcement.breakGlass.groups.find((it) => request.userInfo?.groups?.includes(it))
+        : undefined;
+    const review = { request, sources, overlook, redact, profile, mode, emergencyGroup };
     const failed = (error: unknown) => {
       sources.log.error({ uid: request.uid, error: messageOf(error) }, "could not review a request");
       const isOutage = operation === "CONNECT" && codeOf(error) === "unavailable";
       const lines = [`Hallpass could not review this request: ${printable(messageOf(error), 1000)}`];
-      return violation(isOutage && enforcement.connectWhenDown === "allow" ? "audit" : mode, lines);
+      const workload = {
+        kind: operation === "CONNECT" ? "Pod" : printable(kind.kind),
+        namespace,
+        name: request.name ?? "",
+      };
+      return (
+        breakGlass({ workload, needs: [], action: actionOf(request), lines }, review) ??
+        violation(isOutage && enforcement.connectWhenDown === "allow" ? "audit" : mode, lines)
+      );
     };
     try {
       const response = operation === "CONNECT" ? reviewConnection(review) : reviewWorkload(review);

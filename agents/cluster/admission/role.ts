@@ -4,9 +4,8 @@ import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
 import { Serving } from "../serving/serving.ts";
-import { Pods } from "../state/pods.ts";
 import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts";
-import { explainAbsence } from "./installed.ts";
+import { explainAbsence } from "./absence.ts";
 import { Loader } from "./loader.ts";
 import { createRecorder } from "./recorder.ts";
 import { createReviewer } from "./review.ts";
@@ -18,10 +17,9 @@ const lastWordMs = 2000;
 
 /** Answers the API server's reviews from the verified Secrets, until the signal aborts. */
 export async function runAdmission(settings: AdmissionSettings, context: AgentContext): Promise<void> {
-  const { config, api, log, probes, stopping, signal } = context;
+  const { config, api, pods, log, probes, stopping, signal } = context;
   const loader = new Loader(settings.replica ?? hostname(), context);
   const synchronizers = reflectSynchronizers(context, () => undefined);
-  const pods = new Pods(context);
   const recorder = createRecorder(context);
   const installed = () => {
     if (!loader.installed) throw new HallpassError("unavailable", "the allowlists are not loaded yet");
@@ -49,7 +47,7 @@ export async function runAdmission(settings: AdmissionSettings, context: AgentCo
   await listen(server, settings, "admission");
   log.info({ port: settings.port }, "admission has started");
   try {
-    await Promise.all([loader.run(), synchronizers.run(signal), pods.run(), serving.run()]);
+    await Promise.all([loader.run(), synchronizers.run(signal), serving.run()]);
   } finally {
     const cutOff = setTimeout(() => server.closeAllConnections(), lastWordMs);
     await new Promise((resolve) => server.close(resolve));

@@ -1,6 +1,8 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Rigour } from "../../../rules/admission/enforcement.ts";
 import type { Circumstances } from "../../../rules/admission/record.ts";
+import { auditAnnotationsOf } from "../../../rules/admission/record.ts";
+import type { Redact } from "../../../rules/admission/redaction.ts";
 import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
@@ -27,8 +29,17 @@ export interface Review extends Rigour {
   sources: ReviewSources;
   /** Takes out what the cluster is known to inject. */
   overlook(workload: Workload): Workload;
+  redact: Redact | undefined;
+  /** Where the mode is `enforce`: the break-glass group that the requester is in. */
+  emergencyGroup: string | undefined;
 }
 
-export function circumstancesOf({ request, mode, sources }: Review): Circumstances {
-  return { user: request.userInfo?.username, mode, now: sources.now() };
+export function circumstancesOf({ request, mode, sources, redact }: Review): Circumstances {
+  return { user: request.userInfo?.username, mode, now: sources.now(), redact };
+}
+
+/** Records a decision, and returns the same facts for the API server's audit log. */
+export function record(decision: DecisionRecord, { sources, request }: Review): Record<string, string> {
+  sources.record(decision, request.dryRun ?? false);
+  return auditAnnotationsOf(decision);
 }

@@ -1,7 +1,8 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import type { Rigour } from "../../../rules/admission/enforcement.ts";
 import { namespaceOverrides } from "../../../rules/admission/enforcement.ts";
-import { workloadFilter } from "../../../rules/admission/filter.ts";
+import type { MatchCondition } from "../../../rules/admission/filter.ts";
+import { isMemberOf, workloadFilter } from "../../../rules/admission/filter.ts";
 import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
 import { agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
@@ -51,7 +52,22 @@ export function webhookConfiguration(name: string, webhooks?: object[]): Draft {
 }
 
 export function allWebhooks(config: Config, target: WebhookTarget): object[] {
-  return [allowlistWebhook(config, target), ...workloadWebhooks(config, target), ...connectWebhooks(config, target)];
+  const enforcing = [...workloadWebhooks(config, target), ...connectWebhooks(config, target)];
+  return [allowlistWebhook(config, target), ...enforcing.flatMap((it) => withGlass(it, config, target))];
+}
+
+type Webhook = ReturnType<typeof webhook> & { matchConditions?: MatchCondition[] };
+
+/** Those who may break the glass skip each webhook that fails closed. Its twin, which fails open, records them. */
+function withGlass(closed: Webhook, { enforcement }: Config, target: WebhookTarget): Webhook[] {
+  const { groups } = enforcement.breakGlass;
+  if (groups.length === 0 || closed.failurePolicy !== "Fail") return [closed];
+  const given = (name: string, expression: string) => [...(closed.matchConditions ?? []), { name, expression }];
+  const name = closed.name.replace(/^enforce(.*)\.hallpass\.io$/, "break-glass$1");
+  return [
+    { ...closed, matchConditions: given("no-emergency", `!${isMemberOf(groups)}`) },
+    { ...closed, ...webhook(name, "Ignore", target), matchConditions: given("emergency", isMemberOf(groups)) },
+  ];
 }
 
 /** Refuses WorkloadAllowlist objects from anyone but the agent, whose own writes do not wait for it. */
@@ -66,7 +82,7 @@ export function allowlistWebhook(config: Config, target: WebhookTarget): object 
 }
 
 /** For each profile, one that fails closed for the enforced namespaces, and one that fails open for the others. */
-function workloadWebhooks(config: Config, target: WebhookTarget): object[] {
+function workloadWebhooks(config: Config, target: WebhookTarget): Webhook[] {
   return profileNames.flatMap((profile) =>
     [true, false].flatMap((enforces) => {
       const namespaceSelector = selecting(
@@ -87,7 +103,7 @@ function workloadWebhooks(config: Config, target: WebhookTarget): object[] {
 }
 
 /** By default these fail open, so that an outage can be debugged. */
-function connectWebhooks(config: Config, target: WebhookTarget): object[] {
+function connectWebhooks(config: Config, target: WebhookTarget): Webhook[] {
   const failsClosed = ({ mode }: Rigour) => mode === "enforce" && config.enforcement.connectWhenDown === "deny";
   return [true, false].flatMap((closed) => {
     const namespaceSelector = selecting(config, (it) => failsClosed(it) === closed);

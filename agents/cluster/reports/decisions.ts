@@ -2,11 +2,13 @@ import { randomUUID } from "node:crypto";
 import { pause } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import { messageOf } from "../../../schemas/errors.ts";
+import { MiB } from "../../../schemas/limits.ts";
 import { type DecisionRecord, type DecisionsReport, mostDecisions, reports } from "../../../schemas/reports.ts";
 import type { AgentContext } from "../context.ts";
 import { reportRoom, type Sender } from "./sender.ts";
 
 const mostWaiting = 5000;
+const mostWaitingBytes = 32 * MiB;
 const gatherMs = 100;
 
 /** Sends admission's decisions in batches. A review never waits for it, and what does not fit is dropped and counted. */
@@ -14,7 +16,8 @@ export class DecisionReporter {
   readonly #cluster: string;
   readonly #send: Sender;
   readonly #flusher: Rerunner;
-  readonly #waiting: DecisionRecord[] = [];
+  readonly #waiting: { decision: DecisionRecord; bytes: number }[] = [];
+  #waitingBytes = 0;
   /** It is sent again as it is, so that a repeat has the same id. */
   #batch: DecisionsReport | undefined;
   #dropped = 0;
@@ -29,10 +32,17 @@ export class DecisionReporter {
   }
 
   readonly record = (decision: DecisionRecord): void => {
-    if (this.#waiting.length >= mostWaiting) {
+    // No flood of other decisions may hide that the glass was broken.
+    const room = decision.outcome === "break-glass" ? 2 : 1;
+    if (this.#waiting.length >= room * mostWaiting || this.#waitingBytes >= room * mostWaitingBytes) {
       this.#dropped++;
       this.droppedInAll++;
-    } else if (this.#waiting.push(decision) === 1 && !this.#batch) this.#flusher.requestIn(gatherMs);
+      return;
+    }
+    const bytes =
+      "shape" in decision && decision.shape ? Buffer.byteLength(JSON.stringify(decision)) : mostBytesOf(decision);
+    this.#waitingBytes += bytes;
+    if (this.#waiting.push({ decision, bytes }) === 1 && !this.#batch) this.#flusher.requestIn(gatherMs);
   };
 
   /** One last try, which cannot hold up the end for long. */
@@ -58,11 +68,13 @@ export class DecisionReporter {
 
   #nextBatch(): DecisionsReport {
     let bytes = 0;
-    const firstLeft = this.#waiting.findIndex((decision, position) => {
-      bytes += mostBytesOf(decision);
+    const firstLeft = this.#waiting.findIndex((it, position) => {
+      bytes += it.bytes;
       return position === mostDecisions || (position > 0 && bytes > reportRoom);
     });
-    const decisions = this.#waiting.splice(0, firstLeft < 0 ? mostDecisions : firstLeft);
+    const taken = this.#waiting.splice(0, firstLeft < 0 ? mostDecisions : firstLeft);
+    for (const it of taken) this.#waitingBytes -= it.bytes;
+    const decisions = taken.map(({ decision }) => decision);
     const batch = { cluster: this.#cluster, id: randomUUID(), decisions, dropped: this.#dropped };
     this.#dropped = 0;
     return batch;

@@ -68,11 +68,15 @@ export class StatusReporter {
 
 /** Into `count` shards, or as many more as it takes for each to fit a report. */
 function split(holdings: Holdings, count: number): { part: Holdings; text: string }[] {
-  const shards = Array.from({ length: count }, (): Holdings => ({ ...holdings, follows: [], files: [] }));
+  const shards = Array.from(
+    { length: count },
+    (): Holdings => ({ ...holdings, follows: [], files: [], revocations: [] }),
+  );
   const shardOf = (file: FileRef) => shards[crc32(fileId(file)) % count];
   for (const selector of holdings.follows) shardOf(selector)?.follows.push(selector);
   for (const file of holdings.files) shardOf(file)?.files.push(file);
 
+  for (const it of holdings.revocations) shards[crc32(it.target) % count]?.revocations.push(it);
   const parts = shards.map((part) => ({ part, text: JSON.stringify(part) }));
   const fits = parts.every(({ text }) => Buffer.byteLength(text) <= reportRoom);
   return fits || count >= mostShards ? parts : split(holdings, count * 2);

@@ -20,9 +20,16 @@ export interface StateSecret {
 const stateLabel = `${syncMarkerPrefix}state`;
 const secretData = z.object({ record: z.string().optional(), notes: z.string().optional() }).catch({});
 
+const revocationPrefix = "hallpass-revocation-";
+
+export function holdsRevocation(secret: string): boolean {
+  return secret.startsWith(revocationPrefix);
+}
+
 export const secretNames = {
   keyList: "hallpass-keys",
   settings: "hallpass-settings",
+  revocation: (target: string) => revocationPrefix + sha256(target).slice(0, 32),
   file: (file: FileRef) => `hallpass-file-${sha256(fileId(file)).slice(0, 32)}`,
 };
 

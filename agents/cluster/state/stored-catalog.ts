@@ -5,14 +5,18 @@ import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { StoredFile } from "../../../rules/sync/plan.ts";
 import { type ClusterSettings, type Entry, type KeyList, records } from "../../../schemas/catalog.ts";
+import type { Revocation } from "../../../schemas/revocation.ts";
+import { revocationRecord } from "../../../schemas/revocation.ts";
 import { Ratchet } from "./ratchet.ts";
-import { type StateSecret, secretNames } from "./secrets.ts";
+import { holdsRevocation, type StateSecret, secretNames } from "./secrets.ts";
 
 export interface StoredCatalog {
   keyList?: Signed<KeyList>;
   settings?: Signed<ClusterSettings>;
   /** By file id. */
   files: Map<string, StoredFile>;
+  /** By their Secrets' names, with those that are lifted. */
+  revocations: Map<string, Signed<Revocation>>;
   /** The Secrets that hold a record which does not verify, or goes backwards. */
   ignored: string[];
 }
@@ -27,6 +31,8 @@ export class StoredCatalogReader {
   readonly #settings = new Ratchet<ClusterSettings>();
   /** By the Secret's name. One outlives its Secret, or a deletion would clear the way for a replay. */
   readonly #entries = new Map<string, Ratchet<Entry>>();
+  /** The same. One is obeyed after its Secret has gone, since only a later one may lift it. */
+  readonly #revocations = new Map<string, Ratchet<Revocation>>();
   #keys: { list?: Signed<KeyList>; keyring: Keyring } = { keyring: new Map() };
 
   constructor(root: Keyring, cluster: string) {
@@ -37,11 +43,12 @@ export class StoredCatalogReader {
   read(secrets: Secrets): StoredCatalog {
     const keyList = this.#readKeys(secrets.get(secretNames.keyList)?.value.record);
     const settings = this.#readSettings(secrets.get(secretNames.settings)?.value.record);
-    const catalog: StoredCatalog = { keyList, settings, files: new Map(), ignored: [] };
+    const catalog: StoredCatalog = { keyList, settings, files: new Map(), revocations: new Map(), ignored: [] };
+    this.#readRevocations(secrets, catalog);
 
     for (const [name, ratchet] of this.#entries) if (!secrets.get(name)?.value.record) ratchet.release();
     for (const [name, { value: secret }] of secrets) {
-      if (name === secretNames.keyList || name === secretNames.settings) continue;
+      if (name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name)) continue;
       const file = this.#readFile(name, secret);
       if (file) catalog.files.set(fileId(file.notes), file);
       if (secret.record !== file?.entry?.bytes) catalog.ignored.push(name);
@@ -61,6 +68,21 @@ export class StoredCatalogReader {
       const settings = tryOpen(records.clusterSettings, record, keyring);
       return settings?.value.cluster === this.#cluster ? settings : undefined;
     });
+  }
+
+  #readRevocations(secrets: Secrets, catalog: StoredCatalog): void {
+    const { keyring } = this.#keys;
+    for (const name of secrets.keys())
+      if (holdsRevocation(name) && !this.#revocations.has(name)) this.#revocations.set(name, new Ratchet());
+    for (const [name, ratchet] of this.#revocations) {
+      const record = secrets.get(name)?.value.record;
+      const held = ratchet.offer(record, keyring, () => {
+        const revocation = tryOpen(revocationRecord, record, keyring);
+        return revocation && secretNames.revocation(revocation.value.target) === name ? revocation : undefined;
+      });
+      if (held) catalog.revocations.set(name, held);
+      if (record && record !== held?.bytes) catalog.ignored.push(name);
+    }
   }
 
   #readFile(name: string, { notes, record }: StateSecret): StoredFile | undefined {

@@ -40,12 +40,13 @@ export class CatalogFollower {
     this.#feed = undefined;
   }
 
-  /** An index is read before the entries that it may overrule. */
+  /** Revocations and indexes are read before what they may overrule. */
   follow(selectors: readonly Selector[]): void {
     this.#selectors = selectors;
     this.mirror.retain(selectors);
     this.#feed?.follow([
       catalogKeys.keyList,
+      catalogKeys.revocations,
       catalogKeys.cluster(this.#options.cluster),
       ...selectors.map(({ source }) => catalogKeys.indexPart(source, "*")),
       ...selectors.map(catalogKeys.files),

@@ -13,6 +13,8 @@ import {
   type Selector,
 } from "../../../schemas/catalog.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
+import type { Revocation } from "../../../schemas/revocation.ts";
+import { revocationRecord } from "../../../schemas/revocation.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
 
 /** The newest verified record under each key. What does not verify, or goes backwards, is counted and ignored. */
@@ -20,6 +22,8 @@ export class CatalogMirror {
   readonly ignored = { invalid: 0, untrusted: 0, outdated: 0 };
   /** By file id. */
   readonly entries = new Map<string, Signed<Entry>>();
+  /** By target. */
+  readonly revocations = new Map<string, Signed<Revocation>>();
   keyList: Signed<KeyList> | undefined;
   settings: Signed<ClusterSettings> | undefined;
 
@@ -44,6 +48,7 @@ export class CatalogMirror {
     try {
       if (key === catalogKeys.keyList) return this.#hearKeyList(bytes);
       if (key === catalogKeys.cluster(this.#cluster)) return this.#hearSettings(key, bytes);
+      if (key.startsWith("revocations.")) return this.#hearRevocation(key, bytes);
       return key.startsWith("index.") ? this.#hearIndexPart(key, bytes) : this.#hearEntry(key, bytes);
     } catch (error) {
       if (!(error instanceof HallpassError)) throw error;
@@ -65,9 +70,9 @@ export class CatalogMirror {
     [this.keyList, this.#keyring] = [list, keyring];
 
     if (this.settings && !keyring.has(this.settings.keyId)) this.settings = undefined;
-    for (const [id, { keyId }] of this.entries) if (!keyring.has(keyId)) this.entries.delete(id);
-    for (const parts of this.#indexes.values()) {
-      for (const [part, { keyId }] of parts) if (!keyring.has(keyId)) parts.delete(part);
+    const held: Map<unknown, Signed<unknown>>[] = [this.entries, this.revocations, ...this.#indexes.values()];
+    for (const records of held) {
+      for (const [id, { keyId }] of records) if (!keyring.has(keyId)) records.delete(id);
     }
     return true;
   }
@@ -76,6 +81,13 @@ export class CatalogMirror {
     const settings = this.#open(records.clusterSettings, key, bytes, ({ cluster }) => catalogKeys.cluster(cluster));
     if (!this.#isNewer(key, settings, this.settings)) return false;
     this.settings = settings;
+    return true;
+  }
+
+  #hearRevocation(key: string, bytes: Uint8Array): boolean {
+    const record = this.#open(revocationRecord, key, bytes, ({ target }) => catalogKeys.revocation(target));
+    if (!this.#isNewer(key, record, this.revocations.get(record.value.target))) return false;
+    this.revocations.set(record.value.target, record);
     return true;
   }
 

@@ -12,29 +12,29 @@ import type { SyncSettings } from "../../../schemas/agent-config.ts";
 import { leaderLeases } from "../../../schemas/cluster-state.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { FileState } from "../../../schemas/reports.ts";
-import { catalogKeys } from "../../../schemas/subjects.ts";
+import type { Revocation } from "../../../schemas/revocation.ts";
 import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
 import type { AgentContext } from "../context.ts";
 import { StatusReporter } from "../reports/status.ts";
 import { compileOnce } from "../state/compile-cache.ts";
+import { withdrawalsIn } from "../state/installed.ts";
 import { reflectSecrets, type StateSecret, secretNames } from "../state/secrets.ts";
 import { type StoredCatalog, StoredCatalogReader } from "../state/stored-catalog.ts";
 import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts";
 import { CatalogFollower } from "./follower.ts";
+import type { SyncState } from "./gauges.ts";
+import { addSyncGauges } from "./gauges.ts";
 import { Replicas } from "./replicas.ts";
 import { Statuses } from "./statuses.ts";
-import { secretWrites, storeRecord } from "./store.ts";
+import { secretWrites, storeTrust } from "./store.ts";
+import { Usage } from "./usage.ts";
 import { Views } from "./views.ts";
 import { Writes } from "./writes.ts";
 
 /** Installs what the synchronizers name, whenever this replica is the elected one, until the signal aborts. */
 export function runSync(settings: SyncSettings, context: AgentContext): Promise<void> {
-  const { metrics } = context.probes;
   let sync: Sync | undefined;
-  metrics.gauge("sync_leader", "Whether this replica is the one that syncs.", () => Number(sync !== undefined));
-  metrics.gauge("sync_files", "Files that the cluster follows.", () => sync?.phases ?? {}, "phase");
-  metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", () => sync?.ignored ?? {}, "reason");
-
+  addSyncGauges(context.probes.metrics, () => sync?.state);
   return whileLeading({ ...context, namespace: context.config.namespace, name: leaderLeases.sync }, async (signal) => {
     sync = new Sync(settings, { ...context, signal });
     await sync.run();
@@ -55,7 +55,9 @@ class Sync {
   readonly #replicas: Replicas;
   readonly #statuses: Statuses;
   readonly #reporter: StatusReporter | undefined;
+  readonly #usage: Usage;
   #files: FileState[] = [];
+  #revocations: Revocation[] = [];
 
   constructor(settings: SyncSettings, context: AgentContext) {
     const { config, root, log, signal } = context;
@@ -71,18 +73,18 @@ class Sync {
     this.#synchronizers = reflectSynchronizers(context, onChange);
     this.#views = new Views(context, onChange);
     this.#replicas = new Replicas(context, onChange);
+    this.#usage = new Usage(context.pods);
     this.#statuses = new Statuses(this.#synchronizers);
     this.#reporter = context.send && new StatusReporter(context.send, context);
   }
 
-  get phases(): Record<string, number> {
-    const phases = { Installed: 0, Stale: 0, Failed: 0, Pending: 0 };
-    for (const { phase } of this.#files) phases[phase]++;
-    return phases;
-  }
-
-  get ignored(): Record<string, number> {
-    return this.#catalog.mirror.ignored;
+  get state(): SyncState {
+    return {
+      files: this.#files,
+      revocations: this.#revocations,
+      ignored: this.#catalog.mirror.ignored,
+      usage: this.#usage,
+    };
   }
 
   get #reflectors() {
@@ -110,12 +112,14 @@ class Sync {
     // Until all is listed, a synchronizer that we have not seen would look deleted.
     if (this.#reflectors.some(({ version }) => version === undefined)) return;
 
-    const stored = await this.#agreeOnTrust();
+    await storeTrust(this.#secrets, this.#catalog, this.#reader.read(this.#secrets.items));
+    const stored = this.#reader.read(this.#secrets.items);
+    this.#usage.update(stored);
     const synchronizers = synchronizersIn(this.#synchronizers.items);
     const writes = new Writes(this.#context.signal);
     const hasRead = this.#catalog.readSoFar();
     const plan = this.#plan(stored, synchronizers, hasRead);
-    if (plan) await this.#install(plan, writes);
+    if (plan) await this.#install(plan, stored, writes);
 
     const progress = { hasRead, pending: (file: PlannedFile) => this.#pending(file, writes) };
     const reports = new Map(synchronizers.map((it) => [it, this.#report(it, plan, progress)]));
@@ -128,26 +132,9 @@ class Sync {
     this.#passes.requestIn(this.#statuses.isWaiting || writes.failures.size > 0 ? 500 : 2500);
   }
 
-  /** Brings the mirror and the Secrets both to the newer of their key lists and settings. */
-  async #agreeOnTrust(): Promise<StoredCatalog> {
-    const { mirror, hear } = this.#catalog;
-    const { keyList, settings } = this.#reader.read(this.#secrets.items);
-    if (keyList && keyList.value.generation > (mirror.keyList?.value.generation ?? 0))
-      hear(catalogKeys.keyList, keyList.bytes);
-    if (settings && settings.value.generation > (mirror.settings?.value.generation ?? 0)) {
-      hear(catalogKeys.cluster(settings.value.cluster), settings.bytes);
-    }
-    await storeRecord(this.#secrets, secretNames.keyList, mirror.keyList);
-    await storeRecord(this.#secrets, secretNames.settings, mirror.settings);
-    return this.#reader.read(this.#secrets.items);
-  }
-
   /** Without signed settings there is no plan, and nothing is touched. */
-  #plan(
-    { settings, files }: StoredCatalog,
-    synchronizers: LiveSynchronizer[],
-    hasRead: Progress["hasRead"],
-  ): SyncPlan | undefined {
+  #plan(stored: StoredCatalog, synchronizers: LiveSynchronizer[], hasRead: Progress["hasRead"]): SyncPlan | undefined {
+    const { settings, files } = stored;
     const { mirror } = this.#catalog;
     return (
       settings &&
@@ -159,6 +146,8 @@ class Sync {
         hasRead,
         indexOf: (source) => mirror.indexOf(source),
         compile: compileOnce,
+        revoked: withdrawalsIn(stored).allowlists,
+        neededAmong: this.#usage.neededAmong,
         removalGraceMs: this.#settings.removalGrace,
         now: Date.now(),
       })
@@ -166,12 +155,12 @@ class Sync {
   }
 
   /** Secrets are written before others are deleted, so that an allowlist which moves to another file has no gap. */
-  async #install(plan: SyncPlan, writes: Writes): Promise<void> {
+  async #install(plan: SyncPlan, stored: StoredCatalog, writes: Writes): Promise<void> {
     this.#catalog.follow(plan.selectors);
-    const { puts, deletes } = secretWrites(this.#secrets, plan);
+    const { puts, deletes } = secretWrites(this.#secrets, plan, stored);
     await writes.make(puts);
     await writes.make(deletes);
-    await writes.make(this.#views.writes(plan));
+    await writes.make(this.#views.writes(plan, withdrawalsIn(stored).allowlists));
     if (puts.length + deletes.length === 0) return;
     this.#context.log.info(
       { files: puts.slice(0, 20).map(({ subject }) => subject), dropped: deletes.length },
@@ -194,12 +183,27 @@ class Sync {
     return unique(spec.allowlistPaths).map((filePath) => ({ filePath, phase: "Failed", lastError, waiting: true }));
   }
 
-  #tellPipeline(plan: SyncPlan | undefined, { settings }: StoredCatalog, progress: Progress): void {
+  #tellPipeline(plan: SyncPlan | undefined, stored: StoredCatalog, progress: Progress): void {
+    const { settings } = stored;
+    const signed = [...stored.revocations.values()];
+    this.#revocations = signed.map(({ value }) => value);
+    const revocations = this.#revocations.filter((it) => this.#isObeyed(it)).map((it) => this.#usage.report(it));
     if (plan && settings) {
-      const holdings = holdingsOf(plan, settings.keyId, progress);
+      const keyIds = [settings, ...signed].map(({ keyId }) => keyId);
+      const holdings = { ...holdingsOf(plan, keyIds, progress), revocations };
       this.#files = holdings.files;
-      this.#reporter?.update(holdings, !holdings.files.some(({ phase }) => phase === "Pending"));
-    } else this.#reporter?.update({ follows: [], files: [], signers: [], problem: this.#whyUnplanned }, false);
+      this.#reporter?.update(
+        holdings,
+        revocations.length === signed.length && !holdings.files.some(({ phase }) => phase === "Pending"),
+      );
+    } else
+      this.#reporter?.update({ follows: [], files: [], revocations, signers: [], problem: this.#whyUnplanned }, false);
+  }
+
+  #isObeyed({ target }: Revocation): boolean {
+    const name = secretNames.revocation(target);
+    const version = this.#secrets.items.get(name)?.version;
+    return version !== undefined && this.#replicas.obstacle(name, version) === undefined;
   }
 
   get #whyUnplanned(): string {

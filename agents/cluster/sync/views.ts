@@ -3,6 +3,7 @@ import { type Draft, resources } from "../../../clients/kubernetes/resources.ts"
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { canonicalJson } from "../../../rules/documents/values.ts";
+import type { Withdrawals } from "../../../rules/revocation/withdrawals.ts";
 import { compileNamed } from "../../../rules/sync/content.ts";
 import type { SyncPlan } from "../../../rules/sync/plan.ts";
 import { viewOf } from "../../../rules/sync/view.ts";
@@ -28,11 +29,12 @@ export class Views {
     });
   }
 
-  writes({ files }: SyncPlan): Write[] {
+  writes({ files }: SyncPlan, revoked: Withdrawals["allowlists"]): Write[] {
     const unplanned = new Set(this.objects.items.keys());
     const puts = [...files].flatMap(([id, { entry, notes }]) => {
       if (!entry) return [];
       return compileOnce(entry).allowlists.flatMap((allowlist) => {
+        if (revoked.has(allowlist.name)) return [];
         unplanned.delete(allowlist.name);
         // Asking the allowlist itself would keep it compiled.
         const view = () => viewOf(compileNamed(entry.value, allowlist.name).document, notes);

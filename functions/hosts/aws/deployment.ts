@@ -5,11 +5,11 @@ import { Secrets } from "../../../clients/aws/secrets.ts";
 import { replaceFile } from "../../../clients/write-file.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import type { SecretGroup } from "../../../schemas/aws.ts";
-import { awsNames, bucketVariable } from "../../../schemas/aws.ts";
+import { archiveVariable, awsNames, bucketVariable } from "../../../schemas/aws.ts";
 import { mapFiles } from "../../../schemas/config-files.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
-import type { SourceConfig } from "../../../schemas/source-config.ts";
+import type { Place } from "../../../schemas/source-config.ts";
 
 /** What the stack puts beside a bundle. It holds no secret. */
 export interface Deployment {
@@ -60,14 +60,19 @@ export class Unpacker {
     });
     const dockerConfig = secrets.includes("registries") ? placed.dockerConfig : undefined;
     return {
-      config: { ...placed, dockerConfig, sources: placed.sources.map(withItsBucket) },
+      config: {
+        ...placed,
+        dockerConfig,
+        sources: placed.sources.map((it) => withItsBucket(it, bucketVariable(it.name))),
+        archive: withItsBucket(placed.archive, archiveVariable),
+      },
       fingerprint: sha256(JSON.stringify(files)),
     };
   }
 }
 
 /** A folder stands for a bucket whose name was not known until the stack was deployed. */
-function withItsBucket(source: SourceConfig): SourceConfig {
-  const bucket = process.env[bucketVariable(source.name)];
-  return source.folder && bucket ? { ...source, folder: undefined, url: `s3://${bucket}` } : source;
+function withItsBucket<T extends Place>(place: T, variable: string): T {
+  const bucket = process.env[variable];
+  return place.folder && bucket ? { ...place, folder: undefined, url: `s3://${bucket}` } : place;
 }

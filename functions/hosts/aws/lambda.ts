@@ -9,9 +9,9 @@ import { stateKeys, subjects } from "../../../schemas/subjects.ts";
 import type { Clients, PipelineFunction } from "../../function.ts";
 import { receivePush } from "../../gcs-push.ts";
 import { writeState } from "../../state.ts";
+import { sendTick } from "../../triggers.ts";
 import { attempt } from "../attempt.ts";
 import { settingsOf } from "../precedence.ts";
-import { sendTick } from "../serve.ts";
 import type { Deployment } from "./deployment.ts";
 import { Instance } from "./instance.ts";
 
@@ -29,13 +29,13 @@ export function functionHandler(fn: PipelineFunction, deployment: Deployment): H
       if ("hallpass" in event) return fromDispatcher(fn, event, clients);
       if ("Records" in event) return fromQueue(fn, event.Records, clients);
       // The tick comes back through the dispatcher, which lets no two runs overlap.
-      return sendTick(fn, clients.bus);
+      return sendTick(fn.on.subject, clients.bus);
     });
   };
 }
 
 async function fromDispatcher(fn: PipelineFunction, { deliveries }: DispatchedBatch, clients: Clients) {
-  if (fn.on.type === "schedule") await announceSettings(clients);
+  if (fn.on.type === "schedule" && fn.uses.includes("sources")) await announceSettings(clients);
   const decoded = deliveries.map((delivery) => ({ ...delivery, data: Buffer.from(delivery.data, "base64") }));
   return { outcomes: await pMap(decoded, (delivery) => attempt(fn, delivery, clients), { concurrency }) };
 }

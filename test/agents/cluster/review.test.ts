@@ -3,11 +3,12 @@ import { request as post } from "node:https";
 import { text } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { explainAbsence } from "../../../agents/cluster/admission/installed.ts";
+import { explainAbsence } from "../../../agents/cluster/admission/absence.ts";
 import { parseReview } from "../../../agents/cluster/admission/parse.ts";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
 import { Probes } from "../../../agents/cluster/probes.ts";
+import { DecisionReporter } from "../../../agents/cluster/reports/decisions.ts";
 import { silentLog } from "../../../clients/logs/log.ts";
 import { Metrics } from "../../../clients/metrics/metrics.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
@@ -16,7 +17,7 @@ import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { limits } from "../../../schemas/limits.ts";
 import { seeded } from "../../support/arbitrary-pods.ts";
-import { allowlist, compiled, documentsIn, mismatches, now, pod } from "../../support/objects.ts";
+import { allowlist, compiled, controllerFor, documentsIn, mismatches, now, pod } from "../../support/objects.ts";
 
 const config = clusterAgentConfig.parse({
   version: 1,
@@ -51,7 +52,7 @@ const request = (fields) => ({
 const review = (fields = {}) => reviewer()(request(fields));
 
 test("an admitted pod is recorded with its allowlist, and warned of its expiry", () => {
-  expect(review({ object: pod({ securityContext: null }) })).toEqual({
+  expect(review({ object: pod({ securityContext: null }) })).toMatchObject({
     allowed: true,
     auditAnnotations: { allowlist: "agent" },
     warnings: ["allowlist agent expires at 2027-01-21T00:00:00Z"],
@@ -60,13 +61,21 @@ test("an admitted pod is recorded with its allowlist, and warned of its expiry",
 
 test("each namespace has its mode", () => {
   const violation = expect.stringContaining("hostIPC: is not permitted");
-  expect(review()).toEqual({ allowed: false, status: { code: 403, reason: "Forbidden", message: violation } });
+  const facts = (mode) => ({ requester: "", mode });
+  expect(review()).toEqual({
+    allowed: false,
+    status: { code: 403, reason: "Forbidden", message: violation },
+    auditAnnotations: facts("enforce"),
+  });
   expect(review({ namespace: "trial" })).toEqual({
     allowed: true,
     warnings: expect.arrayContaining([violation]),
-    auditAnnotations: { violation },
+    auditAnnotations: { violation, ...facts("warn") },
   });
-  expect(review({ namespace: "kube-system" })).toEqual({ allowed: true, auditAnnotations: { violation } });
+  expect(review({ namespace: "kube-system" })).toEqual({
+    allowed: true,
+    auditAnnotations: { violation, ...facts("audit") },
+  });
   expect(review({ namespace: "hallpass" })).toEqual({ allowed: true });
 });
 
@@ -141,6 +150,33 @@ test.each([
   expect((await review(request({ operation: "CONNECT", name: "a" }))).allowed).toBe(allowed);
 });
 
+test("a member of a break-glass group passes even a review that goes wrong, and only where the mode is enforce", () => {
+  const review = reviewer(undefined, { enforcement: { ...config.enforcement, breakGlass: { groups: ["sre"] } } });
+  const answer = (fields) => review(request({ userInfo: { username: "u", groups: ["sre"] }, ...fields }));
+  expect(answer({ object: { spec: 1 } })).toMatchObject({
+    allowed: true,
+    auditAnnotations: { "break-glass": "sre", requester: "u" },
+  });
+  expect(answer({ namespace: "trial" }).auditAnnotations["break-glass"]).toBeUndefined();
+  expect(answer({ userInfo: { username: "sre", groups: ["SRE"] } }).allowed).toBe(false);
+  expect(
+    answer({ kind: { group: "apps", kind: "DaemonSet" }, object: controllerFor("DaemonSet", greedy) }).warnings[1],
+  ).toContain("will still be refused");
+});
+
+test("a flood of denials cannot crowd out the record of broken glass", async () => {
+  const sent = [];
+  const reporter = new DecisionReporter(async (_, __, batch) => void sent.push(...batch.decisions), {
+    config,
+    log: silentLog,
+    signal: new AbortController().signal,
+  });
+  for (let count = 0; count < 5001; count++) reporter.record({ outcome: "denied" });
+  reporter.record({ outcome: "break-glass" });
+  await reporter.close();
+  expect([reporter.droppedInAll, sent.length, sent.at(-1)]).toEqual([1, 5001, { outcome: "break-glass" }]);
+});
+
 test("only the agent may write an allowlist, until it is being deleted", () => {
   const write = (username, oldObject?) =>
     review({
@@ -155,7 +191,8 @@ test("only the agent may write an allowlist, until it is being deleted", () => {
 });
 
 test("an absent allowlist is said to have failed, to be syncing, or not to be installed", () => {
-  const installed = { failed: new Map([["bad", "dir/bad.yaml"]]) };
+  const installed = { failed: new Map([["bad", "dir/bad.yaml"]]), revoked: new Map([["old", { why: "was revoked" }]]) };
+  expect(explainAbsence("old", installed, [])).toBe("was revoked");
   const fresh = { metadata: { name: "fresh", generation: 1 } };
   expect(explainAbsence("bad", installed, [])).toContain("failed to install from dir/bad.yaml");
   expect(explainAbsence("other", installed, [fresh])).toContain("still syncing: fresh");

@@ -1,12 +1,15 @@
 import { describe, expect, test } from "vitest";
-import { installedFrom } from "../../../agents/cluster/admission/installed.ts";
+import { installedFrom } from "../../../agents/cluster/state/installed.ts";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
 import { silentLog } from "../../../clients/logs/log.ts";
+import { decide } from "../../../rules/admission/decide.ts";
 import { records } from "../../../schemas/catalog.ts";
+import { revocationRecord } from "../../../schemas/revocation.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
-import { makeKeys, settings } from "../../support/signing.ts";
+import { digest, image, pod, workloadOf } from "../../support/objects.ts";
+import { entry, makeKeys, revocationOf, settings } from "../../support/signing.ts";
 
 const [keys, stranger] = [makeKeys(), makeKeys({ generation: 9 })];
 const successor = makeKeys({ root: keys.pems.root, generation: 2 });
@@ -130,5 +133,52 @@ describe("admission", () => {
       secrets({ [secretNames.keyList]: { record: successor.list.bytes } }),
     );
     expect(files.get("main/a.yaml").notes.floor).toBeUndefined();
+  });
+
+  const revoking = (fields = {}, by = keys, target = "x") => ({
+    [secretNames.revocation(target)]: { record: by.sign(revocationRecord, revocationOf(target, fields)).bytes },
+  });
+  const admits = (catalog, object = pod(), at = 100) =>
+    decide(workloadOf(object), { profile: "autopilot", allowlists: installedFrom(catalog).allowlists }, at).allowed;
+
+  test.each([
+    ["deleting its Secret", {}],
+    ["a stranger's lifting", revoking({ lifted: true, generation: 99 }, stranger)],
+    ["an older lifting", revoking({ lifted: true, generation: 9 })],
+    [
+      "the lifting of another",
+      { [secretNames.revocation("x")]: Object.values(revoking({ lifted: true, generation: 99 }, keys, "y"))[0] },
+    ],
+  ])("a revocation is not undone by %s", (_, changes) => {
+    const reader = new StoredCatalogReader(keys.root, "prod");
+    const steps = [{}, revoking(), changes, revoking({ lifted: true, generation: 11 })];
+    expect(steps.map((step) => admits(reader.read(secrets(step))))).toEqual([true, false, false, true]);
+  });
+
+  test.each([
+    [digest("a"), digest("b"), false],
+    [digest("b"), digest("a"), false],
+    [digest("b"), digest("c"), true],
+  ])("revoking %s of an index and its manifests decides on %s", (target, used, allowed) => {
+    const { content } = entry({ names: ["x"] });
+    const images = [{ repository: image, digest: digest("a"), children: [digest("b"), digest("c")] }];
+    const stored = {
+      [secretNames.file(file)]: { record: keys.entry({ content: { ...content, images } }).bytes, notes },
+    };
+    const catalog = new StoredCatalogReader(keys.root, "prod").read(
+      secrets({ ...stored, ...revoking({}, keys, target) }),
+    );
+    expect(admits(catalog, pod({ container: { image: `${image}@${used}` } }))).toBe(allowed);
+  });
+
+  test("a hold ends on time without sync", () => {
+    const held = {
+      [secretNames.file(file)]: {
+        ...genuine[secretNames.file(file)],
+        notes: { ...notes, hold: { since: 0, until: 200 } },
+      },
+    };
+    const catalog = new StoredCatalogReader(keys.root, "prod").read(secrets(held));
+    expect([admits(catalog, pod(), 199), admits(catalog, pod(), 200)]).toEqual([true, false]);
   });
 });

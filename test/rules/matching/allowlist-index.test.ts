@@ -111,7 +111,7 @@ test("every match of a pattern contains its required text", () => {
   expect(checked).toBeGreaterThan(500);
 });
 
-test("pairing places as many items as any assignment could", () => {
+test("pairing places as many items as every assignment could", () => {
   const best = ([row, ...rest], used = []) =>
     row
       ? Math.max(

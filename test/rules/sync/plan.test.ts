@@ -1,61 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { indexParts } from "../../../rules/catalog/source-index.ts";
-import { allowlistNames, compileEntry } from "../../../rules/sync/content.ts";
-import { reportFiles } from "../../../rules/sync/file-reports.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
-import { planSync } from "../../../rules/sync/plan.ts";
-import { records, removalMemoryMs } from "../../../schemas/catalog.ts";
+import { removalMemoryMs } from "../../../schemas/catalog.ts";
 import { allowlist } from "../../support/objects.ts";
-import { entry, makeKeys, settings } from "../../support/signing.ts";
+import { entry, settings } from "../../support/signing.ts";
 
-const keys = makeKeys();
-const graceMs = 600_000;
-const live = (name, allowlistPaths, more = {}) => ({
-  metadata: { name, uid: more.uid ?? name },
-  spec: { allowlistPaths, ...more },
-});
-const removal = (generation, path = "a.yaml") => ({ path, generation, removal: { generation, reason: "deleted" } });
-
-/** A cluster whose every plan is stored at once. `hear` replaces a value even with an older one, as a restart could. */
-function cluster(...synchronizers) {
-  const state = { settings: settings(), synchronizers, stored: new Map(), heard: new Map(), index: [], now: 0 };
-  function step(changes = {}) {
-    Object.assign(state, changes);
-    const plan = planSync({
-      hasRead: () => true,
-      ...state,
-      indexOf: () => state.index,
-      compile: ({ value }) => compileEntry(value),
-      removalGraceMs: graceMs,
-    });
-    state.stored = plan.files;
-    const requests = [...plan.requests.values()].flat();
-    const reports = reportFiles(requests, plan.files.values(), { hasRead: () => true, pending: () => undefined });
-    return {
-      plan,
-      reports,
-      phases: Object.fromEntries(reports.map(({ filePath, phase }) => [filePath, phase])),
-      installed: [...plan.files.values()]
-        .flatMap(({ entry }) => allowlistNames(entry?.value).map((name) => `${name}@${entry.value.path}`))
-        .sort(),
-    };
-  }
-  return {
-    step,
-    hear(...entries) {
-      for (const signed of entries.map(keys.entry)) state.heard.set(fileId(signed.value), signed);
-      return step();
-    },
-    list: (paths, at) =>
-      step({ index: indexParts("main", paths, at).map((part) => keys.sign(records.indexPart, part)) }),
-  };
-}
-
-function withInstalled(...synchronizers) {
-  const it = cluster(...(synchronizers.length > 0 ? synchronizers : [live("s", ["*"])]));
-  expect(it.hear({ names: ["x"] }).installed).toEqual(["x@a.yaml"]);
-  return it;
-}
+import { cluster, graceMs, live, removal, withInstalled } from "./planned-cluster.ts";
 
 describe("paths", () => {
   const files = [

@@ -1,0 +1,137 @@
+import { existsSync } from "node:fs";
+import { userInfo } from "node:os";
+import { silentLog } from "../../clients/logs/log.ts";
+import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { jetStreamCatalog } from "../../clients/nats/store.ts";
+import { ensureStreams } from "../../clients/nats/streams.ts";
+import { pause } from "../../clients/pause.ts";
+import { readPipelineKeys } from "../../functions/hosts/setup.ts";
+import { publishKeyList } from "../../functions/reconcile/settings.ts";
+import type { Order } from "../../functions/revocations/order.ts";
+import { publishOrder } from "../../functions/revocations/order.ts";
+import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
+import { digestsOf, isImage, verifiedImagesIn } from "../../rules/revocation/withdrawals.ts";
+import type { ClusterView } from "../../rules/status/cluster-view.ts";
+import { clusterViews } from "../../rules/status/cluster-view.ts";
+import { revocationStatus } from "../../rules/status/revocations.ts";
+import { allowlistNames } from "../../rules/sync/content.ts";
+import { nearest } from "../../rules/text/nearest.ts";
+import { quoted } from "../../rules/text/printable.ts";
+import type { Entry } from "../../schemas/catalog.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { objectName } from "../../schemas/names.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { Revocation } from "../../schemas/revocation.ts";
+import type { RevocationStatus } from "../../schemas/status.ts";
+import type { FleetOptions } from "../fleet/connect.ts";
+import { readFleetConfig, withConnection } from "../fleet/connect.ts";
+import { FleetReader } from "../fleet/reader.ts";
+import { describeRevocation } from "../fleet/revocation-text.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { exitStatus } from "../io/exit-status.ts";
+import { shownPath } from "../io/files.ts";
+import type { OutputFormat } from "../io/output.ts";
+import { print, printJson, warn } from "../io/output.ts";
+
+export interface RevokeOptions extends FleetOptions {
+  reason?: string;
+  lift?: boolean;
+  by?: string;
+  timeout: number;
+  output: OutputFormat;
+}
+
+const lookEveryMs = 50;
+
+export async function revoke(given: string, options: RevokeOptions): Promise<ExitStatus> {
+  const order = orderFrom(given, options);
+  const config = await readFleetConfig(options);
+  const keys = await readKeys(config);
+  return withConnection(config.nats, async (connection) => {
+    await ensureStreams(connection, config.nats.replicas);
+    const clients = {
+      keys,
+      catalog: await jetStreamCatalog(connection),
+      bus: jetStreamBus(connection),
+      log: silentLog,
+      now: Date.now,
+    };
+    await publishKeyList(clients);
+    let record = await publishOrder(order.target, (previous) => succeeding(previous, order), clients);
+
+    // Reading a large catalog takes seconds, so it comes after the clusters have been told.
+    const fleet = new FleetReader(connection, config, keys.root);
+    const entries = (await fleet.read()).entries.map(({ value }) => value);
+    const related = order.lifted ? [] : digestsOf(record, verifiedImagesIn(entries)).slice(1, 1001);
+    if (related.length > record.related.length)
+      record = await publishOrder(order.target, (now) => ({ ...(now ?? record), related }), clients);
+    const status = await confirmation(record, fleet, options.timeout);
+    if (!order.lifted && status.podCount === 0) warnIfUnknown(record, entries);
+
+    if (options.output === "json") printJson(status);
+    else print(describeRevocation(status).join("\n"));
+    return exitStatus.success;
+  });
+}
+
+function orderFrom(given: string, { reason = "", lift = false, by = whoami() }: RevokeOptions): Order {
+  const [, hex] = /^(?:(?:.*@)?sha256:)?([0-9a-f]{64})$/i.exec(given.trim()) ?? [];
+  const target = hex ? `sha256:${hex.toLowerCase()}` : given.trim();
+  const refuse = (message: string) => new HallpassError("usage", message);
+  if (!hex && !objectName.safeParse(target).success) {
+    throw refuse(
+      `${quoted(given)} is neither an allowlist's name nor a digest. Give its metadata.name, or sha256: and 64 hex digits.`,
+    );
+  }
+  if (!lift && reason.trim() === "") throw refuse("Say why, with --reason TEXT. Whoever is refused will read it.");
+  if (reason.length > 1000 || by.length > 200) throw refuse("Keep --reason to 1,000 characters, and --by to 200.");
+  return { target, lifted: lift, reason: reason.trim(), by, at: Date.now(), related: [] };
+}
+
+/** A container's user may have no name. */
+function whoami(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return "unknown";
+  }
+}
+
+function readKeys(config: PipelineConfig): Promise<PipelineKeys> {
+  const missing = [config.keys.signing, config.nats.credentials].find((file) => file && !existsSync(file));
+  if (missing)
+    throw new HallpassError(
+      "usage",
+      `Revoking needs the pipeline's key and credential, and ${shownPath(missing)} is not here.`,
+    );
+  return readPipelineKeys(config);
+}
+
+/** Two people's clocks may differ, and the archive orders their commands by time. */
+function succeeding(previous: Revocation | undefined, order: Order): Order {
+  if (order.lifted && !previous)
+    throw new HallpassError("usage", `${order.target} is not revoked. hallpass status lists what is.`);
+  return { ...order, at: Math.max(order.at, (previous?.at ?? 0) + 1), related: previous?.related ?? [] };
+}
+
+/** It does not wait for a cluster that is known to be silent. */
+async function confirmation(record: Revocation, fleet: FleetReader, timeoutMs: number): Promise<RevocationStatus> {
+  for (const deadline = performance.now() + timeoutMs; ; await pause(lookEveryMs)) {
+    const records = await fleet.read();
+    const clusters = clusterViews(records);
+    const status = revocationStatus(record, clusters, records.kept);
+    const isAwaited = ({ name, state }: ClusterView) =>
+      state !== "silent" && status.unconfirmed.some(({ cluster }) => cluster === name);
+    if ((status.kept && !clusters.some(isAwaited)) || performance.now() >= deadline) return status;
+  }
+}
+
+/** A name may be revoked before its upload, but a slip of the finger must not pass for a success. */
+function warnIfUnknown(record: Revocation, entries: Entry[]): void {
+  const names = entries.flatMap((entry) => [...allowlistNames(entry), ...(entry.removal?.names ?? [])]);
+  if (isImage(record) || names.includes(record.target)) return;
+  const meant = nearest(record.target, names);
+  warn(
+    `no file has an allowlist named ${record.target}.${meant ? ` Did you mean ${meant}?` : ""} To undo this, add --lift.`,
+  );
+}

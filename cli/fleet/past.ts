@@ -1,0 +1,95 @@
+import pMap from "p-map";
+import { openArchive } from "../../clients/buckets/open.ts";
+import { subscribe } from "../../clients/nats/subscribe.ts";
+import type { ArchivedObject } from "../../rules/archive/layout.ts";
+import { minuteOf, objectAt, shelves } from "../../rules/archive/layout.ts";
+import { mostObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
+import { lastHoldings } from "../../rules/archive/past.ts";
+import { fileId } from "../../rules/sync/paths.ts";
+import { abridged, printable } from "../../rules/text/printable.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import type { HallpassEvent } from "../../schemas/events.ts";
+import { eventHeader, hallpassEvent } from "../../schemas/events.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { Place } from "../../schemas/source-config.ts";
+import type { PastStatus } from "../../schemas/status.ts";
+import { toTheSecond, unitMs } from "../../schemas/time.ts";
+import { warn } from "../io/output.ts";
+import { table } from "../io/table.ts";
+import { observerOf } from "./connect.ts";
+
+/** Far longer than an event takes to be stored. */
+const overlapMs = 10 * 60_000;
+
+/** Reads what the archive knows up to a moment. NATS is asked only for what is too recent to be there. */
+export async function readPastEvents(config: PipelineConfig, place: Place, at: number): Promise<HallpassEvent[]> {
+  const archive = await openArchive(place);
+  const list = async (shelf: keyof typeof shelves) =>
+    (await archive.pathsBelow(`${shelf}/`)).flatMap((path) => objectAt(path) ?? []);
+  const [changes, holdings] = await Promise.all([list("changes"), list("holdings")]);
+  const read = async ({ path }: ArchivedObject) => {
+    const { bytes = new Uint8Array() } = (await archive.read(path, mostObjectBytes)) ?? {};
+    return unpackLines(path, bytes).flatMap((line) => eventIn(line, path));
+  };
+  const wanted = [...changes.filter(({ time }) => time <= at), ...lastHoldings(holdings, at)];
+  const events = (await pMap(wanted, read, { concurrency: 16 })).flat();
+
+  const newest = [...changes, ...holdings].reduce((latest, { time }) => Math.max(latest, time), 0);
+  if (newest === 0)
+    warn(
+      `the archive ${printable(place.url ?? place.folder ?? "", 1024)} is empty. If the workers write elsewhere, give --archive`,
+    );
+  const recent = newest > at + overlapMs ? [] : await readRecent(config, Math.max(0, Math.min(newest, at) - overlapMs));
+  const all = [...new Map([...events, ...recent].map((event) => [event.id, event])).values()];
+  if (all.length === 0 && newest === 0)
+    throw new HallpassError("invalid", "Nothing is on record, so there is no answer.");
+  return all;
+}
+
+/** A later release may add types. A line of a type that we know must be whole, or the answer could be wrong. */
+function eventIn(line: unknown, path: string): HallpassEvent[] {
+  const [event, header] = [hallpassEvent.safeParse(line).data, eventHeader.safeParse(line).data];
+  if (event || (header && !minuteOf(header))) return event ? [event] : [];
+  throw new HallpassError(
+    "invalid",
+    `${path} in the archive has a line that is not an event. Restore it from an earlier version.`,
+  );
+}
+
+async function readRecent(config: PipelineConfig, since: number): Promise<HallpassEvent[]> {
+  const events: HallpassEvent[] = [];
+  try {
+    for (const name of [...shelves.changes, ...shelves.holdings]) {
+      const stored = await subscribe({ ...observerOf(config), types: [name], since: new Date(since), follow: false });
+      for await (const event of stored) events.push(event);
+    }
+  } catch (error) {
+    warn(`the last minutes may be missing, since they are in NATS alone: ${messageOf(error)}`);
+  }
+  return events;
+}
+
+export function describePast({ at, grants, revocations, clusters }: PastStatus): string {
+  const rows = grants.map((grant) => ({
+    cells: [
+      grant.allowlist ?? "(not archived)",
+      fileId(grant),
+      grant.sha256?.slice(0, 12) ?? "-",
+      grant.signedBy?.slice(0, 12) ?? "-",
+      grant.publishedAt ? toTheSecond(grant.publishedAt) : "-",
+      abridged(grant.clusters, 10).join(", ") || "none",
+    ],
+  }));
+  const unheard = clusters.filter(({ reportedAt }) => Date.parse(at) - Date.parse(reportedAt) > 2 * unitMs.d);
+  return [
+    grants.length > 0 ? `In force at ${toTheSecond(at)}:` : `No grant is on record for ${toTheSecond(at)}.`,
+    ...(grants.length > 0 ? table(["ALLOWLIST", "FILE", "SHA-256", "SIGNER", "PUBLISHED", "CLUSTERS"], rows) : []),
+    ...revocations.map((it) =>
+      printable(`${it.target} was revoked at ${toTheSecond(it.at)} by ${it.by}: ${it.reason}`, 2000),
+    ),
+    ...unheard.map(
+      ({ name, reportedAt }) =>
+        `${name} had not reported since ${toTheSecond(reportedAt)}, and is shown as it was then.`,
+    ),
+  ].join("\n");
+}

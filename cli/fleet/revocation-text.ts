@@ -1,0 +1,34 @@
+import { counted, printable } from "../../rules/text/printable.ts";
+import type { RevocationStatus } from "../../schemas/status.ts";
+import { toTheSecond } from "../../schemas/time.ts";
+import { table } from "../io/table.ts";
+
+export function describeRevocation(status: RevocationStatus): string[] {
+  const { target, lifted, reason, by, at, unconfirmed, podsUnknownIn } = status;
+  const what = lifted ? `The revocation of ${target} was lifted` : `${target} was revoked`;
+  const clusters = unconfirmed.map(({ cluster, why }) => `${cluster} (${why})`);
+  return [
+    `${what} at ${toTheSecond(at)} by ${printable(by)}${reason ? `: ${printable(reason, 1000)}` : "."}`,
+    ...(lifted ? [] : describePods(status)),
+    ...(podsUnknownIn.length > 0 ? [`These clusters could not list their pods: ${podsUnknownIn.join(", ")}.`] : []),
+    clusters.length > 0
+      ? `Not confirmed by ${clusters.join(", ")}. Each obeys as soon as it reaches NATS.`
+      : "Every cluster has confirmed.",
+    ...(status.kept
+      ? []
+      : ["It is not in the archive's bucket yet, and would be lost with NATS's data. Check the workers' log."]),
+  ];
+}
+
+function describePods({ podCount, pods, unconfirmed }: RevocationStatus): string[] {
+  if (podCount === 0)
+    return [`No privileged pod runs on it${unconfirmed.length > 0 ? " in the clusters that have confirmed" : ""}.`];
+  const rows = pods.map(({ cluster, namespace, name, admittedBy }) => ({
+    cells: [cluster, namespace, name, admittedBy.join(", ") || "-"],
+  }));
+  return [
+    `Nothing is evicted, so ${counted(podCount, "pod")} still ${podCount === 1 ? "runs" : "run"}:`,
+    ...table(["CLUSTER", "NAMESPACE", "POD", "STILL ADMITTED BY"], rows).map((line) => `  ${line}`),
+    ...(podCount > pods.length ? [`  and ${podCount - pods.length} more`] : []),
+  ];
+}

@@ -1,0 +1,77 @@
+import pMap from "p-map";
+import { jsonOrNothing } from "../../clients/json.ts";
+import { minuteOf, objectPath } from "../../rules/archive/layout.ts";
+import { mostObjectBytes, packLines, unpackLines } from "../../rules/archive/lines.ts";
+import { valueAt } from "../../rules/documents/values.ts";
+import { append } from "../../rules/matching/substring-index.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import type { EventHeader } from "../../schemas/events.ts";
+import { eventHeader } from "../../schemas/events.ts";
+import type { Clients } from "../function.ts";
+
+/** What has been seen of one minute's objects. */
+interface Minute {
+  ids: Set<string>;
+  parts: number;
+}
+
+/**
+ * Writes each event once. A minute's objects are numbered, and the next is created only after those before it have been
+ * read. So neither a repeat nor a second writer can add a line that is there.
+ */
+export class ArchiveWriter {
+  /** Of the events that wait for `flush`. */
+  bytes = 0;
+  readonly #clients: Pick<Clients, "archive" | "log">;
+  #waiting = new Map<string, EventHeader[]>();
+  #seen = new Map<string, Minute>();
+
+  constructor(clients: Pick<Clients, "archive" | "log">) {
+    this.#clients = clients;
+  }
+
+  add(data: Uint8Array): void {
+    const event = eventHeader.safeParse(jsonOrNothing(Buffer.from(data).toString())).data;
+    const minute = event && minuteOf(event);
+    if (!minute) return;
+    append(this.#waiting, minute, event);
+    this.bytes += data.length;
+  }
+
+  async flush(): Promise<void> {
+    const [waiting, seen] = [this.#waiting, this.#seen];
+    [this.#waiting, this.#seen, this.bytes] = [new Map(), new Map(), 0];
+    const write = async ([name, events]: [string, EventHeader[]]) => {
+      const minute = seen.get(name) ?? { ids: new Set<string>(), parts: 0 };
+      this.#seen.set(name, minute);
+      await this.#write(name, minute, events);
+    };
+    await pMap(waiting, write, { concurrency: 8 });
+  }
+
+  async #write(name: string, minute: Minute, events: EventHeader[]): Promise<void> {
+    const { archive } = this.#clients;
+    for (;;) {
+      const fresh = [...new Map(events.filter(({ id }) => !minute.ids.has(id)).map((it) => [it.id, it])).values()];
+      if (fresh.length === 0) return;
+      const path = objectPath(name, minute.parts++);
+      let taken = await archive.read(path, mostObjectBytes);
+      if (!taken && !(await archive.create(path, packLines(fresh)))) {
+        taken = await archive.read(path, mostObjectBytes);
+        if (!taken) throw new HallpassError("unavailable", `${path} is taken, and cannot be read`);
+      }
+      for (const event of taken ? this.#eventsIn(path, taken.bytes) : fresh)
+        minute.ids.add(String(valueAt(event, ["id"])));
+    }
+  }
+
+  /** A damaged object must not stop the trail. */
+  #eventsIn(path: string, bytes: Uint8Array): unknown[] {
+    try {
+      return unpackLines(path, bytes);
+    } catch (error) {
+      this.#clients.log.error({ error: messageOf(error) }, "passed over a damaged object");
+      return [];
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import { subjects } from "../../schemas/subjects.ts";
+import { defineFunction } from "../function.ts";
+import { revocationHints, sendTick } from "../triggers.ts";
+import { mergeRevocations } from "./merge.ts";
+
+/** Puts a new revocation in the archive, and takes what it names out of the exports. */
+export const keepRevocations = defineFunction({
+  name: "keep-revocations",
+  uses: ["archive", "signing"],
+  on: revocationHints,
+  async handle(_hint, clients) {
+    await mergeRevocations(clients);
+    if (clients.exportPlans.length > 0) await sendTick(subjects.tick("reconcile"), clients.bus);
+  },
+});

@@ -1,0 +1,50 @@
+import type { EventName } from "../../schemas/event-names.ts";
+import type { EventHeader } from "../../schemas/events.ts";
+import { eventType } from "../../schemas/events.ts";
+import type { Revocation } from "../../schemas/revocation.ts";
+import { sha256 } from "../catalog/keys.ts";
+
+/** The archive's top folders, and the events on each. The rest say nothing that these do not. */
+export const shelves = {
+  decisions: ["admitted", "denied", "static", "connection", "break-glass"],
+  changes: ["published", "refused", "removed", "revoked", "lifted"],
+  holdings: ["holdings"],
+} as const satisfies Record<string, readonly EventName[]>;
+
+export const revocationsFolder = "revocations/";
+
+/** No cluster's name has an underscore. */
+const noCluster = "_fleet";
+
+/** What the names of an event's objects start with. A repeat of it has the same, and so can be found. */
+export function minuteOf({ type, time, source }: Pick<EventHeader, "type" | "time" | "source">): string | undefined {
+  const [shelf] = Object.entries(shelves).find(([, names]) => names.some((name) => eventType(name) === type)) ?? [];
+  const [, cluster = noCluster] = /^\/clusters\/([a-z0-9-]+)$/.exec(source) ?? [];
+  return shelf && `${shelf}/date=${time.slice(0, 10)}/cluster=${cluster}/${time.slice(11, 13)}${time.slice(14, 16)}`;
+}
+
+export function objectPath(minute: string, part: number): string {
+  return `${minute}-${part}.jsonl.gz`;
+}
+
+export interface ArchivedObject {
+  path: string;
+  cluster: string;
+  /** The start of its minute. */
+  time: number;
+}
+
+export function objectAt(path: string): ArchivedObject | undefined {
+  const [, date, cluster, hour, minute] =
+    /^\w+\/date=([\d-]{10})\/cluster=([\w-]+)\/(\d\d)(\d\d)-\d+\.jsonl\.gz$/.exec(path) ?? [];
+  return cluster ? { path, cluster, time: Date.parse(`${date}T${hour}:${minute}Z`) } : undefined;
+}
+
+/** A name can be too long for a file's. */
+export function revocationFolder(target: string): string {
+  return `${revocationsFolder}${sha256(target).slice(0, 32)}/`;
+}
+
+export function revocationPath({ target, generation }: Revocation): string {
+  return `${revocationFolder(target)}${generation}.json`;
+}

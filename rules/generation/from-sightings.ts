@@ -1,0 +1,115 @@
+import type { MatchingCriteria, WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import { annotation } from "../../schemas/markers.ts";
+import type { PodSpec } from "../../schemas/workload.ts";
+import { decide } from "../admission/decide.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { timeless } from "../allowlist/expiry.ts";
+import { matchingOnly } from "../allowlist/patterns.ts";
+import { needsOf } from "../constraints/profiles.ts";
+import { AllowlistIndex } from "../matching/allowlist-index.ts";
+import { requestedAllowlist } from "../matching/containers.ts";
+import { append } from "../matching/substring-index.ts";
+import type { Workload } from "../workload/workload.ts";
+import { coverWorkloads } from "./cover.ts";
+import type { Applicant } from "./generate.ts";
+import { compileGenerated } from "./generate.ts";
+import type { Sighting } from "./sightings.ts";
+import { groupSightings, headOf } from "./sightings.ts";
+import type { Variation } from "./variation.ts";
+import { unredacted, variationsAmong } from "./variation.ts";
+
+/** Fields whose texts are compared with each other. */
+type Field = "command" | "args" | "env" | "volume" | "hostPath" | "reference";
+
+/** These hold a pattern only under `hallpass.io/patterns`. */
+const guarded: Field[] = ["command", "volume", "hostPath"];
+
+/** A pod's spec, or an allowlist's criteria, which has its fields in the same places. */
+type Spec = PodSpec | MatchingCriteria;
+
+type Variations = Map<Field, Map<string, Variation>>;
+
+/** An allowlist for each workload that was seen, with a pattern wherever its pods differed by an id, or were redacted. */
+export function coverSightings(sightings: readonly Sighting[]): { allowlists: Allowlist[]; uncovered: Workload[] } {
+  const taken = new Set(sightings.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
+  const allowlists = groupSightings(sightings).flatMap((group) => {
+    const variations = variationsIn(group);
+    const applicants = applicantsFor(group, variations);
+    return applicants.slice(0, 1).flatMap(({ workload }) =>
+      coverWorkloads(applicants, [], false, taken).map(({ name, document }) => {
+        taken.add(name);
+        return compileGenerated(workload, withPatterns(document, variations));
+      }),
+    );
+  });
+  const policy = { allowlists: new AllowlistIndex(allowlists) };
+  const uncovered = sightings.filter(
+    ({ workload, profile }) => !decide(workload, { ...policy, profile }, timeless).allowed,
+  );
+  return { allowlists, uncovered: uncovered.map(({ workload }) => workload) };
+}
+
+function variationsIn(group: Sighting[]): Variations {
+  const texts = new Map<Field, Set<string>[]>();
+  for (const { workload } of group) {
+    const own = new Map<Field, Set<string>>();
+    changeTexts(workload.spec, (field, text) => {
+      own.set(field, (own.get(field) ?? new Set<string>()).add(text));
+      return text;
+    });
+    for (const [field, found] of own) append(texts, field, found);
+  }
+  return new Map([...texts].map(([field, pods]) => [field, variationsAmong(pods)]));
+}
+
+/** Each variation is given its one example, so that a thousand Jobs make one applicant. */
+function applicantsFor(group: Sighting[], variations: Variations): Applicant[] {
+  const head = headOf(group);
+  const applicants = new Map<string, Applicant>();
+  for (const { workload: seen, profile } of group) {
+    const workload = {
+      ...seen,
+      spec: changeTexts(seen.spec, (field, text) => variations.get(field)?.get(text)?.example ?? text),
+    };
+    const key = JSON.stringify([workload.spec, workload.annotations, profile]);
+    if (!applicants.has(key)) applicants.set(key, { workload, head, needs: needsOf(workload, profile) });
+  }
+  return [...applicants.values()];
+}
+
+function withPatterns(document: WorkloadAllowlist, variations: Variations): WorkloadAllowlist {
+  let isGuarded = false;
+  const patternFor = (field: Field, text: string) => {
+    const literal = guarded.includes(field) ? matchingOnly(text) : text;
+    const listed = unredacted(variations.get(field)?.get(text)?.pattern ?? literal);
+    isGuarded ||= guarded.includes(field) && listed !== text;
+    return listed;
+  };
+  const matchingCriteria = changeTexts(document.matchingCriteria, patternFor);
+  const annotations = { ...document.metadata.annotations, ...(isGuarded ? { [annotation.patterns]: "true" } : {}) };
+  return { ...document, metadata: { ...document.metadata, annotations }, matchingCriteria };
+}
+
+/** A copy, with each text changed that an allowlist could give a pattern for. */
+function changeTexts<T extends Spec>(original: T, change: (field: Field, text: string) => string): T {
+  const spec = structuredClone(original);
+  const rename = (field: Field, items: ({ name?: string } | undefined)[] = []) => {
+    for (const item of items) if (item?.name) item.name = change(field, item.name);
+  };
+  for (const container of [...(spec.initContainers ?? []), ...(spec.containers ?? [])]) {
+    container.command &&= container.command.map((word) => change("command", word));
+    container.args &&= container.args.map((word) => change("args", word));
+    rename("env", container.env);
+    rename("volume", [...(container.volumeMounts ?? []), ...(container.volumeDevices ?? [])]);
+    rename(
+      "reference",
+      container.envFrom?.flatMap(({ configMapRef, secretRef }) => [configMapRef, secretRef]),
+    );
+  }
+  rename("volume", spec.volumes);
+  for (const { hostPath, configMap } of spec.volumes ?? []) {
+    if (hostPath) hostPath.path = change("hostPath", hostPath.path);
+    rename("reference", [configMap]);
+  }
+  return spec;
+}

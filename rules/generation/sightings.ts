@@ -1,0 +1,69 @@
+import type { EventData } from "../../schemas/events.ts";
+import type { ProfileName } from "../../schemas/profiles.ts";
+import type { Shape } from "../../schemas/reports.ts";
+import { requestedAllowlist } from "../matching/containers.ts";
+import { append } from "../matching/substring-index.ts";
+import type { Family } from "../workload/families.ts";
+import { replicaKinds } from "../workload/families.ts";
+import { parseImage } from "../workload/image.ts";
+import type { Workload } from "../workload/workload.ts";
+import { fromContainers, serviceAccountOf } from "../workload/workload.ts";
+import { stemOf } from "./variation.ts";
+
+/** A workload as a denial's event describes it. */
+export interface Sighting {
+  workload: Workload;
+  profile: ProfileName;
+  owner: Shape["owner"];
+}
+
+export function sightingOf({ workload, shape }: EventData<"denied">): Sighting | undefined {
+  if (!shape) return undefined;
+  const { profile, owner, spec, metadata: { labels = {}, annotations = {} } = {} } = shape;
+  return { workload: { ...workload, labels, annotations, spec }, profile, owner };
+}
+
+/**
+ * Sorts sightings by the workload that they are of. An operator names each pod afresh, so those with the same containers
+ * and account in one namespace go together. So does a controller that was seen with what it made.
+ */
+export function groupSightings(sightings: readonly Sighting[]): Sighting[][] {
+  const likenessOf = new Map(
+    sightings.map((it) => [identity(it.workload.namespace, it.workload), likeness(it.workload)]),
+  );
+  const parents = new Map<string, string>();
+  const rootOf = (key: string): string => {
+    const parent = parents.get(key);
+    return parent === undefined ? key : rootOf(parent);
+  };
+  for (const { workload, owner } of sightings) {
+    const [own, above] = [rootOf(likeness(workload)), owner && likenessOf.get(identity(workload.namespace, owner))];
+    if (above && rootOf(above) !== own) parents.set(own, rootOf(above));
+  }
+  const groups = new Map<string, Sighting[]>();
+  for (const sighting of sightings) append(groups, rootOf(likeness(sighting.workload)), sighting);
+  return [...groups.values()];
+}
+
+/** What to name a group's allowlist after. */
+export function headOf(group: readonly Sighting[]): Family["head"] {
+  const isReplica = ({ kind }: { kind: string }) => replicaKinds.includes(kind);
+  const heads = group.map(({ workload, owner }) => ({
+    namespace: workload.namespace,
+    ...(owner && isReplica(workload) ? owner : workload),
+  }));
+  const { kind = "", name = "", namespace } = heads.find((it) => !isReplica(it)) ?? heads[0] ?? {};
+  return { kind, namespace, name: isReplica({ kind }) ? stemOf(name) : name };
+}
+
+function identity(namespace: string | undefined, { kind, name }: { kind: string; name: string }): string {
+  return JSON.stringify([namespace, kind, name]);
+}
+
+/** Pods that name one allowlist must all be in it. */
+function likeness(workload: Workload): string {
+  const requested = requestedAllowlist(workload);
+  if (requested !== undefined) return JSON.stringify(requested);
+  const containers = fromContainers(workload.spec, ({ name, image }) => [`${name} ${parseImage(image).canonical}`]);
+  return JSON.stringify([workload.namespace, serviceAccountOf(workload), containers.sort()]);
+}

@@ -1,0 +1,158 @@
+import type { ProfileName } from "../../schemas/profiles.ts";
+import type { Container } from "../../schemas/workload.ts";
+import type { Policy } from "../admission/decide.ts";
+import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import type { Need } from "../constraints/profiles.ts";
+import { needsOf } from "../constraints/profiles.ts";
+import { unique } from "../text/order.ts";
+import { appArmorAnnotation } from "../workload/app-armor.ts";
+import { parseImage } from "../workload/image.ts";
+import type { Workload } from "../workload/workload.ts";
+import { containerField, fromContainers } from "../workload/workload.ts";
+import { containerDifferences } from "./container.ts";
+import type { EntryList } from "./containers.ts";
+import { entryLists } from "./containers.ts";
+import { imageMatches } from "./image.ts";
+import { surroundingDifferences } from "./match.ts";
+import { pairUp } from "./pairing.ts";
+
+/** A container that a sidecar allowlist covers. */
+export interface Sidecar {
+  container: Container;
+  allowlist: Allowlist;
+  /** What the container needs by itself. */
+  needs: Need[];
+}
+
+/** A container that has the image of a sidecar allowlist's entry, and differs from it. */
+export interface Misfit {
+  container: Container;
+  allowlist: Allowlist;
+  differences: string[];
+}
+
+export interface Parting {
+  sidecars: Sidecar[];
+  misfits: Misfit[];
+  /** The pod without its sidecars. It keeps all that is the pod's own, and each volume that another container mounts. */
+  rest: Workload;
+}
+
+interface Slot {
+  allowlist: Allowlist;
+  rule: ContainerRule;
+}
+
+/** Sets apart the containers that sidecar allowlists cover. Each entry covers one container. */
+export function partSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): Parting {
+  const [sidecars, misfits]: [Sidecar[], Misfit[]] = [[], []];
+  for (const list of allowlists.hasSidecars ? entryLists : []) {
+    const containers = (workload.spec[list] ?? []).filter((it) => allowlists.sidecarsFor(it).length > 0);
+    const slots = unique(containers.flatMap((it) => allowlists.sidecarsFor(it))).flatMap((allowlist) =>
+      allowlist[list].map((rule): Slot => ({ allowlist, rule })),
+    );
+    const trials = containers.map((container) => new Trial(container, list, workload, profile, now));
+    const pairs = pairUp(
+      trials,
+      slots,
+      (trial, slot) => trial.differences(slot).length === 0,
+      () => false,
+    );
+    for (const trial of trials) {
+      const { container, needs } = trial;
+      const slot = pairs.get(trial);
+      if (slot) sidecars.push({ container, allowlist: slot.allowlist, needs });
+      else misfits.push(...trial.misfitsAmong(slots));
+    }
+  }
+  return {
+    sidecars,
+    misfits,
+    rest: without(
+      workload,
+      sidecars.map(({ container }) => container),
+    ),
+  };
+}
+
+/** One container, as if it were alone in its pod. */
+class Trial {
+  readonly container: Container;
+  readonly needs: Need[];
+  readonly #alone: Workload;
+  readonly #field: string;
+  readonly #now: number;
+
+  constructor(container: Container, list: EntryList, pod: Workload, profile: ProfileName, now: number) {
+    const empty = { ...pod.spec, initContainers: [], containers: [], ephemeralContainers: [], volumes: [] };
+    const [own, key] = [volumesOf([container]), appArmorAnnotation + container.name];
+    const legacyProfile = pod.annotations[key];
+    this.#alone = {
+      ...pod,
+      annotations: legacyProfile === undefined ? {} : { [key]: legacyProfile },
+      spec: { ...empty, [list]: [container], volumes: pod.spec.volumes?.filter(({ name }) => own.has(name)) },
+    };
+    this.container = container;
+    this.needs = beyond(needsOf({ ...pod, annotations: {}, spec: empty }, profile), needsOf(this.#alone, profile));
+    this.#field = containerField(list, container);
+    this.#now = now;
+  }
+
+  differences({ allowlist, rule }: Slot): string[] {
+    const comparison = { workload: this.#alone, needs: this.needs, allowlist };
+    return [
+      ...(this.#alone.spec.shareProcessNamespace ? [sharedProcesses] : []),
+      ...surroundingDifferences(comparison, this.#now),
+      ...containerDifferences(this.container, rule, comparison).map((difference) => `${this.#field}.${difference}`),
+    ];
+  }
+
+  misfitsAmong(slots: Slot[]): Misfit[] {
+    const { container } = this;
+    return slots
+      .filter(({ rule }) => imageMatches(parseImage(container.image), rule.image, false))
+      .map((slot) => {
+        const differences = this.differences(slot);
+        if (differences.length === 0) differences.push(`${this.#field}: another container has its entry`);
+        return { container, allowlist: slot.allowlist, differences };
+      });
+  }
+}
+
+const sharedProcesses = "shareProcessNamespace: is not permitted, since any container could take over the sidecar";
+
+/** What the pod needs with no container at all stays the pod's to answer for. */
+function beyond(podNeeds: Need[], needs: Need[]): Need[] {
+  return needs.flatMap((need) => {
+    const podFields = podNeeds
+      .find(({ exemption }) => exemption === need.exemption)
+      ?.breaches.map(({ field }) => field);
+    const breaches = need.breaches.filter(({ field }) => !podFields?.includes(field));
+    return breaches.length > 0 ? { ...need, breaches } : [];
+  });
+}
+
+/** A pod without some containers, their annotations, and the volumes that they alone mount. */
+export function without(pod: Workload, containers: Container[]): Workload {
+  if (containers.length === 0) return pod;
+  const stays = (container: Container) => !containers.includes(container);
+  const spec = {
+    ...pod.spec,
+    initContainers: pod.spec.initContainers?.filter(stays),
+    containers: pod.spec.containers.filter(stays),
+  };
+  const others = fromContainers(spec, (container) => [container]);
+  const [theirs, needed] = [volumesOf(containers), volumesOf(others)];
+  const gone = containers.filter(({ name }) => !others.some((other) => other.name === name));
+  const keys = gone.map(({ name }) => appArmorAnnotation + name);
+  return {
+    ...pod,
+    annotations: Object.fromEntries(Object.entries(pod.annotations).filter(([key]) => !keys.includes(key))),
+    spec: { ...spec, volumes: spec.volumes?.filter(({ name }) => needed.has(name) || !theirs.has(name)) },
+  };
+}
+
+function volumesOf(containers: Container[]): Set<string> {
+  const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
+  return new Set(uses.map(({ name }) => name));
+}

@@ -1,0 +1,27 @@
+import { envelope } from "../../schemas/catalog.ts";
+import type { Revocation } from "../../schemas/revocation.ts";
+import { revocation, revocationRecord } from "../../schemas/revocation.ts";
+import { catalogKeys } from "../../schemas/subjects.ts";
+import type { Signed } from "../catalog/envelope.ts";
+import { parseJson, tryOpen } from "../catalog/envelope.ts";
+import type { Keyring } from "../catalog/keys.ts";
+
+/** The revocation at a key, if it verifies and is that key's own. */
+export function openRevocation(
+  key: string,
+  bytes: Uint8Array | undefined,
+  keyring: Keyring,
+): Signed<Revocation> | undefined {
+  const record = tryOpen(revocationRecord, bytes, keyring);
+  return record && catalogKeys.revocation(record.value.target) === key ? record : undefined;
+}
+
+/** What a record says, whoever signed it. */
+export function peekAtRevocation(bytes: Uint8Array): Revocation | undefined {
+  try {
+    const { payload } = parseJson(envelope, bytes, "a signed record");
+    return parseJson(revocation, Buffer.from(payload, "base64"), "a revocation");
+  } catch {
+    return undefined;
+  }
+}

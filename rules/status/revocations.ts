@@ -1,0 +1,33 @@
+import type { Revocation } from "../../schemas/revocation.ts";
+import type { RevocationStatus } from "../../schemas/status.ts";
+import { isoTime } from "../../schemas/time.ts";
+import type { ClusterView } from "./cluster-view.ts";
+import type { FleetRecords } from "./records.ts";
+
+/** How far a revocation, or its lifting, has got. */
+export function revocationStatus(
+  { target, generation, lifted, reason, by, at }: Revocation,
+  clusters: readonly ClusterView[],
+  kept: FleetRecords["kept"],
+): RevocationStatus {
+  const obeying = clusters.flatMap(({ name, revocations }) => {
+    const report = revocations.get(target);
+    return report && report.generation >= generation && report.lifted === lifted ? { cluster: name, ...report } : [];
+  });
+  // A cluster that never obeyed a revocation has nothing to lift.
+  const waitedFor = clusters.filter(({ revocations }) => !lifted || revocations.has(target));
+  return {
+    target,
+    lifted,
+    reason,
+    by,
+    at: isoTime(at),
+    kept: (kept.get(target) ?? 0) >= generation,
+    unconfirmed: waitedFor
+      .filter(({ name }) => !obeying.some(({ cluster }) => cluster === name))
+      .map(({ name, state }) => ({ cluster: name, why: state === "reporting" ? "no answer yet" : state })),
+    podCount: obeying.reduce((total, { podCount = 0 }) => total + podCount, 0),
+    pods: obeying.flatMap(({ cluster, pods }) => pods.map((pod) => ({ cluster, ...pod }))),
+    podsUnknownIn: obeying.filter(({ podCount }) => podCount === undefined).map(({ cluster }) => cluster),
+  };
+}

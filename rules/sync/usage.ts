@@ -1,0 +1,61 @@
+import type { ProfileName } from "../../schemas/profiles.ts";
+import { standingOf } from "../admission/connect.ts";
+import { allowlistsUsed, decide } from "../admission/decide.ts";
+import { timeless } from "../allowlist/expiry.ts";
+import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import type { Workload } from "../workload/workload.ts";
+
+/** An unfinished pod that needs an allowlist. */
+export interface RunningPod {
+  workload: Workload;
+  profile: ProfileName;
+  /** The same for all the pods of one controller. */
+  family: string;
+  /** Those that its containers name, and those that its node says they run. */
+  digests: string[];
+}
+
+/** The allowlists that would admit the pod if it were created at that moment. */
+export function admittedBy({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  const decision = decide(undebugged(workload), { profile, allowlists }, now);
+  return decision.allowed ? allowlistsUsed(decision).map(({ name }) => name) : [];
+}
+
+/** Every allowlist that fits the pod, or did until it expired or was withdrawn. */
+export function fitting({ workload, profile }: RunningPod, allowlists: AllowlistIndex): string[] {
+  const { matches = [], sidecars = [] } = standingOf(undebugged(workload), { profile, allowlists }, timeless) ?? {};
+  return [...matches, ...sidecars.map(({ allowlist }) => allowlist)].map(({ name }) => name);
+}
+
+/** Those of `leaving` without which some pod could not be created again. */
+export function neededAmong(
+  leaving: ReadonlySet<string>,
+  pods: RunningPod[],
+  allowlists: AllowlistIndex,
+  now: number,
+): Set<string> {
+  const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
+  return new Set(
+    pods.flatMap((pod) => {
+      const names = admittedBy(pod, allowlists, now).filter((name) => leaving.has(name));
+      return names.length > 0 && admittedBy(pod, staying, now).length === 0 ? names : [];
+    }),
+  );
+}
+
+/** How many workloads have each allowlist. One that nothing admits now counts for what last did. */
+export function dependentWorkloads(pods: RunningPod[], allowlists: AllowlistIndex, now: number): Map<string, number> {
+  const families = new Map<string, Set<string>>();
+  for (const pod of pods) {
+    const current = admittedBy(pod, allowlists, now);
+    for (const name of current.length > 0 ? current : admittedBy(pod, allowlists, timeless)) {
+      families.set(name, (families.get(name) ?? new Set<string>()).add(pod.family));
+    }
+  }
+  return new Map([...families].map(([name, { size }]) => [name, size]));
+}
+
+/** A pod's replacement has none of its ephemeral containers. */
+function undebugged(pod: Workload): Workload {
+  return pod.spec.ephemeralContainers ? { ...pod, spec: { ...pod.spec, ephemeralContainers: undefined } } : pod;
+}

@@ -1,0 +1,67 @@
+import { expect, test } from "vitest";
+import { lintAllowlist } from "../../../rules/allowlist/lint.ts";
+import { readAllowlist } from "../../../rules/allowlist/read.ts";
+import { needsOf } from "../../../rules/constraints/profiles.ts";
+import { widenAllowlist } from "../../../rules/generation/widen.ts";
+import { allowlist, compiled, mismatches, now, pod, workloadOf } from "../../support/objects.ts";
+
+const job = ({ command = ["backup", "--id=7"], name = "data-7", path = "/var/backups/7", mount = name } = {}) =>
+  pod({
+    container: { command, volumeMounts: [{ name: mount, mountPath: "/data" }] },
+    volumes: [{ name, hostPath: { path } }],
+  });
+const list = (patterns = "true", { command = "^--id=[0-9]+$", path = "^/var/backups/.+$" } = {}) =>
+  allowlist({
+    annotations: { "hallpass.io/patterns": patterns, "hallpass.io/namespaces": "tools" },
+    exemptions: ["autogke-disallow-hostnamespaces", "autogke-no-write-mode-hostpath"],
+    entry: { command: ["backup", command], volumeMounts: [{ name: "^data-[0-9]+$", mountPath: "/data" }] },
+    criteria: { volumes: [{ name: "^data-[0-9]+$", hostPath: { path } }] },
+  });
+const warnings = (document) => lintAllowlist(compiled(document), now).map(({ message }) => message);
+
+test.each([{}, { path: "/var//backups/./7/" }, { name: "data-8", command: ["backup", "--id=8"] }])(
+  "patterns admit %j",
+  (fields) => {
+    expect(mismatches(job(fields), list())).toEqual([]);
+  },
+);
+
+test.each([
+  [{ command: ["backup", "--id=7; sh"] }, "command"],
+  [{ command: ["backup"] }, "command"],
+  [{ command: ["backup", "--id=7", "--id=8"] }, "command"],
+  [{ command: ["--id=7", "backup"] }, "command"],
+  [{ name: "data-x" }, "is not listed"],
+  [{ path: "/var/backups/../../etc" }, "does not match"],
+  [{ path: "/var/backups/x\\..\\..\\..\\etc" }, "does not match"],
+  [{ path: "/var/backups/./" }, "does not match"],
+])("they do not admit %j", (fields, words) => {
+  expect(mismatches(job(fields), list())[0]).toContain(words);
+});
+
+test("without the annotation they are text, and verify says so", () => {
+  expect(mismatches(job(), list("false"))).toHaveLength(3);
+  expect(warnings(list("false"))).toEqual([
+    "commands are compared literally",
+    "volumes' names and host paths are compared literally",
+  ]);
+});
+
+test("verify warns of one that admits anything, and refuses one that is faulty", () => {
+  expect(warnings(list())).toEqual([]);
+  expect(warnings(list("true", { command: "^.*$", path: "^/.*$" }))).toEqual([
+    "the pattern admits any command",
+    "the pattern admits any folder of the host",
+  ]);
+  expect(readAllowlist(list("true", { path: "^($" })).flaws[0].path.join()).toBe(
+    "matchingCriteria,volumes,0,hostPath,path",
+  );
+});
+
+test("widening does not turn a pod's own text into a pattern", () => {
+  const workload = workloadOf(job({ command: ["^.*$"], path: "^/.*$" }));
+  const { document } = widenAllowlist(compiled(list()), { workload, needs: needsOf(workload, "autopilot") }, false);
+  expect(
+    [job({ command: ["sh"] }), job({ path: "/etc" })].map((object) => mismatches(object, document).length > 0),
+  ).toEqual([true, true]);
+});

@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { admittedBy, dependentWorkloads, fitting, neededAmong } from "../../../rules/sync/usage.ts";
+import { allowlist, compiled, now, pod, workloadOf } from "../../support/objects.ts";
+
+const running = (image, family = image, spec = {}) => ({
+  workload: workloadOf(pod({ container: { image }, ...spec })),
+  profile: "autopilot",
+  family,
+  digests: [],
+});
+const list = (name, image, annotations?) => compiled(allowlist({ name, annotations, entry: { image } }));
+const expired = { "hallpass.io/expires": "2020-01-01" };
+const index = new AllowlistIndex([
+  list("a", "both"),
+  list("b", "both"),
+  list("only", "one"),
+  list("idle", "none"),
+  list("old", "old", expired),
+  list("0-old", "one", expired),
+]);
+const pods = [running("both"), running("one"), running("one"), running("one", "other"), running("old")];
+
+test.each([
+  [["a", "only", "idle", "old"], ["only"]],
+  [["a", "b"], ["a"]],
+])("if %j went, pods would miss %j", (leaving, needed) => {
+  expect([...neededAmong(new Set(leaving), pods, index, now)]).toEqual(needed);
+});
+
+test("workloads are counted once, for what admits them now or else for what last did", () => {
+  expect(Object.fromEntries(dependentWorkloads(pods, index, now))).toEqual({ a: 1, only: 2, old: 1 });
+});
+
+test("a pod that someone has debugged still depends on its allowlist", () => {
+  const debugged = running("one", "one", { ephemeralContainers: [{ name: "debug", image: "busybox" }] });
+  expect([admittedBy(debugged, index, now), fitting(debugged, index)]).toEqual([["only"], ["0-old", "only"]]);
+});
