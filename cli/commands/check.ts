@@ -1,15 +1,16 @@
 import "../io/short-run.ts";
 import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
+import { changeOf } from "../../rules/allowlist/change.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import type { Family } from "../../rules/workload/families.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
-import type { ProfileName } from "../../schemas/profiles.ts";
 import { type FoundAllowlist, readAllowlists } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
+import { describeLoss, revisionAsManifest, tellEffects } from "../io/preview.ts";
 import type { Remark } from "../io/sarif.ts";
 import { sarifOf } from "../io/sarif.ts";
 import type { Subject, SubjectOptions } from "../io/subjects.ts";
@@ -22,31 +23,47 @@ export interface CheckOptions extends SubjectOptions {
 
 interface Result extends Subject {
   decision: Decision;
+  /** In the preview of a change: the decision with the allowlists that the cluster has now. */
+  before?: Decision;
+  /** Whether it makes the verdict negative. */
+  fails: boolean;
   warnings: string[];
 }
 
 export async function check(manifests: string[], options: CheckOptions): Promise<ExitStatus> {
   const now = Date.now();
   const found = await readAllowlists(options.allowlist ?? []);
-  const { subjects, installed } = await readSubjects(manifests, options, true);
-  // A file takes the place of the installed allowlist that has its name.
-  const allowlists = new AllowlistIndex([...[...found.values()].map(({ allowlist }) => allowlist), ...installed]);
+  const isPreview = Boolean(options.cluster) && found.size > 0;
+  const { subjects, installed } = await readSubjects(manifests, options, { allowlists: true, revisions: isPreview });
+  const change = changeOf(installed, [...found.values()]);
+  if (installed.length > 0) tellEffects(change.effects);
+  const allowlists = new AllowlistIndex(change.allowlists);
+  const present = isPreview ? new AllowlistIndex(installed.map(({ allowlist }) => allowlist)) : undefined;
 
   const results = withoutRepeats(
     subjects.map((subject): Result => {
-      const { workload, profile } = subject;
+      const { workload, profile, revision } = subject;
       const decision = decide(workload, { profile, allowlists }, now);
+      const before = present && decide(workload, { profile, allowlists: present }, now);
+      // A change answers only for what it breaks. But a cluster's first allowlists are meant to cover all that runs.
+      const isAnswerable = !before || before.allowed || (installed.length === 0 && revision === undefined);
       const warnings = decision.allowed ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision)] : [];
-      return { ...subject, decision, warnings };
+      return { ...subject, decision, before, fails: !decision.allowed && isAnswerable, warnings };
     }),
   );
 
   if (options.output === "json") printJson(results.map(asJson));
   else if (options.output === "sarif") printJson(sarifOf(results.flatMap(remarksOn)));
+  else if (isPreview) printPreview(results, found, options);
   else printResults(results, found, options);
-  return results.every(({ decision }) => decision.allowed) ? exitStatus.success : exitStatus.refused;
+  return results.some(({ fails }) => fails) ? exitStatus.refused : exitStatus.success;
 }
 
+const isLive = ({ revision }: Result) => revision === undefined;
+const isRefused = ({ decision }: Result) => !decision.allowed;
+const isRefusedByChange = ({ decision, before }: Result) => Boolean(before?.allowed) && !decision.allowed;
+const countWorkloads = (results: Result[]) => new Set(results.filter(isLive).map(({ family }) => family)).size;
+const revisionLead = ({ revision }: Result) => (revision === undefined ? "" : `Revision ${revision} of `);
 const absence = () => "is not installed: it is in none of the files given with --allowlist";
 
 /** In a cluster, a Pod is worth listing only if it shows something that its template and its siblings do not. */
@@ -54,16 +71,20 @@ function withoutRepeats(results: Result[]): Result[] {
   const seen = new Map<Family, Set<string>>();
   return results.filter((result) => {
     if (!result.family) return true;
+    // A revision has no say in which Pods are listed, and each is a rollback of its own.
+    if (!isLive(result)) return isRefused(result);
     const { allowed, needs, allowlist, mismatches } = asJson(result);
     const fates = seen.get(result.family) ?? new Set();
     seen.set(result.family, fates);
     const known = fates.size;
-    for (const fact of [`${allowed} ${allowlist}`, ...needs, ...mismatches]) fates.add(fact);
+    for (const fact of [`${isRefusedByChange(result)} ${allowed} ${allowlist}`, ...needs, ...mismatches])
+      fates.add(fact);
     return fates.size > known;
   });
 }
 
-function asJson({ path, family, workload, decision, warnings }: Result) {
+function asJson(result: Result) {
+  const { path, family, revision, workload, decision, before, warnings } = result;
   return {
     file: path ?? null,
     kind: workload.kind,
@@ -76,25 +97,33 @@ function asJson({ path, family, workload, decision, warnings }: Result) {
     closest: (!decision.allowed && decision.closest?.allowlist.name) || null,
     mismatches: decision.allowed ? [] : mismatchesOf(decision, absence),
     warnings,
+    ...(before && {
+      revision: revision ?? null,
+      refusedByChange: isRefusedByChange(result),
+      allowedNow: before.allowed,
+      allowlistNow: (before.allowed && before.allowlist?.name) || null,
+    }),
   };
 }
 
-function remarksOn({ path, lineOf, workload, decision, warnings }: Result): Remark[] {
-  const subject = describeWorkload(workload);
+function remarksOn(result: Result): Remark[] {
+  const { path, lineOf, workload, decision, fails, warnings } = result;
+  const subject = revisionLead(result) + describeWorkload(workload);
   const remark = (rule: string, level: Remark["level"], text: string, field?: string): Remark => {
     return { rule, level, text: `${subject}: ${text}`, subject, path, line: lineOf?.(field) };
   };
   if (decision.allowed) return warnings.map((warning) => remark("allowlist-warning", "warning", warning));
 
+  const level = fails ? "error" : "warning";
   const lead = decision.closest ? `differs from allowlist ${decision.closest.allowlist.name} in ` : "";
   return [
     ...decision.needs.flatMap(({ exemption, breaches }) =>
       breaches.map(({ field, does }) =>
-        remark(exemption, "error", `${field} ${does}, and no allowlist admits it.`, field),
+        remark(exemption, level, `${field} ${does}, and no allowlist admits it.`, field),
       ),
     ),
     ...mismatchesOf(decision, absence).map((line) =>
-      remark("allowlist-mismatch", "error", lead + line, line.split(": ")[0]),
+      remark("allowlist-mismatch", level, lead + line, line.split(": ")[0]),
     ),
   ];
 }
@@ -103,15 +132,32 @@ function printResults(results: Result[], found: Map<string, FoundAllowlist>, opt
   // Most of a cluster is ordinary.
   for (const result of results)
     if (!options.cluster || result.decision.needs.length > 0) printResult(result, found, options);
-  if (!options.cluster) return;
-  const count = (some: Result[]) => new Set(some.map(({ family }) => family)).size;
-  print(
-    `${count(results.filter(({ decision }) => !decision.allowed))} of ${counted(count(results), "workload")} would be refused.`,
-  );
+  if (options.cluster) print(tally(results));
+}
+
+/** What the change breaks comes last, where it stays on the screen. */
+function printPreview(results: Result[], found: Map<string, FoundAllowlist>, options: CheckOptions): void {
+  const lost = results.filter(isRefusedByChange);
+  const sections = {
+    "Admitted after the change:": results.filter(({ decision }) => decision.allowed && decision.needs.length > 0),
+    "Refused already:": results.filter((result) => isRefused(result) && !isRefusedByChange(result)),
+    "Admitted now, refused after the change:": lost,
+  };
+  for (const [title, members] of Object.entries(sections)) {
+    if (members.length === 0) continue;
+    print(title);
+    for (const result of members) printResult(result, found, options);
+    print("");
+  }
+  print(tally(results), describeLoss(countWorkloads(lost), lost.filter((result) => !isLive(result)).length));
+}
+
+function tally(results: Result[]): string {
+  return `${countWorkloads(results.filter(isRefused))} of ${counted(countWorkloads(results), "workload")} would be refused.`;
 }
 
 function printResult(result: Result, found: Map<string, FoundAllowlist>, options: CheckOptions): void {
-  const { path, profile, workload, decision, warnings } = result;
+  const { workload, decision, before, warnings } = result;
   for (const warning of warnings) warn(`${describeWorkload(workload)}: ${warning}`);
   if (decision.allowed) {
     const { allowlist } = decision;
@@ -121,18 +167,19 @@ function printResult(result: Result, found: Map<string, FoundAllowlist>, options
     );
     return;
   }
-  print(
-    ...explainDenial(workload, decision, {
-      most: 1000,
-      absence,
-      manifest: sameInput(path, profile, options.cluster ? workload.namespace : options.namespace),
-      fileOf: (name) => shellWord(found.get(name)?.path ?? name),
-    }),
-  );
+  const [summary, ...details] = explainDenial(workload, decision, {
+    most: 1000,
+    absence,
+    manifest: sameInput(result, options.cluster ? workload.namespace : options.namespace),
+    fileOf: (name) => shellWord(found.get(name)?.path ?? name),
+  });
+  const admitter = before?.allowed && before.allowlist ? [`  Admitted now by ${before.allowlist.name}.`] : [];
+  print(revisionLead(result) + summary, ...admitter, ...details);
 }
 
 /** The arguments that give `generate` what this run had. */
-function sameInput(path: string | undefined, profile: ProfileName, namespace: string | undefined): string {
+function sameInput({ path, profile, workload, revision }: Result, namespace: string | undefined): string {
   const options = [namespace && `--namespace ${namespace}`, profile !== "autopilot" && `--profile ${profile}`];
-  return [path === undefined ? "--cluster" : shellWord(path), ...options].filter(Boolean).join(" ");
+  const inCluster = revision === undefined ? "--cluster" : revisionAsManifest(workload, revision);
+  return [path === undefined ? inCluster : shellWord(path), ...options].filter(Boolean).join(" ");
 }

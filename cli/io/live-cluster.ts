@@ -5,16 +5,17 @@ import { hasStatus, KubeApi } from "../../clients/kubernetes/api.ts";
 import type { LiveObject } from "../../clients/kubernetes/resources.ts";
 import { resourceOfKind, resources, unfinishedPods } from "../../clients/kubernetes/resources.ts";
 import { isMirrorPod } from "../../rules/admission/mirror.ts";
-import type { Allowlist } from "../../rules/allowlist/compiled.ts";
+import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
 import { readAllowlist } from "../../rules/allowlist/read.ts";
 import { isRecord, valueAt, withoutUnset } from "../../rules/documents/values.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import type { Family, Member } from "../../rules/workload/families.ts";
 import { familiesOf } from "../../rules/workload/families.ts";
 import { controllerOf, readLiveWorkload } from "../../rules/workload/read.ts";
+import type { Histories } from "../../rules/workload/revisions.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
-import { HallpassError } from "../../schemas/errors.ts";
-import { gkeApiVersion } from "../../schemas/markers.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { gkeApiVersion, viewAnnotation } from "../../schemas/markers.ts";
 import type { WorkloadKind } from "../../schemas/workload.ts";
 import { podKind, workloadKinds } from "../../schemas/workload.ts";
 import { note, warn } from "./output.ts";
@@ -24,6 +25,8 @@ export interface ClusterAccess {
   context?: string;
   namespace?: string;
 }
+
+const controllerRevisions = { apiVersion: "apps/v1", kind: "ControllerRevision", plural: "controllerrevisions" };
 
 /** Reads a cluster, and changes nothing in it. */
 export class LiveCluster {
@@ -36,8 +39,11 @@ export class LiveCluster {
     note(`Reading the context ${printable(this.#api.context)} (${printable(this.#api.server)}).`);
   }
 
-  /** Without what admission never refuses: the exempt namespace, static pods, and what has finished. */
-  async families(exempt: string): Promise<Family[]> {
+  /**
+   * Without what admission never refuses: the exempt namespace, static pods, and what has finished.
+   * `histories` is given the revisions that are kept for a rollback.
+   */
+  async families(exempt: string, histories?: Histories): Promise<Family[]> {
     const members: Member[] = [];
     const statics: string[] = [];
     for (const kind of workloadKinds) {
@@ -46,14 +52,18 @@ export class LiveCluster {
         fieldSelector: kind === podKind ? unfinishedPods : undefined,
       };
       await this.#api.list(scope, (object) => {
-        if (object.metadata.namespace === exempt || isOver(kind, object)) return;
-        const workload = readLiveWorkload(kind, object);
+        if (object.metadata.namespace === exempt) return;
+        if (kind.kind === "ReplicaSet") histories?.addRevision(object);
+        if (isOver(kind, object)) return;
+        const [uid, workload] = [String(object.metadata.uid), readLiveWorkload(kind, object)];
+        histories?.addController(uid, kind, object, workload);
         // Someone's debugging session is no part of the workload.
         workload.spec.ephemeralContainers = undefined;
         if (isMirrorPod(workload)) statics.push(describeWorkload(workload));
-        else members.push({ uid: String(object.metadata.uid), owner: controllerOf(object), workload });
+        else members.push({ uid, owner: controllerOf(object), workload });
       });
     }
+    if (histories) await this.#readControllerRevisions(histories);
     if (statics.length > 0)
       note(`Static pods need no allowlist, and are left out: ${abridged(statics, 10).join(", ")}`);
     if (members.length > 0) return familiesOf(members);
@@ -64,13 +74,28 @@ export class LiveCluster {
     );
   }
 
+  async #readControllerRevisions(histories: Histories): Promise<void> {
+    const resource = { ...controllerRevisions, namespace: this.#namespace };
+    await this.#api
+      .list({ resource }, (object) => histories.addRevision(object))
+      .catch((cause: unknown) => {
+        if (!hasStatus(cause, 403)) throw cause;
+        throw new HallpassError(
+          "unavailable",
+          `Cannot tell which rollbacks the change would refuse: ${printable(messageOf(cause), 1000)}. ` +
+            "Get the right to list controllerrevisions.apps.",
+          { cause },
+        );
+      });
+  }
+
   /** There are none before Hallpass is installed. */
-  async allowlists(): Promise<Allowlist[]> {
-    const found: Allowlist[] = [];
+  async allowlists(): Promise<InstalledAllowlist[]> {
+    const found: InstalledAllowlist[] = [];
     const visit = (object: LiveObject) => {
       const read = readAllowlist(withoutUnset({ apiVersion: gkeApiVersion, kind: "WorkloadAllowlist", ...object }));
       if (read.flaws) warn(`the cluster's allowlist ${printable(object.metadata.name)} cannot be read, and is ignored`);
-      else found.push(read.value);
+      else found.push({ allowlist: read.value, origin: originOf(object) });
     };
     await this.#api.list({ resource: resources.allowlists }, visit).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
@@ -81,6 +106,11 @@ export class LiveCluster {
   close(): void {
     this.#api.close();
   }
+}
+
+function originOf({ metadata: { annotations = {} } }: LiveObject): InstalledAllowlist["origin"] {
+  const [source, path] = [annotations[viewAnnotation.source], annotations[viewAnnotation.path]];
+  return source && path ? { source, path } : undefined;
 }
 
 function usualKubeconfigs(): string[] {

@@ -1,8 +1,9 @@
 import { rigourByNamespace } from "../../rules/admission/enforcement.ts";
-import type { Allowlist } from "../../rules/allowlist/compiled.ts";
+import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
 import { quoted } from "../../rules/text/printable.ts";
 import type { Family } from "../../rules/workload/families.ts";
 import { overlooking } from "../../rules/workload/injected.ts";
+import { Histories } from "../../rules/workload/revisions.ts";
 import type { Workload } from "../../rules/workload/workload.ts";
 import { namespaceOf } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
@@ -28,14 +29,22 @@ export interface Subject extends Partial<Omit<FoundWorkload, "workload">> {
   profile: ProfileName;
   /** In a cluster: what it belongs to. */
   family?: Family;
+  /** Its number, if it does not run but is kept for a rollback. */
+  revision?: number;
+}
+
+/** What to read from a cluster, beside its live workloads. */
+interface Extras {
+  allowlists?: boolean;
+  revisions?: boolean;
 }
 
 /** Reads the workloads in manifests or in a cluster. `installed` gives that cluster's allowlists. */
 export async function readSubjects(
   manifests: string[],
   options: SubjectOptions,
-  wantsInstalled = false,
-): Promise<{ subjects: Subject[]; installed: Allowlist[] }> {
+  extras: Extras = {},
+): Promise<{ subjects: Subject[]; installed: InstalledAllowlist[] }> {
   refuseMisuse(manifests, options);
   const { exempt, prepare } = await settingsOf(options);
   if (!options.cluster) {
@@ -45,10 +54,19 @@ export async function readSubjects(
 
   const cluster = new (await import("./live-cluster.ts")).LiveCluster(options);
   try {
-    const families = await cluster.families(exempt);
+    const histories = extras.revisions ? new Histories() : undefined;
+    const families = await cluster.families(exempt, histories);
+    const subjectsIn = (family: Family): Subject[] => [
+      ...family.workloads.map((workload) => ({ family, ...prepare(workload) })),
+      ...(histories?.of(family.uid) ?? []).map(({ number, workload }) => ({
+        family,
+        revision: number,
+        ...prepare(workload),
+      })),
+    ];
     return {
-      subjects: families.flatMap((family) => family.workloads.map((workload) => ({ family, ...prepare(workload) }))),
-      installed: wantsInstalled ? await cluster.allowlists() : [],
+      subjects: families.flatMap(subjectsIn),
+      installed: extras.allowlists ? await cluster.allowlists() : [],
     };
   } finally {
     cluster.close();

@@ -15,6 +15,8 @@ export interface Member {
 
 /** What people think of as one workload: a Deployment, say, and the Pods of its ReplicaSets. */
 export interface Family {
+  /** That of its topmost member. */
+  uid: string;
   /** `Deployment` and its name, or the kind of a controller of Pods that we do not read. */
   head: Pick<Workload, "kind" | "name" | "namespace">;
   /** Its template if it has one, and then one Pod of each shape. */
@@ -39,6 +41,7 @@ export function familiesOf(members: Member[]): Family[] {
     const { kind, name } = owner ?? top.workload;
     const key = owner ? `${owner.uid} ${workload.namespace} ${serviceAccountOf(top.workload)}` : top.uid;
     const family = families.get(key) ?? {
+      uid: top.uid,
       head: { kind, name, namespace: workload.namespace },
       workloads: [],
       shapes: new Set(),
@@ -59,7 +62,8 @@ function topOf(member: Member, byUid: Map<string, Member>): Member {
   return top.owner && byUid.has(top.owner.uid) ? member : top;
 }
 
-function shapeOf(workload: Workload): string {
+/** Equal for two workloads that no allowlist can tell apart. */
+export function shapeOf(workload: Workload): string {
   const { serviceAccount, serviceAccountName, ...spec } = workload.spec;
   const profiles = fromContainers(workload.spec, (container) => [appArmorOf(workload, container)]);
   const facts = [spec, serviceAccountOf(workload), requestedAllowlist(workload), profiles];
