@@ -48,6 +48,12 @@ networkPolicy:
   apiServerPorts: [443, 6443]
   metricsFrom: []
 
+# A PodMonitor and a PrometheusRule. With auto, only where the cluster serves monitoring.coreos.com/v1.
+monitoring:
+  enabled: auto
+  labels: {}
+  alertLabels: {}
+
 worker:
   enabled: false
   config: "" # hallpass.yaml

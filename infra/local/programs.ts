@@ -30,6 +30,8 @@ const programs = {
   // Its script names the folder that it was unpacked in, so it is run through its own Python.
   "cfn-lint-python": { conda: "cfn-lint", file: "python" },
   opa: { conda: "opa", brew: "opa" },
+  // conda-forge's prometheus package has only the server.
+  promtool: { apt: "prometheus", brew: "prometheus" },
   wrk: { apt: "wrk libluajit-5.1-2", brew: "wrk" },
   crane: { conda: "crane", brew: "crane" },
   cosign: { conda: "cosign=3", brew: "cosign" },

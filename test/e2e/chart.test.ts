@@ -36,7 +36,7 @@ describeWith([...cluster, "helm"], "the chart, with every component, on a real A
     const { containers, volumes } = (await get(workload)).spec.template.spec;
     const [{ args, workingDir, volumeMounts }] = containers;
     for (const { name, mountPath } of volumeMounts) {
-      for (const { secret, configMap } of volumes.find((it) => it.name === name)?.projected.sources ?? []) {
+      for (const { secret, configMap } of volumes.find((it) => it.name === name)?.projected?.sources ?? []) {
         const { data } = await get(secret ? "secret" : "configmap", (secret ?? configMap).name);
         for (const { key, path } of secret?.items ?? Object.keys(data).map((key) => ({ key, path: key })))
           folder.write(`${workload}${mountPath}/${path}`, secret ? atob(data[key]) : data[key]);

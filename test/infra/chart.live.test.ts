@@ -85,6 +85,43 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     expect(after.spec.nodeSelector).toEqual({ disk: "here" });
   });
 
+  function workerWithArchive(archive, mounts) {
+    const [config] = documentsIn(readFileSync(scratch.path("fleet/hallpass.yaml")));
+    const volumeMounts = mounts.map((mount, at) => ({ name: `mine-${at}`, ...mount }));
+    return [
+      ...fleet.agentFiles,
+      ...fleet.worker,
+      `--set-file=worker.config=${scratch.write("archiving.yaml", JSON.stringify({ ...config, archive }))}`,
+      `--set-json=worker.volumeMounts=${JSON.stringify(volumeMounts)}`,
+    ];
+  }
+
+  test.each([
+    [undefined, [], "/etc/hallpass/archive"],
+    [{ folder: "./trail/" }, [{ mountPath: "/etc/hallpass/archive" }], "/etc/hallpass/trail"],
+    [{ folder: "/data2/trail" }, [{ mountPath: "/data" }], "/data2/trail"],
+    [undefined, [{ mountPath: "/etc" }], "/etc/hallpass/archive"],
+    [{ url: "s3://trail" }, [], undefined],
+    [undefined, [{ mountPath: "/etc/hallpass/archive/" }], undefined],
+    [{ folder: "../../data/trail" }, [{ mountPath: "/data" }], undefined],
+  ])("with the archive %j and the mounts %j, has an emptyDir and a warning for %s", async (archive, mounts, path) => {
+    const options = workerWithArchive(archive, mounts);
+    const { volumes, containers } = (await render(...options)).find("Deployment", "hallpass-worker").spec.template.spec;
+    const mountsOf = ({ name }) => containers[0].volumeMounts.filter((mount) => mount.name === name);
+    expect(volumes.filter(({ emptyDir }) => emptyDir).flatMap(mountsOf)).toEqual(
+      path ? [{ name: "hallpass-archive", mountPath: path }] : [],
+    );
+    const install = helm("install", "hallpass", chart, "--dry-run=client", ...base, ...fleet.agentConfig, ...options);
+    expect(/WARNING: the worker's archive, (\S+),/.exec(await outputOf(install))?.[1]).toBe(path);
+  });
+
+  test.each([
+    [{ folder: "bucket/trail" }, [{ mountPath: "/etc/hallpass/bucket", readOnly: true }]],
+    [{ folder: "." }, []],
+  ])("refuses the archive %j, which could not be written", async (archive, mounts) => {
+    expect((await template(...workerWithArchive(archive, mounts))).stderr).toContain("is mounted read-only");
+  });
+
   test("lets the agent out only to DNS, the API server and each NATS port", async () => {
     const { find } = await render(...fleet.agentFiles, "--set=agent.apiServer.port=8443");
     const { ingress, egress } = find("NetworkPolicy").spec;
@@ -113,6 +150,7 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     ["--set=enforcement.namespaces.web.profile=strict", "/enforcement/namespaces/web/profile"],
     ["--set=agent.replica=3", "'replica' not allowed"],
     ["--set=agent.replicas=0", "/agent/replicas"],
+    ["--set=monitoring.enabled=sometimes", "/monitoring/enabled"],
     ["--set=image.digest=latest", "/image/digest"],
     ["--set=image.repository=", "Set image.repository"],
     ["--set=agent.existingSecret=mine", "not both"],

@@ -44,6 +44,11 @@ export const chartValues = z.strictObject({
     apiServerPorts: z.array(port).min(1),
     metricsFrom: z.array(native),
   }),
+  monitoring: z.strictObject({
+    enabled: z.literal(["auto", true, false]),
+    labels,
+    alertLabels: labels,
+  }),
   worker: z.strictObject({
     enabled: z.boolean(),
     config: text,

@@ -1,5 +1,6 @@
 {{- if .Values.worker.enabled }}
 {{- $worker := .Values.worker }}
+{{- $archive := include "hallpass.unmountedArchive" . }}
 # It has no Kubernetes permissions. It is there for a cloud's workload identity.
 apiVersion: v1
 kind: ServiceAccount
@@ -36,6 +37,9 @@ spec:
           resources: {{ toJson $worker.resources }}
           volumeMounts:
             - { name: files, mountPath: /etc/hallpass, readOnly: true }
+            {{- with $archive }}
+            - { name: hallpass-archive, mountPath: {{ quote . }} }
+            {{- end }}
             {{- range $worker.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -56,6 +60,9 @@ spec:
                     {{- if dig "nats" "ca" "" (fromYaml $worker.config) }}
                     - { key: ca.crt, path: nats/ca.crt }
                     {{- end }}
+        {{- if $archive }}
+        - { name: hallpass-archive, emptyDir: {} }
+        {{- end }}
         {{- range $worker.volumes }}
         - {{ toJson . }}
         {{- end }}
