@@ -45,8 +45,8 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
   const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
-  const { subjects, installed } = await readSubjects(manifests, options, true);
-  const sidecars = new AllowlistIndex([...existing, ...installed]);
+  const { subjects, installed } = await readSubjects(manifests, options, { allowlists: true });
+  const sidecars = new AllowlistIndex([...existing, ...installed.map(({ allowlist }) => allowlist)]);
   const needy = subjects
     .map((it) => ({ ...it, workload: partSidecars(it.workload, { ...it, allowlists: sidecars }, now).rest }))
     .filter(({ workload, profile }) => needsOf(workload, profile).length > 0);

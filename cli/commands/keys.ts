@@ -39,7 +39,7 @@ export function rotate(options: KeyOptions): Promise<ExitStatus> {
     );
     print(
       `The signing key is now ${id}. What the old key signed ${options.stolen ? "is void" : "stays trusted"}, while the workers sign it all again.`,
-      `Give every worker ${shellWord(config.keys.list)} and ${shellWord(config.keys.signing)}.${options.stolen ? "" : " Then run: hallpass keys retire"}`,
+      `Give every worker ${shellWord(config.keys.list)} and ${shellWord(config.keys.signing)}.${options.stolen ? " Each lifted revocation stands again, until you lift it anew." : " Then run: hallpass keys retire"}`,
     );
     return exitStatus.success;
   });

@@ -6,6 +6,7 @@ import { readFleetConfig, withFleet } from "../../cli/fleet/connect.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { unitMs } from "../../schemas/time.ts";
+import { alertsFor } from "../support/alerts.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
@@ -16,256 +17,264 @@ import { imageTools, registryPrograms, startRegistry } from "../support/registry
 const list = (name, image = name, fields = {}) => allowlist({ name, entry: { image }, ...fields });
 const named = (name, image = name) => pod({ metadata: { name }, container: { image } });
 
-describeWith([...clusterPrograms, "minio", "promtool", ...registryPrograms], "revoking, and deleting by mistake", () => {
-  let it: Awaited<ReturnType<typeof startCluster>>;
-  let [bucket, registry, minio, pinned] = [];
+describeWith(
+  [...clusterPrograms, "minio", "promtool", ...registryPrograms],
+  "revoking, and deleting by mistake",
+  () => {
+    let it: Awaited<ReturnType<typeof startCluster>>;
+    let [bucket, registry, minio, pinned] = [];
 
-  const run = (...args) => hallpass([...args, "--dir", it.stack.site.folder.root]);
-  const denial = (image) => it.denial(named("probe", image));
-  const create = (object) => it.api.put(resourceOf(object), object);
-  const phaseOf = async (path) => (await it.files("all"))?.find(({ filePath }) => filePath === path);
-  const grantsAt = async (time) => (await run("status", "--at", time.toISOString(), "-o", "json")).json().grants;
-  const moments = {};
+    const run = (...args) => hallpass([...args, "--dir", it.stack.site.folder.root]);
+    const denial = (image) => it.denial(named("probe", image));
+    const create = (object) => it.api.put(resourceOf(object), object);
+    const phaseOf = async (path) => (await it.files("all"))?.find(({ filePath }) => filePath === path);
+    const grantsAt = async (time) => (await run("status", "--at", time.toISOString(), "-o", "json")).json().grants;
+    const moments = {};
 
-  async function upload(path, ...documents) {
-    await bucket.put(path, yaml(...documents));
-    await outputOf(run("status", "--wait", path, "--timeout", "20s"));
-  }
+    async function upload(path, ...documents) {
+      await bucket.put(path, yaml(...documents));
+      await outputOf(run("status", "--wait", path, "--timeout", "20s"));
+    }
 
-  beforeAll(async () => {
-    it = await startCluster({
-      async pipeline(site, nats) {
-        [minio, registry] = [await startMinio(site, pipelineTarget(nats)), await startRegistry(site)];
-        bucket = await minio.createBucket("allowlists", "PIPELINE");
-        await minio.createBucket("archive");
-        await minio.client.send(
-          new PutBucketVersioningCommand({ Bucket: "allowlists", VersioningConfiguration: { Status: "Enabled" } }),
-        );
-        pinned = `${registry.host}/agent@${await imageTools(site).push(`${registry.host}/agent:1`)}`;
-        const { endpoint } = minio;
-        return {
-          sources: [{ name: "main", url: "s3://allowlists", endpoint, default: true }],
-          registries: [{ host: registry.host }],
-          archive: { url: "s3://archive", endpoint },
-          reconcileEvery: "1s",
-        };
-      },
+    beforeAll(async () => {
+      it = await startCluster({
+        async pipeline(site, nats) {
+          [minio, registry] = [await startMinio(site, pipelineTarget(nats)), await startRegistry(site)];
+          bucket = await minio.createBucket("allowlists", "PIPELINE");
+          await minio.createBucket("archive");
+          await minio.client.send(
+            new PutBucketVersioningCommand({ Bucket: "allowlists", VersioningConfiguration: { Status: "Enabled" } }),
+          );
+          pinned = `${registry.host}/agent@${await imageTools(site).push(`${registry.host}/agent:1`)}`;
+          const { endpoint } = minio;
+          return {
+            sources: [{ name: "main", url: "s3://allowlists", endpoint, default: true }],
+            registries: [{ host: registry.host }],
+            archive: { url: "s3://archive", endpoint },
+            reconcileEvery: "1s",
+          };
+        },
+      });
+      await it.addNamespace("tools");
+      await it.sync("all", ["*"]);
     });
-    await it.addNamespace("tools");
-    await it.sync("all", ["*"]);
-  });
-  afterAll(() => it?.stop());
+    afterAll(() => it?.stop());
 
-  test("a decision names its requester and its upload, in its event and in the audit annotations", async () => {
-    const text = yaml(
-      list("agent", pinned),
-      list("wide", "^wide|.*/agent$", {
-        annotations: { "hallpass.io/service-accounts": "wide", "hallpass.io/namespaces": "tools" },
-      }),
-    );
-    const { VersionId } = await bucket.put("agent.yaml", text);
-    await it.ready("all");
-    await it.addNamespace("tools", "wide");
-    await create(named("lonely", pinned));
-    await create(pod({ metadata: { name: "covered" }, serviceAccountName: "wide", container: { image: pinned } }));
-    const grant = {
-      allowlist: "agent",
-      source: "main",
-      path: "agent.yaml",
-      sha256: sha256(text),
-      bucketVersion: VersionId,
-    };
-    const events = async () =>
-      (await run("events", "--since", "1h", "--type", "admitted", "-o", "json")).stdout.split("\n")[0];
-    await expect
-      .poll(async () => JSON.parse(await events()).data)
-      .toMatchObject({ user: "admin", mode: "enforce", grants: [grant] });
-    expect((await it.review(named("probe", pinned), { username: "ci" })).auditAnnotations).toEqual({
-      requester: "ci",
-      mode: "enforce",
-      allowlist: "agent",
-      sha256: grant.sha256,
-      "bucket-version": VersionId,
-      signer: "none",
-    });
-    await outputOf(run("status", "--wait", "agent.yaml"));
-    moments.granted = new Date();
-  });
-
-  test("a revocation beats a Stale copy with the registry down, and says what still runs", async () => {
-    await registry.stop();
-    await bucket.put("agent.yaml", "kind: WorkloadAllowlist\nnonsense: 1");
-    await expect.poll(() => phaseOf("agent.yaml")).toMatchObject({ phase: "Stale" });
-    expect(await denial(pinned)).toBeUndefined();
-
-    const { status, stdout } = await run(
-      "revoke",
-      "agent",
-      "--reason",
-      "CVE-1\u001b[2J",
-      "--by",
-      "on-call",
-      "--timeout",
-      "20s",
-    );
-    expect([status, await denial(pinned)]).toEqual([
-      0,
-      expect.stringMatching(/the allowlist was revoked at \S+ \(CVE-1\\u001b/),
-    ]);
-    expect(stdout).toMatch(
-      /2 pods still run:\n.*\n +local +tools +covered +wide\n +local +tools +lonely +-\nEvery cluster has confirmed.\n$/,
-    );
-    expect([await it.view("agent"), await it.metric("sync_revoked_pods")]).toEqual([undefined, 2]);
-    moments.revoked = new Date();
-  });
-
-  test("it beats a new upload, and the loss of NATS's data, until it is lifted", async () => {
-    await bucket.put("agent.yaml", yaml(list("agent"), list("other")));
-    await expect.poll(() => denial("other")).toBeUndefined();
-    expect(await denial("agent")).toContain("was revoked");
-
-    const config = await readFleetConfig({ dir: it.stack.site.folder.root });
-    const lostAt = Date.now();
-    await expect
-      .poll(() => withFleet(config, async (fleet) => (await fleet.read()).archive.ranAt))
-      .toBeGreaterThan(lostAt);
-    await it.processes.stop("nats");
-    rmSync(it.stack.site.folder.path("nats/jetstream"), { recursive: true });
-    it.processes.start("nats");
-    await expect
-      .poll(async () => (await run("status", "-o", "json")).json().revocations)
-      .toMatchObject([{ target: "agent", kept: true, unconfirmed: [] }]);
-    expect(await denial("agent")).toContain("was revoked");
-
-    expect((await run("revoke", "agent", "--lift", "--timeout", "20s")).stdout).toContain(
-      "Every cluster has confirmed",
-    );
-    expect(await denial("agent")).toBeUndefined();
-  });
-
-  test("the archive alone says what was in force before that loss", async () => {
-    expect(await grantsAt(moments.granted)).toMatchObject([
-      {
+    test("a decision names its requester and its upload, in its event and in the audit annotations", async () => {
+      const text = yaml(
+        list("agent", pinned),
+        list("wide", "^wide|.*/agent$", {
+          annotations: { "hallpass.io/service-accounts": "wide", "hallpass.io/namespaces": "tools" },
+        }),
+      );
+      const { VersionId } = await bucket.put("agent.yaml", text);
+      await it.ready("all");
+      await it.addNamespace("tools", "wide");
+      await create(named("lonely", pinned));
+      await create(pod({ metadata: { name: "covered" }, serviceAccountName: "wide", container: { image: pinned } }));
+      const grant = {
         allowlist: "agent",
+        source: "main",
         path: "agent.yaml",
-        clusters: ["local"],
-        document: { matchingCriteria: { containers: [{ image: pinned }] } },
-      },
-      { allowlist: "wide", clusters: ["local"] },
-    ]);
-    expect((await run("status", "--at", moments.revoked.toISOString())).stdout).toMatch(
-      /CLUSTERS\nwide +main.agent.yaml .* local\nagent was revoked at \S+ by on-call/,
-    );
-    expect([await grantsAt(new Date(0)), (await run("status", "--at", "2999-01-01")).status]).toEqual([[], 2]);
-  });
-
-  test("an image is refused under every allowlist, with no worker running, and found where a tag runs it", async () => {
-    await create(named("tagged", "agent:1"));
-    const status = {
-      containerStatuses: [{ name: "main", image: "agent:1", imageID: `docker.io/library/agent@${digest("b")}` }],
-    };
-    await outputOf(
-      it.kubectl([
-        "-n",
-        "tools",
-        "patch",
-        "pod/tagged",
-        "--subresource=status",
-        "--type=merge",
-        "-p",
-        JSON.stringify({ status }),
-      ]),
-    );
-    await it.processes.stop("worker");
-    const { stdout } = await run("revoke", `agent@${digest("B")}`, "--reason", "backdoor", "--timeout", "1s");
-    expect(stdout).toMatch(/Not confirmed by local.*\nIt is not in the archive's bucket yet/);
-    await expect.poll(() => denial(`agent@${digest("b")}`)).toContain("containers[main].image: the image was revoked");
-    expect(await denial(`agent@${digest("c")}`)).toBeUndefined();
-    it.processes.start("worker");
-    await expect
-      .poll(async () => (await run("status", "-o", "json")).json().revocations)
-      .toMatchObject([{ kept: true, pods: [{ name: "tagged", admittedBy: ["agent"] }] }]);
-  });
-
-  test("a cluster that was offline is named, and obeys on its return", async () => {
-    await it.processes.stop("clusterAgent");
-    expect(
-      (await run("revoke", "other", "--reason", "old", "--timeout", "1s", "-o", "json")).json().unconfirmed,
-    ).toMatchObject([{ cluster: "local" }]);
-    await it.restartAgent();
-    await expect.poll(() => denial("other")).toContain("was revoked");
-  });
-
-  test("deleting its Secret lifts nothing, and the Secret comes back", async () => {
-    const [secrets, name] = [{ ...resources.secrets, namespace: "hallpass" }, secretNames.revocation("other")];
-    await it.api.delete(secrets, name);
-    expect(await denial("other")).toContain("was revoked");
-    await expect.poll(() => it.api.get(secrets, name)).toBeDefined();
-  });
-
-  test("a slip is pointed out, and nothing is revoked without a reason or the key", async () => {
-    expect((await run("revoke", "agnet", "--reason", "x")).stderr).toContain("Did you mean agent?");
-    const refusals = await Promise.all(
-      [["agent"], ["a/b", "--reason", "x"], ["never", "--lift"]].map((args) => run("revoke", ...args)),
-    );
-    const config = it.stack.site.folder.write(
-      "keyless.yaml",
-      readFileSync(it.stack.site.folder.path("hallpass.yaml"), "utf8").replace("pipeline.key", "absent.key"),
-    );
-    refusals.push(await hallpass(["revoke", "agent", "--reason", "x", "--config", config]));
-    expect(await denial("agent")).toBeUndefined();
-    expect(refusals).toMatchObject(
-      ["--reason", "neither", "is not revoked", "absent.key is not here"].map((words) => ({
-        status: 2,
-        stderr: expect.stringContaining(words),
-      })),
-    );
-  });
-
-  test("emptying the bucket leaves every running workload able to restart, and raises the alert", async () => {
-    for (const name of ["cni", "csi", "idle"]) await upload(`${name}.yaml`, list(name));
-    for (const name of ["cni", "csi"]) await create(named(name));
-    for (const name of ["agent", "cni", "csi", "idle"]) await bucket.delete(`${name}.yaml`);
-    await expect.poll(() => denial("idle")).toContain("needs an allowlist");
-    await expect.poll(() => phaseOf("cni.yaml")).toMatchObject({
-      phase: "Stale",
-      lastError: expect.stringContaining("pods depend on cni"),
+        sha256: sha256(text),
+        bucketVersion: VersionId,
+      };
+      const events = async () =>
+        (await run("events", "--since", "1h", "--type", "admitted", "-o", "json")).stdout.split("\n")[0];
+      await expect
+        .poll(async () => JSON.parse(await events()).data)
+        .toMatchObject({ user: "admin", mode: "enforce", grants: [grant] });
+      expect((await it.review(named("probe", pinned), { username: "ci" })).auditAnnotations).toEqual({
+        requester: "ci",
+        mode: "enforce",
+        allowlist: "agent",
+        sha256: grant.sha256,
+        "bucket-version": VersionId,
+        signer: "none",
+      });
+      await outputOf(run("status", "--wait", "agent.yaml"));
+      moments.granted = new Date();
     });
 
-    for (const name of ["cni", "csi"]) await it.api.delete(resourceOf(pod()), name);
-    await it.restartAgent();
-    for (const [name, image] of [["cni"], ["csi"], ["tagged-again", "agent:1"]]) await create(named(name, image));
-    await expect.poll(() => it.metric('sync_hold_seconds{file="main/cni.yaml"}')).toBeGreaterThan(86_000);
-    expect(await alertsFor(await (await fetch(it.stack.description.metricsUrl)).text())).toContain("HallpassFileHeld");
-    await expect.poll(async () => (await run("events", "--since", "1h", "--type", "held")).stdout).toContain(
-      "local: main/cni.yaml is deleted, and kept",
-    );
-    await expect
-      .poll(async () => (await run("status")).stdout)
-      .toMatch(/cni.yaml +removed .*\n +local: stale, .*the file was deleted/);
-  });
+    test("a revocation beats a Stale copy with the registry down, and says what still runs", async () => {
+      await registry.stop();
+      await bucket.put("agent.yaml", "kind: WorkloadAllowlist\nnonsense: 1");
+      await expect.poll(() => phaseOf("agent.yaml")).toMatchObject({ phase: "Stale" });
+      expect(await denial(pinned)).toBeUndefined();
 
-  test("a hold ends when the file returns, or for good when it is revoked", async () => {
-    await upload("cni.yaml", list("cni"));
-    expect(
-      (await run("revoke", "csi", "--reason", "retired", "--timeout", "20s", "-o", "json")).json().pods,
-    ).toMatchObject([{ name: "csi", admittedBy: [] }]);
-    await run("revoke", "csi", "--lift", "--timeout", "20s");
-    await expect.poll(async () => [(await phaseOf("cni.yaml")).phase, await phaseOf("csi.yaml"), await denial("csi")]).toEqual([
-      "Installed",
-      undefined,
-      expect.any(String),
-    ]);
-  });
+      const { status, stdout } = await run(
+        "revoke",
+        "agent",
+        "--reason",
+        "CVE-1\u001b[2J",
+        "--by",
+        "on-call",
+        "--timeout",
+        "20s",
+      );
+      expect([status, await denial(pinned)]).toEqual([
+        0,
+        expect.stringMatching(/the allowlist was revoked at \S+ \(CVE-1\\u001b/),
+      ]);
+      expect(stdout).toMatch(
+        /2 pods still run:\n.*\n +local +tools +covered +wide\n +local +tools +lonely +-\nEvery cluster has confirmed.\n$/,
+      );
+      expect([await it.view("agent"), await it.metric("sync_revoked_pods")]).toEqual([undefined, 2]);
+      moments.revoked = new Date();
+    });
 
-  test("an expiry is seen coming, with what depends on it", async () => {
-    const expires = new Date(Date.now() + 20 * unitMs.d).toISOString();
-    await upload("cni.yaml", list("cni", "cni", { annotations: { "hallpass.io/expires": expires } }));
-    expect([await run("status", "--expiring", "14d"), await run("status", "--expiring", "30d")]).toMatchObject([
-      { status: 0 },
-      { status: 1, stdout: expect.stringMatching(/cni +expires .* main.cni.yaml/) },
-    ]);
-    expect(await it.metric('allowlist_dependent_workloads{allowlist="cni"}')).toBe(1);
-    expect((await it.metric('allowlist_expiry_seconds{allowlist="cni"}')) / 86_400).toBeCloseTo(20, 1);
-  });
-});
+    test("it beats a new upload, and the loss of NATS's data, until it is lifted", async () => {
+      await bucket.put("agent.yaml", yaml(list("agent"), list("other")));
+      await expect.poll(() => denial("other")).toBeUndefined();
+      expect(await denial("agent")).toContain("was revoked");
+
+      const config = await readFleetConfig({ dir: it.stack.site.folder.root });
+      const lostAt = Date.now();
+      await expect
+        .poll(() => withFleet(config, async (fleet) => (await fleet.read()).archive.ranAt))
+        .toBeGreaterThan(lostAt);
+      await it.processes.stop("nats");
+      rmSync(it.stack.site.folder.path("nats/jetstream"), { recursive: true });
+      it.processes.start("nats");
+      await expect
+        .poll(async () => (await run("status", "-o", "json")).json().revocations)
+        .toMatchObject([{ target: "agent", kept: true, unconfirmed: [] }]);
+      expect(await denial("agent")).toContain("was revoked");
+
+      expect((await run("revoke", "agent", "--lift", "--timeout", "20s")).stdout).toContain(
+        "Every cluster has confirmed",
+      );
+      expect(await denial("agent")).toBeUndefined();
+    });
+
+    test("the archive alone says what was in force before that loss", async () => {
+      expect(await grantsAt(moments.granted)).toMatchObject([
+        {
+          allowlist: "agent",
+          path: "agent.yaml",
+          clusters: ["local"],
+          document: { matchingCriteria: { containers: [{ image: pinned }] } },
+        },
+        { allowlist: "wide", clusters: ["local"] },
+      ]);
+      expect((await run("status", "--at", moments.revoked.toISOString())).stdout).toMatch(
+        /CLUSTERS\nwide +main.agent.yaml .* local\nagent was revoked at \S+ by on-call/,
+      );
+      expect([await grantsAt(new Date(0)), (await run("status", "--at", "2999-01-01")).status]).toEqual([[], 2]);
+    });
+
+    test("an image is refused under every allowlist, with no worker running, and found where a tag runs it", async () => {
+      await create(named("tagged", "agent:1"));
+      const status = {
+        containerStatuses: [{ name: "main", image: "agent:1", imageID: `docker.io/library/agent@${digest("b")}` }],
+      };
+      await outputOf(
+        it.kubectl([
+          "-n",
+          "tools",
+          "patch",
+          "pod/tagged",
+          "--subresource=status",
+          "--type=merge",
+          "-p",
+          JSON.stringify({ status }),
+        ]),
+      );
+      await it.processes.stop("worker");
+      const { stdout } = await run("revoke", `agent@${digest("B")}`, "--reason", "backdoor", "--timeout", "1s");
+      expect(stdout).toMatch(/Not confirmed by local.*\nIt is not in the archive's bucket yet/);
+      await expect
+        .poll(() => denial(`agent@${digest("b")}`))
+        .toContain("containers[main].image: the image was revoked");
+      expect(await denial(`agent@${digest("c")}`)).toBeUndefined();
+      it.processes.start("worker");
+      await expect
+        .poll(async () => (await run("status", "-o", "json")).json().revocations)
+        .toMatchObject([{ kept: true, pods: [{ name: "tagged", admittedBy: ["agent"] }] }]);
+    });
+
+    test("a cluster that was offline is named, and obeys on its return", async () => {
+      await it.processes.stop("clusterAgent");
+      expect(
+        (await run("revoke", "other", "--reason", "old", "--timeout", "1s", "-o", "json")).json().unconfirmed,
+      ).toMatchObject([{ cluster: "local" }]);
+      await it.restartAgent();
+      await expect.poll(() => denial("other")).toContain("was revoked");
+    });
+
+    test("deleting its Secret lifts nothing, and the Secret comes back", async () => {
+      const [secrets, name] = [{ ...resources.secrets, namespace: "hallpass" }, secretNames.revocation("other")];
+      await it.api.delete(secrets, name);
+      expect(await denial("other")).toContain("was revoked");
+      await expect.poll(() => it.api.get(secrets, name)).toBeDefined();
+    });
+
+    test("a slip is pointed out, and nothing is revoked without a reason or the key", async () => {
+      expect((await run("revoke", "agnet", "--reason", "x")).stderr).toContain("Did you mean agent?");
+      const refusals = await Promise.all(
+        [["agent"], ["a/b", "--reason", "x"], ["never", "--lift"]].map((args) => run("revoke", ...args)),
+      );
+      const config = it.stack.site.folder.write(
+        "keyless.yaml",
+        readFileSync(it.stack.site.folder.path("hallpass.yaml"), "utf8").replace("pipeline.key", "absent.key"),
+      );
+      refusals.push(await hallpass(["revoke", "agent", "--reason", "x", "--config", config]));
+      expect(await denial("agent")).toBeUndefined();
+      expect(refusals).toMatchObject(
+        ["--reason", "neither", "is not revoked", "absent.key is not here"].map((words) => ({
+          status: 2,
+          stderr: expect.stringContaining(words),
+        })),
+      );
+    });
+
+    test("emptying the bucket leaves every running workload able to restart, and raises the alert", async () => {
+      for (const name of ["cni", "csi", "idle"]) await upload(`${name}.yaml`, list(name));
+      for (const name of ["cni", "csi"]) await create(named(name));
+      for (const name of ["agent", "cni", "csi", "idle"]) await bucket.delete(`${name}.yaml`);
+      await expect.poll(() => denial("idle")).toContain("needs an allowlist");
+      await expect
+        .poll(() => phaseOf("cni.yaml"))
+        .toMatchObject({
+          phase: "Stale",
+          lastError: expect.stringContaining("pods depend on cni"),
+        });
+
+      for (const name of ["cni", "csi"]) await it.api.delete(resourceOf(pod()), name);
+      await it.restartAgent();
+      for (const [name, image] of [["cni"], ["csi"], ["tagged-again", "agent:1"]]) await create(named(name, image));
+      await expect.poll(() => it.metric('sync_hold_seconds{file="main/cni.yaml"}')).toBeGreaterThan(86_000);
+      expect(await alertsFor(await (await fetch(it.stack.description.metricsUrl)).text())).toContain(
+        "HallpassFileHeld",
+      );
+      await expect
+        .poll(async () => (await run("events", "--since", "1h", "--type", "held")).stdout)
+        .toContain("local: main/cni.yaml is deleted, and kept");
+      await expect
+        .poll(async () => (await run("status")).stdout)
+        .toMatch(/cni.yaml +removed .*\n +local: stale, .*the file was deleted/);
+    });
+
+    test("a hold ends when the file returns, or for good when it is revoked", async () => {
+      await upload("cni.yaml", list("cni"));
+      expect(
+        (await run("revoke", "csi", "--reason", "retired", "--timeout", "20s", "-o", "json")).json().pods,
+      ).toMatchObject([{ name: "csi", admittedBy: [] }]);
+      await run("revoke", "csi", "--lift", "--timeout", "20s");
+      await expect
+        .poll(async () => [(await phaseOf("cni.yaml")).phase, await phaseOf("csi.yaml"), await denial("csi")])
+        .toEqual(["Installed", undefined, expect.any(String)]);
+    });
+
+    test("an expiry is seen coming, with what depends on it", async () => {
+      const expires = new Date(Date.now() + 20 * unitMs.d).toISOString();
+      await upload("cni.yaml", list("cni", "cni", { annotations: { "hallpass.io/expires": expires } }));
+      expect([await run("status", "--expiring", "14d"), await run("status", "--expiring", "30d")]).toMatchObject([
+        { status: 0 },
+        { status: 1, stdout: expect.stringMatching(/cni +expires .* main.cni.yaml/) },
+      ]);
+      expect(await it.metric('allowlist_dependent_workloads{allowlist="cni"}')).toBe(1);
+      expect((await it.metric('allowlist_expiry_seconds{allowlist="cni"}')) / 86_400).toBeCloseTo(20, 1);
+    });
+  },
+);

@@ -236,7 +236,7 @@ spec:
                     required:
                       - name
                 containers:
-                  minItems: 1
+                  description: Only a sidecar allowlist may have none.
                   type: array
                   items:
                     type: object
@@ -466,8 +466,6 @@ spec:
                             type: boolean
                     required:
                       - name
-              required:
-                - containers
               description: The most that a matching pod may ask for.
             containerImageDigests:
               description: Digests by which a container's image matches, from any repository.

@@ -3,6 +3,8 @@ import { expect, test } from "vitest";
 import { connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
 import { allowlistsUsed, decide } from "../../../rules/admission/decide.ts";
 import { readAllowlist } from "../../../rules/allowlist/read.ts";
+import { needsOf } from "../../../rules/constraints/profiles.ts";
+import { generateAllowlist } from "../../../rules/generation/generate.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { arbitraryPod, seeded } from "../../support/arbitrary-pods.ts";
 import {
@@ -98,10 +100,16 @@ test("what the pod sets for all its containers stays the pod's to answer for", (
 });
 
 test("a pod gets the verdict with the sidecar that it gets without", () => {
-  const inject = ({ spec, ...object }) => ({ ...object, spec: { ...spec, initContainers: [meshInit, ...(spec.initContainers ?? [])] } });
+  const inject = ({ spec, ...object }) => ({
+    ...object,
+    spec: { ...spec, initContainers: [meshInit, ...(spec.initContainers ?? [])] },
+  });
   const property = fc.property(arbitraryPod, arbitraryPod, (listed, other) => {
     const workload = workloadOf(listed);
-    const documents = [mesh, generateAllowlist({ workload, needs: needsOf(workload, "autopilot") }, "own", false).document];
+    const documents = [
+      mesh,
+      generateAllowlist({ workload, needs: needsOf(workload, "autopilot") }, "own", false).document,
+    ];
     expect(used(inject(listed), documents)).toEqual(["own", "mesh"]);
     expect(Boolean(used(inject(other), documents))).toBe(Boolean(used(other, documents)));
   });
