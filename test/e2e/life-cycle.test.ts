@@ -8,7 +8,7 @@ import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { pause } from "../../clients/pause.ts";
 import { catalogKeys } from "../../schemas/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
-import { hallpass } from "../support/command.ts";
+import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, pod, synchronizer, yaml } from "../support/objects.ts";
 import { makeKeys } from "../support/signing.ts";
@@ -231,7 +231,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
         ["create", "-f", "-"],
         yaml(pod({ metadata: { name: "orphan", finalizers: ["example.com/x"] }, container: { image: "orphan" } })),
       );
-      it.removeFile("orphan.yaml");
+      await outputOf(hallpass(["revoke", "orphan", "--reason", "gone", "--dir", it.stack.site.folder.root]));
       await expect.poll(() => admits("orphan")).toBe(false);
 
       expect((await it.kubectl(["-n", "tools", "set", "image", "pod/orphan", "main=orphan:2"])).stderr).toContain(

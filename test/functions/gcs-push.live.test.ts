@@ -94,7 +94,7 @@ describeWith(["nats-server"], "a worker with a GCS source", () => {
         .toMatch(/keep their old configuration.*typo/);
       expect(await notify("OBJECT_FINALIZE", "team/early.yaml")).toBe(204);
 
-      site.folder.write("hallpass.yaml", text.replace("7d", "200ms"));
+      site.folder.write("hallpass.yaml", text.replace("reconcileEvery: 7d", "reconcileEvery: 200ms"));
       for (const name of ["unannounced", "unannounced-too"]) {
         put(`team/${name}.yaml`, name);
         await expect.poll(names).toContain(name);

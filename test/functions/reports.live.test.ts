@@ -92,7 +92,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
     await send("status", status({ files: holding(first) }));
     await it.upload("a.yaml", yaml(allowlist({ name: "second" })));
     const { files, clusters } = await fleet(silentAfterMs + 1000);
-    expect(files[0].clusters).toEqual([
+    expect(files[0].clusters).toMatchObject([
       { cluster: "prod", state: "pending", generation: first.generation, silent: true, error: null },
     ]);
     expect(clusters[0]).toMatchObject({ state: "silent", installed: 0, behind: 1 });
@@ -162,11 +162,11 @@ describeWith(["nats-server"], "clusters' reports", () => {
     const reporter = new StatusReporter(sender, { config: { cluster: "prod" }, log: silentLog, signal: site.signal });
     const held = async () => new FleetView(await read()).clusters[0].files;
 
-    reporter.update({ follows: [], files, signers: [] }, true);
+    reporter.update({ follows: [], files, revocations: [], signers: [] }, true);
     await expect.poll(async () => (await held()).size).toBe(5000);
     expect([sizes.length > 2, Math.max(...sizes.splice(0)) < limits.reportBytes]).toEqual([true, true]);
 
-    reporter.update({ follows: [], files: files.slice(1), signers: [] }, true);
+    reporter.update({ follows: [], files: files.slice(1), revocations: [], signers: [] }, true);
     await expect.poll(async () => (await held()).size).toBe(4999);
     expect(sizes.length, "the changed one, and at most a heartbeat").toBeLessThanOrEqual(2);
   });

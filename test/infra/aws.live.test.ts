@@ -102,8 +102,8 @@ describe.each(Object.keys(variants))("the stack, %s,", (name) => {
       PublicAccessBlockConfiguration: { BlockPublicPolicy: true, RestrictPublicBuckets: true },
     };
     expect(buckets).toMatchObject([
-      kept,
       { ...kept, NotificationConfiguration: { QueueConfigurations: { length: 3 } } },
+      kept,
     ]);
   });
 });
@@ -206,7 +206,7 @@ test.each([
   [{ sources: [{ name: "a", url: "s3://a-bucket", profile: "p" }] }, "Remove profile"],
   [{ sources: [{ name: "a", url: "gs://a-bucket" }] }, "no default Google credentials"],
   [{ nats: { url: "tls://nats.example.com", ca: "nats/ca.key" } }, "holds a private key"],
-  [{ aws: { existingBuckets: ["typo"] } }, "no source is in the bucket typo"],
+  [{ aws: { existingBuckets: ["typo"] } }, "is in the bucket typo"],
 ])("%j cannot be deployed", async (changes, message) => {
   const config = await readPipelineConfig(configWith(changes));
   expect(() => createStack(new App({ outdir: folder.path(randomUUID()) }), config)).toThrow(message);

@@ -100,6 +100,9 @@ test("what the pod sets for all its containers stays the pod's to answer for", (
 });
 
 test("a pod gets the verdict with the sidecar that it gets without", () => {
+  const underAnyProfile = sidecarAllowlist({
+    criteria: { securityContext: { appArmorProfile: { type: "Unconfined" } } },
+  });
   const inject = ({ spec, ...object }) => ({
     ...object,
     spec: { ...spec, initContainers: [meshInit, ...(spec.initContainers ?? [])] },
@@ -107,7 +110,7 @@ test("a pod gets the verdict with the sidecar that it gets without", () => {
   const property = fc.property(arbitraryPod, arbitraryPod, (listed, other) => {
     const workload = workloadOf(listed);
     const documents = [
-      mesh,
+      underAnyProfile,
       generateAllowlist({ workload, needs: needsOf(workload, "autopilot") }, "own", false).document,
     ];
     expect(used(inject(listed), documents)).toEqual(["own", "mesh"]);
