@@ -1,7 +1,6 @@
 import type { Bus } from "../clients/nats/bus.ts";
 import { open, parseJson, tryOpen } from "../rules/catalog/envelope.ts";
-import { signedFileOf } from "../rules/documents/file-names.ts";
-import { isCatalogued } from "../rules/upload/judge.ts";
+import { isCatalogued, signedFileOf } from "../rules/documents/file-names.ts";
 import type { FileRef, RecordType } from "../schemas/catalog.ts";
 import type { PipelineConfig } from "../schemas/pipeline-config.ts";
 import type { ReportKind } from "../schemas/reports.ts";

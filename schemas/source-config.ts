@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { SourceLocation } from "./catalog.ts";
-import { removalMemoryMs } from "./catalog.ts";
+import { removalMemoryMs, type SourceLocation } from "./catalog.ts";
 import { dnsLabel } from "./names.ts";
 import { duration, filePath, httpUrl } from "./settings.ts";
 

@@ -1,5 +1,4 @@
-import type { ServerResponse } from "node:http";
-import { createServer } from "node:http";
+import { createServer, type ServerResponse } from "node:http";
 import { listen, pathOfRequest, reply } from "../../clients/http-server.ts";
 import type { Metrics } from "../../clients/metrics/metrics.ts";
 

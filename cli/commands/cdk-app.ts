@@ -3,8 +3,7 @@ import { readTrust } from "../../functions/hosts/setup.ts";
 import { layout } from "../../infra/operator/layout.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
 import { readPipelineConfig } from "../io/config.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
 
 /** What `cdk.json` runs. `cdk -c config=FILE` names another configuration. */

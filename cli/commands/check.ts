@@ -11,10 +11,8 @@ import { type FoundAllowlist, readAllowlists } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
 import { describeLoss, revisionAsManifest, tellEffects } from "../io/preview.ts";
-import type { Remark } from "../io/sarif.ts";
-import { sarifOf } from "../io/sarif.ts";
-import type { Subject, SubjectOptions } from "../io/subjects.ts";
-import { readSubjects } from "../io/subjects.ts";
+import { type Remark, sarifOf } from "../io/sarif.ts";
+import { readSubjects, type Subject, type SubjectOptions } from "../io/subjects.ts";
 
 export interface CheckOptions extends SubjectOptions {
   allowlist?: string[];

@@ -1,18 +1,14 @@
 import { existsSync } from "node:fs";
 import type { Connection } from "../../clients/nats/connection.ts";
-import type { DeadLetter } from "../../clients/nats/dead-letters.ts";
-import { readDeadLetters, replayDeadLetter } from "../../clients/nats/dead-letters.ts";
+import { type DeadLetter, readDeadLetters, replayDeadLetter } from "../../clients/nats/dead-letters.ts";
 import { functions } from "../../functions/table.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { toTheSecond } from "../../schemas/time.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
-import { observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type FleetOptions, observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
-import type { OutputFormat } from "../io/output.ts";
-import { print, printJson } from "../io/output.ts";
+import { type OutputFormat, print, printJson } from "../io/output.ts";
 import { unknownName } from "../io/problems.ts";
 import { table } from "../io/table.ts";
 

@@ -4,12 +4,10 @@ import { printable } from "../../rules/text/printable.ts";
 import type { EventName } from "../../schemas/event-names.ts";
 import type { HallpassEvent } from "../../schemas/events.ts";
 import { toTheSecond } from "../../schemas/time.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
-import { observerOf, readFleetConfig } from "../fleet/connect.ts";
+import { type FleetOptions, observerOf, readFleetConfig } from "../fleet/connect.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { untilInterrupted } from "../io/interruption.ts";
-import type { OutputFormat } from "../io/output.ts";
-import { note, print, printJson, warn } from "../io/output.ts";
+import { note, type OutputFormat, print, printJson, warn } from "../io/output.ts";
 
 export interface EventsOptions extends FleetOptions {
   output: OutputFormat;

@@ -24,8 +24,7 @@ import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { readUpTo, shownPath } from "../io/files.ts";
 import { note, print, warn } from "../io/output.ts";
 import { namedRegistries } from "../io/registries.ts";
-import type { SubjectOptions } from "../io/subjects.ts";
-import { readSubjects } from "../io/subjects.ts";
+import { readSubjects, type SubjectOptions } from "../io/subjects.ts";
 import { resolveTags } from "../io/tags.ts";
 
 export interface GenerateOptions extends SubjectOptions, DenialOptions {

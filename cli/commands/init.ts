@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../../clients/write-file.ts";
-import type { FirstSettings } from "../../infra/operator/config-template.ts";
-import { configTemplate, ignoredByGit } from "../../infra/operator/config-template.ts";
+import { configTemplate, type FirstSettings, ignoredByGit } from "../../infra/operator/config-template.ts";
 import { createKeys } from "../../infra/operator/keys.ts";
 import { layout, publicMode } from "../../infra/operator/layout.ts";
 import { accountsFor, createNatsFiles, serversOf } from "../../infra/operator/nats-files.ts";
@@ -10,8 +9,7 @@ import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { sourceConfig } from "../../schemas/source-config.ts";
 import { parsePipelineConfig } from "../io/config.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
 import { print } from "../io/output.ts";
 

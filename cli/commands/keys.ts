@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { readPipelineKeys } from "../../functions/hosts/setup.ts";
+import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { outdatedAgentFiles } from "../../infra/operator/cluster-files.ts";
 import { retireKeys, rotateKey } from "../../infra/operator/keys.ts";
 import { layout } from "../../infra/operator/layout.ts";
@@ -15,8 +15,7 @@ import { MiB } from "../../schemas/limits.ts";
 import { withFleet } from "../fleet/connect.ts";
 import { readPipelineConfig } from "../io/config.ts";
 import { locked } from "../io/config-edit.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { readUpTo, shownPath } from "../io/files.ts";
 import { print, warn } from "../io/output.ts";
 

@@ -1,18 +1,17 @@
+import "../io/short-run.ts";
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { pause } from "../../clients/pause.ts";
-import { readPipelineKeys } from "../../functions/hosts/setup.ts";
+import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
-import type { Order } from "../../functions/revocations/order.ts";
-import { publishOrder } from "../../functions/revocations/order.ts";
+import { type Order, publishOrder } from "../../functions/revocations/order.ts";
 import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
 import { digestsOf, isImage, verifiedImagesIn } from "../../rules/revocation/withdrawals.ts";
-import type { ClusterView } from "../../rules/status/cluster-view.ts";
-import { clusterViews } from "../../rules/status/cluster-view.ts";
+import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
 import { revocationStatus } from "../../rules/status/revocations.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { nearest } from "../../rules/text/nearest.ts";
@@ -23,15 +22,12 @@ import { objectName } from "../../schemas/names.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { Revocation } from "../../schemas/revocation.ts";
 import type { RevocationStatus } from "../../schemas/status.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
-import { readFleetConfig, withConnection } from "../fleet/connect.ts";
+import { type FleetOptions, readFleetConfig, withConnection } from "../fleet/connect.ts";
 import { FleetReader } from "../fleet/reader.ts";
 import { describeRevocation } from "../fleet/revocation-text.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
-import type { OutputFormat } from "../io/output.ts";
-import { print, printJson, warn } from "../io/output.ts";
+import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
 
 export interface RevokeOptions extends FleetOptions {
   reason?: string;
@@ -41,7 +37,7 @@ export interface RevokeOptions extends FleetOptions {
   output: OutputFormat;
 }
 
-const lookEveryMs = 50;
+const lookEveryMs = 100;
 
 export async function revoke(given: string, options: RevokeOptions): Promise<ExitStatus> {
   const order = orderFrom(given, options);

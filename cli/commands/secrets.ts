@@ -7,8 +7,7 @@ import { decodeText } from "../../rules/documents/decode.ts";
 import { awsNames, secretGroups } from "../../schemas/aws.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { readPipelineConfig } from "../io/config.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
 import { print } from "../io/output.ts";
 

@@ -6,21 +6,16 @@ import { fileId } from "../../rules/sync/paths.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Place } from "../../schemas/source-config.ts";
-import { archiveConfig } from "../../schemas/source-config.ts";
+import { archiveConfig, type Place } from "../../schemas/source-config.ts";
 import type { FleetStatus } from "../../schemas/status.ts";
 import { awaitedVersion } from "../fleet/awaited.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
-import { readFleetConfig, withFleet } from "../fleet/connect.ts";
+import { type FleetOptions, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { describePast, readPastEvents } from "../fleet/past.ts";
 import { describeExpiring, describeFiles, describeFleet } from "../fleet/status-text.ts";
-import type { WaitOptions } from "../fleet/wait.ts";
-import { waitForRollout } from "../fleet/wait.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
+import { type WaitOptions, waitForRollout } from "../fleet/wait.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
-import type { OutputFormat } from "../io/output.ts";
-import { print, printJson } from "../io/output.ts";
+import { type OutputFormat, print, printJson } from "../io/output.ts";
 import { unknownName } from "../io/problems.ts";
 
 export interface StatusOptions extends FleetOptions, WaitOptions {

@@ -1,5 +1,4 @@
-import type { Command } from "commander";
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 import { injectorNames, profileNames } from "../../schemas/profiles.ts";
 import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated } from "./options.ts";
 

@@ -1,12 +1,10 @@
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import type { Sighting } from "../../rules/generation/sightings.ts";
-import { sightingOf } from "../../rules/generation/sightings.ts";
+import { type Sighting, sightingOf } from "../../rules/generation/sightings.ts";
 import { abridged } from "../../rules/text/printable.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { warn } from "../io/output.ts";
-import type { FleetOptions } from "./connect.ts";
-import { observerOf, readFleetConfig } from "./connect.ts";
+import { type FleetOptions, observerOf, readFleetConfig } from "./connect.ts";
 
 export interface DenialOptions extends FleetOptions {
   since?: Date;

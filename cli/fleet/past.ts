@@ -1,15 +1,13 @@
 import pMap from "p-map";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import type { ArchivedObject } from "../../rules/archive/layout.ts";
-import { minuteOf, objectAt, shelves } from "../../rules/archive/layout.ts";
+import { type ArchivedObject, minuteOf, objectAt, shelves } from "../../rules/archive/layout.ts";
 import { mostObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
 import { lastHoldings } from "../../rules/archive/past.ts";
 import { fileId } from "../../rules/sync/paths.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { HallpassEvent } from "../../schemas/events.ts";
-import { eventHeader, hallpassEvent } from "../../schemas/events.ts";
+import { eventHeader, type HallpassEvent, hallpassEvent } from "../../schemas/events.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { Place } from "../../schemas/source-config.ts";
 import type { PastStatus } from "../../schemas/status.ts";

@@ -1,17 +1,13 @@
 import type { Connection } from "../../clients/nats/connection.ts";
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
-import type { Signed } from "../../rules/catalog/envelope.ts";
-import { tryOpen } from "../../rules/catalog/envelope.ts";
-import type { Keyring } from "../../rules/catalog/keys.ts";
-import { keyringOf } from "../../rules/catalog/keys.ts";
+import { type Signed, tryOpen } from "../../rules/catalog/envelope.ts";
+import { type Keyring, keyringOf } from "../../rules/catalog/keys.ts";
 import type { FleetRecords } from "../../rules/status/records.ts";
-import type { RecordType } from "../../schemas/catalog.ts";
-import { records } from "../../schemas/catalog.ts";
+import { type RecordType, records } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { revocationRecord } from "../../schemas/revocation.ts";
-import type { ClusterStatus } from "../../schemas/state.ts";
-import { stateRecords } from "../../schemas/state.ts";
+import { type ClusterStatus, stateRecords } from "../../schemas/state.ts";
 import { catalogKeys, stateKeys, streams, subjects } from "../../schemas/subjects.ts";
 
 /** The values under one filter of a key-value bucket. Each `catchUp` fetches only what is new. */

@@ -1,7 +1,6 @@
 import { pause } from "../../clients/pause.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
-import type { Rollout } from "../../rules/status/rollout.ts";
-import { rolloutOf } from "../../rules/status/rollout.ts";
+import { type Rollout, rolloutOf } from "../../rules/status/rollout.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import { codeOf } from "../../schemas/errors.ts";
 import type { FileSummary } from "../../schemas/status.ts";

@@ -1,17 +1,14 @@
 import { existsSync } from "node:fs";
 import { findAll, lookUp } from "../../functions/verify/look-up.ts";
 import { signatureFileOf } from "../../rules/documents/file-names.ts";
-import type { Finding, Question } from "../../rules/images/judge.ts";
-import { questionId } from "../../rules/images/judge.ts";
+import { type Finding, type Question, questionId } from "../../rules/images/judge.ts";
 import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
-import type { ExaminedFile } from "../../rules/upload/examination.ts";
-import { Examination } from "../../rules/upload/examination.ts";
+import { Examination, type ExaminedFile } from "../../rules/upload/examination.ts";
 import type { Trust } from "../../rules/upload/trust.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { limits, MiB } from "../../schemas/limits.ts";
 import { documentKinds } from "../../schemas/source-config.ts";
-import type { InputFile } from "./files.ts";
-import { readUpTo, shownPath } from "./files.ts";
+import { type InputFile, readUpTo, shownPath } from "./files.ts";
 import { namedRegistries } from "./registries.ts";
 
 export interface TrustOptions {

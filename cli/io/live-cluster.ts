@@ -2,22 +2,19 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { hasStatus, KubeApi } from "../../clients/kubernetes/api.ts";
-import type { LiveObject } from "../../clients/kubernetes/resources.ts";
-import { resourceOfKind, resources, unfinishedPods } from "../../clients/kubernetes/resources.ts";
+import { type LiveObject, resourceOfKind, resources, unfinishedPods } from "../../clients/kubernetes/resources.ts";
 import { isMirrorPod } from "../../rules/admission/mirror.ts";
 import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
 import { readAllowlist } from "../../rules/allowlist/read.ts";
 import { isRecord, valueAt, withoutUnset } from "../../rules/documents/values.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
-import type { Family, Member } from "../../rules/workload/families.ts";
-import { familiesOf } from "../../rules/workload/families.ts";
+import { type Family, familiesOf, type Member } from "../../rules/workload/families.ts";
 import { controllerOf, readLiveWorkload } from "../../rules/workload/read.ts";
 import type { Histories } from "../../rules/workload/revisions.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { gkeApiVersion, viewAnnotation } from "../../schemas/markers.ts";
-import type { WorkloadKind } from "../../schemas/workload.ts";
-import { podKind, workloadKinds } from "../../schemas/workload.ts";
+import { podKind, type WorkloadKind, workloadKinds } from "../../schemas/workload.ts";
 import { note, warn } from "./output.ts";
 
 export interface ClusterAccess {

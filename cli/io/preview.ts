@@ -1,8 +1,7 @@
 import type { Effect } from "../../rules/allowlist/change.ts";
 import { abridged, counted, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
-import type { Workload } from "../../rules/workload/workload.ts";
-import { namespaceOf } from "../../rules/workload/workload.ts";
+import { namespaceOf, type Workload } from "../../rules/workload/workload.ts";
 import { shownPath } from "./files.ts";
 import { note, warn } from "./output.ts";
 

@@ -4,13 +4,11 @@ import { quoted } from "../../rules/text/printable.ts";
 import type { Family } from "../../rules/workload/families.ts";
 import { overlooking } from "../../rules/workload/injected.ts";
 import { Histories } from "../../rules/workload/revisions.ts";
-import type { Workload } from "../../rules/workload/workload.ts";
-import { namespaceOf } from "../../rules/workload/workload.ts";
+import { namespaceOf, type Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { dnsLabel } from "../../schemas/names.ts";
 import type { InjectorName, ProfileName } from "../../schemas/profiles.ts";
-import type { FoundWorkload } from "./manifests.ts";
-import { readWorkloads } from "./manifests.ts";
+import { type FoundWorkload, readWorkloads } from "./manifests.ts";
 
 /** The options that `check` and `generate` share. */
 export interface SubjectOptions {

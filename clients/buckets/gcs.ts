@@ -1,8 +1,7 @@
 import { type FileMetadata, type Bucket as SdkBucket, Storage } from "@google-cloud/storage";
 import * as z from "zod";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { Place } from "../../schemas/source-config.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import { locationOf, type Place } from "../../schemas/source-config.ts";
 import { readPast } from "../read-stream.ts";
 import type { Archive, Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
 

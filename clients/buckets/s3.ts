@@ -10,8 +10,7 @@ import {
   S3ServiceException,
 } from "@aws-sdk/client-s3";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { Place } from "../../schemas/source-config.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import { locationOf, type Place } from "../../schemas/source-config.ts";
 import { formDecode } from "../../schemas/work.ts";
 import { requestHandler } from "../aws/sdk.ts";
 import { readPast } from "../read-stream.ts";

@@ -6,8 +6,7 @@ import { messageOf } from "../../schemas/errors.ts";
 import type { Log } from "../logs/log.ts";
 import { pause } from "../pause.ts";
 import { hasStatus, type KubeApi } from "./api.ts";
-import type { Resource } from "./resources.ts";
-import { microTime, resources } from "./resources.ts";
+import { microTime, type Resource, resources } from "./resources.ts";
 
 export interface Election {
   api: KubeApi;

@@ -21,8 +21,6 @@ export function createLog(name: string): Log {
   );
 }
 
-export const silentLog: Log = pino({ level: "silent" }, process.stderr);
-
 /** A write for each line would cost a busy webhook a system call for each review. */
 function gather(line: string): void {
   if (!lines) setTimeout(flushLogs, gatherMs).unref();

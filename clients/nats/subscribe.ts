@@ -4,7 +4,7 @@ import { type HallpassEvent, hallpassEvent } from "../../schemas/events.ts";
 import { dnsLabel } from "../../schemas/names.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import { jsonOrNothing } from "../json.ts";
-import { silentLog } from "../logs/log.ts";
+import { silentLog } from "../logs/silent.ts";
 import { Connection } from "./connection.ts";
 import { StreamTail } from "./stream-tail.ts";
 

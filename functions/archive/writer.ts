@@ -5,8 +5,7 @@ import { mostObjectBytes, packLines, unpackLines } from "../../rules/archive/lin
 import { valueAt } from "../../rules/documents/values.ts";
 import { append } from "../../rules/matching/substring-index.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { EventHeader } from "../../schemas/events.ts";
-import { eventHeader } from "../../schemas/events.ts";
+import { type EventHeader, eventHeader } from "../../schemas/events.ts";
 import type { Clients } from "../function.ts";
 
 /** What has been seen of one minute's objects. */

@@ -1,8 +1,7 @@
 import type { Log } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
-import type { Delivery, Outcome } from "../../clients/nats/work-queue.ts";
-import { consumeWork } from "../../clients/nats/work-queue.ts";
+import { consumeWork, type Delivery, type Outcome } from "../../clients/nats/work-queue.ts";
 import { backoffMs, pause } from "../../clients/pause.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import type { PipelineFunction } from "../function.ts";

@@ -2,13 +2,13 @@ import { readFile } from "node:fs/promises";
 import { rootCertificates } from "node:tls";
 import { readDockerConfig } from "../../clients/registry/credentials.ts";
 import { Registry } from "../../clients/registry/registry.ts";
-import { type PipelineKeys, pipelineKeysFrom } from "../../rules/catalog/pipeline-keys.ts";
-import { decodeText } from "../../rules/documents/decode.ts";
+import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
 import { canonicalHost } from "../../rules/images/repository.ts";
 import { type CosignKey, cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
 import type { Trust } from "../../rules/upload/trust.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { SourceConfig } from "../../schemas/source-config.ts";
+import { readPipelineKeys, readText } from "./keys.ts";
 
 /** A configuration, with what its files hold. Reading it contacts nothing, and finds all that is wrong with them. */
 export interface Setup {
@@ -60,19 +60,6 @@ export function filesOf({ keys, sources, registries, nats }: PipelineConfig): st
   ];
 }
 
-export async function readPipelineKeys({ keys }: PipelineConfig, signs = true): Promise<PipelineKeys> {
-  const read = async (name: string) => ({ name, text: await readText(name) });
-  return pipelineKeysFrom({
-    root: await read(keys.root),
-    list: await read(keys.list),
-    signing: signs ? await read(keys.signing) : undefined,
-  });
-}
-
 function readCosignKeys(files: readonly string[]): Promise<CosignKey[]> {
   return Promise.all(files.map(async (file) => cosignKeyFrom(await readFile(file), file)));
-}
-
-async function readText(file: string): Promise<string> {
-  return decodeText(await readFile(file));
 }

@@ -1,5 +1,4 @@
-import type { Clients } from "../function.ts";
-import { allOf, defineFunction } from "../function.ts";
+import { allOf, type Clients, defineFunction } from "../function.ts";
 import { mergeRevocations } from "../revocations/merge.ts";
 import { schedule } from "../triggers.ts";
 import { announceExpiries } from "./expiry.ts";

@@ -1,6 +1,6 @@
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { openEntry } from "../../rules/catalog/open-entry.ts";
-import { isCatalogued } from "../../rules/upload/judge.ts";
+import { isCatalogued } from "../../rules/documents/file-names.ts";
 import { type Entry, removalMemoryMs } from "../../schemas/catalog.ts";
 import { fileOfKey } from "../../schemas/subjects.ts";
 import type { Clients } from "../function.ts";

@@ -1,21 +1,18 @@
 import { basename } from "node:path";
 import { dayMs } from "../../rules/allowlist/terms.ts";
 import { revocationFolder, revocationPath, revocationsFolder } from "../../rules/archive/layout.ts";
-import type { Signed } from "../../rules/catalog/envelope.ts";
-import { seal, tryOpen } from "../../rules/catalog/envelope.ts";
+import { type Signed, seal, tryOpen } from "../../rules/catalog/envelope.ts";
 import { revocationEvent } from "../../rules/events/event.ts";
 import { append } from "../../rules/matching/substring-index.ts";
 import { openRevocation, peekAtRevocation } from "../../rules/revocation/open.ts";
 import { unique } from "../../rules/text/order.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { KiB } from "../../schemas/limits.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import { revocationRecord } from "../../schemas/revocation.ts";
+import { type Revocation, revocationRecord } from "../../schemas/revocation.ts";
 import { stateRecords } from "../../schemas/state.ts";
 import { catalogKeys, stateKeys } from "../../schemas/subjects.ts";
 import { emit } from "../announce.ts";
-import type { Clients } from "../function.ts";
-import { allOf } from "../function.ts";
+import { allOf, type Clients } from "../function.ts";
 import { readState, writeState } from "../state.ts";
 
 const mostRecordBytes = 256 * KiB;

@@ -12,8 +12,7 @@ import { Construct } from "constructs";
 import { printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { SourceConfig } from "../../schemas/source-config.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import { locationOf, type SourceConfig } from "../../schemas/source-config.ts";
 import { serviceMay } from "./access.ts";
 
 /** A folder in S3. */

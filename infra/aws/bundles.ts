@@ -2,11 +2,9 @@ import { chmodSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Use } from "../../functions/function.ts";
-import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
-import { deploymentFile } from "../../functions/hosts/aws/deployment.ts";
+import { type Deployment, deploymentFile } from "../../functions/hosts/aws/deployment.ts";
 import { packageRoot } from "../local/package-root.ts";
-import type { Packed } from "./packing.ts";
-import { secretsFor } from "./packing.ts";
+import { type Packed, secretsFor } from "./packing.ts";
 
 /** Lends a folder that has one of the package's bundles and its deployment. CDK copies an asset as it is declared. */
 export function withBundle<T>(bundle: "lambda" | "dispatcher", deployment: Deployment, use: (folder: string) => T): T {

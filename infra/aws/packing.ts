@@ -2,13 +2,11 @@ import { readFileSync } from "node:fs";
 import type { Use } from "../../functions/function.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
-import type { SecretGroup } from "../../schemas/aws.ts";
-import { secretGroups } from "../../schemas/aws.ts";
+import { type SecretGroup, secretGroups } from "../../schemas/aws.ts";
 import { mapFiles } from "../../schemas/config-files.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Place } from "../../schemas/source-config.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import { locationOf, type Place } from "../../schemas/source-config.ts";
 
 /** A configuration's files, sorted into what may travel with the code and what only Secrets Manager may hold. */
 export interface Packed {

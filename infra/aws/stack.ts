@@ -3,8 +3,7 @@ import { Subnet, Vpc } from "aws-cdk-lib/aws-ec2";
 import type { Construct } from "constructs";
 import type { AwsConfig } from "../../schemas/aws.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { HallpassPipelineProps } from "./pipeline.ts";
-import { HallpassPipeline } from "./pipeline.ts";
+import { HallpassPipeline, type HallpassPipelineProps } from "./pipeline.ts";
 
 /** The pipeline alone, in whichever account and region it is deployed to. It looks nothing up. */
 export function createStack(app: Construct, config: PipelineConfig): Stack {

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { CatalogFollower, connectAs } from "../../agents/cluster/sync/follower.ts";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { rootKeyring } from "../../rules/catalog/keys.ts";
 import { keyFiles } from "../operator/layout.ts";
 import type { LocalNats } from "./nats-server.ts";

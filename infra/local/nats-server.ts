@@ -1,7 +1,6 @@
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
 import { createPassword } from "../keys/generate.ts";
-import type { NatsUsers } from "../nats/accounts.ts";
-import { natsAccounts } from "../nats/accounts.ts";
+import { type NatsUsers, natsAccounts } from "../nats/accounts.ts";
 import { natsServerConfig } from "../nats/server-config.ts";
 import { layout } from "../operator/layout.ts";
 import { freePort, isListening, loopback } from "./ports.ts";

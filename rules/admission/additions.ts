@@ -3,8 +3,7 @@ import { isRecord } from "../documents/values.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { abridged, printable } from "../text/printable.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
-import type { Workload } from "../workload/workload.ts";
-import { describeWorkload } from "../workload/workload.ts";
+import { describeWorkload, type Workload } from "../workload/workload.ts";
 
 /** The fields that we judge in which a pod has more than its controller's template, or something else. No value is given. */
 export function additionsTo(template: Workload, pod: Workload): string[] {

@@ -1,14 +1,11 @@
 import { annotation } from "../../schemas/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import type { Need } from "../constraints/profiles.ts";
-import { needsOf } from "../constraints/profiles.ts";
+import { type Need, needsOf } from "../constraints/profiles.ts";
 import { matches } from "../matching/match.ts";
-import type { Sidecar } from "../matching/sidecars.ts";
-import { partSidecars } from "../matching/sidecars.ts";
+import { partSidecars, type Sidecar } from "../matching/sidecars.ts";
 import { unique } from "../text/order.ts";
 import { abridged } from "../text/printable.ts";
-import type { Workload } from "../workload/workload.ts";
-import { describeWorkload } from "../workload/workload.ts";
+import { describeWorkload, type Workload } from "../workload/workload.ts";
 import type { Policy } from "./decide.ts";
 
 /** A running pod that needs an allowlist, and those that it has. */

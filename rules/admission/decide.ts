@@ -7,8 +7,7 @@ import { type Need, needsOf } from "../constraints/profiles.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { differences, matches, withdrawn } from "../matching/match.ts";
-import type { Parting } from "../matching/sidecars.ts";
-import { partSidecars, without } from "../matching/sidecars.ts";
+import { type Parting, partSidecars, without } from "../matching/sidecars.ts";
 import { compareText, unique } from "../text/order.ts";
 import { hostNamespaces, type Workload } from "../workload/workload.ts";
 

@@ -1,9 +1,7 @@
 import { ownAnnotationPrefix } from "../../schemas/markers.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
-import type { WorkloadKind } from "../../schemas/workload.ts";
-import { workloadKinds } from "../../schemas/workload.ts";
-import type { Constraint, Filter } from "../constraints/constraint.ts";
-import { celList } from "../constraints/constraint.ts";
+import { type WorkloadKind, workloadKinds } from "../../schemas/workload.ts";
+import { type Constraint, celList, type Filter } from "../constraints/constraint.ts";
 import { profiles } from "../constraints/profiles.ts";
 import { append } from "../matching/substring-index.ts";
 import { containerLists } from "../workload/workload.ts";

@@ -6,12 +6,9 @@ import type { Need } from "../constraints/profiles.ts";
 import { withdrawn } from "../matching/match.ts";
 import { abridged, printable } from "../text/printable.ts";
 import type { Workload } from "../workload/workload.ts";
-import type { Attempt, Standing } from "./connect.ts";
-import { allowlistsReached } from "./connect.ts";
-import type { Admission, Denial, Policy } from "./decide.ts";
-import { allowlistsUsed, decide } from "./decide.ts";
-import type { Redact } from "./redaction.ts";
-import { redacted } from "./redaction.ts";
+import { type Attempt, allowlistsReached, type Standing } from "./connect.ts";
+import { type Admission, allowlistsUsed, type Denial, decide, type Policy } from "./decide.ts";
+import { type Redact, redacted } from "./redaction.ts";
 import { shapeOf } from "./shape.ts";
 
 export interface Circumstances {

@@ -5,8 +5,7 @@ import type { Shape } from "../../schemas/reports.ts";
 import type { Container, Volume } from "../../schemas/workload.ts";
 import { volumeSources } from "../allowlist/compiled.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
-import type { Workload } from "../workload/workload.ts";
-import { mapContainers, volumeTypes } from "../workload/workload.ts";
+import { mapContainers, volumeTypes, type Workload } from "../workload/workload.ts";
 
 /** What an allowlist for a workload would be made from. Nothing, if that is too large for an event. */
 export function shapeOf(workload: Workload, profile: ProfileName, owner: Shape["owner"]): Shape | undefined {

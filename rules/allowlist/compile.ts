@@ -9,11 +9,18 @@ import { quoted } from "../text/printable.ts";
 import { profileName } from "../workload/app-armor.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { parseImage } from "../workload/image.ts";
-import type { IndexKeys, Terms, VolumeRules } from "./compiled.ts";
-import { type Allowlist, type ContainerRule, type ImageRule, type VolumeRule, volumeSources } from "./compiled.ts";
+import {
+  type Allowlist,
+  type ContainerRule,
+  type ImageRule,
+  type IndexKeys,
+  type Terms,
+  type VolumeRule,
+  type VolumeRules,
+  volumeSources,
+} from "./compiled.ts";
 import { metadataFlaws } from "./metadata.ts";
-import type { Matcher } from "./patterns.ts";
-import { anyOf, isNamePattern, isPattern, Patterns } from "./patterns.ts";
+import { anyOf, isNamePattern, isPattern, type Matcher, Patterns } from "./patterns.ts";
 import { readTerms } from "./terms.ts";
 
 interface Compilation {

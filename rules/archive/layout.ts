@@ -1,6 +1,5 @@
 import type { EventName } from "../../schemas/event-names.ts";
-import type { EventHeader } from "../../schemas/events.ts";
-import { eventType } from "../../schemas/events.ts";
+import { type EventHeader, eventType } from "../../schemas/events.ts";
 import type { Revocation } from "../../schemas/revocation.ts";
 import { sha256 } from "../catalog/keys.ts";
 

@@ -1,7 +1,5 @@
-import type { Content, Entry } from "../../schemas/catalog.ts";
-import { envelope, records } from "../../schemas/catalog.ts";
-import type { Signed } from "./envelope.ts";
-import { parseJson } from "./envelope.ts";
+import { type Content, type Entry, envelope, records } from "../../schemas/catalog.ts";
+import { parseJson, type Signed } from "./envelope.ts";
 
 /** A file's documents are mostly read one after another. */
 let lastRead: { bytes: Uint8Array; documents: Content["documents"] } | undefined;

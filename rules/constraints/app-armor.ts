@@ -1,7 +1,6 @@
 import { printable } from "../text/printable.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
-import type { Constraint } from "./constraint.ts";
-import { celList } from "./constraint.ts";
+import { type Constraint, celList } from "./constraint.ts";
 import { fromSecurityContexts, inSecurityContexts } from "./security-contexts.ts";
 
 const confined = ["RuntimeDefault", "Localhost"];

@@ -1,8 +1,7 @@
 import { printable } from "../text/printable.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
-import type { Constraint } from "./constraint.ts";
-import { celList } from "./constraint.ts";
+import { type Constraint, celList } from "./constraint.ts";
 import { except, onWindows } from "./except.ts";
 
 const exemption = "autogke-default-linux-capabilities";

@@ -1,6 +1,5 @@
 import { containerField, fromContainers } from "../workload/workload.ts";
-import type { Constraint } from "./constraint.ts";
-import { celList } from "./constraint.ts";
+import { type Constraint, celList } from "./constraint.ts";
 import { except, onWindows } from "./except.ts";
 import { fromSecurityContexts, inSecurityContexts } from "./security-contexts.ts";
 

@@ -1,6 +1,5 @@
 import { printable } from "../text/printable.ts";
-import type { Constraint } from "./constraint.ts";
-import { celList } from "./constraint.ts";
+import { type Constraint, celList } from "./constraint.ts";
 import { fromSecurityContexts, inSecurityContexts } from "./security-contexts.ts";
 
 const containerTypes = ["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];

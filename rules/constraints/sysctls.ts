@@ -1,6 +1,5 @@
 import { printable } from "../text/printable.ts";
-import type { Constraint } from "./constraint.ts";
-import { celList } from "./constraint.ts";
+import { type Constraint, celList } from "./constraint.ts";
 
 /** The safe set of Kubernetes 1.37: namespaced, and with no effect on other pods. */
 const safe = new Set([

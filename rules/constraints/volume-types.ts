@@ -1,7 +1,6 @@
 import { printable } from "../text/printable.ts";
 import { volumeTypes } from "../workload/workload.ts";
-import type { Breach, Constraint } from "./constraint.ts";
-import { celList } from "./constraint.ts";
+import { type Breach, type Constraint, celList } from "./constraint.ts";
 
 /** Host paths have a constraint of their own. */
 const restricted = [

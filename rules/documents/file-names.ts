@@ -1,3 +1,5 @@
+import { limits } from "../../schemas/limits.ts";
+
 const signatureSuffix = ".sigstore.json";
 
 /** Whether a file in a bucket or a folder is one to read. */
@@ -12,4 +14,9 @@ export function signatureFileOf(name: string): string {
 /** The file that a signature is beside. Any other file is its own. */
 export function signedFileOf(name: string): string {
   return name.endsWith(signatureSuffix) ? name.slice(0, -signatureSuffix.length) : name;
+}
+
+/** Whether the catalog has anything to say about a path. */
+export function isCatalogued(path: string): boolean {
+  return isDocumentFile(path) && Buffer.byteLength(path) <= limits.pathBytes;
 }

@@ -11,12 +11,9 @@ import { requestedAllowlist } from "../matching/containers.ts";
 import { append } from "../matching/substring-index.ts";
 import type { Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
-import type { Applicant } from "./generate.ts";
-import { compileGenerated } from "./generate.ts";
-import type { Sighting } from "./sightings.ts";
-import { groupSightings, headOf } from "./sightings.ts";
-import type { Variation } from "./variation.ts";
-import { unredacted, variationsAmong } from "./variation.ts";
+import { type Applicant, compileGenerated } from "./generate.ts";
+import { groupSightings, headOf, type Sighting } from "./sightings.ts";
+import { unredacted, type Variation, variationsAmong } from "./variation.ts";
 
 /** Fields whose texts are compared with each other. */
 type Field = "command" | "args" | "env" | "volume" | "hostPath" | "reference";

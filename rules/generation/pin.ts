@@ -1,8 +1,7 @@
 import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { Container } from "../../schemas/workload.ts";
 import { parseImage } from "../workload/image.ts";
-import type { Workload } from "../workload/workload.ts";
-import { fromContainers, mapContainers } from "../workload/workload.ts";
+import { fromContainers, mapContainers, type Workload } from "../workload/workload.ts";
 import { some } from "./entries.ts";
 
 /** A workload with digests added to the images that have one in `digests`. */

@@ -3,11 +3,9 @@ import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Shape } from "../../schemas/reports.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { append } from "../matching/substring-index.ts";
-import type { Family } from "../workload/families.ts";
-import { replicaKinds } from "../workload/families.ts";
+import { type Family, replicaKinds } from "../workload/families.ts";
 import { parseImage } from "../workload/image.ts";
-import type { Workload } from "../workload/workload.ts";
-import { fromContainers, serviceAccountOf } from "../workload/workload.ts";
+import { fromContainers, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import { stemOf } from "./variation.ts";
 
 /** A workload as a denial's event describes it. */

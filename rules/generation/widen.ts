@@ -1,5 +1,4 @@
-import type { VolumeEntry } from "../../schemas/allowlist.ts";
-import { exemptionLimits, type WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import { exemptionLimits, type VolumeEntry, type WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { annotation } from "../../schemas/markers.ts";
 import type { Container } from "../../schemas/workload.ts";

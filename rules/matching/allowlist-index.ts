@@ -4,8 +4,7 @@ import { isPattern } from "../allowlist/patterns.ts";
 import { compareText } from "../text/order.ts";
 import { parseImage } from "../workload/image.ts";
 import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
-import type { Hits } from "./image-index.ts";
-import { ImageIndex } from "./image-index.ts";
+import { type Hits, ImageIndex } from "./image-index.ts";
 import { append } from "./substring-index.ts";
 
 const anyNamespace = "*";

@@ -1,9 +1,7 @@
 import { envelope } from "../../schemas/catalog.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import { revocation, revocationRecord } from "../../schemas/revocation.ts";
+import { type Revocation, revocation, revocationRecord } from "../../schemas/revocation.ts";
 import { catalogKeys } from "../../schemas/subjects.ts";
-import type { Signed } from "../catalog/envelope.ts";
-import { parseJson, tryOpen } from "../catalog/envelope.ts";
+import { parseJson, type Signed, tryOpen } from "../catalog/envelope.ts";
 import type { Keyring } from "../catalog/keys.ts";
 
 /** The revocation at a key, if it verifies and is that key's own. */

@@ -1,6 +1,5 @@
 import type { Entry, VerifiedImage } from "../../schemas/catalog.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import { imageDigest } from "../../schemas/revocation.ts";
+import { imageDigest, type Revocation } from "../../schemas/revocation.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import type { Withdrawal } from "../allowlist/compiled.ts";
 import { unique } from "../text/order.ts";

@@ -1,6 +1,5 @@
 import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
-import type { FileState, Obeyed, StatusReport } from "../../schemas/reports.ts";
-import { silentAfterMs } from "../../schemas/reports.ts";
+import { type FileState, type Obeyed, type StatusReport, silentAfterMs } from "../../schemas/reports.ts";
 import type { ClusterStatus } from "../../schemas/state.ts";
 import type { ClusterSummary, Installation } from "../../schemas/status.ts";
 import { isoTime } from "../../schemas/time.ts";

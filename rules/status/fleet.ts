@@ -1,7 +1,6 @@
 import type { Entry, FileRef } from "../../schemas/catalog.ts";
 import type { Problem } from "../../schemas/problem.ts";
-import type { DelayedFile } from "../../schemas/state.ts";
-import { workerSettingsMs } from "../../schemas/state.ts";
+import { type DelayedFile, workerSettingsMs } from "../../schemas/state.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/status.ts";
 import { stateKeys } from "../../schemas/subjects.ts";
 import { toTheSecond } from "../../schemas/time.ts";
@@ -13,8 +12,7 @@ import { compileEntry } from "../sync/content.ts";
 import { fileId } from "../sync/paths.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
-import type { ClusterView } from "./cluster-view.ts";
-import { clusterViews, installationOf } from "./cluster-view.ts";
+import { type ClusterView, clusterViews, installationOf } from "./cluster-view.ts";
 import { imageStatuses } from "./images.ts";
 import type { FleetRecords } from "./records.ts";
 import { revocationStatus } from "./revocations.ts";

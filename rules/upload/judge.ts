@@ -1,8 +1,7 @@
 import { type Content, digestsOnly, type Upload, type Verdict } from "../../schemas/catalog.ts";
-import { limits, uploadLimits } from "../../schemas/limits.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { sha256 } from "../catalog/keys.ts";
-import { isDocumentFile } from "../documents/file-names.ts";
 import { unplaced } from "../documents/read.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
@@ -19,11 +18,6 @@ export interface UploadedFile {
 }
 
 const mostProblems = 20;
-
-/** Whether the catalog has anything to say about a path. */
-export function isCatalogued(path: string): boolean {
-  return isDocumentFile(path) && Buffer.byteLength(path) <= limits.pathBytes;
-}
 
 export function uploadOf({ bytes, signature, version, versionId }: UploadedFile, now: number): Upload {
   return {

@@ -3,8 +3,7 @@ import { sha256 } from "../catalog/keys.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { compareText } from "../text/order.ts";
 import { appArmorOf } from "./app-armor.ts";
-import type { Workload } from "./workload.ts";
-import { fromContainers, serviceAccountOf } from "./workload.ts";
+import { fromContainers, serviceAccountOf, type Workload } from "./workload.ts";
 
 /** A live object of a workload's kind. */
 export interface Member {

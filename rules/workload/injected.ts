@@ -3,8 +3,7 @@ import type { Injections } from "../../schemas/agent-config.ts";
 import type { InjectorName } from "../../schemas/profiles.ts";
 import type { PodSpec } from "../../schemas/workload.ts";
 import { removeVolume } from "./remove-volume.ts";
-import type { Workload } from "./workload.ts";
-import { mapContainers } from "./workload.ts";
+import { mapContainers, type Workload } from "./workload.ts";
 
 const awsEnv = [
   "AWS_ROLE_ARN",

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Flaw } from "../../schemas/problem.ts";
-import type { Container, Owner } from "../../schemas/workload.ts";
 import {
+  type Container,
+  type Owner,
   ownerReferences,
   podTemplate,
   type Volume,
@@ -16,8 +17,7 @@ import { valueAt, withoutUnset } from "../documents/values.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { removeTokenVolume } from "./token-volume.ts";
-import type { Workload } from "./workload.ts";
-import { mapContainers } from "./workload.ts";
+import { mapContainers, type Workload } from "./workload.ts";
 
 /** Finds the kind of a workload. Another API group's Job or StatefulSet is not one: we see its Pods instead. */
 export function workloadKindOf({

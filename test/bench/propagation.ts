@@ -1,9 +1,12 @@
 import { connect } from "nats";
 import { resources } from "../../clients/kubernetes/resources.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
+import { Connection } from "../../clients/nats/connection.ts";
 import { pause } from "../../clients/pause.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
 import { findProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
+import { catalogKeys, subjects } from "../../schemas/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
@@ -11,6 +14,8 @@ import { allowlist, pod, yaml } from "../support/objects.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 
 const uploads = 100;
+/** As in the benchmark of `check`. */
+const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
 const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
 
 /** From an S3 put to the API server admitting the pod. Each upload is followed by one round of the floor. */
@@ -91,26 +96,29 @@ async function startBareNats(site) {
 
 /** From starting `hallpass revoke` to the API server refusing the pod. Each revocation stays, so the last has 99 beside it. */
 async function timeRevocations(cluster, bare) {
-  const dir = cluster.stack.site.folder.root;
-  const untilRefused = async (name, revoke) => {
-    const [subject, deadline] = [pod({ container: { image: name } }), AbortSignal.timeout(90_000)];
-    if (await cluster.denial(subject)) throw new Error(`${name} was refused before its revocation`);
-    let revoking;
-    const ms = await timed(async () => {
-      revoking = revoke();
-      for (; !(await cluster.denial(subject)); await pause(2)) deadline.throwIfAborted();
-    });
-    await revoking;
-    return ms;
-  };
-  const [real, floor] = [[], []];
+  const { site, nats } = cluster.stack;
+  const connection = await Connection.open(
+    { url: nats.url, credentials: nats.pipelineCredentials },
+    { name: "bench", log: silentLog },
+  );
+  const writes = connection.nats.subscribe(subjects.catalogUpdates(catalogKeys.revocations))[Symbol.asyncIterator]();
+  const [real, floor, starts] = [[], [], []];
   for (let at = 0; at < uploads; at++) {
     const name = `workload-${at}`;
-    real.push(await untilRefused(name, () => outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", dir]))));
+    const [subject, deadline] = [pod({ container: { image: name } }), AbortSignal.timeout(90_000)];
+    if (await cluster.denial(subject)) throw new Error(`${name} was refused before its revocation`);
+    const startedAt = performance.now();
+    const revoking = outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", site.folder.root], { env }));
+    // Until its write there is nothing to ask about, and asking would take a core from the command.
+    await Promise.race([writes.next(), revoking]);
+    starts.push(performance.now() - startedAt);
+    for (; !(await cluster.denial(subject)); await pause(2)) deadline.throwIfAborted();
+    real.push(performance.now() - startedAt);
+    await revoking;
     await pause(100);
     floor.push(
       await timed(async () => {
-        await runToEnd(process.execPath, ["-e", "0"]);
+        await runToEnd(process.execPath, ["-e", "0"], { env });
         await bare.flush();
         await cluster.api.put(
           { ...resources.secrets, namespace: "tools" },
@@ -119,7 +127,12 @@ async function timeRevocations(cluster, bare) {
       }),
     );
   }
+  await connection.close();
   report("revoke's start to pod refused", "node -e 0, NATS and back, one API write", real, floor);
+  printRow(
+    "Of Hallpass's: until the command's write",
+    ...[50, 99, 100].map((rank) => percentile(starts, rank).toFixed(0)),
+  );
 }
 
 function report(ourWay, leastWay, real, floor) {

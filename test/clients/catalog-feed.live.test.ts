@@ -1,6 +1,6 @@
 import { cpSync, rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { CatalogFeed } from "../../clients/nats/catalog-feed.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";

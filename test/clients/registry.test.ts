@@ -1,6 +1,6 @@
 import { chmodSync } from "node:fs";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { readDockerConfig } from "../../clients/registry/credentials.ts";
 import { refuseUnsafe } from "../../clients/registry/http.ts";
 import { Registry } from "../../clients/registry/registry.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { readFleetConfig } from "../../cli/fleet/connect.ts";
 import { openArchive } from "../../clients/buckets/open.ts";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { readDeployment } from "../../functions/hosts/aws/deployment.ts";
 import { Instance } from "../../functions/hosts/aws/instance.ts";

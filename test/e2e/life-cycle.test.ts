@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { pause } from "../../clients/pause.ts";

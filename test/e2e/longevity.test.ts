@@ -9,7 +9,7 @@ import { certificateSecret } from "../../agents/cluster/serving/own.ts";
 import { leasesIn } from "../../agents/cluster/state/replica-lease.ts";
 import { Reflector } from "../../clients/kubernetes/reflector.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { pause } from "../../clients/pause.ts";
 import { createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { lambdaInvoker } from "../../clients/aws/lambda.ts";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { Batcher } from "../../functions/hosts/aws/batcher.ts";
 import { MiB } from "../../schemas/limits.ts";
 import { serve } from "../support/http.ts";

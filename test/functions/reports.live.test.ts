@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { StatusReporter } from "../../agents/cluster/reports/status.ts";
 import { FleetReader } from "../../cli/fleet/reader.ts";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { writeState } from "../../functions/state.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
 import { startNats } from "../../infra/local/nats-server.ts";

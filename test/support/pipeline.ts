@@ -1,4 +1,4 @@
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
 import { readTrust } from "../../functions/hosts/setup.ts";

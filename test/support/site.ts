@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { silentLog } from "../../clients/logs/log.ts";
+import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { openSite, unwind } from "../../infra/local/stack.ts";
 import { Scratch } from "./scratch.ts";

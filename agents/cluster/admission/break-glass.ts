@@ -3,8 +3,7 @@ import type { Need } from "../../../rules/constraints/profiles.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { violation } from "./responses.ts";
-import type { Review } from "./sources.ts";
-import { circumstancesOf, record } from "./sources.ts";
+import { circumstancesOf, type Review, record } from "./sources.ts";
 
 /** What would have been refused. */
 export interface Refusal {

@@ -2,10 +2,8 @@ import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
-import type { Installed } from "../state/installed.ts";
-import { installedFrom } from "../state/installed.ts";
-import type { StateSecret } from "../state/secrets.ts";
-import { reflectSecrets } from "../state/secrets.ts";
+import { type Installed, installedFrom } from "../state/installed.ts";
+import { reflectSecrets, type StateSecret } from "../state/secrets.ts";
 import { StoredCatalogReader } from "../state/stored-catalog.ts";
 import { Heartbeat } from "./heartbeat.ts";
 

@@ -1,13 +1,11 @@
-import type { Attempt } from "../../../rules/admission/connect.ts";
-import { allowlistsReached, connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
+import { type Attempt, allowlistsReached, connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
 import { connectionRecordOf } from "../../../rules/admission/record.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { breakGlass } from "./break-glass.ts";
 import { allow, violation } from "./responses.ts";
-import type { Review } from "./sources.ts";
-import { circumstancesOf, record } from "./sources.ts";
+import { circumstancesOf, type Review, record } from "./sources.ts";
 
 const actions = new Map([
   ["PodExecOptions", "exec"],

@@ -1,6 +1,5 @@
 import { explainAdditions } from "../../../rules/admission/additions.ts";
-import type { Decision, Denial } from "../../../rules/admission/decide.ts";
-import { decide, expiryWarnings } from "../../../rules/admission/decide.ts";
+import { type Decision, type Denial, decide, expiryWarnings } from "../../../rules/admission/decide.ts";
 import { explainDenial } from "../../../rules/admission/explain.ts";
 import { isHarmlessUpdate } from "../../../rules/admission/harmless-update.ts";
 import { isOwnMirrorPod } from "../../../rules/admission/mirror.ts";
@@ -14,13 +13,11 @@ import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { generateAllowlistAnnotation } from "../../../schemas/markers.ts";
-import type { WorkloadKind } from "../../../schemas/workload.ts";
-import { podKind, workloadKinds } from "../../../schemas/workload.ts";
+import { podKind, type WorkloadKind, workloadKinds } from "../../../schemas/workload.ts";
 import { breakGlass } from "./break-glass.ts";
 import { allow, asWarnings, violation } from "./responses.ts";
 import { actionOf, judgeConnection } from "./review-connection.ts";
-import type { Review } from "./sources.ts";
-import { circumstancesOf, record } from "./sources.ts";
+import { circumstancesOf, type Review, record } from "./sources.ts";
 
 export function reviewWorkload(review: Review): AdmissionResponse | Promise<AdmissionResponse> {
   const { request, sources, profile } = review;

@@ -1,7 +1,6 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Rigour } from "../../../rules/admission/enforcement.ts";
-import type { Circumstances } from "../../../rules/admission/record.ts";
-import { auditAnnotationsOf } from "../../../rules/admission/record.ts";
+import { auditAnnotationsOf, type Circumstances } from "../../../rules/admission/record.ts";
 import type { Redact } from "../../../rules/admission/redaction.ts";
 import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";

@@ -2,8 +2,7 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind } from "../../../clients/kubernetes/resources.ts";
 import { readLiveWorkload, workloadKindOf } from "../../../rules/workload/read.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
-import type { Owner, WorkloadKind } from "../../../schemas/workload.ts";
-import { podKind } from "../../../schemas/workload.ts";
+import { type Owner, podKind, type WorkloadKind } from "../../../schemas/workload.ts";
 import type { ReviewSources } from "./sources.ts";
 
 const keepMs = 5000;

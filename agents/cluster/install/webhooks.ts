@@ -1,10 +1,7 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
-import type { Rigour } from "../../../rules/admission/enforcement.ts";
-import { namespaceOverrides } from "../../../rules/admission/enforcement.ts";
-import type { MatchCondition } from "../../../rules/admission/filter.ts";
-import { isMemberOf, workloadFilter } from "../../../rules/admission/filter.ts";
-import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
-import { agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { namespaceOverrides, type Rigour } from "../../../rules/admission/enforcement.ts";
+import { isMemberOf, type MatchCondition, workloadFilter } from "../../../rules/admission/filter.ts";
+import { type AdmissionSettings, agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
 import { profileNames } from "../../../schemas/profiles.ts";
 import { workloadKinds } from "../../../schemas/workload.ts";

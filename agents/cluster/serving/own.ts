@@ -1,18 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import type { LiveObject } from "../../../clients/kubernetes/resources.ts";
-import { resources } from "../../../clients/kubernetes/resources.ts";
-import type { KeyPairPem } from "../../../clients/tls/certificates.ts";
-import { selfSigned } from "../../../clients/tls/certificates.ts";
+import { type LiveObject, resources } from "../../../clients/kubernetes/resources.ts";
+import { type KeyPairPem, selfSigned } from "../../../clients/tls/certificates.ts";
 import { certificateToServe, isRenewalDue } from "../../../rules/admission/rotation.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
-import type { ServingCertificate } from "../../../schemas/cluster-state.ts";
-import { servingCertificates } from "../../../schemas/cluster-state.ts";
+import { type ServingCertificate, servingCertificates } from "../../../schemas/cluster-state.ts";
 import { managedByLabel } from "../../../schemas/markers.ts";
 import type { AgentContext } from "../context.ts";
-import type { Certificates } from "./certificates.ts";
-import { expiryOf } from "./certificates.ts";
+import { type Certificates, expiryOf } from "./certificates.ts";
 
 export const certificateSecret = "hallpass-serving";
 

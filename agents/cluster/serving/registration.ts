@@ -1,6 +1,5 @@
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import type { LiveObject } from "../../../clients/kubernetes/resources.ts";
-import { resources } from "../../../clients/kubernetes/resources.ts";
+import { type LiveObject, resources } from "../../../clients/kubernetes/resources.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
 import type { AgentContext } from "../context.ts";

@@ -1,8 +1,7 @@
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { DormantAllowlist } from "../../../rules/allowlist/dormant.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
-import type { Compiled } from "../../../rules/sync/content.ts";
-import { compileEntry, compileNamed } from "../../../rules/sync/content.ts";
+import { type Compiled, compileEntry, compileNamed } from "../../../rules/sync/content.ts";
 import type { Entry } from "../../../schemas/catalog.ts";
 
 const compiled = new WeakMap<Signed<Entry>, Compiled>();

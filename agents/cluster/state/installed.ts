@@ -1,8 +1,7 @@
 import type { Withdrawal } from "../../../rules/allowlist/compiled.ts";
 import { withTerms } from "../../../rules/allowlist/dormant.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import type { Withdrawals } from "../../../rules/revocation/withdrawals.ts";
-import { isImage, verifiedImagesIn, withdrawalsOf } from "../../../rules/revocation/withdrawals.ts";
+import { isImage, verifiedImagesIn, type Withdrawals, withdrawalsOf } from "../../../rules/revocation/withdrawals.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
 import { Bindings } from "../../../rules/sync/bindings.ts";
 import type { VerifiedImage } from "../../../schemas/catalog.ts";

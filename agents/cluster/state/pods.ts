@@ -1,8 +1,6 @@
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import type { LiveObject } from "../../../clients/kubernetes/resources.ts";
-import { resourceOfKind, unfinishedPods } from "../../../clients/kubernetes/resources.ts";
-import type { Rigour } from "../../../rules/admission/enforcement.ts";
-import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
+import { type LiveObject, resourceOfKind, unfinishedPods } from "../../../clients/kubernetes/resources.ts";
+import { type Rigour, rigourByNamespace } from "../../../rules/admission/enforcement.ts";
 import { isMirrorPod } from "../../../rules/admission/mirror.ts";
 import { collect } from "../../../rules/collect.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
@@ -11,8 +9,7 @@ import type { RunningPod } from "../../../rules/sync/usage.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { overlooking } from "../../../rules/workload/injected.ts";
 import { controllerOf, readLiveWorkload } from "../../../rules/workload/read.ts";
-import type { Workload } from "../../../rules/workload/workload.ts";
-import { fromContainers, namespaceOf } from "../../../rules/workload/workload.ts";
+import { fromContainers, namespaceOf, type Workload } from "../../../rules/workload/workload.ts";
 import { podKind } from "../../../schemas/workload.ts";
 import type { AgentContext } from "../context.ts";
 

@@ -5,8 +5,7 @@ import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { StoredFile } from "../../../rules/sync/plan.ts";
 import { type ClusterSettings, type Entry, type KeyList, records } from "../../../schemas/catalog.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
-import { revocationRecord } from "../../../schemas/revocation.ts";
+import { type Revocation, revocationRecord } from "../../../schemas/revocation.ts";
 import { Ratchet } from "./ratchet.ts";
 import { holdsRevocation, type StateSecret, secretNames } from "./secrets.ts";
 

@@ -13,8 +13,7 @@ import {
   type Selector,
 } from "../../../schemas/catalog.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
-import { revocationRecord } from "../../../schemas/revocation.ts";
+import { type Revocation, revocationRecord } from "../../../schemas/revocation.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
 
 /** The newest verified record under each key. What does not verify, or goes backwards, is counted and ignored. */

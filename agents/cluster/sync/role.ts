@@ -22,8 +22,7 @@ import { reflectSecrets, type StateSecret, secretNames } from "../state/secrets.
 import { type StoredCatalog, StoredCatalogReader } from "../state/stored-catalog.ts";
 import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts";
 import { CatalogFollower } from "./follower.ts";
-import type { SyncState } from "./gauges.ts";
-import { addSyncGauges } from "./gauges.ts";
+import { addSyncGauges, type SyncState } from "./gauges.ts";
 import { Replicas } from "./replicas.ts";
 import { Statuses } from "./statuses.ts";
 import { secretWrites, storeTrust } from "./store.ts";

@@ -1,12 +1,10 @@
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { digestsOf, isImage } from "../../../rules/revocation/withdrawals.ts";
-import type { RunningPod } from "../../../rules/sync/usage.ts";
-import { admittedBy, dependentWorkloads, fitting, neededAmong } from "../../../rules/sync/usage.ts";
+import { admittedBy, dependentWorkloads, fitting, neededAmong, type RunningPod } from "../../../rules/sync/usage.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { namespaceOf } from "../../../rules/workload/workload.ts";
-import type { Obeyed } from "../../../schemas/reports.ts";
-import { mostPodsListed } from "../../../schemas/reports.ts";
+import { mostPodsListed, type Obeyed } from "../../../schemas/reports.ts";
 import type { Revocation } from "../../../schemas/revocation.ts";
 import { imagesIn, installedFrom } from "../state/installed.ts";
 import type { Pods } from "../state/pods.ts";

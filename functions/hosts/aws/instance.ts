@@ -1,5 +1,4 @@
-import type { Log } from "../../../clients/logs/log.ts";
-import { flushLogs } from "../../../clients/logs/log.ts";
+import { flushLogs, type Log } from "../../../clients/logs/log.ts";
 import { Connection } from "../../../clients/nats/connection.ts";
 import { ensureStreams } from "../../../clients/nats/streams.ts";
 import { messageOf } from "../../../schemas/errors.ts";
@@ -7,9 +6,9 @@ import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
 import type { Clients, Use } from "../../function.ts";
 import { publishKeyList } from "../../reconcile/settings.ts";
 import { createClients } from "../clients.ts";
-import { readPipelineKeys, readTrust } from "../setup.ts";
-import type { Deployment } from "./deployment.ts";
-import { Unpacker } from "./deployment.ts";
+import { readPipelineKeys } from "../keys.ts";
+import { readTrust } from "../setup.ts";
+import { type Deployment, Unpacker } from "./deployment.ts";
 
 const secretsLastMs = 60_000;
 /** Through an outage of Secrets Manager. */

@@ -1,8 +1,6 @@
 import { functions } from "../../table.ts";
-import type { Deployment } from "./deployment.ts";
-import { readDeployment } from "./deployment.ts";
-import type { Handler } from "./lambda.ts";
-import { functionHandler, pushHandler } from "./lambda.ts";
+import { type Deployment, readDeployment } from "./deployment.ts";
+import { functionHandler, type Handler, pushHandler } from "./lambda.ts";
 
 const deployment = readDeployment(import.meta.dirname);
 

@@ -1,7 +1,6 @@
 import pMap from "p-map";
 import { createLog } from "../../../clients/logs/log.ts";
-import type { DispatchedBatch } from "../../../schemas/aws.ts";
-import { lambdaEvent, urlEvent } from "../../../schemas/aws.ts";
+import { type DispatchedBatch, lambdaEvent, urlEvent } from "../../../schemas/aws.ts";
 import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
 import type { GcsPushSettings } from "../../../schemas/pipeline-config.ts";
 import { stateRecords } from "../../../schemas/state.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
-import { silentLog } from "../../../clients/logs/log.ts";
+import { silentLog } from "../../../clients/logs/silent.ts";
 import { readDocuments } from "../../../rules/documents/read.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { compileEntry } from "../../../rules/sync/content.ts";

@@ -9,7 +9,7 @@ import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
 import { Probes } from "../../../agents/cluster/probes.ts";
 import { DecisionReporter } from "../../../agents/cluster/reports/decisions.ts";
-import { silentLog } from "../../../clients/logs/log.ts";
+import { silentLog } from "../../../clients/logs/silent.ts";
 import { Metrics } from "../../../clients/metrics/metrics.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";

@@ -3,7 +3,7 @@ import { installedFrom } from "../../../agents/cluster/state/installed.ts";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
-import { silentLog } from "../../../clients/logs/log.ts";
+import { silentLog } from "../../../clients/logs/silent.ts";
 import { decide } from "../../../rules/admission/decide.ts";
 import { records } from "../../../schemas/catalog.ts";
 import { revocationRecord } from "../../../schemas/revocation.ts";
