@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { backoffMs } from "./pause.ts";
+import { delayAfter } from "./pause.ts";
 
 /** Runs a task whenever asked, one run at a time. Requests during a run become one more run, and a failure is retried. */
 export class Rerunner {
@@ -43,7 +43,7 @@ export class Rerunner {
         this.#failures = 0;
       } catch (error) {
         if (!this.#signal.aborted) this.#onError(error);
-        this.requestIn(backoffMs(this.#failures++));
+        this.requestIn(delayAfter(error, this.#failures++));
       }
     } while (this.#isWanted);
     this.#running = undefined;

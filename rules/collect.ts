@@ -7,3 +7,24 @@ export function collect<T, R>(items: readonly T[] | undefined, resultFor: (item:
   }
   return results;
 }
+
+/** Cuts items, in order, into lists that each stay within `room`. An item that is larger gets a list to itself. */
+export function inBatches<T>(items: Iterable<T>, sizeOf: (item: T) => number, room: number): T[][] {
+  const batches: T[][] = [];
+  let used = Number.POSITIVE_INFINITY;
+  for (const item of items) {
+    const size = sizeOf(item);
+    if (used + size > room) {
+      batches.push([]);
+      used = 0;
+    }
+    batches.at(-1)?.push(item);
+    used += size;
+  }
+  return batches;
+}
+
+/** As an item of a JSON list. */
+export function jsonBytes(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value)) + 1;
+}

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { namesOrPatterns } from "./fleet-config.ts";
 import { dnsLabel } from "./names.ts";
 import { injectorNames, modes, profileNames } from "./profiles.ts";
 import { duration, filePath, natsSettings, port } from "./settings.ts";
@@ -29,32 +30,54 @@ export type Injections = z.infer<typeof injections>;
 
 const listener = { host: z.string().optional().describe("The address to listen on. Without it, all of them.") };
 
-const admission = z
-  .strictObject({
-    ...listener,
-    port: port.default(8443),
-    service: z
-      .strictObject({ name: dnsLabel.default("hallpass"), port: port.default(443) })
-      .prefault({})
-      .describe("The Service by which the API server reaches it."),
-    url: z
-      .url({ protocol: /^https$/, error: "Give an https URL." })
-      .optional()
-      .describe("An address to use in place of the Service."),
-    certificate: filePath.optional().describe("With key. Without them, it makes its own."),
-    key: filePath.optional(),
-    ca: filePath.optional().describe("The authority of certificate, for the API server to trust."),
-    certificateLifetime: duration.refine((ms) => ms >= 10_000, "Give at least 10s.").prefault("365d"),
-    drain: duration
-      .refine((ms) => ms <= 600_000, "Give at most 10m.")
-      .prefault("5s")
-      .describe("How long it goes on answering once it is told to stop."),
-    replica: z.string().optional().describe("This replica's name. Without it, the host name."),
-  })
-  .refine(
-    ({ certificate, key, ca }) => (certificate && key) ?? !(certificate ?? key ?? ca),
-    "Give both certificate and key, or neither and no ca.",
-  );
+/** A server that `caller` reaches over TLS. */
+function tlsServer(caller: string, defaultPort: number, service: string) {
+  return z
+    .strictObject({
+      ...listener,
+      port: port.default(defaultPort),
+      service: z
+        .strictObject({ name: dnsLabel.default(service), port: port.default(443) })
+        .prefault({})
+        .describe(`The Service by which ${caller} reaches it.`),
+      url: z
+        .url({ protocol: /^https$/, error: "Give an https URL." })
+        .optional()
+        .describe("An address to use in place of the Service."),
+      certificate: filePath.optional().describe("With key. Without them, it makes its own."),
+      key: filePath.optional(),
+      ca: filePath.optional().describe(`The authority of certificate, for ${caller} to trust.`),
+      certificateLifetime: duration.refine((ms) => ms >= 10_000, "Give at least 10s.").prefault("365d"),
+    })
+    .refine(
+      ({ certificate, key, ca }) => (certificate && key) ?? !(certificate ?? key ?? ca),
+      "Give both certificate and key, or neither and no ca.",
+    );
+}
+
+export type TlsServerSettings = z.infer<ReturnType<typeof tlsServer>>;
+
+const admission = tlsServer("the API server", 8443, "hallpass").safeExtend({
+  drain: duration
+    .refine((ms) => ms <= 600_000, "Give at most 10m.")
+    .prefault("5s")
+    .describe("How long it goes on answering once it is told to stop."),
+  replica: z.string().optional().describe("This replica's name. Without it, the host name."),
+});
+
+export const scopeSettings = z.strictObject({
+  namespaces: namesOrPatterns(dnsLabel).optional().describe("Only these. Without it, all."),
+  excludeNamespaces: namesOrPatterns(dnsLabel).default([]),
+  pods: z.enum(["all", "privileged"]).default("all").describe("With privileged, only those that need an allowlist."),
+  optOut: z.enum(["all", "ordinary", "none"]).default("all").describe("Which pods may opt out."),
+});
+
+export type ScopeSettings = z.infer<typeof scopeSettings>;
+
+const gateway = tlsServer("a node agent", 8444, "hallpass-gateway").safeExtend({
+  nodeServiceAccount: dnsLabel.default("hallpass-node-agent").describe("The only account whose tokens are a node's."),
+  scope: scopeSettings.prefault({}).describe("The pods that nodes may observe."),
+});
 
 /** Nearly everyone, every controller or every node is in one of these. */
 const crowd = /^system:(authenticated|unauthenticated|nodes|serviceaccounts(:kube-system)?)$/;
@@ -98,6 +121,7 @@ export const clusterAgentConfig = z
     kubernetes: kubernetesSettings.prefault({}),
     enforcement: enforcement.prefault({}),
     admission: admission.optional(),
+    gateway: gateway.optional(),
     metrics: z
       .strictObject({ ...listener, port: port.default(9090) })
       .optional()
@@ -111,9 +135,14 @@ export const clusterAgentConfig = z
   .refine(({ nats, sync, reportKey }) => nats ?? !(sync ?? reportKey), {
     path: ["nats"],
     error: "Add it: sync and reports need NATS.",
+  })
+  .refine(({ gateway, reportKey }) => reportKey ?? !gateway, {
+    path: ["reportKey"],
+    error: "Add it: the gateway signs its nodes' reports.",
   });
 export type ClusterAgentConfig = z.infer<typeof clusterAgentConfig>;
 export type AdmissionSettings = NonNullable<ClusterAgentConfig["admission"]>;
+export type GatewaySettings = NonNullable<ClusterAgentConfig["gateway"]>;
 export type SyncSettings = NonNullable<ClusterAgentConfig["sync"]>;
 
 /** The name under which the API server knows the agent. */

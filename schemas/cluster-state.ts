@@ -57,5 +57,12 @@ export const servingCertificates = z.object({
 });
 export type ServingCertificate = z.infer<typeof servingCertificates>["certificates"][number];
 
-/** The Leases by which replicas choose who syncs, and who registers the webhooks. */
-export const leaderLeases = { sync: "hallpass-sync", webhooks: "hallpass-webhooks" } as const;
+/** The Leases by which replicas choose who syncs, who registers the webhooks, and who renews the gateway's certificate. */
+export const leaderLeases = {
+  sync: "hallpass-sync",
+  webhooks: "hallpass-webhooks",
+  gateway: "hallpass-gateway",
+} as const;
+
+/** The Secret of the gateway's own certificates, and the ConfigMap from which nodes get them, as `ca.crt`. */
+export const gatewayObjects = { secret: "hallpass-gateway-serving", bundle: "hallpass-gateway-ca" } as const;

@@ -10,7 +10,7 @@ export function splitPaths(text: string): string[] {
 /** A list, or one string of paths separated by commas. The empty string approves nothing. */
 const paths = z.union([z.array(z.string()), z.string().transform(splitPaths)], "Give a list of paths.");
 
-function namesOrPatterns(name: z.ZodString) {
+export function namesOrPatterns(name: z.ZodString) {
   const isValid = (text: string) => /^\^.*\$$/s.test(text) || name.safeParse(text).success;
   return z.array(z.string().refine(isValid, "Give a name, or a pattern such as ^team-.*$."));
 }

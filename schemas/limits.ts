@@ -36,6 +36,7 @@ export const limits = {
   reportBytes: 256 * KiB,
   /** Of the pod that a denial's event describes. */
   shapeBytes: 64 * KiB,
+  nodeRequestBytes: 4 * MiB,
   admissionReviewBytes: 7 * MiB,
 } as const;
 

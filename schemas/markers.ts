@@ -33,3 +33,8 @@ export const generateAllowlistAnnotation = "cloud.google.com/generate-allowlist"
 
 /** On the API server's copy of a static pod. Anyone can write it, so alone it proves nothing. */
 export const mirrorAnnotation = "kubernetes.io/config.mirror";
+
+/** On a pod or a namespace: `"false"` keeps it out of every node's scope. */
+export const observeAnnotation = "hallpass.io/observe";
+/** On the API server's copy of a static pod: the UID that the static pod has on its node. */
+export const staticHashAnnotation = "kubernetes.io/config.hash";

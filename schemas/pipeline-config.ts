@@ -3,7 +3,7 @@ import { awsConfig } from "./aws.ts";
 import type { SourceLocation } from "./catalog.ts";
 import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-config.ts";
 import { filePath, httpUrl, interval, natsSettings, port } from "./settings.ts";
-import { archiveConfig, exportConfig, locationOf, registryConfig, sourceConfig } from "./source-config.ts";
+import { exportConfig, locationOf, placeConfig, registryConfig, sourceConfig } from "./source-config.ts";
 
 const gcsPush = z.strictObject({
   host: z.string().optional().describe("The address to listen on. Without it, all of them."),
@@ -32,7 +32,8 @@ const fields = z.strictObject({
   dockerConfig: filePath.optional().describe("A Docker config.json with the registries' credentials."),
   gcsPush: gcsPush.optional().describe("Where the worker takes Pub/Sub's pushes of GCS notifications."),
   exports: z.array(exportConfig).default([]),
-  archive: archiveConfig.prefault({ folder: "archive" }).describe("Where revocations and the audit trail are kept."),
+  advisories: placeConfig.optional().describe("OSV files, for hallpass inventory."),
+  archive: placeConfig.prefault({ folder: "archive" }).describe("Where revocations and the audit trail are kept."),
   ...levelFields,
   groups: z.array(groupConfig).default([]),
   clusters: z.array(clusterConfig).default([]),

@@ -5,7 +5,7 @@ import { podTemplate } from "./workload.ts";
 
 // What a cluster tells the pipeline. Each report is signed with the cluster's own key, and may arrive in any order.
 
-export const reportKinds = ["status", "decisions"] as const;
+export const reportKinds = ["status", "decisions", "inventory"] as const;
 export type ReportKind = (typeof reportKinds)[number];
 
 /** A cluster reports at least this often, and is silent once it has missed three. */
@@ -54,6 +54,8 @@ export const statusReport = z
     follows: z.array(selector),
     files: z.array(fileState),
     revocations: z.array(obeyed).default([]),
+    /** The first few pods that need an allowlist, and have opted out of being observed. */
+    unobserved: z.object({ count: z.int(), pods: z.array(z.string()) }).optional(),
     /** The pipeline keys that signed what it has stored. */
     signers: z.array(z.string()),
     /** Why it can install nothing. */

@@ -37,7 +37,7 @@ const isOnePlace = z.superRefine<Place>(({ url, folder, credentials }, context) 
   });
 });
 
-export const archiveConfig = place.check(isOnePlace);
+export const placeConfig = place.check(isOnePlace);
 
 export const sourceConfig = z
   .strictObject({

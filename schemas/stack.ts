@@ -9,6 +9,9 @@ export interface StackFile {
   admissionCa: string | null;
   /** The cluster agent's. */
   metricsUrl: string | null;
+  /** With `--node`: the gateway, and the file of its certificate. */
+  gatewayUrl: string | null;
+  gatewayCa: string | null;
   natsUrl: string;
   /** The file of the pipeline's NKey. */
   natsCredentials: string;

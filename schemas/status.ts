@@ -53,6 +53,9 @@ const clusterSummary = z.object({
   heardAt: time.nullable(),
   installed: z.int(),
   behind: z.int().describe("Files that it should have, and has not in their newest version."),
+  notObserved: z
+    .object({ count: z.int(), pods: z.array(z.string()) })
+    .describe("Pods that need an allowlist, and have opted out."),
   problem: z.string().nullable(),
 });
 

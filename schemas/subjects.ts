@@ -67,6 +67,9 @@ export const stateKeys = {
   cluster: (name: string, shard: number | "*") => `clusters.${name}.${shard}`,
   exported: (name: string, file: FileRef) => `exports.${name}.${catalogKeys.file(file)}`,
   delayed: (file: FileRef) => `delays.${catalogKeys.file(file)}`,
+  node: (cluster: string, node: string, part: number) => `nodes.${cluster}.${encodeToken(node)}.${part}`,
+  nodes: (cluster: string) => `nodes.${cluster}.>`,
+  build: (id: string) => `builds.${id}`,
   workerSettings: "workers",
   archive: "archive",
   /** The catalog has had the archive's revocations. */

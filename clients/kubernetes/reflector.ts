@@ -14,7 +14,8 @@ export interface ReflectorOptions<T> extends Scope {
   log: Log;
   /** What to keep of each object. */
   read(object: LiveObject): T;
-  onChange(): void;
+  /** Without a key, anything may have changed. */
+  onChange(key?: string): void;
 }
 
 /** An up-to-date copy of some objects, by name, or across namespaces by `NAMESPACE/NAME`. A write made through it shows at once, before the watch reports it. */
@@ -110,7 +111,7 @@ export class Reflector<T> {
       else if (isAtLeast(this.#version, this.#items.get(this.#keyOf(object))?.version ?? "0")) {
         this.#items.delete(this.#keyOf(object));
       }
-      onChange();
+      onChange(this.#keyOf(object));
     }
   }
 

@@ -10,7 +10,8 @@ import { unique } from "../text/order.ts";
 import type { FleetRecords } from "./records.ts";
 
 /** What is known of one cluster, from its reports and its settings. */
-export interface ClusterView extends Pick<ClusterSummary, "name" | "group" | "state" | "heardAt" | "problem"> {
+export interface ClusterView
+  extends Pick<ClusterSummary, "name" | "group" | "state" | "heardAt" | "notObserved" | "problem"> {
   /** By file id. */
   files: Map<string, FileState>;
   /** By target. */
@@ -38,6 +39,7 @@ export function clusterViews({ config, statuses, since, now }: FleetRecords): Cl
       group: cluster.group ?? null,
       state: shards.length === 0 ? "never reported" : now - heardAt > silentAfterMs ? "silent" : "reporting",
       heardAt: shards.length === 0 ? null : new Date(heardAt).toISOString(),
+      notObserved: reports[0]?.unobserved ?? { count: 0, pods: [] },
       problem: reports[0]?.problem ?? null,
       files: new Map(reports.flatMap(({ files }) => files).map((file) => [fileId(file), file])),
       revocations: new Map(reports.flatMap(({ revocations }) => revocations).map((it) => [it.target, it])),

@@ -141,9 +141,9 @@ export class FleetView {
 
   #summaries(files: FileSummary[]): ClusterSummary[] {
     const summaries = new Map(
-      this.clusters.map(({ name, group, state, heardAt, problem }) => [
+      this.clusters.map(({ name, group, state, heardAt, notObserved, problem }) => [
         name,
-        { name, group, state, heardAt, installed: 0, behind: 0, problem },
+        { name, group, state, heardAt, installed: 0, behind: 0, notObserved, problem },
       ]),
     );
     for (const { cluster, state } of files.flatMap(({ clusters }) => clusters)) {

@@ -7,7 +7,7 @@ import { fileId } from "./paths.ts";
 import type { PlannedFile, SyncPlan } from "./plan.ts";
 
 /** What a cluster has and wants, as it reports it. */
-export type Holdings = Pick<StatusReport, "follows" | "files" | "revocations" | "signers" | "problem">;
+export type Holdings = Pick<StatusReport, "follows" | "files" | "revocations" | "unobserved" | "signers" | "problem">;
 
 /** `keyIds` are those that signed the cluster's other records. */
 export function holdingsOf(

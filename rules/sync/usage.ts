@@ -43,12 +43,17 @@ export function neededAmong(
   );
 }
 
-/** How many workloads have each allowlist. One that nothing admits now counts for what last did. */
+/** Those that admit it now, or else last did. */
+export function allowlistsOfPod(pod: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  const current = admittedBy(pod, allowlists, now);
+  return current.length > 0 ? current : admittedBy(pod, allowlists, timeless);
+}
+
+/** How many workloads have each allowlist. */
 export function dependentWorkloads(pods: RunningPod[], allowlists: AllowlistIndex, now: number): Map<string, number> {
   const families = new Map<string, Set<string>>();
   for (const pod of pods) {
-    const current = admittedBy(pod, allowlists, now);
-    for (const name of current.length > 0 ? current : admittedBy(pod, allowlists, timeless)) {
+    for (const name of allowlistsOfPod(pod, allowlists, now)) {
       families.set(name, (families.get(name) ?? new Set<string>()).add(pod.family));
     }
   }

@@ -1,0 +1,41 @@
+import { inflateSync } from "node:zlib";
+import * as z from "zod";
+import type { Build } from "../../schemas/build.ts";
+import { formatBytes, MiB } from "../../schemas/limits.ts";
+import { damaged } from "./bytes.ts";
+import type { Elf, Extent } from "./elf.ts";
+
+/** cargo-auditable's. */
+export const rustSection = ".dep-v0";
+
+const mostInflatedBytes = 8 * MiB;
+const mostSectionBytes = 1 * MiB;
+
+const crate = z.object({
+  name: z.string().regex(/^[\w-]{1,200}$/),
+  version: z.string().regex(/^[\w.+-]{1,200}$/),
+  kind: z.string().optional(),
+  root: z.boolean().optional(),
+});
+
+export async function readRust(elf: Elf, section: Extent): Promise<Build> {
+  const crates = cratesIn(await elf.read(section, mostSectionBytes));
+  const moduleOf = ({ name, version }: z.infer<typeof crate>) => ({ path: name, version });
+  const root = crates.find((it) => it.root);
+  // What only built the program is not in it.
+  const dependencies = crates.filter((it) => it !== root && it.kind !== "build").map(moduleOf);
+  return { kind: "rust", ...(root && { module: moduleOf(root) }), dependencies, settings: {} };
+}
+
+/** It stops at the first faulty crate, since a list of a million faults would take far more memory than the file. */
+function cratesIn(compressed: Buffer): z.infer<typeof crate>[] {
+  try {
+    const json: unknown = JSON.parse(inflateSync(compressed, { maxOutputLength: mostInflatedBytes }).toString());
+    return z
+      .object({ packages: z.array(z.unknown()) })
+      .parse(json)
+      .packages.map((it) => crate.parse(it));
+  } catch (cause) {
+    throw damaged(`${rustSection} is not a list of crates of at most ${formatBytes(mostInflatedBytes)}`, cause);
+  }
+}

@@ -1,0 +1,21 @@
+import semver from "semver";
+import type { Build, BuildModule } from "../../schemas/build.ts";
+
+/** Go's standard library, as OSV names it. */
+export const stdlib = "stdlib";
+
+/** A version that can be put in order. It also reads `0.23` and `go1.21rc2 X:boringcrypto`, and nothing from `(devel)`. */
+export function orderable(text: string | null): string | undefined {
+  const [, major, minor = 0, patch = 0, stage, count] =
+    /^(?:go|v)?(\d+)(?:\.(\d+))?(?:\.(\d+))?(?:(beta|rc)(\d+))?(?:[ -]X:.*| .*)?$/.exec(text ?? "") ?? [];
+  return semver.valid(major ? `${major}.${minor}.${patch}${stage ? `-${stage}.${count}` : ""}` : text) ?? undefined;
+}
+
+export function compareVersions(a: string, b: string): number {
+  return semver.compare(a, b);
+}
+
+/** All that a build is made of, with the standard library first. */
+export function modulesOf({ goVersion, module, dependencies }: Build): BuildModule[] {
+  return [...(goVersion ? [{ path: stdlib, version: goVersion }] : []), ...(module ? [module] : []), ...dependencies];
+}

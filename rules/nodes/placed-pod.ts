@@ -1,0 +1,67 @@
+import * as z from "zod";
+import { staticHashAnnotation } from "../../schemas/markers.ts";
+import type { Owner } from "../../schemas/workload.ts";
+import { isMirrorPod } from "../admission/mirror.ts";
+import { valueAt } from "../documents/values.ts";
+import { printable } from "../text/printable.ts";
+import { controllerOf } from "../workload/read.ts";
+import { fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
+import { optsOut } from "./scope.ts";
+
+/** What the gateway knows of a pod that has a node. */
+export interface PlacedPod {
+  node: string;
+  /** As its cgroup spells it. */
+  uid: string;
+  /** Its `uid` is then only a claim, since anyone can write the annotation that gives it. */
+  isStatic: boolean;
+  namespace: string;
+  name: string;
+  hasOptedOut: boolean;
+  owner: Owner | undefined;
+  containers: { id: string; name: string; image: string; imageDigest: string | undefined }[];
+}
+
+const statuses = z
+  .array(z.object({ name: z.string(), containerID: z.string().default(""), imageID: z.string().default("") }))
+  .catch([]);
+
+/** Each container that the pod's node has reported on. */
+export function containerStatusesOf(object: unknown): z.infer<typeof statuses> {
+  const lists = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
+  return lists.flatMap((list) => statuses.parse(valueAt(object, ["status", list]) ?? []));
+}
+
+export function digestIn(image: string): string | undefined {
+  return /sha256:[0-9a-f]{64}$/.exec(image)?.[0];
+}
+
+export function placedPodOf(pod: Workload, object: unknown): PlacedPod | undefined {
+  const [node, isStatic] = [valueAt(object, ["spec", "nodeName"]), isMirrorPod(pod)];
+  // No other pod's UID looks like a hash, so none can be claimed this way.
+  const uid = isStatic
+    ? /^[0-9a-f]{32}$/.exec(pod.annotations[staticHashAnnotation] ?? "")?.[0]
+    : valueAt(object, ["metadata", "uid"]);
+  if (typeof node !== "string" || typeof uid !== "string") return undefined;
+  const images = new Map(fromContainers(pod.spec, ({ name, image }) => [[name, image] as const]));
+  const containers = containerStatusesOf(object).map(({ name, containerID, imageID }) => {
+    const image = images.get(name) ?? "";
+    return {
+      id: containerID.slice(-64),
+      name: printable(name, 63),
+      image: printable(image, 600),
+      imageDigest: digestIn(imageID) ?? digestIn(image),
+    };
+  });
+  const owner = isStatic ? undefined : controllerOf(object);
+  return {
+    node,
+    uid,
+    isStatic,
+    namespace: namespaceOf(pod),
+    name: pod.name,
+    hasOptedOut: optsOut(pod.annotations),
+    owner,
+    containers,
+  };
+}
