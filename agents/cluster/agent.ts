@@ -7,43 +7,56 @@ import type { Connection } from "../../clients/nats/connection.ts";
 import { aborted, pause } from "../../clients/pause.ts";
 import { rootKeyring, signerFrom } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import type { AgentRole } from "../../schemas/agent-roles.ts";
 import { runAdmission } from "./admission/role.ts";
+import { runGateway } from "./gateway/role.ts";
 import { Probes } from "./probes.ts";
 import { createSender } from "./reports/sender.ts";
+import { InstalledWatch } from "./state/installed-watch.ts";
 import { Pods } from "./state/pods.ts";
 import { connectAs } from "./sync/follower.ts";
 import { runSync } from "./sync/role.ts";
 
 const farewellMs = 2000;
 
-/** Runs each role that has a section in the configuration, until the signal aborts or one of them cannot go on. */
-export async function runClusterAgent(config: ClusterAgentConfig, log: Log, stop: AbortSignal): Promise<void> {
+/** Runs some of the roles that have a section in the configuration, until the signal aborts or one of them cannot go on. */
+export async function runClusterAgent(
+  config: ClusterAgentConfig,
+  roles: readonly AgentRole[],
+  log: Log,
+  stop: AbortSignal,
+): Promise<void> {
+  const settingsOf = <Role extends AgentRole>(role: Role) => (roles.includes(role) ? config[role] : undefined);
+  const [admission, sync, gateway] = [settingsOf("admission"), settingsOf("sync"), settingsOf("gateway")];
   const root = rootKeyring(await readFile(config.rootKey, "utf8"), config.rootKey);
   const signer = config.reportKey && signerFrom(await readFile(config.reportKey, "utf8"), config.reportKey);
   const api = new KubeApi(config.kubernetes);
   const probes = new Probes(new Metrics().withProcess());
   probes.readyOnlyIf(() => !stop.aborted);
-  const ending = endingAfter(stop, config.admission?.drain ?? 0);
+  const ending = endingAfter(stop, admission?.drain ?? 0);
   const { signal } = ending;
   // An API server that has gone silent must not hold up the end.
   signal.addEventListener("abort", () => setTimeout(() => api.close(), farewellMs).unref());
 
-  const nats = config.nats && (config.sync ?? signer) ? connectAs(config.cluster, config.nats, log, signal) : undefined;
+  const nats = config.nats && (sync ?? signer) ? connectAs(config.cluster, config.nats, log, signal) : undefined;
   const send = nats && signer ? createSender(nats, signer) : undefined;
-  const pods = new Pods({ config, api, log, signal });
-  const context = { config, root, api, pods, nats, send, log, probes, stopping: stop, signal };
-  const roles = [
+  const pods = new Pods({ config, api, log, signal }, gateway !== undefined);
+  const installed = new InstalledWatch({ config, root, api, log, signal });
+  const context = { config, root, api, pods, installed, nats, send, log, probes, stopping: stop, signal };
+  const parts = [
     pods.run(),
-    config.admission && runAdmission(config.admission, context),
-    config.sync && runSync(config.sync, context),
+    (admission ?? gateway) && installed.run(),
+    admission && runAdmission(admission, context),
+    sync && runSync(sync, context),
+    gateway && runGateway(gateway, context),
     config.metrics && probes.serve(config.metrics).then((close) => aborted(signal).then(close)),
     nats && watchNats(nats, probes.metrics),
   ];
   try {
-    await Promise.all(roles);
+    await Promise.all(parts);
   } finally {
     ending.abort();
-    await Promise.allSettled(roles);
+    await Promise.allSettled(parts);
     api.close();
     await nats?.then(
       (connection) => connection.close(),

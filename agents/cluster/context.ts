@@ -5,14 +5,17 @@ import type { Keyring } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import type { Probes } from "./probes.ts";
 import type { Sender } from "./reports/sender.ts";
+import type { InstalledWatch } from "./state/installed-watch.ts";
 import type { Pods } from "./state/pods.ts";
 
-/** What every role starts from. Roles share nothing else, and meet only in the API server. */
+/** What every role starts from. Roles share nothing else, and otherwise meet only in the API server. */
 export interface AgentContext {
   config: ClusterAgentConfig;
   root: Keyring;
   api: KubeApi;
   pods: Pods;
+  /** It runs only beside admission or the gateway. */
+  installed: InstalledWatch;
   /** It resolves when NATS first answers, which nothing but sync waits for. */
   nats: Promise<Connection> | undefined;
   /** Absent if the cluster sends no reports. */

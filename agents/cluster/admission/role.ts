@@ -1,12 +1,15 @@
 import { hostname } from "node:os";
 import { listen } from "../../../clients/http-server.ts";
 import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
+import { leaderLeases } from "../../../schemas/cluster-state.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
+import { certificateSecret } from "../serving/own.ts";
+import { Registration } from "../serving/registration.ts";
 import { Serving } from "../serving/serving.ts";
 import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts";
 import { explainAbsence } from "./absence.ts";
-import { Loader } from "./loader.ts";
+import { Heartbeat } from "./heartbeat.ts";
 import { createRecorder } from "./recorder.ts";
 import { createReviewer } from "./review.ts";
 import { createAdmissionServer } from "./server.ts";
@@ -17,13 +20,14 @@ const lastWordMs = 2000;
 
 /** Answers the API server's reviews from the verified Secrets, until the signal aborts. */
 export async function runAdmission(settings: AdmissionSettings, context: AgentContext): Promise<void> {
-  const { config, api, pods, log, probes, stopping, signal } = context;
-  const loader = new Loader(settings.replica ?? hostname(), context);
+  const { config, api, pods, installed: watch, log, probes, stopping, signal } = context;
+  const heartbeat = new Heartbeat(settings.replica ?? hostname(), context);
+  watch.on("load", ({ rejected }, version) => heartbeat.report(version, rejected));
   const synchronizers = reflectSynchronizers(context, () => undefined);
   const recorder = createRecorder(context);
   const installed = () => {
-    if (!loader.installed) throw new HallpassError("unavailable", "the allowlists are not loaded yet");
-    return loader.installed;
+    if (!watch.current) throw new HallpassError("unavailable", "the allowlists are not loaded yet");
+    return watch.current;
   };
 
   const review = createReviewer(config, {
@@ -38,20 +42,39 @@ export async function runAdmission(settings: AdmissionSettings, context: AgentCo
   const server = createAdmissionServer({
     review,
     probes,
-    isLoaded: () => loader.installed !== undefined,
+    isLoaded: () => watch.current !== undefined,
     isDraining: () => stopping.aborted,
   });
-  const serving = new Serving(server, settings, context);
-  probes.readyOnlyIf(() => loader.isReady && serving.isSecured);
+  const publisher = (onChange: () => void) => new Registration(settings, context, onChange);
+  const serving = new Serving(
+    server,
+    { settings, secret: certificateSecret, lease: leaderLeases.webhooks, publisher },
+    context,
+  );
+  // The Lease is first written by the first load. After that, trouble with Leases alone must not take every replica out of
+  // service, but one that has lost its watch as well may be missing a removal.
+  probes.readyOnlyIf(() => serving.isSecured && (heartbeat.isHeld || (heartbeat.wasEverHeld && watch.isFollowing)));
+  const { metrics } = probes;
+  metrics.gauge("admission_allowlists", "Allowlists in force.", () => watch.current?.allowlists.size ?? 0);
+  metrics.gauge(
+    "admission_rejected_entries",
+    "Stored entries that are not obeyed.",
+    () => watch.current?.rejected.length ?? 0,
+  );
+  metrics.gauge(
+    "admission_certificate_expiry_timestamp_seconds",
+    "When the certificate in use expires.",
+    () => serving.expiresAt / 1000,
+  );
 
   await listen(server, settings, "admission");
   log.info({ port: settings.port }, "admission has started");
   try {
-    await Promise.all([loader.run(), synchronizers.run(signal), serving.run()]);
+    await Promise.all([synchronizers.run(signal), serving.run()]);
   } finally {
     const cutOff = setTimeout(() => server.closeAllConnections(), lastWordMs);
     await new Promise((resolve) => server.close(resolve));
     clearTimeout(cutOff);
   }
-  await Promise.all([loader.heartbeat.release(), recorder.close()]);
+  await Promise.all([heartbeat.release(), recorder.close()]);
 }

@@ -1,22 +1,16 @@
 import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
 import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { gatewayObjects, leaderLeases } from "../../../schemas/cluster-state.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
 import { workloadKinds } from "../../../schemas/workload.ts";
 import { webhookConfigurationName } from "./webhooks.ts";
 
+type Account = Pick<ClusterAgentConfig, "namespace" | "serviceAccount">;
+
 const read = ["get", "list", "watch"];
 
 /** The agent's account, with all that it may do: its two resources, its webhooks, and its own namespace's Secrets and Leases. */
-export function agentAccess({
-  namespace,
-  serviceAccount,
-}: Pick<ClusterAgentConfig, "namespace" | "serviceAccount">): [Resource, Draft][] {
-  const metadata = { name: serviceAccount, labels: { [managedByLabel]: "hallpass" } };
-  const binding = (kind: string) => ({
-    metadata,
-    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind, name: serviceAccount },
-    subjects: [{ kind: "ServiceAccount", namespace, name: serviceAccount }],
-  });
+export function agentAccess(account: Account): [Resource, Draft][] {
   const clusterRules = [
     { apiGroups: [gkeGroup], resources: ["workloadallowlists"], verbs: [...read, "create", "update", "delete"] },
     { apiGroups: [gkeGroup], resources: ["allowlistsynchronizers"], verbs: read },
@@ -27,6 +21,8 @@ export function agentAccess({
       resourceNames: [webhookConfigurationName],
       verbs: [...read, "update"],
     },
+    // For the pods that have opted out of being observed.
+    { apiGroups: [""], resources: ["namespaces"], verbs: read },
     // A connection's review needs the pod, and a pod's denial is explained by its controller's template.
     ...workloadKinds.map(({ group, resource }) => ({
       apiGroups: [group],
@@ -42,8 +38,53 @@ export function agentAccess({
       verbs: [...read, "create", "update", "patch", "delete"],
     },
   ];
+  return access(account.serviceAccount, account, clusterRules, ownRules);
+}
+
+/** The gateway faces the nodes, so it can change no webhook, no allowlist and no Secret but its own. */
+export function gatewayAccess(account: Account): [Resource, Draft][] {
+  const clusterRules = [
+    { apiGroups: ["authentication.k8s.io"], resources: ["tokenreviews"], verbs: ["create"] },
+    { apiGroups: [""], resources: ["namespaces", "nodes", "pods"], verbs: read },
+    { apiGroups: ["apps"], resources: ["replicasets"], verbs: ["get"] },
+    { apiGroups: ["batch"], resources: ["jobs"], verbs: ["get"] },
+  ];
+  const ownRules = [
+    { apiGroups: [""], resources: ["secrets"], verbs: read },
+    { apiGroups: [""], resources: ["secrets"], resourceNames: [gatewayObjects.secret], verbs: ["update"] },
+    { apiGroups: [""], resources: ["configmaps"], resourceNames: [gatewayObjects.bundle], verbs: [...read, "update"] },
+    { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"] },
+    {
+      apiGroups: ["coordination.k8s.io"],
+      resources: ["leases"],
+      resourceNames: [leaderLeases.gateway],
+      verbs: ["get", "update"],
+    },
+  ];
+  const empty = (name: string) => ({ metadata: { name, labels: { [managedByLabel]: "hallpass" } } });
+  const { namespace } = account;
   return [
-    [{ ...resources.serviceAccounts, namespace }, { metadata }],
+    ...access("hallpass-gateway", account, clusterRules, ownRules),
+    // The right to create cannot be limited by name, so these are made for it to fill in.
+    [{ ...resources.secrets, namespace }, empty(gatewayObjects.secret)],
+    [{ ...resources.configMaps, namespace }, empty(gatewayObjects.bundle)],
+  ];
+}
+
+function access(
+  name: string,
+  { namespace, serviceAccount }: Account,
+  clusterRules: object[],
+  ownRules: object[],
+): [Resource, Draft][] {
+  const metadata = { name, labels: { [managedByLabel]: "hallpass" } };
+  const binding = (kind: string) => ({
+    metadata,
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind, name },
+    subjects: [{ kind: "ServiceAccount", namespace, name: serviceAccount }],
+  });
+  return [
+    [{ ...resources.serviceAccounts, namespace }, { metadata: { ...metadata, name: serviceAccount } }],
     [resources.clusterRoles, { metadata, rules: clusterRules }],
     [resources.clusterRoleBindings, binding("ClusterRole")],
     [

@@ -1,7 +1,12 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import { namespaceOverrides, type Rigour } from "../../../rules/admission/enforcement.ts";
 import { isMemberOf, type MatchCondition, workloadFilter } from "../../../rules/admission/filter.ts";
-import { type AdmissionSettings, agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
+import {
+  type AdmissionSettings,
+  agentUser,
+  type ClusterAgentConfig,
+  type TlsServerSettings,
+} from "../../../schemas/agent-config.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
 import { profileNames } from "../../../schemas/profiles.ts";
 import { workloadKinds } from "../../../schemas/workload.ts";
@@ -39,8 +44,8 @@ export function addressOf({ url, service }: AdmissionSettings, namespace: string
   return url ? { url: new URL(reviewPath, url).href } : { service: { ...service, namespace, path: reviewPath } };
 }
 
-/** The name that the API server expects in the certificate. */
-export function hostOf({ url, service }: AdmissionSettings, namespace: string): string {
+/** The name that a caller expects in the certificate. */
+export function hostOf({ url, service }: TlsServerSettings, namespace: string): string {
   return url ? new URL(url).hostname.replace(/^\[|\]$/g, "") : `${service.name}.${namespace}.svc`;
 }
 

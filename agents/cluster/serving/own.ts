@@ -14,6 +14,7 @@ export const certificateSecret = "hallpass-serving";
 
 /** Certificates that the elected replica makes, and all replicas share through a Secret. */
 export class OwnCertificates implements Certificates {
+  readonly #name: string;
   readonly #host: string;
   readonly #lifetimeMs: number;
   readonly #context: AgentContext;
@@ -21,8 +22,9 @@ export class OwnCertificates implements Certificates {
   /** They outlive their Secret, so that deleting it fails no request. */
   #known: ServingCertificate[] = [];
 
-  constructor(host: string, lifetimeMs: number, context: AgentContext) {
+  constructor(name: string, host: string, lifetimeMs: number, context: AgentContext) {
     const { api, config, log } = context;
+    this.#name = name;
     this.#host = host;
     this.#lifetimeMs = lifetimeMs;
     this.#context = context;
@@ -30,7 +32,7 @@ export class OwnCertificates implements Certificates {
       api,
       log,
       resource: { ...resources.secrets, namespace: config.namespace },
-      fieldSelector: `metadata.name=${certificateSecret}`,
+      fieldSelector: `metadata.name=${this.#name}`,
       read: certificatesIn,
       onChange: () => {
         if (this.#stored.length > 0) this.#known = this.#stored;
@@ -56,13 +58,13 @@ export class OwnCertificates implements Certificates {
   }
 
   get #stored(): ServingCertificate[] {
-    return this.#secret.items.get(certificateSecret)?.value ?? [];
+    return this.#secret.items.get(this.#name)?.value ?? [];
   }
 
   async #make(): Promise<ServingCertificate> {
     const [host, madeAt] = [this.#host, Date.now()];
     // A client finds an authority by its name, so no two may share one.
-    const pair = await selfSigned(`hallpass-admission-${madeAt}`, [host], this.#lifetimeMs);
+    const pair = await selfSigned(`${this.#name}-${madeAt}`, [host], this.#lifetimeMs);
     this.#context.log.info({ host }, "made a serving certificate");
     return { ...pair, host, madeAt, expiresAt: expiryOf(pair) };
   }
@@ -70,7 +72,7 @@ export class OwnCertificates implements Certificates {
   async #store(certificates: ServingCertificate[]): Promise<void> {
     if (isDeepStrictEqual(certificates, this.#stored)) return;
     const data = { certificates: Buffer.from(JSON.stringify({ version: 1, certificates })).toString("base64") };
-    await this.#secret.put({ metadata: { name: certificateSecret, labels: { [managedByLabel]: "hallpass" } }, data });
+    await this.#secret.put({ metadata: { name: this.#name, labels: { [managedByLabel]: "hallpass" } }, data });
     this.#known = certificates;
   }
 }

@@ -3,41 +3,58 @@ import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import { pause } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import type { KeyPairPem } from "../../../clients/tls/certificates.ts";
-import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
-import { leaderLeases } from "../../../schemas/cluster-state.ts";
+import type { TlsServerSettings } from "../../../schemas/agent-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
 import { hostOf } from "../install/webhooks.ts";
 import { type Certificates, expiryOf } from "./certificates.ts";
 import { MountedCertificates } from "./mounted.ts";
 import { OwnCertificates } from "./own.ts";
-import { Registration } from "./registration.ts";
 
 const lookEveryMs = 250;
 
-/** Gives the server its certificate, and in the elected replica also tells the API server how to reach it. */
+/** Tells a server's callers what to trust. */
+export interface Publisher {
+  run(signal: AbortSignal): Promise<void>;
+  /** Tells whether they now have this bundle. */
+  publish(bundle: string | undefined): Promise<boolean>;
+}
+
+export interface ServingPlan {
+  settings: TlsServerSettings;
+  /** The Secret of the certificates that it makes. */
+  secret: string;
+  /** The replica that holds this Lease renews and publishes. */
+  lease: string;
+  publisher(onChange: () => void): Publisher;
+}
+
+/** Gives a server its certificate, and in the elected replica also tells its callers how to trust it. */
 export class Serving {
   readonly #server: Server;
-  readonly #settings: AdmissionSettings;
+  readonly #plan: ServingPlan;
   readonly #context: AgentContext;
   readonly #certificates: Certificates;
   #served: KeyPairPem | undefined;
 
-  constructor(server: Server, settings: AdmissionSettings, context: AgentContext) {
-    const { certificate, key, ca, certificateLifetime } = settings;
+  constructor(server: Server, plan: ServingPlan, context: AgentContext) {
+    const { certificate, key, ca, certificateLifetime } = plan.settings;
     this.#server = server;
-    this.#settings = settings;
+    this.#plan = plan;
     this.#context = context;
     this.#certificates =
       certificate && key
         ? new MountedCertificates({ certificate, key, ca }, context)
-        : new OwnCertificates(hostOf(settings, context.config.namespace), certificateLifetime, context);
-    const expiry = () => (this.#served ? expiryOf(this.#served) / 1000 : 0);
-    context.probes.metrics.gauge(
-      "admission_certificate_expiry_timestamp_seconds",
-      "When the certificate in use expires.",
-      expiry,
-    );
+        : new OwnCertificates(
+            plan.secret,
+            hostOf(plan.settings, context.config.namespace),
+            certificateLifetime,
+            context,
+          );
+  }
+
+  get expiresAt(): number {
+    return this.#served ? expiryOf(this.#served) : 0;
   }
 
   get isSecured(): boolean {
@@ -45,7 +62,7 @@ export class Serving {
   }
 
   async run(): Promise<void> {
-    const election = { ...this.#context, namespace: this.#context.config.namespace, name: leaderLeases.webhooks };
+    const election = { ...this.#context, namespace: this.#context.config.namespace, name: this.#plan.lease };
     await Promise.all([
       this.#certificates.run(),
       this.#keepCurrent(),
@@ -73,18 +90,21 @@ export class Serving {
   async #lead(signal: AbortSignal): Promise<void> {
     const { log } = this.#context;
     const onError = (error: unknown) =>
-      log.warn({ error: messageOf(error) }, "cannot register the webhooks, and will try again");
+      log.warn(
+        { lease: this.#plan.lease, error: messageOf(error) },
+        "cannot publish the certificate, and will try again",
+      );
     const passes: Rerunner = new Rerunner(
       async () => {
-        await this.#certificates.maintain(registration.publish);
+        await this.#certificates.maintain(publisher.publish);
         passes.requestIn(lookEveryMs);
       },
       onError,
       signal,
     );
-    const registration = new Registration(this.#settings, this.#context, passes.request);
+    const publisher = this.#plan.publisher(passes.request);
     passes.request();
-    await registration.run(signal);
+    await publisher.run(signal);
     await passes.idle();
   }
 }

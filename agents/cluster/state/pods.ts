@@ -1,10 +1,11 @@
+import { EventEmitter } from "node:events";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { type LiveObject, resourceOfKind, unfinishedPods } from "../../../clients/kubernetes/resources.ts";
 import { type Rigour, rigourByNamespace } from "../../../rules/admission/enforcement.ts";
 import { isMirrorPod } from "../../../rules/admission/mirror.ts";
 import { collect } from "../../../rules/collect.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
-import { valueAt } from "../../../rules/documents/values.ts";
+import { containerStatusesOf, digestIn, type PlacedPod, placedPodOf } from "../../../rules/nodes/placed-pod.ts";
 import type { RunningPod } from "../../../rules/sync/usage.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { overlooking } from "../../../rules/workload/injected.ts";
@@ -17,16 +18,29 @@ const patienceMs = 2000;
 
 type Context = Pick<AgentContext, "api" | "log" | "config" | "signal">;
 
-/** The cluster's pods. It holds in full only those that need an allowlist. */
-export class Pods {
+export interface KnownPod {
+  /** For one that needs an allowlist. */
+  privileged?: RunningPod;
+  /** Only where the gateway runs. */
+  placed?: PlacedPod;
+}
+
+const ordinary: KnownPod = {};
+const unreadable: KnownPod = {};
+
+/** The cluster's pods, by `NAMESPACE/NAME`. It holds in full only those that need an allowlist. */
+export class Pods extends EventEmitter<{ change: [key: string | undefined] }> {
   readonly #context: Context;
+  readonly #placesPods: boolean;
   readonly #rigourOf: (namespace: string) => Rigour;
   readonly #overlook: (workload: Workload) => Workload;
-  readonly #reflector: Reflector<RunningPod | "ordinary" | "unreadable">;
+  readonly #reflector: Reflector<KnownPod>;
 
-  constructor(context: Context) {
+  constructor(context: Context, placesPods: boolean) {
+    super();
     const { api, log, config } = context;
     this.#context = context;
+    this.#placesPods = placesPods;
     this.#rigourOf = rigourByNamespace(config.enforcement);
     this.#overlook = overlooking(config.enforcement.injected);
     this.#reflector = new Reflector({
@@ -36,12 +50,12 @@ export class Pods {
       fieldSelector: unfinishedPods,
       read: (object) => {
         try {
-          return this.#ifPrivileged(object) ?? "ordinary";
+          return this.#read(object);
         } catch {
-          return "unreadable";
+          return unreadable;
         }
       },
-      onChange: () => undefined,
+      onChange: (key) => this.emit("change", key),
     });
   }
 
@@ -49,43 +63,43 @@ export class Pods {
     return this.#reflector.run(this.#context.signal);
   }
 
+  get copy(): Pick<Reflector<KnownPod>, "items" | "version" | "isFollowing"> {
+    return this.#reflector;
+  }
+
   /** Those that admission would judge if they were created again. Nothing, while the copy may be wrong. */
   get running(): RunningPod[] | undefined {
     if (!this.#reflector.isFollowing) return undefined;
-    const isExempt = (pod: Workload) => pod.namespace === this.#context.config.namespace || isMirrorPod(pod);
-    return collect([...this.#reflector.items.values()], ({ value }) =>
-      typeof value === "string" || isExempt(value.workload) ? undefined : value,
-    );
+    const isJudged = ({ workload }: RunningPod) =>
+      workload.namespace !== this.#context.config.namespace && !isMirrorPod(workload);
+    return collect([...this.#reflector.items.values()], ({ value }) => value.privileged).filter(isJudged);
   }
 
   /** A pod, if it needs an allowlist. The API server is asked about one that the copy lacks, or may have wrong. */
   readonly privileged = async (namespace: string, name: string): Promise<Workload | undefined> => {
     const known = this.#reflector.isFollowing ? this.#reflector.items.get(`${namespace}/${name}`)?.value : undefined;
-    if (known && known !== "unreadable") return known === "ordinary" ? undefined : known.workload;
+    if (known && known !== unreadable) return known.privileged?.workload;
     const object = await this.#context.api.get(
       resourceOfKind(podKind, namespace),
       name,
       AbortSignal.timeout(patienceMs),
     );
-    return object && this.#ifPrivileged(object)?.workload;
+    return object && this.#read(object).privileged?.workload;
   };
 
-  #ifPrivileged(object: LiveObject): RunningPod | undefined {
+  #read(object: LiveObject): KnownPod {
     const pod = readLiveWorkload(podKind, object);
     const { profile } = this.#rigourOf(namespaceOf(pod));
-    if (needsOf(pod, profile).length === 0) return undefined;
+    const placed = this.#placesPods ? placedPodOf(pod, object) : undefined;
+    if (needsOf(pod, profile).length === 0) return placed ? { placed } : ordinary;
     const family = controllerOf(object)?.uid ?? String(object.metadata.uid);
-    return { workload: this.#overlook(pod), profile, family, digests: digestsIn(pod, object) };
+    const images = [
+      ...fromContainers(pod.spec, ({ image }) => [image]),
+      ...containerStatusesOf(object).map(({ imageID }) => imageID),
+    ];
+    return {
+      placed,
+      privileged: { workload: this.#overlook(pod), profile, family, digests: unique(collect(images, digestIn)) },
+    };
   }
-}
-
-function digestsIn({ spec }: Workload, object: LiveObject): string[] {
-  const statuses = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"].flatMap((list) =>
-    valueAt(object, ["status", list]),
-  );
-  const images = [
-    ...fromContainers(spec, ({ image }) => [image]),
-    ...statuses.map((it) => String(valueAt(it, ["imageID"]))),
-  ];
-  return unique(images.flatMap((image) => /sha256:[0-9a-f]{64}$/.exec(image) ?? []));
 }

@@ -33,7 +33,10 @@ export const secretNames = {
   file: (file: FileRef) => `hallpass-file-${sha256(fileId(file)).slice(0, 32)}`,
 };
 
-export function reflectSecrets({ api, config, log }: AgentContext, onChange: () => void): Reflector<StateSecret> {
+export function reflectSecrets(
+  { api, config, log }: Pick<AgentContext, "api" | "config" | "log">,
+  onChange: () => void,
+): Reflector<StateSecret> {
   const resource = { ...resources.secrets, namespace: config.namespace };
   return new Reflector({ api, log, resource, labelSelector: stateLabel, read: readSecret, onChange });
 }

@@ -26,6 +26,7 @@ import { addSyncGauges, type SyncState } from "./gauges.ts";
 import { Replicas } from "./replicas.ts";
 import { Statuses } from "./statuses.ts";
 import { secretWrites, storeTrust } from "./store.ts";
+import { Unobserved } from "./unobserved.ts";
 import { Usage } from "./usage.ts";
 import { Views } from "./views.ts";
 import { Writes } from "./writes.ts";
@@ -55,6 +56,7 @@ class Sync {
   readonly #statuses: Statuses;
   readonly #reporter: StatusReporter | undefined;
   readonly #usage: Usage;
+  readonly #unobserved: Unobserved | undefined;
   #files: FileState[] = [];
   #revocations: Revocation[] = [];
 
@@ -73,6 +75,7 @@ class Sync {
     this.#views = new Views(context, onChange);
     this.#replicas = new Replicas(context, onChange);
     this.#usage = new Usage(context.pods);
+    this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
     this.#statuses = new Statuses(this.#synchronizers);
     this.#reporter = context.send && new StatusReporter(context.send, context);
   }
@@ -93,7 +96,11 @@ class Sync {
   async run(): Promise<void> {
     const { log, signal } = this.#context;
     log.info("sync has started");
-    await Promise.all([this.#followCatalog(), ...this.#reflectors.map((reflector) => reflector.run(signal))]);
+    await Promise.all([
+      this.#followCatalog(),
+      this.#unobserved?.namespaces.run(signal),
+      ...this.#reflectors.map((reflector) => reflector.run(signal)),
+    ]);
     await this.#passes.idle();
   }
 
@@ -189,7 +196,7 @@ class Sync {
     const revocations = this.#revocations.filter((it) => this.#isObeyed(it)).map((it) => this.#usage.report(it));
     if (plan && settings) {
       const keyIds = [settings, ...signed].map(({ keyId }) => keyId);
-      const holdings = { ...holdingsOf(plan, keyIds, progress), revocations };
+      const holdings = { ...holdingsOf(plan, keyIds, progress), revocations, unobserved: this.#unobserved?.report };
       this.#files = holdings.files;
       this.#reporter?.update(
         holdings,

@@ -1,0 +1,59 @@
+import { EventEmitter } from "node:events";
+import { Reflector } from "../../../clients/kubernetes/reflector.ts";
+import { resources } from "../../../clients/kubernetes/resources.ts";
+import { Allowance } from "../../../rules/nodes/allowance.ts";
+import { KiB, limits } from "../../../schemas/limits.ts";
+import type { AgentContext } from "../context.ts";
+import { Refused } from "./refusal.ts";
+import type { NodeIdentity } from "./tokens.ts";
+
+/** A node's first report can hold a few hundred builds. After that it has little to say. */
+export const nodeRates = {
+  requests: { burst: 60, perSecond: 5 },
+  bytes: { burst: 4 * limits.nodeRequestBytes, perSecond: 64 * KiB },
+} as const;
+
+/** The cluster's Nodes, and what each may still send. */
+export class Nodes extends EventEmitter<{ gone: [name: string] }> {
+  /** Each one's UID. */
+  readonly copy: Reflector<string>;
+  readonly #known = new Map<string, { uid: string; requests: Allowance; bytes: Allowance }>();
+
+  constructor({ api, log }: Pick<AgentContext, "api" | "log">) {
+    super();
+    this.copy = new Reflector({
+      api,
+      log,
+      resource: resources.nodes,
+      read: ({ metadata }) => String(metadata.uid),
+      onChange: (name) => {
+        for (const it of name ? [name] : new Set([...this.#known.keys(), ...this.copy.items.keys()])) this.#update(it);
+      },
+    });
+  }
+
+  /** A review of a token does not notice that its Node has gone, or been replaced by a namesake. */
+  confirm({ name, uid }: NodeIdentity): void {
+    if (!this.copy.isFollowing) throw new Refused(503, "the gateway does not know the cluster's nodes at the moment");
+    if (this.#known.get(name)?.uid !== uid) throw new Refused(403, "the token's node no longer exists");
+  }
+
+  charge({ name }: NodeIdentity, bytes: number): void {
+    const [node, now] = [this.#known.get(name), performance.now()];
+    const wait = node?.requests.take(1, now) || node?.bytes.take(bytes, now);
+    if (wait) throw new Refused(429, "this node has sent more than its limit", wait);
+  }
+
+  #update(name: string): void {
+    const [before, uid] = [this.#known.get(name), this.copy.items.get(name)?.value];
+    if (before?.uid === uid) return;
+    if (uid)
+      this.#known.set(name, {
+        uid,
+        requests: new Allowance(nodeRates.requests),
+        bytes: new Allowance(nodeRates.bytes),
+      });
+    else this.#known.delete(name);
+    if (before) this.emit("gone", name);
+  }
+}

@@ -1,0 +1,60 @@
+import { listen } from "../../../clients/http-server.ts";
+import { agentUser, type GatewaySettings } from "../../../schemas/agent-config.ts";
+import { gatewayObjects, leaderLeases } from "../../../schemas/cluster-state.ts";
+import { buildsRequest, inventoryRequest, nodeRoutes, scopeRequest } from "../../../schemas/node-api.ts";
+import type { AgentContext } from "../context.ts";
+import { Serving } from "../serving/serving.ts";
+import { BundlePublisher } from "./bundle.ts";
+import { InventoryIntake } from "./inventory.ts";
+import { Nodes } from "./nodes.ts";
+import { ScopeIndex } from "./scope-index.ts";
+import { ScopePolls } from "./scope-polls.ts";
+import { createGatewayServer, route } from "./server.ts";
+import { NodeTokens } from "./tokens.ts";
+
+/** Tells each node its scope, and passes its reports on to the pipeline, until the signal aborts. */
+export async function runGateway(settings: GatewaySettings, context: AgentContext): Promise<void> {
+  const { config, api, nats, log, probes, signal } = context;
+  const [nodes, index] = [new Nodes(context), new ScopeIndex(settings.scope, context)];
+  const [polls, inventory] = [new ScopePolls(index, nodes, signal), new InventoryIntake(index, nodes, context)];
+  const routes = new Map([
+    [
+      nodeRoutes.scope,
+      route(scopeRequest, (node, { since, waitSeconds }) => polls.answer(node, since, waitSeconds * 1000)),
+    ],
+    [nodeRoutes.inventory, route(inventoryRequest, ({ name }, pass) => ({ missing: inventory.takePass(name, pass) }))],
+    [
+      nodeRoutes.builds,
+      route(buildsRequest, ({ name }, { builds }) => ({ taken: inventory.takeBuilds(name, builds) })),
+    ],
+  ]);
+  const tokens = new NodeTokens(
+    api,
+    agentUser({ namespace: config.namespace, serviceAccount: settings.nodeServiceAccount }),
+  );
+  const server = createGatewayServer({ routes, tokens, nodes, context });
+  const publisher = (onChange: () => void) => new BundlePublisher(context, onChange);
+  const serving = new Serving(
+    server,
+    { settings, secret: gatewayObjects.secret, lease: leaderLeases.gateway, publisher },
+    context,
+  );
+
+  probes.readyOnlyIf(() => serving.isSecured && nodes.copy.version !== undefined && index.hasListed);
+  probes.metrics.gauge(
+    "gateway_nodes",
+    "Nodes that have lately reported to this replica.",
+    () => inventory.reportingNodes,
+  );
+  nats?.then(
+    (connection) => connection.on("reconnect", inventory.resend),
+    () => undefined,
+  );
+  await listen(server, settings, "gateway");
+  log.info({ port: settings.port }, "the gateway has started");
+  try {
+    await Promise.all([nodes.copy.run(signal), index.namespaces.run(signal), serving.run()]);
+  } finally {
+    server.close().closeAllConnections();
+  }
+}

@@ -1,0 +1,84 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { createServer, type Server } from "node:https";
+import { text } from "node:stream/consumers";
+import type * as z from "zod";
+import { pathOfRequest, reply } from "../../../clients/http-server.ts";
+import { jsonOrNothing } from "../../../clients/json.ts";
+import { formatField } from "../../../rules/documents/problems.ts";
+import { validate } from "../../../rules/documents/validate.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import { formatBytes, limits } from "../../../schemas/limits.ts";
+import type { AgentContext } from "../context.ts";
+import type { Nodes } from "./nodes.ts";
+import { Refused } from "./refusal.ts";
+import type { NodeIdentity, NodeTokens } from "./tokens.ts";
+
+/** Parses a body, and answers for the node that sent it. */
+export type Route = (node: NodeIdentity, body: unknown) => Promise<object> | object;
+
+export function route<T extends { node?: string }>(
+  schema: z.ZodType<T>,
+  answer: (node: NodeIdentity, request: T) => Promise<object> | object,
+): Route {
+  return (node, body) => {
+    const read = validate(schema, body);
+    if (read.flaws) {
+      const [{ path = [], message = "" } = {}] = read.flaws;
+      throw new Refused(400, `${formatField(path) || "the body"}: ${message}`);
+    }
+    if ((read.value.node ?? node.name) !== node.name)
+      throw new Refused(403, `the token is for the node ${node.name}, and no other`);
+    return answer(node, read.value);
+  };
+}
+
+export interface GatewayServerOptions {
+  routes: ReadonlyMap<string, Route>;
+  tokens: NodeTokens;
+  nodes: Nodes;
+  context: Pick<AgentContext, "probes" | "log" | "signal">;
+}
+
+/** It has no certificate until it is given one with `setSecureContext`. */
+export function createGatewayServer({ routes, tokens, nodes, context }: GatewayServerOptions): Server {
+  const { probes, log, signal } = context;
+  const count = probes.metrics.counter("gateway_requests_total", "Nodes' requests, by the answer given.", ["status"]);
+
+  /** No body is read before its sender is known, and has paid for it. */
+  async function answer(request: IncomingMessage): Promise<object> {
+    const route = routes.get(pathOfRequest(request));
+    if (!route) throw new Refused(404, `not found: the routes are ${[...routes.keys()].join(", ")}`);
+    if (request.method !== "POST") throw new Refused(405, "use POST");
+    const node = await tokens.identify(request.headers.authorization);
+    nodes.confirm(node);
+    const bytes = Number(request.headers["content-length"]);
+    if (Number.isNaN(bytes)) throw new Refused(411, "give a Content-Length");
+    if (bytes > limits.nodeRequestBytes)
+      throw new Refused(413, `the request is larger than the limit of ${formatBytes(limits.nodeRequestBytes)}`);
+    nodes.charge(node, bytes);
+    const body = bytes === 0 ? {} : jsonOrNothing(await text(request));
+    if (body === undefined) throw new Refused(400, "the body is not JSON");
+    nodes.confirm(node);
+    return route(node, body);
+  }
+
+  function refuse(error: unknown, response: ServerResponse): void {
+    const refusal =
+      error instanceof Refused ? error : new Refused(503, "the gateway could not answer. Its log says why");
+    if (refusal !== error && !signal.aborted) log.warn({ error: messageOf(error) }, "could not answer a node");
+    if (refusal.retryAfterSeconds) response.setHeader("retry-after", refusal.retryAfterSeconds);
+    count(String(refusal.status));
+    reply(response, refusal.status, printable(refusal.message, 500));
+  }
+
+  return createServer({ keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
+    answer(request).then(
+      (result) => {
+        count("200");
+        reply(response, 200, JSON.stringify(result), "application/json");
+      },
+      (error: unknown) => refuse(error, response),
+    );
+  });
+}

@@ -1,0 +1,101 @@
+import { decodeJwt } from "jose";
+import * as z from "zod";
+import type { KubeApi } from "../../../clients/kubernetes/api.ts";
+import { pathOf, resources } from "../../../clients/kubernetes/resources.ts";
+import { sha256 } from "../../../rules/catalog/keys.ts";
+import { gatewayAudience } from "../../../schemas/node-api.ts";
+import { Refused } from "./refusal.ts";
+
+/** A node, as its credential names it. */
+export interface NodeIdentity {
+  name: string;
+  uid: string;
+}
+
+/** A token goes on working for at most this long after its pod has gone. */
+const rememberMs = 30_000;
+const mostRemembered = 50_000;
+const mostReviewsAtOnce = 64;
+
+const tokenReview = z.object({
+  status: z.object({
+    authenticated: z.boolean().default(false),
+    audiences: z.array(z.string()).default([]),
+    user: z
+      .object({ username: z.string().optional(), extra: z.record(z.string(), z.array(z.string())).default({}) })
+      .prefault({}),
+  }),
+});
+
+/** Tells which node a projected service account token is from. The API server checks it, and its answer is kept briefly. */
+export class NodeTokens {
+  readonly #api: Pick<KubeApi, "call">;
+  readonly #user: string;
+  /** By the token's hash, oldest first. */
+  readonly #known = new Map<string, { until: number; identity: Promise<NodeIdentity> }>();
+  #reviews = 0;
+
+  constructor(api: Pick<KubeApi, "call">, user: string) {
+    this.#api = api;
+    this.#user = user;
+  }
+
+  async identify(authorization: string | undefined): Promise<NodeIdentity> {
+    const [, token = ""] = /^Bearer (\S+)$/i.exec(authorization ?? "") ?? [];
+    const [key, now] = [sha256(token), Date.now()];
+    const known = this.#known.get(key);
+    if (known && now < known.until) return known.identity;
+
+    const until = Math.min(now + rememberMs, expiryOfToken(token));
+    if (this.#reviews >= mostReviewsAtOnce) throw new Refused(429, "too many tokens are being checked", 1);
+    this.#known.delete(key);
+    for (const [old, { until }] of this.#known) {
+      if (now < until && this.#known.size < mostRemembered) break;
+      this.#known.delete(old);
+    }
+    const identity = this.#review(token, key);
+    this.#known.set(key, { until, identity });
+    return identity;
+  }
+
+  async #review(token: string, key: string): Promise<NodeIdentity> {
+    const { apiVersion, kind } = resources.tokenReviews;
+    const body = { apiVersion, kind, spec: { token, audiences: [gatewayAudience] } };
+    this.#reviews++;
+    try {
+      const reply = await this.#api.call({ method: "POST", path: pathOf(resources.tokenReviews), body, idleMs: 5000 });
+      return this.#nodeIn(tokenReview.parse(reply.body));
+    } catch (error) {
+      // An outage says nothing of the token.
+      if (!(error instanceof Refused)) this.#known.delete(key);
+      throw error;
+    } finally {
+      this.#reviews--;
+    }
+  }
+
+  /** Any pod can ask for a token with our audience, so the account is what counts. */
+  #nodeIn({ status: { authenticated, audiences, user } }: z.infer<typeof tokenReview>): NodeIdentity {
+    if (!authenticated || !audiences.includes(gatewayAudience)) throw new Refused(401, invalid);
+    if (user.username !== this.#user) throw new Refused(403, `the token is not from ${this.#user}`);
+    const [name, uid] = ["node-name", "node-uid"].map(
+      (claim) => user.extra[`authentication.kubernetes.io/${claim}`]?.[0],
+    );
+    if (!name || !uid)
+      throw new Refused(403, "the token names no node. Use a pod's projected token, on Kubernetes 1.30 or later");
+    return { name, uid };
+  }
+}
+
+const invalid = `give a valid service account token for the audience ${gatewayAudience}`;
+
+/** Nothing is believed here. It only keeps junk from the API server, and an answer from outliving its token. */
+function expiryOfToken(token: string): number {
+  try {
+    const { exp = 0, aud } = decodeJwt(token);
+    if ([aud].flat().includes(gatewayAudience) && exp * 1000 > Date.now()) return exp * 1000;
+  } catch {
+    // It is refused below.
+  }
+  throw new Refused(401, invalid);
+}

@@ -1,0 +1,76 @@
+import type { BigIntStats } from "node:fs";
+import { open, stat } from "node:fs/promises";
+import { bytesOf } from "../../../clients/file-bytes.ts";
+import { readBuild } from "../../../rules/binaries/read-build.ts";
+import { idOfBuild } from "../../../rules/inventory/build-id.ts";
+import type { Build } from "../../../schemas/build.ts";
+import { codeOf } from "../../../schemas/errors.ts";
+import { hasGone } from "../processes.ts";
+
+/** What an executable turned out to be. A build is kept as text, which is a fraction of its size as objects. */
+export type Verdict = { id: string; json: string } | "nothing to tell" | "filtered_infra" | "unreadable";
+
+/** Reads each executable once, for as long as it keeps running. */
+export class Executables {
+  opened = 0;
+  readonly #skipped: ReadonlySet<string>;
+  /** By the file's identity: those seen in this pass, and in the one before. */
+  #seen = new Map<string, Verdict>();
+  #earlier = new Map<string, Verdict>();
+  readonly #byId = new Map<string, WeakRef<{ id: string; json: string }>>();
+
+  constructor(skipModules: readonly string[]) {
+    this.#skipped = new Set(skipModules);
+  }
+
+  startPass(): void {
+    [this.#earlier, this.#seen] = [this.#seen, new Map()];
+    for (const [id, build] of this.#byId) if (!build.deref()) this.#byId.delete(id);
+  }
+
+  /** Nothing, if the process has ended. `mayOpen` is asked at the last moment. */
+  async verdictOn(path: string, mayOpen: () => boolean): Promise<Verdict | undefined> {
+    let identity: string | undefined;
+    try {
+      identity = identityOf(await stat(path, { bigint: true }));
+      const known = this.#seen.get(identity) ?? this.#earlier.get(identity);
+      if (known) return this.#remember(identity, known);
+      if (!mayOpen()) return undefined;
+      this.opened++;
+      const file = await open(path, "r");
+      try {
+        // The process may have run another program since.
+        const stats = await file.stat({ bigint: true });
+        identity = identityOf(stats);
+        return this.#remember(identity, this.#judge(await readBuild(bytesOf(file, Number(stats.size)))));
+      } finally {
+        await file.close();
+      }
+    } catch (error) {
+      if (hasGone(error)) return undefined;
+      // A damaged or forbidden file will stay so. Other trouble may pass.
+      const lasts = codeOf(error) === "invalid" || codeOf(error) === "EACCES";
+      return identity && lasts ? this.#remember(identity, "unreadable") : "unreadable";
+    }
+  }
+
+  #remember(identity: string, verdict: Verdict): Verdict {
+    this.#seen.set(identity, verdict);
+    return verdict;
+  }
+
+  /** Each container has its own copy of an image's file, and they share one text. */
+  #judge(build: Build | undefined): Verdict {
+    if (!build) return "nothing to tell";
+    if (build.module && this.#skipped.has(build.module.path)) return "filtered_infra";
+    const id = idOfBuild(build);
+    const verdict = this.#byId.get(id)?.deref() ?? { id, json: JSON.stringify(build) };
+    this.#byId.set(id, new WeakRef(verdict));
+    return verdict;
+  }
+}
+
+/** The change time is there because a program can put back a file's size and modification time. */
+function identityOf({ dev, ino, size, ctimeNs }: BigIntStats): string {
+  return `${dev} ${ino} ${size} ${ctimeNs}`;
+}

@@ -1,0 +1,91 @@
+import { append } from "../../../rules/matching/substring-index.ts";
+import { compareText } from "../../../rules/text/order.ts";
+import { noProcesses } from "../../../schemas/inventory.ts";
+import { mostBuildsInPod, type NodePass } from "../../../schemas/node-api.ts";
+import { type Listed, listProcesses, withExecutable } from "../processes.ts";
+import type { Scope } from "../scope.ts";
+import type { Executables, Verdict } from "./executables.ts";
+
+export interface Pass extends NodePass {
+  /** Each as JSON, by its id. */
+  builds: Map<string, string>;
+}
+
+export interface ScanSettings {
+  root: string | undefined;
+  executables: Pick<Executables, "startPass" | "verdictOn">;
+  /** A file system can be made never to answer. After this long on one pod, the pass goes on without it. */
+  patienceMs: number;
+}
+
+/** Finds what the pods in a scope run. */
+export class Scanner {
+  readonly #settings: ScanSettings;
+  /** Each holds a thread, so none is given another. */
+  readonly #stalled = new Set<string>();
+
+  constructor(settings: ScanSettings) {
+    this.#settings = settings;
+  }
+
+  /** The scope is asked again before each file, since it can narrow at any moment. */
+  async scan(scope: Pick<Scope, "has">): Promise<Pass> {
+    const pass: Pass = { counters: noProcesses(), containers: [], builds: new Map() };
+    const byPod = new Map<string, Listed[]>();
+    for (const process of listProcesses(this.#settings.root)) {
+      const { kind, pod } = process.place;
+      if (kind === "pod-container" && pod && scope.has(pod)) append(byPod, pod, process);
+      else pass.counters.filtered_scope++;
+    }
+    this.#settings.executables.startPass();
+    for (const [pod, processes] of byPod) {
+      const verdicts = await this.#inTime(pod, (isLate) => this.#examine(processes, () => scope.has(pod) && !isLate()));
+      if (verdicts) tally(pass, pod, verdicts);
+      else pass.counters.unreadable += processes.length;
+    }
+    return pass;
+  }
+
+  async #examine(processes: Listed[], mayGoOn: () => boolean): Promise<[string, Verdict][]> {
+    const verdicts: [string, Verdict][] = [];
+    for (const process of processes) {
+      if (!mayGoOn()) break;
+      const verdict = await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn));
+      if (verdict) verdicts.push([process.place.container ?? "", verdict]);
+    }
+    return verdicts;
+  }
+
+  async #inTime<T>(pod: string, work: (isLate: () => boolean) => Promise<T>): Promise<T | undefined> {
+    if (this.#stalled.has(pod)) return undefined;
+    this.#stalled.add(pod);
+    let [timer, isLate]: [NodeJS.Timeout | undefined, boolean] = [undefined, false];
+    const late = new Promise<undefined>((resolve) => {
+      timer = setTimeout(resolve, this.#settings.patienceMs, undefined);
+    });
+    const working = work(() => isLate)
+      .catch(() => undefined)
+      .finally(() => this.#stalled.delete(pod));
+    const result = await Promise.race([working, late]);
+    clearTimeout(timer);
+    isLate = true;
+    return result;
+  }
+}
+
+/** One pod that runs very many programs must not crowd out the others. */
+function tally({ counters, containers, builds }: Pass, pod: string, verdicts: [string, Verdict][]): void {
+  const [byContainer, inPod] = [new Map<string, Set<string>>(), new Set<string>()];
+  for (const [container, verdict] of verdicts) {
+    if (typeof verdict === "string") counters[verdict === "nothing to tell" ? "scanned" : verdict]++;
+    else if (!inPod.has(verdict.id) && inPod.size >= mostBuildsInPod) counters.unreadable++;
+    else {
+      counters.scanned++;
+      inPod.add(verdict.id);
+      builds.set(verdict.id, verdict.json);
+      byContainer.set(container, (byContainer.get(container) ?? new Set<string>()).add(verdict.id));
+    }
+  }
+  for (const [container, ids] of [...byContainer].sort(([a], [b]) => compareText(a, b)))
+    containers.push({ pod, container, builds: [...ids].sort() });
+}

@@ -1,0 +1,251 @@
+import { once } from "node:events";
+import { readFileSync, readlinkSync, statSync, utimesSync } from "node:fs";
+import { createServer } from "node:https";
+import { text } from "node:stream/consumers";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { Gateway } from "../../../agents/node/gateway.ts";
+import { Scanner } from "../../../agents/node/inventory/scanner.ts";
+import { withExecutable } from "../../../agents/node/processes.ts";
+import { pause } from "../../../clients/pause.ts";
+import { selfSigned } from "../../../clients/tls/certificates.ts";
+import { containerCgroup, OwnCgroup } from "../../../infra/local/cgroups.ts";
+import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
+import { freePort, loopback } from "../../../infra/local/ports.ts";
+import { sha256 } from "../../../rules/catalog/keys.ts";
+import { idOfBuild } from "../../../rules/inventory/build-id.ts";
+import { nodeRoutes, scopeReply } from "../../../schemas/node-api.ts";
+import { hallpass } from "../../support/command.ts";
+import { buildGoProgram } from "../../support/go.ts";
+import { describeWith } from "../../support/needs.ts";
+import { logLines } from "../../support/nodes.ts";
+import { testSite } from "../../support/site.ts";
+
+const uidOf = (digit) => `${digit.repeat(8)}-0000-0000-0000-000000000000`;
+
+describeWith(
+  ["cgroups", "go"],
+  "the node agent, in a cgroup of its own, before a gateway that the test scripts",
+  () => {
+    const site = testSite();
+    const { folder, processes } = site;
+    const [programs, sent] = [{}, []];
+    const gateway = { pods: [], status: 200, has: new Set(), url: "", ca: "" };
+    let cgroup;
+    let agents = 0;
+
+    const passes = (name) => logLines(processes.logOf(name)).filter(({ msg }) => /^made (a|no) pass/.test(msg));
+    const reports = () => sent.filter(({ path }) => path === nodeRoutes.inventory).map(({ body }) => JSON.parse(body));
+
+    /** The kernel moves a file's access time when it is first read, which no log of the agent's could fake. */
+    const wasRead = (name) => statSync(programs[name]).atimeMs > 1000;
+
+    function startAgent(changes = {}) {
+      for (const program of Object.values(programs)) utimesSync(program, 1, 2);
+      sent.length = 0;
+      const [name, { url, ca }] = [`agent-${agents++}`, gateway];
+      const launch = nodeAgentLaunch(
+        site,
+        name,
+        { gateway: { url, ca }, token: "secret", cgroup },
+        { inventory: { every: "1s" }, ...changes },
+      );
+      processes.start(name, { ...launch, env: { HALLPASS_LOG_LEVEL: "debug" } });
+      onTestFinished(() => processes.stop(name));
+      return name;
+    }
+
+    async function answer(request, response) {
+      const body = await text(request);
+      sent.push({ path: request.url, body });
+      if (gateway.isSilent) return;
+      if (gateway.status !== 200) return response.writeHead(gateway.status).end("no");
+      const { containers = [], builds = [] } = JSON.parse(body);
+      for (const build of builds) gateway.has.add(idOfBuild(build));
+      const missing = [...containers.flatMap((it) => it.builds), ...(gateway.asksFor ?? [])].filter(
+        (id) => !gateway.has.has(id),
+      );
+      response.end(
+        gateway.text ??
+          JSON.stringify({
+            version: 1,
+            node: "n",
+            revision: sha256(gateway.pods.join()),
+            pods: gateway.pods.map((uid) => ({ uid })),
+            missing,
+          }),
+      );
+    }
+
+    beforeAll(async () => {
+      const { certificate, key } = await selfSigned("gateway", [loopback]);
+      const server = createServer({ cert: certificate, key }, answer);
+      await once(server.listen(0, loopback), "listening");
+      site.defer(() => server.close().closeAllConnections());
+      Object.assign(gateway, {
+        url: `https://${loopback}:${server.address().port}`,
+        ca: folder.write("ca.crt", certificate),
+      });
+
+      cgroup = new OwnCgroup();
+      const container = (digit) => containerCgroup(uidOf(digit), digit.repeat(64));
+      const places = {
+        wanted: `${container("1")}/child`,
+        private: container("2"),
+        host: "system.slice/sshd.service",
+        monitor: `kubepods/pod${uidOf("1")}/crio-conmon-${"1".repeat(64)}`,
+        runc: container("3"),
+        outside: undefined,
+      };
+      for (const [name, place] of Object.entries(places)) {
+        programs[name] = await buildGoProgram(
+          folder.path(name),
+          name === "runc" ? "github.com/opencontainers/runc" : `example.com/${name}`,
+        );
+        const launch = { command: programs[name], args: [] };
+        if (place) processes.start(name, cgroup.enter(place, launch));
+      }
+      // It is in the pod that is in scope, but in a cgroup beside the agent's root.
+      const beside = new OwnCgroup();
+      processes.start(
+        "outside",
+        beside.enter(containerCgroup(uidOf("1"), "9".repeat(64)), { command: programs.outside, args: [] }),
+      );
+      site.defer(async () => {
+        for (const name of Object.keys(places)) await processes.stop(name);
+        for (const it of [cgroup, beside]) it.remove();
+      });
+      for (const name of Object.keys(places))
+        await processes.waitUntil(
+          name,
+          async () => readlinkSync(`/proc/${processes.pids[name]}/exe`) === programs[name],
+        );
+    });
+    beforeEach(
+      () =>
+        void Object.assign(gateway, {
+          pods: [uidOf("1"), uidOf("3")],
+          status: 200,
+          has: new Set(),
+          text: undefined,
+          asksFor: undefined,
+          isSilent: false,
+        }),
+    );
+    afterAll(() => site.close());
+
+    test("reports what is in scope, reading and sending it once, and of all else only a count", async () => {
+      const agent = startAgent();
+      await expect.poll(() => reports().length).toBeGreaterThan(2);
+      expect(reports().at(-1)).toEqual({
+        version: 1,
+        counters: { scanned: 1, filtered_scope: 3, filtered_infra: 1, unreadable: 0 },
+        containers: [{ pod: uidOf("1"), container: "1".repeat(64), builds: [...gateway.has] }],
+      });
+      expect(
+        sent.filter(({ path }) => path === nodeRoutes.builds).map(({ body }) => JSON.parse(body).builds),
+      ).toMatchObject([[{ module: { path: "example.com/wanted" } }]]);
+      expect(JSON.stringify(sent)).not.toMatch(
+        new RegExp(`private|example.com/(host|monitor|outside)|runc|2{8}|3{8}|9{8}|${folder.root}`),
+      );
+      expect([Object.keys(programs).filter(wasRead), passes(agent).at(-1).opened]).toEqual([["wanted", "runc"], 2]);
+    });
+
+    test.each([
+      ["a scope that denies all", () => Object.assign(gateway, { pods: [] }) && {}, "given this node its scope"],
+      ["a gateway that fails", () => Object.assign(gateway, { status: 500 }) && {}, "answered 500"],
+      ["a gateway that refuses it", () => Object.assign(gateway, { status: 403 }) && {}, "answered 403"],
+      ["a proxy's page", () => Object.assign(gateway, { text: "<html>" }) && {}, "not the gateway's"],
+      [
+        "no gateway",
+        async () => ({ gateway: { url: `https://${loopback}:${await freePort()}`, ca: gateway.ca } }),
+        "cannot reach",
+      ],
+      [
+        "a stranger's certificate",
+        async () => ({
+          gateway: {
+            url: gateway.url,
+            ca: folder.write("other.crt", (await selfSigned("other", [loopback])).certificate),
+          },
+        }),
+        "cannot reach",
+      ],
+      ["no authority", () => ({ gateway: { url: gateway.url, ca: folder.write("empty.crt", "") } }), "is empty"],
+    ])("with %s, it opens nothing, reports nothing, and says why", async (_, arrange, words) => {
+      const agent = startAgent(await arrange());
+      await expect.poll(() => passes(agent).length).toBeGreaterThan(1);
+      expect(passes(agent).at(-1)).toMatchObject({ scanned: 0, filtered_infra: 0, unreadable: 0, opened: 0 });
+      expect([Object.keys(programs).filter(wasRead), reports().flatMap(({ containers }) => containers)]).toEqual([
+        [],
+        [],
+      ]);
+      expect(readFileSync(processes.logOf(agent), "utf8")).toContain(words);
+    });
+
+    test("its own configuration overrules any gateway", async () => {
+      const agent = startAgent({ may: {} });
+      await expect.poll(() => readFileSync(processes.logOf(agent), "utf8")).toContain("lets it do nothing");
+      await pause(1500);
+      expect([sent, Object.keys(programs).filter(wasRead)]).toEqual([[], []]);
+    });
+
+    test("a scope that it had is dropped when the gateway fails, and a build that has left the scope is not given up", async () => {
+      const agent = startAgent();
+      await expect.poll(() => gateway.has.size).toBe(1);
+      gateway.status = 503;
+      await expect.poll(() => passes(agent).at(-1).msg).toContain("made no pass");
+      Object.assign(gateway, { status: 200, pods: [], asksFor: [...gateway.has], has: new Set() });
+      sent.length = 0;
+      await expect.poll(() => reports().length).toBeGreaterThan(1);
+      expect([gateway.has.size, reports().flatMap(({ containers }) => containers)]).toEqual([0, []]);
+    });
+
+    test("a gateway that falls silent is given up", async () => {
+      gateway.isSilent = true;
+      vi.useFakeTimers({ toFake: ["setTimeout"] });
+      onTestFinished(() => void vi.useRealTimers());
+      const client = new Gateway({ gateway, token: folder.write("token", "t") }, site.signal);
+      const asking = client.post(nodeRoutes.scope, {}, scopeReply, 30_000);
+      vi.advanceTimersByTime(45_000);
+      await expect(asking).rejects.toThrow("did not answer in time");
+    });
+
+    test("a process id that has come to mean another process is not followed", async () => {
+      const use = (name) =>
+        withExecutable({ pid: String(processes.pids[name]), place: { container: "1".repeat(64) } }, async (path) =>
+          readlinkSync(path),
+        );
+      expect([await use("wanted"), await use("private")]).toEqual([programs.wanted, undefined]);
+    });
+
+    test("a file that never answers holds up neither the other pods nor a second thread", async () => {
+      let stalls = 0;
+      const verdictOn = async (path) =>
+        readlinkSync(path) === programs.wanted ? new Promise(() => stalls++) : "nothing to tell";
+      const scanner = new Scanner({
+        root: cgroup.root,
+        executables: { startPass: () => undefined, verdictOn },
+        patienceMs: 200,
+      });
+      for (const _ of [1, 2])
+        expect((await scanner.scan({ has: () => true })).counters).toMatchObject({ scanned: 2, unreadable: 1 });
+      expect(stalls).toBe(1);
+    });
+
+    test.each(["", "/no/such", "/tmp"])(
+      "--cgroup-root %j is refused, and never taken for the whole machine",
+      async (root) => {
+        const { args } = nodeAgentLaunch(
+          site,
+          "refused",
+          { gateway: { url: gateway.url, ca: gateway.ca }, token: "t", cgroup },
+          { may: {} },
+        );
+        expect(await hallpass([...args.slice(1, -1), root])).toMatchObject({
+          status: 2,
+          stderr: expect.stringContaining("is not a cgroup"),
+        });
+      },
+    );
+  },
+);

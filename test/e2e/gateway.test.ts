@@ -1,0 +1,267 @@
+import pMap from "p-map";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { NodeTokens } from "../../agents/cluster/gateway/tokens.ts";
+import { gatewayAccess } from "../../agents/cluster/install/rbac.ts";
+import { readFleetConfig, withFleet } from "../../cli/fleet/connect.ts";
+import { readInventory } from "../../cli/fleet/inventory.ts";
+import { resources } from "../../clients/kubernetes/resources.ts";
+import { pause } from "../../clients/pause.ts";
+import { requestToken } from "../../infra/local/stand-ins.ts";
+import { idOfBuild } from "../../rules/inventory/build-id.ts";
+import { noProcesses } from "../../schemas/inventory.ts";
+import { limits } from "../../schemas/limits.ts";
+import { nodeRoutes } from "../../schemas/node-api.ts";
+import { goBuild } from "../support/advisories.ts";
+import { resourceOf, startCluster } from "../support/cluster.ts";
+import { hallpass, outputOf } from "../support/command.ts";
+import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
+import { addNode, askGateway, nodeAccount, runPod } from "../support/nodes.ts";
+import { allowlist, controllerFor, digest, image, pod, yaml } from "../support/objects.ts";
+
+const optOut = { annotations: { "hallpass.io/observe": "false" } };
+
+describeWith(clusterPrograms, "the node gateway", () => {
+  let it: Awaited<ReturnType<typeof startCluster>>;
+  const [tokens, ids] = [{}, {}];
+
+  const ask = (token, path, body?, options?) =>
+    askGateway(it.stack.cluster.admission.gateway, token, path, body, options);
+  const scope = (node, body = {}) => ask(tokens[node], nodeRoutes.scope, body);
+  const uids = async (node) => (await scope(node)).body.pods.map(({ uid }) => uid).sort();
+  const on = (nodeName, name, metadata = {}, spec = {}) =>
+    pod({ hostPID: false, nodeName, metadata: { name, ...metadata }, ...spec });
+  const running = (name, ...builds) => ({
+    pod: ids[name].pod,
+    container: ids[name].container,
+    builds: builds.map(idOfBuild),
+  });
+  const report = (node, ...containers) =>
+    ask(tokens[node], nodeRoutes.inventory, { counters: noProcesses(), containers });
+  const inventory = async () =>
+    withFleet(await readFleetConfig({ dir: it.stack.site.folder.root }), (fleet) => readInventory(fleet, ["local"]));
+  const podsIn = async () =>
+    (await inventory()).nodes.map(({ node, placements }) => [node, ...placements.map(({ pod }) => pod)].join(" "));
+  const annotate = (...args) => outputOf(it.kubectl(["annotate", "--overwrite", ...args]));
+
+  beforeAll(async () => {
+    it = await startCluster({ gateway: { scope: { excludeNamespaces: ["vault", "hallpass"] } } });
+    for (const name of ["tools", "vault", "shy"]) await it.addNamespace(name);
+    await annotate("namespace/shy", "hallpass.io/observe=false");
+    it.upload("a.yaml", yaml(allowlist()));
+    await it.sync("all", ["*"]);
+    await it.ready("all");
+    for (const name of ["a", "b", "c", "d"]) tokens[name] = await addNode(it.api, name);
+
+    const ownedBy = ({ apiVersion, kind, metadata }) => [
+      { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true },
+    ];
+    const create = (kind, name, ownerReferences?) => {
+      const object = controllerFor(kind, on("a", name));
+      return it.api.put(resourceOf(object), { ...object, metadata: { ...object.metadata, ownerReferences } });
+    };
+    const replicaSet = await create("ReplicaSet", "web-1", ownedBy(await create("Deployment", "web")));
+    for (const object of [
+      on("a", "web", { ownerReferences: ownedBy(replicaSet) }, { hostPID: true }),
+      on("a", "excluded", { namespace: "vault" }),
+      on("a", "in-shy", { namespace: "shy" }),
+      on("a", "shy", optOut, { hostPID: true }),
+      on("b", "other"),
+    ])
+      ids[object.metadata.name] = await runPod(it.api, object);
+    await it.processes.waitUntil("clusterAgent", async () => (await uids("b")).includes(ids.other.pod));
+  });
+  afterAll(() => it?.stop());
+
+  test("a node's scope is its own pods that passed the filters, and holds no name", async () => {
+    expect((await scope("a")).body).toEqual({
+      version: 1,
+      node: "a",
+      revision: expect.any(String),
+      pods: [{ uid: ids.web.pod }],
+    });
+  });
+
+  test("a privileged pod that has opted out shows in status", async () => {
+    await expect
+      .poll(async () => (await hallpass(["status", "--dir", it.stack.site.folder.root])).stdout)
+      .toContain("1 privileged pod not observed, by opting out: tools/shy");
+  });
+
+  test.each(Object.values(nodeRoutes))("%s refuses all but a node agent's own token", async (path) => {
+    const boundTo = { kind: "Node", name: "a" };
+    const [header, payload] = tokens.a.split(".");
+    const attempts = {
+      none: "",
+      junk: "junk",
+      "another's signature": [header, payload, tokens.b.split(".")[2]].join("."),
+      "another audience": await requestToken(it.api, {
+        ...nodeAccount,
+        boundTo,
+        audience: "https://kubernetes.default.svc",
+      }),
+      "another account": await requestToken(it.api, { ...nodeAccount, boundTo, account: "default" }),
+      "a namesake elsewhere": await requestToken(it.api, { ...nodeAccount, boundTo, namespace: "tools" }),
+      "no node": await requestToken(it.api, nodeAccount),
+    };
+    const statuses = await Promise.all(Object.values(attempts).map(async (token) => (await ask(token, path)).status));
+    expect(statuses).toEqual([401, 401, 401, 401, 403, 403, 403]);
+  });
+
+  test("the token of a deleted pod is refused once its review has been forgotten", async () => {
+    const [token, reviewer] = [
+      await addNode(it.api, "brief"),
+      new NodeTokens(it.api, "system:serviceaccount:hallpass:hallpass-node-agent"),
+    ];
+    const identify = () =>
+      reviewer.identify(`Bearer ${token}`).then(
+        ({ name }) => name,
+        ({ status }) => status,
+      );
+    expect(await identify()).toBe("brief");
+    await outputOf(it.kubectl(["delete", "pod/agent-brief", "-n", "hallpass", "--force"]));
+    let [now, answer] = [Date.now(), "brief"];
+    const clock = vi.spyOn(Date, "now").mockImplementation(() => now);
+    onTestFinished(() => clock.mockRestore());
+    // The API server remembers a token too, for 10 s.
+    for (let tries = 0; answer === "brief" && tries < 60; tries++, await pause(500)) {
+      now += 30_000;
+      answer = await identify();
+    }
+    expect(answer).toBe(401);
+  });
+
+  test("a node's token is no use at the API server", async () => {
+    expect((await it.kubectl(["get", "--raw=/version", `--token=${tokens.a}`])).stderr).toContain("logged in");
+  });
+
+  test.each([
+    [nodeRoutes.scope, { node: "b" }, {}, 403],
+    [nodeRoutes.inventory, { node: "b", counters: noProcesses(), containers: [] }, {}, 403],
+    [nodeRoutes.builds, { node: "b", builds: [] }, {}, 403],
+    [nodeRoutes.scope, { node: "a" }, {}, 200],
+    [nodeRoutes.scope, { namespace: "vault" }, {}, 400],
+    [nodeRoutes.scope, "{", {}, 400],
+    [nodeRoutes.builds, { builds: [{ ...goBuild("x"), flags: "-X" }] }, {}, 400],
+    [nodeRoutes.scope, "", { method: "GET" }, 405],
+    ["/metrics", {}, {}, 404],
+  ])("%s with %j %j answers %i", async (path, body, options, status) => {
+    expect((await ask(tokens.a, path, body, options)).status).toBe(status);
+  });
+
+  test("a poll waits, and ends when a pod or its namespace opts out or back in", async () => {
+    for (const [target, value, pods] of [
+      ["pod/other", "false", 0],
+      ["pod/other", "true", 1],
+      ["namespace/tools", "false", 0],
+      ["namespace/tools", "true", 1],
+    ]) {
+      const polling = scope("b", { since: (await scope("b")).body.revision, waitSeconds: 60 });
+      await annotate("-n", "tools", target, `hallpass.io/observe=${value}`);
+      expect((await polling).body.pods).toHaveLength(pods);
+    }
+  });
+
+  test("a static pod goes by its hash, which a forged mirror pod cannot borrow, nor another pod's UID", async () => {
+    const mirror = (name, namespace, hash) =>
+      on("c", name, {
+        namespace,
+        annotations: { "kubernetes.io/config.mirror": "x", "kubernetes.io/config.hash": hash },
+      });
+    const hidden = await runPod(it.api, on("c", "hidden", { namespace: "vault" }));
+    for (const object of [
+      mirror("static", "vault", "1".repeat(32)),
+      mirror("forged", "tools", "1".repeat(32)),
+      mirror("claims", "tools", hidden.pod),
+      mirror("static", "tools", "2".repeat(32)),
+    ])
+      await runPod(it.api, object);
+    await expect.poll(() => uids("c"), { interval: 250 }).toEqual(["2".repeat(32)]);
+  });
+
+  test("a report is joined to names only for the node's own pods in scope, and each build is asked for once", async () => {
+    const [mine, smuggled] = [goBuild("example.com/web"), goBuild("example.com/smuggled")];
+    const pass = [running("web", mine), ...["other", "excluded", "shy"].map((name) => running(name, smuggled))];
+    expect((await report("a", ...pass)).body).toEqual({ missing: [idOfBuild(mine)] });
+    expect((await ask(tokens.a, nodeRoutes.builds, { builds: [mine, smuggled] })).body).toEqual({ taken: 1 });
+    expect((await report("b", running("other", mine))).body).toEqual({ missing: [] });
+
+    await expect.poll(podsIn).toEqual(["a web", "b other"]);
+    await expect.poll(async () => [...(await inventory()).builds.values()]).toEqual([mine]);
+    expect((await inventory()).nodes[0].placements).toEqual([
+      {
+        namespace: "tools",
+        pod: "web",
+        container: "main",
+        image,
+        imageDigest: digest("d"),
+        allowlists: ["agent"],
+        builds: [idOfBuild(mine)],
+        owners: [
+          { kind: "ReplicaSet", name: "web-1" },
+          { kind: "Deployment", name: "web" },
+        ],
+      },
+    ]);
+  });
+
+  test("a record goes with its pod though the node is silent, and with its node, whose token then fails, even for a namesake", async () => {
+    await it.api.delete(resourceOf(pod()), "web");
+    await expect.poll(podsIn).toEqual(["a", "b other"]);
+
+    const polling = scope("b", { since: (await scope("b")).body.revision, waitSeconds: 60 });
+    await it.api.delete(resources.nodes, "b");
+    expect((await polling).status).toBe(403);
+    await expect.poll(podsIn).toEqual(["a"]);
+    await it.api.apply(resources.nodes, { metadata: { name: "b" } });
+    const successor = await requestToken(it.api, { ...nodeAccount, boundTo: { kind: "Node", name: "b" } });
+    await expect.poll(async () => (await ask(successor, nodeRoutes.scope)).status).toBe(200);
+    expect([(await scope("b")).status, (await report("b")).status]).toEqual([403, 403]);
+  });
+
+  test("each node has its own limits on size, bytes and requests", async () => {
+    const sized = (node, bytes) => scope(node, "{}".padEnd(bytes));
+    expect(await sized("c", limits.nodeRequestBytes + 1)).toMatchObject({
+      status: 413,
+      body: expect.stringContaining("limit of 4 MiB"),
+    });
+    const large = [];
+    for (let count = 0; count < 5; count++) large.push((await sized("c", limits.nodeRequestBytes)).status);
+    expect([large[0], large[4]]).toEqual([200, 429]);
+
+    const flood = await pMap(Array(200).fill("d"), (node) => scope(node), { concurrency: 20 });
+    expect(flood.find(({ status }) => status !== 200)).toMatchObject({ status: 429, headers: { "retry-after": "1" } });
+    expect((await scope("a")).status).toBe(200);
+  });
+
+  test("its own account can read no one else's Secrets, and change nothing that admission obeys", async () => {
+    for (const [resource, draft] of gatewayAccess({ namespace: "hallpass", serviceAccount: "hallpass-gateway" }))
+      await it.api.apply(resource, draft);
+    const may = (account) => async (words) =>
+      (
+        await it.kubectl(["auth", "can-i", ...words.split(" "), `--as=system:serviceaccount:hallpass:${account}`])
+      ).stdout.trim();
+    const asked = [
+      "update secret/hallpass-gateway-serving -n hallpass",
+      "update secret/hallpass-settings -n hallpass",
+      "create secrets -n hallpass",
+      "get secrets -n tools",
+      "update validatingwebhookconfiguration/hallpass",
+      "update configmap/hallpass-node-agent -n hallpass",
+      "update nodes",
+    ];
+    expect(await Promise.all(asked.map(may("hallpass-gateway")))).toEqual(["yes", ...Array(6).fill("no")]);
+    const beyond = [
+      "get secrets -n tools",
+      "create pods -n hallpass",
+      "update nodes",
+      "update validatingwebhookconfiguration/other",
+    ];
+    expect(await Promise.all(beyond.map(may("hallpass-cluster-agent")))).toEqual(Array(4).fill("no"));
+  });
+
+  test("without the API server it gives no scope, even to a token that it knows", async () => {
+    expect((await scope("a")).status).toBe(200);
+    await it.processes.stop("apiServer");
+    await expect.poll(async () => (await scope("a")).status, { interval: 250 }).toBe(503);
+  });
+});
