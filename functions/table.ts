@@ -4,6 +4,7 @@ import type { PipelineFunction } from "./function.ts";
 import { publish } from "./publish.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
 import { recordDecisions } from "./record-decisions.ts";
+import { recordInventory } from "./record-inventory.ts";
 import { recordStatus } from "./record-status.ts";
 import { keepRevocations } from "./revocations/keep-revocations.ts";
 import { verifyImages } from "./verify/verify-images.ts";
@@ -18,6 +19,7 @@ export const functions: readonly PipelineFunction[] = [
   exportGke,
   recordStatus,
   recordDecisions,
+  recordInventory,
   keepRevocations,
   archiveEvents,
 ];

@@ -9,7 +9,7 @@ import { invalidFile } from "../io/problems.ts";
 export async function agentCluster(options: { config: string; role?: AgentRole[] }): Promise<ExitStatus> {
   const config = await readAgentConfig(options.config);
   const configured = agentRoles.filter((role) => config[role]);
-  const roles = options.role ?? (configured.length > 0 ? configured : agentRoles);
+  const roles = options.role ?? (configured.length > 0 ? configured : agentRoles.filter((role) => role !== "gateway"));
 
   const missing = roles.filter((role) => !config[role]);
   if (missing.length > 0) {
@@ -18,6 +18,5 @@ export async function agentCluster(options: { config: string; role?: AgentRole[]
       missing.map((field) => ({ field, message: "missing", remedy: "Add it to run that role." })),
     );
   }
-  for (const role of agentRoles) if (!roles.includes(role)) config[role] = undefined;
-  return untilInterrupted((signal) => runClusterAgent(config, createLog("cluster-agent"), signal));
+  return untilInterrupted((signal) => runClusterAgent(config, roles, createLog("cluster-agent"), signal));
 }

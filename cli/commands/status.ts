@@ -6,17 +6,16 @@ import { fileId } from "../../rules/sync/paths.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { archiveConfig, type Place } from "../../schemas/source-config.ts";
 import type { FleetStatus } from "../../schemas/status.ts";
 import { awaitedVersion } from "../fleet/awaited.ts";
-import { type FleetOptions, readFleetConfig, withFleet } from "../fleet/connect.ts";
+import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { describePast, readPastEvents } from "../fleet/past.ts";
 import { describeExpiring, describeFiles, describeFleet } from "../fleet/status-text.ts";
 import { type WaitOptions, waitForRollout } from "../fleet/wait.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { shownPath } from "../io/files.ts";
 import { type OutputFormat, print, printJson } from "../io/output.ts";
-import { unknownName } from "../io/problems.ts";
+import { placeNamed } from "../io/place.ts";
 
 export interface StatusOptions extends FleetOptions, WaitOptions {
   output: OutputFormat;
@@ -71,7 +70,11 @@ async function showPast(
   { archive, cluster, output }: StatusOptions,
 ): Promise<ExitStatus> {
   if (at > Date.now() + 60_000) throw new HallpassError("usage", "--at: that time has not come yet.");
-  const events = await readPastEvents(config, archive === undefined ? config.archive : placeNamed(archive, config), at);
+  const events = await readPastEvents(
+    config,
+    archive === undefined ? config.archive : placeNamed("--archive", archive, config.archive),
+    at,
+  );
   const past = statusAt(
     events.filter(({ data }) => !("cluster" in data) || (cluster?.includes(data.cluster) ?? true)),
     at,
@@ -83,14 +86,6 @@ async function showPast(
   if (output === "json") printJson(past);
   else print(describePast(past));
   return exitStatus.success;
-}
-
-function placeNamed(text: string, { archive }: PipelineConfig): Place {
-  const { data, error } = archiveConfig.safeParse(
-    /^\w{2,}:/.test(text) ? { ...archive, folder: undefined, url: text } : { folder: text },
-  );
-  if (!data) throw new HallpassError("usage", `--archive: ${error.issues[0]?.message}`);
-  return data;
 }
 
 const endings: Record<Rollout["outcome"], string> = {
@@ -110,10 +105,4 @@ async function wait(file: string, config: PipelineConfig, options: StatusOptions
     if (outcome === "waiting") print(...abridged(reasons, 20).map((reason) => `  ${printable(reason, 1000)}`));
   }
   return outcome === "done" ? exitStatus.success : exitStatus.refused;
-}
-
-function onlyClusters(config: PipelineConfig, names: string[] | undefined): PipelineConfig {
-  const known = config.clusters.map(({ name }) => name);
-  for (const name of names ?? []) if (!known.includes(name)) throw unknownName("cluster", name, known);
-  return { ...config, clusters: config.clusters.filter(({ name }) => names?.includes(name) ?? true) };
 }

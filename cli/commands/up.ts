@@ -10,6 +10,7 @@ export interface UpOptions {
   dir: string;
   kubeconfig?: string;
   advertise?: string;
+  node?: boolean;
   demo?: boolean;
 }
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { injectorNames, profileNames } from "../../schemas/profiles.ts";
-import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated } from "./options.ts";
+import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated, withQuestions } from "./options.ts";
 
 /** The commands that work on files. */
 export function declareFileCommands(program: Command): void {
@@ -45,6 +45,11 @@ export function declareFileCommands(program: Command): void {
     .option("--require-digests", "require every image to have a digest that is in its registry")
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/verify.ts")).verify));
+
+  withQuestions(program.command("inspect"), "--advisories <place>")
+    .description("show what a node agent would read from programs")
+    .argument("<binary...>", "files, folders, or - for standard input")
+    .action(lazily(async () => (await import("../commands/inspect.ts")).inspect));
 }
 
 function workloadCommand(program: Command, name: string, description: string): Command {

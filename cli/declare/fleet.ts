@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { eventNames } from "../../schemas/event-names.ts";
-import { asDuration, asMoment, asSpan, lazily, outputOption, repeated } from "./options.ts";
+import { asDuration, asMoment, asSpan, lazily, outputOption, repeated, withQuestions } from "./options.ts";
 
 /** The commands that ask a running pipeline. */
 export function declareFleetCommands(program: Command): void {
@@ -51,6 +51,15 @@ export function declareFleetCommands(program: Command): void {
     .option("--allowlist <name>", "only what names this allowlist")
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/events.ts")).events));
+
+  withQuestions(
+    fleetCommand(program, "inventory", "show which programs and modules the fleet's pods run"),
+    "--advisories [place]",
+  )
+    .option("--cluster <name>", "only this cluster; may be repeated", repeated)
+    .option("-n, --namespace <name>", "only pods in this namespace")
+    .option("--allowlist <name>", "only pods that have this allowlist")
+    .action(lazily(async () => (await import("../commands/inventory.ts")).inventory));
 
   const deadLetters = program.command("dead-letters").description("see or retry what the pipeline gave up on");
   const load = () => import("../commands/dead-letters.ts");

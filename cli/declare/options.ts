@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { millisecondsIn } from "../../schemas/time.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 
@@ -53,4 +53,13 @@ export function asMoment(text: string): Date {
   if (Number.isNaN(time))
     throw new InvalidArgumentError("Write how long ago, such as 2h, or a time, such as 2027-01-15T12:00:00Z.");
   return new Date(time);
+}
+
+/** What can be asked of builds, in the fleet or in files. `advisories` is that option's flags. */
+export function withQuestions(command: Command, advisories: string): Command {
+  return command
+    .option("--module <path>", "only builds that have this Go module or crate; stdlib is Go itself")
+    .option("--below <version>", "with --module: only in a version below this")
+    .option(advisories, "match the OSV files in a folder or a bucket, and exit 1 if one applies")
+    .addOption(outputOption("cyclonedx"));
 }

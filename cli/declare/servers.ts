@@ -10,6 +10,7 @@ export function declareServers(program: Command): void {
     .option("--dir <dir>", "where the stack keeps its state", ".hallpass")
     .option("--kubeconfig <file>", "use this cluster, in warn mode, in place of a local API server")
     .option("--advertise <address>", "with --kubeconfig: this machine's address as the API server reaches it")
+    .addOption(new Option("--node", "add a node agent that sees only a demo cgroup of its own").conflicts("kubeconfig"))
     .option("--demo", "play the example first; then stay up only in a terminal")
     .action(lazily(async () => (await import("../commands/up.ts")).up));
 
@@ -20,12 +21,18 @@ export function declareServers(program: Command): void {
     .option("--dispatch", "invoke the stack's Lambda functions, in place of running them")
     .action(lazily(async () => (await import("../commands/worker.ts")).worker));
 
-  program
-    .command("agent")
-    .description("run an agent")
+  const agent = program.command("agent").description("run an agent");
+  agent
     .command("cluster")
-    .description("install allowlists in a cluster, and review its workloads")
+    .description("install allowlists in a cluster, review its workloads, and serve its nodes")
     .option("--config <file>", "the agent's configuration", "agent.yaml")
     .addOption(new Option("--role <role...>", "run only these roles").choices(agentRoles))
     .action(lazily(async () => (await import("../commands/agent-cluster.ts")).agentCluster));
+
+  agent
+    .command("node")
+    .description("report what the pods in this node's scope run")
+    .option("--config <file>", "the agent's configuration", "node.yaml")
+    .option("--cgroup-root <cgroup>", "see nothing outside this cgroup")
+    .action(lazily(async () => (await import("../commands/agent-node.ts")).agentNode));
 }

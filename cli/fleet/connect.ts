@@ -11,6 +11,7 @@ import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { NatsSettings } from "../../schemas/settings.ts";
 import { readPipelineConfig } from "../io/config.ts";
 import { readUpTo } from "../io/files.ts";
+import { unknownName } from "../io/problems.ts";
 import { FleetReader } from "./reader.ts";
 
 export interface FleetOptions {
@@ -48,4 +49,10 @@ export async function withConnection<T>(nats: NatsSettings, use: (connection: Co
 export async function withFleet<T>(config: PipelineConfig, use: (fleet: FleetReader) => Promise<T>): Promise<T> {
   const root = rootKeyring(decodeText(await readUpTo(config.keys.root, MiB)), config.keys.root);
   return withConnection(observerOf(config), (connection) => use(new FleetReader(connection, config, root)));
+}
+
+export function onlyClusters(config: PipelineConfig, names: string[] | undefined): PipelineConfig {
+  const known = config.clusters.map(({ name }) => name);
+  for (const name of names ?? []) if (!known.includes(name)) throw unknownName("cluster", name, known);
+  return { ...config, clusters: config.clusters.filter(({ name }) => names?.includes(name) ?? true) };
 }

@@ -52,7 +52,8 @@ export class FleetReader {
     this.#catalog = new StreamReader(connection, streams.catalog);
   }
 
-  async read(): Promise<FleetRecords> {
+  /** The pipeline's keys, and when the catalog was given them. */
+  async keys(): Promise<{ keyring: Keyring; stamp: string }> {
     const config = this.#config;
     const stored = await this.#catalog.last(subjects.catalogStore(catalogKeys.keyList));
     const list = tryOpen(records.keyList, stored?.data, this.#root);
@@ -62,10 +63,14 @@ export class FleetReader {
         "untrusted",
         `The catalog's keys are not signed by ${config.keys.root}. Check that file.`,
       );
-    // Another write of the key list means other keys, or a new stream.
-    if (this.#copy?.epoch !== stored.stamp) this.#copy = this.newCopy(stored.stamp);
+    return { keyring: keyringOf(list.value), stamp: stored.stamp };
+  }
 
-    const [copy, keyring] = [this.#copy, keyringOf(list.value)];
+  async read(): Promise<FleetRecords> {
+    const [config, { keyring, stamp }] = [this.#config, await this.keys()];
+    // Another write of the key list means other keys, or a new stream.
+    if (this.#copy?.epoch !== stamp) this.#copy = this.newCopy(stamp);
+    const copy = this.#copy;
     const [entries, settings, indexes, revocations, kept, [archive], statuses, delays, [workers]] = await Promise.all([
       copy.entries.catchUp(keyring, catalogKeys.file),
       copy.settings.catchUp(keyring, ({ cluster }) => catalogKeys.cluster(cluster)),
@@ -97,7 +102,7 @@ export class FleetReader {
       exported: new Map([...copy.exported.values].map(([key, { value }]) => [key, value])),
       delays: delays.filter(hasSource).map(({ value }) => value),
       workers: workers?.value,
-      since: Date.parse(stored.stamp),
+      since: Date.parse(stamp),
       now: Date.now(),
     };
   }

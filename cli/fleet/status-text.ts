@@ -72,9 +72,16 @@ function describeInstallation({ cluster, state, generation, silent, error }: Ins
 function describeClusters(clusters: ClusterSummary[]): string[] {
   return table(
     ["CLUSTER", "GROUP", "STATE", "LAST HEARD", "INSTALLED", "BEHIND"],
-    clusters.map(({ name, group, state, heardAt, installed, behind, problem }) => ({
+    clusters.map(({ name, group, state, heardAt, installed, behind, notObserved, problem }) => ({
       cells: [name, group ?? "-", state, heardAt ? toTheSecond(heardAt) : "-", String(installed), String(behind)],
-      notes: problem ? [problem] : [],
+      notes: [
+        ...(problem ? [problem] : []),
+        ...(notObserved.count > 0
+          ? [
+              `${counted(notObserved.count, "privileged pod")} not observed, by opting out: ${notObserved.pods.slice(0, 10).join(", ")}`,
+            ]
+          : []),
+      ],
     })),
   );
 }

@@ -14,7 +14,8 @@ import { printable } from "../../rules/text/printable.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { configDocument, parsePipelineConfig } from "./config.ts";
+import { parsePipelineConfig } from "./config.ts";
+import { configDocument } from "./config-file.ts";
 import { readUpTo, shownPath } from "./files.ts";
 import { warn } from "./output.ts";
 

@@ -1,4 +1,4 @@
-import { createReadStream, readdirSync, realpathSync, statSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { readPast } from "../../clients/read-stream.ts";
 import { isDocumentFile } from "../../rules/documents/file-names.ts";
@@ -22,7 +22,7 @@ let hasReadStandardInput = false;
 export async function* readInputs(paths: readonly string[], maxBytes: number): AsyncGenerator<InputFile> {
   for (const given of paths) {
     const isFolder = given !== "-" && explained(given, () => statSync(given).isDirectory());
-    for (const path of isFolder ? documentsBelow(given, new Set()) : [given]) {
+    for (const path of isFolder ? filesBelow(given, new Set()).filter(isDocumentFile) : [given]) {
       yield { path, bytes: await readUpTo(path, maxBytes), found: isFolder };
     }
   }
@@ -48,13 +48,20 @@ export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> 
   }
 }
 
+/** A file, or the files in and below a folder. Links that lead nowhere are left out. */
+export function filesAt(path: string): string[] {
+  return explained(path, () => statSync(path).isDirectory())
+    ? filesBelow(path, new Set()).filter((it) => existsSync(it))
+    : [path];
+}
+
 /** How a file is named in a message. */
 export function shownPath(path: string): string {
   return path === "-" ? "standard input" : printable(path, 1024);
 }
 
 /** Hidden files and folders are passed over, and a folder linked to twice is read once. */
-function documentsBelow(folder: string, seen: Set<string>): string[] {
+function filesBelow(folder: string, seen: Set<string>): string[] {
   const real = explained(folder, () => realpathSync(folder));
   if (seen.has(real)) return [];
   seen.add(real);
@@ -64,8 +71,8 @@ function documentsBelow(folder: string, seen: Set<string>): string[] {
     .flatMap((name) => {
       const path = join(folder, name);
       if (explained(path, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory())
-        return documentsBelow(path, seen);
-      return isDocumentFile(name) ? path : [];
+        return filesBelow(path, seen);
+      return path;
     });
 }
 

@@ -44,7 +44,11 @@ export function pack(original: PipelineConfig): Packed {
     return { ...source, folder: source.folder && "bucket", region: isElsewhere ? source.region : undefined };
   };
   const [sources, archive] = [config.sources.map(portable), portable(config.archive)];
-  return { config: { ...config, sources, archive, nats: { ...config.nats, observer: undefined } }, files, secrets };
+  return {
+    config: { ...config, sources, archive, advisories: undefined, nats: { ...config.nats, observer: undefined } },
+    files,
+    secrets,
+  };
 }
 
 function refuseUnportable({ nats, sources, exports, archive }: PipelineConfig): void {

@@ -11,7 +11,7 @@ import { resources } from "../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
-import { leaderLeases } from "../../schemas/cluster-state.ts";
+import { gatewayObjects, leaderLeases } from "../../schemas/cluster-state.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
 import { keyFiles } from "../operator/layout.ts";
 import { enableWebhooks, installResources, proveReachable } from "./installation.ts";
@@ -32,6 +32,8 @@ export interface AgentPlan {
   advertise?: string;
   enforcement?: AgentSettings["enforcement"];
   admission?: AgentSettings["admission"];
+  /** Without it, there is no gateway. */
+  gateway?: AgentSettings["gateway"];
   removalGrace?: string;
   /** Called just before the first webhook is registered. */
   onRegistering(): void;
@@ -42,6 +44,13 @@ export interface LocalAdmission {
   /** The file of its certificate. */
   ca: string;
   metricsUrl: string;
+  gateway: LocalGateway | undefined;
+}
+
+export interface LocalGateway {
+  url: string;
+  /** The file of its certificate. */
+  ca: string;
 }
 
 /** Installs Hallpass in a cluster, with the agent running here under its own least-privilege account. */
@@ -60,6 +69,8 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
     `https://${isIPv6(advertise) ? `[${advertise}]` : advertise}:${port}${reviewPath}`,
     await freePort(),
   ];
+  const gatewayPort = await freePort();
+  const gatewayUrl = `https://${loopback}:${gatewayPort}`;
   const settings: AgentSettings = {
     version: 1,
     cluster: localCluster,
@@ -68,6 +79,7 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
     reportKey: reportKeyFile(folder),
     enforcement: plan.enforcement,
     admission: { host, port, url, replica: "local", drain: 0, ...plan.admission },
+    gateway: plan.gateway && { host: loopback, port: gatewayPort, url: gatewayUrl, ...plan.gateway },
     metrics: { host: loopback, port: metricsPort },
     sync: { removalGrace: plan.removalGrace },
   };
@@ -85,8 +97,9 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
   });
   await processes.waitUntil("clusterAgent", () => isReady(metricsPort), signal);
 
-  const secret = await api.get({ ...resources.secrets, namespace: config.namespace }, certificateSecret);
-  const bundle = bundleOf(certificatesIn(secret));
+  const bundleIn = async (secret: string) =>
+    bundleOf(certificatesIn(await api.get({ ...resources.secrets, namespace: config.namespace }, secret)));
+  const bundle = await bundleIn(certificateSecret);
   plan.onRegistering();
   await proveReachable(api, config, { url, caBundle: Buffer.from(bundle).toString("base64") }, signal);
   await enableWebhooks(api, config, signal);
@@ -95,6 +108,10 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
     url,
     ca: folder.write("tls/admission.crt", bundle),
     metricsUrl: `http://${loopback}:${metricsPort}/metrics`,
+    gateway: plan.gateway && {
+      url: gatewayUrl,
+      ca: folder.write("tls/gateway.crt", await bundleIn(gatewayObjects.secret)),
+    },
   };
 }
 

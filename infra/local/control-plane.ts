@@ -137,7 +137,7 @@ async function startEtcd(
   return client;
 }
 
-function flags(values: Record<string, string | number | boolean>): string[] {
+export function flags(values: Record<string, string | number | boolean>): string[] {
   return Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 }
 

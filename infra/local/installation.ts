@@ -1,6 +1,6 @@
 import { handMadeRefusal } from "../../agents/cluster/admission/review.ts";
 import { customResourceDefinitions } from "../../agents/cluster/install/crds.ts";
-import { agentAccess } from "../../agents/cluster/install/rbac.ts";
+import { agentAccess, gatewayAccess } from "../../agents/cluster/install/rbac.ts";
 import {
   allowlistWebhook,
   webhookConfiguration,
@@ -24,7 +24,8 @@ export async function installResources(api: KubeApi, config: ClusterAgentConfig,
   await api.apply(resources.namespaces, {
     metadata: { name: config.namespace, labels: { [localLabel]: owner, [managedByLabel]: "hallpass" } },
   });
-  for (const [resource, draft] of agentAccess(config)) await api.apply(resource, draft);
+  for (const [resource, draft] of [...agentAccess(config), ...(config.gateway ? gatewayAccess(config) : [])])
+    await api.apply(resource, draft);
 }
 
 async function refuseOthers(api: KubeApi, { namespace }: ClusterAgentConfig, owner: string): Promise<void> {

@@ -24,6 +24,8 @@ const programs = {
   "qemu-system-x86_64": { apt: "qemu-system-x86 ..." },
   vmlinuz: { apt: "linux-image-cloud-amd64 ..." },
   kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
+  // The scanner is tested on this very build.
+  "conda-kubectl": { conda: "kubernetes-client=1.34", file: "kubectl" },
   minio: { conda: "minio-server", brew: "minio" },
   "docker-registry": { apt: "docker-registry" },
   "node-24": { conda: "nodejs=24", brew: "node@24", file: "node" },
@@ -33,6 +35,8 @@ const programs = {
   // conda-forge's prometheus package has only the server.
   promtool: { apt: "prometheus", brew: "prometheus" },
   wrk: { apt: "wrk libluajit-5.1-2", brew: "wrk" },
+  go: { conda: "go-nocgo", brew: "go" },
+  syft: { conda: "syft", brew: "syft" },
   crane: { conda: "crane", brew: "crane" },
   cosign: { conda: "cosign=3", brew: "cosign" },
 } satisfies Record<string, Packages>;

@@ -5,19 +5,24 @@ import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { StackFile } from "../../schemas/stack.ts";
 import { waitForCatalog } from "./catalog-client.ts";
+import { OwnCgroup } from "./cgroups.ts";
 import { type AgentPlan, type LocalAdmission, startClusterAgent } from "./cluster-agent.ts";
 import { findControlPlane, startControlPlane } from "./control-plane.ts";
 import { removeWebhooks } from "./installation.ts";
 import { type LocalNats, startNats } from "./nats-server.ts";
+import { startDemoNode } from "./node-agent.ts";
 import { type PipelineSettings, startPipeline } from "./pipeline.ts";
 import { Processes } from "./processes.ts";
 import type { Site } from "./site.ts";
 import { StateFolder } from "./state-folder.ts";
 
-export interface StackOptions extends Pick<AgentPlan, "advertise" | "enforcement" | "admission" | "removalGrace"> {
+export interface StackOptions
+  extends Pick<AgentPlan, "advertise" | "enforcement" | "admission" | "gateway" | "removalGrace"> {
   dir: string;
   /** Someone's own cluster, in place of a local API server. */
   kubeconfig?: string;
+  /** Adds a gateway and a demo node, where the machine allows it. */
+  node?: boolean;
   /** More controllers for the local controller-manager to run. */
   controllers?: string[];
   /** Changes to the pipeline's configuration, which may depend on servers that notify NATS. */
@@ -79,6 +84,8 @@ export class LocalStack {
       admissionUrl: this.cluster?.admission.url ?? null,
       admissionCa: this.cluster?.admission.ca ?? null,
       metricsUrl: this.cluster?.admission.metricsUrl ?? null,
+      gatewayUrl: this.cluster?.admission.gateway?.url ?? null,
+      gatewayCa: this.cluster?.admission.gateway?.ca ?? null,
       natsUrl: this.nats.url,
       natsCredentials: this.nats.pipelineCredentials,
       pids: this.site.processes.pids,
@@ -127,8 +134,10 @@ async function startCluster(
   if (isBorrowed)
     site.progress(`Using the context ${api.context} (${api.server}), in warn mode: no workload is refused.`);
 
+  const cgroup = options.node ? ownCgroup(site, cleanUps) : undefined;
   const admission = await startClusterAgent(site, {
     ...options,
+    gateway: options.gateway ?? (cgroup && {}),
     api,
     kubeconfig,
     nats,
@@ -137,7 +146,22 @@ async function startCluster(
       if (isBorrowed) cleanUps.push(() => leaveCluster(api, kubeconfig, site));
     },
   });
+  if (cgroup && admission.gateway) await startDemoNode(site, api, admission.gateway, cgroup);
   return { kubeconfig, isBorrowed, admission };
+}
+
+function ownCgroup({ processes, progress }: Site, cleanUps: CleanUp[]): OwnCgroup | undefined {
+  try {
+    const cgroup = new OwnCgroup();
+    cleanUps.push(async () => {
+      for (const name of ["nodeAgent", "demoPod"]) await processes.stop(name);
+      cgroup.remove();
+    });
+    return cgroup;
+  } catch (error) {
+    progress(`warning: going on without a node agent. ${messageOf(error)}`);
+    return undefined;
+  }
 }
 
 async function ownApiServer(site: Site, { controllers }: StackOptions): Promise<string | undefined> {

@@ -44,7 +44,7 @@ export class StateFolder {
     const names = readdirSync(this.root);
     if (names.includes(marker)) return;
     const clash = names.find((name) =>
-      /^(hallpass\.yaml|agent\.yaml|kubeconfig|stack\.json|lock|keys|nats|etcd|tls|logs)$/.test(name),
+      /^(hallpass\.yaml|agent\.yaml|node\.yaml|demo|kubeconfig|stack\.json|lock|keys|nats|etcd|tls|logs)$/.test(name),
     );
     if (clash) {
       throw new HallpassError(

@@ -14,6 +14,7 @@ import { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { kubectlFor, listAll } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
+import { logLines } from "../support/nodes.ts";
 import { Scratch } from "../support/scratch.ts";
 import { testSite } from "../support/site.ts";
 
@@ -197,5 +198,20 @@ describeWith(clusterPrograms, "hallpass up", () => {
         stderr: expect.stringContaining("On GKE that API is Google's"),
       });
     });
+  });
+});
+
+describeWith([...clusterPrograms, "cgroups"], "hallpass up --node", () => {
+  test("shows the demo pod's inventory, again after a restart, and leaves no process or cgroup behind", async () => {
+    for (const _ of [1, 2]) {
+      const { stack, signal, survivors } = await up("node", "--node");
+      const root = readFileSync(`/proc/${stack.pids.nodeAgent}/cmdline`, "utf8").split("\0").at(-2);
+      await expect
+        .poll(async () => (await hallpass(["inventory", "--dir", scratch.path("node")])).stdout)
+        .toMatch(/demo-etcd.*etcd/s);
+      const [pass] = logLines(scratch.path("node/logs/nodeAgent.log")).filter(({ scanned }) => scanned > 0);
+      expect([pass, existsSync(root)]).toMatchObject([{ scanned: 1, filtered_scope: 0 }, true]);
+      expect([await signal("SIGINT"), survivors(), existsSync(root)]).toEqual([0, [], false]);
+    }
   });
 });

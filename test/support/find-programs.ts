@@ -1,7 +1,7 @@
 import { findProgram, programNames } from "../../infra/local/programs.ts";
 import { messageOf } from "../../schemas/errors.ts";
 
-const forBenchmarks = ["opa", "wrk"];
+const forBenchmarks = ["syft", "wrk"];
 
 /** Installs what the live tests need, once, before they start side by side. */
 export async function setup() {

@@ -1,0 +1,103 @@
+import "../io/short-run.ts";
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+import { bytesOf } from "../../clients/file-bytes.ts";
+import manifest from "../../package.json" with { type: "json" };
+import { readBuild } from "../../rules/binaries/read-build.ts";
+import { cycloneDxOf } from "../../rules/inventory/cyclonedx.ts";
+import { askOf, type BuildAnswer, type BuildQuestion } from "../../rules/inventory/question.ts";
+import { printable } from "../../rules/text/printable.ts";
+import type { Build } from "../../schemas/build.ts";
+import { codeOf, messageOf } from "../../schemas/errors.ts";
+import { MiB } from "../../schemas/limits.ts";
+import { answerAsJson, buildAsJson, describeAnswer, describeModule, nameOfBuild } from "../inventory/describe.ts";
+import { type QuestionOptions, questionFrom, statusFor } from "../inventory/question.ts";
+import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
+import { filesAt, readUpTo, shownPath } from "../io/files.ts";
+import { note, print, printJson, warn } from "../io/output.ts";
+
+interface Inspected extends BuildAnswer {
+  file: string;
+  build: Build | undefined;
+  error: string | null;
+}
+
+export async function inspect(paths: string[], options: QuestionOptions): Promise<ExitStatus> {
+  const question = await questionFrom(options);
+  const results: Inspected[] = [];
+  for (const given of paths) {
+    const files = given === "-" ? [given] : filesAt(given);
+    for (const file of files) {
+      const result = await inspectFile(file, question);
+      // Most files in a folder are no programs.
+      if (result.build || result.error || file === given) results.push(result);
+    }
+  }
+  if (results.length === 0) warn("no Go or Rust program was found");
+
+  if (options.output === "json")
+    printJson(results.map((it) => ({ file: it.file, ...buildAsJson(it.build), ...answerAsJson(it), error: it.error })));
+  else if (options.output === "cyclonedx") {
+    printJson(
+      cycloneDxOf(
+        results.map((it) => ({
+          ...it,
+          name: it.build ? nameOfBuild(it.build) : it.file,
+          properties: [["file", it.file]],
+        })),
+        manifest.version,
+      ),
+    );
+  } else for (const result of results) if (!result.error) print(describeResult(result, question).join("\n"));
+  for (const { file, error } of results) if (error) note(`hallpass: ${shownPath(file)}: ${error}`);
+  return results.some(({ error }) => error) ? exitStatus.trouble : statusFor(results);
+}
+
+async function inspectFile(file: string, question: BuildQuestion): Promise<Inspected> {
+  const nothing = (doubt: string) => ({
+    file,
+    build: undefined,
+    answer: "unknown" as const,
+    modules: [],
+    advisories: [],
+    doubt,
+  });
+  try {
+    const build = await buildIn(file);
+    return build
+      ? { file, build, ...askOf(build, question), error: null }
+      : { ...nothing("it is no Go or cargo-auditable Rust program for Linux"), error: null };
+  } catch (error) {
+    return {
+      ...nothing("it could not be read"),
+      error: codeOf(error) === "invalid" ? `${messageOf(error)}. Fetch or build it again.` : messageOf(error),
+    };
+  }
+}
+
+async function buildIn(file: string): Promise<Build | undefined> {
+  if (file === "-") {
+    const bytes = await readUpTo(file, 1024 * MiB);
+    return readBuild({ size: bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) });
+  }
+  // A named pipe would otherwise wait for a writer.
+  const handle = await open(file, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    return await readBuild(bytesOf(handle, (await handle.stat()).size));
+  } finally {
+    await handle.close();
+  }
+}
+
+function describeResult(result: Inspected, { module, advisories }: BuildQuestion): string[] {
+  const { file, build, answer } = result;
+  const facts = build
+    ? [build.module ? describeModule(build.module) : nameOfBuild(build), build.goVersion ?? build.kind]
+    : [];
+  const isAsked = module !== undefined || advisories !== undefined;
+  const lines = isAsked ? (answer === "no" ? ["no match"] : []) : (build?.dependencies.map(describeModule) ?? []);
+  return [
+    `${shownPath(file)}: ${facts.join(", ")}`.trimEnd(),
+    ...[...lines, ...describeAnswer(result)].map((line) => `  ${printable(line, 1000)}`),
+  ];
+}

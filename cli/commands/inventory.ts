@@ -1,0 +1,124 @@
+import manifest from "../../package.json" with { type: "json" };
+import { cycloneDxOf, type Listing } from "../../rules/inventory/cyclonedx.ts";
+import type { NodeInventory } from "../../rules/inventory/nodes.ts";
+import { askOf, type BuildAnswer } from "../../rules/inventory/question.ts";
+import { type InventoryItem, itemsIn } from "../../rules/inventory/workloads.ts";
+import { unique } from "../../rules/text/order.ts";
+import { abridged, counted } from "../../rules/text/printable.ts";
+import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { isoTime, toTheSecond } from "../../schemas/time.ts";
+import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
+import { type Inventory, readInventory } from "../fleet/inventory.ts";
+import { answerAsJson, buildAsJson, describeAnswer, nameOfBuild } from "../inventory/describe.ts";
+import { type QuestionOptions, questionFrom, statusFor } from "../inventory/question.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { print, printJson, warn } from "../io/output.ts";
+import { table } from "../io/table.ts";
+
+export interface InventoryOptions extends FleetOptions, QuestionOptions {
+  cluster?: string[];
+  namespace?: string;
+  allowlist?: string;
+}
+
+type Row = InventoryItem & BuildAnswer;
+
+export async function inventory(options: InventoryOptions): Promise<ExitStatus> {
+  const config = onlyClusters(await readFleetConfig(options), options.cluster);
+  const question = await questionFrom(options, config.advisories);
+  const { nodes, builds } = await withFleet(config, (fleet) =>
+    readInventory(
+      fleet,
+      config.clusters.map(({ name }) => name),
+    ),
+  );
+  const { namespace, allowlist, output } = options;
+  const items = itemsIn(
+    nodes,
+    (it) =>
+      (namespace ?? it.namespace) === it.namespace && (allowlist === undefined || it.allowlists.includes(allowlist)),
+  );
+  const answers = new Map(unique(items.map(({ build }) => build)).map((id) => [id, askOf(builds.get(id), question)]));
+  const rows = items.flatMap((item): Row | [] => {
+    const answer = answers.get(item.build);
+    return answer && answer.answer !== "no" ? { ...item, ...answer } : [];
+  });
+
+  if (output === "json") printJson(asJson(rows, { nodes, builds }));
+  else if (output === "cyclonedx") printJson(cycloneDxOf(listingsOf(rows, builds), manifest.version));
+  else if (nodes.length > 0)
+    print(rows.length > 0 ? tableOf(rows, builds).join("\n") : `Nothing matches, on ${counted(nodes.length, "node")}.`);
+  warnOfGaps(nodes, config);
+  return statusFor(rows);
+}
+
+function tableOf(rows: Row[], builds: Inventory["builds"]): string[] {
+  return table(
+    ["CLUSTER", "NAMESPACE", "WORKLOAD", "CONTAINER", "PODS", "MODULE", "VERSION", "GO", "IMAGE DIGEST", "REPORTED"],
+    rows.map((row) => {
+      const { cluster, namespace, workload, container, pods, imageDigest } = row;
+      const build = builds.get(row.build);
+      const oldest = pods.map(({ reportedAt }) => reportedAt).sort()[0] ?? 0;
+      const facts = [
+        nameOfBuild(build),
+        build?.module?.version,
+        build?.goVersion,
+        imageDigest?.slice(0, 19),
+        toTheSecond(oldest),
+      ];
+      return {
+        cells: [cluster, namespace, `${workload.kind}/${workload.name}`, container, String(pods.length), ...facts].map(
+          (it) => it ?? "-",
+        ),
+        notes: describeAnswer(row),
+      };
+    }),
+  );
+}
+
+function asJson(rows: Row[], { nodes, builds }: Inventory): object {
+  return {
+    items: rows.map(({ answer, modules, advisories, doubt, ...item }) => ({
+      ...item,
+      ...answerAsJson({ answer, modules, advisories, doubt }),
+    })),
+    builds: Object.fromEntries(rows.map(({ build }) => [build, buildAsJson(builds.get(build))])),
+    nodes: nodes.map(({ cluster, node, reportedAt, counters }) => ({
+      cluster,
+      name: node,
+      reportedAt: isoTime(reportedAt),
+      counters,
+    })),
+  };
+}
+
+function listingsOf(rows: Row[], builds: Inventory["builds"]): Listing[] {
+  const listings = new Map<string, Listing>();
+  for (const { build: id, advisories, cluster, namespace, workload, container, imageDigest } of rows) {
+    const build = builds.get(id);
+    const listing = listings.get(id) ?? { name: nameOfBuild(build), build, advisories, properties: [] };
+    listing.properties.push([
+      "runs-in",
+      [`${cluster}/${namespace}/${workload.kind}/${workload.name}`, container, imageDigest].filter(Boolean).join(" "),
+    ]);
+    listings.set(id, listing);
+  }
+  return [...listings.values()];
+}
+
+/** What the answer cannot speak for. */
+function warnOfGaps(nodes: NodeInventory[], { clusters }: PipelineConfig): void {
+  if (nodes.length === 0) {
+    warn(
+      "no node has reported. Node agents are off by default: set node.enabled=true in the chart, or try hallpass up --node",
+    );
+    return;
+  }
+  const list = (names: string[]) => abridged(names, 10).join(", ");
+  const silent = clusters.map(({ name }) => name).filter((name) => !nodes.some(({ cluster }) => cluster === name));
+  if (silent.length > 0) warn(`no node has reported in ${list(silent)}`);
+  const partial = nodes
+    .filter(({ counters }) => counters.unreadable > 0)
+    .map(({ cluster, node }) => `${cluster}/${node}`);
+  if (partial.length > 0) warn(`some processes could not be read on ${list(partial)}`);
+}

@@ -1,0 +1,11 @@
+import { uploadLimits } from "../../schemas/limits.ts";
+import { type NodeAgentConfig, nodeAgentConfig } from "../../schemas/node-config.ts";
+import { locator, parseConfig } from "./config-file.ts";
+import { readUpTo } from "./files.ts";
+
+/** Apart from the others, so that a node agent loads none of their schemas. */
+export async function readNodeConfig(path: string): Promise<NodeAgentConfig> {
+  const config = parseConfig(path, await readUpTo(path, uploadLimits.bytes), nodeAgentConfig);
+  const { beside } = locator(path);
+  return { ...config, gateway: { ...config.gateway, ca: beside(config.gateway.ca) }, token: beside(config.token) };
+}
