@@ -43,6 +43,37 @@ agent:
   resources:
     requests: { cpu: 100m, memory: 192Mi }
 
+# Enabling node agents also adds the gateway.
+node:
+  enabled: false
+  may:
+    scan: true
+  inventory:
+    every: 1m
+  cgroupRoot: ""
+  gatewayUrl: ""
+  seLinuxType: spc_t
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - { operator: Exists }
+  resources:
+    requests: { cpu: 10m, memory: 80Mi }
+
+gateway:
+  scope: {}
+  replicas: 1
+  hostNetwork: false
+  ports:
+    nodes: 9755
+    metrics: 9756
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  resources:
+    requests: { cpu: 100m, memory: 192Mi }
+
 networkPolicy:
   enabled: true
   apiServerPorts: [443, 6443]

@@ -7,6 +7,7 @@ const benchmarks = {
   sources: () => import("./sources.ts"),
   admission: () => import("./admission/run.ts"),
   lambda: () => import("./lambda.ts"),
+  inventory: () => import("./inventory/run.ts"),
   check: () => import("./check.ts"),
 };
 

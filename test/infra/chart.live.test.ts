@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { nodeAgentConfig } from "../../schemas/node-config.ts";
 import { outputOf } from "../support/command.ts";
 import { chart, helmFor, initFleet } from "../support/helm.ts";
 import { describeWith } from "../support/needs.ts";
@@ -32,7 +33,11 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
   afterAll(() => scratch.remove());
 
   test("passes helm lint, with every component", async () => {
-    const options = [...base, ...Object.values(fleet).flat()];
+    const options = [
+      ...base,
+      ...Object.values(fleet).flat(),
+      "--set=node.enabled=true,node.cgroupRoot=/sys/fs/cgroup/a",
+    ];
     expect(await outputOf(helm("lint", "--strict", chart, ...options))).toContain("0 chart(s) failed");
   });
 
@@ -55,6 +60,40 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     );
     const workloads = objects.filter(({ spec }) => spec?.template);
     expect(workloads.map((it) => needsIn("restricted", it))).toEqual([[], [], []]);
+  });
+
+  test("node agents are off by default, and have no role, no default token, and no privilege that they do not use", async () => {
+    const named = (objects, pattern) => objects.filter(({ metadata }) => pattern.test(metadata.name));
+    expect(named((await render(...fleet.agentFiles)).objects, /node|gateway/)).toEqual([]);
+
+    const withNodes = (...options) => render(...fleet.agentFiles, "--set=node.enabled=true", ...options);
+    const { objects, find, config, pod } = await withNodes("--set=gateway.scope.excludeNamespaces={vault}");
+    const { spec } = find("DaemonSet", "hallpass-node-agent").spec.template;
+    expect(objects.flatMap(({ subjects = [] }) => subjects.map(({ name }) => name))).not.toContain(
+      spec.serviceAccountName,
+    );
+    expect(spec).toMatchObject({
+      automountServiceAccountToken: false,
+      containers: [{ securityContext: { capabilities: { add: ["SYS_PTRACE", "DAC_READ_SEARCH"], drop: ["ALL"] } } }],
+    });
+    expect(needsIn("autopilot", find("DaemonSet", "hallpass-node-agent"))).toEqual([
+      "autogke-default-linux-capabilities",
+      "autogke-disallow-hostnamespaces",
+    ]);
+    expect(
+      nodeAgentConfig.parse(documentsIn(find("ConfigMap", "hallpass-node-agent").data["node.yaml"])[0]).gateway.url,
+    ).toBe("https://hallpass-gateway.guard.svc");
+    expect([config.gateway.scope.excludeNamespaces, pod.spec.containers[0].args.slice(-2)]).toEqual([
+      ["vault"],
+      ["admission", "sync"],
+    ]);
+
+    const idle = await withNodes("--set=node.may.scan=false");
+    expect(
+      [idle.find("DaemonSet", "hallpass-node-agent"), idle.find("Deployment", "hallpass-gateway")].map((it) =>
+        needsIn("restricted", it),
+      ),
+    ).toEqual([[], []]);
   });
 
   test("takes the documented command for everything in one cluster", async () => {

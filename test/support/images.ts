@@ -1,3 +1,4 @@
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { installedProgram, libraryPathOf, type Program } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
@@ -42,6 +43,15 @@ export function imageBuilder(dir: string) {
     async busybox() {
       await fromScratch(busyboxImage, addBusybox, 'CMD ["sleep", "2147483647"]');
       return save(busyboxImage);
+    },
+
+    /** It has programs in / that only their owner may read, and runs as that user. */
+    async withPrograms(name: string, programs: Record<string, string>) {
+      const context = join(dir, name.replace(/\W/g, "-"));
+      for (const [file, program] of Object.entries(programs)) cpSync(program, join(context, "root", file));
+      writeFile(join(context, "Dockerfile"), "FROM scratch\nCOPY --chown=1000 --chmod=500 root/* /\nUSER 1000");
+      await build(name, context);
+      return save(name);
     },
 
     /** The project's Dockerfile, on a base that holds only Node 24. */

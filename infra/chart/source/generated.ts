@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { customResourceDefinitions } from "../../../agents/cluster/install/crds.ts";
-import { agentAccess } from "../../../agents/cluster/install/rbac.ts";
+import { agentAccess, gatewayAccess } from "../../../agents/cluster/install/rbac.ts";
 import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
 import { writeDocuments } from "../../../rules/documents/write.ts";
 import { chartValues } from "./values.ts";
@@ -11,10 +11,13 @@ const notice = "# Do not edit. To write it afresh: npx tsx infra/chart/source/wr
 export function generatedFiles(): Record<string, string> {
   const crds = customResourceDefinitions().map((crd) => manifest(resources.crds, kept(crd)));
   // The template puts the release's namespace in place of this word.
-  const access = agentAccess({ namespace: "RELEASE_NAMESPACE", serviceAccount: "hallpass-cluster-agent" });
+  const account = (serviceAccount: string) => ({ namespace: "RELEASE_NAMESPACE", serviceAccount });
+  const manifests = (access: [Resource, Draft][]) =>
+    notice + writeDocuments(access.map(([resource, draft]) => manifest(resource, draft)));
   return {
     "generated/crds.yaml": notice + writeDocuments(crds),
-    "generated/rbac.yaml": notice + writeDocuments(access.map(([resource, draft]) => manifest(resource, draft))),
+    "generated/rbac.yaml": manifests(agentAccess(account("hallpass-cluster-agent"))),
+    "generated/gateway-rbac.yaml": manifests(gatewayAccess(account("hallpass-gateway"))),
     "values.schema.json": `${JSON.stringify(z.toJSONSchema(chartValues, { target: "draft-7", io: "input" }), null, 2)}\n`,
   };
 }

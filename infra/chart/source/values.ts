@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { clusterAgentConfig, scopeSettings } from "../../../schemas/agent-config.ts";
+import { nodeAgentConfig } from "../../../schemas/node-config.ts";
 import { port } from "../../../schemas/settings.ts";
 
 const text = z.string();
@@ -37,6 +38,27 @@ export const chartValues = z.strictObject({
     nodeSelector: labels,
     tolerations: z.array(native),
     podAnnotations: labels,
+    resources: native,
+  }),
+  node: z.strictObject({
+    enabled: z.boolean(),
+    may: nodeAgentConfig.shape.may.unwrap(),
+    inventory: nodeAgentConfig.shape.inventory.unwrap(),
+    cgroupRoot: text.regex(/^(\/sys\/fs\/cgroup\/.+)?$/),
+    gatewayUrl: text.regex(/^(https:\/\/.+)?$/),
+    seLinuxType: text,
+    priorityClassName: text,
+    nodeSelector: labels,
+    tolerations: z.array(native),
+    resources: native,
+  }),
+  gateway: z.strictObject({
+    scope: scopeSettings,
+    replicas,
+    hostNetwork: z.boolean(),
+    ports: z.strictObject({ nodes: port.min(1024), metrics: port.min(1024) }),
+    nodeSelector: labels,
+    tolerations: z.array(native),
     resources: native,
   }),
   networkPolicy: z.strictObject({

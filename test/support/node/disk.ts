@@ -19,6 +19,8 @@ const kubeletConfig = {
   authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
   authorization: { mode: "AlwaysAllow" },
   makeIPTablesUtilChains: false,
+  // A mounted ConfigMap follows its object at this pace.
+  syncFrequency: "20s",
   // Measuring disks is slow under emulation.
   localStorageCapacityIsolation: false,
   evictionHard: { "memory.available": "50Mi" },

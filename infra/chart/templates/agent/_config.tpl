@@ -5,7 +5,7 @@
 {{- if not (and $config.cluster $config.nats) -}}
 {{- fail "agent.config is not the text of an agent.yaml with cluster and nats. Give it with --set-file, not --set." -}}
 {{- end -}}
-{{- range list "enforcement" "admission" "metrics" "kubernetes" -}}
+{{- range list "enforcement" "admission" "gateway" "metrics" "kubernetes" -}}
 {{- if get $config . -}}
 {{- fail (printf "agent.config has settings under %s, which the chart would overwrite. Move them to the chart's values." .) -}}
 {{- end -}}
@@ -23,6 +23,9 @@
   "metrics" (dict "port" $agent.ports.metrics)
   "sync" ($config.sync | default dict)
 -}}
+{{- if .Values.node.enabled -}}
+{{- $_ := set $own "gateway" (dict "port" .Values.gateway.ports.nodes "scope" .Values.gateway.scope) -}}
+{{- end -}}
 {{- range $key, $value := $own }}{{ $_ := set $config $key $value }}{{ end -}}
 {{- toYaml $config -}}
 {{- end }}

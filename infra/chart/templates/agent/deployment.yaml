@@ -47,45 +47,15 @@ spec:
           image: {{ include "hallpass.image" . | quote }}
           {{- include "hallpass.container" . | nindent 10 }}
           workingDir: /etc/hallpass
-          args: [agent, cluster, --config, agent.yaml]
-          {{- with $agent.apiServer.host }}
-          env:
-            - { name: KUBERNETES_SERVICE_HOST, value: {{ quote . }} }
-            - { name: KUBERNETES_SERVICE_PORT, value: {{ quote $agent.apiServer.port }} }
-          {{- end }}
+          args: [agent, cluster, --config, agent.yaml{{ if .Values.node.enabled }}, --role, admission, sync{{ end }}]
+          {{- include "hallpass.apiServerEnv" . | nindent 10 }}
           # A replica is named for its host. On the host network these ports keep two from sharing a node, and so a name.
           ports:
             - { name: admission, containerPort: {{ $agent.ports.admission }} }
             - { name: metrics, containerPort: {{ $agent.ports.metrics }} }
-          startupProbe:
-            httpGet: { path: /healthz, port: metrics }
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 90
-          readinessProbe:
-            httpGet: { path: /readyz, port: metrics }
-            periodSeconds: 2
-            timeoutSeconds: 5
-          livenessProbe:
-            httpGet: { path: /healthz, port: metrics }
-            timeoutSeconds: 5
-            failureThreshold: 6
+          {{- include "hallpass.probes" . | nindent 10 }}
           resources: {{ toJson $agent.resources }}
           volumeMounts:
             - { name: files, mountPath: /etc/hallpass, readOnly: true }
       volumes:
-        - name: files
-          projected:
-            defaultMode: 288 # 0440
-            sources:
-              - secret:
-                  name: {{ $agent.existingSecret | default "hallpass-cluster-agent" | quote }}
-                  # A Secret made from the whole folder also holds the agent.yaml that the chart's replaces.
-                  items:
-                    - { key: root.pub, path: root.pub }
-                    - { key: report.key, path: report.key }
-                    - { key: nats.nk, path: nats.nk }
-                    {{- if (include "hallpass.agentConfig" . | fromYaml).nats.ca }}
-                    - { key: nats-ca.crt, path: nats-ca.crt }
-                    {{- end }}
-              - configMap: { name: hallpass-cluster-agent }
+        {{- include "hallpass.agentFiles" (list . "cluster-agent") | nindent 8 }}

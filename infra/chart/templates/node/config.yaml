@@ -1,0 +1,13 @@
+{{- if .Values.node.enabled }}
+# No role is bound to it. Its tokens only prove to the gateway which node is asking.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "hallpass.metadata" (list . "node-agent") | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "hallpass.metadata" (list . "node-agent") | nindent 2 }}
+data:
+  node.yaml: | {{- include "hallpass.nodeConfig" . | nindent 4 }}
+{{- end }}

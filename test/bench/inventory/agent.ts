@@ -1,0 +1,85 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { copyFileSync, readdirSync, readFileSync, statSync, utimesSync } from "node:fs";
+import { pause } from "../../../clients/pause.ts";
+import { OwnCgroup } from "../../../infra/local/cgroups.ts";
+import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
+import { startCluster } from "../../support/cluster.ts";
+import { buildGoProgram } from "../../support/go.ts";
+import { addNode, logLines, runPod } from "../../support/nodes.ts";
+import { pod } from "../../support/objects.ts";
+import { judge, printRow } from "../figures.ts";
+
+const [podCount, inEachPod] = [100, 20];
+
+/** Two of its passes, at the default interval. */
+const idleMs = 122_000;
+
+/** The real agent, against the real gateway, on a node with 2,000 processes in a cgroup of the benchmark's own. */
+export async function benchAgent() {
+  const cluster = await startCluster({ gateway: {} });
+  const { site } = cluster.stack;
+  const [cgroup, children] = [new OwnCgroup(), []];
+  try {
+    const token = await addNode(cluster.api, "bench");
+    const program = await buildGoProgram(site.folder.path("go"), "example.com/bench");
+    const copies = [];
+    for (let at = 0; at < podCount; at++) {
+      const ids = await runPod(
+        cluster.api,
+        pod({ hostPID: false, nodeName: "bench", metadata: { name: `pod-${at}`, namespace: "default" } }),
+      );
+      copies.push(site.folder.path(`program-${at}`));
+      copyFileSync(program, copies[at]);
+      const { command, args } = cgroup.enter(ids.cgroup, { command: copies[at], args: [] });
+      for (let count = 0; count < inEachPod; count++)
+        children.push(spawn(command, args, { stdio: "ignore", env: { GOMAXPROCS: "1" } }));
+    }
+    await pause(2000);
+
+    const env = { HALLPASS_LOG_LEVEL: "debug", UV_THREADPOOL_SIZE: "32", NODE_EXTRA_CA_CERTS: undefined };
+    site.processes.start("floor", { command: process.execPath, args: ["-e", "setInterval(() => {}, 60000)"], env });
+    site.processes.start("agent", {
+      ...nodeAgentLaunch(site, "node", { gateway: cluster.stack.cluster.admission.gateway, token, cgroup }),
+      env,
+    });
+    const passes = () => logLines(site.processes.logOf("agent")).filter(({ scanned }) => scanned === children.length);
+    await site.processes.waitUntil("agent", async () => passes().length > 0);
+    await pause(3000);
+
+    for (const copy of copies) utimesSync(copy, 1, 2);
+    const pids = [site.processes.pids.agent, site.processes.pids.floor];
+    const [before, first] = [pids.map(cpuMs), passes().length];
+    await pause(idleMs);
+    const [cpu, memory] = [pids.map((pid, at) => (100 * (cpuMs(pid) - before[at])) / idleMs), pids.map(residentMb)];
+    const [repeats, opened] = [passes().length - first, passes().at(-1).opened - passes()[0].opened];
+    const read = copies.filter((copy) => statSync(copy).atimeMs > 1000).length;
+
+    printRow(`Idle for ${idleMs / 1000} s, beside ${children.length} processes`, "MB", "% of core");
+    printRow("Node agent", memory[0].toFixed(0), cpu[0].toFixed(2));
+    printRow("Floor: Node with a timer", memory[1].toFixed(0), cpu[1].toFixed(2));
+    printRow("Ratio", (memory[0] / memory[1]).toFixed(1));
+    console.log(
+      `${repeats} repeat passes opened ${opened} files by the agent's count, and read ${read} by their access times.`,
+    );
+    judge("a repeat pass opens no binary", repeats > 0 && opened + read === 0);
+    judge("at most 80 MB and 0.5% of a core", memory[0] <= 80 && cpu[0] <= 0.5);
+  } finally {
+    await Promise.all(children.map((child) => child.kill("SIGKILL") && once(child, "exit")));
+    await cluster.stop();
+    cgroup.remove();
+  }
+}
+
+/** Of all its threads. */
+function cpuMs(pid: number) {
+  const tasks = readdirSync(`/proc/${pid}/task`);
+  return tasks.reduce(
+    (total, task) => total + Number.parseInt(readFileSync(`/proc/${pid}/task/${task}/schedstat`, "utf8"), 10) / 1e6,
+    0,
+  );
+}
+
+function residentMb(pid: number) {
+  return (Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) * 1024) / 1e6;
+}
