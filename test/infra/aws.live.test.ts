@@ -130,6 +130,7 @@ test("each function gets only what it uses", () => {
     "archive-events": `connection signing ${writes}`,
     "record-status": "connection signing",
     "record-decisions": "connection",
+    "record-inventory": "connection signing",
     "gcs-push": "connection",
   });
   expect([grantsOf(dispatcher), new Set(lambdas.map(({ Runtime }) => Runtime))]).toEqual([
