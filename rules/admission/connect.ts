@@ -16,6 +16,7 @@ export interface Standing {
   matches: Allowlist[];
   /** Whether it needs an allowlist for more than its sidecars. */
   needsItsOwn: boolean;
+  /** All that fit a container, or the name of an allowlist would decide whether it has a say. */
   sidecars: Sidecar[];
 }
 
@@ -37,7 +38,7 @@ export function standingOf(workload: Workload, policy: Policy, now: number): Sta
     allowlists
       .candidates(pod)
       .filter((allowlist) => matches({ workload: { ...pod, labels: {} }, needs, allowlist }, now));
-  const { sidecars, rest } = partSidecars(workload, policy, now);
+  const { fits: sidecars, rest } = partSidecars(workload, policy, now);
   const restNeeds = needsOf(rest, profile);
   const found = restNeeds.length > 0 ? matchesOf(rest, restNeeds) : matchesOf(workload, needs);
   return { workload, needs, matches: found, needsItsOwn: restNeeds.length > 0, sidecars };

@@ -30,6 +30,8 @@ export interface Misfit {
 
 export interface Parting {
   sidecars: Sidecar[];
+  /** Each container with every allowlist that could have covered it. */
+  fits: Sidecar[];
   misfits: Misfit[];
   /** The pod without its sidecars. It keeps all that is the pod's own, and each volume that another container mounts. */
   rest: Workload;
@@ -42,21 +44,23 @@ interface Slot {
 
 /** Sets apart the containers that sidecar allowlists cover. Each entry covers one container. */
 export function partSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): Parting {
-  const [sidecars, misfits]: [Sidecar[], Misfit[]] = [[], []];
+  const [sidecars, fits, misfits]: [Sidecar[], Sidecar[], Misfit[]] = [[], [], []];
   for (const list of allowlists.hasSidecars ? entryLists : []) {
     const containers = (workload.spec[list] ?? []).filter((it) => allowlists.sidecarsFor(it).length > 0);
     const slots = unique(containers.flatMap((it) => allowlists.sidecarsFor(it))).flatMap((allowlist) =>
       allowlist[list].map((rule): Slot => ({ allowlist, rule })),
     );
     const trials = containers.map((container) => new Trial(container, list, workload, profile, now));
+    const fitting = new Map(trials.map((trial) => [trial, slots.filter((it) => trial.differences(it).length === 0)]));
     const pairs = pairUp(
       trials,
       slots,
-      (trial, slot) => trial.differences(slot).length === 0,
+      (trial, slot) => fitting.get(trial)?.includes(slot) ?? false,
       () => false,
     );
     for (const trial of trials) {
       const { container, needs } = trial;
+      for (const { allowlist } of fitting.get(trial) ?? []) fits.push({ container, allowlist, needs });
       const slot = pairs.get(trial);
       if (slot) sidecars.push({ container, allowlist: slot.allowlist, needs });
       else misfits.push(...trial.misfitsAmong(slots));
@@ -64,6 +68,7 @@ export function partSidecars(workload: Workload, { profile, allowlists }: Policy
   }
   return {
     sidecars,
+    fits,
     misfits,
     rest: without(
       workload,

@@ -3,6 +3,7 @@ import { standingOf } from "../admission/connect.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import { unique } from "../text/order.ts";
 import type { Workload } from "../workload/workload.ts";
 
 /** An unfinished pod that needs an allowlist. */
@@ -24,7 +25,7 @@ export function admittedBy({ workload, profile }: RunningPod, allowlists: Allowl
 /** Every allowlist that fits the pod, or did until it expired or was withdrawn. */
 export function fitting({ workload, profile }: RunningPod, allowlists: AllowlistIndex): string[] {
   const { matches = [], sidecars = [] } = standingOf(undebugged(workload), { profile, allowlists }, timeless) ?? {};
-  return [...matches, ...sidecars.map(({ allowlist }) => allowlist)].map(({ name }) => name);
+  return unique([...matches, ...sidecars.map(({ allowlist }) => allowlist)].map(({ name }) => name));
 }
 
 /** Those of `leaving` without which some pod could not be created again. */

@@ -128,6 +128,13 @@ test("no-connect guards the sidecar's container, and leaves the application's op
   expect(objection(meshed({ hostPID: true }), "main")).toContain("none matches");
 });
 
+test.each(["a", "z"])("no-connect holds beside an open sidecar allowlist named %s", (name) => {
+  const open = sidecarAllowlist({ name, annotations: { "autopilot.gke.io/no-connect": "false" } });
+  const policy = { profile: "autopilot", allowlists: new AllowlistIndex([open, mesh].map(compiled)) };
+  const standing = standingOf(workloadOf(meshed()), policy, now);
+  expect(connectionObjection(standing, { action: "exec", containers: ["mesh-init"] })?.[0]).toContain("matches mesh.");
+});
+
 test("only a sidecar allowlist may have no containers, and its command is never a pattern", () => {
   const errors = (document) => readAllowlist(document).flaws?.map(({ message }) => message);
   expect(errors(sidecarAllowlist({ annotations: { "hallpass.io/sidecar": "false" } }))).toEqual(["missing"]);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { admittedBy, dependentWorkloads, fitting, neededAmong } from "../../../rules/sync/usage.ts";
-import { allowlist, compiled, now, pod, workloadOf } from "../../support/objects.ts";
+import { allowlist, compiled, meshed, now, pod, sidecarAllowlist, workloadOf } from "../../support/objects.ts";
 
 const running = (image, family = image, spec = {}) => ({
   workload: workloadOf(pod({ container: { image }, ...spec })),
@@ -35,4 +35,11 @@ test("workloads are counted once, for what admits them now or else for what last
 test("a pod that someone has debugged still depends on its allowlist", () => {
   const debugged = running("one", "one", { ephemeralContainers: [{ name: "debug", image: "busybox" }] });
   expect([admittedBy(debugged, index, now), fitting(debugged, index)]).toEqual([["only"], ["0-old", "only"]]);
+});
+
+const withSidecar = { ...running("shop"), workload: workloadOf(meshed()) };
+const meshes = new AllowlistIndex(["a", "b"].map((name) => compiled(sidecarAllowlist({ name }))));
+
+test("a pod runs on every sidecar allowlist that fits it", () => {
+  expect(fitting(withSidecar, meshes)).toEqual(["a", "b"]);
 });
