@@ -45,9 +45,15 @@ export function standingOf(workload: Workload, policy: Policy, now: number): Sta
 }
 
 /** The allowlists that have a say in an attempt. A sidecar's has one only over its own container. */
-export function allowlistsReached({ matches, sidecars }: Standing, { containers }: Attempt): Allowlist[] {
+export function allowlistsReached({ workload, matches, sidecars }: Standing, attempt: Attempt): Allowlist[] {
+  const containers = attempt.containers.map((name) => targetOf(name, workload));
   const reached = sidecars.filter(({ container, needs }) => needs.length > 0 && containers.includes(container.name));
   return unique([...matches, ...reached.map(({ allowlist }) => allowlist)]);
+}
+
+/** An ephemeral container shares the processes of its target, so to enter it is to enter that. */
+function targetOf(container: string, { spec }: Workload): string {
+  return spec.ephemeralContainers?.find(({ name }) => name === container)?.targetContainerName || container;
 }
 
 /** Why no one may connect to the pod, if that is so. It needs a match, and every match must permit it. */

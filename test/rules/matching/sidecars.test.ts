@@ -126,6 +126,14 @@ test("no-connect guards the sidecar's container, and leaves the application's op
   expect([objection(meshed(), "main"), objection(meshed())]).toEqual([undefined, undefined]);
   expect(objection(meshed(), "mesh-init")).toContain("it matches mesh");
   expect(objection(meshed({ hostPID: true }), "main")).toContain("none matches");
+
+  const debugged = (targetContainerName) =>
+    meshed({ ephemeralContainers: [{ name: "debug", image: "busybox", targetContainerName }] });
+  expect(["mesh-init", "main", undefined].map((target) => objection(debugged(target), "debug"))).toEqual([
+    expect.stringContaining("it matches mesh"),
+    undefined,
+    undefined,
+  ]);
 });
 
 test.each(["a", "z"])("no-connect holds beside an open sidecar allowlist named %s", (name) => {
