@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { redactedMark } from "../../rules/admission/redaction.ts";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { expiryNotice } from "../../rules/allowlist/expiry.ts";
 import { needsOf } from "../../rules/constraints/profiles.ts";
@@ -71,7 +70,7 @@ export async function generate(manifests: string[], options: GenerateOptions): P
 
 async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
-  const [{ readSightings }, { coverSightings }] = await Promise.all([
+  const [{ readSightings }, { coverSightings, redactionWarnings }] = await Promise.all([
     import("../fleet/denials.ts"),
     import("../../rules/generation/from-sightings.ts"),
   ]);
@@ -82,10 +81,7 @@ async function generateFromDenials(manifests: string[], options: GenerateOptions
   else warn("these admit whatever someone tried to run. Read each before you upload it");
   for (const name of unique(uncovered.map(describeWorkload)))
     warn(`${name} is not admitted by these. Run generate on its manifest`);
-  for (const { name, document } of allowlists) {
-    if (JSON.stringify(document).includes(redactedMark))
-      warn(`${name} has ${redactedMark} where no pattern can stand. Put the text back`);
-  }
+  for (const warning of allowlists.flatMap(redactionWarnings)) warn(warning);
   return exitStatus.success;
 }
 

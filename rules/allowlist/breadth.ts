@@ -14,6 +14,11 @@ export function admitsAnyFolder(pattern: Matcher): boolean {
   return ["/etc", "/qzx"].every((path) => pattern.test(path)) || pattern.test("/qzx/wv");
 }
 
+/** Whether a pattern repeats a dot that is neither escaped nor in a class. */
+export function hasWildcard(source: string): boolean {
+  return /\.\)*[*+{]/.test(source.replace(/\\./g, "x").replace(/\[[^\]]*\]/g, "x"));
+}
+
 const stranger = "qzx.invalid";
 const mostRuns = 8;
 

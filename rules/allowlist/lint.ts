@@ -4,7 +4,7 @@ import { constraints, inertExemptions } from "../constraints/profiles.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { hostNamespaces } from "../workload/workload.ts";
-import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry } from "./breadth.ts";
+import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry, hasWildcard } from "./breadth.ts";
 import type { Allowlist, ContainerRule } from "./compiled.ts";
 import { expiryNotice } from "./expiry.ts";
 import { isPattern, Patterns } from "./patterns.ts";
@@ -88,14 +88,20 @@ function* image({ entry, image }: ContainerRule, at: FieldPath, { terms }: Allow
   }
 }
 
-function* args({ argsInOrder }: ContainerRule, at: FieldPath): Iterable<Flaw> {
+const wildcard = {
+  message: "the pattern admits any text in a command, and a shell would run it",
+  remedy: "In place of .* or .+, list the characters that may vary, such as [A-Za-z0-9._-]+.",
+};
+
+function* args({ entry, argsInOrder }: ContainerRule, at: FieldPath): Iterable<Flaw> {
+  const words = [...(entry.command ?? []), ...(entry.args ?? [])];
+  const isScript =
+    words.some((it) => /(^|\/)(ba|da|a|k|z)?sh$/.test(it)) && words.some((it) => /^-[a-z]*c[a-z]*$/.test(it));
   for (const [position, arg] of argsInOrder.entries()) {
-    if (!admitsAnyArgument(arg)) continue;
-    yield {
-      path: [...at, "args", position],
-      message: "the pattern admits any argument",
-      remedy: "Start it with the flag.",
-    };
+    const [path, text] = [[...at, "args", position], entry.args?.[position] ?? ""];
+    if (admitsAnyArgument(arg)) {
+      yield { path, message: "the pattern admits any argument", remedy: "Start it with the flag." };
+    } else if (isScript && isPattern(text) && hasWildcard(text)) yield { path, ...wildcard };
   }
 }
 
@@ -115,12 +121,12 @@ const orUsePatterns = `Write it out, or add the annotation ${annotation.patterns
 
 function* commands({ entry, command }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
   for (const [position, matcher] of command.entries()) {
-    const path = [...at, "command", position];
-    if (!terms.patterns && isPattern(entry.command?.[position] ?? "")) {
+    const [path, text] = [[...at, "command", position], entry.command?.[position] ?? ""];
+    if (!terms.patterns && isPattern(text)) {
       yield { path, message: "commands are compared literally", remedy: orUsePatterns };
     } else if (admitsAnyArgument(matcher)) {
       yield { path, message: "the pattern admits any command", remedy: "Spell out all that does not vary." };
-    }
+    } else if (isPattern(text) && hasWildcard(text)) yield { path, ...wildcard };
   }
 }
 

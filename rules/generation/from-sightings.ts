@@ -2,6 +2,7 @@ import type { MatchingCriteria, WorkloadAllowlist } from "../../schemas/allowlis
 import { annotation } from "../../schemas/markers.ts";
 import type { PodSpec } from "../../schemas/workload.ts";
 import { decide } from "../admission/decide.ts";
+import { redactedMark } from "../admission/redaction.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
@@ -13,7 +14,7 @@ import type { Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
 import { type Applicant, compileGenerated } from "./generate.ts";
 import { groupSightings, headOf, type Sighting } from "./sightings.ts";
-import { unredacted, type Variation, variationsAmong } from "./variation.ts";
+import { isRedacted, secretPattern, unredacted, type Variation, variationsAmong } from "./variation.ts";
 
 /** Fields whose texts are compared with each other. */
 type Field = "command" | "args" | "env" | "volume" | "hostPath" | "reference";
@@ -41,9 +42,35 @@ export function coverSightings(sightings: readonly Sighting[]): { allowlists: Al
   });
   const policy = { allowlists: new AllowlistIndex(allowlists) };
   const uncovered = sightings.filter(
-    ({ workload, profile }) => !decide(workload, { ...policy, profile }, timeless).allowed,
+    ({ workload, profile }) => !decide(withStandIns(workload), { ...policy, profile }, timeless).allowed,
   );
   return { allowlists, uncovered: uncovered.map(({ workload }) => workload) };
+}
+
+/** What a person must look at in a generated allowlist, since its pods were redacted. */
+export function redactionWarnings({ name, document }: Allowlist): string[] {
+  const texts: string[] = [];
+  JSON.stringify(document, (_, value) => {
+    if (typeof value === "string") texts.push(value);
+    return value;
+  });
+  return [
+    ...(texts.some((text) => text.includes(secretPattern))
+      ? [`${name} admits ${secretPattern} where text was redacted. Check that this fits the text, and narrow it`]
+      : []),
+    ...(texts.some(isRedacted) ? [`${name} has ${redactedMark} where no pattern can stand. Put the text back`] : []),
+  ];
+}
+
+/** In a host path, even a token's characters would admit other folders of the host. */
+function hidesSecret(field: Field): boolean {
+  return field !== "hostPath";
+}
+
+/** The mark itself does not fit the pattern that replaces it. */
+function withStandIns(workload: Workload): Workload {
+  const standIn = (field: Field, text: string) => (hidesSecret(field) ? text.replaceAll(redactedMark, "x") : text);
+  return { ...workload, spec: changeTexts(workload.spec, standIn) };
 }
 
 function variationsIn(group: Sighting[]): Variations {
@@ -78,7 +105,8 @@ function withPatterns(document: WorkloadAllowlist, variations: Variations): Work
   let isGuarded = false;
   const patternFor = (field: Field, text: string) => {
     const literal = guarded.includes(field) ? matchingOnly(text) : text;
-    const listed = unredacted(variations.get(field)?.get(text)?.pattern ?? literal);
+    const seen = variations.get(field)?.get(text)?.pattern ?? literal;
+    const listed = hidesSecret(field) ? unredacted(seen) : seen;
     isGuarded ||= guarded.includes(field) && listed !== text;
     return listed;
   };

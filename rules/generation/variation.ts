@@ -54,10 +54,17 @@ function patternFor(texts: string[]): string | undefined {
   return parts.includes(undefined) ? undefined : `^${parts.join("")}$`;
 }
 
-/** What was redacted could have been anything. */
+/** It fits a token, and no space or other character with which a shell would start a second command. */
+export const secretPattern = "[A-Za-z0-9._~+/=-]*";
+
+/** Whether a text or a pattern has the mark of a redaction. */
+export function isRedacted(listed: string): boolean {
+  return listed.includes(redactedMark) || listed.includes(RE2JS.quote(redactedMark));
+}
+
 export function unredacted(listed: string): string {
-  if (!listed.includes(redactedMark) && !listed.includes(RE2JS.quote(redactedMark))) return listed;
-  return (isPattern(listed) ? listed : `^${RE2JS.quote(listed)}$`).replaceAll(RE2JS.quote(redactedMark), ".*");
+  if (!isRedacted(listed)) return listed;
+  return (isPattern(listed) ? listed : `^${RE2JS.quote(listed)}$`).replaceAll(RE2JS.quote(redactedMark), secretPattern);
 }
 
 /** A name without the ids at its end. */

@@ -4,7 +4,7 @@ import { decide } from "../../../rules/admission/decide.ts";
 import { deniedRecordOf } from "../../../rules/admission/record.ts";
 import { redactor } from "../../../rules/admission/redaction.ts";
 import { withTerms } from "../../../rules/allowlist/dormant.ts";
-import { coverSightings } from "../../../rules/generation/from-sightings.ts";
+import { coverSightings, redactionWarnings } from "../../../rules/generation/from-sightings.ts";
 import { sightingOf } from "../../../rules/generation/sightings.ts";
 import { variationsAmong } from "../../../rules/generation/variation.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
@@ -102,6 +102,24 @@ test("whatever is seen is admitted", () => {
     expect(needy.filter((it) => !decideOn(it, documents).allowed)).toEqual([]);
   });
   fc.assert(property, { ...seeded, numRuns: 100 });
+});
+
+describe("redacted text", () => {
+  const warningsOf = (documents) => documents.map(compiled).flatMap(redactionWarnings);
+
+  test("admits another token and no second command, with a warning", () => {
+    const script = (token) => pod({ container: { command: ["sh", "-c", `backup --token=${token}`] } });
+    const documents = cover(recordFor(script("abc"), { redact: ["--token=(\\S+)"] }));
+    const tokens = ["aB3.x_~+/=-", "x; id", "x other", "$(id)", "`id`", "x|id", "x\nid"];
+    expect(tokens.filter((token) => decideOn(script(token), documents).allowed)).toEqual(["aB3.x_~+/=-"]);
+    expect(warningsOf(documents)).toEqual([expect.stringContaining("where text was redacted")]);
+  });
+
+  test.each([[["1"]], [["1", "2"]]])("never becomes a pattern in a host path (%j)", (ids) => {
+    const documents = cover(...ids.map((id) => recordFor(backup(id, `/secret/${id}`), { redact: ["secret"] })));
+    expect(decideOn(backup("1", "/proc/1"), documents).allowed).toBe(false);
+    expect(warningsOf(documents)).toEqual([expect.stringContaining("Put the text back")]);
+  });
 });
 
 describe("a denial's record", () => {

@@ -58,6 +58,20 @@ test("verify warns of one that admits anything, and refuses one that is faulty",
   );
 });
 
+test.each([
+  ["^backup --token=.*$", true],
+  ["^backup --token=(.+) now$", true],
+  ["^backup \\\\.*$", true],
+  ["^backup\\.* [a.*]+$", false],
+  ["^backup --token=[A-Za-z0-9._~+/=-]*$", false],
+  ["grep .* file", false],
+])("verify warns of a wildcard in the command or the script %s: %s", (text, isWide) => {
+  const withArgs = (command) => allowlist({ entry: { command, args: [text] } });
+  const warns = (document) => warnings(document).some((it) => it.includes("a shell would run it"));
+  const documents = [list("true", { command: text }), withArgs(["/bin/sh", "-ec"]), withArgs(["backup", "-c"])];
+  expect(documents.map(warns)).toEqual([isWide, isWide, false]);
+});
+
 test("widening does not turn a pod's own text into a pattern", () => {
   const workload = workloadOf(job({ command: ["^.*$"], path: "^/.*$" }));
   const { document } = widenAllowlist(compiled(list()), { workload, needs: needsOf(workload, "autopilot") }, false);
