@@ -1,8 +1,10 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
 import { standingOf } from "../admission/connect.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import { requestedAllowlist } from "../matching/containers.ts";
 import { unique } from "../text/order.ts";
 import type { Workload } from "../workload/workload.ts";
 
@@ -23,12 +25,24 @@ export function admittedBy({ workload, profile }: RunningPod, allowlists: Allowl
 }
 
 /** Every allowlist that fits the pod, or did until it expired or was withdrawn. */
-export function fitting({ workload, profile }: RunningPod, allowlists: AllowlistIndex): string[] {
-  const { matches = [], sidecars = [] } = standingOf(undebugged(workload), { profile, allowlists }, timeless) ?? {};
-  return unique([...matches, ...sidecars.map(({ allowlist }) => allowlist)].map(({ name }) => name));
+export function fitting(pod: RunningPod, allowlists: AllowlistIndex): string[] {
+  return fittingAt(pod, allowlists, timeless).map(({ name }) => name);
 }
 
-/** Those of `leaving` without which some pod could not be created again. */
+function fittingAt({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
+  const { matches = [], sidecars = [] } = standingOf(undebugged(workload), { profile, allowlists }, now) ?? {};
+  return unique([...matches, ...sidecars.map(({ allowlist }) => allowlist)]);
+}
+
+/** Every allowlist that could have a part in admitting the pod. Its label rules out all others but its sidecars'. */
+function usableBy(pod: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  const [used, requested] = [admittedBy(pod, allowlists, now), requestedAllowlist(pod.workload)];
+  if (used.length === 0) return [];
+  const others = fittingAt(pod, allowlists, now).filter(({ terms }) => terms.sidecar || requested === undefined);
+  return unique([...used, ...others.map(({ name }) => name)]);
+}
+
+/** Those of `leaving` that fit a pod which could not be created again on what stays. Any of them may be revoked next. */
 export function neededAmong(
   leaving: ReadonlySet<string>,
   pods: RunningPod[],
@@ -38,7 +52,7 @@ export function neededAmong(
   const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
   return new Set(
     pods.flatMap((pod) => {
-      const names = admittedBy(pod, allowlists, now).filter((name) => leaving.has(name));
+      const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
       return names.length > 0 && admittedBy(pod, staying, now).length === 0 ? names : [];
     }),
   );

@@ -23,7 +23,11 @@ const pods = [running("both"), running("one"), running("one"), running("one", "o
 
 test.each([
   [["a", "only", "idle", "old"], ["only"]],
-  [["a", "b"], ["a"]],
+  [
+    ["a", "b"],
+    ["a", "b"],
+  ],
+  [["0-old", "only"], ["only"]],
 ])("if %j went, pods would miss %j", (leaving, needed) => {
   expect([...neededAmong(new Set(leaving), pods, index, now)]).toEqual(needed);
 });
@@ -42,4 +46,11 @@ const meshes = new AllowlistIndex(["a", "b"].map((name) => compiled(sidecarAllow
 
 test("a pod runs on every sidecar allowlist that fits it", () => {
   expect(fitting(withSidecar, meshes)).toEqual(["a", "b"]);
+});
+
+test("each of a sidecar's allowlists is needed, and of a pod's own only the one that it names", () => {
+  const leaving = new Set(["a", "b"]);
+  const naming = running("both", "f", { metadata: { labels: { "cloud.google.com/matching-allowlist": "b" } } });
+  expect([...neededAmong(leaving, [withSidecar], meshes, now)]).toEqual(["a", "b"]);
+  expect([...neededAmong(leaving, [naming], index, now)]).toEqual(["b"]);
 });
