@@ -39,6 +39,8 @@ export interface SyncInput extends HoldInput {
   hasRead(selector: Selector): boolean;
   indexOf(source: string): Iterable<Signed<IndexPart>>;
   compile(entry: Signed<Entry>): Compiled;
+  /** Those of some held allowlists whose pods the entries' namesakes would admit. Nothing, while the pods are not known. */
+  replaceableAmong(leaving: ReadonlySet<string>, successors: Signed<Entry>[]): ReadonlySet<string> | undefined;
   removalGraceMs: number;
 }
 
@@ -80,8 +82,7 @@ export function planSync(input: SyncInput): SyncPlan {
   const always = requestsOf({ allowlistPaths: settings.alwaysInstall }, settings, approval);
 
   const candidates = withHolds(findCandidates({ requests, always, approval }, input), input);
-  const hasMoved = movedAway(candidates);
-  const awards = awardNames(candidates.map((it) => contenderOf({ ...it, lingers: it.lingers || hasMoved(it) }, input)));
+  const awards = awardsAmong(candidates, movedAway(candidates, input), input);
   return {
     files: new Map(candidates.map((it) => [it.id, planFile(it, awards.get(it.id) ?? {}, input)])),
     requests,
@@ -135,14 +136,27 @@ function withHolds(candidates: Candidate[], input: SyncInput): Candidate[] {
   });
 }
 
-/** A held file gives up its names once other files offer all that its pods need. */
-function movedAway(candidates: Candidate[]): (candidate: Candidate) => boolean {
-  let offered: Set<string> | undefined;
-  return ({ hold }) => {
-    if (!hold?.allowlists) return false;
-    offered ??= new Set(candidates.flatMap(({ versions }) => allowlistNames(versions.newest?.value)));
-    return hold.allowlists.every((name) => offered?.has(name));
-  };
+/** A held file gives up its names once the files that would get them admit its pods. */
+function movedAway(candidates: Candidate[], input: SyncInput): Candidate[] {
+  const held = candidates.filter(({ hold }) => hold?.allowlists);
+  if (held.length === 0) return [];
+  const offered = new Set(candidates.flatMap(({ versions }) => allowlistNames(versions.newest?.value)));
+  const contested = held.filter(({ hold }) => hold?.allowlists?.every((name) => offered.has(name)));
+  if (contested.length === 0) return [];
+
+  const leaving = new Set(held.flatMap(({ versions }) => allowlistNames(versions.fallback?.value)));
+  const awards = awardsAmong(candidates, contested, input);
+  const successors = candidates
+    .flatMap(({ id, hold }) => (hold ? [] : (awards.get(id)?.entry ?? [])))
+    .filter(({ value }) => allowlistNames(value).some((name) => leaving.has(name)));
+  const replaceable = input.replaceableAmong(leaving, successors);
+  return contested.filter(({ hold }) => hold?.allowlists?.every((name) => replaceable?.has(name)));
+}
+
+/** The files in `yielding` keep only the names that no other wants. */
+function awardsAmong(candidates: Candidate[], yielding: Candidate[], input: SyncInput): Map<string, Award> {
+  const ids = new Set(yielding.map(({ id }) => id));
+  return awardNames(candidates.map((it) => contenderOf({ ...it, lingers: it.lingers || ids.has(it.id) }, input)));
 }
 
 /** A file that was here and has gone is remembered for a while, so that a replay cannot bring it back. */

@@ -3,6 +3,7 @@ import { standingOf } from "../admission/connect.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
+import { canonicalJson } from "../documents/values.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { unique } from "../text/order.ts";
@@ -55,6 +56,34 @@ export function neededAmong(
       const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
       return names.length > 0 && admittedBy(pod, staying, now).length === 0 ? names : [];
     }),
+  );
+}
+
+/**
+ * The names of those successors that can stand in for their namesakes among `leaving`. A restart has a moment with no
+ * pod to try one on, and then only the same document will do.
+ */
+export function replaceableAmong(
+  leaving: ReadonlySet<string>,
+  successors: Allowlist[],
+  pods: RunningPod[],
+  allowlists: AllowlistIndex,
+  now: number,
+): Set<string> {
+  const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
+  const after = allowlists.rebuilt((all) => [...successors, ...all]);
+  const [tried, failed] = [new Set<string>(), new Set<string>()];
+  for (const pod of pods) {
+    const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
+    for (const name of names) tried.add(name);
+    if (names.length === 0 || admittedBy(pod, staying, now).length > 0) continue;
+    const kept = usableBy(pod, after, now);
+    for (const name of names) if (!kept.includes(name)) failed.add(name);
+  }
+  const isCopy = ({ name, document }: Allowlist) =>
+    canonicalJson(document) === canonicalJson(allowlists.get(name)?.document);
+  return new Set(
+    successors.filter((it) => (tried.has(it.name) ? !failed.has(it.name) : isCopy(it))).map(({ name }) => name),
   );
 }
 

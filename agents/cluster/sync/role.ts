@@ -154,6 +154,7 @@ class Sync {
         compile: compileOnce,
         revoked: withdrawalsIn(stored).allowlists,
         neededAmong: this.#usage.neededAmong,
+        replaceableAmong: this.#usage.replaceableAmong,
         removalGraceMs: this.#settings.removalGrace,
         now: Date.now(),
       })

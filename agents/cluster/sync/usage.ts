@@ -1,9 +1,20 @@
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { digestsOf, isImage } from "../../../rules/revocation/withdrawals.ts";
-import { admittedBy, dependentWorkloads, fitting, neededAmong, type RunningPod } from "../../../rules/sync/usage.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import type { StoredFile } from "../../../rules/sync/plan.ts";
+import {
+  admittedBy,
+  dependentWorkloads,
+  fitting,
+  neededAmong,
+  type RunningPod,
+  replaceableAmong,
+} from "../../../rules/sync/usage.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { namespaceOf } from "../../../rules/workload/workload.ts";
+import type { Entry } from "../../../schemas/catalog.ts";
 import { mostPodsListed, type Obeyed } from "../../../schemas/reports.ts";
 import type { Revocation } from "../../../schemas/revocation.ts";
 import { imagesIn, installedFrom } from "../state/installed.ts";
@@ -50,6 +61,15 @@ export class Usage {
     return running && neededAmong(leaving, running, this.allowlists, Date.now());
   };
 
+  readonly replaceableAmong = (leaving: ReadonlySet<string>, entries: Signed<Entry>[]): Set<string> | undefined => {
+    const { running } = this.#pods;
+    if (!running || !this.#stored) return undefined;
+    // As if they were stored, since the bindings of another path may rule a pod out.
+    const files = new Map(entries.map((entry) => [fileId(entry.value), asStored(entry)]));
+    const successors = installedFrom({ ...this.#stored, files }).allowlists.all;
+    return replaceableAmong(leaving, successors, running, this.allowlists, Date.now());
+  };
+
   get dependents(): Map<string, number> {
     return dependentWorkloads(this.#pods.running ?? [], this.allowlists, Date.now());
   }
@@ -82,6 +102,11 @@ export class Usage {
     this.#fitting.set(pod, names);
     return names;
   }
+}
+
+function asStored(entry: Signed<Entry>): StoredFile {
+  const { source, path } = entry.value;
+  return { entry, notes: { version: 1, source, path, claims: [], failedNames: [] } };
 }
 
 /** All that an index is made from. Each part is the same object for as long as it is unchanged. */

@@ -75,6 +75,29 @@ describe("a deleted file that a pod depends on", () => {
     });
   });
 
+  test.each([
+    ["would not admit its pods", new Set()],
+    ["cannot be tried, while the pods are not known", undefined],
+  ])("does not give way to a namesake that %s", (_, replaceable) => {
+    const it = withHeld();
+    it.step({ replaceableAmong: () => replaceable });
+    expect(it.hear({ path: "b.yaml", generation: 200, names: ["x"] }).phases).toEqual({
+      "a.yaml": "Stale",
+      "b.yaml": "Failed",
+    });
+    expect(it.step({ now: 1100 }).installed).toEqual(["x@b.yaml"]);
+  });
+
+  test("of two namesakes, tries the one that would get the name", () => {
+    const it = withHeld();
+    it.step({ replaceableAmong: (leaving, [{ value }]) => (value.path === "b.yaml" ? leaving : new Set()) });
+    const files = [
+      { path: "b.yaml", generation: 300, names: ["x"] },
+      { path: "c.yaml", generation: 200, names: ["x"] },
+    ];
+    expect(it.hear(...files).installed).toEqual(["x@a.yaml"]);
+  });
+
   test("does not give way to one that has only some of them", () => {
     const it = withInstalled();
     it.step({ now: 100, neededAmong: all });

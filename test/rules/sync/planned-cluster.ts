@@ -28,6 +28,7 @@ export function cluster(...synchronizers) {
       hasRead: () => true,
       revoked: new Map(),
       neededAmong: () => new Set(),
+      replaceableAmong: (leaving) => leaving,
       ...state,
       indexOf: () => state.index,
       compile: ({ value }) => compileEntry(value),
