@@ -61,14 +61,9 @@ groups:
           summary: Someone passed admission as a member of a break-glass group.
           description: hallpass events says who, and for what.
 
-      # An expired file counts as Failed and a held one as Stale. Those have rules above, which know if anything needs them.
+      # Expiries, revocations and holds are not counted. They have rules above, which know if anything needs the file.
       - alert: HallpassFilesNotInstalled
-        expr: |
-          sum without (phase, allowlist, file) (
-            max without (instance, pod) (hallpass_sync_files{phase=~"Failed|Stale"})
-            or -group without (instance, pod) (hallpass_allowlist_expiry_seconds <= 0)
-            or -group without (instance, pod) (hallpass_sync_hold_seconds)
-          ) > 0
+        expr: max without (instance, pod) (hallpass_sync_faulty_files) > 0
         for: 30m
         labels: { severity: warning }
         annotations:

@@ -41,6 +41,11 @@ export function exists({ newest, notes }: PlannedFile): boolean {
   return Boolean(newest?.content ?? newest?.refusal ?? notes.hold);
 }
 
+/** Whether its newest version was refused or could not be installed. Expiry, revocation and holds are no faults. */
+export function isFaulty({ newest, obstacle }: PlannedFile): boolean {
+  return Boolean(newest?.refusal ?? obstacle);
+}
+
 /** An empty folder is a failure too, or `kubectl wait` would return before the first upload had arrived. */
 function reportPath(
   { text, selections, error }: PathRequest,

@@ -100,7 +100,7 @@ describeWith(
       await registry.stop();
       await bucket.put("agent.yaml", "kind: WorkloadAllowlist\nnonsense: 1");
       await expect.poll(() => phaseOf("agent.yaml")).toMatchObject({ phase: "Stale" });
-      expect(await denial(pinned)).toBeUndefined();
+      expect([await denial(pinned), await it.metric("sync_faulty_files")]).toEqual([undefined, 1]);
 
       const { status, stdout } = await run(
         "revoke",

@@ -17,6 +17,7 @@ const expiry = (name = "x", pod?) => metric("allowlist_expiry_seconds", `allowli
 const dependents = (name = "x", pod?) => metric("allowlist_dependent_workloads", `allowlist="${name}"`, pod);
 const hold = metric("sync_hold_seconds", 'file="main/cni.yaml"');
 const files = (phase) => metric("sync_files", `phase="${phase}"`);
+const faulty = metric("sync_faulty_files");
 const decisions = (outcome) => metric("admission_decisions_total", `outcome="${outcome}",mode="enforce"`);
 const certificate = metric("admission_certificate_expiry_timestamp_seconds");
 const [leader, revoked, nats] = ["sync_leader", "sync_revoked_pods", "nats_connected"].map((name) => metric(name));
@@ -31,6 +32,7 @@ const healthy = {
   [files("Installed")]: steady(5),
   [files("Failed")]: steady(0),
   [files("Stale")]: steady(0),
+  [faulty]: steady(0),
   [revoked]: steady(0),
   [decisions("break-glass")]: steady(0),
   [decisions("denied")]: "0+1x120",
@@ -73,13 +75,20 @@ const cases = [
     { [decisions("break-glass")]: steady(1), [started]: steady(0) },
   ],
   ["a replica has just started", 1, [], { [started]: steady(0), [certificate]: steady(0) }],
-  ["a file has just failed", 20, [], { [files("Failed")]: steady(1) }],
-  ["a file stays failed", 40, ["FilesNotInstalled"], { [files("Failed")]: steady(1) }],
+  ["a file has just failed", 20, [], { [files("Failed")]: steady(1), [faulty]: steady(1) }],
+  ["a file stays failed", 40, ["FilesNotInstalled"], { [files("Failed")]: steady(1), [faulty]: steady(1) }],
+  ["a file is failed only by a revocation", 40, [], { [files("Failed")]: steady(1) }],
+  [
+    "a file stays failed beside an allowlist that admits after its expiry",
+    40,
+    ["FilesNotInstalled"],
+    { [files("Failed")]: steady(1), [faulty]: steady(1), [expiry()]: steady(-100) },
+  ],
   [
     "a file is stale beside a held one",
     40,
     ["FileHeld", "FilesNotInstalled"],
-    { [files("Stale")]: steady(2), [hold]: steady(day) },
+    { [files("Stale")]: steady(2), [faulty]: steady(1), [hold]: steady(day) },
   ],
   ["NATS was lost for a moment", 5, [], { [nats]: steady(0) }],
   ["NATS stays lost", 15, ["NatsDisconnected"], { [nats]: steady(0) }],

@@ -8,6 +8,7 @@ import type { Usage } from "./usage.ts";
 /** What the replica that syncs knows. */
 export interface SyncState {
   files: FileState[];
+  faultyFiles: number;
   revocations: Revocation[];
   ignored: Record<string, number>;
   usage: Usage;
@@ -21,6 +22,7 @@ export function addSyncGauges(metrics: Metrics, current: () => SyncState | undef
   };
   metrics.gauge("sync_leader", "Whether this replica is the one that syncs.", () => Number(current() !== undefined));
   metrics.gauge("sync_files", "Files that the cluster follows.", read(phases), "phase");
+  metrics.gauge("sync_faulty_files", "Files whose newest version is not installed.", () => current()?.faultyFiles ?? 0);
   metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", () => current()?.ignored ?? {}, "reason");
   metrics.gauge("sync_hold_seconds", "Time left for a deleted file that pods depend on.", read(holds), "file");
   metrics.gauge("sync_revoked_pods", "Pods that still run on something revoked.", () => revokedPods(current()));

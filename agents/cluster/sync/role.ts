@@ -2,7 +2,13 @@ import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { aborted } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
-import { catalogUnread, type FileReport, type Progress, reportFiles } from "../../../rules/sync/file-reports.ts";
+import {
+  catalogUnread,
+  type FileReport,
+  isFaulty,
+  type Progress,
+  reportFiles,
+} from "../../../rules/sync/file-reports.ts";
 import { holdingsOf } from "../../../rules/sync/holdings.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import { type PlannedFile, planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
@@ -58,6 +64,7 @@ class Sync {
   readonly #usage: Usage;
   readonly #unobserved: Unobserved | undefined;
   #files: FileState[] = [];
+  #faultyFiles = 0;
   #revocations: Revocation[] = [];
 
   constructor(settings: SyncSettings, context: AgentContext) {
@@ -83,6 +90,7 @@ class Sync {
   get state(): SyncState {
     return {
       files: this.#files,
+      faultyFiles: this.#faultyFiles,
       revocations: this.#revocations,
       ignored: this.#catalog.mirror.ignored,
       usage: this.#usage,
@@ -199,6 +207,7 @@ class Sync {
       const keyIds = [settings, ...signed].map(({ keyId }) => keyId);
       const holdings = { ...holdingsOf(plan, keyIds, progress), revocations, unobserved: this.#unobserved?.report };
       this.#files = holdings.files;
+      this.#faultyFiles = [...plan.files.values()].filter(isFaulty).length;
       this.#reporter?.update(
         holdings,
         revocations.length === signed.length && !holdings.files.some(({ phase }) => phase === "Pending"),

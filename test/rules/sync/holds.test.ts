@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { isFaulty } from "../../../rules/sync/file-reports.ts";
 import { settings } from "../../support/signing.ts";
 import { live, removal, withInstalled } from "./planned-cluster.ts";
 
@@ -130,4 +131,12 @@ test("a revoked allowlist fails its file, with the way back", () => {
   expect(withInstalled().step({ revoked: revoked("x") }).reports).toMatchObject([
     { phase: "Failed", lastError: expect.stringContaining("hallpass revoke x --lift") },
   ]);
+});
+
+test("a refusal and a clash are faults, even beside a hold or a revocation, which are none", () => {
+  const faulty = ({ plan }) => [...plan.files.values()].filter(isFaulty).map(({ notes }) => notes.path);
+  const [held, withdrawn] = [withHeld(), withInstalled()];
+  expect([held.step(), withdrawn.step({ revoked: revoked("x") })].map(faulty)).toEqual([[], []]);
+  expect(faulty(held.hear({ generation: 200, refused: true }))).toEqual(["a.yaml"]);
+  expect(faulty(withdrawn.hear({ path: "b.yaml", generation: 200, names: ["x"] }))).toEqual(["b.yaml"]);
 });
