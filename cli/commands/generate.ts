@@ -70,7 +70,7 @@ export async function generate(manifests: string[], options: GenerateOptions): P
 
 async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
-  const [{ readSightings }, { coverSightings, redactionWarnings }] = await Promise.all([
+  const [{ readSightings, warnOfRevocations }, { coverSightings, redactionWarnings }] = await Promise.all([
     import("../fleet/denials.ts"),
     import("../../rules/generation/from-sightings.ts"),
   ]);
@@ -82,6 +82,7 @@ async function generateFromDenials(manifests: string[], options: GenerateOptions
   for (const name of unique(uncovered.map(describeWorkload)))
     warn(`${name} is not admitted by these. Run generate on its manifest`);
   for (const warning of allowlists.flatMap(redactionWarnings)) warn(warning);
+  if (allowlists.length > 0) await warnOfRevocations(options);
   return exitStatus.success;
 }
 

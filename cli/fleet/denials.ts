@@ -3,8 +3,9 @@ import { sha256 } from "../../rules/catalog/keys.ts";
 import { type Sighting, sightingOf } from "../../rules/generation/sightings.ts";
 import { abridged } from "../../rules/text/printable.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
+import { messageOf } from "../../schemas/errors.ts";
 import { warn } from "../io/output.ts";
-import { type FleetOptions, observerOf, readFleetConfig } from "./connect.ts";
+import { type FleetOptions, observerOf, readFleetConfig, withFleet } from "./connect.ts";
 
 export interface DenialOptions extends FleetOptions {
   since?: Date;
@@ -29,4 +30,16 @@ export async function readSightings({
   if (shapeless.size > 0)
     warn(`left out, as revoked or too large for an event: ${abridged([...shapeless], 10).join(", ")}`);
   return [...sightings.values()];
+}
+
+/** Once a revoked allowlist's file is gone or changed, its pods' denials look like any others. */
+export async function warnOfRevocations(options: FleetOptions): Promise<void> {
+  const advice = "Check that these allowlists do not admit a revoked workload again";
+  try {
+    const revocations = await withFleet(await readFleetConfig(options), (fleet) => fleet.revocations());
+    const targets = revocations.flatMap(({ target, lifted }) => (lifted ? [] : target));
+    if (targets.length > 0) warn(`revocations are in force for ${abridged(targets, 10).join(", ")}. ${advice}`);
+  } catch (error) {
+    warn(`the revocations could not be read (${messageOf(error)}). ${advice}`);
+  }
 }

@@ -6,7 +6,7 @@ import type { FleetRecords } from "../../rules/status/records.ts";
 import { type RecordType, records } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { revocationRecord } from "../../schemas/revocation.ts";
+import { type Revocation, revocationRecord } from "../../schemas/revocation.ts";
 import { type ClusterStatus, stateRecords } from "../../schemas/state.ts";
 import { catalogKeys, stateKeys, streams, subjects } from "../../schemas/subjects.ts";
 
@@ -64,6 +64,15 @@ export class FleetReader {
         `The catalog's keys are not signed by ${config.keys.root}. Check that file.`,
       );
     return { keyring: keyringOf(list.value), stamp: stored.stamp };
+  }
+
+  /** Without the files, which can take seconds to read. */
+  async revocations(): Promise<Revocation[]> {
+    const { keyring, stamp } = await this.keys();
+    const signed = await this.newCopy(stamp).revocations.catchUp(keyring, ({ target }) =>
+      catalogKeys.revocation(target),
+    );
+    return signed.map(({ value }) => value);
   }
 
   async read(): Promise<FleetRecords> {

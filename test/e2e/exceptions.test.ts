@@ -120,6 +120,14 @@ describeWith(clusterPrograms, "sidecars, generated pods and emergencies", () => 
     expect(await it.denial(job(778, "tools"))).toContain("namespace: tools is not one of trial");
   });
 
+  test("generate --from-denials warns for as long as a revocation is in force", async () => {
+    const warnings = async () => (await run("generate", "--from-denials")).stderr;
+    await outputOf(run("revoke", "gone", "--reason", "CVE"));
+    expect(await warnings()).toContain("revocations are in force for gone");
+    await outputOf(run("revoke", "gone", "--lift"));
+    expect(await warnings()).not.toContain("revocations");
+  });
+
   const debugNode = (groups) => as(groups, ["debug", "node/a", "--image=busybox", "--profile=sysadmin"]);
 
   test("only a member breaks the glass, and each use is recorded", async () => {
