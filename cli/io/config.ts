@@ -7,14 +7,15 @@ import { uploadLimits } from "../../schemas/limits.ts";
 import { type PipelineConfig, pipelineConfig } from "../../schemas/pipeline-config.ts";
 import { locator, parseConfig } from "./config-file.ts";
 import { readUpTo } from "./files.ts";
+import { folderOverlaps } from "./folder-overlaps.ts";
 
 export async function readPipelineConfig(path: string): Promise<PipelineConfig> {
   return parsePipelineConfig(path, await readUpTo(path, uploadLimits.bytes));
 }
 
 export function parsePipelineConfig(path: string, bytes: Uint8Array): PipelineConfig {
-  const config = parseConfig(path, bytes, pipelineConfig, pathFlaws);
   const { beside, optional } = locator(path);
+  const config = parseConfig(path, bytes, pipelineConfig, (it) => [...pathFlaws(it), ...folderOverlaps(it, beside)]);
   const placed = mapFiles(config, beside);
   return {
     ...placed,

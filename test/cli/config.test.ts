@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { readAgentConfig, readPipelineConfig } from "../../cli/io/config.ts";
 import { hallpass } from "../support/command.ts";
@@ -49,6 +50,11 @@ test.each([
     }),
     "apart from the source a",
   ],
+  [pipeline({ archive: { folder: "bucket/archive" } }), "apart from the source main"],
+  [pipeline({ archive: { folder: scratch.path("bucket") } }), "apart from the source main"],
+  [pipeline({ archive: { folder: "/" } }), "apart from the source main"],
+  [pipeline({ sources: [{ ...folder, folder: "x/../archive/in" }] }), "archive.folder"],
+  [pipeline({ sources: [folder, { name: "b", folder: "./bucket/b/" }] }), "sources[1].folder"],
   [pipeline({ sources: [{ name: "a" }] }), "Give either url or folder"],
   [pipeline({ groups: [{ name: "g", approvedPaths: ["dir"] }] }), "groups[0].approvedPaths[0]"],
   [pipeline({ groups: [{ name: "g", group: "g" }] }), "A group cannot be inside itself"],
@@ -75,6 +81,14 @@ test.each([
   ["", "holds 0 documents"],
 ])("a faulty configuration is refused (%#)", async (text, message) => {
   await expect(readPipelineConfig(scratch.write("bad.yaml", text))).rejects.toThrow(message);
+});
+
+test("folders are compared through links, and by whole names", async () => {
+  const read = (folder) => readPipelineConfig(scratch.write("linked/hallpass.yaml", pipeline({ archive: { folder } })));
+  scratch.write("linked/bucket/a.yaml", "");
+  symlinkSync("bucket", scratch.path("linked/link"));
+  await expect(read("link/archive")).rejects.toThrow("apart from the source main");
+  await expect(read("bucket-archive")).resolves.toBeDefined();
 });
 
 test.each([
