@@ -30,6 +30,9 @@ export const fileNotes = z.object({
 });
 export type FileNotes = z.infer<typeof fileNotes>;
 
+/** A revoked allowlist as it was, to know its pods by. It is unsigned, and so admits nothing. */
+export const revokedAllowlist = z.object({ version: z.literal(1), document: z.unknown() });
+
 /** How far an admission replica has got, as it tells the sync role on its Lease. */
 export const replicaProgress = z.object({
   version: z.literal(1),

@@ -35,7 +35,7 @@ const obeyed = z.object({
   target: z.string(),
   generation,
   lifted: z.boolean(),
-  /** How many pods still run on what was revoked. It is absent while the cluster's pods are not known. */
+  /** How many pods still run on what was revoked. It is absent while the cluster cannot tell. */
   podCount: z.int().optional(),
   /** The first few, each with the allowlists that would admit it again. */
   pods: z.array(z.object({ namespace: z.string(), name: z.string(), admittedBy: z.array(z.string()) })),

@@ -71,7 +71,7 @@ const revocationStatus = z.object({
   pods: z
     .array(z.object({ cluster: z.string(), namespace: z.string(), name: z.string(), admittedBy: z.array(z.string()) }))
     .describe("The first few in each cluster, with the allowlists that would admit them again."),
-  podsUnknownIn: z.array(z.string()).describe("Clusters that obey it, and could not list their pods."),
+  podsUnknownIn: z.array(z.string()).describe("Clusters that obey it, and cannot tell whether pods run on it."),
 });
 
 export type RevocationStatus = z.infer<typeof revocationStatus>;

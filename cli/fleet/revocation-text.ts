@@ -10,7 +10,11 @@ export function describeRevocation(status: RevocationStatus): string[] {
   return [
     `${what} at ${toTheSecond(at)} by ${printable(by)}${reason ? `: ${printable(reason, 1000)}` : "."}`,
     ...(lifted ? [] : describePods(status)),
-    ...(podsUnknownIn.length > 0 ? [`These clusters could not list their pods: ${podsUnknownIn.join(", ")}.`] : []),
+    ...(podsUnknownIn.length > 0
+      ? [
+          `These clusters cannot tell whether pods run on it: ${podsUnknownIn.join(", ")}. Look with hallpass check --cluster.`,
+        ]
+      : []),
     clusters.length > 0
       ? `Not confirmed by ${clusters.join(", ")}. Each obeys as soon as it reaches NATS.`
       : "Every cluster has confirmed.",
@@ -20,7 +24,8 @@ export function describeRevocation(status: RevocationStatus): string[] {
   ];
 }
 
-function describePods({ podCount, pods, unconfirmed }: RevocationStatus): string[] {
+function describePods({ podCount, pods, unconfirmed, podsUnknownIn }: RevocationStatus): string[] {
+  if (podCount === 0 && podsUnknownIn.length > 0) return [];
   if (podCount === 0)
     return [`No privileged pod runs on it${unconfirmed.length > 0 ? " in the clusters that have confirmed" : ""}.`];
   const rows = pods.map(({ cluster, namespace, name, admittedBy }) => ({

@@ -266,6 +266,34 @@ describeWith(
         .toEqual(["Installed", undefined, expect.any(String)]);
     });
 
+    test("a revoked allowlist's pods are known to the next leader, after its file is replaced or deleted", async () => {
+      const names = ["replaced", "deleted"];
+      const kept = () =>
+        outputOf(it.kubectl(["-n", "hallpass", "get", "secrets", "-l", "sync.hallpass.io/revoked", "-o", "name"]));
+      const before = await kept();
+      for (const name of names) {
+        await upload(`${name}.yaml`, list(name));
+        await create(named(name));
+        await outputOf(run("revoke", name, "--reason", "CVE", "--timeout", "20s"));
+      }
+      await bucket.put("replaced.yaml", yaml(list("replaced", "fixed"), list("marker")));
+      await bucket.delete("deleted.yaml");
+      await expect
+        .poll(async () => [await denial("marker"), await phaseOf("deleted.yaml")])
+        .toEqual([undefined, undefined]);
+      const count = await it.metric("sync_revoked_pods");
+      expect(count).toBeGreaterThanOrEqual(2);
+
+      await it.restartAgent();
+      await expect.poll(() => it.metric("sync_revoked_pods")).toBe(count);
+      for (const name of names) {
+        const { pods } = (await run("revoke", name, "--reason", "again", "--timeout", "20s", "-o", "json")).json();
+        expect(pods).toMatchObject([{ name, admittedBy: [] }]);
+        await outputOf(run("revoke", name, "--lift", "--timeout", "20s"));
+      }
+      await expect.poll(kept).toBe(before);
+    });
+
     test("an expiry is seen coming, with what depends on it", async () => {
       const expires = new Date(Date.now() + 20 * unitMs.d).toISOString();
       await upload("cni.yaml", list("cni", "cni", { annotations: { "hallpass.io/expires": expires } }));

@@ -2,6 +2,7 @@ import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { aborted } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
+import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
 import {
   catalogUnread,
   type FileReport,
@@ -30,6 +31,7 @@ import { reflectSynchronizers, synchronizersIn } from "../state/synchronizers.ts
 import { CatalogFollower } from "./follower.ts";
 import { addSyncGauges, type SyncState } from "./gauges.ts";
 import { Replicas } from "./replicas.ts";
+import { RevokedAllowlists } from "./revoked-allowlists.ts";
 import { Statuses } from "./statuses.ts";
 import { secretWrites, storeTrust } from "./store.ts";
 import { Unobserved } from "./unobserved.ts";
@@ -62,6 +64,7 @@ class Sync {
   readonly #statuses: Statuses;
   readonly #reporter: StatusReporter | undefined;
   readonly #usage: Usage;
+  readonly #revoked: RevokedAllowlists;
   readonly #unobserved: Unobserved | undefined;
   #files: FileState[] = [];
   #faultyFiles = 0;
@@ -81,7 +84,9 @@ class Sync {
     this.#synchronizers = reflectSynchronizers(context, onChange);
     this.#views = new Views(context, onChange);
     this.#replicas = new Replicas(context, onChange);
-    this.#usage = new Usage(context.pods);
+    const rigourOf = rigourByNamespace(config.enforcement);
+    this.#usage = new Usage(context.pods, (namespace) => rigourOf(namespace).mode === "enforce");
+    this.#revoked = new RevokedAllowlists(context, onChange);
     this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
     this.#statuses = new Statuses(this.#synchronizers);
     this.#reporter = context.send && new StatusReporter(context.send, context);
@@ -98,7 +103,7 @@ class Sync {
   }
 
   get #reflectors() {
-    return [this.#secrets, this.#synchronizers, this.#views.objects, this.#replicas.leases];
+    return [this.#secrets, this.#synchronizers, this.#views.objects, this.#replicas.leases, this.#revoked.secrets];
   }
 
   async run(): Promise<void> {
@@ -128,9 +133,11 @@ class Sync {
 
     await storeTrust(this.#secrets, this.#catalog, this.#reader.read(this.#secrets.items));
     const stored = this.#reader.read(this.#secrets.items);
-    this.#usage.update(stored);
-    const synchronizers = synchronizersIn(this.#synchronizers.items);
+    this.#usage.update(stored, this.#revoked.kept);
     const writes = new Writes(this.#context.signal);
+    // A revoked allowlist is kept before the plan can replace or delete its file.
+    await writes.make(this.#revoked.writes(this.#usage.revoked, stored));
+    const synchronizers = synchronizersIn(this.#synchronizers.items);
     const hasRead = this.#catalog.readSoFar();
     const plan = this.#plan(stored, synchronizers, hasRead);
     if (plan) await this.#install(plan, stored, writes);

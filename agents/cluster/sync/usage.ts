@@ -1,5 +1,7 @@
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
+import { timeless } from "../../../rules/allowlist/expiry.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
+import { canonicalJson } from "../../../rules/documents/values.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { digestsOf, isImage } from "../../../rules/revocation/withdrawals.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
@@ -12,8 +14,8 @@ import {
   type RunningPod,
   replaceableAmong,
 } from "../../../rules/sync/usage.ts";
-import { compareText } from "../../../rules/text/order.ts";
-import { namespaceOf } from "../../../rules/workload/workload.ts";
+import { compareText, unique } from "../../../rules/text/order.ts";
+import { fromContainers, namespaceOf, type Workload } from "../../../rules/workload/workload.ts";
 import type { Entry } from "../../../schemas/catalog.ts";
 import { mostPodsListed, type Obeyed } from "../../../schemas/reports.ts";
 import type { Revocation } from "../../../schemas/revocation.ts";
@@ -24,36 +26,41 @@ import type { StoredCatalog } from "../state/stored-catalog.ts";
 /** Joins the running pods with the stored allowlists. It works only when asked, since most passes need none of it. */
 export class Usage {
   readonly #pods: Pods;
+  readonly #isEnforced: (namespace: string) => boolean;
   #stored: StoredCatalog | undefined;
   #index: AllowlistIndex | undefined;
-  /** Each is remembered after its file has gone, to know its pods by. */
   #revoked: Allowlist[] = [];
+  /** The index, with each revoked allowlist as it was. It is for finding pods, and never for what would admit them. */
+  #past: AllowlistIndex | undefined;
   #fitting = new WeakMap<RunningPod, string[]>();
+  #strays = new WeakMap<RunningPod, boolean>();
 
-  constructor(pods: Pods) {
+  constructor(pods: Pods, isEnforced: (namespace: string) => boolean) {
     this.#pods = pods;
+    this.#isEnforced = isEnforced;
   }
 
-  update(stored: StoredCatalog): void {
-    const [before, now] = [this.#stored ? partsOf(this.#stored) : [], partsOf(stored)];
-    if (before.length !== now.length || now.some((part, at) => part !== before[at])) {
-      [this.#index, this.#fitting] = [undefined, new WeakMap()];
-    }
+  /** `kept` are the revoked allowlists that this leader or an earlier one stored. */
+  update(stored: StoredCatalog, kept: readonly Allowlist[]): void {
+    const [isCurrent, before] = [areSame(this.#stored ? partsOf(this.#stored) : [], partsOf(stored)), this.#revoked];
+    if (!isCurrent) this.#index = undefined;
     this.#stored = stored;
-    const targets = new Set(
-      [...stored.revocations.values()].flatMap(({ value }) => (value.lifted ? [] : value.target)),
+    const known = new Map([...before, ...kept].map((it) => [it.name, it]));
+    this.#revoked = [...stored.revocations.values()].flatMap(({ value }) =>
+      value.lifted ? [] : (known.get(value.target) ?? this.allowlists.get(value.target) ?? []),
     );
-    this.#revoked = this.#revoked.filter(({ name }) => targets.has(name));
-    this.#revoked = [...targets].flatMap((name) => this.allowlists.get(name) ?? []);
+    if (!isCurrent || !areSame(before, this.#revoked))
+      [this.#past, this.#fitting, this.#strays] = [undefined, new WeakMap(), new WeakMap()];
   }
 
   get allowlists(): AllowlistIndex {
-    if (!this.#index) {
-      const index = this.#stored ? installedFrom(this.#stored).allowlists : new AllowlistIndex([]);
-      const gone = this.#revoked.filter(({ name }) => !index.get(name));
-      this.#index = gone.length > 0 ? index.rebuilt((all) => [...all, ...gone]) : index;
-    }
+    this.#index ??= this.#stored ? installedFrom(this.#stored).allowlists : new AllowlistIndex([]);
     return this.#index;
+  }
+
+  /** Each revoked allowlist as it first was under its revocation. A later version has admitted no pod. */
+  get revoked(): readonly Allowlist[] {
+    return this.#revoked;
   }
 
   readonly neededAmong = (leaving: ReadonlySet<string>): Set<string> | undefined => {
@@ -94,11 +101,38 @@ export class Usage {
       name: pod.workload.name,
       admittedBy: admittedBy(pod, this.allowlists, Date.now()).slice(0, 3),
     }));
-    return { target, generation, lifted, podCount: found?.length, pods };
+    const isInDoubt = found?.length === 0 && this.#mayHaveStrays(revocation);
+    return { target, generation, lifted, podCount: isInDoubt ? undefined : found?.length, pods };
+  }
+
+  /** Whether a pod that fits no allowlist may have got in on a version that went before the revocation came. */
+  #mayHaveStrays(revocation: Revocation): boolean {
+    if (revocation.lifted || isImage(revocation)) return false;
+    const names = this.#revoked.find(({ name }) => name === revocation.target)?.keys.containerNames;
+    const resembles = ({ spec }: Workload) =>
+      fromContainers(spec, ({ name }) => [name]).some((it) => names?.includes(it) ?? true);
+    return (this.#pods.running ?? []).some(
+      (pod) => this.#isEnforced(namespaceOf(pod.workload)) && resembles(pod.workload) && this.#isStray(pod),
+    );
+  }
+
+  #isStray(pod: RunningPod): boolean {
+    const isStray = this.#strays.get(pod) ?? this.#indexes.every((it) => admittedBy(pod, it, timeless).length === 0);
+    this.#strays.set(pod, isStray);
+    return isStray;
+  }
+
+  get #indexes(): AllowlistIndex[] {
+    const isInstalled = ({ name, document }: Allowlist) =>
+      canonicalJson(document) === canonicalJson(this.allowlists.get(name)?.document);
+    this.#past ??= this.#revoked.every(isInstalled)
+      ? this.allowlists
+      : this.allowlists.rebuilt((all) => [...this.#revoked, ...all]);
+    return unique([this.allowlists, this.#past]);
   }
 
   #fits(pod: RunningPod): string[] {
-    const names = this.#fitting.get(pod) ?? fitting(pod, this.allowlists);
+    const names = this.#fitting.get(pod) ?? this.#indexes.flatMap((it) => fitting(pod, it));
     this.#fitting.set(pod, names);
     return names;
   }
@@ -107,6 +141,10 @@ export class Usage {
 function asStored(entry: Signed<Entry>): StoredFile {
   const { source, path } = entry.value;
   return { entry, notes: { version: 1, source, path, claims: [], failedNames: [] } };
+}
+
+function areSame(a: readonly unknown[], b: readonly unknown[]): boolean {
+  return a.length === b.length && a.every((item, at) => item === b[at]);
 }
 
 /** All that an index is made from. Each part is the same object for as long as it is unchanged. */
