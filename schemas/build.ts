@@ -13,6 +13,8 @@ const buildModule = z.strictObject({
   version: text.nullable(),
   /** The path under which the program asked for it, if that differs. */
   replaces: text.optional(),
+  /** A crate from a folder, git or another registry, which may only share its name with one on crates.io. */
+  unpublished: z.boolean().optional(),
 });
 
 export type BuildModule = z.infer<typeof buildModule>;

@@ -37,6 +37,7 @@ export const limits = {
   /** Of the pod that a denial's event describes. */
   shapeBytes: 64 * KiB,
   nodeRequestBytes: 4 * MiB,
+  nodeRequestValues: 150_000,
   admissionReviewBytes: 7 * MiB,
 } as const;
 

@@ -9,8 +9,23 @@ const rangeEvent = z
   .partial()
   .refine((event) => Object.keys(event).length === 1, "Give one of introduced, fixed, last_affected and limit.");
 
+const ownEcosystems = ["Go", "crates.io"];
+
+/** A misspelling here would match nothing, and make a program look clean. */
+const affectedPackage = z
+  .object({ ecosystem: z.string(), name: z.string() })
+  .refine(
+    ({ ecosystem }) =>
+      ownEcosystems.every((own) => own === ecosystem || own.toLowerCase() !== ecosystem.trim().toLowerCase()),
+    { path: ["ecosystem"], error: `Write ${ownEcosystems.join(" or ")}.` },
+  )
+  .refine(({ ecosystem, name }) => !ownEcosystems.includes(ecosystem) || /^[!-~]*[\w~/]$/.test(name), {
+    path: ["name"],
+    error: "Give a module's path or a crate's name, with nothing around it.",
+  });
+
 const affected = z.object({
-  package: z.object({ ecosystem: z.string(), name: z.string() }).optional(),
+  package: affectedPackage.optional(),
   ranges: z.array(z.object({ type: z.string(), events: z.array(rangeEvent) })).nullish(),
   versions: names,
   ecosystem_specific: z
@@ -29,7 +44,7 @@ export const advisory = z.object({
   aliases: names,
   summary: z.string().nullish(),
   withdrawn: z.string().nullish(),
-  affected: z.array(affected),
+  affected: z.array(affected).default([]),
 });
 
 export type Advisory = z.infer<typeof advisory>;

@@ -58,6 +58,10 @@ export class Elf {
       }));
   }
 
+  endsBefore({ offset, size }: Extent): boolean {
+    return size > 0 && offset + size > this.#file.size;
+  }
+
   /** Those that have one of these names. */
   async sections(names: readonly string[]): Promise<Map<string, Extent>> {
     const n = this.#numbers;

@@ -42,6 +42,7 @@ export async function readGo(elf: Elf, section: Extent | undefined): Promise<Bui
     );
   }
   if (section) throw damaged(`${goSection} has no header`);
+  if (segments.some((it) => elf.endsBefore(it))) throw damaged("the file is cut short");
   return undefined;
 }
 

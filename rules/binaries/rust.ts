@@ -2,6 +2,7 @@ import { inflateSync } from "node:zlib";
 import * as z from "zod";
 import type { Build } from "../../schemas/build.ts";
 import { formatBytes, MiB } from "../../schemas/limits.ts";
+import { mayHaveMoreValues } from "../text/json-size.ts";
 import { damaged } from "./bytes.ts";
 import type { Elf, Extent } from "./elf.ts";
 
@@ -10,17 +11,23 @@ export const rustSection = ".dep-v0";
 
 const mostInflatedBytes = 8 * MiB;
 const mostSectionBytes = 1 * MiB;
+const mostValues = 200_000;
 
 const crate = z.object({
   name: z.string().regex(/^[\w-]{1,200}$/),
   version: z.string().regex(/^[\w.+-]{1,200}$/),
   kind: z.string().optional(),
+  source: z.string().default("crates.io"),
   root: z.boolean().optional(),
 });
 
 export async function readRust(elf: Elf, section: Extent): Promise<Build> {
   const crates = cratesIn(await elf.read(section, mostSectionBytes));
-  const moduleOf = ({ name, version }: z.infer<typeof crate>) => ({ path: name, version });
+  const moduleOf = ({ name, version, source }: z.infer<typeof crate>) => ({
+    path: name,
+    version,
+    ...(source !== "crates.io" && { unpublished: true }),
+  });
   const root = crates.find((it) => it.root);
   // What only built the program is not in it.
   const dependencies = crates.filter((it) => it !== root && it.kind !== "build").map(moduleOf);
@@ -30,12 +37,16 @@ export async function readRust(elf: Elf, section: Extent): Promise<Build> {
 /** It stops at the first faulty crate, since a list of a million faults would take far more memory than the file. */
 function cratesIn(compressed: Buffer): z.infer<typeof crate>[] {
   try {
-    const json: unknown = JSON.parse(inflateSync(compressed, { maxOutputLength: mostInflatedBytes }).toString());
+    const text = inflateSync(compressed, { maxOutputLength: mostInflatedBytes }).toString();
+    if (mayHaveMoreValues(text, mostValues)) throw new Error("it has too many values");
     return z
       .object({ packages: z.array(z.unknown()) })
-      .parse(json)
+      .parse(JSON.parse(text))
       .packages.map((it) => crate.parse(it));
   } catch (cause) {
-    throw damaged(`${rustSection} is not a list of crates of at most ${formatBytes(mostInflatedBytes)}`, cause);
+    throw damaged(
+      `${rustSection} is not a list of crates of at most ${formatBytes(mostInflatedBytes)} and ${mostValues} values`,
+      cause,
+    );
   }
 }

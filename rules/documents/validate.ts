@@ -18,6 +18,16 @@ export function validate<T>(schema: z.ZodType<T>, input: unknown, at: FieldPath 
   return { flaws: flaws.map((flaw) => ({ ...flaw, path: [...at, ...flaw.path] })) };
 }
 
+/** The same for a request, which may hold any number of faults and is told only its first. */
+export function validateBriefly<T>(schema: z.ZodType<T>, input: unknown): Validation<T> {
+  const result = parseUnlessSwamped(schema, input);
+  if (result?.success) return { value: result.data };
+  const [issue] = result?.error.issues ?? [];
+  if (!issue) return { flaws: [] };
+  const first = issue.code === "unrecognized_keys" ? { ...issue, keys: issue.keys.slice(0, 1) } : issue;
+  return { flaws: explain(first, valueAt(input, issue.path), schema) };
+}
+
 /** zod passes a list's issues as arguments, which overflows the stack at about a hundred thousand. */
 function parseUnlessSwamped<T>(schema: z.ZodType<T>, input: unknown): z.ZodSafeParseResult<T> | undefined {
   try {

@@ -1,4 +1,4 @@
-import type { Build } from "../../schemas/build.ts";
+import type { Build, BuildModule } from "../../schemas/build.ts";
 import type { Advisory, Affected } from "../../schemas/osv.ts";
 import { append } from "../matching/substring-index.ts";
 import { compareText } from "../text/order.ts";
@@ -35,17 +35,26 @@ export class Advisories {
   /** It goes by modules, and does not know whether the faulty code was linked in or is ever called. */
   matching(build: Build): AdvisoryMatch[] {
     // A fork's versions are its own, so what is known of the original may or may not hold.
-    const modules = modulesOf(build).flatMap((it) => (it.replaces ? [it, { path: it.replaces, version: null }] : it));
+    const modules: BuildModule[] = modulesOf(build).flatMap((it) =>
+      it.replaces ? [it, { path: it.replaces, version: null }] : it,
+    );
     // What is wrong with the toolchain is not in the programs that it builds.
     if (build.program?.startsWith("cmd/")) modules.push({ path: "toolchain", version: build.goVersion ?? null });
     const found = new Map<string, AdvisoryMatch>();
-    for (const { path, version } of modules) {
+    for (const { path, version, unpublished } of modules) {
       for (const { advisory, affected } of this.#byModule.get(`${ecosystems[build.kind]} ${path}`) ?? []) {
         const standing = isForPlatform(affected, build) && standingIn(affected, orderable(version));
         const { id, aliases, summary = null } = advisory;
         const key = `${id} ${path} ${version}`;
         if (standing && found.get(key)?.status !== "affected")
-          found.set(key, { id, aliases: aliases ?? [], summary, module: path, version, ...standing });
+          found.set(key, {
+            id,
+            aliases: aliases ?? [],
+            summary,
+            module: path,
+            version,
+            ...(unpublished ? uncertain : standing),
+          });
       }
     }
     return [...found].sort(([a], [b]) => compareText(a, b)).map(([, match]) => match);

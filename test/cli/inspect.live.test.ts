@@ -107,6 +107,30 @@ describeWith(["go", ...realBinaries.plain, ...realBinaries.damaged, "nats-server
     );
   });
 
+  test("a program that is cut short is damaged, and not taken for one in another language", async () => {
+    const bytes = readFileSync(own);
+    const { build } = await buildInBytes(bytes.subarray(0, bytes.length >> 2));
+    expect(build).toContain("cut short");
+  });
+
+  const always = (name, ecosystem?) => advisoryFor(name, [{ introduced: "0" }], {}, ecosystem);
+  test.each([
+    ["an answer of OSV's API", "a.json", { vulns: [always("stdlib")] }, 1, ""],
+    ["no affected packages", "a.json", { id: "A-2", summary: "None yet" }, 0, ""],
+    ["an empty index", "a.json", [], 0, ""],
+    ["an empty file", "a.json", undefined, 2, "the file is empty"],
+    ["a compressed file", "a.json.gz", {}, 0, "is compressed"],
+    ["a misspelt ecosystem", "a.json", always("stdlib", "go"), 2, "Write Go"],
+    ["a name with a space", "a.json", always("stdlib "), 2, "package.name"],
+  ])("advisories with %s", async (label, name, content, status, words) => {
+    scratch.write(`${label}/${name}`, JSON.stringify(content) ?? "");
+    const folder = dirname(scratch.write(`${label}/other.json`, JSON.stringify(always("other"))));
+    expect(await hallpass(["inspect", own, "--advisories", folder])).toMatchObject({
+      status,
+      stderr: expect.stringContaining(words),
+    });
+  });
+
   test("exits 1 for an advisory, in valid CycloneDX, and 2 for one that it cannot read", async () => {
     const folder = dirname(
       scratch.write(

@@ -224,6 +224,10 @@ describeWith(clusterPrograms, "the node gateway", () => {
       status: 413,
       body: expect.stringContaining("limit of 4 MiB"),
     });
+    expect(await scope("a", `[${"0,".repeat(limits.nodeRequestValues)}0]`)).toMatchObject({
+      status: 413,
+      body: expect.stringContaining("values"),
+    });
     const large = [];
     for (let count = 0; count < 5; count++) large.push((await sized("c", limits.nodeRequestBytes)).status);
     expect([large[0], large[4]]).toEqual([200, 429]);
@@ -233,7 +237,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
     expect((await scope("a")).status).toBe(200);
   });
 
-  test("its own account can read no one else's Secrets, and change nothing that admission obeys", async () => {
+  test("its own account can read no other namespace's Secrets, and change nothing that admission obeys", async () => {
     for (const [resource, draft] of gatewayAccess({ namespace: "hallpass", serviceAccount: "hallpass-gateway" }))
       await it.api.apply(resource, draft);
     const may = (account) => async (words) =>

@@ -88,6 +88,15 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
       ["admission", "sync"],
     ]);
 
+    expect(spec.volumes[0].projected.sources.at(-1).serviceAccountToken.expirationSeconds).toBe(3600);
+    const fenced = await withNodes("--set=networkPolicy.enabled=true");
+    const { policyTypes, ingress, egress } = fenced.find("NetworkPolicy", "hallpass-node-agent").spec;
+    expect([policyTypes, ingress, egress[0].ports.map(({ port }) => port)]).toEqual([
+      ["Ingress", "Egress"],
+      undefined,
+      [53, 53, 9755],
+    ]);
+
     const idle = await withNodes("--set=node.may.scan=false");
     expect(
       [idle.find("DaemonSet", "hallpass-node-agent"), idle.find("Deployment", "hallpass-gateway")].map((it) =>

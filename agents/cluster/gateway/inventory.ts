@@ -54,6 +54,7 @@ export class InventoryIntake {
     index.on("change", (node) => this.#heard.has(node) && this.#soon(node));
     nodes.on("gone", (node) => {
       this.#heard.delete(node);
+      this.#builds.forgetNode(node);
       this.#gone.set(node, Date.now());
       this.#soon(node);
     });
@@ -78,13 +79,13 @@ export class InventoryIntake {
     const placed = buildsIn(this.#heard.get(node)?.pass);
     const wanted = builds.map((build) => [idOfBuild(build), build] as const).filter(([id]) => placed.has(id));
     this.#soon(node);
-    for (const [id, build] of wanted) this.#builds.add(id, build);
+    for (const [id, build] of wanted) this.#builds.add(id, build, node);
     return wanted.length;
   }
 
   /** For when NATS may have lost what it was sent. */
   readonly resend = (): void => {
-    this.#builds.forget();
+    this.#builds.askAgain();
     for (const heard of this.#heard.values()) heard.told = undefined;
   };
 

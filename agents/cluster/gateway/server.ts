@@ -5,7 +5,8 @@ import type * as z from "zod";
 import { pathOfRequest, reply } from "../../../clients/http-server.ts";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { formatField } from "../../../rules/documents/problems.ts";
-import { validate } from "../../../rules/documents/validate.ts";
+import { validateBriefly } from "../../../rules/documents/validate.ts";
+import { mayHaveMoreValues } from "../../../rules/text/json-size.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
@@ -22,9 +23,9 @@ export function route<T extends { node?: string }>(
   answer: (node: NodeIdentity, request: T) => Promise<object> | object,
 ): Route {
   return (node, body) => {
-    const read = validate(schema, body);
+    const read = validateBriefly(schema, body);
     if (read.flaws) {
-      const [{ path = [], message = "" } = {}] = read.flaws;
+      const [{ path = [], message = "too many faults" } = {}] = read.flaws;
       throw new Refused(400, `${formatField(path) || "the body"}: ${message}`);
     }
     if ((read.value.node ?? node.name) !== node.name)
@@ -50,14 +51,17 @@ export function createGatewayServer({ routes, tokens, nodes, context }: GatewayS
     const route = routes.get(pathOfRequest(request));
     if (!route) throw new Refused(404, `not found: the routes are ${[...routes.keys()].join(", ")}`);
     if (request.method !== "POST") throw new Refused(405, "use POST");
-    const node = await tokens.identify(request.headers.authorization);
+    const node = await tokens.identify(request.headers.authorization, request.socket.remoteAddress);
     nodes.confirm(node);
     const bytes = Number(request.headers["content-length"]);
     if (Number.isNaN(bytes)) throw new Refused(411, "give a Content-Length");
     if (bytes > limits.nodeRequestBytes)
       throw new Refused(413, `the request is larger than the limit of ${formatBytes(limits.nodeRequestBytes)}`);
     nodes.charge(node, bytes);
-    const body = bytes === 0 ? {} : jsonOrNothing(await text(request));
+    const json = (await text(request)) || "{}";
+    if (mayHaveMoreValues(json, limits.nodeRequestValues))
+      throw new Refused(413, `the request has more than the limit of ${limits.nodeRequestValues} values`);
+    const body = jsonOrNothing(json);
     if (body === undefined) throw new Refused(400, "the body is not JSON");
     nodes.confirm(node);
     return route(node, body);

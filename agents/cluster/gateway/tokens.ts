@@ -15,7 +15,8 @@ export interface NodeIdentity {
 /** A token goes on working for at most this long after its pod has gone. */
 const rememberMs = 30_000;
 const mostRemembered = 50_000;
-const mostReviewsAtOnce = 64;
+/** Anyone can send tokens that look real. One that has passed before waits behind none of them. */
+const mostReviewsAtOnce = { inAll: 256, fromAddress: 16 };
 
 const tokenReview = z.object({
   status: z.object({
@@ -33,44 +34,56 @@ export class NodeTokens {
   readonly #user: string;
   /** By the token's hash, oldest first. */
   readonly #known = new Map<string, { until: number; identity: Promise<NodeIdentity> }>();
-  #reviews = 0;
+  /** The hashes of the tokens that last passed, oldest first. */
+  readonly #passed = new Set<string>();
+  /** Who sent each token that is under review. */
+  readonly #askers: string[] = [];
 
   constructor(api: Pick<KubeApi, "call">, user: string) {
     this.#api = api;
     this.#user = user;
   }
 
-  async identify(authorization: string | undefined): Promise<NodeIdentity> {
+  async identify(authorization: string | undefined, address = ""): Promise<NodeIdentity> {
     const [, token = ""] = /^Bearer (\S+)$/i.exec(authorization ?? "") ?? [];
     const [key, now] = [sha256(token), Date.now()];
     const known = this.#known.get(key);
     if (known && now < known.until) return known.identity;
 
     const until = Math.min(now + rememberMs, expiryOfToken(token));
-    if (this.#reviews >= mostReviewsAtOnce) throw new Refused(429, "too many tokens are being checked", 1);
+    if (!this.#passed.delete(key) && this.#isBusyFor(address))
+      throw new Refused(429, "too many tokens are being checked", 1);
     this.#known.delete(key);
     for (const [old, { until }] of this.#known) {
       if (now < until && this.#known.size < mostRemembered) break;
       this.#known.delete(old);
     }
-    const identity = this.#review(token, key);
+    const identity = this.#review(token, key, address);
     this.#known.set(key, { until, identity });
     return identity;
   }
 
-  async #review(token: string, key: string): Promise<NodeIdentity> {
+  #isBusyFor(address: string): boolean {
+    const { inAll, fromAddress } = mostReviewsAtOnce;
+    return this.#askers.length >= inAll || this.#askers.filter((it) => it === address).length >= fromAddress;
+  }
+
+  async #review(token: string, key: string, address: string): Promise<NodeIdentity> {
     const { apiVersion, kind } = resources.tokenReviews;
     const body = { apiVersion, kind, spec: { token, audiences: [gatewayAudience] } };
-    this.#reviews++;
+    this.#askers.push(address);
     try {
       const reply = await this.#api.call({ method: "POST", path: pathOf(resources.tokenReviews), body, idleMs: 5000 });
-      return this.#nodeIn(tokenReview.parse(reply.body));
+      const node = this.#nodeIn(tokenReview.parse(reply.body));
+      const [oldest = ""] = this.#passed.add(key);
+      if (this.#passed.size > mostRemembered) this.#passed.delete(oldest);
+      return node;
     } catch (error) {
       // An outage says nothing of the token.
       if (!(error instanceof Refused)) this.#known.delete(key);
       throw error;
     } finally {
-      this.#reviews--;
+      this.#askers.splice(this.#askers.indexOf(address), 1);
     }
   }
 

@@ -46,12 +46,17 @@ export class Scanner {
     return pass;
   }
 
+  /** One pod that runs very many programs must not crowd out the others, nor fill the agent's memory. */
   async #examine(processes: Listed[], mayGoOn: () => boolean): Promise<[string, Verdict][]> {
-    const verdicts: [string, Verdict][] = [];
+    const [verdicts, builds]: [[string, Verdict][], Set<string>] = [[], new Set()];
     for (const process of processes) {
       if (!mayGoOn()) break;
-      const verdict = await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn));
-      if (verdict) verdicts.push([process.place.container ?? "", verdict]);
+      const verdict =
+        builds.size <= mostBuildsInPod &&
+        (await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn)));
+      if (typeof verdict === "object") builds.add(verdict.id);
+      if (verdict !== undefined)
+        verdicts.push([process.place.container ?? "", (builds.size <= mostBuildsInPod && verdict) || "unreadable"]);
     }
     return verdicts;
   }
@@ -73,15 +78,13 @@ export class Scanner {
   }
 }
 
-/** One pod that runs very many programs must not crowd out the others. */
 function tally({ counters, containers, builds }: Pass, pod: string, verdicts: [string, Verdict][]): void {
-  const [byContainer, inPod] = [new Map<string, Set<string>>(), new Set<string>()];
+  const byContainer = new Map<string, Set<string>>();
   for (const [container, verdict] of verdicts) {
     if (typeof verdict === "string") counters[verdict === "nothing to tell" ? "scanned" : verdict]++;
-    else if (!inPod.has(verdict.id) && inPod.size >= mostBuildsInPod) counters.unreadable++;
     else {
       counters.scanned++;
-      inPod.add(verdict.id);
+
       builds.set(verdict.id, verdict.json);
       byContainer.set(container, (byContainer.get(container) ?? new Set<string>()).add(verdict.id));
     }

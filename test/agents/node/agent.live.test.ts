@@ -1,11 +1,14 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, readlinkSync, statSync, utimesSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, statSync, utimesSync } from "node:fs";
 import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { Gateway } from "../../../agents/node/gateway.ts";
+import { Executables } from "../../../agents/node/inventory/executables.ts";
+import { reportPass } from "../../../agents/node/inventory/reporter.ts";
 import { Scanner } from "../../../agents/node/inventory/scanner.ts";
-import { withExecutable } from "../../../agents/node/processes.ts";
+import { listProcesses, withExecutable } from "../../../agents/node/processes.ts";
 import { pause } from "../../../clients/pause.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { containerCgroup, OwnCgroup } from "../../../infra/local/cgroups.ts";
@@ -20,6 +23,7 @@ import { describeWith } from "../../support/needs.ts";
 import { logLines } from "../../support/nodes.ts";
 import { testSite } from "../../support/site.ts";
 
+const established = "01";
 const uidOf = (digit) => `${digit.repeat(8)}-0000-0000-0000-000000000000`;
 
 describeWith(
@@ -189,7 +193,7 @@ describeWith(
       expect([sent, Object.keys(programs).filter(wasRead)]).toEqual([[], []]);
     });
 
-    test("a scope that it had is dropped when the gateway fails, and a build that has left the scope is not given up", async () => {
+    test("a scope that it had is dropped when the gateway fails, and its builds are not given up afterwards", async () => {
       const agent = startAgent();
       await expect.poll(() => gateway.has.size).toBe(1);
       gateway.status = 503;
@@ -230,6 +234,49 @@ describeWith(
       for (const _ of [1, 2])
         expect((await scanner.scan({ has: () => true })).counters).toMatchObject({ scanned: 2, unreadable: 1 });
       expect(stalls).toBe(1);
+    });
+
+    test("a scope that narrows during a pass stops it, and holds back what it had found", async () => {
+      const inScope = new Set([uidOf("1")]);
+      const scope = { has: (pod) => inScope.has(pod) };
+      const executables = new Executables([]);
+      const scan = (it) => new Scanner({ root: cgroup.root, executables: it, patienceMs: 5000 }).scan(scope);
+      const verdictOn = (path, mayOpen) => inScope.clear() ?? executables.verdictOn(path, mayOpen);
+      expect([(await scan({ startPass: () => undefined, verdictOn })).containers, executables.opened]).toEqual([[], 0]);
+
+      inScope.add(uidOf("1"));
+      const [pass, bodies] = [await scan(executables), []];
+      const post = async (_, body) => bodies.push(body) && (inScope.clear() ?? { missing: [...pass.builds.keys()] });
+      for (const _ of [1, 2]) await reportPass(pass, scope, { post });
+      expect(bodies.map(({ containers }) => containers?.length > 0)).toEqual([true, false]);
+    });
+
+    test("past a pod's 100th build, no more of its files are read", async () => {
+      const crowd = new OwnCgroup();
+      const { command, args } = crowd.enter(containerCgroup(uidOf("9"), "9".repeat(64)), {
+        command: "sleep",
+        args: ["60"],
+      });
+      const children = Array.from({ length: 110 }, () => spawn(command, args, { stdio: "ignore" }));
+      onTestFinished(async () => {
+        await Promise.all(children.map((child) => child.kill() && once(child, "exit")));
+        crowd.remove();
+      });
+      await expect.poll(() => [...listProcesses(crowd.root)].length).toBe(110);
+      let read = 0;
+      const executables = { startPass: () => undefined, verdictOn: async () => ({ id: `${read++}`, json: "{}" }) };
+      const pass = await new Scanner({ root: crowd.root, executables, patienceMs: 20_000 }).scan({ has: () => true });
+      expect([read, pass.builds.size, pass.counters.unreadable]).toEqual([101, 100, 10]);
+    });
+
+    test("it listens on nothing", async () => {
+      const agent = startAgent();
+      await expect.poll(() => gateway.has.size).toBe(1);
+      const files = `/proc/${processes.pids[agent]}/fd`;
+      const own = readdirSync(files).map((file) => readlinkSync(`${files}/${file}`));
+      const rows = ["tcp", "tcp6"].flatMap((table) => readFileSync(`/proc/net/${table}`, "utf8").split("\n"));
+      const states = rows.map((row) => row.trim().split(/ +/)).filter((row) => own.includes(`socket:[${row[9]}]`));
+      expect(new Set(states.map((row) => row[3]))).toEqual(new Set([established]));
     });
 
     test.each(["", "/no/such", "/tmp"])(

@@ -28,7 +28,7 @@ test("a Rust program lists the crates that are in it", async () => {
   ];
   expect(await buildIn(crates(packages))).toEqual({
     kind: "rust",
-    module: { path: "tool", version: "0.1.0" },
+    module: { path: "tool", version: "0.1.0", unpublished: true },
     dependencies: [{ path: "libc", version: "0.2.1" }],
     settings: {},
   });
@@ -36,6 +36,7 @@ test("a Rust program lists the crates that are in it", async () => {
 
 test.each([
   ["a bomb", elfWith({ ".dep-v0": deflateSync(`{"packages":[]}`.padEnd(8 * MiB + 1)) })],
+  ["a small list of very many values", crates([{ name: "a", version: "1", dependencies: Array(200_000).fill(0) }])],
   ["a crate with a path for a name", crates([{ name: "/home/me", version: "1" }])],
   ["an empty Go section", elfWith({ ".go.buildinfo": Buffer.alloc(64) })],
   ["a Go file that is cut short", goWith("mod\ta\tv1\n").subarray(0, -20)],

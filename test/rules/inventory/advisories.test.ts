@@ -81,3 +81,14 @@ describeWith(["corpus"], "Go's own advisories", () => {
     ).toEqual(expected);
   });
 });
+
+test("a crate that is not from crates.io may only share a name with the one in an advisory", () => {
+  const advisory = advisoryFor("time", [{ introduced: "0" }, { fixed: "0.2.0" }], {}, "crates.io");
+  const statusWith = (crate) =>
+    statusOf([advisory], { kind: "rust", dependencies: [{ path: "time", ...crate }], settings: {} })[0];
+  expect(
+    [{ version: "0.1.0" }, { version: "0.1.0", unpublished: true }, { version: "0.3.0", unpublished: true }].map(
+      statusWith,
+    ),
+  ).toEqual(["A-1 affected 0.2.0", "A-1 uncertain", undefined]);
+});
