@@ -14,6 +14,9 @@ const withServers = {
   expect: { poll: { timeout: 30_000, interval: 50 } },
 };
 
+/** Several times what it takes on an idle machine. */
+const underEmulation = { testTimeout: 360_000, hookTimeout: 480_000 };
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
@@ -27,7 +30,7 @@ export default defineConfig({
     projects: [
       { test: { name: "quick", include: ["test/**/*.test.ts"], exclude: live, testTimeout: 60_000, isolate: false } },
       { test: { ...withServers, name: "live", include: live, exclude: onTheNode } },
-      { test: { ...withServers, name: "node", include: onTheNode, sequence: { groupOrder: 1 } } },
+      { test: { ...withServers, ...underEmulation, name: "node", include: onTheNode, sequence: { groupOrder: 1 } } },
     ],
   },
 });

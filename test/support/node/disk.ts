@@ -6,6 +6,7 @@ import { outputOf } from "../command.ts";
 import { busyboxImage } from "../images.ts";
 import { addBusybox, addProgram } from "../root-folder.ts";
 import { writeFile } from "../scratch.ts";
+import { importImages } from "./image-store.ts";
 
 const containerdConfig = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
@@ -26,13 +27,12 @@ const kubeletConfig = {
   evictionHard: { "memory.available": "50Mi" },
 };
 
-/** Makes the guest's root disk in `dir`, with these image archives to import. */
-export async function makeDisk(dir: string, images: string[], kubeconfig: string) {
-  const [root, disk] = [join(dir, "root"), join(dir, "disk.ext4")];
+/** Makes the guest's root disk. Its containerd has the images of these archives. */
+export async function makeDisk(site, archives: string[], kubeconfig: string) {
+  const [root, disk] = [site.folder.path("node/root"), site.folder.path("node/disk.ext4")];
   addBusybox(root);
   addNodePrograms(root);
-  await addModules(root);
-  for (const image of images) cpSync(image, join(root, "images", basename(image)));
+  await Promise.all([addModules(root), importImages(site, join(root, "var/lib/containerd"), archives)]);
 
   const files = {
     init: readFileSync(new URL("init.sh", import.meta.url)),

@@ -3,6 +3,9 @@ import type { Launch } from "../../../infra/local/processes.ts";
 import { installedProgram, libraryPathOf } from "../../../infra/local/programs.ts";
 import { addresses, tap } from "./network.ts";
 
+/** With fixed addresses, QEMU can reuse what it translated when a program last ran. */
+const forSpeed = "mitigations=off init_on_alloc=0 norandmaps";
+
 /** QEMU, under software emulation. Its log is the guest's console. */
 export function guestLaunch(name: string, disk: string): Launch {
   const command = installedProgram("qemu-system-x86_64");
@@ -19,7 +22,7 @@ export function guestLaunch(name: string, disk: string): Launch {
     ["-display", "none"],
     ["-serial", "stdio"],
     ["-kernel", installedProgram("vmlinuz")],
-    ["-append", `root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1 mitigations=off ${settings}`],
+    ["-append", `root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1 ${forSpeed} ${settings}`],
     // The kernel has NVMe and ext4 built in, so it needs no initramfs.
     ["-drive", `file=${disk},format=raw,if=none,id=disk,cache=unsafe`],
     ["-device", "nvme,drive=disk,serial=root"],

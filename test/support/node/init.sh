@@ -17,6 +17,13 @@ mount -t tmpfs tmpfs /dev/shm
 mount --make-rshared /
 for module in virtio_pci virtio_net virtio-rng overlay veth; do modprobe $module; done
 
+# Each switch between processes empties QEMU's caches. So timers are gathered, and a process keeps the CPU for longer.
+mount -t debugfs debugfs /sys/kernel/debug
+echo NO_WAKEUP_PREEMPTION >/sys/kernel/debug/sched/features
+echo 20000000 >/sys/kernel/debug/sched/min_granularity_ns
+echo 60000000 >/sys/kernel/debug/sched/latency_ns
+echo 10000000 >/proc/1/timerslack_ns
+
 hostname "$NAME"
 ip link set lo up
 ip address add "$ADDRESS/24" dev eth0
@@ -25,7 +32,6 @@ ip route add default via "$GATEWAY"
 
 containerd >/var/log/containerd.log 2>&1 &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
-for archive in /images/*.tar; do ctr --namespace k8s.io images import "$archive"; done
 # Only the test's own network namespace can reach this shell.
 nc -ll -p 23 -e /bin/sh &
 # If the kubelet ends, so does the guest, and the test is told at once.

@@ -45,21 +45,26 @@ const controllers = [
   "root-ca-cert-publisher",
 ];
 
-/** A cluster whose one node is a QEMU guest. It has the busybox image, and those whose archives are given. */
-export async function startTestNode(site, images: string[] = []) {
+/** Builds an image, and returns its archive. */
+export type ImageRecipe = (builder: ReturnType<typeof imageBuilder>) => Promise<string>;
+
+/** A cluster whose one node is a QEMU guest. It has the busybox image, and those of the recipes. */
+export async function startTestNode(site, recipes: ImageRecipe[] = []) {
   const { folder, processes } = site;
   const network = await openNetwork(site);
   const [port, token] = [await freePort(), randomUUID()];
   await network.expose(port);
   const access = { address: addresses.host, port, tokens: { [nodeName]: token } };
-  const kubeconfig = await startControlPlane(network.site, await findControlPlane(site), controllers, access);
+  const [kubeconfig, archives] = await Promise.all([
+    startControlPlane(network.site, await findControlPlane(site), controllers, access),
+    buildImages(folder.path("node/images"), [(builder) => builder.busybox(), ...recipes]),
+  ]);
   network.site.processes.start("scheduler", {
     command: installedProgram("kube-scheduler"),
     args: [`--kubeconfig=${kubeconfig}`, "--leader-elect=false", "--secure-port=0"],
   });
 
-  const busybox = await imageBuilder(folder.path("node/images")).busybox();
-  const disk = await makeDisk(folder.path("node"), [busybox, ...images], nodeKubeconfig(kubeconfig, port, token));
+  const disk = await makeDisk(site, archives, kubeconfigWith(kubeconfig, port, token));
   network.site.processes.start("guest", guestLaunch(nodeName, disk));
   const kubectl = kubectlFor(kubeconfig);
   const stopped = new Promise((_, reject) => {
@@ -82,7 +87,13 @@ export async function startTestNode(site, images: string[] = []) {
   };
 }
 
-function nodeKubeconfig(administrators: string, port: number, token: string) {
+/** Each has a store of its own, since buildah locks one while it works. */
+function buildImages(dir: string, recipes: ImageRecipe[]) {
+  return Promise.all(recipes.map((recipe, at) => recipe(imageBuilder(`${dir}/${at}`))));
+}
+
+/** Another user's kubeconfig, for use in the guest or beside it. */
+export function kubeconfigWith(administrators: string, port: number, token: string) {
   const [config] = documentsIn(readFileSync(administrators));
   config.clusters[0].cluster.server = `https://${addresses.host}:${port}`;
   config.users[0].user = { token };

@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import { denialIn } from "../../support/cluster.ts";
+import { routeWebhookOutside, runOutside, upgradeWithoutPods } from "../../support/node/outside.ts";
+import { recordedGatewayUrl, startRecording } from "../../support/node/recording.ts";
+import { namespace, patiently, type Rig } from "../../support/node/rig.ts";
+import { pod } from "../../support/objects.ts";
+
+/**
+ * Leaves the chart's DaemonSet as Hallpass's only pod in the guest, with the namespace `vault` out of its scope.
+ * The cluster agent and the gateway run beside the guest.
+ */
+export function nodeAgents(rig: Rig) {
+  test("an upgrade adds a node agent, which the gateway knows by its pod's token", async () => {
+    await upgradeWithoutPods(
+      rig,
+      `--set=node.enabled=true,node.gatewayUrl=${recordedGatewayUrl}`,
+      "--set=gateway.scope.excludeNamespaces={vault}",
+    );
+    const [agent, gateway] = await Promise.all([runOutside(rig, "cluster-agent"), runOutside(rig, "gateway")]);
+    await routeWebhookOutside(rig, agent.admission);
+    await startRecording(rig, gateway.nodes);
+
+    await expect.poll(() => denialIn(rig.api, pod())).toContain("needs an allowlist");
+    const log = () => rig.node.shell(`cat /var/log/pods/${namespace}_hallpass-node-agent-*/agent/*.log`);
+    await expect.poll(log, { ...patiently, interval: 3000 }).toContain("the gateway has given this node its scope");
+  });
+}

@@ -1,0 +1,84 @@
+import { readFileSync } from "node:fs";
+import { afterAll, beforeAll, beforeEach } from "vitest";
+import { KubeApi } from "../../../clients/kubernetes/api.ts";
+import { commandFile } from "../../../infra/local/package-root.ts";
+import { installedProgram } from "../../../infra/local/programs.ts";
+import { addNamespaceTo } from "../cluster.ts";
+import { outputOf } from "../command.ts";
+import { chart, helmFor, initFleet } from "../helm.ts";
+import { yaml } from "../objects.ts";
+import { testSite } from "../site.ts";
+import { addresses } from "./network.ts";
+import { type ImageRecipe, nodeNeeds, startTestNode } from "./test-node.ts";
+
+export const rigNeeds: typeof nodeNeeds = [...nodeNeeds, "helm", "node-24", "go"];
+
+/** For an `expect.poll` that waits on the guest. It ends before the test does, so that a failure shows the last value. */
+export const patiently = { timeout: 240_000, interval: 1000 };
+
+/** Where the chart is installed. */
+export const namespace = "hallpass";
+
+export type Rig = ReturnType<typeof nodeRig>;
+
+/**
+ * One guest for a whole suite, and a fleet of one cluster, `prod`, whose NATS and worker run beside it.
+ * Call it in the suite's body. `node`, `api` and `fleet` are there once its tests run.
+ */
+export function nodeRig() {
+  const site = testSite();
+  const { folder } = site;
+  const recipes: ImageRecipe[] = [(builder) => builder.hallpass()];
+  const fleetFolder = folder.path("fleet");
+
+  const rig = {
+    site,
+    fleetFolder,
+    node: undefined as Awaited<ReturnType<typeof startTestNode>>,
+    api: undefined as KubeApi,
+    /** Helm's options for the fleet's files. */
+    fleet: undefined as Awaited<ReturnType<typeof initFleet>>,
+
+    /** Puts an image on the node. Call it outside any test, since images are made before the guest boots. */
+    addImage: (recipe: ImageRecipe) => void recipes.push(recipe),
+
+    // Each of these returns the command's output, and throws if it fails.
+    kubectl: (...args: string[]) => outputOf(rig.node.kubectl(args)),
+    create: (...objects: object[]) => outputOf(rig.node.kubectl(["create", "-f", "-"], yaml(...objects))),
+    helm: (...args: string[]) =>
+      outputOf(helmFor(folder.path("helm"), rig.node.kubeconfig)(...args, `--namespace=${namespace}`)),
+    upgrade: (...args: string[]) => rig.helm("upgrade", "hallpass", chart, "--reset-then-reuse-values", ...args),
+    hallpass: (...args: string[]) =>
+      outputOf(rig.node.network.run(process.execPath, [commandFile, ...args], { cwd: fleetFolder })),
+
+    /** What `kubectl get` finds. */
+    get: async (...args: string[]) => JSON.parse(await rig.kubectl("get", "--output=json", ...args)),
+  };
+
+  async function startFleet() {
+    rig.fleet = await initFleet(fleetFolder, `tls://${addresses.host}:4222`);
+    const [{ processes }, cwd] = [rig.node.network.site, fleetFolder];
+    processes.start("nats", { command: installedProgram("nats-server"), args: ["-c", "nats/server.conf"], cwd });
+    processes.start("worker", { command: process.execPath, args: [commandFile, "worker"], cwd });
+  }
+
+  beforeAll(async () => {
+    rig.node = await startTestNode(site, recipes);
+    rig.api = new KubeApi({ kubeconfig: rig.node.kubeconfig });
+    site.defer(() => rig.api.close());
+    await addNamespaceTo(rig.api, "tools");
+    await startFleet();
+  });
+  beforeEach(({ onTestFailed }) => onTestFailed(() => explainFailure(rig)));
+  afterAll(() => site.close());
+  return rig;
+}
+
+async function explainFailure({ node, site }) {
+  console.error((await node.kubectl(["get", "events", "--all-namespaces"])).stdout);
+  console.error(await node.shell("top -bn1 | head -n 12; tail -n 30 /var/log/pods/*/*/*.log"));
+  for (const name of Object.keys(site.processes.pids)) {
+    const lines = readFileSync(site.processes.logOf(name), "utf8").trimEnd().split("\n").slice(-10);
+    console.error([`==> ${name} <==`, ...lines.map((line) => line.slice(0, 400))].join("\n"));
+  }
+}
