@@ -1,5 +1,6 @@
 import { chmodSync, cpSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { installedProgram } from "../../../infra/local/programs.ts";
 import { runToEnd } from "../../../infra/local/run.ts";
 import { outputOf } from "../command.ts";
@@ -7,6 +8,7 @@ import { busyboxImage } from "../images.ts";
 import { addBusybox, addProgram } from "../root-folder.ts";
 import { writeFile } from "../scratch.ts";
 import { importImages } from "./image-store.ts";
+import { addresses } from "./network.ts";
 
 const containerdConfig = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
@@ -19,6 +21,9 @@ const kubeletConfig = {
   // Only the test's own network namespace can reach it.
   authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
   authorization: { mode: "AlwaysAllow" },
+  // Making its own RSA keys would take it many seconds.
+  tlsCertFile: "/etc/kubelet.crt",
+  tlsPrivateKeyFile: "/etc/kubelet.key",
   makeIPTablesUtilChains: false,
   // A mounted ConfigMap follows its object at this pace.
   syncFrequency: "20s",
@@ -27,6 +32,9 @@ const kubeletConfig = {
   evictionHard: { "memory.available": "50Mi" },
 };
 
+/** Most of the kernel's modules, by size. */
+const forOtherHardware = /\/kernel\/(sound|drivers\/(?!virtio|char|block|net)|drivers\/net\/(ethernet|wireless))/;
+
 /** Makes the guest's root disk. Its containerd has the images of these archives. */
 export async function makeDisk(site, archives: string[], kubeconfig: string) {
   const [root, disk] = [site.folder.path("node/root"), site.folder.path("node/disk.ext4")];
@@ -34,11 +42,14 @@ export async function makeDisk(site, archives: string[], kubeconfig: string) {
   addNodePrograms(root);
   await Promise.all([addModules(root), importImages(site, join(root, "var/lib/containerd"), archives)]);
 
+  const { certificate, key } = await selfSigned("kubelet", [addresses.node]);
   const files = {
     init: readFileSync(new URL("init.sh", import.meta.url)),
     "dev/.keep": "",
     "etc/containerd/config.toml": containerdConfig,
     "etc/kubelet.json": JSON.stringify(kubeletConfig),
+    "etc/kubelet.crt": certificate,
+    "etc/kubelet.key": key,
     "etc/kubeconfig": kubeconfig,
     "etc/hosts": "127.0.0.1 localhost\n",
     "etc/resolv.conf": "",
@@ -65,6 +76,7 @@ async function addModules(root: string) {
   const kernel = installedProgram("vmlinuz");
   const version = basename(kernel).replace("vmlinuz-", "");
   const modules = join("lib", "modules", version);
-  cpSync(join(dirname(kernel), "..", modules), join(root, modules), { recursive: true });
+  const filter = (path: string) => !forOtherHardware.test(path);
+  cpSync(join(dirname(kernel), "..", modules), join(root, modules), { recursive: true, filter });
   await outputOf(runToEnd(installedProgram("busybox"), ["depmod", "-b", root, version]));
 }

@@ -75,10 +75,10 @@ export function nodeRig() {
 }
 
 async function explainFailure({ node, site }) {
-  console.error((await node.kubectl(["get", "events", "--all-namespaces"])).stdout);
-  console.error(await node.shell("top -bn1 | head -n 12; tail -n 30 /var/log/pods/*/*/*.log"));
   for (const name of Object.keys(site.processes.pids)) {
     const lines = readFileSync(site.processes.logOf(name), "utf8").trimEnd().split("\n").slice(-10);
     console.error([`==> ${name} <==`, ...lines.map((line) => line.slice(0, 400))].join("\n"));
   }
+  console.error((await node.kubectl(["get", "events", "--all-namespaces"])).stdout);
+  console.error(await node.shell("top -bn1 | head -n 12; tail -n 30 /var/log/pods/*/*/*.log"));
 }
