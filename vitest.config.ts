@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 /** Tests that start real servers or programs. */
 const live = ["test/**/*.live.test.ts", "test/e2e/*.test.ts"];
 
-/** An emulated machine needs a core to itself, so these run last, and alone. */
+/** An emulated machine needs the cores to itself, so these run last, and alone. */
 const onTheNode = ["test/e2e/node.test.ts"];
 
 const withServers = {
@@ -14,7 +14,7 @@ const withServers = {
   expect: { poll: { timeout: 30_000, interval: 50 } },
 };
 
-/** Several times what it takes on an idle machine. */
+/** Several times what the slowest test and the boot take on a busy machine. */
 const underEmulation = { testTimeout: 360_000, hookTimeout: 480_000 };
 
 export default defineConfig({

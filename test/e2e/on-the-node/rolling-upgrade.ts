@@ -11,7 +11,7 @@ export function rollingUpgrade(rig: Rig) {
   const agents = async () =>
     (await rig.get("pods", "-n", namespace, "-l", "app.kubernetes.io/component=cluster-agent")).items;
 
-  test("an upgrade to two replicas on the pod network refuses no request", async () => {
+  test("an upgrade to two replicas on the pod network refuses no request", { timeout: 600_000 }, async () => {
     const another = { ...cni, metadata: { ...cni.metadata, name: "another" } };
     const [old] = await agents();
     const answers = [];

@@ -17,7 +17,7 @@ export function guestLaunch(name: string, disk: string): Launch {
     ["-accel", "tcg"],
     // Emulating newer vector instructions is slower than doing without them.
     ["-cpu", "Nehalem"],
-    ["-smp", "1"],
+    ["-smp", "2"],
     ["-m", "3G"],
     ["-display", "none"],
     ["-serial", "stdio"],

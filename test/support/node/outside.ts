@@ -8,7 +8,7 @@ import { addresses } from "./network.ts";
 import { namespace, type Rig } from "./rig.ts";
 import { kubeconfigWith } from "./test-node.ts";
 
-// Under emulation, each start of the cluster agent takes the guest's one CPU for half a minute.
+// Under emulation, each start of the cluster agent keeps the guest busy for about a minute.
 
 /** Upgrades the chart so that the cluster agent's and the gateway's pods have nowhere to run, and waits for them to go. */
 export async function upgradeWithoutPods(rig: Rig, ...options: string[]) {
