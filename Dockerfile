@@ -4,7 +4,7 @@ ARG BASE=node:24-slim
 FROM ${BASE}
 
 COPY .image/ /opt/hallpass/
-ENV NODE_ENV=production
+ENV NODE_ENV=production LD_LIBRARY_PATH=/opt/hallpass/lib
 # A number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
 ENTRYPOINT ["node", "/opt/hallpass/dist/hallpass.cjs"]

@@ -4,8 +4,8 @@ import { defineConfig } from "vitest/config";
 /** Tests that start real servers or programs. */
 const live = ["test/**/*.live.test.ts", "test/e2e/*.test.ts"];
 
-/** An emulated machine needs the cores to itself, so these run last, and alone. */
-const onTheNode = ["test/e2e/node.test.ts"];
+/** An emulated machine needs the cores to itself, so these run last. */
+const onTheNode = ["test/e2e/node.test.ts", "test/e2e/kernel.test.ts"];
 
 const withServers = {
   globalSetup: "test/support/find-programs.ts",

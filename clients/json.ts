@@ -1,6 +1,6 @@
-export function jsonOrNothing(text: string): unknown {
+export function jsonOrNothing(text: string, parse: (text: string) => unknown = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch {
     return undefined;
   }

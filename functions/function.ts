@@ -40,8 +40,8 @@ export interface Clients {
   reportKeys: ReadonlyMap<string, Keyring>;
   archive: Archive;
   bus: Bus;
-  /** The stored events from a time on, to the newest. */
-  eventsSince(time: number): AsyncIterable<StoredMessage>;
+  /** A stream's messages from a time on, to the newest. */
+  storedSince(stream: string, time: number): AsyncIterable<StoredMessage>;
   catalog: Store;
   state: Store;
   log: Log;

@@ -5,7 +5,9 @@ import { publish } from "./publish.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
 import { recordDecisions } from "./record-decisions.ts";
 import { recordInventory } from "./record-inventory.ts";
+import { recordRuntime } from "./record-runtime.ts";
 import { recordStatus } from "./record-status.ts";
+import { recordTracing } from "./record-tracing.ts";
 import { keepRevocations } from "./revocations/keep-revocations.ts";
 import { verifyImages } from "./verify/verify-images.ts";
 import { verifyUpload } from "./verify/verify-upload.ts";
@@ -20,6 +22,8 @@ export const functions: readonly PipelineFunction[] = [
   recordStatus,
   recordDecisions,
   recordInventory,
+  recordTracing,
+  recordRuntime,
   keepRevocations,
   archiveEvents,
 ];

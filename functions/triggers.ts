@@ -5,7 +5,7 @@ import type { FileRef, RecordType } from "../schemas/catalog.ts";
 import type { PipelineConfig } from "../schemas/pipeline-config.ts";
 import type { ReportKind } from "../schemas/reports.ts";
 import { locationOf } from "../schemas/source-config.ts";
-import { streams, subjects } from "../schemas/subjects.ts";
+import { queueOfReports, streams, subjects } from "../schemas/subjects.ts";
 import { type ExportHint, exportHint, formDecode, type Hint, hint, s3Notification, tick } from "../schemas/work.ts";
 import type { Trigger } from "./function.ts";
 
@@ -34,13 +34,12 @@ export function signedRecords<T>(subject: string, type: RecordType<T>): Trigger<
 
 /** Reports that their own cluster signed. Any other is dropped, or a cluster could crowd out the dead letters. */
 export function clusterReports<T extends { cluster: string }>(
-  kind: ReportKind,
+  kind: ReportKind | "runtime",
   type: RecordType<T>,
 ): Trigger<{ report: T; heardAt: number }> {
   return {
     type: "subject",
-    stream: streams.reports,
-    subject: subjects.reports("*", kind),
+    ...queueOfReports("*", kind),
     decode({ subject, data, storedAt }, { reportKeys, log }) {
       const [, , cluster = ""] = subject.split(".");
       const report = tryOpen(type, data, reportKeys.get(cluster) ?? new Map())?.value;

@@ -1,3 +1,7 @@
+/** What nodes see. There can be very many, so they have a stream of their own. */
+export const runtimeEventNames = ["runtime", "dropped"] as const;
+export type RuntimeEventName = (typeof runtimeEventNames)[number];
+
 /** About a file, a cluster, or the whole fleet. Each is a token in its event's type and subject. */
 export const eventNames = [
   "verified",
@@ -15,5 +19,6 @@ export const eventNames = [
   "holdings",
   "revoked",
   "lifted",
+  ...runtimeEventNames,
 ] as const;
 export type EventName = (typeof eventNames)[number];

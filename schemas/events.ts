@@ -3,6 +3,7 @@ import { fileRef, verifiedImage } from "./catalog.ts";
 import type { EventName } from "./event-names.ts";
 import { problem } from "./problem.ts";
 import { admitted, breakGlass, connection, denied, staticPod } from "./reports.ts";
+import { argumentHead, argumentValue, cause, drops, tracedPod, tracedProcess } from "./runtime-batch.ts";
 
 // CloudEvents 1.0, as JSON. A later release may add fields and types, and changes none.
 
@@ -11,6 +12,8 @@ const version = fileRef.extend({
   sha256: z.string().optional().describe("Of the uploaded file."),
 });
 const allowlists = z.array(z.string());
+const policies = z.array(z.string()).default([]);
+const argument = z.object({ ...argumentHead.shape, value: argumentValue });
 const cluster = { cluster: z.string() };
 
 const order = z.object({
@@ -22,6 +25,7 @@ const order = z.object({
 const data = {
   verified: version.extend({
     allowlists,
+    policies,
     signedBy: z.string().optional().describe("The id of the key that signed the file."),
     images: z.array(verifiedImage),
     warnings: z.array(problem),
@@ -33,9 +37,10 @@ const data = {
   }),
   published: version.extend({
     allowlists,
+    policies,
     bucketVersion: z.string().optional(),
     signedBy: z.string().optional(),
-    documents: z.array(z.unknown()).default([]).describe("The allowlists themselves."),
+    documents: z.array(z.unknown()).default([]).describe("The allowlists themselves, and then the policies."),
   }),
   removed: fileRef.extend({ generation: z.int(), allowlists, reason: z.enum(["deleted", "untrusted"]) }),
   expiring: fileRef.extend({ allowlist: z.string(), expiresAt: z.iso.datetime() }),
@@ -55,11 +60,22 @@ const data = {
   }),
   revoked: order,
   lifted: order,
+  runtime: z.object({
+    ...cluster,
+    node: z.string(),
+    ...cause.shape,
+    pod: tracedPod.optional().describe("Absent on the host."),
+    process: tracedProcess,
+    thread: z.int(),
+    args: z.array(argument),
+    result: argument.optional(),
+  }),
+  dropped: z.object({ ...cluster, node: z.string(), ...drops.shape }),
 };
 
 export type EventData<Name extends EventName> = z.infer<(typeof data)[Name]>;
 
-export function eventType<Name extends EventName>(name: Name): `io.hallpass.${Name}.v1` {
+export function eventType<Name extends string>(name: Name): `io.hallpass.${Name}.v1` {
   return `io.hallpass.${name}.v1`;
 }
 
@@ -69,7 +85,7 @@ function eventOf<Name extends EventName>(name: Name) {
     id: z.string().describe("An event that comes twice has the same id."),
     source: z.string().describe("/sources/NAME, /clusters/NAME or /fleet."),
     type: z.literal(eventType(name)),
-    subject: z.string().describe("The file's path, the workload, the cluster, or what was revoked."),
+    subject: z.string().describe("The file's path, the workload, the cluster, the node, or what was revoked."),
     time: z.iso.datetime(),
     datacontenttype: z.literal("application/json"),
     data: data[name],
@@ -92,6 +108,8 @@ export const hallpassEvent = z.discriminatedUnion("type", [
   eventOf("holdings"),
   eventOf("revoked"),
   eventOf("lifted"),
+  eventOf("runtime"),
+  eventOf("dropped"),
 ]);
 
 /** Narrow it by `type`, or by giving names. */

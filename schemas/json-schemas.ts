@@ -5,6 +5,7 @@ import { hallpassEvent } from "./events.ts";
 import { pipelineConfig } from "./pipeline-config.ts";
 import { fleetStatus, pastStatus } from "./status.ts";
 import { allowlistSynchronizer } from "./synchronizer.ts";
+import { tracingPolicy } from "./tracing-policy.ts";
 
 export type JsonSchemaName = keyof ReturnType<typeof jsonSchemas>;
 
@@ -16,6 +17,7 @@ export function jsonSchemas() {
   return {
     "workload-allowlist": of(workloadAllowlist),
     "allowlist-synchronizer": of(allowlistSynchronizer),
+    "tracing-policy": of(tracingPolicy()),
     "pipeline-config": of(pipelineConfig),
     "agent-config": of(clusterAgentConfig),
     event: of(hallpassEvent),

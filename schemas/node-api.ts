@@ -1,10 +1,19 @@
 import * as z from "zod";
 import { build, buildId, mostBuildBytes } from "./build.ts";
 import { scanCounters } from "./inventory.ts";
+import { containerId, nodeBatch, podUid } from "./runtime-batch.ts";
+import { nodeTracing } from "./tracing-status.ts";
 
 // What a node agent and the gateway say to each other. Requests are strict, so these are all that can leave a node.
 
-export const nodeRoutes = { scope: "/v1/node-scope", inventory: "/v1/inventory", builds: "/v1/builds" } as const;
+export const nodeRoutes = {
+  scope: "/v1/node-scope",
+  inventory: "/v1/inventory",
+  builds: "/v1/builds",
+  tracing: "/v1/tracing",
+  policies: "/v1/policies",
+  events: "/v1/events",
+} as const;
 
 /** Of a node's token. The API server itself accepts no token for it. */
 export const gatewayAudience = "hallpass-gateway";
@@ -37,8 +46,8 @@ export const scopeReply = z.object({
 export type ScopeReply = z.infer<typeof scopeReply>;
 
 const runningContainer = z.strictObject({
-  pod: z.string().regex(/^[0-9a-f-]{32,36}$/),
-  container: z.string().regex(/^[0-9a-f]{64}$/),
+  pod: podUid,
+  container: containerId,
   builds: z.array(buildId).max(mostBuildsInPod),
 });
 
@@ -60,3 +69,41 @@ export const buildsRequest = request.extend({
     build.refine((it) => Buffer.byteLength(JSON.stringify(it)) <= mostBuildBytes, "The build is too large."),
   ),
 });
+
+export const tracingRequest = scopeRequest.extend({ standing: nodeTracing });
+
+/** Positions in the orders' list of policies. */
+const chosen = z.array(z.int().nonnegative());
+
+/** What a node is to trace. It has no name of a pod, and no policy but by its hash. */
+export const tracingOrders = z.object({
+  version: z.literal(1),
+  revision: z.string().max(64),
+  /** The signed list of the pipeline's keys. */
+  keys: z.string().optional(),
+  /** The hashes of the signed entries that hold the policies. */
+  files: z.array(z.string()),
+  policies: z.array(z.string()),
+  host: chosen,
+  pods: z.array(
+    z.object({
+      uid: podUid,
+      /** One that has opted out is not, and is still enforced on. */
+      isObserved: z.boolean(),
+      /** Hallpass's own pods are never enforced on. */
+      isSpared: z.boolean(),
+      /** These select all of its containers, and `some` depend on which it is. */
+      all: chosen,
+      some: chosen,
+      containers: z.array(z.object({ id: containerId, policies: chosen })),
+    }),
+  ),
+});
+export type TracingOrders = z.infer<typeof tracingOrders>;
+
+export const policiesRequest = request.extend({ files: z.array(z.string().max(64)).max(10_000) });
+
+/** As many of those files as fit. */
+export const policiesReply = z.object({ entries: z.array(z.string()) });
+
+export const eventsRequest = request.extend({ batch: nodeBatch });

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { filePath, interval } from "./settings.ts";
 import { unitMs } from "./time.ts";
+import { mechanisms } from "./tracing-status.ts";
 
 /** A container's first moments are its runtime's own program, which is no part of the workload. */
 const runtimes = [
@@ -10,25 +11,57 @@ const runtimes = [
   "github.com/cri-o/cri-o",
 ];
 
-export const nodeAgentConfig = z.strictObject({
-  version: z.literal(1),
-  gateway: z.strictObject({
-    url: z.url({ protocol: /^https$/, error: "Give an https URL." }),
-    ca: filePath.describe("The authority of its certificate. No other is trusted."),
-    serverName: z.string().optional().describe("The name in its certificate, if that is not the URL's."),
-  }),
-  token: filePath.describe("This node's token. It is read for each request."),
-  may: z
-    .strictObject({ scan: z.boolean().default(false).describe("Read the executables of pods in scope.") })
-    .prefault({})
-    .describe("What this node will do, whatever its gateway says."),
-  cgroupRoot: filePath.optional().describe("The only cgroup subtree that it sees."),
-  inventory: z
-    .strictObject({
-      every: interval.refine((ms) => ms >= 1000 && ms <= unitMs.h, "Give 1s to 1h.").prefault("1m"),
-      skipModules: z.array(z.string()).default(runtimes).describe("Programs with these main modules are only counted."),
-    })
-    .prefault({}),
-});
+export const nodeAgentConfig = z
+  .strictObject({
+    version: z.literal(1),
+    gateway: z.strictObject({
+      url: z.url({ protocol: /^https$/, error: "Give an https URL." }),
+      ca: filePath.describe("The authority of its certificate. No other is trusted."),
+      serverName: z.string().optional().describe("The name in its certificate, if that is not the URL's."),
+    }),
+    token: filePath.describe("This node's token. It is read for each request."),
+    may: z
+      .strictObject({
+        scan: z.boolean().default(false).describe("Read the executables of pods in scope."),
+        tracePods: z.boolean().default(false),
+        traceHost: z.boolean().default(false).describe("Trace processes that are in no pod."),
+        enforce: z.boolean().default(false).describe("Carry out Sigkill and Override."),
+      })
+      .prefault({})
+      .describe("What this node will do, whatever its gateway says."),
+    rootKey: filePath.optional().describe("The root public key, by which it verifies policies."),
+    tracing: z
+      .strictObject({
+        redact: z
+          .array(z.string().min(1, "Give a pattern."))
+          .default([])
+          .describe("RE2 patterns for text that must not leave the node."),
+        spare: z
+          .array(z.string().regex(/^[!-.0-~]{1,31}$/, "Give a file's name, of at most 31 characters."))
+          .max(200)
+          .default([])
+          .describe("More programs of the host that are never enforced on."),
+        avoid: z
+          .array(z.enum(mechanisms).exclude(["syscalls"]))
+          .default([])
+          .describe("Ways of hooking that it is not to use."),
+        hostRoot: filePath.default("/").describe("Where the node's files are, for uprobes."),
+      })
+      .prefault({}),
+    cgroupRoot: filePath.optional().describe("The only cgroup subtree that it sees."),
+    inventory: z
+      .strictObject({
+        every: interval.refine((ms) => ms >= 1000 && ms <= unitMs.h, "Give 1s to 1h.").prefault("1m"),
+        skipModules: z
+          .array(z.string())
+          .default(runtimes)
+          .describe("Programs with these main modules are only counted."),
+      })
+      .prefault({}),
+  })
+  .refine(({ may, rootKey }) => rootKey ?? !(may.tracePods || may.traceHost), {
+    path: ["rootKey"],
+    error: "Add it: a node verifies policies itself.",
+  });
 
 export type NodeAgentConfig = z.infer<typeof nodeAgentConfig>;

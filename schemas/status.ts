@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { fileRef } from "./catalog.ts";
+import { tracingGroup } from "./tracing-status.ts";
 
 // What `hallpass status -o json` prints. A later release may add fields, and changes none.
 
@@ -42,6 +43,7 @@ const fileStatus = fileRef.extend({
   allowlists: z
     .array(z.object({ name: z.string(), expiresAt: time.nullable(), images: z.array(imageStatus) }))
     .describe("For a refused file, those of its last good version."),
+  policies: z.array(z.string()).describe("The names of its tracing policies."),
   clusters: z.array(installation).describe("Each that has the file, or should."),
   exports: z.array(exportStatus),
 });
@@ -56,6 +58,7 @@ const clusterSummary = z.object({
   notObserved: z
     .object({ count: z.int(), pods: z.array(z.string()) })
     .describe("Pods that need an allowlist, and have opted out."),
+  tracing: z.array(tracingGroup).describe("Its nodes that trace, in groups that say the same."),
   problem: z.string().nullable(),
 });
 

@@ -7,6 +7,8 @@ export const streams = {
   deadLetters: "hallpass-dead-letters",
   reports: "hallpass-reports",
   events: "hallpass-events",
+  runtimeReports: "hallpass-runtime-reports",
+  runtimeEvents: "hallpass-runtime-events",
   /** The streams behind the key-value buckets. */
   catalog: "KV_hallpass-catalog",
   state: "KV_hallpass-state",
@@ -29,6 +31,8 @@ export const subjects = {
   reports: (cluster: string, kind: ReportKind | "*") => `hallpass.reports.${cluster}.${kind}`,
   /** `scope` is the source or the cluster that the event is about, or `fleet`. */
   events: (name: EventName | "*", scope: string) => `hallpass.events.${name}.${scope}`,
+  runtimeReports: (cluster: string) => `hallpass.runtime-reports.${cluster}`,
+  runtimeEvents: (cluster: string) => `hallpass.runtime-events.${cluster}`,
   tick: (fn: string) => `hallpass.work.ticks.${fn}`,
   deadLetters: (fn: string) => `hallpass.dead.${fn}`,
   /** Where a key is stored. */
@@ -69,9 +73,11 @@ export const stateKeys = {
   delayed: (file: FileRef) => `delays.${catalogKeys.file(file)}`,
   node: (cluster: string, node: string, part: number) => `nodes.${cluster}.${encodeToken(node)}.${part}`,
   nodes: (cluster: string) => `nodes.${cluster}.>`,
+  tracing: (cluster: string) => `tracing.${cluster}`,
   build: (id: string) => `builds.${id}`,
   workerSettings: "workers",
   archive: "archive",
+  runtimeArchive: "runtime-archive",
   /** The catalog has had the archive's revocations. */
   merged: "merged",
   kept: (target: string) => `kept.${encodeToken(target)}`,
@@ -95,4 +101,11 @@ export function encodeToken(text: string): string {
 function decodeToken(token: string): string {
   if (token === "=") return "";
   return token.replace(/(=[0-9A-F]{2})+/g, (run) => Buffer.from(run.replaceAll("=", ""), "hex").toString());
+}
+
+/** Where a cluster's reports wait. */
+export function queueOfReports(cluster: string, kind: ReportKind | "runtime"): { stream: string; subject: string } {
+  return kind === "runtime"
+    ? { stream: streams.runtimeReports, subject: subjects.runtimeReports(cluster) }
+    : { stream: streams.reports, subject: subjects.reports(cluster, kind) };
 }

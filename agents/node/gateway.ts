@@ -12,6 +12,16 @@ import type { NodeAgentConfig } from "../../schemas/node-config.ts";
 
 const patienceMs = 15_000;
 
+/** An answer that is not the one that was asked for. */
+export class GatewayRefusal extends Postponed {
+  readonly status: number;
+
+  constructor(message: string, status: number, afterMs: number) {
+    super(message, afterMs);
+    this.status = status;
+  }
+}
+
 /** The one thing that a node agent talks to. */
 export class Gateway {
   readonly #config: Pick<NodeAgentConfig, "gateway" | "token">;
@@ -24,27 +34,26 @@ export class Gateway {
     signal.addEventListener("abort", () => this.#agent.destroy());
   }
 
-  /** `waitMs` is how long the gateway has been allowed to hold its answer. */
+  /** `waitMs` is how long the gateway has been allowed to hold its answer. A buffer is JSON already. */
   async post<T>(path: string, body: object, reply: z.ZodType<T>, waitMs = 0): Promise<T> {
     const url = new URL(path, this.#config.gateway.url);
-    const { statusCode, headers, text } = await this.#send(url, JSON.stringify({ version: 1, ...body }), waitMs).catch(
-      (cause: unknown) => {
-        throw new HallpassError("unavailable", `cannot reach ${url.origin}: ${messageOf(cause)}`, { cause });
-      },
-    );
+    const json = Buffer.isBuffer(body) ? body : JSON.stringify({ version: 1, ...body });
+    const { statusCode, headers, text } = await this.#send(url, json, waitMs).catch((cause: unknown) => {
+      throw new HallpassError("unavailable", `cannot reach ${url.origin}: ${messageOf(cause)}`, { cause });
+    });
     const answer = statusCode === 200 ? reply.safeParse(jsonOrNothing(text)).data : undefined;
     if (answer !== undefined) return answer;
     const message =
       statusCode === 200
         ? `${url.href} gave an answer that is not the gateway's`
         : `${url.href} answered ${statusCode}: ${printable(text, 500)}`;
-    throw new Postponed(message, Math.min(Number(headers["retry-after"]) || 0, 300) * 1000);
+    throw new GatewayRefusal(message, statusCode ?? 0, Math.min(Number(headers["retry-after"]) || 0, 300) * 1000);
   }
 
   /** The kubelet replaces both files from time to time. */
   async #send(
     url: URL,
-    body: string,
+    body: string | Buffer,
     waitMs: number,
   ): Promise<Pick<IncomingMessage, "statusCode" | "headers"> & { text: string }> {
     const { gateway, token } = this.#config;

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { closeSync, constants, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { basename } from "node:path";
 import { type CgroupPlace, placeOfPath, placeOfProcess } from "../../rules/nodes/cgroup.ts";
@@ -51,6 +52,16 @@ export async function withExecutable<T>(
     return place.container && text?.includes(place.container) ? await use(`/proc/self/fd/${handle}/exe`) : undefined;
   } finally {
     closeSync(handle);
+  }
+}
+
+/** It changes when the process runs another program, since the kernel lays that out afresh. Nothing, if it cannot be had. */
+export function fingerprintOf({ pid, place }: Listed): string | undefined {
+  try {
+    const layout = readSmall(`/proc/${pid}/auxv`);
+    return layout ? hash("sha1", `${pid} ${place.container} ${layout}`, "base64") : undefined;
+  } catch {
+    return undefined;
   }
 }
 

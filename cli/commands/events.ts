@@ -1,28 +1,50 @@
+import { once } from "node:events";
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { allowlistsOf, describeEvent } from "../../rules/events/describe.ts";
+import { asTetragon } from "../../rules/events/tetragon.ts";
 import { printable } from "../../rules/text/printable.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { EventName } from "../../schemas/event-names.ts";
+import { eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
 import type { HallpassEvent } from "../../schemas/events.ts";
+import { streams } from "../../schemas/subjects.ts";
 import { toTheSecond } from "../../schemas/time.ts";
+import { readArchivedRuntime } from "../fleet/archived-runtime.ts";
 import { type FleetOptions, observerOf, readFleetConfig } from "../fleet/connect.ts";
 import type { ExitStatus } from "../io/exit-status.ts";
 import { untilInterrupted } from "../io/interruption.ts";
 import { note, type OutputFormat, print, printJson, warn } from "../io/output.ts";
+import { placeNamed } from "../io/place.ts";
 
 export interface EventsOptions extends FleetOptions {
-  output: OutputFormat;
+  output: OutputFormat | "tetragon";
   type?: EventName[];
   cluster?: string;
   source?: string;
   namespace?: string;
   allowlist?: string;
+  policy?: string;
+  node?: string;
+  archive?: string | true;
   since?: Date;
   follow?: boolean;
 }
 
 export async function events(options: EventsOptions): Promise<ExitStatus> {
   const config = await readFleetConfig(options);
-  const { type: types, cluster, source, since, follow = since === undefined } = options;
+  const { cluster, source, since, archive, follow = since === undefined } = options;
+  const types =
+    options.type ??
+    (options.output === "tetragon" || options.policy || options.node || archive ? runtimeEventNames : undefined);
+  if (
+    (archive || options.output === "tetragon") &&
+    !types?.every((name) => runtimeEventNames.some((it) => it === name))
+  )
+    throw new HallpassError(
+      "usage",
+      `${archive ? "--archive" : "-o tetragon"} is only for the events ${runtimeEventNames.join(" and ")}.`,
+    );
+  if (archive && follow) throw new HallpassError("usage", "--archive needs --since, and cannot follow.");
 
   // A name that has since been removed may still have events.
   if (cluster && !config.clusters.some(({ name }) => name === cluster))
@@ -35,22 +57,53 @@ export async function events(options: EventsOptions): Promise<ExitStatus> {
     const unread = new AbortController();
     process.stdout.once("error", () => unread.abort());
     const signal = AbortSignal.any([interrupted, unread.signal]);
-    const stream = await subscribe({ ...observerOf(config), types, cluster, source, since, follow, signal });
+    const listen = (types?: readonly EventName[]) =>
+      subscribe({ ...observerOf(config), types, cluster, source, since, follow, signal });
+    const stream =
+      archive && since
+        ? readArchivedRuntime(archive === true ? config.archive : placeNamed("--archive", archive, config.archive), {
+            since,
+            cluster,
+            types,
+            signal,
+          })
+        : await (types ? listen(types) : listenToAll(listen));
     if (follow) note("Following events. Ctrl-C stops.");
-    for await (const event of stream) if (isWanted(event, options)) printEvent(event, options.output);
+    for await (const event of stream) {
+      if (isWanted(event, options)) printEvent(event, options.output);
+      // A slow reader must not have a flood pile up here.
+      if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal }).catch(() => undefined);
+    }
   });
 }
 
-function isWanted(event: HallpassEvent, { namespace, allowlist }: EventsOptions): boolean {
+/** NATS's accounts may be from a release that had no runtime events. */
+async function listenToAll(
+  listen: (types?: readonly EventName[]) => Promise<AsyncIterable<HallpassEvent>>,
+): Promise<AsyncIterable<HallpassEvent>> {
+  return listen(eventNames).catch((error: unknown) => {
+    if (!messageOf(error).includes(streams.runtimeEvents)) throw error;
+    warn("runtime events cannot be read. Upgrade the workers, run hallpass cluster update NAME, and reload NATS");
+    return listen();
+  });
+}
+
+/** A count of drops is about all of a node's events, so only `--node` hides it. */
+function isWanted(event: HallpassEvent, { namespace, allowlist, policy, node }: EventsOptions): boolean {
   const { data } = event;
+  if (node !== undefined && !("node" in data && data.node === node)) return false;
+  if (event.type === "io.hallpass.dropped.v1") return true;
   return (
-    (namespace === undefined || ("workload" in data && data.workload.namespace === namespace)) &&
+    (namespace === undefined ||
+      ("workload" in data ? data.workload : "pod" in data ? data.pod : undefined)?.namespace === namespace) &&
+    (policy === undefined || ("policy" in data && data.policy === policy)) &&
     (allowlist === undefined || allowlistsOf(event).includes(allowlist))
   );
 }
 
-function printEvent(event: HallpassEvent, output: OutputFormat): void {
+function printEvent(event: HallpassEvent, output: EventsOptions["output"]): void {
   const [, , name = ""] = event.type.split(".");
-  if (output === "json") printJson(event, 0);
+  const isRuntime = event.type === "io.hallpass.runtime.v1" || event.type === "io.hallpass.dropped.v1";
+  if (output !== "text") printJson(output === "tetragon" && isRuntime ? asTetragon(event) : event, 0);
   else print(`${toTheSecond(event.time)}  ${name.padEnd(10)}  ${printable(describeEvent(event), 2000)}`);
 }

@@ -1,6 +1,7 @@
 import { signedFileOf } from "../../rules/documents/file-names.ts";
 import { digestsByEntry, isImageOf } from "../../rules/images/listed-digests.ts";
 import { printable } from "../../rules/text/printable.ts";
+import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
 import { type CheckedDocument, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
 import type { ExaminedFile } from "../../rules/upload/examination.ts";
 import type { VerifiedImage } from "../../schemas/catalog.ts";
@@ -76,7 +77,7 @@ function warnOfSharedNames(results: Result[]): void {
   }
 }
 
-function asJson({ path, kind, name, errors, warnings, signedBy, images }: Result) {
+function asJson({ path, kind, name, errors, warnings, signedBy, images, policy }: Result) {
   return {
     file: path,
     kind: kind ?? null,
@@ -86,17 +87,21 @@ function asJson({ path, kind, name, errors, warnings, signedBy, images }: Result
     warnings: describeProblems(path, warnings),
     signedBy: signedBy ?? null,
     images,
+    selects: policy && breadthOf(policy.selection),
   };
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings, signedBy, images } = result;
+  const { path, kind, name, errors, warnings, signedBy, images, policy } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
   if (!isOurs(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
   print(
     `${shownPath(path)}: ${subject} is ${errors.length > 0 ? "refused" : "valid"}.`,
     ...describeProblems(path, errors).map((error) => `  ${error}`),
+    ...(policy
+      ? [`  It selects ${describeSelection(policy.selection)}${policy.isMonitoring ? ", in monitor mode" : ""}.`]
+      : []),
     ...(signedBy ? [`  The file is signed by the key ${signedBy}.`] : []),
     ...images.map(
       (it) => `  ${it.repository}@${it.digest} exists${it.signedBy ? `, signed by the key ${it.signedBy}` : ""}.`,

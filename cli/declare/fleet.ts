@@ -47,9 +47,12 @@ export function declareFleetCommands(program: Command): void {
     )
     .option("--cluster <name>", "only what happened in this cluster")
     .option("--source <name>", "only what happened to this source's files")
-    .option("-n, --namespace <name>", "only decisions on workloads in this namespace")
+    .option("-n, --namespace <name>", "only what is about workloads in this namespace")
     .option("--allowlist <name>", "only what names this allowlist")
-    .addOption(outputOption())
+    .option("--policy <name>", "only this tracing policy's events")
+    .option("--node <name>", "only this node's events")
+    .option("--archive [url]", "with --since: read runtime events from the archive")
+    .addOption(outputOption("tetragon"))
     .action(lazily(async () => (await import("../commands/events.ts")).events));
 
   withQuestions(

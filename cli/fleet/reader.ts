@@ -9,6 +9,7 @@ import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { type Revocation, revocationRecord } from "../../schemas/revocation.ts";
 import { type ClusterStatus, stateRecords } from "../../schemas/state.ts";
 import { catalogKeys, stateKeys, streams, subjects } from "../../schemas/subjects.ts";
+import { tracingRecords } from "../../schemas/tracing-status.ts";
 
 /** The values under one filter of a key-value bucket. Each `catchUp` fetches only what is new. */
 class Replica<T> {
@@ -93,6 +94,7 @@ export class FleetReader {
         keyring,
         () => stateKeys.workerSettings,
       ),
+      copy.tracing.catchUp(keyring, ({ cluster }) => stateKeys.tracing(cluster)),
       copy.exported.catchUp(keyring, (record) => stateKeys.exported(record.export, record)),
     ]);
     const hasSource = ({ value }: Signed<{ source: string }>) =>
@@ -108,6 +110,7 @@ export class FleetReader {
       kept: new Map(kept.map(({ value }) => [value.target, value.generation])),
       archive: archive?.value,
       statuses: byCluster,
+      tracing: new Map([...copy.tracing.values.values()].map(({ value }) => [value.cluster, value])),
       exported: new Map([...copy.exported.values].map(([key, { value }]) => [key, value])),
       delays: delays.filter(hasSource).map(({ value }) => value),
       workers: workers?.value,
@@ -131,6 +134,7 @@ export class FleetReader {
       revocations: new Replica(this.#catalog, subjects.catalogStore(catalogKeys.revocations), revocationRecord),
       kept: new Replica(state, subjects.stateStore("kept.*"), stateRecords.keptRevocation),
       statuses: new Replica(state, subjects.stateStore("clusters.>"), stateRecords.clusterStatus),
+      tracing: new Replica(state, subjects.stateStore(stateKeys.tracing("*")), tracingRecords.cluster),
       exported: new Replica(state, subjects.stateStore("exports.>"), stateRecords.exportedFile),
     };
   }

@@ -3,6 +3,7 @@ import { unique } from "../../rules/text/order.ts";
 import { abridged, counted } from "../../rules/text/printable.ts";
 import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
+import type { TracingGroup } from "../../schemas/tracing-status.ts";
 import { table } from "../io/table.ts";
 import { describeRevocation } from "./revocation-text.ts";
 
@@ -53,12 +54,14 @@ export function describeFiles(files: FileSummary[]): string[] {
   );
 }
 
-function notesOn({ state, delay, problems, allowlists, clusters, exports }: FileSummary): string[] {
+function notesOn({ state, delay, problems, allowlists, policies, clusters, exports }: FileSummary): string[] {
   const lagging = clusters.filter((it) => it.state !== "installed" || it.silent).map(describeInstallation);
   return [
     ...(delay ? [`Delayed: ${delay}`] : []),
     ...abridged(problems, 5),
-    ...(state === "refused" && allowlists.length > 0 ? ["Its last good version stays in force."] : []),
+    ...(state === "refused" && allowlists.length + policies.length > 0
+      ? ["Its last good version stays in force."]
+      : []),
     ...abridged(lagging, 10),
     ...exports.map((it) => [`export ${it.export}: ${it.state}`, ...it.notes].join(". ")),
   ];
@@ -72,10 +75,11 @@ function describeInstallation({ cluster, state, generation, silent, error }: Ins
 function describeClusters(clusters: ClusterSummary[]): string[] {
   return table(
     ["CLUSTER", "GROUP", "STATE", "LAST HEARD", "INSTALLED", "BEHIND"],
-    clusters.map(({ name, group, state, heardAt, installed, behind, notObserved, problem }) => ({
+    clusters.map(({ name, group, state, heardAt, installed, behind, notObserved, tracing, problem }) => ({
       cells: [name, group ?? "-", state, heardAt ? toTheSecond(heardAt) : "-", String(installed), String(behind)],
       notes: [
         ...(problem ? [problem] : []),
+        ...tracing.flatMap(describeTracing),
         ...(notObserved.count > 0
           ? [
               `${counted(notObserved.count, "privileged pod")} not observed, by opting out: ${notObserved.pods.slice(0, 10).join(", ")}`,
@@ -84,6 +88,17 @@ function describeClusters(clusters: ClusterSummary[]): string[] {
       ],
     })),
   );
+}
+
+function describeTracing({ nodeCount, nodes, mechanisms, policies, problems, enforcedUnseen }: TracingGroup): string[] {
+  const who = `${counted(nodeCount, "node")} (${nodes.join(", ")}${nodeCount > nodes.length ? ", …" : ""})`;
+  return [
+    `Tracing on ${who}: ${policies} ${policies === 1 ? "policy" : "policies"}, by ${mechanisms.join(", ") || "nothing"}${enforcedUnseen > 0 ? `; ${enforcedUnseen} enforced with no event` : ""}`,
+    ...abridged(
+      problems.map(({ policy, message }) => `  ${policy ? `${policy}: ` : ""}${message}`),
+      10,
+    ),
+  ];
 }
 
 export function describeExpiring(expiring: FleetStatus["expiring"]): string[] {

@@ -8,7 +8,6 @@ export interface TailOptions {
   filter: string;
   /** Without it, the tail starts after the newest message. */
   since?: Date;
-  follow?: boolean;
   signal?: AbortSignal;
 }
 
@@ -40,8 +39,9 @@ export class StreamTail {
     return tail;
   }
 
-  async *[Symbol.asyncIterator](): AsyncIterator<StoredMessage> {
-    const { filter, follow = true, signal } = this.#options;
+  /** It may be called again, and goes on from where it was. */
+  async *messages(follow: boolean): AsyncGenerator<StoredMessage> {
+    const { filter, signal } = this.#options;
     if (follow) this.#listen();
     while (!signal?.aborted) {
       this.#news = new AbortController();
@@ -102,5 +102,5 @@ export async function* storedSince(
   filter: string,
   since: number,
 ): AsyncIterable<StoredMessage> {
-  yield* await StreamTail.open(connection, { stream, filter, since: new Date(since), follow: false });
+  yield* (await StreamTail.open(connection, { stream, filter, since: new Date(since) })).messages(false);
 }

@@ -1,5 +1,5 @@
 import { DiscardPolicy, NatsError, nanos, RetentionPolicy, type StreamConfig } from "nats";
-import { eventRepeatMs, limits } from "../../schemas/limits.ts";
+import { eventRepeatMs, limits, MiB } from "../../schemas/limits.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import type { Connection } from "./connection.ts";
 
@@ -45,6 +45,24 @@ const definitions: (Partial<StreamConfig> & { name: string })[] = [
     max_msgs_per_subject: 50_000,
     max_age: nanos(7 * dayMs),
     duplicate_window: nanos(eventRepeatMs),
+    allow_direct: true,
+  },
+  // A full queue refuses, and so pushes back as far as the nodes, which count what they drop.
+  {
+    name: streams.runtimeReports,
+    subjects: [subjects.runtimeReports("*")],
+    retention: RetentionPolicy.Workqueue,
+    max_msgs_per_subject: 500,
+    max_bytes: 256 * MiB,
+    discard: DiscardPolicy.New,
+    discard_new_per_subject: true,
+  },
+  {
+    name: streams.runtimeEvents,
+    subjects: [subjects.runtimeEvents("*")],
+    max_bytes: 512 * MiB,
+    max_age: nanos(dayMs),
+    duplicate_window: nanos(2 * 60_000),
     allow_direct: true,
   },
   { ...bucket, name: streams.state, subjects: [subjects.stateStore(">")], max_age: nanos(30 * dayMs) },

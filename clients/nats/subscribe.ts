@@ -1,11 +1,15 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import { type EventName, eventNames } from "../../schemas/event-names.ts";
-import { type HallpassEvent, hallpassEvent } from "../../schemas/events.ts";
+import { type EventName, eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
+import { eventType, type HallpassEvent, hallpassEvent } from "../../schemas/events.ts";
 import { dnsLabel } from "../../schemas/names.ts";
+import { storedBatch } from "../../schemas/runtime-batch.ts";
+import { eventsOfBatch } from "../../schemas/runtime-events.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import { jsonOrNothing } from "../json.ts";
 import { silentLog } from "../logs/silent.ts";
 import { Connection } from "./connection.ts";
+import { mergeTails } from "./merge-tails.ts";
+import type { StoredMessage } from "./stream-reader.ts";
 import { StreamTail } from "./stream-tail.ts";
 
 export interface SubscribeOptions<Name extends EventName = EventName> {
@@ -15,7 +19,7 @@ export interface SubscribeOptions<Name extends EventName = EventName> {
   credentials?: string;
   /** The file of the servers' certificate authority. */
   ca?: string;
-  /** Only these events. */
+  /** Only these events. Without it, all but `runtime` and `dropped`, of which there can be very many. */
   types?: readonly Name[];
   /** Only the events about this cluster. Give this or `source`, not both. */
   cluster?: string;
@@ -36,19 +40,26 @@ export interface SubscribeOptions<Name extends EventName = EventName> {
 export async function subscribe<Name extends EventName = EventName>(
   options: SubscribeOptions<Name>,
 ): Promise<AsyncIterable<HallpassEvent<Name>>> {
-  const filter = filterFor(options);
+  const sources = sourcesFor(options);
   if (Number.isNaN(options.since?.getTime())) throw new HallpassError("usage", "Give a valid date for since.");
   const connection = await Connection.open(options, { name: "hallpass subscriber", log: silentLog });
   try {
-    const tail = await StreamTail.open(connection, { ...options, stream: streams.events, filter });
-    return eventsIn(tail, connection, options);
+    const ending = new AbortController();
+    const signal = AbortSignal.any([ending.signal, options.signal ?? ending.signal]);
+    const tails = await Promise.all(
+      sources.map((source) => StreamTail.open(connection, { ...source, since: options.since, signal })),
+    );
+    return eventsIn(mergeTails(tails, options), options, () => {
+      ending.abort();
+      return connection.close();
+    });
   } catch (error) {
     await connection.close();
     throw error;
   }
 }
 
-function filterFor({ types, cluster, source }: SubscribeOptions): string {
+function sourcesFor({ types, cluster, source }: SubscribeOptions): { stream: string; filter: string }[] {
   const unknown = types?.find((name) => !eventNames.includes(name));
   if (unknown) throw new HallpassError("usage", `No event is named ${unknown}. Choose from ${eventNames.join(", ")}.`);
   if (cluster !== undefined && source !== undefined)
@@ -57,24 +68,38 @@ function filterFor({ types, cluster, source }: SubscribeOptions): string {
   if (scope !== undefined && !dnsLabel.safeParse(scope).success) {
     throw new HallpassError("usage", `${JSON.stringify(scope)} is not the name of a cluster or a source.`);
   }
-  return subjects.events((types?.length === 1 && types[0]) || "*", scope ?? "*");
+  const others = types?.filter((name) => !runtimeEventNames.some((it) => it === name));
+  const usual = {
+    stream: streams.events,
+    filter: subjects.events((others?.length === 1 && others[0]) || "*", scope ?? "*"),
+  };
+  const runtime = { stream: streams.runtimeEvents, filter: subjects.runtimeEvents(cluster ?? "*") };
+  if (others?.length === types?.length || source) return [usual];
+  return others?.length ? [usual, runtime] : [runtime];
 }
 
 async function* eventsIn<Name extends EventName>(
-  tail: StreamTail,
-  connection: Connection,
-  { types, cluster, source }: SubscribeOptions<Name>,
+  messages: AsyncIterable<StoredMessage>,
+  { types, cluster, source, signal }: SubscribeOptions<Name>,
+  close: () => Promise<void>,
 ): AsyncIterable<HallpassEvent<Name>> {
   // A cluster and a source may have the same name.
   const origin = cluster ? `/clusters/${cluster}` : source && `/sources/${source}`;
+  const wanted = types && new Set<string>(types.map(eventType));
   const isWanted = (event: HallpassEvent): event is HallpassEvent<Name> =>
-    (!origin || event.source === origin) && (types?.some((name) => event.type === `io.hallpass.${name}.v1`) ?? true);
+    (!origin || event.source === origin) && (wanted?.has(event.type) ?? true);
   try {
-    for await (const { data } of tail) {
-      const event = hallpassEvent.safeParse(jsonOrNothing(Buffer.from(data).toString())).data;
-      if (event && isWanted(event)) yield event;
+    for await (const message of messages) {
+      for (const event of eventsOf(message)) if (isWanted(event) && !signal?.aborted) yield event;
     }
   } finally {
-    await connection.close();
+    await close();
   }
+}
+
+function eventsOf({ subject, data }: StoredMessage): HallpassEvent[] {
+  const json = jsonOrNothing(Buffer.from(data).toString());
+  if (!subject.startsWith(subjects.runtimeEvents(""))) return [hallpassEvent.safeParse(json).data ?? []].flat();
+  const batch = storedBatch.safeParse(json).data;
+  return batch ? eventsOfBatch(batch) : [];
 }

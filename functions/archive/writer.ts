@@ -1,12 +1,17 @@
 import pMap from "p-map";
 import { jsonOrNothing } from "../../clients/json.ts";
 import { minuteOf, objectPath } from "../../rules/archive/layout.ts";
-import { mostObjectBytes, packLines, unpackLines } from "../../rules/archive/lines.ts";
+import { mostObjectBytes, packLines, parseHead, unpackLines } from "../../rules/archive/lines.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { append } from "../../rules/matching/substring-index.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { type EventHeader, eventHeader } from "../../schemas/events.ts";
+import { eventHeader } from "../../schemas/events.ts";
 import type { Clients } from "../function.ts";
+
+interface Line {
+  id: string;
+  text: string;
+}
 
 /** What has been seen of one minute's objects. */
 interface Minute {
@@ -22,7 +27,7 @@ export class ArchiveWriter {
   /** Of the events that wait for `flush`. */
   bytes = 0;
   readonly #clients: Pick<Clients, "archive" | "log">;
-  #waiting = new Map<string, EventHeader[]>();
+  #waiting = new Map<string, Line[]>();
   #seen = new Map<string, Minute>();
 
   constructor(clients: Pick<Clients, "archive" | "log">) {
@@ -30,17 +35,19 @@ export class ArchiveWriter {
   }
 
   add(data: Uint8Array): void {
-    const event = eventHeader.safeParse(jsonOrNothing(Buffer.from(data).toString())).data;
+    // JSON can have a line's end only between its values.
+    const text = Buffer.from(data).toString().replaceAll("\n", " ").replaceAll("\r", " ");
+    const event = eventHeader.safeParse(jsonOrNothing(text, parseHead)).data;
     const minute = event && minuteOf(event);
-    if (!minute) return;
-    append(this.#waiting, minute, event);
+    if (!event || !minute) return;
+    append(this.#waiting, minute, { id: event.id, text });
     this.bytes += data.length;
   }
 
   async flush(): Promise<void> {
     const [waiting, seen] = [this.#waiting, this.#seen];
     [this.#waiting, this.#seen, this.bytes] = [new Map(), new Map(), 0];
-    const write = async ([name, events]: [string, EventHeader[]]) => {
+    const write = async ([name, events]: [string, Line[]]) => {
       const minute = seen.get(name) ?? { ids: new Set<string>(), parts: 0 };
       this.#seen.set(name, minute);
       await this.#write(name, minute, events);
@@ -48,14 +55,14 @@ export class ArchiveWriter {
     await pMap(waiting, write, { concurrency: 8 });
   }
 
-  async #write(name: string, minute: Minute, events: EventHeader[]): Promise<void> {
+  async #write(name: string, minute: Minute, events: Line[]): Promise<void> {
     const { archive } = this.#clients;
     for (;;) {
       const fresh = [...new Map(events.filter(({ id }) => !minute.ids.has(id)).map((it) => [it.id, it])).values()];
       if (fresh.length === 0) return;
       const path = objectPath(name, minute.parts++);
       let taken = await archive.read(path, mostObjectBytes);
-      if (!taken && !(await archive.create(path, packLines(fresh)))) {
+      if (!taken && !(await archive.create(path, packLines(fresh.map(({ text }) => text))))) {
         taken = await archive.read(path, mostObjectBytes);
         if (!taken) throw new HallpassError("unavailable", `${path} is taken, and cannot be read`);
       }
@@ -67,7 +74,7 @@ export class ArchiveWriter {
   /** A damaged object must not stop the trail. */
   #eventsIn(path: string, bytes: Uint8Array): unknown[] {
     try {
-      return unpackLines(path, bytes);
+      return unpackLines(path, bytes, parseHead);
     } catch (error) {
       this.#clients.log.error({ error: messageOf(error) }, "passed over a damaged object");
       return [];

@@ -9,7 +9,6 @@ import { keyringOf } from "../../rules/catalog/keys.ts";
 import { ExportPlan } from "../../rules/export/plan.ts";
 import { trustHash } from "../../rules/upload/trust.ts";
 import type { SourceConfig } from "../../schemas/source-config.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
 import type { Clients, Export, Source, Use } from "../function.ts";
 import { withSignatures } from "../verify/signed-bucket.ts";
 import type { Setup } from "./setup.ts";
@@ -52,7 +51,7 @@ export async function createClients(
       config.clusters.map(({ name, reportKey = [] }) => [name, keyringOf({ keys: [reportKey].flat() })]),
     ),
     bus: jetStreamBus(connection),
-    eventsSince: (time) => storedSince(connection, streams.events, subjects.events("*", "*"), time),
+    storedSince: (stream, time) => storedSince(connection, stream, "hallpass.>", time),
     catalog: await jetStreamCatalog(connection),
     state: await jetStreamState(connection),
     log,

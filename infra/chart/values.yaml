@@ -48,6 +48,14 @@ node:
   enabled: false
   may:
     scan: true
+    tracePods: false
+    traceHost: false
+    enforce: false
+  tracing: {}
+  # root.pub, if agent.existingSecret holds it. No node is given that Secret.
+  rootKey: ""
+  # For tracepoints, uprobes and kprobes. It adds SYS_ADMIN, and mounts the node's files read-only.
+  perfEvents: false
   inventory:
     every: 1m
   cgroupRoot: ""

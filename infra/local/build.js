@@ -3,12 +3,13 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
+import { tsImport } from "tsx/esm/api";
 import { buildForAws } from "./build-aws.js";
 import { buildLibrary } from "./build-library.js";
 
 /** Loading most of these file by file would slow `check`. p-map's default export does not survive a `require`. */
 const bundled = ["commander", "fastest-levenshtein", "js-yaml", "p-map", "re2js", "zod"];
-const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const command = "dist/hallpass.cjs";
 
 /** One script, in which a subcommand's modules still run only when it does. Returns its name. */
@@ -23,7 +24,9 @@ async function bundleCommand() {
     platform: "node",
     target: "node20.20",
     supported: { "dynamic-import": false },
-    external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !bundled.includes(name)),
+    external: Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }).filter(
+      (name) => !bundled.includes(name),
+    ),
     define: { "import.meta.url": "bundleUrl" },
     banner: { js: '(function (require, bundleUrl) { "use strict";' },
     footer: { js: "})" },
@@ -48,8 +51,16 @@ function writeCodeCache() {
   if (status !== 1) throw new Error(`The built command does not work: ${stderr}`);
 }
 
+/** With `--all`, as for a package or an image, it fetches clang if it must. Otherwise a machine without it does without tracing. */
+async function buildForTracing() {
+  /** @type {typeof import("./bpf.ts")} */
+  const { compilePrograms, prepareTracing } = await tsImport("./bpf.ts", import.meta.url);
+  if (process.argv.includes("--all")) await prepareTracing({ progress: console.error });
+  else await compilePrograms();
+}
+
 const bundle = await bundleCommand();
 writeLauncher(bundle);
 writeCodeCache();
 for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);
-await Promise.all([buildLibrary(), buildForAws()]);
+await Promise.all([buildLibrary(), buildForAws(), buildForTracing()]);

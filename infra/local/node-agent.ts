@@ -1,21 +1,27 @@
 import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import type * as z from "zod";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
+import { messageOf } from "../../schemas/errors.ts";
 import type { nodeAgentConfig } from "../../schemas/node-config.ts";
 import { podKind } from "../../schemas/workload.ts";
+import { keyFiles } from "../operator/layout.ts";
+import { prepareTracing } from "./bpf.ts";
 import type { OwnCgroup } from "./cgroups.ts";
 import type { LocalGateway } from "./cluster-agent.ts";
 import { flags } from "./control-plane.ts";
-import { commandFile } from "./package-root.ts";
+import { commandFile, packageRoot } from "./package-root.ts";
 import type { Launch } from "./processes.ts";
 import { findProgram } from "./programs.ts";
 import { generatedNotice, type Site } from "./site.ts";
 import { markRunning, requestToken } from "./stand-ins.ts";
 
 export const demoNode = "demo-node";
+
+/** Something for the example policy to see. */
+const chores = 'setInterval(() => child_process.execFileSync("cat", ["/etc/passwd"]), 5000)';
 
 /** Writes the files of a node agent that reaches the local gateway, and returns how to start it. */
 export function nodeAgentLaunch(
@@ -28,6 +34,7 @@ export function nodeAgentLaunch(
     version: 1,
     gateway,
     token: folder.write(`keys/${name}.token`, token),
+    rootKey: folder.path(keyFiles.root),
     may: { scan: true },
     ...changes,
   };
@@ -62,20 +69,44 @@ export async function startDemoNode(site: Site, api: KubeApi, gateway: LocalGate
   };
   const args = flags({ ...urls, "initial-cluster": `default=${peer}` });
   const etcd = { command: await findProgram("etcd", site), args, cwd, env: { ETCD_UNSUPPORTED_ARCH: process.arch } };
-  processes.start("demoPod", cgroup.enter(await markRunning(api, pod, ""), etcd));
+  const container = await markRunning(api, pod, "");
+  processes.start("demoPod", cgroup.enter(container, etcd));
+  processes.start("demoChores", cgroup.enter(container, { command: process.execPath, args: ["-e", chores] }));
+  const env = await addDemoPolicy(site, api);
+  const may = { scan: true, tracePods: env !== undefined, enforce: env !== undefined };
 
   const token = await requestToken(api, {
     namespace: "hallpass",
     account: "hallpass-node-agent",
     boundTo: { kind: "Node", name: demoNode },
   });
-  processes.start(
-    "nodeAgent",
-    nodeAgentLaunch(site, "node", { gateway, token, cgroup }, { inventory: { every: "10s" } }),
-  );
+  processes.start("nodeAgent", {
+    ...nodeAgentLaunch(site, "node", { gateway, token, cgroup }, { may, inventory: { every: "10s" } }),
+    env,
+  });
   await processes.waitUntil(
     "nodeAgent",
     async () => readFileSync(processes.logOf("nodeAgent"), "utf8").includes("made a pass"),
     signal,
   );
+}
+
+/** Returns the environment in which an agent can trace, or nothing. Policies that people add below `tracing/` are served too. */
+async function addDemoPolicy(site: Site, api: KubeApi): Promise<Record<string, string> | undefined> {
+  try {
+    if (process.getuid?.() !== 0) throw new Error("Only root may load eBPF programs.");
+    const env = await prepareTracing(site);
+    site.folder.keep("bucket/tracing/watch-pods.yaml", () =>
+      readFileSync(join(packageRoot, "examples/tracing/watch-pods.yaml"), "utf8"),
+    );
+    await api.apply(resources.synchronizers, {
+      metadata: { name: "tracing" },
+      spec: { allowlistPaths: ["tracing/*"] },
+    });
+    return env;
+  } catch (error) {
+    site.signal.throwIfAborted();
+    site.progress(`warning: the node agent will not trace. ${messageOf(error)}`);
+    return undefined;
+  }
 }

@@ -37,6 +37,9 @@ const programs = {
   wrk: { apt: "wrk libluajit-5.1-2", brew: "wrk" },
   go: { conda: "go-nocgo", brew: "go" },
   syft: { conda: "syft", brew: "syft" },
+  "clang-14": { apt: "clang-14 ..." },
+  "libbpf.so.1": { apt: "libbpf1 libelf1" },
+  bpftrace: { apt: "bpftrace ..." },
   crane: { conda: "crane", brew: "crane" },
   cosign: { conda: "cosign=3", brew: "cosign" },
 } satisfies Record<string, Packages>;
@@ -62,6 +65,13 @@ export function toolsFolder(): string {
 export function installedProgram(name: Program): string | undefined {
   const packages: Packages = programs[name];
   if (name === "vmlinuz") return offersOf(name).flatMap(({ folder }) => kernelsIn(folder))[0];
+  if (name === "libbpf.so.1") {
+    const roots = ["/", ...offersOf(name).map(({ folder }) => folder)];
+    return roots
+      .flatMap((root) => libraryPathOf(join(root, "usr/bin/it")).split(":"))
+      .map((it) => join(it, name))
+      .find(existsSync);
+  }
   const places = offersOf(name).flatMap(({ folder }) =>
     ["bin", "usr/bin", "usr/sbin", "usr/lib/cni"].map((bin) => join(folder, bin, packages.file ?? name)),
   );

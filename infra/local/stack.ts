@@ -154,7 +154,7 @@ function ownCgroup({ processes, progress }: Site, cleanUps: CleanUp[]): OwnCgrou
   try {
     const cgroup = new OwnCgroup();
     cleanUps.push(async () => {
-      for (const name of ["nodeAgent", "demoPod"]) await processes.stop(name);
+      for (const name of ["nodeAgent", "demoChores", "demoPod"]) await processes.stop(name);
       cgroup.remove();
     });
     return cgroup;

@@ -41,7 +41,9 @@ export function natsAccounts(users: NatsUsers): string {
 
 function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] {
   const notifier = { user: notifierUser, password: notifierPassword };
-  const observed = [streams.catalog, streams.state, streams.events, streams.deadLetters].map(directRead);
+  const observed = [streams.catalog, streams.state, streams.events, streams.runtimeEvents, streams.deadLetters].map(
+    directRead,
+  );
   return [
     { account: "NOTIFIER", user: notifier, asks: [subjects.s3Events], hears: [], inbox: "_INBOX" },
     ...(observer
@@ -50,7 +52,7 @@ function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] 
             account: "OBSERVER",
             user: { nkey: observer },
             asks: observed,
-            hears: [subjects.events("*", "*")],
+            hears: [subjects.events("*", "*"), subjects.runtimeEvents("*")],
             inbox: "_INBOX",
           },
         ]
@@ -59,7 +61,11 @@ function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] 
       account: `CLUSTER_${name}`,
       user: { nkey },
       // With a wildcard here, a cluster could make up subjects, each with a backlog of its own.
-      asks: [subjects.catalogRead, ...reportKinds.map((kind) => subjects.reports(name, kind))],
+      asks: [
+        subjects.catalogRead,
+        ...reportKinds.map((kind) => subjects.reports(name, kind)),
+        subjects.runtimeReports(name),
+      ],
       hears: [subjects.catalogUpdates(">")],
       inbox: inboxPrefix(name),
     })),

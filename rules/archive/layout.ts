@@ -8,7 +8,8 @@ export const shelves = {
   decisions: ["admitted", "denied", "static", "connection", "break-glass"],
   changes: ["published", "refused", "removed", "revoked", "lifted"],
   holdings: ["holdings"],
-} as const satisfies Record<string, readonly EventName[]>;
+  runtime: ["runtime-batch"],
+} as const satisfies Record<string, readonly (EventName | "runtime-batch")[]>;
 
 export const revocationsFolder = "revocations/";
 

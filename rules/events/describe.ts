@@ -4,6 +4,7 @@ import { formatProblem } from "../documents/problems.ts";
 import { fileId } from "../sync/paths.ts";
 import { abridged, counted } from "../text/printable.ts";
 import { describeWorkload } from "../workload/workload.ts";
+import { describeDrops, describeRuntime } from "./describe-runtime.ts";
 
 /** What happened, in one line. */
 export function describeEvent({ type, data }: HallpassEvent): string {
@@ -16,7 +17,7 @@ export function describeEvent({ type, data }: HallpassEvent): string {
         1,
       ).join(" ");
     case "io.hallpass.published.v1":
-      return `${fileId(data)}: generation ${data.generation}, with ${data.allowlists.join(", ")}`;
+      return `${fileId(data)}: generation ${data.generation}, with ${[...data.allowlists, ...data.policies].join(", ")}`;
     case "io.hallpass.removed.v1":
       return `${fileId(data)}: ${data.reason}, with ${data.allowlists.join(", ")}`;
     case "io.hallpass.expiring.v1":
@@ -38,6 +39,10 @@ export function describeEvent({ type, data }: HallpassEvent): string {
     case "io.hallpass.revoked.v1":
     case "io.hallpass.lifted.v1":
       return `${data.target}, by ${data.by}${data.reason && `: ${data.reason}`}`;
+    case "io.hallpass.runtime.v1":
+      return describeRuntime(data);
+    case "io.hallpass.dropped.v1":
+      return describeDrops(data);
     case "io.hallpass.denied.v1":
       return `${data.cluster}: ${describeWorkload(data.workload)} needs ${data.needs.join(", ")}${data.mode === "enforce" ? "" : ` (not blocked: ${data.mode})`}`;
   }
@@ -47,6 +52,7 @@ export function describeEvent({ type, data }: HallpassEvent): string {
 export function allowlistsOf({ data }: HallpassEvent): string[] {
   if ("allowlists" in data) return data.allowlists;
   if ("allowlist" in data) return [data.allowlist, ...("grants" in data ? data.grants.map((it) => it.allowlist) : [])];
+  if ("process" in data) return data.pod?.allowlists ?? [];
   if ("target" in data) return [data.target];
   return "closest" in data && data.closest ? [data.closest] : [];
 }

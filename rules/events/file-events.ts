@@ -1,5 +1,5 @@
 import type { Entry } from "../../schemas/catalog.ts";
-import { originOf } from "../sync/content.ts";
+import { allowlistNames, originOf, policyNames } from "../sync/content.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
 /** What a new entry announces. They follow from the entry alone, so a retry makes the same ones. */
@@ -17,7 +17,7 @@ export function fileEvents(entry: Entry): Outgoing[] {
     );
   } else if (content) {
     const { upload, documents, signedBy, images, warnings } = content;
-    const version = { ...file, sha256: upload.sha256, allowlists: documents.map(({ name }) => name) };
+    const version = { ...file, sha256: upload.sha256, allowlists: allowlistNames(entry), policies: policyNames(entry) };
     events.push(makeEvent("verified", occasion, { ...version, signedBy, images, warnings }));
     events.push(
       makeEvent("published", occasion, {

@@ -5,7 +5,7 @@ import { isMirrorPod } from "../admission/mirror.ts";
 import { valueAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
 import { controllerOf } from "../workload/read.ts";
-import { fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
+import { fromContainers, namespaceOf, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import { optsOut } from "./scope.ts";
 
 /** What the gateway knows of a pod that has a node. */
@@ -17,9 +17,11 @@ export interface PlacedPod {
   isStatic: boolean;
   namespace: string;
   name: string;
+  labels: Readonly<Record<string, string>>;
+  serviceAccount: string;
   hasOptedOut: boolean;
   owner: Owner | undefined;
-  containers: { id: string; name: string; image: string; imageDigest: string | undefined }[];
+  containers: { id: string; runtime: string; name: string; image: string; imageDigest: string | undefined }[];
 }
 
 const statuses = z
@@ -48,6 +50,7 @@ export function placedPodOf(pod: Workload, object: unknown): PlacedPod | undefin
     const image = images.get(name) ?? "";
     return {
       id: containerID.slice(-64),
+      runtime: /^[\w-]{1,30}(?=:)/.exec(containerID)?.[0] ?? "",
       name: printable(name, 63),
       image: printable(image, 600),
       imageDigest: digestIn(imageID) ?? digestIn(image),
@@ -60,6 +63,8 @@ export function placedPodOf(pod: Workload, object: unknown): PlacedPod | undefin
     isStatic,
     namespace: namespaceOf(pod),
     name: pod.name,
+    labels: pod.labels,
+    serviceAccount: serviceAccountOf(pod),
     hasOptedOut: optsOut(pod.annotations),
     owner,
     containers,

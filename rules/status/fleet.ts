@@ -4,11 +4,12 @@ import { type DelayedFile, workerSettingsMs } from "../../schemas/state.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/status.ts";
 import { stateKeys } from "../../schemas/subjects.ts";
 import { toTheSecond } from "../../schemas/time.ts";
+import type { TracingGroup } from "../../schemas/tracing-status.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
 import { describedVersion } from "../catalog/next-entry.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { ExportPlan } from "../export/plan.ts";
-import { compileEntry } from "../sync/content.ts";
+import { compileEntry, policyNames } from "../sync/content.ts";
 import { fileId } from "../sync/paths.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
@@ -16,6 +17,7 @@ import { type ClusterView, clusterViews, installationOf } from "./cluster-view.t
 import { imageStatuses } from "./images.ts";
 import type { FleetRecords } from "./records.ts";
 import { revocationStatus } from "./revocations.ts";
+import { currentReports, mergeGroups } from "./tracing.ts";
 
 /** Joins what the catalog says of files with what clusters and exports say of them. */
 export class FleetView {
@@ -111,6 +113,7 @@ export class FleetView {
         expiresAt: allowlist.terms.expiresAt === undefined ? null : new Date(allowlist.terms.expiresAt).toISOString(),
         images: imageStatuses(allowlist, content?.images ?? []),
       })),
+      policies: policyNames(entry),
       clusters: this.clusters.flatMap((cluster) => installationOf(entry, cluster) ?? []),
       exports: this.#exports
         .filter(({ plan }) => content && plan.covers(entry))
@@ -139,11 +142,16 @@ export class FleetView {
     return { export: name, state: record.exported.length > 0 ? "exported, unconfirmed" : "skipped", notes };
   }
 
+  #tracingIn(cluster: string): TracingGroup[] {
+    const { tracing, now } = this.#records;
+    return mergeGroups(currentReports(tracing.get(cluster), now).flatMap(({ groups }) => groups));
+  }
+
   #summaries(files: FileSummary[]): ClusterSummary[] {
     const summaries = new Map(
       this.clusters.map(({ name, group, state, heardAt, notObserved, problem }) => [
         name,
-        { name, group, state, heardAt, installed: 0, behind: 0, notObserved, problem },
+        { name, group, state, heardAt, installed: 0, behind: 0, notObserved, tracing: this.#tracingIn(name), problem },
       ]),
     );
     for (const { cluster, state } of files.flatMap(({ clusters }) => clusters)) {

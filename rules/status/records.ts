@@ -2,6 +2,7 @@ import type { ClusterSettings, Entry, IndexPart } from "../../schemas/catalog.ts
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import type { Revocation } from "../../schemas/revocation.ts";
 import type { ArchiveProgress, ClusterStatus, DelayedFile, ExportedFile, WorkerSettings } from "../../schemas/state.ts";
+import type { ClusterTracing } from "../../schemas/tracing-status.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { counted } from "../text/printable.ts";
 import { clusterViews } from "./cluster-view.ts";
@@ -21,6 +22,8 @@ export interface FleetRecords {
   statuses: Map<string, ClusterStatus[]>;
   /** By their keys in the pipeline's state. */
   exported: Map<string, ExportedFile>;
+  /** By cluster. */
+  tracing: Map<string, ClusterTracing>;
   delays: DelayedFile[];
   workers: WorkerSettings | undefined;
   /** When the catalog began, or its keys last changed. */

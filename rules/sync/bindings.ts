@@ -33,11 +33,13 @@ export class Bindings {
     });
   }
 
+  on(file: FileRef): Bound[] {
+    return this.#bound.flatMap(({ selectors, bound }) => (selectors.some((it) => selects(it, file)) ? bound : []));
+  }
+
   /** An allowlist as it holds in this file. */
   apply(allowlist: Allowlist, file: FileRef): Allowlist {
-    const bounds = this.#bound.flatMap(({ selectors, bound }) =>
-      selectors.some((it) => selects(it, file)) ? bound : [],
-    );
+    const bounds = this.on(file);
     return bounds.length > 0 ? withTerms(allowlist, { bounds }) : allowlist;
   }
 }

@@ -1,10 +1,13 @@
-import { digestsOnly, type Entry } from "../../schemas/catalog.ts";
+import { digestsOnly, type Entry, tracing } from "../../schemas/catalog.ts";
+import type { Flaw } from "../../schemas/problem.ts";
 import type { Origin } from "../../schemas/reports.ts";
+import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { formatField } from "../documents/problems.ts";
 import { printable } from "../text/printable.ts";
+import { policiesIn } from "../tracing/read.ts";
 
 export type Compiled = { allowlists: Allowlist[]; error?: undefined } | { allowlists: []; error: string };
 
@@ -16,21 +19,25 @@ export function compileEntry(entry: Entry): Compiled {
   const { content } = entry;
   const tooNew = (what: string): Compiled => ({ allowlists: [], error: `${what}. Upgrade the cluster agent.` });
   const { requires = [], documents = [] } = content ?? {};
-  const unknown = requires.filter((name) => name !== digestsOnly);
+  const unknown = requires.filter((name) => name !== digestsOnly && name !== tracing);
   if (unknown.length > 0) return tooNew(`the file requires ${printable(unknown.join(", "))}`);
+
+  const unreadable = (flaws: Flaw[]) =>
+    tooNew(
+      flaws
+        .map(({ path, message }) => `${formatField(path)}: ${message}`)
+        .slice(0, 3)
+        .join("; "),
+    );
+  const { flaws } = policiesIn(entry);
+  if (flaws.length > 0) return unreadable(flaws);
 
   const [patterns, origin] = [new Patterns(), originOf(entry)];
   const allowlists: Allowlist[] = [];
   for (const { kind, body } of documents) {
     if (kind !== "WorkloadAllowlist") continue;
     const read = readAllowlist(body, patterns);
-    if (read.flaws)
-      return tooNew(
-        read.flaws
-          .map(({ path, message }) => `${formatField(path)}: ${message}`)
-          .slice(0, 3)
-          .join("; "),
-      );
+    if (read.flaws) return unreadable(read.flaws);
     read.value.terms.digestsOnly = requires.includes(digestsOnly);
     read.value.terms.origin = origin;
     allowlists.push(read.value);
@@ -56,4 +63,8 @@ export function compileNamed(entry: Entry, name: string): Allowlist {
   const { allowlists, error } = compileEntry({ ...entry, content: entry.content && { ...entry.content, documents } });
   if (!allowlists[0]) throw new Error(`the allowlist ${name} no longer compiles: ${error}`);
   return allowlists[0];
+}
+
+export function policyNames(entry: Entry): string[] {
+  return (entry.content?.documents ?? []).filter(({ kind }) => isPolicyKind(kind)).map(({ name }) => name);
 }

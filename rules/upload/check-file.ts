@@ -1,18 +1,22 @@
-import type { VerifiedImage } from "../../schemas/catalog.ts";
+import type { Content, VerifiedImage } from "../../schemas/catalog.ts";
 import { formatBytes, limits, uploadLimits } from "../../schemas/limits.ts";
 import { gkeGroup } from "../../schemas/markers.ts";
 import type { Flaw, Problem } from "../../schemas/problem.ts";
 import { allowlistSynchronizer } from "../../schemas/synchronizer.ts";
+import { isPolicyKind, policyGroup, policyKinds } from "../../schemas/tracing-policy.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { lintAllowlist } from "../allowlist/lint.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
+import { collect } from "../collect.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
 import { unsetFields, valueAt } from "../documents/values.ts";
 import { parsePath } from "../sync/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { printable } from "../text/printable.ts";
+import type { Policy } from "../tracing/policy.ts";
+import { readPolicy, titleOf } from "../tracing/read.ts";
 
 export interface CheckedDocument {
   kind: string | undefined;
@@ -21,6 +25,7 @@ export interface CheckedDocument {
   warnings: Problem[];
   /** Present for an allowlist without errors. */
   allowlist?: Allowlist;
+  policy?: Policy;
   locate(flaw: Flaw): Problem;
 }
 
@@ -30,7 +35,7 @@ export interface CheckedFile {
   documents: CheckedDocument[];
 }
 
-const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer"];
+const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer", ...policyKinds];
 
 /** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
@@ -67,25 +72,28 @@ interface Findings {
   errors?: Flaw[];
   warnings?: Flaw[];
   allowlist?: Allowlist;
+  policy?: Policy;
 }
 
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
   const [kind, name] = [["kind"], ["metadata", "name"]].map((path) => valueAt(document.value, path)).map(asText);
-  const { errors = [], warnings = [], allowlist } = findingsFor(kind, document, file);
+  const { errors = [], warnings = [], ...read } = findingsFor(kind, document, file);
   const { locate } = document;
-  return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), allowlist, locate };
+  return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), ...read, locate };
 }
 
 function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
   if (kind === "WorkloadAllowlist") return checkAllowlist(document, file);
   if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
+  if (isPolicyKind(kind)) return checkPolicy(document, file);
 
   const path = ["kind"];
   const looksOurs =
     asText(document.value.apiVersion)?.startsWith(`${gkeGroup}/`) || "matchingCriteria" in document.value;
   if (kind === undefined) {
-    const remedy = "Add kind: WorkloadAllowlist.";
-    return looksOurs
+    const isPolicy = asText(document.value.apiVersion) === `${policyGroup}/v1alpha1`;
+    const remedy = `Add kind: ${isPolicy ? "TracingPolicy" : "WorkloadAllowlist"}.`;
+    return looksOurs || isPolicy
       ? { errors: [{ path, message: "missing", remedy }] }
       : { warnings: [{ path: [], message: "a document without a kind is skipped", remedy: "Look for a stray ---." }] };
   }
@@ -93,7 +101,13 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
   if (meant)
     return { errors: [{ path, message: `unknown kind ${printable(kind)}`, remedy: `Did you mean ${meant}?` }] };
   return {
-    warnings: [{ path, message: `a ${printable(kind)} is skipped`, remedy: "Only allowlists reach a cluster." }],
+    warnings: [
+      {
+        path,
+        message: `a ${printable(kind)} is skipped`,
+        remedy: "Only allowlists and tracing policies reach a cluster.",
+      },
+    ],
   };
 }
 
@@ -110,6 +124,32 @@ function checkAllowlist(document: Document, { patterns, names, now }: FileContex
   names.add(allowlist.name);
   if (now === undefined) return { allowlist };
   return { allowlist, warnings: [...lintAllowlist(allowlist, now), ...emptyRestrictions(document.value)] };
+}
+
+function checkPolicy(document: Document, { names }: FileContext): Findings {
+  const read = readPolicy(document.value);
+  const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
+  if (read.flaws || errors.length > 0) return { errors };
+
+  const title = `a policy named ${titleOf(read.policy)}`;
+  if (names.has(title))
+    return {
+      errors: [
+        {
+          path: ["metadata", "name"],
+          message: `the file already has ${title}`,
+          remedy: "Give each a name of its own.",
+        },
+      ],
+    };
+  names.add(title);
+  return read;
+}
+
+/** What of a file goes into the catalog. Allowlists come first, since events pair them with their names by position. */
+export function suppliedBy(documents: CheckedDocument[]): Content["documents"] {
+  const supplied = [...collect(documents, (it) => it.allowlist), ...collect(documents, (it) => it.policy)];
+  return supplied.map(({ name, document }) => ({ kind: document.kind, name, body: document }));
 }
 
 /** Most fields grant something, and without a value grant nothing. These few take something away. */
@@ -133,7 +173,7 @@ function checkSynchronizer(document: Document): Findings {
 /** Aliases and escapes can make a small file large, and an entry holds it as base64. */
 export function sizeErrors(documents: CheckedDocument[], images: VerifiedImage[] = []): Problem[] {
   let bytes = 0;
-  for (const part of [...documents.flatMap(({ allowlist }) => allowlist?.document ?? []), ...images]) {
+  for (const part of [...suppliedBy(documents).map(({ body }) => body), ...images]) {
     bytes += (Buffer.byteLength(JSON.stringify(part)) * 4) / 3;
   }
   if (bytes <= limits.catalogEntryBytes) return [];

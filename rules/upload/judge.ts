@@ -1,11 +1,12 @@
-import { type Content, digestsOnly, type Upload, type Verdict } from "../../schemas/catalog.ts";
+import { type Content, digestsOnly, tracing, type Upload, type Verdict } from "../../schemas/catalog.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { Problem } from "../../schemas/problem.ts";
+import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { unplaced } from "../documents/read.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
-import { checkDocuments, holdsNoAllowlist } from "./check-file.ts";
+import { checkDocuments, holdsNoAllowlist, suppliedBy } from "./check-file.ts";
 import { Examination, type ExaminedFile, errorsIn } from "./examination.ts";
 import { type Trust, trustsSigner } from "./trust.ts";
 
@@ -31,9 +32,7 @@ export function uploadOf({ bytes, signature, version, versionId }: UploadedFile,
 
 /** A file passes whole or not at all. */
 export function judgeUpload(upload: Upload, file: ExaminedFile, trust: Trust): Pick<Verdict, "content" | "refusal"> {
-  const documents = file.documents.flatMap(({ allowlist }) =>
-    allowlist ? { kind: allowlist.document.kind, name: allowlist.name, body: allowlist.document } : [],
-  );
+  const documents = suppliedBy(file.documents);
   const problems = [...errorsIn(file), ...wrongKinds(documents, trust)];
   if (problems.length === 0 && documents.length === 0) problems.push(holdsNoAllowlist(file));
   if (problems.length > 0) {
@@ -42,7 +41,10 @@ export function judgeUpload(upload: Upload, file: ExaminedFile, trust: Trust): P
   }
   const { signedBy, images } = file;
   const warnings = abridgedProblems(file.documents.flatMap(({ warnings }) => warnings));
-  const requires = trust.admitImagesBy === "name" ? [] : [digestsOnly];
+  const requires = [
+    ...(trust.admitImagesBy === "name" ? [] : [digestsOnly]),
+    ...(documents.some(({ kind }) => isPolicyKind(kind)) ? [tracing] : []),
+  ];
   return { content: { upload, documents, warnings, signedBy, images, requires } };
 }
 

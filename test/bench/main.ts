@@ -8,6 +8,7 @@ const benchmarks = {
   admission: () => import("./admission/run.ts"),
   lambda: () => import("./lambda.ts"),
   inventory: () => import("./inventory/run.ts"),
+  tracing: () => import("./tracing/run.ts"),
   check: () => import("./check.ts"),
 };
 

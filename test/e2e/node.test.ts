@@ -4,6 +4,7 @@ import { firstInstall } from "./on-the-node/first-install.ts";
 import { inventory } from "./on-the-node/inventory.ts";
 import { nodeAgents } from "./on-the-node/node-agents.ts";
 import { rollingUpgrade } from "./on-the-node/rolling-upgrade.ts";
+import { tracing } from "./on-the-node/tracing.ts";
 import { uninstall } from "./on-the-node/uninstall.ts";
 
 // The guest boots once, and each group finds the cluster as the one before left it.
@@ -15,5 +16,6 @@ describeWith(rigNeeds, "the image and the chart, on a real node that has no CNI 
   if (process.env.HALLPASS_TEST_UPGRADE) rollingUpgrade(rig);
   nodeAgents(rig);
   inventory(rig);
+  tracing(rig);
   uninstall(rig);
 });

@@ -131,6 +131,8 @@ test("each function gets only what it uses", () => {
     "record-status": "connection signing",
     "record-decisions": "connection",
     "record-inventory": "connection signing",
+    "record-runtime": "connection",
+    "record-tracing": "connection signing",
     "gcs-push": "connection",
   });
   expect([grantsOf(dispatcher), new Set(lambdas.map(({ Runtime }) => Runtime))]).toEqual([
@@ -156,7 +158,7 @@ test("only archive-events can write the audit trail, and it cannot write a revoc
     return JSON.stringify(statements.filter(({ Action }) => Action.includes("s3:PutObject"))).match(/\w+(?=\/\*)/g);
   };
   expect(["archive-events", "reconcile"].map(foldersOf)).toEqual([
-    ["decisions", "changes", "holdings"],
+    ["decisions", "changes", "holdings", "runtime"],
     ["revocations"],
   ]);
 });

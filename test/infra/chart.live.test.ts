@@ -118,6 +118,26 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     );
   });
 
+  test("a node agent gets what tracing takes only when it traces, and never a Secret", async () => {
+    const tracing = ["--set=node.enabled=true,node.may.scan=false,node.may.tracePods=true", ...fleet.agentFiles];
+    const podOf = async (...options) =>
+      (await render(...tracing, ...options)).find("DaemonSet", "hallpass-node-agent").spec.template.spec;
+    const [plain, withPerf] = [await podOf(), await podOf("--set=node.perfEvents=true")];
+    expect([plain, withPerf].map(({ containers }) => containers[0].securityContext.capabilities.add)).toEqual([
+      ["BPF", "PERFMON"],
+      ["BPF", "PERFMON", "SYS_ADMIN"],
+    ]);
+    expect([plain.hostPID, JSON.stringify(plain.volumes).match(/hostPath|secret/g)]).toEqual([undefined, null]);
+    expect(withPerf.volumes.flatMap(({ hostPath }) => hostPath?.path ?? [])).toEqual(["/sys/kernel/tracing", "/"]);
+
+    const { data } = (await render(...tracing)).find("ConfigMap", "hallpass-node-agent");
+    expect(data["root.pub"]).toContain("PUBLIC KEY");
+    expect(nodeAgentConfig.parse(documentsIn(data["node.yaml"])[0]).tracing.avoid).toContain("uprobes");
+    await expect(render(tracing[0], ...fleet.agentConfig, "--set=agent.existingSecret=prod")).rejects.toThrow(
+      "--set-file node.rootKey=",
+    );
+  });
+
   test("restarts the worker when its configuration changes, and can pin it to a node", async () => {
     const workerWith = async (...more) =>
       (await render(...fleet.agentFiles, ...fleet.worker, ...more)).find("Deployment", "hallpass-worker").spec.template;

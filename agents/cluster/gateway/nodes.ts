@@ -2,22 +2,33 @@ import { EventEmitter } from "node:events";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
 import { Allowance } from "../../../rules/nodes/allowance.ts";
-import { KiB, limits } from "../../../schemas/limits.ts";
+import { KiB, limits, MiB } from "../../../schemas/limits.ts";
 import type { AgentContext } from "../context.ts";
 import { Refused } from "./refusal.ts";
 import type { NodeIdentity } from "./tokens.ts";
 
-/** A node's first report can hold a few hundred builds. After that it has little to say. */
+/** Events have rates of their own, so that a flood of them cannot cost a node its orders. */
 export const nodeRates = {
-  requests: { burst: 60, perSecond: 5 },
-  bytes: { burst: 4 * limits.nodeRequestBytes, perSecond: 64 * KiB },
+  events: { requests: { burst: 200, perSecond: 100 }, bytes: { burst: 32 * MiB, perSecond: 16 * MiB } },
+  /** A node's first report can hold a few hundred builds. After that it has little to say. */
+  others: {
+    requests: { burst: 60, perSecond: 10 },
+    bytes: { burst: 4 * limits.nodeRequestBytes, perSecond: 64 * KiB },
+  },
 } as const;
+
+type Traffic = keyof typeof nodeRates;
+type Allowances = Record<"requests" | "bytes", Allowance>;
+
+function allowancesFor(traffic: Traffic): Allowances {
+  return { requests: new Allowance(nodeRates[traffic].requests), bytes: new Allowance(nodeRates[traffic].bytes) };
+}
 
 /** The cluster's Nodes, and what each may still send. */
 export class Nodes extends EventEmitter<{ gone: [name: string] }> {
   /** Each one's UID. */
   readonly copy: Reflector<string>;
-  readonly #known = new Map<string, { uid: string; requests: Allowance; bytes: Allowance }>();
+  readonly #known = new Map<string, { uid: string } & Record<Traffic, Allowances>>();
 
   constructor({ api, log }: Pick<AgentContext, "api" | "log">) {
     super();
@@ -38,8 +49,8 @@ export class Nodes extends EventEmitter<{ gone: [name: string] }> {
     if (this.#known.get(name)?.uid !== uid) throw new Refused(403, "the token's node no longer exists");
   }
 
-  charge({ name }: NodeIdentity, bytes: number): void {
-    const [node, now] = [this.#known.get(name), performance.now()];
+  charge({ name }: NodeIdentity, traffic: Traffic, bytes: number): void {
+    const [node, now] = [this.#known.get(name)?.[traffic], performance.now()];
     const wait = node?.requests.take(1, now) || node?.bytes.take(bytes, now);
     if (wait) throw new Refused(429, "this node has sent more than its limit", wait);
   }
@@ -50,8 +61,8 @@ export class Nodes extends EventEmitter<{ gone: [name: string] }> {
     if (uid)
       this.#known.set(name, {
         uid,
-        requests: new Allowance(nodeRates.requests),
-        bytes: new Allowance(nodeRates.bytes),
+        events: allowancesFor("events"),
+        others: allowancesFor("others"),
       });
     else this.#known.delete(name);
     if (before) this.emit("gone", name);

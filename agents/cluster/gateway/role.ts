@@ -7,26 +7,29 @@ import { Serving } from "../serving/serving.ts";
 import { BundlePublisher } from "./bundle.ts";
 import { InventoryIntake } from "./inventory.ts";
 import { Nodes } from "./nodes.ts";
+import { Polls } from "./polls.ts";
 import { ScopeIndex } from "./scope-index.ts";
-import { ScopePolls } from "./scope-polls.ts";
 import { createGatewayServer, route } from "./server.ts";
 import { NodeTokens } from "./tokens.ts";
+import { tracingRoutes } from "./tracing/routes.ts";
 
 /** Tells each node its scope, and passes its reports on to the pipeline, until the signal aborts. */
 export async function runGateway(settings: GatewaySettings, context: AgentContext): Promise<void> {
   const { config, api, nats, log, probes, signal } = context;
   const [nodes, index] = [new Nodes(context), new ScopeIndex(settings.scope, context)];
-  const [polls, inventory] = [new ScopePolls(index, nodes, signal), new InventoryIntake(index, nodes, context)];
+  const [polls, inventory] = [
+    new Polls((node) => index.scopeOf(node), nodes, signal),
+    new InventoryIntake(index, nodes, context),
+  ];
+  index.on("change", polls.wake);
   const routes = new Map([
-    [
-      nodeRoutes.scope,
-      route(scopeRequest, (node, { since, waitSeconds }) => polls.answer(node, since, waitSeconds * 1000)),
-    ],
+    [nodeRoutes.scope, route(scopeRequest, (node, request) => polls.answer(node, request))],
     [nodeRoutes.inventory, route(inventoryRequest, ({ name }, pass) => ({ missing: inventory.takePass(name, pass) }))],
     [
       nodeRoutes.builds,
       route(buildsRequest, ({ name }, { builds }) => ({ taken: inventory.takeBuilds(name, builds) })),
     ],
+    ...tracingRoutes(index, nodes, context),
   ]);
   const tokens = new NodeTokens(
     api,

@@ -16,15 +16,17 @@ export interface ObservedPod extends KnownPod {
 }
 
 /** The pods that passed the operator's filters, by node. No other is in it, so no answer can name one. */
-export class ScopeIndex extends EventEmitter<{ change: [node: string] }> {
+export class ScopeIndex extends EventEmitter<{ change: [node: string]; end: [pod: ObservedPod] }> {
   readonly namespaces: Reflector<boolean>;
   readonly #pods: Pods;
   readonly #filter: ScopeFilter;
   /** By node, and then by the pod's key. */
   readonly #observed = new Map<string, Map<string, ObservedPod>>();
+  /** Those that would be observed had they not opted out, and on which policies are still enforced. */
+  readonly #optedOut = new Map<string, Map<string, ObservedPod>>();
   /** The hash that each static pod claims, in scope or not, in the same arrangement. */
   readonly #claims = new Map<string, Map<string, string>>();
-  /** By the pod's key, for those in either. */
+  /** By the pod's key, for those in any of them. */
   readonly #nodeOf = new Map<string, string>();
 
   constructor(settings: ScopeSettings, context: AgentContext) {
@@ -40,13 +42,17 @@ export class ScopeIndex extends EventEmitter<{ change: [node: string] }> {
   }
 
   /** By UID. A hash that two pods claim is neither's, or a forged mirror pod could bring an excluded one into scope. */
-  podsOn(node: string): Map<string, ObservedPod> {
+  podsOn(node: string, which: "observed" | "opted out" = "observed"): Map<string, ObservedPod> {
     // A copy that has lost its watch may be missing an opt-out.
     if (!this.#pods.copy.isFollowing || !this.namespaces.isFollowing)
       throw new Refused(503, "the gateway does not know the cluster's pods at the moment");
     const claims = [...(this.#claims.get(node)?.values() ?? [])];
     const isAlone = ({ placed: { uid } }: ObservedPod) => claims.indexOf(uid) === claims.lastIndexOf(uid);
-    return new Map([...(this.#observed.get(node)?.values() ?? [])].filter(isAlone).map((pod) => [pod.placed.uid, pod]));
+    return new Map(
+      [...((which === "observed" ? this.#observed : this.#optedOut).get(node)?.values() ?? [])]
+        .filter(isAlone)
+        .map((pod) => [pod.placed.uid, pod]),
+    );
   }
 
   scopeOf(node: string): ScopeReply {
@@ -65,25 +71,30 @@ export class ScopeIndex extends EventEmitter<{ change: [node: string] }> {
 
   #place(key: string): void {
     const before = this.#nodeOf.get(key);
+    const was = this.#observed.get(before ?? "")?.get(key);
     if (before !== undefined) {
-      for (const byNode of [this.#observed, this.#claims])
+      for (const byNode of [this.#observed, this.#optedOut, this.#claims])
         if (byNode.get(before)?.delete(key) && !byNode.get(before)?.size) byNode.delete(before);
       this.#nodeOf.delete(key);
     }
     const { placed, privileged } = this.#pods.copy.items.get(key)?.value ?? {};
-    const isObserved = placed && this.#passes(placed, privileged !== undefined);
-    if (isObserved) put(this.#observed, placed.node, key, { placed, privileged });
+    const verdict = placed && this.verdictOn({ placed, privileged });
+    if (placed && verdict !== "excluded")
+      put(verdict === "observed" ? this.#observed : this.#optedOut, placed.node, key, { placed, privileged });
     if (placed?.isStatic) put(this.#claims, placed.node, key, placed.uid);
-    if (isObserved || placed?.isStatic) this.#nodeOf.set(key, placed.node);
+    if (placed && (verdict !== "excluded" || placed.isStatic)) this.#nodeOf.set(key, placed.node);
+    if (was && was.placed.uid !== placed?.uid) this.emit("end", was);
     for (const node of new Set([before, this.#nodeOf.get(key)])) if (node !== undefined) this.emit("change", node);
   }
 
   /** A namespace that has not been seen yet may have opted out. */
-  #passes({ namespace, hasOptedOut }: PlacedPod, needsAllowlist: boolean): boolean {
+  verdictOn({ placed: { namespace, hasOptedOut }, privileged }: ObservedPod): ReturnType<ScopeFilter["verdictOn"]> {
     const namespaceHas = this.namespaces.items.get(namespace)?.value ?? true;
-    return (
-      this.#filter.verdictOn({ namespace, hasOptedOut: hasOptedOut || namespaceHas, needsAllowlist }) === "observed"
-    );
+    return this.#filter.verdictOn({
+      namespace,
+      hasOptedOut: hasOptedOut || namespaceHas,
+      needsAllowlist: privileged !== undefined,
+    });
   }
 }
 

@@ -10,19 +10,20 @@ import { mayHaveMoreValues } from "../../../rules/text/json-size.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
+import { nodeRoutes } from "../../../schemas/node-api.ts";
 import type { AgentContext } from "../context.ts";
 import type { Nodes } from "./nodes.ts";
 import { Refused } from "./refusal.ts";
 import type { NodeIdentity, NodeTokens } from "./tokens.ts";
 
 /** Parses a body, and answers for the node that sent it. */
-export type Route = (node: NodeIdentity, body: unknown) => Promise<object> | object;
+export type Route = (node: NodeIdentity, body: unknown, bytes: number) => Promise<object> | object;
 
 export function route<T extends { node?: string }>(
   schema: z.ZodType<T>,
-  answer: (node: NodeIdentity, request: T) => Promise<object> | object,
+  answer: (node: NodeIdentity, request: T, bytes: number) => Promise<object> | object,
 ): Route {
-  return (node, body) => {
+  return (node, body, bytes) => {
     const read = validateBriefly(schema, body);
     if (read.flaws) {
       const [{ path = [], message = "too many faults" } = {}] = read.flaws;
@@ -30,7 +31,7 @@ export function route<T extends { node?: string }>(
     }
     if ((read.value.node ?? node.name) !== node.name)
       throw new Refused(403, `the token is for the node ${node.name}, and no other`);
-    return answer(node, read.value);
+    return answer(node, read.value, bytes);
   };
 }
 
@@ -57,14 +58,14 @@ export function createGatewayServer({ routes, tokens, nodes, context }: GatewayS
     if (Number.isNaN(bytes)) throw new Refused(411, "give a Content-Length");
     if (bytes > limits.nodeRequestBytes)
       throw new Refused(413, `the request is larger than the limit of ${formatBytes(limits.nodeRequestBytes)}`);
-    nodes.charge(node, bytes);
+    nodes.charge(node, pathOfRequest(request) === nodeRoutes.events ? "events" : "others", bytes);
     const json = (await text(request)) || "{}";
     if (mayHaveMoreValues(json, limits.nodeRequestValues))
       throw new Refused(413, `the request has more than the limit of ${limits.nodeRequestValues} values`);
     const body = jsonOrNothing(json);
     if (body === undefined) throw new Refused(400, "the body is not JSON");
     nodes.confirm(node);
-    return route(node, body);
+    return route(node, body, bytes);
   }
 
   function refuse(error: unknown, response: ServerResponse): void {

@@ -5,10 +5,14 @@ import type { Signer } from "../../../rules/catalog/keys.ts";
 import type { RecordType } from "../../../schemas/catalog.ts";
 import { KiB } from "../../../schemas/limits.ts";
 import type { ReportKind } from "../../../schemas/reports.ts";
-import { subjects } from "../../../schemas/subjects.ts";
+import { queueOfReports } from "../../../schemas/subjects.ts";
 
 /** Signs a report, and returns once NATS has stored it. */
-export type Sender = <T extends { cluster: string }>(kind: ReportKind, type: RecordType<T>, report: T) => Promise<void>;
+export type Sender = <T extends { cluster: string }>(
+  kind: ReportKind | "runtime",
+  type: RecordType<T>,
+  report: T,
+) => Promise<void>;
 
 /** As JSON. Signed and encoded, it is still within the stream's limit. */
 export const reportRoom = 160 * KiB;
@@ -16,5 +20,5 @@ export const reportRoom = 160 * KiB;
 /** It gives no `Nats-Msg-Id`. Another cluster could claim the same one first, and the stream would then drop ours. */
 export function createSender(connection: Promise<Connection>, signer: Signer): Sender {
   return async (kind, type, report) =>
-    jetStreamBus(await connection).publish(subjects.reports(report.cluster, kind), seal(type, report, signer));
+    jetStreamBus(await connection).publish(queueOfReports(report.cluster, kind).subject, seal(type, report, signer));
 }

@@ -1,10 +1,12 @@
-import type { Withdrawal } from "../../../rules/allowlist/compiled.ts";
+import type { Bound, Withdrawal } from "../../../rules/allowlist/compiled.ts";
 import { withTerms } from "../../../rules/allowlist/dormant.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { isImage, verifiedImagesIn, type Withdrawals, withdrawalsOf } from "../../../rules/revocation/withdrawals.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
 import { Bindings } from "../../../rules/sync/bindings.ts";
 import type { VerifiedImage } from "../../../schemas/catalog.ts";
+import { type Entry, tracing } from "../../../schemas/catalog.ts";
 import type { Hold } from "../../../schemas/cluster-state.ts";
 import { toTheSecond } from "../../../schemas/time.ts";
 import { compileOnce } from "./compile-cache.ts";
@@ -20,6 +22,8 @@ export interface Installed {
   revoked: ReadonlyMap<string, Withdrawal>;
   /** Secrets whose content is not obeyed. */
   rejected: string[];
+  /** The entries that nodes are given, and the keys by which they verify them. */
+  forNodes: { keyList: Uint8Array | undefined; files: { entry: Signed<Entry>; bounds: Bound[] }[] };
 }
 
 export function installedFrom(catalog: StoredCatalog): Installed {
@@ -29,11 +33,14 @@ export function installedFrom(catalog: StoredCatalog): Installed {
   const { allowlists: revoked, images } = withdrawalsIn(catalog);
   const rejected = [...ignored];
   const failed = new Map<string, string>();
+  const forNodes: Installed["forNodes"] = { keyList: catalog.keyList?.bytes, files: [] };
   const allowlists = [...files.values()].flatMap(({ entry, notes }) => {
     for (const name of notes.failedNames) failed.set(name, notes.path);
     if (!entry?.value.content) return [];
     const compiled = approval?.allows(entry.value) ? compileOnce(entry) : undefined;
     if (!compiled || compiled.error) rejected.push(secretNames.file(notes));
+    else if (entry.value.content.requires.includes(tracing))
+      forNodes.files.push({ entry, bounds: bindings.on(entry.value) });
     return (compiled?.allowlists ?? []).map((allowlist) => {
       const [bound, withdrawal] = [
         bindings.apply(allowlist, entry.value),
@@ -42,7 +49,7 @@ export function installedFrom(catalog: StoredCatalog): Installed {
       return withdrawal ? withTerms(bound, { withdrawal }) : bound;
     });
   });
-  return { allowlists: new AllowlistIndex(allowlists, images), failed, revoked, rejected };
+  return { allowlists: new AllowlistIndex(allowlists, images), failed, revoked, rejected, forNodes };
 }
 
 export function withdrawalsIn({ revocations, files }: StoredCatalog): Withdrawals {

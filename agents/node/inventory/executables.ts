@@ -10,11 +10,14 @@ import { hasGone } from "../processes.ts";
 /** What an executable turned out to be. A build is kept as text, which is a fraction of its size as objects. */
 export type Verdict = { id: string; json: string } | "nothing to tell" | "filtered_infra" | "unreadable";
 
-/** Reads each executable once, for as long as it keeps running. */
+/** A process that the scanner knows does not come here, so files are forgotten by their number, and not by their age. */
+const mostRemembered = 500;
+
+/** Reads each executable once. */
 export class Executables {
   opened = 0;
   readonly #skipped: ReadonlySet<string>;
-  /** By the file's identity: those seen in this pass, and in the one before. */
+  /** By the file's identity: those seen lately, and before that. */
   #seen = new Map<string, Verdict>();
   #earlier = new Map<string, Verdict>();
   readonly #byId = new Map<string, WeakRef<{ id: string; json: string }>>();
@@ -24,6 +27,7 @@ export class Executables {
   }
 
   startPass(): void {
+    if (this.#seen.size < mostRemembered) return;
     [this.#earlier, this.#seen] = [this.#seen, new Map()];
     for (const [id, build] of this.#byId) if (!build.deref()) this.#byId.delete(id);
   }

@@ -2,7 +2,7 @@ import { append } from "../../../rules/matching/substring-index.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { noProcesses } from "../../../schemas/inventory.ts";
 import { mostBuildsInPod, type NodePass } from "../../../schemas/node-api.ts";
-import { type Listed, listProcesses, withExecutable } from "../processes.ts";
+import { fingerprintOf, type Listed, listProcesses, withExecutable } from "../processes.ts";
 import type { Scope } from "../scope.ts";
 import type { Executables, Verdict } from "./executables.ts";
 
@@ -23,6 +23,9 @@ export class Scanner {
   readonly #settings: ScanSettings;
   /** Each holds a thread, so none is given another. */
   readonly #stalled = new Set<string>();
+  /** By the process's fingerprint: those of this pass, and of the one before. */
+  #seen = new Map<string | undefined, Verdict>();
+  #earlier = new Map<string | undefined, Verdict>();
 
   constructor(settings: ScanSettings) {
     this.#settings = settings;
@@ -38,6 +41,7 @@ export class Scanner {
       else pass.counters.filtered_scope++;
     }
     this.#settings.executables.startPass();
+    [this.#earlier, this.#seen] = [this.#seen, new Map()];
     for (const [pod, processes] of byPod) {
       const verdicts = await this.#inTime(pod, (isLate) => this.#examine(processes, () => scope.has(pod) && !isLate()));
       if (verdicts) tally(pass, pod, verdicts);
@@ -51,14 +55,22 @@ export class Scanner {
     const [verdicts, builds]: [[string, Verdict][], Set<string>] = [[], new Set()];
     for (const process of processes) {
       if (!mayGoOn()) break;
-      const verdict =
-        builds.size <= mostBuildsInPod &&
-        (await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn)));
+      const verdict = builds.size <= mostBuildsInPod && (await this.#verdictOn(process, mayGoOn));
       if (typeof verdict === "object") builds.add(verdict.id);
       if (verdict !== undefined)
         verdicts.push([process.place.container ?? "", (builds.size <= mostBuildsInPod && verdict) || "unreadable"]);
     }
     return verdicts;
+  }
+
+  /** Even to stat a file takes a thread, in case it never answers, and that would be most of an idle agent's work. */
+  async #verdictOn(process: Listed, mayGoOn: () => boolean): Promise<Verdict | undefined> {
+    const fingerprint = fingerprintOf(process);
+    const verdict =
+      this.#earlier.get(fingerprint) ??
+      (await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn)));
+    if (fingerprint && verdict && verdict !== "unreadable") this.#seen.set(fingerprint, verdict);
+    return verdict;
   }
 
   async #inTime<T>(pod: string, work: (isLate: () => boolean) => Promise<T>): Promise<T | undefined> {

@@ -40,7 +40,9 @@ export function describeNextSteps(
     "Try next, in another terminal:",
     `  export KUBECONFIG=${shellWord(kubeconfig)}${kubectl ? ` PATH=${shellWord(dirname(kubectl))}:"$PATH"` : ""}`,
     ...steps,
-    ...(stack.description.pids.nodeAgent ? [`  ${hallpass} inventory --dir ${typed(stack.site.folder.root)}`] : []),
+    ...(stack.description.pids.nodeAgent
+      ? ["inventory", "events"].map((it) => `  ${hallpass} ${it} --dir ${typed(stack.site.folder.root)}`)
+      : []),
     ending,
   ];
 }

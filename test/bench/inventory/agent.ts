@@ -31,6 +31,8 @@ export async function benchAgent() {
       );
       copies.push(site.folder.path(`program-${at}`));
       copyFileSync(program, copies[at]);
+      // With a modification time in the future, every read moves the access time.
+      utimesSync(copies[at], 1, Date.now() / 1000 + 3600);
       const { command, args } = cgroup.enter(ids.cgroup, { command: copies[at], args: [] });
       for (let count = 0; count < inEachPod; count++)
         children.push(spawn(command, args, { stdio: "ignore", env: { GOMAXPROCS: "1" } }));
@@ -47,13 +49,13 @@ export async function benchAgent() {
     await site.processes.waitUntil("agent", async () => passes().length > 0);
     await pause(3000);
 
-    for (const copy of copies) utimesSync(copy, 1, 2);
+    const idleSince = Date.now();
     const pids = [site.processes.pids.agent, site.processes.pids.floor];
     const [before, first] = [pids.map(cpuMs), passes().length];
     await pause(idleMs);
     const [cpu, memory] = [pids.map((pid, at) => (100 * (cpuMs(pid) - before[at])) / idleMs), pids.map(residentMb)];
     const [repeats, opened] = [passes().length - first, passes().at(-1).opened - passes()[0].opened];
-    const read = copies.filter((copy) => statSync(copy).atimeMs > 1000).length;
+    const read = copies.filter((copy) => statSync(copy).atimeMs > idleSince).length;
 
     printRow(`Idle for ${idleMs / 1000} s, beside ${children.length} processes`, "MB", "% of core");
     printRow("Node agent", memory[0].toFixed(0), cpu[0].toFixed(2));

@@ -14,6 +14,8 @@ export function nodeAgents(rig: Rig) {
     await upgradeWithoutPods(
       rig,
       `--set=node.enabled=true,node.gatewayUrl=${recordedGatewayUrl}`,
+      "--set=node.may.tracePods=true,node.may.traceHost=true,node.may.enforce=true",
+      `--set-file=node.rootKey=${rig.fleetFolder}/keys/root.pub`,
       "--set=gateway.scope.excludeNamespaces={vault}",
     );
     const [agent, gateway] = await Promise.all([runOutside(rig, "cluster-agent"), runOutside(rig, "gateway")]);

@@ -66,7 +66,7 @@ test("of a cluster's holdings, only the last days before the moment are read", (
 });
 
 test("an object is read as it was written, or unzipped, and a damaged one is named", () => {
-  const packed = packLines(story);
+  const packed = packLines(story.map((it) => JSON.stringify(it)));
   expect([unpackLines("a", packed), unpackLines("a", Buffer.from('\ufeff{"a":1}\r\n\r\n'))]).toEqual([
     JSON.parse(JSON.stringify(story)),
     [{ a: 1 }],

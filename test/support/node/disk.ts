@@ -59,9 +59,13 @@ export async function makeDisk(site, archives: string[], kubeconfig: string) {
   for (const [path, content] of Object.entries(files)) writeFile(join(root, path), content);
   chmodSync(join(root, "init"), 0o755);
 
+  await packDisk(root, disk);
+  return disk;
+}
+
+export async function packDisk(root: string, disk: string) {
   const env = { PATH: `${process.env.PATH}:/usr/sbin:/sbin` };
   await outputOf(runToEnd("mke2fs", ["-q", "-t", "ext4", "-O", "^has_journal", "-d", root, disk, "4G"], { env }));
-  return disk;
 }
 
 function addNodePrograms(root: string) {

@@ -6,8 +6,13 @@ import { addresses, tap } from "./network.ts";
 /** With fixed addresses, QEMU can reuse what it translated when a program last ran. */
 const forSpeed = "mitigations=off init_on_alloc=0 norandmaps";
 
+const onTheNetwork = [
+  ["-netdev", `tap,id=net,ifname=${tap},script=no,downscript=no`],
+  ["-device", "virtio-net-pci,netdev=net,romfile="],
+];
+
 /** QEMU, under software emulation. Its log is the guest's console. */
-export function guestLaunch(name: string, disk: string): Launch {
+export function guestLaunch(name: string, disk: string, devices = onTheNetwork): Launch {
   const command = installedProgram("qemu-system-x86_64");
   const prefix = join(dirname(command), "..");
   const settings = `NAME=${name} ADDRESS=${addresses.node} GATEWAY=${addresses.host}`;
@@ -26,8 +31,7 @@ export function guestLaunch(name: string, disk: string): Launch {
     // The kernel has NVMe and ext4 built in, so it needs no initramfs.
     ["-drive", `file=${disk},format=raw,if=none,id=disk,cache=unsafe`],
     ["-device", "nvme,drive=disk,serial=root"],
-    ["-netdev", `tap,id=net,ifname=${tap},script=no,downscript=no`],
-    ["-device", "virtio-net-pci,netdev=net,romfile="],
+    ...devices,
     ["-device", "virtio-rng-pci"],
   ];
   return {

@@ -3,10 +3,12 @@ import { afterAll, beforeAll, beforeEach } from "vitest";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { commandFile } from "../../../infra/local/package-root.ts";
 import { installedProgram } from "../../../infra/local/programs.ts";
+import { documentKinds } from "../../../schemas/source-config.ts";
 import { addNamespaceTo } from "../cluster.ts";
 import { outputOf } from "../command.ts";
 import { chart, helmFor, initFleet } from "../helm.ts";
-import { yaml } from "../objects.ts";
+import { documentsIn, yaml } from "../objects.ts";
+import { writeFile } from "../scratch.ts";
 import { testSite } from "../site.ts";
 import { addresses } from "./network.ts";
 import { type ImageRecipe, nodeNeeds, startTestNode } from "./test-node.ts";
@@ -57,6 +59,9 @@ export function nodeRig() {
 
   async function startFleet() {
     rig.fleet = await initFleet(fleetFolder, `tls://${addresses.host}:4222`);
+    const config = `${fleetFolder}/hallpass.yaml`;
+    const [settings] = documentsIn(readFileSync(config));
+    writeFile(config, yaml({ ...settings, sources: settings.sources.map((it) => ({ ...it, kinds: documentKinds })) }));
     const [{ processes }, cwd] = [rig.node.network.site, fleetFolder];
     processes.start("nats", { command: installedProgram("nats-server"), args: ["-c", "nats/server.conf"], cwd });
     processes.start("worker", { command: process.execPath, args: [commandFile, "worker"], cwd });

@@ -10,4 +10,7 @@ kind: ConfigMap
 metadata: {{- include "hallpass.metadata" (list . "node-agent") | nindent 2 }}
 data:
   node.yaml: | {{- include "hallpass.nodeConfig" . | nindent 4 }}
+  {{- with include "hallpass.nodeRootKey" . }}
+  root.pub: {{ quote . }}
+  {{- end }}
 {{- end }}

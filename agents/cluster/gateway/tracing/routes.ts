@@ -1,0 +1,36 @@
+import { eventsRequest, nodeRoutes, policiesRequest, tracingRequest } from "../../../../schemas/node-api.ts";
+import type { AgentContext } from "../../context.ts";
+import type { Nodes } from "../nodes.ts";
+import { Polls } from "../polls.ts";
+import type { ScopeIndex } from "../scope-index.ts";
+import { type Route, route } from "../server.ts";
+import { EventIntake } from "./events.ts";
+import { Orders } from "./orders.ts";
+import { Standings } from "./standings.ts";
+import { TracedPods } from "./traced-pods.ts";
+/** The gateway's part in tracing. */
+export function tracingRoutes(index: ScopeIndex, nodes: Nodes, context: AgentContext): [string, Route][] {
+  const pods = new TracedPods(index, context.api);
+  const orders = new Orders(pods, context);
+  const [polls, standings, events] = [
+    new Polls(orders.for, nodes, context.signal),
+    new Standings(nodes, context),
+    new EventIntake(pods, orders, context),
+  ];
+  pods.on("change", polls.wake);
+  context.installed.on("load", polls.wakeAll);
+  return [
+    [
+      nodeRoutes.tracing,
+      route(tracingRequest, (node, request) => {
+        standings.note(node.name, request.standing);
+        return polls.answer(node, request);
+      }),
+    ],
+    [nodeRoutes.policies, route(policiesRequest, (_, { files }) => ({ entries: orders.entriesOf(files) }))],
+    [
+      nodeRoutes.events,
+      route(eventsRequest, ({ name }, { batch }, bytes) => events.take(name, batch, bytes).then(() => ({}))),
+    ],
+  ];
+}

@@ -1,0 +1,52 @@
+import type { Log } from "../../../clients/logs/log.ts";
+import { pause } from "../../../clients/pause.ts";
+import { Rerunner } from "../../../clients/rerunner.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import { noProcesses } from "../../../schemas/inventory.ts";
+import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
+import type { Gateway } from "../gateway.ts";
+import { Scope } from "../scope.ts";
+import { Executables } from "./executables.ts";
+import { reportPass } from "./reporter.ts";
+import { Scanner } from "./scanner.ts";
+
+/** Pods start in bursts, and each changes the scope. */
+const leastGapMs = 1000;
+const podPatienceMs = 20_000;
+
+/** Reports what the pods in scope run, until the signal aborts. */
+export async function runInventory(
+  config: NodeAgentConfig,
+  root: string | undefined,
+  gateway: Gateway,
+  log: Log,
+  signal: AbortSignal,
+): Promise<void> {
+  const scope = new Scope(gateway, log);
+  const executables = new Executables(config.inventory.skipModules);
+  const scanner = new Scanner({ root, executables, patienceMs: podPatienceMs });
+  let told = "";
+
+  async function makePass(): Promise<void> {
+    const pass = scope.isKnown ? await scanner.scan(scope) : undefined;
+    const figures = { ...(pass?.counters ?? noProcesses()), opened: executables.opened };
+    log[JSON.stringify(figures) === told ? "debug" : "info"](
+      figures,
+      pass ? "made a pass" : "made no pass, for want of a scope",
+    );
+    told = JSON.stringify(figures);
+    if (pass && scope.isKnown) await reportPass(pass, scope, gateway);
+  }
+
+  const passes: Rerunner = new Rerunner(
+    async () => {
+      await makePass();
+      passes.requestIn(config.inventory.every);
+      await pause(leastGapMs, signal);
+    },
+    (error) => log.warn({ error: messageOf(error) }, "a pass was lost, and will be made again"),
+    signal,
+  );
+  passes.request();
+  await scope.follow(passes.request, signal);
+}

@@ -1,0 +1,139 @@
+// Writes records to the ring. A full ring costs the workload nothing: the event is counted, and left.
+#pragma once
+#include "task.h"
+
+// The agent looks at the ring by its own clock, which spares a traced process the cost of waking it.
+#define NO_WAKEUP 1
+
+// A process is announced again when any of these changes.
+struct identity { u64 start, cgroup; u32 pid, uid; };
+MAP(announced, LRU_HASH, struct identity, u64, 16384, 0);
+
+struct repetition { u64 hash, cgroup; u32 rule, step, task, unused; };
+MAP(last_posts, LRU_HASH, struct repetition, u64, 32768, 0);
+
+GLOBAL append(struct work *work, u32 position) {
+  if (!work) return 0;
+  struct value *value = value_at(work, position);
+  u64 at = work->out.length, length = value->length & (TEXT - 1), end = at + VALUE_HEAD + ((length + 7) & ~7);
+  PIN(at);
+  PIN(length);
+  if (at > RECORD - sizeof *value) return 0;
+  length &= TEXT - 1;
+  // The padding is hashed too, and must hold nothing of an earlier record.
+  u64 last = end - 8;
+  PIN(last);
+  if (last <= RECORD - 8) __builtin_memset(&work->record[last], 0, 8);
+  if (length) read_kernel(&work->record[at], VALUE_HEAD + length, value);
+  else __builtin_memcpy(__builtin_assume_aligned(&work->record[at], 8), value, VALUE_HEAD);
+  work->out.length = end;
+  return 0;
+}
+
+INLINE bool send(struct work *work) {
+  u64 length = work->out.length;
+  PIN(length);
+  return length <= RECORD && ring_output(&ring, work->record, length, NO_WAKEUP) == 0;
+}
+
+INLINE void read_command_line(struct value *value, struct mm_struct *memory) {
+  u64 start = READ(memory->arg_start), length = READ(memory->arg_end) - start;
+  value->state = length < TEXT ? WHOLE : CUT;
+  if (length >= TEXT) length = TEXT - 1;
+  PIN(length);
+  length &= TEXT - 1;
+  value->length = read_user(value->data, length, (void *)start) == 0 ? length : 0;
+}
+
+// A container's first process has a parent on the host, of which a pod's event says nothing.
+INLINE bool is_in_same_place(struct work *work, struct task_struct *other) {
+  u64 *own = (u64 *)work->place.pod, *others = (u64 *)work->parse.found.pod;
+  return find_place(work, (u64)other) == work->place.kind && own[0] == others[0] && own[1] == others[1];
+}
+
+// Leaves the process's serial number in `match.number`. Returns whether the agent has been told of it.
+GLOBAL announce(struct work *work) {
+  struct settings *all = only_entry(&settings);
+  if (!work || !all) return 0;
+  struct task_struct *leader = own_task()->group_leader;
+  struct identity identity = {START_OF(leader->start_boottime, leader->self_exec_id), work->cgroup, current_pid_tgid() >> 32, current_uid_gid()};
+  u64 *known = map_lookup(&announced, &identity);
+  if (known && (work->match.number = *known) >= all->oldest_process) return 1;
+
+  struct task_struct *task = current_task(), *parent = parent_of(task);
+  struct process *process = (void *)work->record;
+  __builtin_memset(process, 0, sizeof *process);
+  process->kind = PROCESS;
+  process->serial = work->match.number = COUNT(processes);
+  process->pid = identity.pid;
+  process->uid = identity.uid;
+  process->start = identity.start;
+  process->namespace_pid = READ(innermost_id(task)->nr);
+  if (ABOUT(task->loginuid, FIELD_EXISTS)) process->login_uid = READ(task->loginuid.val);
+  else process->login_uid = -1;
+  process->place = work->place;
+  read_kernel_text(process->name, sizeof process->name, &task->comm);
+
+  work->out.length = sizeof *process;
+  work->values[BINARY].source.reader = NO_READER;
+  read_binary(work, BINARY, task);
+  append(work, BINARY);
+  read_path(work, BINARY, (u64)&READ(task->fs)->pwd);
+  append(work, BINARY);
+  read_command_line(&work->values[BINARY], READ(task->mm));
+  append(work, BINARY);
+  if (is_in_same_place(work, parent)) {
+    process->parent_pid = READ(parent->tgid);
+    process->parent_start = start_of(parent);
+    read_binary(work, BINARY, parent);
+    append(work, BINARY);
+  }
+  if (!send(work)) return 0;
+  map_update(&announced, &identity, ON_STACK(work->match.number), 0);
+  return 1;
+}
+
+static long append_argument(u32 position, struct turn *in) { return append(in->work, position), GO_ON; }
+
+static long hash_word(u32 turn, struct turn *in) {
+  u64 at = sizeof(struct event) + 8 * (u64)turn;
+  PIN(at);
+  if (at > RECORD - 8) return STOP;
+  u64 mixed = (in->work->out.hash ^ *(u64 *)&in->work->record[at]) * 0x9e3779b97f4a7c15ULL;
+  in->work->out.hash = mixed ^ mixed >> 29;
+  return GO_ON;
+}
+
+// A rate limit holds back the same arguments from the same thread, process or container.
+INLINE bool send_unless_repeated(struct work *work, struct step *step, u64 now) {
+  u64 ids = current_pid_tgid();
+  work->out.hash = 0;
+  REPEAT((work->out.length - sizeof(struct event)) / 8, hash_word, work);
+  u32 task = step->flags & LIMIT_BY_THREAD ? ids : step->flags & LIMIT_BY_PROCESS ? ids >> 32 : 0;
+  struct repetition key = {work->out.hash, work->cgroup, work->match.id, work->match.step, task};
+  u64 *last = map_lookup(&last_posts, &key);
+  if (last && now - *last < step->operand) return 1;
+  if (!send(work)) return 0;
+  map_update(&last_posts, &key, &now, 0);
+  return 1;
+}
+
+// It follows `announce`.
+GLOBAL post(struct work *work, struct step *step, u32 argument_count, u32 is_enforced) {
+  if (!work || !step) return 0;
+  struct event *event = (void *)work->record;
+  *event = (struct event){
+      .kind = EVENT,
+      .step = work->match.step,
+      .is_enforced = is_enforced,
+      .rule = work->match.id,
+      .process = work->match.number,
+      .result = work->result,
+  };
+  event->time = boot_time();
+  event->thread = current_pid_tgid();
+  work->out.length = sizeof *event;
+  REPEAT(argument_count, append_argument, work);
+  if (!(step->operand ? send_unless_repeated(work, step, event->time) : send(work))) COUNT(dropped);
+  return 0;
+}

@@ -1,0 +1,73 @@
+// The room in which one call of a hook is dealt with. A BPF stack has only 512 bytes.
+#pragma once
+#include "kernel.h"
+#include "tables.h"
+
+#define NAME 256
+#define RECORD (sizeof(struct process) + ARGUMENTS * sizeof(struct value))
+
+struct work {
+  u64 is_taken;
+  u32 depth;
+
+  // The call.
+  u64 arguments[ARGUMENTS + 1];
+  u64 base;  // Where the sources' offsets count from.
+  s64 result;
+  u32 is_exec;
+  s32 error;
+
+  // Its process.
+  struct place place;
+  u64 cgroup;
+  struct selection selection;
+  u32 is_reporting;
+
+  // Loops keep their state here, where the verifier does not follow it from turn to turn.
+  struct { u32 hook, id, step, subject; u64 number; } match;
+  struct { u32 at, digits, allows_dashes, is_inside; u64 cgroup; u8 id[32]; struct place found; } parse;
+  struct { u32 at, state; u64 dentry, mount, root_dentry, root_mount; } walk;
+  struct { u64 task, namespace; u32 is_found; } lineage;
+  struct { u32 length; u64 hash; } out;
+
+  // The arguments, and then the binary. Rules that read one in the same way share it.
+  struct value values[ARGUMENTS + 1];
+  struct member member;
+  u8 text[TEXT + NAME];
+  u8 record[RECORD] __attribute__((aligned(8)));
+};
+
+// What a loop's step is given.
+struct turn { struct work *work; };
+#define REPEAT(times, step, work_) ({ struct turn turn_ = {work_}; repeat(times, step, &turn_, 0); })
+
+// A program can be preempted or interrupted by another on the same processor.
+#define NESTING 4
+MAP(rooms, PER_CPU_ARRAY, u32, struct work, NESTING, 0);
+
+INLINE struct work *take_room(void) {
+#pragma unroll
+  for (u32 depth = 0; depth < NESTING; depth++) {
+    u32 key = depth;
+    struct work *work = map_lookup(&rooms, &key);
+    if (!work || __sync_val_compare_and_swap(&work->is_taken, 0, 1) != 0) continue;
+    work->depth = depth;
+    return work;
+  }
+  return 0;
+}
+
+// Linux 6.1 takes a map's keys and values only from the stack or from a map, and to a global function its room is neither.
+#define ON_STACK(value) ((typeof(value)[]){value})
+INLINE struct work *as_map_value(struct work *work) { return map_lookup(&rooms, ON_STACK(work->depth)); }
+
+INLINE void leave_room(struct work *work) {
+  asm volatile("" ::: "memory");
+  work->is_taken = 0;
+}
+
+INLINE struct value *value_at(struct work *work, u64 position) {
+  PIN(position);
+  if (position > ARGUMENTS) position = ARGUMENTS;
+  return &work->values[position];
+}

@@ -1,0 +1,81 @@
+import { collect } from "../../../../rules/collect.ts";
+import type { Place } from "../layout.ts";
+import type { LoadedPolicy } from "../rules/loaded.ts";
+import type { Selections } from "../selections.ts";
+import type { Outbox } from "./outbox.ts";
+import type { SeenEvent, SeenProcess } from "./records.ts";
+import { keyOfPlace, WaitingRoom } from "./waiting-room.ts";
+
+/** Past this, the oldest is forgotten, and its events wait once more. */
+const mostGivenUp = 2000;
+
+/** Sends each event on, holds it or drops it, by what the node knows of its place. */
+export class Dispatcher {
+  readonly #outbox: Outbox;
+  readonly #room = new WaitingRoom();
+  /** Places that were waited for in vain, such as sandboxes and pods outside the scope. */
+  readonly #givenUp = new Map<string, Place>();
+  #current: Selections;
+  /** The ring may still hold the events of a policy that has just been replaced. */
+  #previous: Selections;
+  #last: { process: SeenProcess; policy: LoadedPolicy; pod: string | undefined } | undefined;
+
+  constructor(outbox: Outbox, selections: Selections) {
+    this.#outbox = outbox;
+    this.#current = this.#previous = selections;
+  }
+
+  /** The kernel need no longer report on those of these that are not known. */
+  get givenUpPods(): string[] {
+    return collect([...this.#givenUp.values()], ({ pod }) => pod);
+  }
+
+  readonly isObserved = (uid: string): boolean => this.#current.pods.get(uid.replaceAll("-", ""))?.isObserved ?? false;
+
+  follow(selections: Selections): void {
+    [this.#previous, this.#current, this.#last] = [this.#current, selections, undefined];
+    // A pod that has come late has its containers waited for like any other.
+    for (const [key, { pod = "" }] of this.#givenUp)
+      if (selections.pods.has(pod) && !this.#previous.pods.has(pod)) this.#givenUp.delete(key);
+    this.review();
+  }
+
+  take(event: SeenEvent): void {
+    const { process, policy } = event;
+    if (this.#last?.process === process && this.#last.policy === policy) {
+      this.#outbox.add(event, this.#last.pod);
+      return;
+    }
+
+    const { place } = process;
+    const isLate = this.#givenUp.has(keyOfPlace(place));
+    const [chosen, pod] = [this.#current.reportedFrom(place, isLate), this.#current.pods.get(place.pod ?? "")];
+    const wasChosen = () => (!place.pod || pod?.isObserved) && this.#previous.reportedFrom(place, true)?.has(policy);
+    if (!chosen) {
+      if (!this.#room.add(event)) this.#outbox.dropped.unknown++;
+    } else if (chosen.has(policy) || wasChosen()) {
+      this.#last = { process, policy, pod: pod?.uid };
+      this.#outbox.add(event, pod?.uid);
+    } else if (place.pod && (!pod || (pod.some.has(policy) && !pod.containers.has(place.container ?? "")))) {
+      this.#outbox.dropped.unknown++;
+    }
+  }
+
+  /** Ends the waiting where it can be ended. Returns whether it gave up on some place. */
+  review(): boolean {
+    let hasGivenUp = false;
+    const isOver = (place: Place, isLate: boolean) => {
+      if (this.#current.reportedFrom(place, false)) return true;
+      if (isLate) this.#giveUp(place);
+      hasGivenUp ||= isLate;
+      return isLate;
+    };
+    for (const event of this.#room.release(isOver)) this.take(event);
+    return hasGivenUp;
+  }
+
+  #giveUp(place: Place): void {
+    const [oldest = ""] = this.#givenUp.set(keyOfPlace(place), place).keys();
+    if (this.#givenUp.size > mostGivenUp) this.#givenUp.delete(oldest);
+  }
+}

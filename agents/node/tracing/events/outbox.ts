@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { withoutPlaces } from "../../../../rules/tracing/batches.ts";
+import { MiB } from "../../../../schemas/limits.ts";
+import {
+  type Cause,
+  mostBatchBytes,
+  mostPlacesInBatch,
+  type NodeBatch,
+  noDrops,
+} from "../../../../schemas/runtime-batch.ts";
+import type { SeenEvent, SeenProcess } from "./records.ts";
+import { keyOfPlace } from "./waiting-room.ts";
+
+/** A batch, as the JSON of a `NodeBatch`. */
+export interface Parcel {
+  json: Buffer;
+  pods: string[];
+}
+
+const mostQueuedBytes = 16 * MiB;
+
+/** Leaves room for one more event of the largest size, with its process. */
+const fullBytes = mostBatchBytes / 2;
+
+/** Gives each thing a position in one of a batch's lists, the first time that it is needed. */
+class List<Key> {
+  readonly items: string[] = [];
+  readonly positions = new Map<Key, number>();
+  bytes = 0;
+
+  add(key: Key, json: string): number {
+    this.bytes += Buffer.byteLength(json);
+    this.positions.set(key, this.items.length);
+    return this.items.push(json) - 1;
+  }
+}
+
+class Draft {
+  readonly places = new List<string>();
+  readonly causes = new List<Cause>();
+  readonly processes = new List<SeenProcess>();
+  readonly rows: string[] = [];
+  readonly pods: string[] = [];
+  rowBytes = 0;
+  at = 0;
+
+  get isFull(): boolean {
+    return (
+      this.rowBytes + this.causes.bytes + this.processes.bytes > fullBytes ||
+      this.places.items.length >= mostPlacesInBatch
+    );
+  }
+}
+
+/** Packs events into batches, and keeps those until they are sent. What has no room is counted, in the next batch that has. */
+export class Outbox {
+  dropped = noDrops();
+  readonly queue: Parcel[] = [];
+  readonly #run = randomUUID();
+  #draft = new Draft();
+  #sealed = 0;
+  #bytes = 0;
+
+  get isFull(): boolean {
+    return this.#bytes > mostQueuedBytes;
+  }
+
+  /** `pod` is its pod's UID. */
+  add({ cause, process, at, json }: SeenEvent, pod: string | undefined): void {
+    if (this.isFull) return void this.dropped.queue++;
+    const draft = this.#draft;
+    const { causes, processes, rows } = draft;
+    if (rows.length === 0) draft.at = at;
+    const causeAt = causes.positions.get(cause) ?? causes.add(cause, JSON.stringify(cause));
+    const processAt =
+      processes.positions.get(process) ??
+      processes.add(process, `{"place":${this.#placeOf(process, pod)},"process":${process.json}}`);
+    const row = `[${at - draft.at},${causeAt},${processAt},${json}]`;
+    rows.push(row);
+    draft.rowBytes += Buffer.byteLength(row) + 1;
+    if (draft.isFull) this.seal();
+  }
+
+  /** Ends the batch that is being filled, if there is anything to say. */
+  seal(): void {
+    const { places, causes, processes, rows, pods, at } = this.#draft;
+    if (rows.length === 0 && (this.queue.length > 0 || !Object.values(this.dropped).some(Boolean))) return;
+    const head = JSON.stringify({
+      id: `${this.#run}-${this.#sealed++}`,
+      at: at || Date.now() * 1000,
+      dropped: this.dropped,
+    });
+    const json = Buffer.from(
+      `${head.slice(0, -1)},"places":[${places.items}],"causes":[${causes.items}],"processes":[${processes.items}],"events":[${rows.join()}]}`,
+    );
+    this.queue.push({ json, pods });
+    this.#bytes += json.length;
+    [this.#draft, this.dropped] = [new Draft(), noDrops()];
+  }
+
+  /** The oldest batch, without the events of any pod that has left the scope since. */
+  peek(isObserved: (pod: string) => boolean): Buffer | undefined {
+    const [parcel] = this.queue;
+    if (!parcel || parcel.pods.every(isObserved)) return parcel?.json;
+    const { batch, removed } = withoutPlaces(batchIn(parcel), ({ pod }) => !pod || isObserved(pod));
+    return Buffer.from(
+      JSON.stringify({ ...batch, dropped: { ...batch.dropped, unknown: batch.dropped.unknown + removed } }),
+    );
+  }
+
+  /** The oldest batch has been sent, or never can be. */
+  shift(wasSent: boolean): void {
+    const parcel = this.queue.shift();
+    this.#bytes -= parcel?.json.length ?? 0;
+    if (wasSent || !parcel) return;
+    const { events, dropped } = batchIn(parcel);
+    this.dropped.queue += events.length + dropped.queue;
+    this.dropped.kernel += dropped.kernel;
+    this.dropped.unknown += dropped.unknown;
+  }
+
+  #placeOf({ place }: SeenProcess, pod: string | undefined): number {
+    const { places, pods } = this.#draft;
+    const known = places.positions.get(keyOfPlace(place));
+    if (known === undefined && pod) pods.push(pod);
+    return known ?? places.add(keyOfPlace(place), JSON.stringify({ pod, container: place.container }));
+  }
+}
+
+function batchIn({ json }: Parcel): NodeBatch {
+  return JSON.parse(json.toString());
+}

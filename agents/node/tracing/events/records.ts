@@ -1,0 +1,122 @@
+import type { Redact } from "../../../../rules/admission/redaction.ts";
+import { rawCallFields } from "../../../../rules/tracing/hooks.ts";
+import { MiB } from "../../../../schemas/limits.ts";
+import type { ArgumentValue, Cause, TracedProcess } from "../../../../schemas/runtime-batch.ts";
+import { decodePlace, type Place } from "../layout.ts";
+import type { LoadedPolicy, LoadedRule } from "../rules/loaded.ts";
+import { exitAt, resultAt, ValueReader } from "./values.ts";
+export interface SeenProcess {
+  place: Place;
+  facts: TracedProcess;
+  /** The same, ready for a batch. */
+  json: string;
+}
+
+export interface SeenEvent {
+  policy: LoadedPolicy;
+  cause: Cause;
+  process: SeenProcess;
+  /** In microseconds since 1970. */
+  at: number;
+  /** Its thread and its values, as the end of a row. */
+  json: string;
+}
+
+const processKind = 2;
+const [eventBytes, processBytes] = [40, 120];
+
+/** Past this, the kernel is asked to describe each process afresh, and the older descriptions go. */
+const mostProcessBytes = 4 * MiB;
+
+/** Reads the ring's records, as bpf/tables.h lays them out. */
+export class Records {
+  bootedAt = 0;
+  readonly #rules: ReadonlyMap<number, LoadedRule>;
+  readonly #values: ValueReader;
+  readonly #forgetBefore: (serial: number) => void;
+  /** By serial number, and by pid and ktime: the newer ones, and then those that the ring may still refer to. */
+  #known = [new Map<number | string, SeenProcess>(), new Map<number | string, SeenProcess>()] as const;
+  #bytes = 0;
+
+  constructor(rules: ReadonlyMap<number, LoadedRule>, redact: Redact, forgetBefore: (serial: number) => void) {
+    this.#rules = rules;
+    this.#values = new ValueReader(redact);
+    this.#forgetBefore = forgetBefore;
+  }
+
+  /** Returns whether it was the description of a process, and not an event. */
+  takeProcess(bytes: Buffer, start: number, end: number): boolean {
+    if (bytes[start] !== processKind) return false;
+    const [serial, facts] = [Number(bytes.readBigUInt64LE(start + 8)), this.#factsIn(bytes, start, end)];
+    const process = { place: decodePlace(bytes, start + 64), facts, json: JSON.stringify(facts) };
+    this.#known[0].set(serial, process).set(`${facts.pid} ${facts.ktime}`, process);
+    this.#bytes += process.json.length;
+    if (this.#bytes > mostProcessBytes) {
+      [this.#known, this.#bytes] = [[new Map(), this.#known[0]], 0];
+      this.#forgetBefore(serial + 1);
+    }
+    return true;
+  }
+
+  /** Nothing, if its rule or its process has been forgotten. */
+  eventAt(bytes: Buffer, start: number): SeenEvent | undefined {
+    const loaded = this.#rules.get(bytes.readUInt32LE(start + 4));
+    const cause = loaded?.causes.get(bytes.readUInt8(start + 1))?.[bytes.readUInt8(start + 2)];
+    const process = this.#find(bytes.readUIntLE(start + 8, 6));
+    if (!loaded || !cause || !process) return undefined;
+
+    const { hook, args, result } = loaded.rule;
+    let json = String(bytes.readUInt32LE(start + 32));
+    this.#values.start(bytes, start + eventBytes);
+    for (const { type, index } of args)
+      json += cell(this.#values.next(type, hook.kind === "any call" && index === rawCallFields.number));
+    if (result) json += cell(resultAt(bytes, start + 24, result.type));
+    if (hook.kind === "exit") json += cell(exitAt(bytes, start + 24));
+    return { policy: loaded.owner, cause, process, at: this.#timeAt(bytes, start + 16), json };
+  }
+
+  #find(key: number | string): SeenProcess | undefined {
+    return this.#known[0].get(key) ?? this.#known[1].get(key);
+  }
+
+  #timeAt(bytes: Buffer, at: number): number {
+    return this.bootedAt + Math.round((bytes.readUInt32LE(at + 4) * 2 ** 32 + bytes.readUInt32LE(at)) / 1000);
+  }
+
+  #factsIn(bytes: Buffer, start: number, end: number): TracedProcess {
+    const values = this.#values;
+    const number = (offset: number) => bytes.readUInt32LE(start + offset);
+    const identity = (pid: number, at: number) => ({
+      pid: number(pid),
+      ktime: String(bytes.readBigUInt64LE(start + at)),
+      startedAt: new Date(this.#timeAt(bytes, start + at) / 1000).toISOString(),
+    });
+    const earlier = ({ pid, ktime }: { pid: number; ktime: string }) => this.#find(`${pid} ${ktime}`)?.facts;
+
+    values.start(bytes, start + processBytes);
+    const [own, read] = [
+      identity(4, 16),
+      { binary: values.nextPath(), cwd: values.nextPath(), arguments: values.nextCommandLine() },
+    ];
+    const parent = values.position < end ? { ...identity(32, 24), binary: values.nextPath() } : undefined;
+    const { uid, cwd, arguments: words } = (parent && earlier(parent)) ?? {};
+    // One that is ending has no memory left to read, and only the kernel's short name for it.
+    const { binary = `[${bytes.toString("utf8", start + 48, start + 64).replace(/\0.*/s, "")}]`, ...before } =
+      read.binary ? read : (earlier(own) ?? {});
+    return {
+      cwd: read.cwd,
+      arguments: "",
+      ...before,
+      ...own,
+      binary,
+      uid: number(40),
+      namespacePid: number(36),
+      loginUid: number(44),
+      parent: parent && { ...parent, uid, cwd, arguments: words },
+    };
+  }
+}
+
+function cell(value: ArgumentValue): string {
+  return typeof value === "number" ? `,${value}` : `,${JSON.stringify(value)}`;
+}

@@ -1,0 +1,156 @@
+import { readFileSync } from "node:fs";
+import { HallpassError } from "../../../../schemas/errors.ts";
+import type { Libbpf, Pointer } from "./libbpf.ts";
+
+export type MapName =
+  | "settings"
+  | "counters"
+  | "findings"
+  | "selections"
+  | "hooks"
+  | "hooks_of_calls"
+  | "rules"
+  | "members"
+  | "spared"
+  | "ring";
+
+/** One copy of a program in bpf/tracing.c, and where it goes. */
+export interface Attachment {
+  program: string;
+  /** The hook whose rules it runs. */
+  hook?: number;
+  /** For a program that goes by the kernel's types: its function, and how many arguments that has. */
+  target?: { name: string; argumentCount: number };
+  probe?: { name: string; isAtReturn?: boolean; path?: string; subsystem?: string };
+}
+
+export type Detach = () => void;
+
+/** The compiled programs, and the maps that all their copies share. */
+export class Programs {
+  readonly libbpf: Libbpf;
+  readonly #bytes: Buffer;
+  readonly #first: Pointer;
+  readonly #maps = new Map<string, Pointer>();
+
+  /** It also runs `look_around`, which fills in the findings. */
+  constructor(libbpf: Libbpf, file: string) {
+    this.libbpf = libbpf;
+    this.#bytes = readFileSync(file);
+    const { object, program } = this.#load({ program: "look_around" });
+    this.#first = object;
+    for (const map of this.#each(libbpf.bpf_object__next_map, object)) this.#maps.set(libbpf.bpf_map__name(map), map);
+    libbpf.check(libbpf.bpf_prog_test_run_opts(libbpf.bpf_program__fd(program), options(72)), "run an eBPF program");
+  }
+
+  attach(attachment: Attachment): Detach {
+    const { libbpf } = this;
+    const { object, program } = this.#load(attachment);
+    try {
+      const link = this.#link(program, attachment);
+      return () => void libbpf.bpf_link__destroy(link);
+    } finally {
+      // The link keeps the program in the kernel.
+      libbpf.bpf_object__close(object);
+    }
+  }
+
+  /** Its descriptor, and how many entries or bytes it holds. */
+  about(name: MapName): { fd: number; size: number } {
+    const map = this.#maps.get(name);
+    return { fd: this.libbpf.bpf_map__fd(map), size: this.libbpf.bpf_map__max_entries(map) };
+  }
+
+  write(name: MapName, key: Buffer, value: Buffer): void {
+    if (value.length !== this.libbpf.bpf_map__value_size(this.#maps.get(name))) throw stale(name);
+    this.libbpf.check(
+      this.libbpf.bpf_map_update_elem(this.#fdFor(name, key), key, value, 0),
+      `add to the kernel's ${name}`,
+    );
+  }
+
+  read(name: MapName, key: Buffer): Buffer {
+    const value = Buffer.alloc(this.libbpf.bpf_map__value_size(this.#maps.get(name)));
+    this.libbpf.check(this.libbpf.bpf_map_lookup_elem(this.#fdFor(name, key), key, value), `read the kernel's ${name}`);
+    return value;
+  }
+
+  /** A key that is not there is no fault. */
+  remove(name: MapName, key: Buffer): void {
+    this.libbpf.bpf_map_delete_elem(this.#fdFor(name, key), key);
+  }
+
+  close(): void {
+    this.libbpf.bpf_object__close(this.#first);
+  }
+
+  #fdFor(name: MapName, key: Buffer): number {
+    const map = this.#maps.get(name);
+    if (key.length !== this.libbpf.bpf_map__key_size(map)) throw stale(name);
+    return this.libbpf.bpf_map__fd(map);
+  }
+
+  #load({ program: name, hook = 0, target }: Attachment): { object: Pointer; program: Pointer } {
+    const { libbpf } = this;
+    const object = libbpf.check(
+      libbpf.bpf_object__open_mem(this.#bytes, this.#bytes.length, null),
+      "open the eBPF programs",
+    );
+    try {
+      const all = [...this.#each(libbpf.bpf_object__next_program, object)];
+      const program = all.find((it) => libbpf.bpf_program__name(it) === name);
+      if (!program) throw stale(name);
+      for (const it of all) libbpf.bpf_program__set_autoload(it, it === program);
+      if (target) libbpf.check(libbpf.bpf_program__set_attach_target(program, 0, target.name), `find ${target.name}`);
+
+      const own = Uint32Array.of(hook, target?.argumentCount ?? 0);
+      for (const map of this.#each(libbpf.bpf_object__next_map, object)) {
+        const [title, shared] = [libbpf.bpf_map__name(map), this.#maps.get(libbpf.bpf_map__name(map))];
+        if (title.endsWith(".own"))
+          libbpf.check(libbpf.bpf_map__set_initial_value(map, own, own.byteLength), "set a program's hook");
+        else if (shared && !title.includes("."))
+          libbpf.check(libbpf.bpf_map__reuse_fd(map, libbpf.bpf_map__fd(shared)), "share a map");
+      }
+      libbpf.check(libbpf.bpf_object__load(object), "load an eBPF program");
+      return { object, program };
+    } catch (error) {
+      libbpf.bpf_object__close(object);
+      throw error;
+    }
+  }
+
+  #link(program: Pointer, { probe }: Attachment): Pointer {
+    const { libbpf } = this;
+    const doing = "attach an eBPF program";
+    if (!probe) return libbpf.check(libbpf.bpf_program__attach(program), doing);
+    const { name, isAtReturn = false, path, subsystem } = probe;
+    if (subsystem) return libbpf.check(libbpf.bpf_program__attach_tracepoint(program, subsystem, name), doing);
+    if (!path) return libbpf.check(libbpf.bpf_program__attach_kprobe(program, isAtReturn, name), doing);
+
+    const [symbol, settings] = [libbpf.check(libbpf.strdup(name), doing), options(40)];
+    settings.writeBigUInt64LE(libbpf.address(symbol), 32);
+    try {
+      return libbpf.check(
+        libbpf.bpf_program__attach_uprobe_opts(program, -1, path, 0, settings),
+        `probe ${name} in ${path}`,
+      );
+    } finally {
+      libbpf.free(symbol);
+    }
+  }
+
+  *#each(next: (object: Pointer, previous: Pointer | null) => Pointer | null, object: Pointer): Iterable<Pointer> {
+    for (let item = next(object, null); item; item = next(object, item)) yield item;
+  }
+}
+
+/** Each of libbpf's structures of options starts with its own size. */
+function options(size: number): Buffer {
+  const bytes = Buffer.alloc(size);
+  bytes.writeUInt32LE(size);
+  return bytes;
+}
+
+function stale(name: string): HallpassError {
+  return new HallpassError("unavailable", `the eBPF programs are from another release (${name}). Build them again.`);
+}

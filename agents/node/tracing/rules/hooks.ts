@@ -1,0 +1,90 @@
+import { HallpassError } from "../../../../schemas/errors.ts";
+import type { Attachment, Detach, Programs } from "../kernel/programs.ts";
+import { anyReturnHook, encodeHook, sizes, startsAProgram, word } from "../layout.ts";
+import type { Site } from "./sites.ts";
+
+interface OpenHook {
+  id: number;
+  /** A rule keeps its position, and 0 is a gap. */
+  rules: number[];
+  release: (() => void)[];
+}
+
+/** Keeps a program attached, with its list of rules, for as long as some rule needs it. */
+export class Hooks {
+  readonly #programs: Programs;
+  readonly #open = new Map<string, OpenHook>();
+  readonly #attached = new Map<string, { detach: Detach; users: number }>();
+  /** The longest unused comes first, since a call of a closed hook may still be under way. */
+  readonly #free = Array.from({ length: sizes.hooks }, (_, id) => id).slice(anyReturnHook + 1);
+
+  constructor(programs: Programs) {
+    this.#programs = programs;
+  }
+
+  get attachedCount(): number {
+    return this.#attached.size;
+  }
+
+  /** Returns what takes the rule off again. */
+  add(site: Site, rule: number): () => void {
+    const hook = this.#open.get(site.key) ?? this.#openAt(site);
+    const position = [...hook.rules, 0].indexOf(0);
+    if (position >= sizes.rulesInHook)
+      throw new HallpassError("unavailable", `its hook already has the limit of ${sizes.rulesInHook} rules`);
+    this.#place(hook, position, rule);
+    return () => {
+      this.#place(hook, position, 0);
+      if (hook.rules.length === 0) this.#close(site, hook);
+    };
+  }
+
+  #place(hook: OpenHook, position: number, rule: number): void {
+    hook.rules[position] = rule;
+    while (hook.rules.at(-1) === 0) hook.rules.pop();
+    this.#programs.write("hooks", word(hook.id), encodeHook(hook.rules));
+  }
+
+  #openAt(site: Site): OpenHook {
+    const id = site.fixedHook ?? this.#free.shift();
+    if (id === undefined)
+      throw new HallpassError("unavailable", `the node already has the limit of ${sizes.hooks} hooks`);
+    const hook: OpenHook = { id, rules: [], release: [] };
+    try {
+      for (const attachment of site.attachments) hook.release.push(this.#attach({ hook: id, ...attachment }));
+    } catch (error) {
+      this.#close(site, hook);
+      throw error;
+    }
+    this.#open.set(site.key, hook);
+    this.#routeCalls(site);
+    return hook;
+  }
+
+  #close(site: Site, { id, release }: OpenHook): void {
+    this.#open.delete(site.key);
+    this.#routeCalls(site);
+    for (const it of release) it();
+    if (!site.fixedHook) this.#free.push(id);
+  }
+
+  #routeCalls({ key, calls }: Site): void {
+    const id = this.#open.get(key)?.id;
+    for (const position of calls?.positions ?? [])
+      this.#programs.write(
+        "hooks_of_calls",
+        word(position),
+        word(id ? id + (calls?.startsAProgram ? startsAProgram : 0) : 0),
+      );
+  }
+
+  #attach(attachment: Attachment): () => void {
+    const key = JSON.stringify(attachment);
+    const attached = this.#attached.get(key) ?? { detach: this.#programs.attach(attachment), users: 0 };
+    this.#attached.set(key, attached);
+    attached.users++;
+    return () => {
+      if (--attached.users === 0 && this.#attached.delete(key)) attached.detach();
+    };
+  }
+}

@@ -1,0 +1,110 @@
+import { collect } from "../../../rules/collect.ts";
+import type { Selection } from "../../../rules/tracing/selection.ts";
+import type { TracingOrders } from "../../../schemas/node-api.ts";
+import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
+import type { Programs } from "./kernel/programs.ts";
+import { encodePlace, encodeSelection, type Place } from "./layout.ts";
+import type { LoadedPolicy } from "./rules/loaded.ts";
+export type May = Pick<NodeAgentConfig["may"], "tracePods" | "traceHost" | "enforce">;
+
+type Chosen = ReadonlySet<LoadedPolicy>;
+
+interface KnownPod {
+  /** With its hyphens. */
+  uid: string;
+  isObserved: boolean;
+  isSpared: boolean;
+  all: Chosen;
+  some: Chosen;
+  containers: Map<string, Chosen>;
+}
+
+/** Which policies each place has, by one set of orders. They can only narrow the node's settings and the policy's own selectors. */
+export class Selections {
+  readonly host: Chosen;
+  /** By UID, as the kernel gives it. */
+  readonly pods = new Map<string, KnownPod>();
+  readonly #forAnyPod: Chosen;
+
+  constructor(
+    orders: Pick<TracingOrders, "policies" | "host" | "pods">,
+    loaded: ReadonlyMap<string, LoadedPolicy>,
+    may: May,
+  ) {
+    const choose = (positions: Iterable<number>, isAllowed: (selection: Selection) => unknown): Chosen =>
+      new Set(
+        collect([...positions], (at) => loaded.get(orders.policies[at] ?? "")).filter(({ policy }) =>
+          isAllowed(policy.selection),
+        ),
+      );
+    const forPods = (positions: Iterable<number>) => choose(positions, ({ pods }) => may.tracePods && pods);
+
+    this.host = choose(orders.host, ({ host }) => may.traceHost && host);
+    this.#forAnyPod = forPods(orders.policies.keys());
+    for (const { all, some, containers, ...pod } of orders.pods) {
+      const each = containers.map(({ id, policies }) => [id, forPods([...all, ...policies])] as const);
+      this.pods.set(pod.uid.replaceAll("-", ""), {
+        ...pod,
+        all: forPods(all),
+        some: forPods(some),
+        containers: new Map(each),
+      });
+    }
+  }
+
+  /** As the kernel is to have them. Where it is not sure, it reports and does not enforce. */
+  *entries(ignoredPods: Iterable<string>): Iterable<[key: Buffer, value: Buffer]> {
+    const entry = (
+      place: Place,
+      sure: Chosen,
+      unsure: Chosen = new Set(),
+      { isObserved = true, isSpared = false } = {},
+    ): [Buffer, Buffer] => {
+      const enforced = isSpared ? [] : [...sure].filter(({ mayEnforce }) => mayEnforce);
+      const bits = (policies: LoadedPolicy[]) => policies.map(({ bit }) => bit);
+      return [
+        encodePlace(place),
+        encodeSelection(bits(isObserved ? [...sure, ...unsure] : enforced), bits(enforced), isObserved),
+      ];
+    };
+    for (const pod of ignoredPods) if (!this.pods.has(pod)) yield entry({ isPod: true, pod }, new Set());
+    for (const [pod, known] of this.pods) {
+      for (const [container, chosen] of known.containers)
+        yield entry({ isPod: true, pod, container }, chosen, undefined, known);
+      yield entry({ isPod: true, pod }, known.all, known.some, known);
+    }
+    yield entry({ isPod: true }, new Set(), this.#forAnyPod);
+    yield entry({ isPod: false }, this.host);
+  }
+
+  /** The policies whose events may leave from a place. Nothing, while it is not known, unless there is to be no more waiting. */
+  reportedFrom({ pod, container }: Place, isLate: boolean): Chosen | undefined {
+    if (!pod) return this.host;
+    const known = this.pods.get(pod);
+    if (!known) return isLate ? new Set() : undefined;
+    if (!known.isObserved) return new Set();
+    return known.containers.get(container ?? "") ?? (isLate || !container ? known.all : undefined);
+  }
+}
+
+/** Keeps the kernel's table of selections equal to the agent's. Each entry changes at once, and none has a gap. */
+export class SelectionTable {
+  readonly #programs: Programs;
+  #written = new Map<string, Buffer>();
+
+  constructor(programs: Programs) {
+    this.#programs = programs;
+  }
+
+  write(entries: Iterable<[key: Buffer, value: Buffer]>): void {
+    const wanted = new Map([...entries].map(([key, value]) => [key.toString("latin1"), value]));
+    for (const [key, value] of wanted) {
+      if (this.#written.get(key)?.equals(value)) continue;
+      this.#programs.write("selections", Buffer.from(key, "latin1"), value);
+      this.#written.set(key, value);
+    }
+    for (const key of this.#written.keys())
+      if (!wanted.has(key)) this.#programs.remove("selections", Buffer.from(key, "latin1"));
+    this.#written = wanted;
+  }
+}

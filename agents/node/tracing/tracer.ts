@@ -1,0 +1,159 @@
+import { pause } from "../../../clients/pause.ts";
+import { type Redact, redactor } from "../../../rules/admission/redaction.ts";
+import type { Policy } from "../../../rules/tracing/policy.ts";
+import { enforces } from "../../../rules/tracing/policy.ts";
+import { titleOf } from "../../../rules/tracing/read.ts";
+import { KiB } from "../../../schemas/limits.ts";
+import type { TracingOrders } from "../../../schemas/node-api.ts";
+import { policyLimits } from "../../../schemas/tracing-policy.ts";
+import { mechanisms, type NodeTracing } from "../../../schemas/tracing-status.ts";
+import { Dispatcher } from "./events/dispatcher.ts";
+import { Outbox } from "./events/outbox.ts";
+import { Records } from "./events/records.ts";
+import { Kernel, type KernelSettings } from "./kernel/kernel.ts";
+import { LoadedPolicies, type LoadedPolicy } from "./rules/loaded.ts";
+import { type May, Selections, SelectionTable } from "./selections.ts";
+export interface TracerSettings extends KernelSettings {
+  may: May;
+  redact: readonly string[];
+  hostRoot: string;
+}
+
+export type Assignment = Pick<TracingOrders, "policies" | "host" | "pods">;
+
+/** Far longer than a program takes, so that none is still on a rule that it found earlier. */
+const settleMs = 20;
+const sliceBytes = 256 * KiB;
+
+/** Puts policies in the kernel, and what comes of them in an outbox. It knows nothing of the gateway. */
+export class Tracer {
+  readonly kernel: Kernel;
+  readonly loaded: LoadedPolicies;
+  readonly outbox = new Outbox();
+  readonly dispatcher: Dispatcher;
+  readonly #may: May;
+  readonly #table: SelectionTable;
+  readonly #records: Records;
+  #selections: Selections;
+  #unloaded: { policy: Policy; message: string }[] = [];
+  #isReporting = true;
+  #kernelDrops = 0;
+
+  private constructor(kernel: Kernel, { may, redact, hostRoot }: TracerSettings) {
+    this.kernel = kernel;
+    this.loaded = new LoadedPolicies(kernel, hostRoot);
+    this.#may = may;
+    this.#table = new SelectionTable(kernel.programs);
+    this.#records = new Records(this.loaded.rules, remembering(redactor(redact)), (oldestProcess) =>
+      kernel.set({ oldestProcess }),
+    );
+    this.#selections = new Selections({ policies: [], host: [], pods: [] }, this.loaded.policies, may);
+    this.dispatcher = new Dispatcher(this.outbox, this.#selections);
+    this.isReporting = true;
+  }
+
+  static async open(settings: TracerSettings): Promise<Tracer> {
+    return new Tracer(await Kernel.open(settings), settings);
+  }
+
+  /** Without it, policies are still enforced. Their events are counted, and go no further. */
+  set isReporting(isReporting: boolean) {
+    this.#isReporting = isReporting;
+    this.kernel.set({ isReporting });
+  }
+
+  /** New policies go in before the selections change, and old ones come out after, so no process is ever without one. */
+  async apply(policies: readonly Policy[], assignment: Assignment): Promise<void> {
+    const wanted = [...new Map(policies.map((it) => [it.id, it])).values()].filter((it) => this.#isOfUse(it));
+    const kept = new Set(wanted.slice(0, policyLimits.onNode).map(({ id }) => id));
+    const missing = () => wanted.filter(({ id }) => !this.loaded.policies.has(id));
+    // A second round has the room that the first made.
+    for (const _ of [1, 2]) {
+      for (const policy of missing())
+        if (kept.has(policy.id)) await this.loaded.add(policy, this.#may.enforce && !policy.isMonitoring);
+      this.kernel.types.release();
+      this.#select(
+        new Selections(assignment, new Map([...this.loaded.policies].filter(([id]) => kept.has(id))), this.#may),
+      );
+      const old = [...this.loaded.policies.keys()].filter((id) => !kept.has(id));
+      if (old.length === 0) break;
+      await pause(settleMs);
+      this.read(Number.POSITIVE_INFINITY);
+      for (const id of old) this.loaded.remove(id);
+      if (missing().length === 0) break;
+    }
+    this.#unloaded = [
+      ...missing().map((policy) => ({ policy, message: `the node has the limit of ${policyLimits.onNode} policies` })),
+      ...policies
+        .filter((it) => !this.#isOfUse(it) && (it.selection.host || it.selection.pods))
+        .map((policy) => ({
+          policy,
+          message: `the node's may.${policy.selection.host ? "traceHost" : "tracePods"} is off`,
+        })),
+    ];
+  }
+
+  /** Reads some of the ring. Returns whether there is more. */
+  read(mostBytes = sliceBytes): boolean {
+    const [records, { outbox }] = [this.#records, this];
+    const { bootedAt, counters } = this.kernel;
+    // The clock is read only to the millisecond, which would reorder events.
+    if (Math.abs(bootedAt - records.bootedAt) > 20_000) records.bootedAt = bootedAt;
+    outbox.dropped.kernel += counters.dropped - this.#kernelDrops;
+    this.#kernelDrops = counters.dropped;
+    if (this.dispatcher.review()) this.#table.write(this.#selections.entries(this.dispatcher.givenUpPods));
+
+    return this.kernel.ring.drain((bytes, start, end) => {
+      if (records.takeProcess(bytes, start, end)) return;
+      const event = outbox.isFull || !this.#isReporting ? undefined : records.eventAt(bytes, start);
+      if (event) this.dispatcher.take(event);
+      else outbox.dropped.queue++;
+    }, mostBytes);
+  }
+
+  get standing(): NodeTracing {
+    const all = [...this.loaded.policies.values()];
+    const problemsOf = ({ policy, problems, mayEnforce }: LoadedPolicy) =>
+      [...problems, ...this.#limitsOn(policy, mayEnforce)].map((message) => ({ policy, message }));
+    const problems = [...all.flatMap(problemsOf), ...this.#unloaded];
+    return {
+      mechanisms: mechanisms.filter((it) => !this.kernel.lacks.has(it)),
+      policies: all.filter(({ ruleCount }) => ruleCount > 0).length,
+      problems: problems.map(({ policy, message }) => ({ policy: titleOf(policy), message })),
+      enforcedUnseen: this.kernel.counters.enforcedUnseen,
+    };
+  }
+
+  close(): void {
+    for (const id of [...this.loaded.policies.keys()]) this.loaded.remove(id);
+    this.kernel.close();
+  }
+
+  #select(selections: Selections): void {
+    this.#selections = selections;
+    this.dispatcher.follow(selections);
+    this.#table.write(selections.entries(this.dispatcher.givenUpPods));
+  }
+
+  #isOfUse({ selection }: Policy): boolean {
+    return (selection.host && this.#may.traceHost) || (selection.pods !== undefined && this.#may.tracePods);
+  }
+
+  #limitsOn({ rules, isMonitoring }: Policy, mayEnforce: boolean): string[] {
+    const wouldEnforce =
+      !isMonitoring && rules.some(({ selectors }) => selectors.some(({ actions }) => enforces(actions)));
+    return wouldEnforce && !mayEnforce ? ["it only reports, since the node's may.enforce is off"] : [];
+  }
+}
+
+/** The same few paths come again and again, and a pattern is slow beside all else that is done to an event. */
+function remembering(redact: Redact | undefined): Redact {
+  if (!redact) return (text) => text;
+  const known = new Map<string, string>();
+  return (text) => {
+    if (known.size >= 1000) known.clear();
+    const result = known.get(text) ?? redact(text).slice(0, 8 * KiB);
+    known.set(text, result);
+    return result;
+  };
+}

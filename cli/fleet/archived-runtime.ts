@@ -1,0 +1,45 @@
+import { openArchive } from "../../clients/buckets/open.ts";
+import { objectAt } from "../../rules/archive/layout.ts";
+import { mostObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
+import { collect } from "../../rules/collect.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { EventName } from "../../schemas/event-names.ts";
+import { eventType, type HallpassEvent } from "../../schemas/events.ts";
+import { storedBatch } from "../../schemas/runtime-batch.ts";
+import { eventsOfBatch } from "../../schemas/runtime-events.ts";
+import type { Place } from "../../schemas/source-config.ts";
+import { unitMs } from "../../schemas/time.ts";
+export interface ArchiveQuery {
+  since: Date;
+  cluster: string | undefined;
+  types: readonly EventName[] | undefined;
+  signal: AbortSignal;
+}
+
+/** The archive's runtime events, minute by minute. */
+export async function* readArchivedRuntime(
+  place: Place,
+  { since, cluster, types, signal }: ArchiveQuery,
+): AsyncIterable<HallpassEvent> {
+  const archive = await openArchive(place);
+  const objects = collect(await archive.pathsBelow("runtime/"), objectAt)
+    // A batch is filed under its first event, and may run into the next minute.
+    .filter((it) => it.time + 2 * unitMs.m > since.getTime() && it.cluster === (cluster ?? it.cluster))
+    .sort((a, b) => a.time - b.time || a.path.localeCompare(b.path, "en", { numeric: true }));
+  for (const { path } of objects) {
+    if (signal.aborted) return;
+    const { bytes = new Uint8Array() } = (await archive.read(path, mostObjectBytes)) ?? {};
+    for (const line of unpackLines(path, bytes)) {
+      const batch = storedBatch.safeParse(line).data;
+      if (!batch)
+        throw new HallpassError(
+          "invalid",
+          `${path} in the archive has a line that is not a batch of events. Restore it from an earlier version.`,
+        );
+      yield* eventsOfBatch(batch).filter(
+        ({ type, time }) =>
+          Date.parse(time) >= since.getTime() && (types?.some((name) => eventType(name) === type) ?? true),
+      );
+    }
+  }
+}

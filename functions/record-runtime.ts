@@ -1,0 +1,16 @@
+import { batchEvent } from "../rules/tracing/batches.ts";
+import { batchesReport } from "../schemas/runtime-batch.ts";
+import { emit } from "./announce.ts";
+import { defineFunction } from "./function.ts";
+import { clusterReports } from "./triggers.ts";
+/** Hands a cluster's batches of runtime events to subscribers. They stay batches, and are opened by whoever reads them. */
+export const recordRuntime = defineFunction({
+  name: "record-runtime",
+  uses: [],
+  on: clusterReports("runtime", batchesReport),
+  handle: ({ report: { cluster, batches } }, clients) =>
+    emit(
+      batches.map((batch) => batchEvent(cluster, batch)),
+      clients,
+    ),
+});

@@ -1,0 +1,54 @@
+import type { HallpassEvent } from "../../schemas/events.ts";
+import type { ArgumentValue } from "../../schemas/runtime-batch.ts";
+
+type Runtime = HallpassEvent<"runtime">["data"];
+
+/** Where, who, what, and by which policy. */
+export function describeRuntime(event: Runtime): string {
+  const { cluster, node, pod, process, policy, action, enforced, message } = event;
+  const where = pod
+    ? [pod.namespace, pod.name, ...(pod.container ? [pod.container.name] : [])].join("/")
+    : `host ${node}`;
+  const verdict =
+    action === "Post"
+      ? ""
+      : enforced
+        ? ` ${action === "Sigkill" ? "KILLED" : "REFUSED"}`
+        : ` (${action} not carried out)`;
+  return `${cluster}: ${where} ${process.binary}[${process.pid}] ${describeDeed(event)}${verdict} [${policy}${message ? `: ${message}` : ""}]`;
+}
+
+function describeDeed({ kind, hook, process, args, result }: Runtime): string {
+  if (kind === "exec") return `exec ${process.arguments}`.trim();
+  if (kind === "exit") return `exit ${Object.values(result?.value ?? {}).join("")}`;
+  const shown = args.map(({ label, value }) => `${label ? `${label}=` : ""}${describeValue(value)}`);
+  return `${hook.replace(/^__(x64|arm64)_sys_/, "")}(${shown.join(", ")})${result ? ` = ${describeValue(result.value)}` : ""}`;
+}
+
+function describeValue(value: ArgumentValue): string {
+  if (value === null || typeof value !== "object") return value === null ? "?" : JSON.stringify(value);
+  const socket = (address: unknown, port: unknown) =>
+    String(address).includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
+  if ("daddr" in value) return `${socket(value.saddr, value.sport)} -> ${socket(value.daddr, value.dport)}`;
+  if ("addr" in value) return socket(value.addr, value.port);
+  return "euid" in value ? `uid ${value.uid}, euid ${value.euid}` : String(value.path ?? value.name ?? value.family);
+}
+
+export function describeDrops({
+  cluster,
+  node,
+  kernel,
+  queue,
+  unknown,
+  gateway,
+}: HallpassEvent<"dropped">["data"]): string {
+  const reasons = {
+    "for a full ring buffer": kernel,
+    "for a full queue": queue,
+    "from unknown pods or containers": unknown,
+    "at the gateway": gateway,
+  };
+  return `${cluster}: ${node} dropped ${Object.entries(reasons)
+    .flatMap(([why, count]) => (count ? `${count} ${why}` : []))
+    .join(", ")}`;
+}

@@ -1,0 +1,74 @@
+import { millisecondsIn, unitMs } from "../../schemas/time.ts";
+import type { SelectorSpec } from "../../schemas/tracing-policy.ts";
+import { quoted } from "../text/printable.ts";
+import type { Actions, Faults, Hook } from "./policy.ts";
+
+type Written = SelectorSpec["matchActions"][number];
+
+const mostErrno = 4095;
+
+/** Others can run in an interrupt, where the current process is a bystander. */
+const inProcessContext =
+  /^(security_(?!sock_rcv_skb|inet_|sk_|xfrm_|sctp_|.*free)\w+|fd_install|tcp_(connect|close|sendmsg)|udp(v6)?_sendmsg|commit_creds|create_user_ns|do_init_module|__sys_\w+|ksys_\w+)$/;
+
+/** Whether the process that is running when a hook fires is sure to be its cause. */
+export function isCausedByProcess(hook: Hook): boolean {
+  if (hook.kind === "tracepoint") return hook.subsystem === "syscalls";
+  if (hook.kind === "lsm") return inProcessContext.test(`security_${hook.name.replace(/^socket_(?=sock_rcv)/, "")}`);
+  return hook.kind !== "function" || inProcessContext.test(hook.name);
+}
+
+/** An event is posted unless the selector says NoPost. */
+export function readActions(written: Written[], hook: Hook, faults: Faults): Actions {
+  const actions: Actions = { posts: true, kills: false };
+  for (const [position, it] of written.entries()) {
+    const at = faults.at("matchActions", position);
+    if (it.action === "NoPost") actions.posts = false;
+    if (it.action === "Sigkill") actions.kills = mayKill(hook, at.at("action"));
+    if (it.action === "Override") actions.error = readError(it, hook, at);
+    if (it.rateLimit !== undefined) actions.rateLimit = readRateLimit(it, at.at("rateLimit"));
+  }
+  return actions;
+}
+
+function mayKill(hook: Hook, faults: Faults): boolean {
+  if (hook.kind === "exit") faults.refuse("a process that has ended cannot be killed", "Remove it.");
+  else if (!isCausedByProcess(hook))
+    faults.refuse(
+      "Sigkill is not supported here, since this hook may run in an interrupt and would kill a bystander",
+      "Use a system call or a security_ function.",
+    );
+  return true;
+}
+
+function readError({ argError }: Written, hook: Hook, faults: Faults): number | undefined {
+  const isSecurityHook = hook.kind === "lsm" || (hook.kind === "function" && hook.name.startsWith("security_"));
+  if (!isSecurityHook || !isCausedByProcess(hook))
+    return faults
+      .at("action")
+      .refuse(
+        "Override is supported only on security hooks that a process calls",
+        "Use the security_ function or the LSM hook that guards this operation.",
+      );
+  if (argError !== undefined && argError < 0 && argError >= -mostErrno) return -argError;
+  return faults
+    .at("argError")
+    .refuse(
+      argError === undefined ? "missing" : `${argError} is not an error`,
+      `Give a number from -1 to -${mostErrno}, such as -1 for EPERM.`,
+    );
+}
+
+/** A bare number is seconds. */
+function readRateLimit(
+  { action, rateLimit, rateLimitScope: scope = "thread" }: Written,
+  faults: Faults,
+): Actions["rateLimit"] {
+  if (action !== "Post") return faults.refuse("only Post can be limited", "Move it to an action Post.");
+  const ms = millisecondsIn(String(rateLimit).toLowerCase().replace(/\d$/, "$&s"));
+  if (ms !== undefined && ms <= 30 * unitMs.d) return { ms, scope };
+  return faults.refuse(
+    `${quoted(String(rateLimit))} is not a time of at most 30 days`,
+    "Write one such as 30s, 1m or 1h.",
+  );
+}

@@ -1,0 +1,154 @@
+import type { ArgumentType } from "../../schemas/tracing-policy.ts";
+import { quoted } from "../text/printable.ts";
+import { capabilityBits, socketConstants } from "./constants.ts";
+import type { EndpointField, Faults, Filter, Range, Subject, Test } from "./policy.ts";
+import { readConstant, readNetwork, readNumber, readText, type Written, widthOf } from "./values.ts";
+// The operators of `matchArgs` and `matchReturnArgs`, by what each can be asked of.
+
+export interface Operand {
+  type: ArgumentType;
+  values: Written[];
+  /** The calls in one of the policy's lists, where the argument is a call's number. */
+  callsIn?(list: string): string[] | undefined;
+}
+
+type Operator = (operand: Operand, faults: Faults) => Test | undefined;
+
+function numbersOf({ type, values }: Operand, faults: Faults): bigint[] {
+  const width = widthOf(type) ?? { bytes: 8, isSigned: false };
+  return faults.each("values", values, (value, at) =>
+    type.startsWith("cap_") && /^CAP_/.test(String(value))
+      ? 1n << BigInt(readConstant(value, capabilityBits, at) ?? 0)
+      : readNumber(value, width, at),
+  );
+}
+
+const among: Operator = (operand, faults) => {
+  const listIn = (value: Written) => /^list:(.*)$/.exec(String(value))?.[1];
+  const calls = faults.each("values", operand.values, (value, at) => {
+    const list = listIn(value);
+    if (list === undefined) return undefined;
+    return (
+      operand.callsIn?.(list) ??
+      at.refuse(
+        `${quoted(String(value))} is no list of system calls, or the argument is not a call's number`,
+        "Declare it under lists, and use it on argument 4 of raw_syscalls.",
+      )
+    );
+  });
+  // The others keep their positions, for their own errors.
+  const numbers = numbersOf(
+    { ...operand, values: operand.values.map((it) => (listIn(it) === undefined ? it : 0)) },
+    faults,
+  );
+  return { is: "in", calls, numbers: numbers.filter((_, at) => listIn(operand.values[at] ?? "") === undefined) };
+};
+
+const mask: Operator = (operand, faults) => ({
+  is: "masked by",
+  operand: numbersOf(operand, faults).reduce((all, bits) => all | bits, 0n),
+});
+
+/** Any one value will do, so the loosest counts. */
+function beyond(is: "above" | "below"): Operator {
+  return (operand, faults) => {
+    const sorted = numbersOf(operand, faults).sort((a, b) => Number(a - b));
+    return { is, operand: sorted.at(is === "above" ? 0 : -1) ?? 0n };
+  };
+}
+
+export function textTest(is: "equal" | "prefix" | "postfix", values: Written[], faults: Faults): Test {
+  const texts = faults.each("values", values, (value, at) =>
+    value === "" && is !== "equal"
+      ? at.refuse("everything begins and ends with the empty text", "Give some text, or remove the filter.")
+      : readText(value, at),
+  );
+  return { is, texts };
+}
+
+function text(is: "equal" | "prefix" | "postfix"): Operator {
+  return ({ values }, faults) => textTest(is, values, faults);
+}
+
+function address(field: EndpointField): Operator {
+  return ({ values }, faults) => ({ is: "field", field, ranges: faults.each("values", values, readNetwork) });
+}
+
+/** Ports are kept big-endian, and the kernel's own constants little-endian. */
+function short(field: EndpointField, names?: ReadonlyMap<string, number>): Operator {
+  const rangeOf = (value: Written, at: Faults): Range => {
+    const number =
+      names && !/^\d/.test(String(value))
+        ? readConstant(value, names, at)
+        : readNumber(value, { bytes: 2, isSigned: false }, at);
+    const bytes = Uint8Array.of(Number(number) >> 8, Number(number));
+    return { bytes: names ? bytes.reverse() : bytes, bits: 16 };
+  };
+  return ({ values }, faults) => ({ is: "field", field, ranges: faults.each("values", values, rangeOf) });
+}
+
+/** Those below 1024. */
+function privileged(field: EndpointField): Operator {
+  return () => ({ is: "field", field, ranges: [{ bytes: Uint8Array.of(0, 0), bits: 6 }] });
+}
+
+const ofEndpoints = {
+  SAddr: address("source"),
+  DAddr: address("destination"),
+  SPort: short("sourcePort"),
+  DPort: short("destinationPort"),
+  SPortPriv: privileged("sourcePort"),
+  DPortPriv: privileged("destinationPort"),
+};
+
+/** Each of `negatable` also has a form that starts with Not. */
+const families = {
+  number: {
+    negatable: { Equal: among, InMap: among },
+    plain: {
+      Mask: mask,
+      GT: beyond("above"),
+      LT: beyond("below"),
+      GreaterThan: beyond("above"),
+      LessThan: beyond("below"),
+    },
+  },
+  text: { negatable: { Equal: text("equal"), Prefix: text("prefix"), Postfix: text("postfix") }, plain: {} },
+  sockaddr: { negatable: ofEndpoints, plain: { Family: short("family", socketConstants.family) } },
+  sock: {
+    negatable: ofEndpoints,
+    plain: {
+      Family: short("family", socketConstants.family),
+      Protocol: short("protocol", socketConstants.protocol),
+      State: short("state", socketConstants.state),
+    },
+  },
+};
+
+function operatorsFor(type: ArgumentType): Map<string, Operator> {
+  if (type === "cred" || type === "nop") return new Map();
+  const { negatable, plain } =
+    families[type === "sock" || type === "sockaddr" ? type : widthOf(type) ? "number" : "text"];
+  const negated = Object.entries(negatable).map(([name, operator]) => [`Not${name}`, operator] as const);
+  return new Map([...Object.entries(negatable), ...negated, ...Object.entries<Operator>(plain)]);
+}
+
+export function readArgumentFilter(
+  subject: Subject,
+  name: string,
+  operand: Operand,
+  faults: Faults,
+): Filter | undefined {
+  const operators = operatorsFor(operand.type);
+  const operator = operators.get(name);
+  if (!operator) {
+    const remedy =
+      operators.size > 0 ? `Write one of ${[...operators.keys()].join(", ")}.` : "Filter on another argument.";
+    return faults.at("operator").refuse(`${quoted(name)} is not supported for the type ${operand.type}`, remedy);
+  }
+  const [takesValues, hasValues] = [!name.endsWith("Priv"), operand.values.length > 0];
+  if (takesValues && !hasValues) return faults.at("values").refuse("missing", "Give at least one value.");
+  if (hasValues && !takesValues) return faults.at("values").refuse(`${name} takes no values`, "Remove them.");
+  const test = operator(operand, faults);
+  return test && { subject, test, isNegated: name.startsWith("Not") };
+}

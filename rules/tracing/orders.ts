@@ -1,0 +1,47 @@
+import type { TracingOrders } from "../../schemas/node-api.ts";
+import { containerId } from "../../schemas/runtime-batch.ts";
+import type { Bound } from "../allowlist/compiled.ts";
+import type { PlacedPod } from "../nodes/placed-pod.ts";
+import { parseImage } from "../workload/image.ts";
+import type { Policy } from "./policy.ts";
+import { isEverything, selectsContainer, selectsPod } from "./selection.ts";
+/** A policy as a cluster has it. */
+export interface InstalledPolicy {
+  policy: Policy;
+  /** The limits that the configuration puts on its file's path. */
+  bounds: readonly Bound[];
+}
+
+export type PodOrders = Pick<TracingOrders["pods"][number], "all" | "some" | "containers">;
+
+/** A binding keeps a path's policies to some workloads, and the host is none of them. */
+export function policiesOfHost(installed: readonly InstalledPolicy[]): number[] {
+  return installed.flatMap(({ policy, bounds }, position) =>
+    policy.selection.host && bounds.length === 0 ? position : [],
+  );
+}
+
+/** Gives each policy by its position. */
+export function policiesOfPod(installed: readonly InstalledPolicy[], pod: PlacedPod): PodOrders {
+  const isWithin = ({ namespaces, serviceAccounts }: Bound) =>
+    (namespaces?.test(pod.namespace) ?? true) && (serviceAccounts?.test(pod.serviceAccount) ?? true);
+  const chosen = installed.flatMap(({ policy: { selection }, bounds }, position) =>
+    bounds.every(isWithin) && selectsPod(selection, pod.namespace, pod.labels)
+      ? { position, selection, isWhole: Boolean(selection.pods && isEverything(selection.pods.container)) }
+      : [],
+  );
+  const some = chosen.filter(({ isWhole }) => !isWhole);
+  const positions = (policies: typeof chosen) => policies.map(({ position }) => position);
+  return {
+    all: positions(chosen.filter(({ isWhole }) => isWhole)),
+    some: positions(some),
+    containers: pod.containers
+      .filter(({ id }) => containerId.safeParse(id).success)
+      .map(({ id, name, image }) => ({
+        id,
+        policies: positions(
+          some.filter(({ selection }) => selectsContainer(selection, { name, repo: parseImage(image).canonical })),
+        ),
+      })),
+  };
+}

@@ -1,0 +1,115 @@
+import type { DocumentMetadata } from "../../schemas/metadata.ts";
+import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import type { ArgumentType, NamespaceKind } from "../../schemas/tracing-policy.ts";
+import type { Selection } from "./selection.ts";
+/** A policy that has been checked, in the terms in which a node serves it. */
+export interface Policy {
+  /** A hash of the document. */
+  id: string;
+  name: string;
+  document: { kind: string; metadata: DocumentMetadata & { namespace?: string } };
+  selection: Selection;
+  /** Its actions are reported, and not taken. */
+  isMonitoring: boolean;
+  rules: Rule[];
+}
+
+export type Hook =
+  | { kind: "exec" | "exit" | "any call" }
+  | { kind: "call" | "function"; name: string }
+  | { kind: "lsm"; name: string }
+  | { kind: "tracepoint"; subsystem: string; name: string }
+  | { kind: "uprobe"; path: string; name: string };
+
+export interface Argument {
+  index: number;
+  type: ArgumentType;
+  label?: string;
+}
+
+/** One hook of one policy. */
+export interface Rule {
+  hook: Hook;
+  /** Where the policy has it. */
+  field: string;
+  args: Argument[];
+  isAtReturn: boolean;
+  result?: Omit<Argument, "index">;
+  /** The first whose filters all pass decides. */
+  selectors: Selector[];
+  /** A kernel that lacks the function is no fault. */
+  isOptional?: boolean;
+  message?: string;
+  tags?: string[];
+}
+
+export interface Selector {
+  filters: Filter[];
+  actions: Actions;
+}
+
+export interface Actions {
+  posts: boolean;
+  kills: boolean;
+  /** The error that the hook returns instead, as a positive number. */
+  error?: number;
+  rateLimit?: { ms: number; scope: "thread" | "process" | "global" };
+}
+
+/** A number is an argument's position in its rule. */
+export type Subject =
+  number | "binary" | "result" | "pid" | "namespace pid" | "Effective" | "Inheritable" | "Permitted" | NamespaceKind;
+
+export type EndpointField =
+  "source" | "destination" | "sourcePort" | "destinationPort" | "family" | "protocol" | "state";
+
+/** The first bits of a field. */
+export interface Range {
+  bytes: Uint8Array;
+  bits: number;
+}
+
+export type Test =
+  /** A node adds the numbers of `calls`, and with `orHost` that of the host's namespace. */
+  | { is: "in" | "descended from"; numbers: bigint[]; calls?: string[]; orHost?: boolean }
+  | { is: "masked by" | "above" | "below"; operand: bigint }
+  | { is: "equal" | "prefix" | "postfix"; texts: string[] }
+  | { is: "field"; field: EndpointField; ranges: Range[] };
+
+export interface Filter {
+  subject: Subject;
+  test: Test;
+  isNegated: boolean;
+}
+
+export function enforces({ kills, error }: Actions): boolean {
+  return kills || error !== undefined;
+}
+
+/** Collects what is wrong with the part of a policy that is being read. */
+export class Faults {
+  readonly errors: Flaw[];
+  readonly warnings: Flaw[];
+  readonly path: FieldPath;
+
+  constructor(path: FieldPath = [], errors: Flaw[] = [], warnings: Flaw[] = []) {
+    [this.path, this.errors, this.warnings] = [path, errors, warnings];
+  }
+
+  at(...steps: PropertyKey[]): Faults {
+    return new Faults([...this.path, ...steps], this.errors, this.warnings);
+  }
+
+  refuse(message: string, remedy: string): undefined {
+    this.errors.push({ path: this.path, message, remedy });
+  }
+
+  warn(message: string, remedy: string): void {
+    this.warnings.push({ path: this.path, message, remedy });
+  }
+
+  /** Reads each item of a list, and keeps those that could be read. */
+  each<T, R>(field: string, items: readonly T[], read: (item: T, faults: Faults) => R | R[] | undefined): R[] {
+    return items.flatMap((item, position) => read(item, this.at(field, position)) ?? []);
+  }
+}

@@ -1,0 +1,76 @@
+import { pause } from "../../../clients/pause.ts";
+import { seek } from "../../support/tracing/objects.ts";
+import { judge, printRow, timed } from "../figures.ts";
+import { peakMb, seeks, startPeer } from "./subjects.ts";
+
+const [rate, seconds] = [105_000, 30];
+const flood = 5_000_000;
+
+/** From the kernel, through the node agent, the gateway, JetStream and a worker, to `subscribe`, all on this machine. */
+export async function benchThroughput(node, places) {
+  const steady = `repeat ${rate * seconds} ${rate} ${seek()}`;
+  await node.trace(seeks);
+  const ours = await deliver(node, places.traced, steady);
+  const memory = peakMb(node.processes.pids.nodeAgent);
+  const [overload] = await Promise.all([deliver(node, places.traced, `repeat ${flood} 0 ${seek()}`), stall(node)]);
+  const memoryAfter = peakMb(node.processes.pids.nodeAgent);
+
+  await node.trace();
+  const peer = await startPeer(node, places.traced);
+  const peerMs = await timed(() => node.act(places.traced, steady));
+  await pause(1000);
+  const [written, peerMb] = [await peer.written(), peakMb(peer.pid)];
+  await peer.stop();
+
+  const perSecond = (count, ms) => ((1000 * count) / ms).toFixed(0);
+  printRow(`${rate} events a second, for ${seconds} s`, "Each s", "Lost", "Peak MB");
+  printRow(
+    "Hallpass, to a JetStream subscriber",
+    perSecond(ours.delivered, ours.ms),
+    String(rate * seconds - ours.delivered),
+    memory.toFixed(0),
+  );
+  printRow("bpftrace, to a file", perSecond(written, peerMs), String(rate * seconds - written), peerMb.toFixed(0));
+  printRow("Ratio", (ours.delivered / ours.ms / (written / peerMs)).toFixed(2));
+  console.log(
+    `Overload: ${flood} produced, ${overload.delivered} delivered, ${overload.dropped} counted as dropped, peak ${memoryAfter.toFixed(0)} MB.`,
+  );
+  judge("100,000 a second with none lost", ours.delivered === rate * seconds && ours.delivered / ours.ms >= 100);
+  judge("the agent under 150 MB", memory < 150);
+  judge(
+    "under overload, delivered and dropped add up",
+    overload.dropped > 0 && overload.delivered + overload.dropped === flood,
+  );
+}
+
+/** Its time ends with the last event's arrival. */
+async function deliver(node, place: string, step: string) {
+  const [ending, start] = [new AbortController(), performance.now()];
+  const tally = { delivered: 0, dropped: 0, ms: 0 };
+  const events = await node.subscribe({ signal: ending.signal });
+  const counting = (async () => {
+    for await (const { type, data } of events) {
+      if (type === "io.hallpass.runtime.v1") tally.delivered++;
+      else tally.dropped += data.kernel + data.queue + data.unknown + data.gateway;
+      tally.ms = performance.now() - start;
+    }
+  })();
+  await node.act(place, step);
+  while (performance.now() - start < tally.ms + 8000) await pause(500);
+  ending.abort();
+  await counting;
+  return tally;
+}
+
+/** One program cannot always outrun the path, so the node agent and then the gateway are also paused for a while. */
+async function stall({ processes: { pids } }) {
+  for (const [pid, ms] of [
+    [pids.nodeAgent, 1500],
+    [pids.clusterAgent, 4000],
+  ]) {
+    await pause(500);
+    process.kill(pid, "SIGSTOP");
+    await pause(ms);
+    process.kill(pid, "SIGCONT");
+  }
+}

@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import { readPolicy } from "../../rules/tracing/read.ts";
+import { hallpass } from "../support/command.ts";
+import { corpusPath, corpusTable } from "../support/corpus.ts";
+import { describeWith } from "../support/needs.ts";
+import { onSeek, policy, runnablePolicies } from "../support/tracing/objects.ts";
+
+const verify = async (input: string) => (await hallpass(["verify", "-", "-o", "json"], { input })).json();
+
+test("the examples are valid", async () => {
+  expect(await hallpass(["verify", "examples/tracing"])).toMatchObject({ status: 0, stderr: "" });
+});
+
+describeWith(["corpus"], "verify, on the corpus's tracing policies", () => {
+  test("each combination of selectors selects what the table says, and null is warned of where Tetragon differs", async () => {
+    const rows = corpusTable("tracing/selectors.tsv");
+    const written = { omitted: undefined, null: null, "{}": {}, specific: { matchLabels: { name: "a" } } };
+    const documents = rows.map(({ host, pods, ...selectors }, at) =>
+      policy(`p${at}`, {
+        ...onSeek(),
+        ...Object.fromEntries(Object.entries(selectors).map(([key, cell]) => [key, written[cell]])),
+      }),
+    );
+    const results = await verify(documents.map((it) => JSON.stringify(it)).join("\n---\n"));
+    expect(results).toHaveLength(64);
+    expect(results.map(({ ok, selects }) => (ok ? selects : "error"))).toEqual(
+      rows.map(({ host, pods }) => (host === "error" ? "error" : { host: host === "yes", pods })),
+    );
+
+    const selectors = ["hostSelector", "podSelector", "containerSelector"];
+    for (const [at, row] of rows.entries()) {
+      const theirs = rows.find((it) => selectors.every((key) => it[key] === row[key].replace("null", "omitted")));
+      const differs = theirs.host !== row.host || theirs.pods !== row.pods;
+      if (results[at].ok)
+        expect([row, JSON.stringify(results[at].warnings).includes("Tetragon")]).toEqual([row, differs]);
+    }
+  });
+
+  test("each runs, or is refused by field", async () => {
+    const results = (await hallpass(["verify", corpusPath("tracing/policies"), "-o", "json"])).json();
+    for (const { file, expected } of corpusTable("tracing/policies.tsv")) {
+      const { ok, errors } = results.find((it) => it.file.endsWith(file));
+      expect([file, ok, errors.every((text) => /:\d+: spec\./.test(text))]).toEqual([file, expected === "runs", true]);
+    }
+    expect(runnablePolicies().flatMap((it) => readPolicy(it).flaws ?? [])).toEqual([]);
+  });
+});

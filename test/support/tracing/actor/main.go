@@ -1,0 +1,119 @@
+// A program that does exactly what its arguments say, and prints each result. See `perform`.
+package main
+
+import (
+	"encoding/hex"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+// Go's own numbers, and so a check on Hallpass's tables.
+var calls = map[string]uintptr{
+	"bind": syscall.SYS_BIND, "capset": syscall.SYS_CAPSET, "chdir": syscall.SYS_CHDIR, "close": syscall.SYS_CLOSE,
+	"connect": syscall.SYS_CONNECT, "ftruncate": syscall.SYS_FTRUNCATE, "init_module": syscall.SYS_INIT_MODULE,
+	"kill": syscall.SYS_KILL, "listen": syscall.SYS_LISTEN, "lseek": syscall.SYS_LSEEK, "mkdirat": syscall.SYS_MKDIRAT,
+	"mmap": syscall.SYS_MMAP, "openat": syscall.SYS_OPENAT, "prctl": syscall.SYS_PRCTL, "read": syscall.SYS_READ,
+	"setgid": syscall.SYS_SETGID, "setresuid": syscall.SYS_SETRESUID, "setuid": syscall.SYS_SETUID,
+	"socket": syscall.SYS_SOCKET, "truncate": syscall.SYS_TRUNCATE, "umask": syscall.SYS_UMASK,
+	"unshare": syscall.SYS_UNSHARE, "write": syscall.SYS_WRITE,
+}
+
+var kept [][]byte
+var lastFile uintptr
+
+// In calls_amd64.s.
+func call32(number, a, b, c uintptr) uintptr
+func callMarked(value uintptr)
+func marked()
+
+func init() { runtime.LockOSThread() }
+
+func main() { performAll(os.Args[1:]) }
+
+func performAll(steps []string) {
+	for at, step := range steps {
+		if perform(strings.Split(step, " "), steps[at+1:]) {
+			return
+		}
+	}
+}
+
+// Returns whether it has used up the rest of the steps.
+func perform(words, rest []string) bool {
+	number := func() uintptr { return word(words[1]) }
+	switch words[0] {
+	case "exit":
+		os.Exit(int(number()))
+	case "sleep":
+		time.Sleep(time.Duration(number()) * time.Millisecond)
+	case "marked":
+		callMarked(number())
+	case "call32":
+		fmt.Println(int32(call32(number(), word(words[2]), word(words[3]), word(words[4]))))
+	case "exec":
+		fmt.Println(syscall.Exec(words[1], append([]string{words[1]}, rest...), nil))
+		return true
+	case "child":
+		// os/exec would first start a process of its own, which would be the first in a new namespace.
+		self, _ := os.Executable()
+		child, _ := syscall.ForkExec(self, append([]string{self}, rest...), &syscall.ProcAttr{Files: []uintptr{0, 1, 2}})
+		syscall.Wait4(child, nil, 0, nil)
+		return true
+	case "repeat":
+		fmt.Println(repeat(int(number()), int(word(words[2])), words[3:]).Nanoseconds())
+	default:
+		a := arguments(words)
+		result, _, errno := syscall.RawSyscall6(calls[words[0]], a[0], a[1], a[2], a[3], a[4], a[5])
+		if errno != 0 {
+			result = -uintptr(errno)
+		} else if words[0] == "openat" || words[0] == "socket" {
+			lastFile = result
+		}
+		fmt.Println(int(result))
+	}
+	return false
+}
+
+// As fast as it can, or so many times a second.
+func repeat(times, rate int, words []string) time.Duration {
+	a, number, start := arguments(words), calls[words[0]], time.Now()
+	for done := 0; done < times; done++ {
+		syscall.RawSyscall6(number, a[0], a[1], a[2], a[3], a[4], a[5])
+		if rate > 0 && done%(rate/100) == 0 {
+			time.Sleep(time.Until(start.Add(time.Duration(done) * time.Second / time.Duration(rate))))
+		}
+	}
+	return time.Since(start)
+}
+
+func arguments(words []string) (all [6]uintptr) {
+	if _, isKnown := calls[words[0]]; !isKnown {
+		panic("no such step: " + words[0])
+	}
+	for at, it := range words[1:] {
+		all[at] = word(it)
+	}
+	return all
+}
+
+// A number, `fd` for the last file or socket, `=TEXT`, or `#HEX`.
+func word(it string) uintptr {
+	if it == "fd" {
+		return lastFile
+	}
+	if number, err := strconv.ParseInt(it, 0, 64); err == nil {
+		return uintptr(number)
+	}
+	bytes := []byte(it[1:])
+	if it[0] == '#' {
+		bytes, _ = hex.DecodeString(it[1:])
+	}
+	kept = append(kept, append(bytes, 0))
+	return uintptr(unsafe.Pointer(&kept[len(kept)-1][0]))
+}

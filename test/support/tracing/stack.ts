@@ -1,0 +1,51 @@
+import { observerOf, readFleetConfig } from "../../../cli/fleet/connect.ts";
+import { subscribe } from "../../../clients/nats/subscribe.ts";
+import { prepareTracing } from "../../../infra/local/bpf.ts";
+import { OwnCgroup } from "../../../infra/local/cgroups.ts";
+import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
+import { runToEnd } from "../../../infra/local/run.ts";
+import { runtimeEventNames } from "../../../schemas/event-names.ts";
+import { startCluster } from "../cluster.ts";
+import { addNode, logLines } from "../nodes.ts";
+import { buildActor } from "./actor.ts";
+import { onThisMachine } from "./driver.ts";
+import { onSeek, policy } from "./objects.ts";
+
+/** The local stack with a gateway, and a real node agent that traces a cgroup of its own. */
+export async function startTracedNode(options = {}, changes = {}) {
+  const cluster = await startCluster({ gateway: { scope: { excludeNamespaces: ["vault"] } }, ...options });
+  const [{ site }, cgroup] = [cluster.stack, new OwnCgroup()];
+  const [dir, { gateway }] = [site.folder.root, cluster.stack.cluster.admission];
+  const [actor, token] = [await buildActor(dir), await addNode(cluster.api, "traced")];
+  const settings = { may: { tracePods: true, traceHost: true, enforce: true }, tracing: onThisMachine, ...changes };
+  const env = { ...(await prepareTracing(site)), NODE_EXTRA_CA_CERTS: undefined };
+  site.processes.start("nodeAgent", { ...nodeAgentLaunch(site, "node", { gateway, token, cgroup }, settings), env });
+  await cluster.sync("all", ["*"]);
+
+  const loaded = () =>
+    logLines(site.processes.logOf("nodeAgent")).findLast(({ msg }) => msg === "loaded policies")?.policies;
+  return {
+    ...cluster,
+    dir,
+    actor,
+    cgroup,
+    /** Uploads the only file of policies, and waits for the node to have that many. A file may not be empty. */
+    async trace(...policies: object[]) {
+      cluster.upload(
+        "policies.yaml",
+        JSON.stringify([...policies, policy("idle", { podSelector: null, ...onSeek() })]),
+      );
+      await site.processes.waitUntil("nodeAgent", async () => loaded() === policies.length);
+    },
+    act(place: string, ...steps: string[]) {
+      const { command, args } = cgroup.enter(place, { command: actor, args: steps });
+      return runToEnd(command, args);
+    },
+    subscribe: async (more = {}) =>
+      subscribe({ ...observerOf(await readFleetConfig({ dir })), types: runtimeEventNames, ...more }),
+    async stop() {
+      await cluster.stop();
+      cgroup.remove();
+    },
+  };
+}
