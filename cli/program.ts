@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { declareDeviceCommands } from "./declare/devices.ts";
 import { declareFileCommands } from "./declare/files.ts";
 import { declareFleetCommands } from "./declare/fleet.ts";
 import { declareOperatorCommands } from "./declare/operator.ts";
@@ -14,6 +15,7 @@ export function createProgram(): Command {
     .exitOverride();
 
   declareFileCommands(program);
+  declareDeviceCommands(program);
   declareOperatorCommands(program);
   declareFleetCommands(program);
   declareServers(program);

@@ -86,6 +86,9 @@ export const digestsOnly = "digests-only";
 /** In `requires`: the file has tracing policies, which an older cluster would pass over in silence. */
 export const tracing = "tracing";
 
+/** In `requires`: the same for CDI specs. */
+export const deviceSpecs = "cdi";
+
 export const content = z.object({
   upload,
   documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),

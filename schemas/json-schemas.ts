@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { clusterAgentConfig } from "./agent-config.ts";
 import { workloadAllowlist } from "./allowlist.ts";
+import { cdi } from "./cdi.ts";
 import { hallpassEvent } from "./events.ts";
 import { pipelineConfig } from "./pipeline-config.ts";
 import { fleetStatus, pastStatus } from "./status.ts";
@@ -17,6 +18,7 @@ export function jsonSchemas() {
   return {
     "workload-allowlist": of(workloadAllowlist),
     "allowlist-synchronizer": of(allowlistSynchronizer),
+    "cdi-spec": of(cdi().spec),
     "tracing-policy": of(tracingPolicy()),
     "pipeline-config": of(pipelineConfig),
     "agent-config": of(clusterAgentConfig),

@@ -13,6 +13,7 @@ export const annotation = {
   strict: "hallpass.io/strict",
   sidecar: "hallpass.io/sidecar",
   patterns: "hallpass.io/patterns",
+  devices: "hallpass.io/devices",
   noConnect: "autopilot.gke.io/no-connect",
 } as const;
 
@@ -38,3 +39,9 @@ export const mirrorAnnotation = "kubernetes.io/config.mirror";
 export const observeAnnotation = "hallpass.io/observe";
 /** On the API server's copy of a static pod: the UID that the static pod has on its node. */
 export const staticHashAnnotation = "kubernetes.io/config.hash";
+
+/** On a pod, and followed by a container's name: the CDI devices that it asks for. */
+export const devicesPrefix = "hallpass.io/devices.";
+
+/** The RuntimeClass, and its handler, under which a container gets those devices. */
+export const runtimeClass = "hallpass";

@@ -13,6 +13,7 @@ export const nodeRoutes = {
   tracing: "/v1/tracing",
   policies: "/v1/policies",
   events: "/v1/events",
+  grants: "/v1/grants",
 } as const;
 
 /** Of a node's token. The API server itself accepts no token for it. */
@@ -96,6 +97,8 @@ export const tracingOrders = z.object({
       all: chosen,
       some: chosen,
       containers: z.array(z.object({ id: containerId, policies: chosen })),
+      /** The same by `keyOfContainer`, for the wrapper's sake, where it makes a difference. */
+      expected: z.array(z.object({ key: z.string(), policies: chosen })).default([]),
     }),
   ),
 });
@@ -107,3 +110,21 @@ export const policiesRequest = request.extend({ files: z.array(z.string().max(64
 export const policiesReply = z.object({ entries: z.array(z.string()) });
 
 export const eventsRequest = request.extend({ batch: nodeBatch });
+
+export const grantsRequest = request;
+
+/** Each pod on the node that asks for a device, in scope or not. */
+export const grantsReply = z.object({
+  keys: z.string().optional(),
+  pods: z.array(
+    z.object({
+      uid: podUid,
+      /** Why it gets none of them. */
+      refusal: z.string().optional(),
+      containers: z.array(z.object({ key: z.string(), devices: z.array(z.string()) })),
+      /** The hashes of the signed entries in which it may find them. `/v1/policies` has those too. */
+      files: z.array(z.string()),
+    }),
+  ),
+});
+export type Grants = z.infer<typeof grantsReply>;

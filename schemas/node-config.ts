@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { wrapperSocket } from "./runtime-spec.ts";
 import { filePath, interval } from "./settings.ts";
 import { unitMs } from "./time.ts";
 import { mechanisms } from "./tracing-status.ts";
@@ -10,6 +11,15 @@ const runtimes = [
   "github.com/containerd/containerd/v2",
   "github.com/cri-o/cri-o",
 ];
+
+export const wrapperSettings = z.strictObject({
+  socket: filePath.default(wrapperSocket),
+  specFolders: z
+    .array(filePath)
+    .default(["/etc/cdi", "/var/run/cdi"])
+    .describe("The node's own CDI specs. The later wins."),
+});
+export type WrapperSettings = z.infer<typeof wrapperSettings>;
 
 export const nodeAgentConfig = z
   .strictObject({
@@ -26,10 +36,12 @@ export const nodeAgentConfig = z
         tracePods: z.boolean().default(false),
         traceHost: z.boolean().default(false).describe("Trace processes that are in no pod."),
         enforce: z.boolean().default(false).describe("Carry out Sigkill and Override."),
+        grantDevices: z.boolean().default(false).describe("Give containers the CDI devices that they were granted."),
+        runHooks: z.boolean().default(false).describe("Also devices that have hooks, which run on the host as root."),
       })
       .prefault({})
       .describe("What this node will do, whatever its gateway says."),
-    rootKey: filePath.optional().describe("The root public key, by which it verifies policies."),
+    rootKey: filePath.optional().describe("The root public key, by which it verifies policies and CDI specs."),
     tracing: z
       .strictObject({
         redact: z
@@ -48,6 +60,7 @@ export const nodeAgentConfig = z
         hostRoot: filePath.default("/").describe("Where the node's files are, for uprobes."),
       })
       .prefault({}),
+    wrapper: wrapperSettings.optional().describe("Answer the runtime wrapper. may.grantDevices implies it."),
     cgroupRoot: filePath.optional().describe("The only cgroup subtree that it sees."),
     inventory: z
       .strictObject({
@@ -59,9 +72,9 @@ export const nodeAgentConfig = z
       })
       .prefault({}),
   })
-  .refine(({ may, rootKey }) => rootKey ?? !(may.tracePods || may.traceHost), {
+  .refine(({ may, rootKey }) => rootKey ?? !(may.tracePods || may.traceHost || may.grantDevices), {
     path: ["rootKey"],
-    error: "Add it: a node verifies policies itself.",
+    error: "Add it: a node verifies policies and CDI specs itself.",
   });
 
 export type NodeAgentConfig = z.infer<typeof nodeAgentConfig>;

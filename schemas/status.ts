@@ -43,7 +43,7 @@ const fileStatus = fileRef.extend({
   allowlists: z
     .array(z.object({ name: z.string(), expiresAt: time.nullable(), images: z.array(imageStatus) }))
     .describe("For a refused file, those of its last good version."),
-  policies: z.array(z.string()).describe("The names of its tracing policies."),
+  policies: z.array(z.string()).describe("The names of its tracing policies, and the kinds of its CDI specs."),
   clusters: z.array(installation).describe("Each that has the file, or should."),
   exports: z.array(exportStatus),
 });

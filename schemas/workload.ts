@@ -66,6 +66,7 @@ const volume = z.looseObject({
 });
 
 const podSpec = z.object({
+  runtimeClassName: text,
   serviceAccountName: text,
   serviceAccount: text,
   hostIPC: flag,

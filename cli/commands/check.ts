@@ -1,3 +1,4 @@
+import { deviceWarnings } from "../../rules/cdi/warnings.ts";
 import "../io/short-run.ts";
 import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
@@ -45,7 +46,9 @@ export async function check(manifests: string[], options: CheckOptions): Promise
       const before = present && decide(workload, { profile, allowlists: present }, now);
       // A change answers only for what it breaks. But a cluster's first allowlists are meant to cover all that runs.
       const isAnswerable = !before || before.allowed || (installed.length === 0 && revision === undefined);
-      const warnings = decision.allowed ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision)] : [];
+      const warnings = decision.allowed
+        ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision), ...deviceWarnings(workload)]
+        : [];
       return { ...subject, decision, before, fails: !decision.allowed && isAnswerable, warnings };
     }),
   );

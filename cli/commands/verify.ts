@@ -1,6 +1,6 @@
 import { signedFileOf } from "../../rules/documents/file-names.ts";
 import { digestsByEntry, isImageOf } from "../../rules/images/listed-digests.ts";
-import { printable } from "../../rules/text/printable.ts";
+import { abridged, printable } from "../../rules/text/printable.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
 import { type CheckedDocument, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
 import type { ExaminedFile } from "../../rules/upload/examination.ts";
@@ -92,7 +92,7 @@ function asJson({ path, kind, name, errors, warnings, signedBy, images, policy }
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings, signedBy, images, policy } = result;
+  const { path, kind, name, errors, warnings, signedBy, images, policy, spec } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
   if (!isOurs(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
@@ -101,6 +101,14 @@ function printResult(result: Result): void {
     ...describeProblems(path, errors).map((error) => `  ${error}`),
     ...(policy
       ? [`  It selects ${describeSelection(policy.selection)}${policy.isMonitoring ? ", in monitor mode" : ""}.`]
+      : []),
+    ...(spec
+      ? [
+          `  Its devices are ${abridged(
+            spec.devices.map(({ name }) => name),
+            20,
+          ).join(", ")}.`,
+        ]
       : []),
     ...(signedBy ? [`  The file is signed by the key ${signedBy}.`] : []),
     ...images.map(

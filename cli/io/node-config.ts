@@ -15,6 +15,10 @@ export async function readNodeConfig(path: string): Promise<NodeAgentConfig> {
   return {
     ...config,
     gateway: { ...config.gateway, ca: beside(config.gateway.ca) },
+    wrapper: config.wrapper && {
+      socket: beside(config.wrapper.socket),
+      specFolders: config.wrapper.specFolders.map(beside),
+    },
     token: beside(config.token),
     rootKey: config.rootKey && beside(config.rootKey),
   };

@@ -51,6 +51,13 @@ node:
     tracePods: false
     traceHost: false
     enforce: false
+    grantDevices: false
+    runHooks: false
+  # The runtime wrapper and its RuntimeClass. may.grantDevices turns it on too.
+  wrapper:
+    enabled: false
+    folder: /opt/hallpass-runtime
+    runtime: runc
   tracing: {}
   # root.pub, if agent.existingSecret holds it. No node is given that Secret.
   rootKey: ""

@@ -59,8 +59,20 @@ async function buildForTracing() {
   else await compilePrograms();
 }
 
+/** The wrapper's step runs on hosts that have no packages, so it is one file. */
+async function buildWrapper() {
+  await build({
+    entryPoints: ["agents/node/wrapper/create.ts"],
+    outfile: "dist/create.cjs",
+    bundle: true,
+    platform: "node",
+    target: "node20.20",
+    logLevel: "warning",
+  });
+}
+
 const bundle = await bundleCommand();
 writeLauncher(bundle);
 writeCodeCache();
 for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);
-await Promise.all([buildLibrary(), buildForAws(), buildForTracing()]);
+await Promise.all([buildLibrary(), buildForAws(), buildForTracing(), buildWrapper()]);

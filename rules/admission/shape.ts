@@ -1,5 +1,5 @@
 import { limits } from "../../schemas/limits.ts";
-import { matchingAllowlistLabel } from "../../schemas/markers.ts";
+import { devicesPrefix, matchingAllowlistLabel } from "../../schemas/markers.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Shape } from "../../schemas/reports.ts";
 import type { Container, Volume } from "../../schemas/workload.ts";
@@ -20,7 +20,10 @@ export function shapeOf(workload: Workload, profile: ProfileName, owner: Shape["
     owner,
     metadata: {
       labels: only(workload.labels, (key) => key === matchingAllowlistLabel),
-      annotations: only(workload.annotations, (key) => key.startsWith(appArmorAnnotation)),
+      annotations: only(
+        workload.annotations,
+        (key) => key.startsWith(appArmorAnnotation) || key.startsWith(devicesPrefix),
+      ),
     },
     spec: {
       ...mapContainers(workload.spec, withoutValues),

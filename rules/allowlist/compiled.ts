@@ -28,6 +28,8 @@ export interface IndexKeys {
 export interface Terms {
   namespaces?: NameList;
   serviceAccounts?: NameList;
+  /** The CDI devices that a pod may ask for. Without it, none. */
+  devices?: NameList;
   /** The first moment at which it no longer holds, in milliseconds. */
   expiresAt?: number;
   admitsAfterExpiry: boolean;

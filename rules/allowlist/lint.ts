@@ -19,6 +19,7 @@ export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
     ...anyNamespace(allowlist),
     ...expiry(allowlist, now),
     ...exemptions(allowlist),
+    ...anyDevice(allowlist),
     ...containers.flatMap(({ rule, at }) => [
       ...image(rule, at, allowlist),
       ...args(rule, at),
@@ -40,6 +41,15 @@ function* anyNamespace({ terms }: Allowlist): Iterable<Flaw> {
   };
 }
 
+function* anyDevice({ terms }: Allowlist): Iterable<Flaw> {
+  if (!terms.devices?.test("qzx.example/wv=7")) return;
+  yield {
+    path: annotationPath(annotation.devices),
+    message: "it admits any vendor's device",
+    remedy: "Name the vendor and the class.",
+  };
+}
+
 function* expiry({ terms }: Allowlist, now: number): Iterable<Flaw> {
   const notice = expiryNotice(terms, now);
   if (!notice) return;
@@ -52,7 +62,7 @@ function* expiry({ terms }: Allowlist, now: number): Iterable<Flaw> {
 
 function* exemptions({ document, terms }: Allowlist): Iterable<Flaw> {
   const known = [...constraints.keys(), ...inertExemptions];
-  if (!document.exemptions?.length) {
+  if (!document.exemptions?.length && !terms.devices) {
     yield {
       path: ["exemptions"],
       message: "there are none, so it grants nothing",

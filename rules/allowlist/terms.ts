@@ -1,4 +1,5 @@
 import { exemptionLimits, expiryDate, expiryTime } from "../../schemas/allowlist.ts";
+import { isDeviceName } from "../../schemas/cdi.ts";
 import { annotation } from "../../schemas/markers.ts";
 import { dnsLabel, objectName } from "../../schemas/names.ts";
 import type { FieldPath, Flaw } from "../../schemas/problem.ts";
@@ -36,6 +37,7 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
   return {
     namespaces: names(annotation.namespaces, (text) => dnsLabel.safeParse(text).success),
     serviceAccounts: names(annotation.serviceAccounts, (text) => objectName.safeParse(text).success),
+    devices: names(annotation.devices, isDeviceName),
     expiresAt: read(annotation.expires, readExpiry),
     admitsAfterExpiry: read(annotation.onExpiry, oneOf("deny", "warn")) === "warn",
     strict: read(annotation.strict, oneOf("true", "false")) === "true",

@@ -1,10 +1,12 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Container } from "../../schemas/workload.ts";
-import { compareText } from "../text/order.ts";
+import { collect } from "../collect.ts";
+import { compareText, unique } from "../text/order.ts";
 import type { Workload } from "../workload/workload.ts";
 import { appArmor } from "./app-armor.ts";
 import { baselineCapabilities, capabilities, restrictedCapabilities } from "./capabilities.ts";
 import type { Breach, Constraint } from "./constraint.ts";
+import { devices } from "./devices.ts";
 import { sharedHostNamespaces } from "./host-namespaces.ts";
 import { anyHostPath, hostPath } from "./host-path.ts";
 import { hostPort } from "./host-port.ts";
@@ -19,7 +21,7 @@ import { seLinux } from "./selinux.ts";
 import { sysctls } from "./sysctls.ts";
 import { restrictedVolumeTypes, unusualVolumeTypes } from "./volume-types.ts";
 
-const everywhere = [privilege, sharedHostNamespaces, hostPort, hostProcess, sysctls];
+const everywhere = [privilege, sharedHostNamespaces, hostPort, hostProcess, sysctls, devices];
 const podSecurity = [...everywhere, anyHostPath, appArmor, seLinux, probeHost];
 
 /** The webhook's filter is made from this table too. Each profile is in the order of its exemptions. */
@@ -67,6 +69,18 @@ export function needsOf({ spec, annotations }: Workload, profile: ProfileName): 
     needs.push({ exemption: constraint.exemption, breaches, containers });
   }
   return needs;
+}
+
+/** Those that an allowlist must list. */
+export function exemptionsFor(needs: readonly Need[]): string[] {
+  return collect(needs, ({ exemption }) => (exemption === devices.exemption ? undefined : exemption));
+}
+
+/** The CDI devices that an allowlist must name. */
+export function devicesFor(needs: readonly Need[]): string[] {
+  return unique(
+    needs.find(({ exemption }) => exemption === devices.exemption)?.breaches.map(({ value }) => String(value)) ?? [],
+  );
 }
 
 function sorted(profile: Constraint[]): Constraint[] {

@@ -1,12 +1,14 @@
 import type { ExemptionLimits, WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import { isDeviceName } from "../../schemas/cdi.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { annotation, gkeApiVersion } from "../../schemas/markers.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { readAllowlist } from "../allowlist/read.ts";
-import { constraints, type Need } from "../constraints/profiles.ts";
+import { constraints, devicesFor, exemptionsFor, type Need } from "../constraints/profiles.ts";
 import { formatField } from "../documents/problems.ts";
 import { unique } from "../text/order.ts";
+import { quoted } from "../text/printable.ts";
 import type { Family } from "../workload/families.ts";
 import { parseImage } from "../workload/image.ts";
 import { describeWorkload, fromContainers, serviceAccountOf, type Workload } from "../workload/workload.ts";
@@ -27,7 +29,7 @@ export function generateAllowlist({ workload, needs, head }: Applicant, name: st
   const strict = pinImages && imagesWithoutDigest(workload).length === 0;
   const entries = (containers: Container[] = []) =>
     containers.map((container) => containerEntryFor(container, workload, { pinImages, strict }));
-  const limits = limitsFor(needs);
+  const [limits, devices] = [limitsFor(needs), devicesFor(needs)];
 
   return compileGenerated(workload, {
     apiVersion: gkeApiVersion,
@@ -39,10 +41,11 @@ export function generateAllowlist({ workload, needs, head }: Applicant, name: st
         ...(workload.namespace && { [annotation.namespaces]: workload.namespace }),
         ...(head && { [annotation.serviceAccounts]: serviceAccountOf(workload) }),
         ...(Object.keys(limits).length > 0 && { [annotation.limits]: JSON.stringify(limits) }),
+        ...(devices.length > 0 && { [annotation.devices]: literalDevices(devices) }),
         ...(strict && { [annotation.strict]: "true" }),
       },
     },
-    exemptions: needs.map(({ exemption }) => exemption),
+    exemptions: some(exemptionsFor(needs)),
     matchingCriteria: {
       hostIPC: spec.hostIPC || undefined,
       hostNetwork: spec.hostNetwork || undefined,
@@ -83,4 +86,11 @@ export function compileGenerated(workload: Workload, document: WorkloadAllowlist
     "invalid",
     [`The allowlist for ${describeWorkload(workload)} would be invalid:`, ...flaws].join("\n"),
   );
+}
+
+/** A pod's own text must not become a pattern. */
+export function literalDevices(names: string[]): string {
+  const odd = names.find((name) => !isDeviceName(name));
+  if (odd === undefined) return names.join(",");
+  throw new HallpassError("invalid", `${quoted(odd)} is not a device's name. Write it like vendor.com/class=name.`);
 }

@@ -5,14 +5,14 @@ import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
+import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import type { Comparison } from "../matching/container.ts";
-
 import { differences } from "../matching/match.ts";
 import { volumeDifference } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
 import { describeWorkload, hostNamespaces, serviceAccountOf } from "../workload/workload.ts";
 import { volumeEntryFor } from "./entries.ts";
-import { type Applicant, compileGenerated, limitsFor } from "./generate.ts";
+import { type Applicant, compileGenerated, limitsFor, literalDevices } from "./generate.ts";
 import { widenContainers } from "./widen-containers.ts";
 import { plus } from "./widen-entry.ts";
 
@@ -24,6 +24,7 @@ export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applic
   const entryNames = widenContainers(document, comparison, pinImages);
   widenPod(document, comparison);
   widenScope(document, comparison);
+  widenDevices(document, comparison);
   widenLimits(document, comparison, entryNames);
 
   const widened = compileGenerated(workload, document);
@@ -38,7 +39,7 @@ export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applic
 
 function widenPod(document: WorkloadAllowlist, { workload: { spec }, needs, allowlist }: Comparison): void {
   const criteria = document.matchingCriteria;
-  const lacking = needs.map(({ exemption }) => exemption).filter((exemption) => !allowlist.exemptions.has(exemption));
+  const lacking = exemptionsFor(needs).filter((exemption) => !allowlist.exemptions.has(exemption));
   const unlisted = (spec.volumes ?? []).filter((volume) => volumeDifference(volume, allowlist));
   document.exemptions = plus(document.exemptions, lacking);
   criteria.volumes = plus(
@@ -62,6 +63,12 @@ function widenScope(document: WorkloadAllowlist, { workload, allowlist: { terms 
   for (const { key, list, name } of lists) {
     if (list && name !== undefined && !list.test(name)) annotate(document, key, [...list.items, name].join(","));
   }
+}
+
+function widenDevices(document: WorkloadAllowlist, { needs, allowlist: { terms } }: Comparison): void {
+  const lacking = devicesFor(needs).filter((name) => !terms.devices?.test(name));
+  if (lacking.length > 0)
+    annotate(document, annotation.devices, [...(terms.devices?.items ?? []), literalDevices(lacking)].join(","));
 }
 
 function widenLimits(

@@ -1,6 +1,7 @@
 import { annotation } from "../../schemas/markers.ts";
 import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import { collect } from "../collect.ts";
+import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
 import { boundDifferences } from "./bounds.ts";
@@ -37,9 +38,14 @@ const bounds: Check = ({ workload, allowlist }) =>
   allowlist.terms.bounds?.flatMap((bound) => boundDifferences(workload, bound)) ?? [];
 
 const exemptions: Check = ({ needs, allowlist }) =>
-  needs
-    .filter(({ exemption }) => !allowlist.exemptions.has(exemption))
-    .map(({ exemption }) => `exemptions: ${exemption} is not listed`);
+  exemptionsFor(needs)
+    .filter((exemption) => !allowlist.exemptions.has(exemption))
+    .map((exemption) => `exemptions: ${exemption} is not listed`);
+
+const devices: Check = ({ needs, allowlist: { terms } }) =>
+  collect(devicesFor(needs), (name) =>
+    terms.devices?.test(name) ? undefined : `${annotation.devices}: ${printable(name)} is not listed`,
+  );
 
 const limits: Check = ({ needs, allowlist }) =>
   allowlist.terms.limits.size === 0
@@ -71,7 +77,7 @@ const volumes: Check = ({ workload, allowlist }) =>
 const wholePod: Check = ({ allowlist: { terms } }) =>
   terms.sidecar ? [`${annotation.sidecar}: the allowlist covers only its own containers`] : [];
 
-const termChecks = [withdrawal, expiry, namespace, serviceAccount, bounds, exemptions, limits, hostUsers];
+const termChecks = [withdrawal, expiry, namespace, serviceAccount, bounds, exemptions, limits, devices, hostUsers];
 const podChecks = [wholePod, ...termChecks, sharedNamespaces];
 
 /** Whether one allowlist covers the whole pod. It stops at the first difference. */

@@ -1,3 +1,4 @@
+import { devicesPrefix } from "../../schemas/markers.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Policy } from "../admission/decide.ts";
@@ -87,11 +88,10 @@ class Trial {
 
   constructor(container: Container, list: EntryList, pod: Workload, profile: ProfileName, now: number) {
     const empty = { ...pod.spec, initContainers: [], containers: [], ephemeralContainers: [], volumes: [] };
-    const [own, key] = [volumesOf([container]), appArmorAnnotation + container.name];
-    const legacyProfile = pod.annotations[key];
+    const [own, keys] = [volumesOf([container]), annotationKeysOf(container)];
     this.#alone = {
       ...pod,
-      annotations: legacyProfile === undefined ? {} : { [key]: legacyProfile },
+      annotations: Object.fromEntries(Object.entries(pod.annotations).filter(([key]) => keys.includes(key))),
       spec: { ...empty, [list]: [container], volumes: pod.spec.volumes?.filter(({ name }) => own.has(name)) },
     };
     this.container = container;
@@ -146,7 +146,7 @@ export function without(pod: Workload, containers: Container[]): Workload {
   const others = fromContainers(spec, (container) => [container]);
   const [theirs, needed] = [volumesOf(containers), volumesOf(others)];
   const gone = containers.filter(({ name }) => !others.some((other) => other.name === name));
-  const keys = gone.map(({ name }) => appArmorAnnotation + name);
+  const keys = gone.flatMap(annotationKeysOf);
   return {
     ...pod,
     annotations: Object.fromEntries(Object.entries(pod.annotations).filter(([key]) => !keys.includes(key))),
@@ -157,4 +157,9 @@ export function without(pod: Workload, containers: Container[]): Workload {
 function volumesOf(containers: Container[]): Set<string> {
   const uses = containers.flatMap(({ volumeMounts = [], volumeDevices = [] }) => [...volumeMounts, ...volumeDevices]);
   return new Set(uses.map(({ name }) => name));
+}
+
+/** The pod's annotations that are about one container. */
+function annotationKeysOf({ name }: Container): string[] {
+  return [appArmorAnnotation + name, devicesPrefix + name];
 }

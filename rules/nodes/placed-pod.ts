@@ -2,6 +2,7 @@ import * as z from "zod";
 import { staticHashAnnotation } from "../../schemas/markers.ts";
 import type { Owner } from "../../schemas/workload.ts";
 import { isMirrorPod } from "../admission/mirror.ts";
+import type { Bound } from "../allowlist/compiled.ts";
 import { valueAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
 import { controllerOf } from "../workload/read.ts";
@@ -21,6 +22,8 @@ export interface PlacedPod {
   serviceAccount: string;
   hasOptedOut: boolean;
   owner: Owner | undefined;
+  /** Every container in its spec, started or not. */
+  declared: { name: string; image: string }[];
   containers: { id: string; runtime: string; name: string; image: string; imageDigest: string | undefined }[];
 }
 
@@ -67,6 +70,15 @@ export function placedPodOf(pod: Workload, object: unknown): PlacedPod | undefin
     serviceAccount: serviceAccountOf(pod),
     hasOptedOut: optsOut(pod.annotations),
     owner,
+    declared: [...images].map(([name, image]) => ({ name, image: printable(image, 600) })),
     containers,
   };
+}
+
+/** Whether a file whose path has these bounds may concern the pod. */
+export function isWithin(bounds: readonly Bound[], pod: PlacedPod): boolean {
+  return bounds.every(
+    ({ namespaces, serviceAccounts }) =>
+      (namespaces?.test(pod.namespace) ?? true) && (serviceAccounts?.test(pod.serviceAccount) ?? true),
+  );
 }

@@ -1,10 +1,12 @@
-import { digestsOnly, type Entry, tracing } from "../../schemas/catalog.ts";
+import { deviceSpecs, digestsOnly, type Entry, tracing } from "../../schemas/catalog.ts";
+import { cdiKind } from "../../schemas/cdi.ts";
 import type { Flaw } from "../../schemas/problem.ts";
 import type { Origin } from "../../schemas/reports.ts";
 import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
+import { specsIn } from "../cdi/read.ts";
 import { formatField } from "../documents/problems.ts";
 import { printable } from "../text/printable.ts";
 import { policiesIn } from "../tracing/read.ts";
@@ -19,7 +21,7 @@ export function compileEntry(entry: Entry): Compiled {
   const { content } = entry;
   const tooNew = (what: string): Compiled => ({ allowlists: [], error: `${what}. Upgrade the cluster agent.` });
   const { requires = [], documents = [] } = content ?? {};
-  const unknown = requires.filter((name) => name !== digestsOnly && name !== tracing);
+  const unknown = requires.filter((name) => ![digestsOnly, tracing, deviceSpecs].includes(name));
   if (unknown.length > 0) return tooNew(`the file requires ${printable(unknown.join(", "))}`);
 
   const unreadable = (flaws: Flaw[]) =>
@@ -29,7 +31,7 @@ export function compileEntry(entry: Entry): Compiled {
         .slice(0, 3)
         .join("; "),
     );
-  const { flaws } = policiesIn(entry);
+  const flaws = [...policiesIn(entry).flaws, ...specsIn(entry).flaws];
   if (flaws.length > 0) return unreadable(flaws);
 
   const [patterns, origin] = [new Patterns(), originOf(entry)];
@@ -65,6 +67,9 @@ export function compileNamed(entry: Entry, name: string): Allowlist {
   return allowlists[0];
 }
 
+/** Of all that is for nodes: tracing policies, and CDI specs' kinds. */
 export function policyNames(entry: Entry): string[] {
-  return (entry.content?.documents ?? []).filter(({ kind }) => isPolicyKind(kind)).map(({ name }) => name);
+  return (entry.content?.documents ?? [])
+    .filter(({ kind }) => isPolicyKind(kind) || kind === cdiKind)
+    .map(({ name }) => name);
 }

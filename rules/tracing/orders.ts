@@ -1,7 +1,9 @@
 import type { TracingOrders } from "../../schemas/node-api.ts";
 import { containerId } from "../../schemas/runtime-batch.ts";
 import type { Bound } from "../allowlist/compiled.ts";
+import { keyOfContainer } from "../nodes/container-key.ts";
 import type { PlacedPod } from "../nodes/placed-pod.ts";
+import { isWithin } from "../nodes/placed-pod.ts";
 import { parseImage } from "../workload/image.ts";
 import type { Policy } from "./policy.ts";
 import { isEverything, selectsContainer, selectsPod } from "./selection.ts";
@@ -12,7 +14,7 @@ export interface InstalledPolicy {
   bounds: readonly Bound[];
 }
 
-export type PodOrders = Pick<TracingOrders["pods"][number], "all" | "some" | "containers">;
+export type PodOrders = Pick<TracingOrders["pods"][number], "all" | "some" | "containers" | "expected">;
 
 /** A binding keeps a path's policies to some workloads, and the host is none of them. */
 export function policiesOfHost(installed: readonly InstalledPolicy[]): number[] {
@@ -23,25 +25,24 @@ export function policiesOfHost(installed: readonly InstalledPolicy[]): number[] 
 
 /** Gives each policy by its position. */
 export function policiesOfPod(installed: readonly InstalledPolicy[], pod: PlacedPod): PodOrders {
-  const isWithin = ({ namespaces, serviceAccounts }: Bound) =>
-    (namespaces?.test(pod.namespace) ?? true) && (serviceAccounts?.test(pod.serviceAccount) ?? true);
   const chosen = installed.flatMap(({ policy: { selection }, bounds }, position) =>
-    bounds.every(isWithin) && selectsPod(selection, pod.namespace, pod.labels)
+    isWithin(bounds, pod) && selectsPod(selection, pod.namespace, pod.labels)
       ? { position, selection, isWhole: Boolean(selection.pods && isEverything(selection.pods.container)) }
       : [],
   );
   const some = chosen.filter(({ isWhole }) => !isWhole);
   const positions = (policies: typeof chosen) => policies.map(({ position }) => position);
+  const policiesFor = ({ name, image }: { name: string; image: string }) =>
+    positions(some.filter(({ selection }) => selectsContainer(selection, { name, repo: parseImage(image).canonical })));
   return {
     all: positions(chosen.filter(({ isWhole }) => isWhole)),
     some: positions(some),
     containers: pod.containers
       .filter(({ id }) => containerId.safeParse(id).success)
-      .map(({ id, name, image }) => ({
-        id,
-        policies: positions(
-          some.filter(({ selection }) => selectsContainer(selection, { name, repo: parseImage(image).canonical })),
-        ),
-      })),
+      .map((it) => ({ id: it.id, policies: policiesFor(it) })),
+    expected: (some.length > 0 ? pod.declared : []).map((it) => ({
+      key: keyOfContainer(pod.uid, it.name),
+      policies: policiesFor(it),
+    })),
   };
 }

@@ -1,4 +1,6 @@
 import type { Content, VerifiedImage } from "../../schemas/catalog.ts";
+import type { CdiSpec } from "../../schemas/cdi.ts";
+import { cdiKind } from "../../schemas/cdi.ts";
 import { formatBytes, limits, uploadLimits } from "../../schemas/limits.ts";
 import { gkeGroup } from "../../schemas/markers.ts";
 import type { Flaw, Problem } from "../../schemas/problem.ts";
@@ -8,6 +10,8 @@ import type { Allowlist } from "../allowlist/compiled.ts";
 import { lintAllowlist } from "../allowlist/lint.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
+import { lintSpec } from "../cdi/lint.ts";
+import { looksLikeSpec, readSpec } from "../cdi/read.ts";
 import { collect } from "../collect.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
@@ -26,6 +30,7 @@ export interface CheckedDocument {
   /** Present for an allowlist without errors. */
   allowlist?: Allowlist;
   policy?: Policy;
+  spec?: CdiSpec;
   locate(flaw: Flaw): Problem;
 }
 
@@ -35,7 +40,7 @@ export interface CheckedFile {
   documents: CheckedDocument[];
 }
 
-const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer", ...policyKinds];
+const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer", ...policyKinds, cdiKind];
 
 /** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
@@ -73,10 +78,14 @@ interface Findings {
   warnings?: Flaw[];
   allowlist?: Allowlist;
   policy?: Policy;
+  spec?: CdiSpec;
 }
 
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
-  const [kind, name] = [["kind"], ["metadata", "name"]].map((path) => valueAt(document.value, path)).map(asText);
+  const { value } = document;
+  const [kind, name] = (
+    looksLikeSpec(value) ? [cdiKind, value.kind] : [value.kind, valueAt(value, ["metadata", "name"])]
+  ).map(asText);
   const { errors = [], warnings = [], ...read } = findingsFor(kind, document, file);
   const { locate } = document;
   return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), ...read, locate };
@@ -85,6 +94,7 @@ function checkDocument(document: Document, file: FileContext): CheckedDocument {
 function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
   if (kind === "WorkloadAllowlist") return checkAllowlist(document, file);
   if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
+  if (kind === cdiKind) return checkSpec(document, file);
   if (isPolicyKind(kind)) return checkPolicy(document, file);
 
   const path = ["kind"];
@@ -105,7 +115,7 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
       {
         path,
         message: `a ${printable(kind)} is skipped`,
-        remedy: "Only allowlists and tracing policies reach a cluster.",
+        remedy: "Only allowlists, tracing policies and CDI specs reach a cluster.",
       },
     ],
   };
@@ -146,10 +156,30 @@ function checkPolicy(document: Document, { names }: FileContext): Findings {
   return read;
 }
 
+function checkSpec(document: Document, { names }: FileContext): Findings {
+  const read = readSpec(document.value);
+  const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
+  if (read.flaws || errors.length > 0) return { errors };
+  for (const [at, { name }] of read.value.devices.entries()) {
+    const device = `${read.value.kind}=${name}`;
+    if (names.has(device))
+      errors.push({
+        path: ["devices", at, "name"],
+        message: `the file already has the device ${device}`,
+        remedy: "Rename one.",
+      });
+    names.add(device);
+  }
+  return errors.length > 0 ? { errors } : { spec: read.value, warnings: lintSpec(read.value) };
+}
+
 /** What of a file goes into the catalog. Allowlists come first, since events pair them with their names by position. */
 export function suppliedBy(documents: CheckedDocument[]): Content["documents"] {
   const supplied = [...collect(documents, (it) => it.allowlist), ...collect(documents, (it) => it.policy)];
-  return supplied.map(({ name, document }) => ({ kind: document.kind, name, body: document }));
+  return [
+    ...supplied.map(({ name, document }) => ({ kind: document.kind, name, body: document })),
+    ...collect(documents, ({ spec }) => spec && { kind: cdiKind, name: spec.kind, body: spec }),
+  ];
 }
 
 /** Most fields grant something, and without a value grant nothing. These few take something away. */

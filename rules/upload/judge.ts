@@ -1,4 +1,5 @@
-import { type Content, digestsOnly, tracing, type Upload, type Verdict } from "../../schemas/catalog.ts";
+import { type Content, deviceSpecs, digestsOnly, tracing, type Upload, type Verdict } from "../../schemas/catalog.ts";
+import { cdiKind } from "../../schemas/cdi.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { isPolicyKind } from "../../schemas/tracing-policy.ts";
@@ -44,6 +45,7 @@ export function judgeUpload(upload: Upload, file: ExaminedFile, trust: Trust): P
   const requires = [
     ...(trust.admitImagesBy === "name" ? [] : [digestsOnly]),
     ...(documents.some(({ kind }) => isPolicyKind(kind)) ? [tracing] : []),
+    ...(documents.some(({ kind }) => kind === cdiKind) ? [deviceSpecs] : []),
   ];
   return { content: { upload, documents, warnings, signedBy, images, requires } };
 }

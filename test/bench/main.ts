@@ -9,6 +9,7 @@ const benchmarks = {
   lambda: () => import("./lambda.ts"),
   inventory: () => import("./inventory/run.ts"),
   tracing: () => import("./tracing/run.ts"),
+  wrapper: () => import("./wrapper.ts"),
   check: () => import("./check.ts"),
 };
 

@@ -1,5 +1,6 @@
 import { describeWith } from "../support/needs.ts";
 import { nodeRig, rigNeeds } from "../support/node/rig.ts";
+import { devices } from "./on-the-node/devices.ts";
 import { firstInstall } from "./on-the-node/first-install.ts";
 import { inventory } from "./on-the-node/inventory.ts";
 import { nodeAgents } from "./on-the-node/node-agents.ts";
@@ -17,5 +18,6 @@ describeWith(rigNeeds, "the image and the chart, on a real node that has no CNI 
   nodeAgents(rig);
   inventory(rig);
   tracing(rig);
+  devices(rig);
   uninstall(rig);
 });

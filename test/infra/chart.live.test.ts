@@ -138,6 +138,21 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     );
   });
 
+  test("granting devices adds the RuntimeClass and no capability, and only the init container can write the wrapper", async () => {
+    const { find } = await render(
+      "--set=node.enabled=true,node.may.scan=false,node.may.grantDevices=true",
+      ...fleet.agentFiles,
+    );
+    const { initContainers, containers } = find("DaemonSet", "hallpass-node-agent").spec.template.spec;
+    const all = [...initContainers, ...containers];
+    expect(find("RuntimeClass", "hallpass").handler).toBe("hallpass");
+    expect(all.map(({ volumeMounts }) => volumeMounts.filter((it) => !it.readOnly).map(({ name }) => name))).toEqual([
+      ["wrapper"],
+      ["socket"],
+    ]);
+    expect(all.flatMap(({ securityContext }) => securityContext.capabilities.add ?? [])).toEqual([]);
+  });
+
   test("restarts the worker when its configuration changes, and can pin it to a node", async () => {
     const workerWith = async (...more) =>
       (await render(...fleet.agentFiles, ...fleet.worker, ...more)).find("Deployment", "hallpass-worker").spec.template;

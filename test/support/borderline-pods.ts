@@ -59,6 +59,9 @@ export const nudges = [
   ...["unconfined", "runtime/default", "localhost/p"].map((value) => (_, { name }, metadata) => {
     metadata.annotations = { [`container.apparmor.security.beta.kubernetes.io/${name}`]: value };
   }),
+  ...["example.com/serial=all", ""].map((value) => (_, { name }, metadata) => {
+    metadata.annotations = { [`hallpass.io/devices.${name}`]: value };
+  }),
   ...[{ type: "spc_t" }, { type: "container_t", level: "s0" }, { user: "u" }, { role: "r" }].flatMap((value) =>
     inBoth("seLinuxOptions", value),
   ),

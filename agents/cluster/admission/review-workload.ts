@@ -4,6 +4,7 @@ import { explainDenial } from "../../../rules/admission/explain.ts";
 import { isHarmlessUpdate } from "../../../rules/admission/harmless-update.ts";
 import { isOwnMirrorPod } from "../../../rules/admission/mirror.ts";
 import { admittedRecordOf, deniedRecordOf, staticRecordOf } from "../../../rules/admission/record.ts";
+import { deviceWarnings } from "../../../rules/cdi/warnings.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { writeDocuments } from "../../../rules/documents/write.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
@@ -37,7 +38,11 @@ export function reviewWorkload(review: Review): AdmissionResponse | Promise<Admi
   if (debugging && !debugging.isPermitted) return debugging.response;
   if (!decision.allowed) return refuse(workload, decision, review);
   const auditAnnotations = record(admittedRecordOf(workload, decision, circumstances), review);
-  return { allowed: true, warnings: asWarnings(expiryWarnings(decision, circumstances.now)), auditAnnotations };
+  return {
+    allowed: true,
+    warnings: asWarnings([...expiryWarnings(decision, circumstances.now), ...deviceWarnings(workload)]),
+    auditAnnotations,
+  };
 }
 
 /** The namespace is the request's, whatever the object claims. */

@@ -1,10 +1,19 @@
 import { listen } from "../../../clients/http-server.ts";
 import { agentUser, type GatewaySettings } from "../../../schemas/agent-config.ts";
 import { gatewayObjects, leaderLeases } from "../../../schemas/cluster-state.ts";
-import { buildsRequest, inventoryRequest, nodeRoutes, scopeRequest } from "../../../schemas/node-api.ts";
+import {
+  buildsRequest,
+  grantsRequest,
+  inventoryRequest,
+  nodeRoutes,
+  policiesRequest,
+  scopeRequest,
+} from "../../../schemas/node-api.ts";
 import type { AgentContext } from "../context.ts";
 import { Serving } from "../serving/serving.ts";
 import { BundlePublisher } from "./bundle.ts";
+import { NodeFiles } from "./files.ts";
+import { DeviceGrants } from "./grants.ts";
 import { InventoryIntake } from "./inventory.ts";
 import { Nodes } from "./nodes.ts";
 import { Polls } from "./polls.ts";
@@ -21,6 +30,8 @@ export async function runGateway(settings: GatewaySettings, context: AgentContex
     new Polls((node) => index.scopeOf(node), nodes, signal),
     new InventoryIntake(index, nodes, context),
   ];
+  const files = new NodeFiles(context);
+  const grants = new DeviceGrants(files, context);
   index.on("change", polls.wake);
   const routes = new Map([
     [nodeRoutes.scope, route(scopeRequest, (node, request) => polls.answer(node, request))],
@@ -29,7 +40,9 @@ export async function runGateway(settings: GatewaySettings, context: AgentContex
       nodeRoutes.builds,
       route(buildsRequest, ({ name }, { builds }) => ({ taken: inventory.takeBuilds(name, builds) })),
     ],
-    ...tracingRoutes(index, nodes, context),
+    ...tracingRoutes(index, nodes, files, context),
+    [nodeRoutes.policies, route(policiesRequest, (_, request) => ({ entries: files.entriesOf(request.files) }))],
+    [nodeRoutes.grants, route(grantsRequest, ({ name }) => grants.on(name))],
   ]);
   const tokens = new NodeTokens(
     api,

@@ -1,7 +1,9 @@
 import { collect } from "../../../rules/collect.ts";
+import { keyOfContainer } from "../../../rules/nodes/container-key.ts";
 import type { Selection } from "../../../rules/tracing/selection.ts";
 import type { TracingOrders } from "../../../schemas/node-api.ts";
 import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
+import type { Newcomer } from "../../../schemas/runtime-spec.ts";
 import type { Programs } from "./kernel/programs.ts";
 import { encodePlace, encodeSelection, type Place } from "./layout.ts";
 import type { LoadedPolicy } from "./rules/loaded.ts";
@@ -17,6 +19,8 @@ interface KnownPod {
   all: Chosen;
   some: Chosen;
   containers: Map<string, Chosen>;
+  /** The same by `keyOfContainer`. */
+  expected: Map<string, Chosen>;
 }
 
 /** Which policies each place has, by one set of orders. They can only narrow the node's settings and the policy's own selectors. */
@@ -41,19 +45,20 @@ export class Selections {
 
     this.host = choose(orders.host, ({ host }) => may.traceHost && host);
     this.#forAnyPod = forPods(orders.policies.keys());
-    for (const { all, some, containers, ...pod } of orders.pods) {
+    for (const { all, some, containers, expected, ...pod } of orders.pods) {
       const each = containers.map(({ id, policies }) => [id, forPods([...all, ...policies])] as const);
       this.pods.set(pod.uid.replaceAll("-", ""), {
         ...pod,
         all: forPods(all),
         some: forPods(some),
         containers: new Map(each),
+        expected: new Map(expected.map(({ key, policies }) => [key, forPods([...all, ...policies])])),
       });
     }
   }
 
   /** As the kernel is to have them. Where it is not sure, it reports and does not enforce. */
-  *entries(ignoredPods: Iterable<string>): Iterable<[key: Buffer, value: Buffer]> {
+  *entries(ignoredPods: Iterable<string>, registered: Iterable<Newcomer>): Iterable<[key: Buffer, value: Buffer]> {
     const entry = (
       place: Place,
       sure: Chosen,
@@ -68,6 +73,11 @@ export class Selections {
       ];
     };
     for (const pod of ignoredPods) if (!this.pods.has(pod)) yield entry({ isPod: true, pod }, new Set());
+    for (const { pod, container, name } of registered) {
+      const known = this.pods.get(pod.replaceAll("-", ""));
+      const chosen = known?.expected.get(keyOfContainer(pod, name));
+      if (chosen) yield entry({ isPod: true, pod, container }, chosen, undefined, known);
+    }
     for (const [pod, known] of this.pods) {
       for (const [container, chosen] of known.containers)
         yield entry({ isPod: true, pod, container }, chosen, undefined, known);

@@ -1,10 +1,12 @@
 import { pause } from "../../../clients/pause.ts";
 import { type Redact, redactor } from "../../../rules/admission/redaction.ts";
+import { keyOfContainer } from "../../../rules/nodes/container-key.ts";
 import type { Policy } from "../../../rules/tracing/policy.ts";
 import { enforces } from "../../../rules/tracing/policy.ts";
 import { titleOf } from "../../../rules/tracing/read.ts";
 import { KiB } from "../../../schemas/limits.ts";
 import type { TracingOrders } from "../../../schemas/node-api.ts";
+import type { Newcomer } from "../../../schemas/runtime-spec.ts";
 import { policyLimits } from "../../../schemas/tracing-policy.ts";
 import { mechanisms, type NodeTracing } from "../../../schemas/tracing-status.ts";
 import { Dispatcher } from "./events/dispatcher.ts";
@@ -23,6 +25,7 @@ export type Assignment = Pick<TracingOrders, "policies" | "host" | "pods">;
 
 /** Far longer than a program takes, so that none is still on a rule that it found earlier. */
 const settleMs = 20;
+const mostRegistered = 2000;
 const sliceBytes = 256 * KiB;
 
 /** Puts policies in the kernel, and what comes of them in an outbox. It knows nothing of the gateway. */
@@ -34,6 +37,8 @@ export class Tracer {
   readonly #may: May;
   readonly #table: SelectionTable;
   readonly #records: Records;
+  /** What the wrapper has told of, by pod and name, oldest first. */
+  readonly #registered = new Map<string, Newcomer>();
   #selections: Selections;
   #unloaded: { policy: Policy; message: string }[] = [];
   #isReporting = true;
@@ -93,6 +98,15 @@ export class Tracer {
     ];
   }
 
+  /** Enforces on a container before the gateway has its id. Its events still wait for that, so as to have its name. */
+  register(newcomer: Newcomer): void {
+    const key = keyOfContainer(newcomer.pod, newcomer.name);
+    this.#registered.delete(key);
+    const [oldest = ""] = this.#registered.set(key, newcomer).keys();
+    if (this.#registered.size > mostRegistered) this.#registered.delete(oldest);
+    if (this.#selections.pods.get(newcomer.pod.replaceAll("-", ""))?.expected.has(key)) this.#writeTable();
+  }
+
   /** Reads some of the ring. Returns whether there is more. */
   read(mostBytes = sliceBytes): boolean {
     const [records, { outbox }] = [this.#records, this];
@@ -101,7 +115,7 @@ export class Tracer {
     if (Math.abs(bootedAt - records.bootedAt) > 20_000) records.bootedAt = bootedAt;
     outbox.dropped.kernel += counters.dropped - this.#kernelDrops;
     this.#kernelDrops = counters.dropped;
-    if (this.dispatcher.review()) this.#table.write(this.#selections.entries(this.dispatcher.givenUpPods));
+    if (this.dispatcher.review()) this.#writeTable();
 
     return this.kernel.ring.drain((bytes, start, end) => {
       if (records.takeProcess(bytes, start, end)) return;
@@ -132,7 +146,11 @@ export class Tracer {
   #select(selections: Selections): void {
     this.#selections = selections;
     this.dispatcher.follow(selections);
-    this.#table.write(selections.entries(this.dispatcher.givenUpPods));
+    this.#writeTable();
+  }
+
+  #writeTable(): void {
+    this.#table.write(this.#selections.entries(this.dispatcher.givenUpPods, this.#registered.values()));
   }
 
   #isOfUse({ selection }: Policy): boolean {

@@ -1,25 +1,22 @@
-import { readFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import type { Log } from "../../../clients/logs/log.ts";
-import { delayAfter, pause } from "../../../clients/pause.ts";
+import { pause } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
-import { rootKeyring } from "../../../rules/catalog/keys.ts";
-import { decodeText } from "../../../rules/documents/decode.ts";
 import { unique } from "../../../rules/text/order.ts";
-import { printable } from "../../../rules/text/printable.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
-import { nodeRoutes, type TracingOrders, tracingOrders } from "../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../schemas/node-api.ts";
 import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
-import { mostProblemsOnNode, type NodeTracing } from "../../../schemas/tracing-status.ts";
+import type { NodeTracing } from "../../../schemas/tracing-status.ts";
 import { type Gateway, GatewayRefusal } from "../gateway.ts";
+import { readRootKey } from "../verified-files.ts";
+import type { Follower } from "./follow-orders.ts";
+import { followOrders } from "./follow-orders.ts";
+import type { Registrar } from "./registrar.ts";
 import { Tracer } from "./tracer.ts";
 import { VerifiedPolicies } from "./verified-policies.ts";
 
-const waitSeconds = 30;
-/** However quickly a gateway answers, it is not asked more often. */
-const leastGapMs = 200;
 const readEveryMs = 50;
 
 /** Beside the built command. */
@@ -32,16 +29,17 @@ export async function runTracing(
   gateway: Gateway,
   log: Log,
   signal: AbortSignal,
+  registrar: Registrar,
 ): Promise<void> {
-  const { rootKey = "", may, tracing } = config;
-  const verified = new VerifiedPolicies(rootKeyring(decodeText(readFileSync(rootKey)), rootKey), gateway);
+  const { may, tracing } = config;
+  const verified = new VerifiedPolicies(readRootKey(config), gateway);
   const isVerbose = process.env.HALLPASS_BPF_LOG === "1";
   const tracer = await Tracer.open({ ...tracing, may, root, objectFile, isVerbose }).catch(messageOf);
   if (typeof tracer === "string") {
     log.error({ error: tracer }, "this node traces nothing");
     const standing = { mechanisms: [], policies: 0, problems: [{ policy: null, message: tracer }], enforcedUnseen: 0 };
     return followOrders(
-      { standing: () => standing, obey: async () => undefined, onLoss: () => undefined },
+      { standing: () => standing, obey: async () => undefined, onLoss: () => undefined, registrar },
       gateway,
       log,
       signal,
@@ -60,7 +58,9 @@ export async function runTracing(
       problems: [...unique(verified.problems).map((message) => ({ policy: null, message })), ...own.problems],
     };
   };
+  registrar.tracer = tracer;
   const follower: Follower = {
+    registrar,
     standing,
     async obey(orders) {
       await tracer.apply(await verified.namedBy(orders), orders);
@@ -84,43 +84,6 @@ export async function runTracing(
   } finally {
     tracer.close();
   }
-}
-
-interface Follower {
-  standing(): NodeTracing;
-  obey(orders: TracingOrders): Promise<void>;
-  onLoss(): void;
-}
-
-async function followOrders(follower: Follower, gateway: Gateway, log: Log, signal: AbortSignal): Promise<void> {
-  let since: string | undefined;
-  for (let [failures, told] = [0, ""]; !signal.aborted; ) {
-    try {
-      const request = { since, waitSeconds, standing: withinBounds(follower.standing()) };
-      const orders = await gateway.post(nodeRoutes.tracing, request, tracingOrders, since ? waitSeconds * 1000 : 0);
-      if (orders.revision !== since) await follower.obey(orders);
-      [since, failures, told] = [orders.revision, 0, ""];
-      await pause(leastGapMs, signal);
-    } catch (error) {
-      since = undefined;
-      follower.onLoss();
-      if (messageOf(error) !== told && !signal.aborted)
-        log.warn(
-          { error: messageOf(error) },
-          "this node has no orders, so it enforces its last policies and reports nothing",
-        );
-      told = messageOf(error);
-      await pause(delayAfter(error, failures++, 30_000), signal);
-    }
-  }
-}
-
-/** An escape can make a character six. */
-function withinBounds(standing: NodeTracing): NodeTracing {
-  const problems = standing.problems
-    .slice(0, mostProblemsOnNode)
-    .map(({ policy, message }) => ({ policy, message: printable(message, 400).slice(0, 600) }));
-  return { ...standing, problems };
 }
 
 async function readRing(tracer: Tracer, sender: Rerunner, signal: AbortSignal): Promise<void> {

@@ -45,6 +45,7 @@ export const chartValues = z.strictObject({
     may: nodeAgentConfig.shape.may.unwrap(),
     inventory: nodeAgentConfig.shape.inventory.unwrap(),
     tracing: nodeAgentConfig.shape.tracing.unwrap().omit({ hostRoot: true }),
+    wrapper: z.strictObject({ enabled: z.boolean(), folder: text.regex(/^(\/[\w.-]+){2,}$/), runtime: text.min(1) }),
     rootKey: text,
     perfEvents: z.boolean(),
     cgroupRoot: text.regex(/^(\/sys\/fs\/cgroup\/.+)?$/),

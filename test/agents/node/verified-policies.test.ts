@@ -29,7 +29,7 @@ function node() {
 
 test("a node takes only what the pipeline signed, under a list of keys that its own root signed", async () => {
   expect(await node()(fileOf("a"))).toEqual(["a"]);
-  expect(await node()(fileOf("a", 10, stranger))).toEqual(["a file of policies is not signed by the pipeline"]);
+  expect(await node()(fileOf("a", 10, stranger))).toEqual(["a file is not signed by the pipeline"]);
   expect(await node()(fileOf("a", 10, stranger), stranger)).toEqual([
     expect.stringContaining("root key"),
     expect.stringContaining("not signed"),

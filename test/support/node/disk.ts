@@ -13,6 +13,13 @@ import { addresses } from "./network.ts";
 const containerdConfig = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "${busyboxImage}"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.hallpass]
+runtime_type = "io.containerd.runc.v2"
+pod_annotations = ["hallpass.io/devices.*"]
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.hallpass.options]
+BinaryName = "/opt/hallpass-runtime/hallpass-runtime"
 `;
 
 const kubeletConfig = {

@@ -34,7 +34,7 @@ export function tracedPodNamed(name: string, more = {}, containerNames = ["main"
     image: `registry.example/${it}:1`,
   }));
   const cgroups = Object.fromEntries(containers.map((it) => [it.name, containerCgroup(uid, it.id)]));
-  return { uid, namespace: "default", labels: { pod: name }, containers, cgroups, ...more };
+  return { uid, namespace: "default", labels: { pod: name }, containers, declared: containers, cgroups, ...more };
 }
 
 /** Those of the corpus that must run, and its template, filled in. */

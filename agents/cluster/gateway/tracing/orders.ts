@@ -1,31 +1,21 @@
-import type { Signed } from "../../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../../rules/catalog/keys.ts";
-import { collect, inBatches } from "../../../../rules/collect.ts";
 import type { PlacedPod } from "../../../../rules/nodes/placed-pod.ts";
-import { fileId } from "../../../../rules/sync/paths.ts";
-import { compareText, unique } from "../../../../rules/text/order.ts";
+import { compareText } from "../../../../rules/text/order.ts";
 import {
   type InstalledPolicy,
   type PodOrders,
   policiesOfHost,
   policiesOfPod,
 } from "../../../../rules/tracing/orders.ts";
-import type { Policy } from "../../../../rules/tracing/policy.ts";
-import { policiesIn } from "../../../../rules/tracing/read.ts";
-import type { Entry } from "../../../../schemas/catalog.ts";
-import { limits } from "../../../../schemas/limits.ts";
 import type { TracingOrders } from "../../../../schemas/node-api.ts";
 import type { AgentContext } from "../../context.ts";
-import type { Installed } from "../../state/installed.ts";
-import { Refused } from "../refusal.ts";
+import type { NodeFiles, Shelf } from "../files.ts";
 import type { ObservedPod } from "../scope-index.ts";
 import type { TracedPods } from "./traced-pods.ts";
 
 /** The cluster's policies, as nodes are told of them. */
 interface Edition {
   installed: InstalledPolicy[];
-  /** Each entry's bytes, by their hash. */
-  entries: Map<string, Uint8Array>;
   shared: Pick<TracingOrders, "keys" | "files" | "policies" | "host">;
   hash: string;
   byPod: WeakMap<PlacedPod, PodOrders>;
@@ -34,12 +24,13 @@ interface Edition {
 /** Works out which policies each pod and container has, so that a node needs no pod's name or labels. */
 export class Orders {
   readonly #pods: TracedPods;
-  readonly #context: Pick<AgentContext, "installed" | "config">;
-  readonly #files = new WeakMap<Signed<Entry>, { hash: string; policies: Policy[] }>();
-  #last: { from: Installed; edition: Edition } | undefined;
+  readonly #context: Pick<AgentContext, "config">;
+  readonly #files: NodeFiles;
+  #last: { shelf: Shelf; edition: Edition } | undefined;
 
-  constructor(pods: TracedPods, context: Pick<AgentContext, "installed" | "config">) {
+  constructor(pods: TracedPods, files: NodeFiles, context: Pick<AgentContext, "config">) {
     this.#pods = pods;
+    this.#files = files;
     this.#context = context;
   }
 
@@ -65,48 +56,21 @@ export class Orders {
     return this.#edition().shared.host.length > 0;
   }
 
-  /** Escaped as JSON, they still fit one answer. */
-  entriesOf(files: string[]): string[] {
-    const { entries } = this.#edition();
-    const [first = []] = inBatches(
-      collect(unique(files), (hash) => entries.get(hash)),
-      ({ length }) => length,
-      limits.nodeRequestBytes / 2,
-    );
-    return first.map((bytes) => Buffer.from(bytes).toString());
-  }
-
-  /** An answer with no policies would end enforcement, so there is none until they are known. */
   #edition(): Edition {
-    const from = this.#context.installed.current;
-    if (!from) throw new Refused(503, "the gateway does not know the cluster's policies yet");
-    if (this.#last?.from !== from) this.#last = { from, edition: this.#editionOf(from.forNodes) };
+    const { shelf } = this.#files.current;
+    if (this.#last?.shelf !== shelf) this.#last = { shelf, edition: editionOf(shelf) };
     return this.#last.edition;
   }
+}
 
-  #editionOf({ keyList, files }: Installed["forNodes"]): Edition {
-    const read = files
-      .toSorted((a, b) => compareText(fileId(a.entry.value), fileId(b.entry.value)))
-      .map((file) => ({ ...file, ...this.#read(file.entry) }));
-    const installed = read.flatMap(({ policies, bounds }) => policies.map((policy) => ({ policy, bounds })));
-    const shared = {
-      keys: keyList && Buffer.from(keyList).toString(),
-      files: read.map(({ hash }) => hash),
-      policies: installed.map(({ policy }) => policy.id),
-      host: policiesOfHost(installed),
-    };
-    return {
-      installed,
-      shared,
-      entries: new Map(read.map(({ hash, entry }) => [hash, entry.bytes])),
-      hash: sha256(JSON.stringify(shared)),
-      byPod: new WeakMap(),
-    };
-  }
-
-  #read(entry: Signed<Entry>): { hash: string; policies: Policy[] } {
-    const file = this.#files.get(entry) ?? { hash: sha256(entry.bytes), policies: policiesIn(entry.value).policies };
-    this.#files.set(entry, file);
-    return file;
-  }
+function editionOf({ keys, files: all }: Shelf): Edition {
+  const files = all.filter(({ policies }) => policies.length > 0);
+  const installed = files.flatMap(({ policies, bounds }) => policies.map((policy) => ({ policy, bounds })));
+  const shared = {
+    keys,
+    files: files.map(({ hash }) => hash),
+    policies: installed.map(({ policy }) => policy.id),
+    host: policiesOfHost(installed),
+  };
+  return { installed, shared, hash: sha256(JSON.stringify(shared)), byPod: new WeakMap() };
 }

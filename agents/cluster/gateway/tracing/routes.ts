@@ -1,5 +1,6 @@
-import { eventsRequest, nodeRoutes, policiesRequest, tracingRequest } from "../../../../schemas/node-api.ts";
+import { eventsRequest, nodeRoutes, tracingRequest } from "../../../../schemas/node-api.ts";
 import type { AgentContext } from "../../context.ts";
+import type { NodeFiles } from "../files.ts";
 import type { Nodes } from "../nodes.ts";
 import { Polls } from "../polls.ts";
 import type { ScopeIndex } from "../scope-index.ts";
@@ -9,9 +10,14 @@ import { Orders } from "./orders.ts";
 import { Standings } from "./standings.ts";
 import { TracedPods } from "./traced-pods.ts";
 /** The gateway's part in tracing. */
-export function tracingRoutes(index: ScopeIndex, nodes: Nodes, context: AgentContext): [string, Route][] {
+export function tracingRoutes(
+  index: ScopeIndex,
+  nodes: Nodes,
+  files: NodeFiles,
+  context: AgentContext,
+): [string, Route][] {
   const pods = new TracedPods(index, context.api);
-  const orders = new Orders(pods, context);
+  const orders = new Orders(pods, files, context);
   const [polls, standings, events] = [
     new Polls(orders.for, nodes, context.signal),
     new Standings(nodes, context),
@@ -27,7 +33,6 @@ export function tracingRoutes(index: ScopeIndex, nodes: Nodes, context: AgentCon
         return polls.answer(node, request);
       }),
     ],
-    [nodeRoutes.policies, route(policiesRequest, (_, { files }) => ({ entries: orders.entriesOf(files) }))],
     [
       nodeRoutes.events,
       route(eventsRequest, ({ name }, { batch }, bytes) => events.take(name, batch, bytes).then(() => ({}))),

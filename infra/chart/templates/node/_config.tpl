@@ -9,8 +9,13 @@ gateway:
 token: token
 may: {{ toJson $node.may }}
 inventory: {{ toJson $node.inventory }}
-{{- if include "hallpass.traces" . }}
+{{- if include "hallpass.nodeRootKey" . }}
 rootKey: root.pub
+{{- end }}
+{{- if include "hallpass.wraps" . }}
+wrapper: {}
+{{- end }}
+{{- if include "hallpass.traces" . }}
 {{- $tracing := deepCopy $node.tracing }}
 {{- if $node.perfEvents }}
 {{- $_ := set $tracing "hostRoot" "/host" }}
@@ -30,7 +35,11 @@ cgroupRoot: /cgroup
 
 {{/* A kubelet can read all of any Secret that its pods mount, so nodes get this key from a ConfigMap. */}}
 {{- define "hallpass.nodeRootKey" -}}
-{{- if include "hallpass.traces" . -}}
-{{- .Values.node.rootKey | default .Values.agent.files.rootKey | required "Nodes verify tracing policies themselves. Add: --set-file node.rootKey=keys/root.pub" -}}
+{{- if or (include "hallpass.traces" .) .Values.node.may.grantDevices -}}
+{{- .Values.node.rootKey | default .Values.agent.files.rootKey | required "Nodes verify policies and CDI specs themselves. Add: --set-file node.rootKey=keys/root.pub" -}}
 {{- end -}}
+{{- end }}
+
+{{- define "hallpass.wraps" -}}
+{{- if and .Values.node.enabled (or .Values.node.wrapper.enabled .Values.node.may.grantDevices) }}true{{ end -}}
 {{- end }}

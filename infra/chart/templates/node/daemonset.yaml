@@ -3,6 +3,7 @@
 {{- $pod := include "hallpass.pod" . | fromYaml }}
 {{- $container := include "hallpass.container" . | fromYaml }}
 {{- $traces := include "hallpass.traces" . }}
+{{- $wraps := include "hallpass.wraps" . }}
 {{- $seesHost := and $traces $node.perfEvents }}
 {{- $capabilities := list }}
 {{- if $node.may.scan }}
@@ -17,12 +18,15 @@ AppArmor profiles would hide other containers' processes.
 {{- if $traces }}
 {{- $capabilities = concat $capabilities (list "BPF" "PERFMON") (ternary (list "SYS_ADMIN") list $node.perfEvents) }}
 {{- end }}
-{{- if $capabilities }}
-{{- /* Kubernetes gives capabilities only to root, and the runtimes' SELinux type would forbid their use. */}}
+{{- if or $capabilities $wraps }}
+{{- /* Only root is given capabilities, or may write the wrapper's folders. The runtimes' SELinux type would forbid both. */}}
 {{- $_ := set $pod.securityContext "runAsNonRoot" false }}
 {{- $_ := set $pod.securityContext "runAsUser" 0 }}
 {{- $_ := set $pod.securityContext "seLinuxOptions" (dict "type" $node.seLinuxType) }}
-{{- $_ := set $container.securityContext.capabilities "add" $capabilities }}
+{{- end }}
+{{- $installer := deepCopy $container }}
+{{- with $capabilities }}
+{{- $_ := set $container.securityContext.capabilities "add" . }}
 {{- end }}
 {{- if $seesHost }}
 {{- /* The API server refuses SYS_ADMIN beside `false`. */}}
@@ -49,6 +53,17 @@ spec:
       priorityClassName: {{ quote $node.priorityClassName }}
       nodeSelector: {{ toJson $node.nodeSelector }}
       tolerations: {{ toJson $node.tolerations }}
+      {{- if $wraps }}
+      # Only this can write what the node's runtime will run.
+      initContainers:
+        - name: wrapper
+          image: {{ include "hallpass.image" . | quote }}
+          {{- toYaml $installer | nindent 10 }}
+          args: {{ list "cdi" "install-wrapper" $node.wrapper.folder "--runtime" $node.wrapper.runtime | toJson }}
+          resources: {{ toJson $node.resources }}
+          volumeMounts:
+            - { name: wrapper, mountPath: {{ quote $node.wrapper.folder }} }
+      {{- end }}
       containers:
         - name: agent
           image: {{ include "hallpass.image" . | quote }}
@@ -61,6 +76,13 @@ spec:
           resources: {{ toJson $node.resources }}
           volumeMounts:
             - { name: files, mountPath: /etc/hallpass, readOnly: true }
+            {{- if $wraps }}
+            - { name: socket, mountPath: /run/hallpass }
+            {{- end }}
+            {{- if $node.may.grantDevices }}
+            - { name: static-specs, mountPath: /etc/cdi, readOnly: true }
+            - { name: dynamic-specs, mountPath: /var/run/cdi, readOnly: true }
+            {{- end }}
             {{- if $seesHost }}
             - { name: tracefs, mountPath: /sys/kernel/tracing, readOnly: true }
             - { name: host, mountPath: /host, readOnly: true }
@@ -76,6 +98,14 @@ spec:
               - configMap: { name: hallpass-node-agent }
               - configMap: { name: hallpass-gateway-ca }
               - serviceAccountToken: { path: token, audience: hallpass-gateway, expirationSeconds: 3600 }
+        {{- if $wraps }}
+        - { name: wrapper, hostPath: { path: {{ quote $node.wrapper.folder }}, type: DirectoryOrCreate } }
+        - { name: socket, hostPath: { path: /run/hallpass, type: DirectoryOrCreate } }
+        {{- end }}
+        {{- if $node.may.grantDevices }}
+        - { name: static-specs, hostPath: { path: /etc/cdi, type: DirectoryOrCreate } }
+        - { name: dynamic-specs, hostPath: { path: /var/run/cdi, type: DirectoryOrCreate } }
+        {{- end }}
         {{- if $seesHost }}
         - { name: tracefs, hostPath: { path: /sys/kernel/tracing, type: Directory } }
         - { name: host, hostPath: { path: /, type: Directory } }

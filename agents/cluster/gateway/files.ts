@@ -1,0 +1,77 @@
+import type { Bound } from "../../../rules/allowlist/compiled.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
+import { sha256 } from "../../../rules/catalog/keys.ts";
+import { specsIn } from "../../../rules/cdi/read.ts";
+import { inBatches } from "../../../rules/collect.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import { compareText } from "../../../rules/text/order.ts";
+import type { Policy } from "../../../rules/tracing/policy.ts";
+import { policiesIn } from "../../../rules/tracing/read.ts";
+import type { Entry } from "../../../schemas/catalog.ts";
+import { limits } from "../../../schemas/limits.ts";
+import type { AgentContext } from "../context.ts";
+import type { Installed } from "../state/installed.ts";
+import { Refused } from "./refusal.ts";
+
+export interface NodeFile {
+  hash: string;
+  bytes: Uint8Array;
+  /** The limits that the configuration puts on its path. */
+  bounds: Bound[];
+  policies: Policy[];
+  /** The kinds of its CDI specs. */
+  kinds: string[];
+}
+
+/** It is the same object until something changes. */
+export interface Shelf {
+  keys: string | undefined;
+  files: NodeFile[];
+}
+
+/** The signed entries that nodes are given. */
+export class NodeFiles {
+  readonly #installed: AgentContext["installed"];
+  readonly #read = new WeakMap<Signed<Entry>, Omit<NodeFile, "bounds">>();
+  #last: { from: Installed; shelf: Shelf } | undefined;
+
+  constructor({ installed }: Pick<AgentContext, "installed">) {
+    this.#installed = installed;
+  }
+
+  /** An answer with no policies would end enforcement, so there is none until they are known. */
+  get current(): { from: Installed; shelf: Shelf } {
+    const from = this.#installed.current;
+    if (!from) throw new Refused(503, "the gateway does not know the cluster's files yet");
+    if (this.#last?.from !== from) this.#last = { from, shelf: this.#shelfOf(from.forNodes) };
+    return this.#last;
+  }
+
+  /** Escaped as JSON, they still fit one answer. */
+  entriesOf(hashes: string[]): string[] {
+    const wanted = new Set(hashes);
+    const files = this.current.shelf.files.filter(({ hash }) => wanted.has(hash));
+    const [first = []] = inBatches(files, ({ bytes }) => bytes.length, limits.nodeRequestBytes / 2);
+    return first.map(({ bytes }) => Buffer.from(bytes).toString());
+  }
+
+  #shelfOf({ keyList, files }: Installed["forNodes"]): Shelf {
+    const sorted = files.toSorted((a, b) => compareText(fileId(a.entry.value), fileId(b.entry.value)));
+    return {
+      keys: keyList && Buffer.from(keyList).toString(),
+      files: sorted.map(({ entry, bounds }) => ({ ...this.#readOnce(entry), bounds })),
+    };
+  }
+
+  #readOnce(entry: Signed<Entry>): Omit<NodeFile, "bounds"> {
+    const { bytes, value } = entry;
+    const file = this.#read.get(entry) ?? {
+      hash: sha256(bytes),
+      bytes,
+      policies: policiesIn(value).policies,
+      kinds: specsIn(value).specs.map(({ kind }) => kind),
+    };
+    this.#read.set(entry, file);
+    return file;
+  }
+}

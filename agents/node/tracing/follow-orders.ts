@@ -1,0 +1,58 @@
+import type { Log } from "../../../clients/logs/log.ts";
+import { delayAfter, pause } from "../../../clients/pause.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import type { TracingOrders } from "../../../schemas/node-api.ts";
+import { nodeRoutes, tracingOrders } from "../../../schemas/node-api.ts";
+import type { NodeTracing } from "../../../schemas/tracing-status.ts";
+import { mostProblemsOnNode } from "../../../schemas/tracing-status.ts";
+import type { Gateway } from "../gateway.ts";
+import type { Registrar } from "./registrar.ts";
+
+const waitSeconds = 30;
+/** However quickly a gateway answers, it is not asked more often. */
+const leastGapMs = 200;
+
+export interface Follower {
+  registrar: Registrar;
+  standing(): NodeTracing;
+  obey(orders: TracingOrders): Promise<void>;
+  onLoss(): void;
+}
+
+export async function followOrders(follower: Follower, gateway: Gateway, log: Log, signal: AbortSignal): Promise<void> {
+  let since: string | undefined;
+  for (let [failures, told] = [0, ""]; !signal.aborted; ) {
+    try {
+      const askedAt = performance.now();
+      const request = { since, waitSeconds, standing: withinBounds(follower.standing()) };
+      if (since) follower.registrar.onCalm();
+      const orders = await gateway.post(nodeRoutes.tracing, request, tracingOrders, since ? waitSeconds * 1000 : 0);
+      if (orders.revision !== since) {
+        follower.registrar.onBusy();
+        await follower.obey(orders);
+      }
+      [since, failures, told] = [orders.revision, 0, ""];
+      await pause(leastGapMs - (performance.now() - askedAt), signal);
+    } catch (error) {
+      since = undefined;
+      follower.onLoss();
+      follower.registrar.onCalm();
+      if (messageOf(error) !== told && !signal.aborted)
+        log.warn(
+          { error: messageOf(error) },
+          "this node has no orders, so it enforces its last policies and reports nothing",
+        );
+      told = messageOf(error);
+      await pause(delayAfter(error, failures++, 30_000), signal);
+    }
+  }
+}
+
+/** An escape can make a character six. */
+function withinBounds(standing: NodeTracing): NodeTracing {
+  const problems = standing.problems
+    .slice(0, mostProblemsOnNode)
+    .map(({ policy, message }) => ({ policy, message: printable(message, 400).slice(0, 600) }));
+  return { ...standing, problems };
+}

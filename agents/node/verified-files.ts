@@ -1,0 +1,81 @@
+import { readFileSync } from "node:fs";
+import { tryOpen } from "../../rules/catalog/envelope.ts";
+import type { Keyring } from "../../rules/catalog/keys.ts";
+import { keyringOf, rootKeyring, sha256 } from "../../rules/catalog/keys.ts";
+import { decodeText } from "../../rules/documents/decode.ts";
+import { fileId } from "../../rules/sync/paths.ts";
+import type { Entry } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/catalog.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { nodeRoutes, policiesReply } from "../../schemas/node-api.ts";
+import type { NodeAgentConfig } from "../../schemas/node-config.ts";
+import type { Flaw } from "../../schemas/problem.ts";
+import type { Gateway } from "./gateway.ts";
+
+export interface VerifiedFile<Item> {
+  /** `SOURCE/PATH` */
+  id: string;
+  items: Item[];
+}
+
+/** The files that the gateway names, as far as they verify from the root key down. None goes back a generation. */
+export class VerifiedFiles<Item> {
+  /** Why some file was not taken. */
+  problems: string[] = [];
+  readonly #root: Keyring;
+  readonly #gateway: Pick<Gateway, "post">;
+  readonly #read: (entry: Entry) => { items: Item[]; flaws: Flaw[] };
+  #keys: { generation: number; keyring: Keyring } = { generation: 0, keyring: new Map() };
+  /** By the hash of their entry. */
+  #files = new Map<string, VerifiedFile<Item> & { keyId: string }>();
+  /** By file id. */
+  readonly #newest = new Map<string, { generation: number; keyId: string }>();
+
+  constructor(root: Keyring, gateway: Pick<Gateway, "post">, read: (entry: Entry) => { items: Item[]; flaws: Flaw[] }) {
+    this.#root = root;
+    this.#gateway = gateway;
+    this.#read = read;
+  }
+
+  /** By their hashes. It forgets all others, so let one call end before the next. */
+  async named(keys: string | undefined, files: string[]): Promise<ReadonlyMap<string, VerifiedFile<Item>>> {
+    this.problems = [];
+    if (files.length > 0) this.#takeKeys(keys);
+    const named = new Set(files);
+    this.#files = new Map(
+      [...this.#files].filter(([hash, { keyId }]) => named.has(hash) && this.#keys.keyring.has(keyId)),
+    );
+    for (const missing = new Set(files.filter((hash) => !this.#files.has(hash))); missing.size > 0; ) {
+      const { entries } = await this.#gateway.post(nodeRoutes.policies, { files: [...missing] }, policiesReply);
+      const answered = entries.filter((text) => missing.delete(sha256(text)));
+      if (answered.length === 0)
+        throw new HallpassError("unavailable", "the files changed while they were being fetched");
+      for (const text of answered) this.#takeEntry(text);
+    }
+    return this.#files;
+  }
+
+  #takeKeys(text = ""): void {
+    const list = tryOpen(records.keyList, Buffer.from(text), this.#root)?.value;
+    if (!list) this.problems.push("the gateway's list of keys is not signed by this node's root key");
+    else if (list.generation > this.#keys.generation)
+      this.#keys = { generation: list.generation, keyring: keyringOf(list) };
+  }
+
+  #takeEntry(text: string): void {
+    const { keyring } = this.#keys;
+    const entry = tryOpen(records.entry, Buffer.from(text), keyring);
+    if (!entry) return void this.problems.push("a file is not signed by the pipeline");
+    const [{ value, keyId }, id] = [entry, fileId(entry.value)];
+    const [newest, { items, flaws }] = [this.#newest.get(id), this.#read(value)];
+    if (newest && keyring.has(newest.keyId) && value.generation < newest.generation)
+      return void this.problems.push(`${id} is older than a version that this node has had`);
+    if (flaws.length > 0) this.problems.push(`${id} has a document that this node cannot read. Upgrade the node agent`);
+    this.#newest.set(id, { generation: value.generation, keyId });
+    if (flaws.length === 0 || items.length > 0) this.#files.set(sha256(text), { id, keyId, items });
+  }
+}
+
+export function readRootKey({ rootKey = "" }: Pick<NodeAgentConfig, "rootKey">): Keyring {
+  return rootKeyring(decodeText(readFileSync(rootKey)), rootKey);
+}

@@ -1,0 +1,67 @@
+// The wrapper's step before `create`. It runs on the host for each container, so it loads little.
+// Usage: create.cjs SOCKET RUNTIME-ARGUMENTS...
+
+import { appendFileSync, readFileSync, statSync, writeSync } from "node:fs";
+import type { Socket } from "node:net";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { thisHost } from "../../../clients/host-devices.ts";
+import { replaceFile } from "../../../clients/write-file.ts";
+import { applyEdits } from "../../../rules/cdi/apply.ts";
+import { newcomerIn } from "../../../rules/cdi/newcomer.ts";
+import { notGranted } from "../../../rules/cdi/requests.ts";
+import { parseRuntimeSpec, writeRuntimeSpec } from "../../../rules/cdi/runtime-spec.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import type { Newcomer, Welcome } from "../../../schemas/runtime-spec.ts";
+
+/** The agent has its own, shorter, patience with the gateway. */
+const patienceMs = { asking: 30_000, otherwise: 8000 };
+
+const [socketPath = "", ...words] = process.argv.slice(2);
+
+/** The runtimes take `--name VALUE` and `--name=VALUE`, with one hyphen or two. */
+function option(...names: string[]): string | undefined {
+  const all = words.flatMap((word) => /^(-[^=]+)=(.*)$/s.exec(word)?.slice(1) ?? word);
+  const at = all.findLastIndex((word) => word.startsWith("-") && names.includes(word.replace(/^--?/, "")));
+  return at < 0 ? undefined : all[at + 1];
+}
+
+async function prepare(): Promise<void> {
+  const file = join(option("bundle", "b") ?? ".", "config.json");
+  const spec = parseRuntimeSpec(readFileSync(file, "utf8"), file);
+  const newcomer = newcomerIn(spec, words.at(-1) ?? "");
+  if (!newcomer) return;
+
+  const socket = connect(socketPath);
+  const welcome = await ask(socket, newcomer).catch((error: unknown): Welcome => {
+    if (newcomer.asked.length === 0) return { edits: [] };
+    throw notGranted(newcomer.asked, `the node agent does not answer (${messageOf(error)})`);
+  });
+  if ("refusal" in welcome) throw new Error(welcome.refusal);
+  if (welcome.edits.length === 0) return;
+
+  const warnings = applyEdits(spec, welcome.edits, thisHost);
+  replaceFile(file, writeRuntimeSpec(spec), statSync(file).mode);
+  await new Promise((resolve) => socket.write(`${JSON.stringify(warnings)}\n`, resolve));
+}
+
+function ask(socket: Socket, newcomer: Newcomer): Promise<Welcome> {
+  return new Promise<string>((resolve, reject) => {
+    const patience = newcomer.asked.length > 0 ? patienceMs.asking : patienceMs.otherwise;
+    socket.setTimeout(patience, () => reject(new Error("it took too long")));
+    socket.on("close", () => reject(new Error("it hung up"))).write(`${JSON.stringify(newcomer)}\n`);
+    createInterface({ input: socket }).once("line", resolve).on("error", reject);
+  }).then(JSON.parse);
+}
+
+/** containerd shows the last error in the runtime's log, and CRI-O shows standard error. */
+function fail(error: unknown): never {
+  const [msg, log] = [`hallpass: ${printable(messageOf(error), 2000)}`, option("log")];
+  writeSync(2, `${msg}\n`);
+  if (log) appendFileSync(log, `${JSON.stringify({ level: "error", msg, time: new Date() })}\n`);
+  process.exit(1);
+}
+
+prepare().then(() => process.exit(0), fail);

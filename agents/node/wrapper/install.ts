@@ -1,0 +1,60 @@
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { replaceFile } from "../../../clients/write-file.ts";
+import { shellWord } from "../../../rules/text/shell.ts";
+
+export interface Installation {
+  /** Where the files go. The runtime must find them at the same path. */
+  folder: string;
+  /** The real runtime: a path, or a name on the caller's PATH. */
+  runtime: string;
+  socket: string;
+  /** The built `create.ts`. */
+  step: string;
+}
+
+/** Writes the wrapper and a Node of its own, so that the host needs only a shell. Returns the wrapper's path. */
+export function installWrapper({ folder, runtime, socket, step }: Installation): string {
+  mkdirSync(folder, { recursive: true, mode: 0o755 });
+  const node = copyNode(join(folder, `node-${process.versions.node}`));
+  const create = replaceFile(join(folder, "create.cjs"), readFileSync(step), 0o644);
+  const script = `#!/bin/sh
+# Hallpass's runtime wrapper. The node agent writes it again each time that it starts.
+is_value=
+for word; do
+  if [ -n "$is_value" ]; then is_value=; continue; fi
+  case $word in
+    --root | --log | --log-format | --log-level | --criu | --rootless | --cgroup-manager) is_value=yes ;;
+    -*) ;;
+    create)
+      env -i ${[...node, create, socket].map(shellWord).join(" ")} "$@" </dev/null >/dev/null || exit
+      break ;;
+    *) break ;;
+  esac
+done
+exec ${shellWord(runtime)} "$@"
+`;
+  const wrapper = replaceFile(join(folder, "hallpass-runtime"), script, 0o755);
+  for (const name of readdirSync(folder))
+    if (/^node-[\d.]+$/.test(name) && name !== `node-${process.versions.node}`)
+      rmSync(join(folder, name), { recursive: true });
+  return wrapper;
+}
+
+/** Copies this very program, with its libraries and its loader, and returns the words that run the copy. */
+function copyNode(folder: string): string[] {
+  const libraries = new Set(readFileSync("/proc/self/maps", "utf8").match(/\/\S+\.so[\d.]*$/gm));
+  const loader = [...libraries].find((path) => /^ld-/.test(basename(path)));
+  mkdirSync(folder, { recursive: true, mode: 0o755 });
+  const copy = (from: string, name = basename(from)) => {
+    const to = join(folder, name);
+    if (statSync(to, { throwIfNoEntry: false })?.size === statSync(from).size) return to;
+    copyFileSync(from, `${to}.new`);
+    renameSync(`${to}.new`, to);
+    return to;
+  };
+  // A library is asked for by its major version alone.
+  for (const library of libraries) copy(library, basename(library).replace(/(\.so\.\d+)\..*/, "$1"));
+  const program = copy(process.execPath, "node");
+  return loader ? [copy(loader), "--library-path", folder, program] : [program];
+}

@@ -1,0 +1,80 @@
+import { once } from "node:events";
+import { mkdirSync, rmSync } from "node:fs";
+import { createServer, type Socket } from "node:net";
+import { dirname } from "node:path";
+import { createInterface } from "node:readline";
+import * as z from "zod";
+import { jsonOrNothing } from "../../../clients/json.ts";
+import type { Log } from "../../../clients/logs/log.ts";
+import { aborted } from "../../../clients/pause.ts";
+import { notGranted } from "../../../rules/cdi/requests.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import { podUid } from "../../../schemas/runtime-batch.ts";
+import type { Newcomer, Welcome } from "../../../schemas/runtime-spec.ts";
+import type { Granter } from "../devices/granter.ts";
+
+const newcomer = z.object({
+  version: z.literal(1),
+  pod: podUid,
+  container: z.string(),
+  name: z.string(),
+  asked: z.array(z.string()),
+}) satisfies z.ZodType<Newcomer>;
+
+export interface Reception {
+  /** It has the kernel know the container before its first instruction. */
+  register(newcomer: Newcomer): Promise<void>;
+  /** Absent if the node may not grant devices. */
+  granter: Pick<Granter, "editsFor"> | undefined;
+}
+
+/** Answers the runtime wrapper, on a socket that only the agent's own user can open, until the signal aborts. */
+export async function serveWrapper(path: string, reception: Reception, log: Log, signal: AbortSignal): Promise<void> {
+  const server = createServer((socket) => {
+    socket.on("error", () => undefined).setTimeout(60_000, () => socket.destroy());
+    void converse(socket, reception, log)
+      .catch(() => undefined)
+      .finally(() => socket.end());
+  });
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  rmSync(path, { force: true });
+  // The file is made during this call, so it is never open to others.
+  const mask = process.umask(0o177);
+  server.listen(path);
+  process.umask(mask);
+  await once(server, "listening");
+  log.info({ socket: path }, "the runtime wrapper can ask");
+  await aborted(signal);
+  server.close();
+}
+
+async function converse(socket: Socket, reception: Reception, log: Log): Promise<void> {
+  const lines = createInterface({ input: socket })[Symbol.asyncIterator]();
+  const next = async () => jsonOrNothing((await lines.next()).value ?? "");
+  const asking = newcomer.safeParse(await next()).data;
+  const welcome = asking
+    ? await welcomeFor(asking, reception)
+    : { refusal: "The node agent cannot read the wrapper's request. Upgrade it." };
+  socket.write(`${JSON.stringify(welcome)}\n`);
+
+  const about = { pod: asking?.pod, container: printable(asking?.name ?? "") };
+  if ("refusal" in welcome) log.warn({ ...about, why: welcome.refusal }, "stopped a container");
+  else if (welcome.edits.length > 0) {
+    const warnings = z
+      .array(z.string())
+      .catch([])
+      .parse(await next());
+    log[warnings.length > 0 ? "warn" : "info"]({ ...about, warnings }, "granted devices");
+  }
+}
+
+async function welcomeFor(asking: Newcomer, { register, granter }: Reception): Promise<Welcome> {
+  try {
+    if (!granter && asking.asked.length > 0) throw notGranted(asking.asked, "the node's may.grantDevices is off");
+    const [edits = []] = await Promise.all([granter?.editsFor(asking), register(asking)]);
+    return { edits };
+  } catch (error) {
+    return { refusal: messageOf(error) };
+  }
+}

@@ -1,0 +1,16 @@
+import { basename, join, resolve } from "node:path";
+import { installWrapper } from "../../agents/node/wrapper/install.ts";
+import { packageRoot } from "../../infra/local/package-root.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { exitStatus } from "../io/exit-status.ts";
+import { print } from "../io/output.ts";
+
+export async function install(folder: string, options: { runtime: string; socket: string }): Promise<ExitStatus> {
+  if (process.platform !== "linux") throw new HallpassError("unavailable", "The runtime wrapper runs only on Linux.");
+  if (basename(options.runtime) === "hallpass-runtime")
+    throw new HallpassError("usage", "--runtime names the wrapper itself. Give runc or crun.");
+  const step = join(packageRoot, "dist/create.cjs");
+  print(installWrapper({ runtime: options.runtime, socket: resolve(options.socket), folder: resolve(folder), step }));
+  return exitStatus.success;
+}

@@ -1,0 +1,82 @@
+import type { Entry } from "../../schemas/catalog.ts";
+import type { CdiSpec } from "../../schemas/cdi.ts";
+import { cdi, cdiKind } from "../../schemas/cdi.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import type { Flaw, Problem } from "../../schemas/problem.ts";
+import { readDocuments } from "../documents/read.ts";
+import type { Validation } from "../documents/validate.ts";
+import { validate } from "../documents/validate.ts";
+import { unique } from "../text/order.ts";
+import { editsIn, featuresOf, isBefore, isUsed, leastVersionFor } from "./versions.ts";
+
+/** A spec has no `apiVersion`, and its `kind` is its vendor's. */
+export function looksLikeSpec(value: Record<string, unknown>): boolean {
+  return "cdiVersion" in value || (!("apiVersion" in value) && ("devices" in value || "containerEdits" in value));
+}
+
+export function readSpec(value: unknown): Validation<CdiSpec> {
+  const parsed = validate(cdi().spec, value);
+  const flaws = parsed.flaws ?? [...versionFlaws(parsed.value), ...deviceFlaws(parsed.value)];
+  return flaws.length > 0 ? { flaws } : parsed;
+}
+
+/** The specs of a file on a node, or of one that is named to `cdi apply`. It passes whole or not at all. */
+export function readSpecFile(bytes: Uint8Array): { specs: CdiSpec[]; problems: Problem[] } {
+  const reading = readDocuments(bytes, uploadLimits);
+  if (reading.problem) return { specs: [], problems: [reading.problem] };
+  if (reading.documents.length === 0)
+    return { specs: [], problems: [{ message: "the file is empty", remedy: "Write a CDI spec in it, or remove it." }] };
+  const all = reading.documents.map((document) => ({ document, read: readSpec(document.value) }));
+  const problems = all.flatMap(({ document, read }) =>
+    [...document.repeatedKeys(), ...(read.flaws ?? [])].map(document.locate),
+  );
+  return { specs: problems.length > 0 ? [] : all.flatMap(({ read }) => (read.flaws ? [] : read.value)), problems };
+}
+
+/** Those of an entry. With `flaws`, it is from a newer release. */
+export function specsIn({ content }: Pick<Entry, "content">): { specs: CdiSpec[]; flaws: Flaw[] } {
+  const readings = (content?.documents ?? []).filter(({ kind }) => kind === cdiKind).map(({ body }) => readSpec(body));
+  return {
+    specs: readings.flatMap((it) => (it.flaws ? [] : it.value)),
+    flaws: readings.flatMap((it) => it.flaws ?? []),
+  };
+}
+
+function* versionFlaws(spec: CdiSpec): Iterable<Flaw> {
+  const { cdiVersion } = spec;
+  const remedy = `Write cdiVersion: ${leastVersionFor(spec)}.`;
+  for (const { path, since } of featuresOf(spec))
+    if (isBefore(cdiVersion, since))
+      yield { path, message: `it needs version ${since}, and the spec declares ${cdiVersion}`, remedy };
+  for (const { edits, at } of isBefore(cdiVersion, "1.1.0") ? [] : editsIn(spec)) {
+    for (const field of ["enableCMT", "enableMBM"] as const)
+      if (edits.intelRdt?.[field] !== undefined)
+        yield {
+          path: [...at, "intelRdt", field],
+          message: "version 1.1.0 removed it",
+          remedy: "Use enableMonitoring.",
+        };
+  }
+}
+
+function* deviceFlaws(spec: CdiSpec): Iterable<Flaw> {
+  const names = new Set<string>();
+  for (const [at, { name, containerEdits }] of spec.devices.entries()) {
+    if (names.has(name))
+      yield { path: ["devices", at, "name"], message: `another device is named ${name}`, remedy: "Rename one." };
+    if (!Object.values(containerEdits).some(isUsed))
+      yield {
+        path: ["devices", at, "containerEdits"],
+        message: "there are none",
+        remedy: "Give the device at least one edit.",
+      };
+    names.add(name);
+  }
+  for (const { edits, at } of editsIn(spec)) {
+    for (const field of ["hostInterfaceName", "name"] as const) {
+      const all = edits.netDevices?.map((it) => it[field]) ?? [];
+      if (unique(all).length < all.length)
+        yield { path: [...at, "netDevices"], message: `two have the same ${field}`, remedy: "Give each its own." };
+    }
+  }
+}

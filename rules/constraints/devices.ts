@@ -1,0 +1,18 @@
+import { devicesPrefix } from "../../schemas/markers.ts";
+import { deviceRequestsIn } from "../cdi/requests.ts";
+import { printable } from "../text/printable.ts";
+import type { Constraint } from "./constraint.ts";
+
+/** An allowlist lifts it by naming the devices in an annotation, and need not list it among its exemptions. */
+export const devices: Constraint = {
+  exemption: "hallpass-devices",
+  breaches: (_, annotations) =>
+    deviceRequestsIn(annotations).flatMap(({ container, devices }) =>
+      devices.map((value) => ({
+        field: `metadata.annotations[${devicesPrefix}${printable(container)}]`,
+        does: `asks for the device ${printable(value)}`,
+        value,
+      })),
+    ),
+  filter: { pod: `annotations.exists(key, key.startsWith('${devicesPrefix}'))` },
+};
