@@ -1,4 +1,4 @@
-# In the namespace shop, no container named web may open /etc/shadow.
+# In the namespace shop, no container named web may open the path /etc/shadow.
 apiVersion: cilium.io/v1alpha1
 kind: TracingPolicyNamespaced
 metadata:

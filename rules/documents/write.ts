@@ -78,7 +78,8 @@ function dropItems(node: YAMLSeq, before: unknown[], after: unknown[]): boolean 
 }
 
 function draft(value: unknown): Document {
-  const document = new Document(withoutUnset(value), { version: "1.1", aliasDuplicateObjects: false });
+  // A field that is undefined is left out. One that is null was put there on purpose.
+  const document = new Document(value, { version: "1.1", aliasDuplicateObjects: false });
   visit(document, (_, node) => {
     if (isScalar(node) && typeof node.value === "string" && needsQuotes(node.value)) node.type = Scalar.QUOTE_DOUBLE;
   });

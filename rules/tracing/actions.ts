@@ -8,14 +8,17 @@ type Written = SelectorSpec["matchActions"][number];
 const mostErrno = 4095;
 
 /** Others can run in an interrupt, where the current process is a bystander. */
-const inProcessContext =
-  /^(security_(?!sock_rcv_skb|inet_|sk_|xfrm_|sctp_|.*free)\w+|fd_install|tcp_(connect|close|sendmsg)|udp(v6)?_sendmsg|commit_creds|create_user_ns|do_init_module|__sys_\w+|ksys_\w+)$/;
+const inProcessContext = [
+  /^security_(?!.*(free|sigiotask|sock_rcv_skb|getpeersec|task_kill))(file|inode|path|bprm|mmap|socket|unix|sb|kernel|ptrace|bpf|task)(_\w+)?$/,
+  /^security_(capset|create_user_ns|userns_create|move_mount|settime(64)?|syslog)$/,
+  /^(fd_install|tcp_(connect|close|sendmsg)|udp(v6)?_sendmsg|commit_creds|create_user_ns|do_init_module|__sys_\w+|ksys_\w+)$/,
+];
 
 /** Whether the process that is running when a hook fires is sure to be its cause. */
 export function isCausedByProcess(hook: Hook): boolean {
   if (hook.kind === "tracepoint") return hook.subsystem === "syscalls";
-  if (hook.kind === "lsm") return inProcessContext.test(`security_${hook.name.replace(/^socket_(?=sock_rcv)/, "")}`);
-  return hook.kind !== "function" || inProcessContext.test(hook.name);
+  if (hook.kind !== "lsm" && hook.kind !== "function") return true;
+  return inProcessContext.some((it) => it.test(hook.kind === "lsm" ? `security_${hook.name}` : hook.name));
 }
 
 /** An event is posted unless the selector says NoPost. */
@@ -36,7 +39,7 @@ function mayKill(hook: Hook, faults: Faults): boolean {
   else if (!isCausedByProcess(hook))
     faults.refuse(
       "Sigkill is not supported here, since this hook may run in an interrupt and would kill a bystander",
-      "Use a system call or a security_ function.",
+      "Use a system call, or a security_ function for files, programs or sockets.",
     );
   return true;
 }

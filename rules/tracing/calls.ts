@@ -37,7 +37,7 @@ export function callsOf(abi: Abi): string[] {
 
 /** The plain name of a call that some ABI has, from `open`, `sys_open` or `__x64_sys_open`. */
 export function callNamed(written: string): string | undefined {
-  const bare = written.replace(/^(__(x64|arm64|ia32)_)?sys_/, "");
+  const bare = written.replace(/^(__(x64|arm64)_)?sys_/, "");
   const name = aliases.get(bare) ?? bare;
   return name !== "-" && (["x64", "i386", "arm64", "arm32"] as const).some((abi) => callsOf(abi).includes(name))
     ? name
@@ -46,6 +46,9 @@ export function callNamed(written: string): string | undefined {
 
 export function numbersOfCall(name: string, abi: Abi): number[] {
   const is32Bit = abi === "i386" || abi === "arm32";
-  const names = is32Bit ? [name, `${name}32`, `${name}64`, `${name}_time64`, twins.get(name)] : [name];
+  const others = [`${name}32`, `${name}64`, `${name}_time64`, twins.get(name)].filter(
+    (it) => it && !callsOf("x64").includes(it),
+  );
+  const names = is32Bit ? [name, ...others] : [name];
   return callsOf(abi).flatMap((it, number) => (names.includes(it) ? number : []));
 }

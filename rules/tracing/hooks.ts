@@ -84,6 +84,11 @@ function ofKprobe(spec: PolicySpec["kprobes"][number], lists: Lists, faults: Fau
 }
 
 function hookOfCall(written: string, isCall: boolean, faults: Faults): Hook | undefined {
+  if (written.startsWith("__ia32_"))
+    return faults.refuse(
+      "a call cannot be hooked for 32-bit programs alone",
+      "Remove __ia32_, if it may act on 64-bit ones too.",
+    );
   const name = callNamed(written);
   if (isCall)
     return name

@@ -4,11 +4,11 @@ import type { Flaw } from "../../schemas/problem.ts";
 import { isPolicyKind, type PolicySpec, policyLimits, tracingPolicy } from "../../schemas/tracing-policy.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { validate } from "../documents/validate.ts";
-import { isRecord, valueAt } from "../documents/values.ts";
+import { isRecord, unsetFields, valueAt } from "../documents/values.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { checkLists, readTargets } from "./hooks.ts";
-import { Faults, type Policy, type Rule } from "./policy.ts";
+import { enforces, Faults, type Policy, type Rule } from "./policy.ts";
 import { readRule } from "./rule.ts";
 import { readSelection } from "./selection.ts";
 
@@ -30,6 +30,8 @@ export function readPolicy(value: unknown): PolicyReading {
   checkLists(spec.lists, inSpec);
   const rules = readRules(spec, namespace, inSpec);
   const isMonitoring = readMode(spec.options, inSpec) === "monitor";
+  if (!isMonitoring && rules.some(({ selectors }) => selectors.some(({ actions }) => enforces(actions))))
+    refuseEmptyFilters(written, faults);
   if (faults.errors.length > 0) return { flaws: distinct(faults.errors) };
 
   const document = { apiVersion, kind, metadata: { ...metadata, namespace }, spec: valueAt(written, ["spec"]) };
@@ -50,7 +52,7 @@ export function titleOf({ name, document }: Policy): string {
 }
 
 /** A field with no value is unset, but for the three selectors, where it selects nothing. */
-function withNullSelectors(value: unknown): unknown {
+export function withNullSelectors(value: unknown): unknown {
   const spec = valueAt(value, ["spec"]);
   if (!isRecord(value) || !isRecord(spec)) return value;
   const fields = Object.entries(spec).map(([key, field]) => [
@@ -58,6 +60,14 @@ function withNullSelectors(value: unknown): unknown {
     selectorFields.includes(key) ? (field ?? null) : field,
   ]);
   return { ...value, spec: Object.fromEntries(fields) };
+}
+
+/** To comment out a filter's entries would have Sigkill or Override act on everything. */
+function refuseEmptyFilters(written: unknown, faults: Faults): void {
+  for (const path of unsetFields(written).filter((path) => /^match(?!Actions)/.test(String(path.at(-1)))))
+    faults
+      .at(...path)
+      .refuse("it has no entries, so it would pass everything to Sigkill or Override", "Fill it in, or remove it.");
 }
 
 /** Tetragon knows many fields that we do not, and to drop a filter is no remedy. */

@@ -1,8 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { readPolicy } from "../../rules/tracing/read.ts";
-import { hallpass } from "../support/command.ts";
+import { hallpass, outputOf } from "../support/command.ts";
 import { corpusPath, corpusTable } from "../support/corpus.ts";
 import { describeWith } from "../support/needs.ts";
+import { allowlist, pod, yaml } from "../support/objects.ts";
+import { Scratch } from "../support/scratch.ts";
 import { onSeek, policy, runnablePolicies } from "../support/tracing/objects.ts";
 
 const verify = async (input: string) => (await hallpass(["verify", "-", "-o", "json"], { input })).json();
@@ -44,4 +46,17 @@ describeWith(["corpus"], "verify, on the corpus's tracing policies", () => {
     }
     expect(runnablePolicies().flatMap((it) => readPolicy(it).flaws ?? [])).toEqual([]);
   });
+});
+
+test("generate --update keeps a policy's null selector", async () => {
+  const scratch = new Scratch();
+  onTestFinished(() => scratch.remove());
+  const file = scratch.write(
+    "both.json",
+    JSON.stringify({ kind: "List", items: [allowlist(), policy("p", { podSelector: null, ...onSeek() })] }),
+  );
+  const updated = await outputOf(
+    hallpass(["generate", "-", "--update", file], { input: yaml(pod({ hostIPC: true })) }),
+  );
+  expect((await verify(updated))[1].selects).toEqual({ host: false, pods: "none" });
 });

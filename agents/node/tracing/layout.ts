@@ -74,6 +74,7 @@ export interface Settings {
 export interface Counters {
   dropped: number;
   enforcedUnseen: number;
+  unreported: number;
 }
 
 export interface Source {
@@ -118,7 +119,11 @@ export function encodeSettings({ rootCgroup, agent, isReporting, oldestProcess }
 }
 
 export function decodeCounters(bytes: Buffer): Counters {
-  return { dropped: Number(bytes.readBigUInt64LE(0)), enforcedUnseen: Number(bytes.readBigUInt64LE(8)) };
+  return {
+    dropped: Number(bytes.readBigUInt64LE(0)),
+    enforcedUnseen: Number(bytes.readBigUInt64LE(8)),
+    unreported: Number(bytes.readBigUInt64LE(24)),
+  };
 }
 
 export function decodeFindings(bytes: Buffer): {

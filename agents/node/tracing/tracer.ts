@@ -42,7 +42,7 @@ export class Tracer {
   #selections: Selections;
   #unloaded: { policy: Policy; message: string }[] = [];
   #isReporting = true;
-  #kernelDrops = 0;
+  #counted = { dropped: 0, unreported: 0 };
 
   private constructor(kernel: Kernel, { may, redact, hostRoot }: TracerSettings) {
     this.kernel = kernel;
@@ -113,8 +113,9 @@ export class Tracer {
     const { bootedAt, counters } = this.kernel;
     // The clock is read only to the millisecond, which would reorder events.
     if (Math.abs(bootedAt - records.bootedAt) > 20_000) records.bootedAt = bootedAt;
-    outbox.dropped.kernel += counters.dropped - this.#kernelDrops;
-    this.#kernelDrops = counters.dropped;
+    outbox.dropped.kernel += counters.dropped - this.#counted.dropped;
+    outbox.dropped.queue += counters.unreported - this.#counted.unreported;
+    this.#counted = counters;
     if (this.dispatcher.review()) this.#writeTable();
 
     return this.kernel.ring.drain((bytes, start, end) => {

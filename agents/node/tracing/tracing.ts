@@ -88,12 +88,11 @@ export async function runTracing(
 
 async function readRing(tracer: Tracer, sender: Rerunner, signal: AbortSignal): Promise<void> {
   const { outbox } = tracer;
+  outbox.onFirst = sender.request;
   while (!signal.aborted) {
-    const wasEmpty = outbox.queue.length === 0;
     const hasMore = tracer.read();
     // While others wait, a batch may as well fill.
-    if (wasEmpty && !hasMore) outbox.seal();
-    if (wasEmpty && outbox.queue.length > 0) sender.request();
+    if (outbox.queue.length === 0 && !hasMore) outbox.seal();
     await (hasMore ? setImmediate() : pause(tracer.loaded.policies.size > 0 ? readEveryMs : 5 * readEveryMs));
   }
 }

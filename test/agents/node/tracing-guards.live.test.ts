@@ -111,6 +111,7 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     driver.tracer.isReporting = false;
     expect(await seekIn(web.cgroups.main)).toEqual(["SIGKILL"]);
     expect(driver.tracer.standing.enforcedUnseen).toBe(2);
+    expect((await driver.run(web.cgroups.main, actor, [seek()])).dropped).toEqual({ ...noDrops(), queue: 1 });
   });
 
   test("events that wait to be sent do not leave once their pod has left the scope", async () => {
@@ -200,6 +201,15 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     while (!isOver) await driver.apply([...others(++round), steady]);
     await running;
     expect([round > 3, driver.collect().events.length]).toEqual([true, 10_000]);
+  });
+
+  test("the sender is woken when a pod's waiting events fill a batch", async () => {
+    const [{ driver }, policies] = [await open(), [policy("p", onSeek())]];
+    await driver.apply(policies);
+    await driver.run(web.cgroups.main, actor, [`repeat 9000 0 ${seek()}`]);
+    driver.tracer.outbox.onFirst = vi.fn();
+    await driver.apply(policies, [web]);
+    expect(driver.tracer.outbox.onFirst).toHaveBeenCalledOnce();
   });
 
   test("a full ring costs events, each of which is counted", async () => {

@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { formatField } from "../../../rules/documents/problems.ts";
+import { unique } from "../../../rules/text/order.ts";
+import { callsOf, numbersOfCall } from "../../../rules/tracing/calls.ts";
 import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/orders.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
 import { argIs, argsOf, doing, onSeek, policy, tracedPodNamed } from "../../support/tracing/objects.ts";
@@ -17,6 +19,12 @@ test.each([
   [{ ...onSeek(), options: [{ name: "policy-mode", value: "audit" }] }, "is not a mode"],
   [kprobe("sys_opne"), 'call: "sys_opne" is not a system call'],
   [kprobe("sys_open", { syscall: false }), "is a system call"],
+  [kprobe("__ia32_sys_write"), "32-bit programs alone"],
+  [onSeek({ matchBinaries: undefined, ...doing("Sigkill") }), "matchBinaries: it has no entries"],
+  ...["security_file_send_sigiotask", "security_skb_classify_flow", "security_task_kill"].map((name) => [
+    inKernel(name, doing("Sigkill")),
+    "bystander",
+  ]),
   [kprobe("list:absent"), "there is no list"],
   [kprobe("sys_open", { return: true }), "returnArg: missing"],
   [kprobe("sys_open", { args: argsOf("file") }), "args[0].type: this hook has no argument of the type file"],
@@ -84,3 +92,13 @@ describe("which containers a policy has", () => {
     expect([policiesOfHost(installed({})), policiesOfHost(installed({}, undefined, bound))]).toEqual([[0], []]);
   });
 });
+
+test.each(["x64", "i386", "arm64", "arm32"])(
+  "on %s, no number belongs to two of the calls that a 64-bit program has",
+  (abi) => {
+    const numbers = unique(callsOf("x64"))
+      .filter((name) => name !== "-")
+      .flatMap((name) => numbersOfCall(name, abi));
+    expect(numbers).toEqual(unique(numbers));
+  },
+);

@@ -353,6 +353,22 @@ function ofFunctions({ actor, other, secret, plain, dir }) {
       (path) => [open(path), "mmap 0 1 1 2 fd 0"],
       values({ path: secret }, 1),
     ),
+    make(
+      "the environment is never taken for arguments, in the middle of an exec",
+      {
+        ...inKernel("security_mmap_file", ["file"], argIs(0, "Equal", other)),
+        tracepoints: [
+          {
+            subsystem: "sched",
+            event: "sched_process_exec",
+            selectors: [{ matchBinaries: [{ operator: "In", values: [other] }] }],
+          },
+        ],
+      },
+      ["exec /bin/env", `SECRET=${"x".repeat(3000)}`, other, "sleep 0"],
+      "sleep 0",
+      [...Array(3).fill({ process: { arguments: "" } }), { kind: "exec", process: { arguments: '"sleep 0"' } }],
+    ),
     ofSecret("security_path_truncate", ["path"], (path) => `truncate =${path} 1`),
     ofSecret("fd_install", ["int", "file"], open, {}, 1),
     make(

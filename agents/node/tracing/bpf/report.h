@@ -6,7 +6,7 @@
 #define NO_WAKEUP 1
 
 // A process is announced again when any of these changes.
-struct identity { u64 start, cgroup; u32 pid, uid; };
+struct identity { u64 start, cgroup; u32 pid, uid; u64 has_arguments; };
 MAP(announced, LRU_HASH, struct identity, u64, 16384, 0);
 
 struct repetition { u64 hash, cgroup; u32 rule, step, task, unused; };
@@ -36,8 +36,9 @@ INLINE bool send(struct work *work) {
   return length <= RECORD && ring_output(&ring, work->record, length, NO_WAKEUP) == 0;
 }
 
+// In the middle of an exec the arguments have a start and no end, and what follows them is the environment.
 INLINE void read_command_line(struct value *value, struct mm_struct *memory) {
-  u64 start = READ(memory->arg_start), length = READ(memory->arg_end) - start;
+  u64 start = READ(memory->arg_start), end = READ(memory->arg_end), length = end > start ? end - start : 0;
   value->state = length < TEXT ? WHOLE : CUT;
   if (length >= TEXT) length = TEXT - 1;
   PIN(length);
@@ -56,7 +57,8 @@ GLOBAL announce(struct work *work) {
   struct settings *all = only_entry(&settings);
   if (!work || !all) return 0;
   struct task_struct *leader = own_task()->group_leader;
-  struct identity identity = {START_OF(leader->start_boottime, leader->self_exec_id), work->cgroup, current_pid_tgid() >> 32, current_uid_gid()};
+  struct identity identity = {START_OF(leader->start_boottime, leader->self_exec_id), work->cgroup, current_pid_tgid() >> 32, current_uid_gid(),
+                              own_task()->mm->arg_end != 0};
   u64 *known = map_lookup(&announced, &identity);
   if (known && (work->match.number = *known) >= all->oldest_process) return 1;
 

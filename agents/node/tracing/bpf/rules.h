@@ -12,6 +12,7 @@ INLINE void act(struct work *work, struct rule *rule, struct step *step) {
     if (step->flags & KILL && send_signal(SIGKILL) != 0 && !(step->flags & OVERRIDE)) is_enforced = 0;
     if (!work->is_reporting) COUNT(enforced_unseen);
   }
+  if (step->flags & POST && work->selection.is_observed && !work->is_reporting) COUNT(unreported);
   if (!work->is_reporting || !(step->flags & (POST | ANNOUNCE))) return;
   bool is_announced = announce(work);
   if (step->flags & POST && is_announced) post(work, step, rule->source_count, is_enforced);

@@ -26,6 +26,7 @@ struct counters {
   u64 dropped;
   u64 enforced_unseen;
   u64 processes;
+  u64 unreported;  // For want of a gateway.
 };
 
 struct findings {

@@ -56,6 +56,8 @@ class Draft {
 export class Outbox {
   dropped = noDrops();
   readonly queue: Parcel[] = [];
+  /** Called when a batch joins an empty queue. */
+  onFirst: () => void = () => undefined;
   readonly #run = randomUUID();
   #draft = new Draft();
   #sealed = 0;
@@ -93,7 +95,7 @@ export class Outbox {
     const json = Buffer.from(
       `${head.slice(0, -1)},"places":[${places.items}],"causes":[${causes.items}],"processes":[${processes.items}],"events":[${rows.join()}]}`,
     );
-    this.queue.push({ json, pods });
+    if (this.queue.push({ json, pods }) === 1) this.onFirst();
     this.#bytes += json.length;
     [this.#draft, this.dropped] = [new Draft(), noDrops()];
   }

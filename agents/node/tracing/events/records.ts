@@ -101,8 +101,10 @@ export class Records {
     const parent = values.position < end ? { ...identity(32, 24), binary: values.nextPath() } : undefined;
     const { uid, cwd, arguments: words } = (parent && earlier(parent)) ?? {};
     // One that is ending has no memory left to read, and only the kernel's short name for it.
-    const { binary = `[${bytes.toString("utf8", start + 48, start + 64).replace(/\0.*/s, "")}]`, ...before } =
-      read.binary ? read : (earlier(own) ?? {});
+    const {
+      binary = `[${values.redact(bytes.toString("utf8", start + 48, start + 64).replace(/\0.*/s, ""))}]`,
+      ...before
+    } = read.binary ? read : (earlier(own) ?? {});
     return {
       cwd: read.cwd,
       arguments: "",

@@ -23,10 +23,10 @@ export class ValueReader {
   bytes: Buffer = Buffer.alloc(0);
   #next = 0;
   #at = 0;
-  readonly #redact: Redact;
+  readonly redact: Redact;
 
   constructor(redact: Redact) {
-    this.#redact = redact;
+    this.redact = redact;
   }
 
   start(bytes: Buffer, at: number): void {
@@ -44,11 +44,11 @@ export class ValueReader {
     if (isCallNumber) return callOf(bytes.readUInt32LE(number), type);
     switch (type) {
       case "string":
-        return this.#redact(this.#text());
+        return this.redact(this.#text());
       case "file":
       case "path":
       case "linux_binprm":
-        return { path: this.#redact(this.#text()), mode: bytes.readUInt16LE(number) };
+        return { path: this.redact(this.#text()), mode: bytes.readUInt16LE(number) };
       case "sock":
       case "sockaddr":
         return endpointOf(bytes.subarray(data), type);
@@ -64,13 +64,13 @@ export class ValueReader {
   }
 
   nextPath(): string {
-    return this.#advance() ? this.#redact(this.#text()) : "";
+    return this.#advance() ? this.redact(this.#text()) : "";
   }
 
   /** Without the program's own name. An argument with a space in it is quoted. */
   nextCommandLine(): string {
     const words = this.#advance() ? this.#text().replace(/\0$/, "").split("\0").slice(1) : [];
-    return this.#redact(words.map((it) => (it.includes(" ") ? `"${it}"` : it)).join(" "));
+    return this.redact(words.map((it) => (it.includes(" ") ? `"${it}"` : it)).join(" "));
   }
 
   #advance(): boolean {
