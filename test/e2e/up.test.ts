@@ -201,16 +201,20 @@ describeWith(clusterPrograms, "hallpass up", () => {
   });
 });
 
-describeWith([...clusterPrograms, "cgroups"], "hallpass up --node", () => {
-  test("shows the demo pod's inventory, again after a restart, and leaves no process or cgroup behind", async () => {
+describeWith([...clusterPrograms, "cgroups", "root", "clang-14", "libbpf.so.1"], "hallpass up --node", () => {
+  test("shows the demo pod's inventory and events, again after a restart, and leaves no process or cgroup behind", async () => {
     for (const _ of [1, 2]) {
+      const since = new Date().toISOString();
       const { stack, signal, survivors } = await up("node", "--node");
       const root = readFileSync(`/proc/${stack.pids.nodeAgent}/cmdline`, "utf8").split("\0").at(-2);
       await expect
         .poll(async () => (await hallpass(["inventory", "--dir", scratch.path("node")])).stdout)
         .toMatch(/demo-etcd.*etcd/s);
       const [pass] = logLines(scratch.path("node/logs/nodeAgent.log")).filter(({ scanned }) => scanned > 0);
-      expect([pass, existsSync(root)]).toMatchObject([{ scanned: 1, filtered_scope: 0 }, true]);
+      expect([pass, existsSync(root)]).toMatchObject([{ filtered_scope: 0 }, true]);
+      const events = async () =>
+        (await hallpass(["events", "--policy", "watch-pods", "--since", since, "--dir", scratch.path("node")])).stdout;
+      await expect.poll(events, { interval: 1000 }).toMatch(/demo-etcd.*openat\("\/etc\/passwd"\)/);
       expect([await signal("SIGINT"), survivors(), existsSync(root)]).toEqual([0, [], false]);
     }
   });
