@@ -12,7 +12,7 @@ export interface RuntimeSpec {
     cgroupsPath?: string;
     namespaces?: { type: string }[];
     devices?: { path: string }[];
-    resources?: { devices?: object[] };
+    resources?: { devices?: { access?: string }[] };
     netDevices?: Record<string, { name: string }>;
     intelRdt?: object;
   };

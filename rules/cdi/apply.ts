@@ -47,9 +47,10 @@ function addNode(spec: RuntimeSpec, node: Edit<"deviceNodes">, host: Host): void
 
 function allow(spec: RuntimeSpec, device: { type: string; major: number; minor?: number }, permissions = ""): void {
   const [linux, access] = [linuxOf(spec), permissions === "none" ? "" : permissions || "rwm"];
+  const rule = { allow: true, ...device, access };
   linux.resources = {
     ...linux.resources,
-    devices: [...(linux.resources?.devices ?? []), { allow: true, ...device, access }],
+    devices: [...(linux.resources?.devices ?? []), rule],
   };
 }
 

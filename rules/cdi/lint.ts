@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { CdiSpec, Edits } from "../../schemas/cdi.ts";
 import type { Flaw } from "../../schemas/problem.ts";
+import { printable } from "../text/printable.ts";
 import { editsIn } from "./versions.ts";
 
 /** Character devices, by major: the minors that are dangerous, or none for all of them. */
@@ -9,7 +10,9 @@ const dangers = new Map([
   [21, { minors: undefined, opens: "whole disks, by SCSI commands" }],
   [162, { minors: undefined, opens: "whole disks" }],
 ]);
-const disks = /^\/dev\/([shv]d[a-z]|xvd[a-z]|nvme\d|mmcblk\d|dm-\d|md\d|sg\d|mapper\/(?!control$)|disk\/)/;
+const disks =
+  /^\/dev\/([shv]d[a-z]|xvd[a-z]|nvme\d|mmcblk\d|dm-\d|md\d|root$|loop\d|[rn]bd\d|sg\d|mapper\/(?!control$)|disk\/)/;
+const systemFolders = /^\/((dev|proc|sys|etc|run|var|var\/run|var\/lib|root|usr|opt)\/?)?$/;
 const memory = /^\/dev\/(k?mem|port)$/;
 
 /** Finds what is valid, but gives a container the node. */
@@ -19,7 +22,7 @@ export function lintSpec(spec: CdiSpec): Flaw[] {
   );
 }
 
-function* lintEdits({ deviceCgroupRules = [], deviceNodes = [], hooks = [] }: Edits): Iterable<Flaw> {
+function* lintEdits({ deviceCgroupRules = [], deviceNodes = [], mounts = [], hooks = [] }: Edits): Iterable<Flaw> {
   const remedy = "A container that has it can take over the node. Narrow it if you can.";
   for (const [at, { type, major, minor }] of deviceCgroupRules.entries()) {
     const [path, opens] = [["deviceCgroupRules", at], openedBy(type, major, minor)];
@@ -37,6 +40,9 @@ function* lintEdits({ deviceCgroupRules = [], deviceNodes = [], hooks = [] }: Ed
       openedBy(type, major, minor) ?? (memory.test(file) ? "the host's memory" : disks.test(file) && "a disk");
     if (opens) yield { path: ["deviceNodes", at], message: `it opens ${opens}`, remedy };
   }
+  for (const [at, { hostPath }] of mounts.entries())
+    if (systemFolders.test(posix.normalize(hostPath)))
+      yield { path: ["mounts", at], message: `it mounts all of the host's ${printable(hostPath)}`, remedy };
   if (hooks.length > 0)
     yield {
       path: ["hooks"],

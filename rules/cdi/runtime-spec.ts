@@ -42,7 +42,7 @@ const shapes = Object.entries({
   "linux.devices": listOf(isRecord),
   "linux.netDevices": isRecord,
   "linux.resources": isRecord,
-  "linux.resources.devices": Array.isArray,
+  "linux.resources.devices": listOf(isRecord),
 });
 
 function isRuntimeSpec(spec: unknown): spec is RuntimeSpec {

@@ -1,5 +1,4 @@
 import { execFileSync } from "node:child_process";
-import { pause } from "../../clients/pause.ts";
 import { cdiSpec, podAsking, serial, startWrappedNode } from "../support/devices.ts";
 import { runPod } from "../support/nodes.ts";
 import { allowlist, yaml } from "../support/objects.ts";
@@ -35,8 +34,6 @@ export async function run() {
         const args = argsFor();
         wrapped.push(await timed(() => execFileSync(node.wrapper, args)));
         floor.push(await timed(() => execFileSync(runtime, args)));
-        // The gateway's limit for a node.
-        await pause(100);
       }
       const [ours, bare] = [percentile(wrapped, 50), percentile(floor, 50)];
       printRow(label, ours.toFixed(1), bare.toFixed(1), (ours - bare).toFixed(1));

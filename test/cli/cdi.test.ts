@@ -35,6 +35,7 @@ test.each([
   [withRule({ type: "b", major: 8, minor: -1 }), "every disk"],
   [withRule({ type: "c", major: 1, minor: -1 }), "memory"],
   [withRule({ type: "c", major: 1, minor: 1 }), "memory"],
+  [cdiSpec({ mounts: [{ hostPath: "/dev/..", containerPath: "/host" }] }), "mounts all"],
   [withRule({ type: "c", major: 188 }), "minor: omitted"],
   [cdiSpec({ deviceNodes: [{ path: "/dev/data", hostPath: "/dev//nvme0n1" }] }), "a disk"],
   [withRule({ type: "c", major: 1, minor: 3 }), undefined],

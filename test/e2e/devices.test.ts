@@ -70,6 +70,12 @@ describeWith(
         .toEqual(["no driver on the host has the major c 4001"]);
     });
 
+    test("a node with no permissions gets no rule, since runc refuses an empty one", async () => {
+      write("etc/local.yaml", yaml(cdiSpec({ deviceNodes: [{ path: "/dev/null", permissions: "none" }] })));
+      onTestFinished(() => it.stack.site.folder.remove("etc/local.yaml"));
+      expect(await create("granted")).toEqual([]);
+    });
+
     test("the answer is the gateway's, whatever the runtime says of the pod's annotations", async () => {
       expect(await create("granted", {})).toEqual([rule]);
       expect(await create("granted", { "io.kubernetes.cri.container-name": "other" })).toEqual([]);

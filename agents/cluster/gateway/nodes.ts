@@ -7,9 +7,11 @@ import type { AgentContext } from "../context.ts";
 import { Refused } from "./refusal.ts";
 import type { NodeIdentity } from "./tokens.ts";
 
-/** Events have rates of their own, so that a flood of them cannot cost a node its orders. */
+/** Events and grants have rates of their own, so that a flood of either cannot cost a node its orders. */
 export const nodeRates = {
   events: { requests: { burst: 200, perSecond: 100 }, bytes: { burst: 32 * MiB, perSecond: 16 * MiB } },
+  /** One for each container that starts. */
+  grants: { requests: { burst: 500, perSecond: 20 }, bytes: { burst: 64 * KiB, perSecond: 4 * KiB } },
   /** A node's first report can hold a few hundred builds. After that it has little to say. */
   others: {
     requests: { burst: 60, perSecond: 10 },
@@ -17,7 +19,7 @@ export const nodeRates = {
   },
 } as const;
 
-type Traffic = keyof typeof nodeRates;
+export type Traffic = keyof typeof nodeRates;
 type Allowances = Record<"requests" | "bytes", Allowance>;
 
 function allowancesFor(traffic: Traffic): Allowances {
@@ -62,6 +64,7 @@ export class Nodes extends EventEmitter<{ gone: [name: string] }> {
       this.#known.set(name, {
         uid,
         events: allowancesFor("events"),
+        grants: allowancesFor("grants"),
         others: allowancesFor("others"),
       });
     else this.#known.delete(name);

@@ -12,7 +12,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
 import { nodeRoutes } from "../../../schemas/node-api.ts";
 import type { AgentContext } from "../context.ts";
-import type { Nodes } from "./nodes.ts";
+import type { Nodes, Traffic } from "./nodes.ts";
 import { Refused } from "./refusal.ts";
 import type { NodeIdentity, NodeTokens } from "./tokens.ts";
 
@@ -34,6 +34,11 @@ export function route<T extends { node?: string }>(
     return answer(node, read.value, bytes);
   };
 }
+
+const trafficAt = new Map<string, Traffic>([
+  [nodeRoutes.events, "events"],
+  [nodeRoutes.grants, "grants"],
+]);
 
 export interface GatewayServerOptions {
   routes: ReadonlyMap<string, Route>;
@@ -58,7 +63,7 @@ export function createGatewayServer({ routes, tokens, nodes, context }: GatewayS
     if (Number.isNaN(bytes)) throw new Refused(411, "give a Content-Length");
     if (bytes > limits.nodeRequestBytes)
       throw new Refused(413, `the request is larger than the limit of ${formatBytes(limits.nodeRequestBytes)}`);
-    nodes.charge(node, pathOfRequest(request) === nodeRoutes.events ? "events" : "others", bytes);
+    nodes.charge(node, trafficAt.get(pathOfRequest(request)) ?? "others", bytes);
     const json = (await text(request)) || "{}";
     if (mayHaveMoreValues(json, limits.nodeRequestValues))
       throw new Refused(413, `the request has more than the limit of ${limits.nodeRequestValues} values`);

@@ -43,6 +43,9 @@ async function prepare(): Promise<void> {
   if (welcome.edits.length === 0) return;
 
   const warnings = applyEdits(spec, welcome.edits, thisHost);
+  // `permissions: none` makes a rule that allows nothing, which runc refuses.
+  const { resources } = spec.linux ?? {};
+  if (resources?.devices) resources.devices = resources.devices.filter(({ access }) => access !== "");
   replaceFile(file, writeRuntimeSpec(spec), statSync(file).mode);
   await new Promise((resolve) => socket.write(`${JSON.stringify(warnings)}\n`, resolve));
 }

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { replaceFile } from "../../../clients/write-file.ts";
 import { shellWord } from "../../../rules/text/shell.ts";
@@ -48,7 +48,7 @@ function copyNode(folder: string): string[] {
   mkdirSync(folder, { recursive: true, mode: 0o755 });
   const copy = (from: string, name = basename(from)) => {
     const to = join(folder, name);
-    if (statSync(to, { throwIfNoEntry: false })?.size === statSync(from).size) return to;
+    if (existsSync(to) && readFileSync(to).equals(readFileSync(from))) return to;
     copyFileSync(from, `${to}.new`);
     renameSync(`${to}.new`, to);
     return to;

@@ -53,12 +53,12 @@ async function converse(socket: Socket, reception: Reception, log: Log): Promise
   const lines = createInterface({ input: socket })[Symbol.asyncIterator]();
   const next = async () => jsonOrNothing((await lines.next()).value ?? "");
   const asking = newcomer.safeParse(await next()).data;
-  const welcome = asking
-    ? await welcomeFor(asking, reception)
-    : { refusal: "The node agent cannot read the wrapper's request. Upgrade it." };
+  // The wrapper takes no answer as it takes an agent that is down.
+  if (!asking) return void log.error("cannot read the wrapper's request. Install the wrapper of this release");
+  const welcome = await welcomeFor(asking, reception, log);
   socket.write(`${JSON.stringify(welcome)}\n`);
 
-  const about = { pod: asking?.pod, container: printable(asking?.name ?? "") };
+  const about = { pod: asking.pod, container: printable(asking.name) };
   if ("refusal" in welcome) log.warn({ ...about, why: welcome.refusal }, "stopped a container");
   else if (welcome.edits.length > 0) {
     const warnings = z
@@ -69,10 +69,13 @@ async function converse(socket: Socket, reception: Reception, log: Log): Promise
   }
 }
 
-async function welcomeFor(asking: Newcomer, { register, granter }: Reception): Promise<Welcome> {
+async function welcomeFor(asking: Newcomer, { register, granter }: Reception, log: Log): Promise<Welcome> {
   try {
     if (!granter && asking.asked.length > 0) throw notGranted(asking.asked, "the node's may.grantDevices is off");
-    const [edits = []] = await Promise.all([granter?.editsFor(asking), register(asking)]);
+    const registering = register(asking).catch((error: unknown) =>
+      log.error({ error: messageOf(error) }, "cannot register a container"),
+    );
+    const [edits = []] = await Promise.all([granter?.editsFor(asking), registering]);
     return { edits };
   } catch (error) {
     return { refusal: messageOf(error) };
