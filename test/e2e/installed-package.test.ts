@@ -1,4 +1,4 @@
-import { cpSync, statSync, symlinkSync } from "node:fs";
+import { cpSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { example } from "../../infra/local/demo/example.ts";
@@ -54,6 +54,7 @@ describeWith(clusterPrograms, "the package, installed outside the checkout", () 
       expect(await installed("check", example.daemonSet, "--allowlist", example.allowlist)).toContain(
         "is admitted by log-shipper",
       );
+      expect(readdirSync(`${project}/node_modules/hallpass/dist/bpf`).sort()).toEqual(["arm64.o", "x64.o"]);
       expect(await installed("up", "--demo")).toContain("SYS_MODULE is not listed");
 
       scratch.write(

@@ -35,6 +35,8 @@ export async function startWrappedNode(options = {}, runtime = "/bin/echo") {
     )
   ).trim();
   await cluster.sync("all", ["*"]);
+  const runtimeClasses = { apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", plural: "runtimeclasses" };
+  await cluster.api.apply(runtimeClasses, { metadata: { name: "hallpass" }, handler: "hallpass" });
 
   let starts = 0;
   async function startAgent(may: object, changes = {}) {

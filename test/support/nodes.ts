@@ -47,7 +47,8 @@ export async function askGateway(
     method: "POST",
     ca: readFileSync(ca),
     agent: false,
-    headers: { authorization: `Bearer ${token}` },
+    // As an agent does. A server that closed on a body that it had not read would break the pipe before its answer came.
+    headers: { authorization: `Bearer ${token}`, connection: "keep-alive" },
     ...options,
   });
   sent.on("error", () => undefined).end(typeof body === "string" ? body : JSON.stringify(body));

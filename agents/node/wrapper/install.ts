@@ -1,6 +1,8 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
+import * as z from "zod";
 import { replaceFile } from "../../../clients/write-file.ts";
+import { valueAt } from "../../../rules/documents/values.ts";
 import { shellWord } from "../../../rules/text/shell.ts";
 
 export interface Installation {
@@ -27,7 +29,7 @@ for word; do
     --root | --log | --log-format | --log-level | --criu | --rootless | --cgroup-manager) is_value=yes ;;
     -*) ;;
     create)
-      env -i ${[...node, create, socket].map(shellWord).join(" ")} "$@" </dev/null >/dev/null || exit
+      env -i ${node} ${shellWord(create)} ${shellWord(socket)} "$@" </dev/null >/dev/null || exit
       break ;;
     *) break ;;
   esac
@@ -41,10 +43,11 @@ exec ${shellWord(runtime)} "$@"
   return wrapper;
 }
 
-/** Copies this very program, with its libraries and its loader, and returns the words that run the copy. */
-function copyNode(folder: string): string[] {
-  const libraries = new Set(readFileSync("/proc/self/maps", "utf8").match(/\/\S+\.so[\d.]*$/gm));
-  const loader = [...libraries].find((path) => /^ld-/.test(basename(path)));
+/** Copies this very program, with its libraries and its loader, and returns the command that runs the copy. */
+function copyNode(folder: string): string {
+  const loaded = z.array(z.string()).parse(valueAt(process.report.getReport(), ["sharedObjects"]));
+  const libraries = loaded.filter((path) => path.startsWith("/"));
+  const loader = libraries.find((path) => /^ld-/.test(basename(path)));
   mkdirSync(folder, { recursive: true, mode: 0o755 });
   const copy = (from: string, name = basename(from)) => {
     const to = join(folder, name);
@@ -53,8 +56,7 @@ function copyNode(folder: string): string[] {
     renameSync(`${to}.new`, to);
     return to;
   };
-  // A library is asked for by its major version alone.
-  for (const library of libraries) copy(library, basename(library).replace(/(\.so\.\d+)\..*/, "$1"));
-  const program = copy(process.execPath, "node");
-  return loader ? [copy(loader), "--library-path", folder, program] : [program];
+  for (const library of libraries) copy(library);
+  const program = shellWord(copy(process.execPath, "node"));
+  return loader ? `${shellWord(copy(loader))} --library-path ${shellWord(folder)} ${program}` : program;
 }
