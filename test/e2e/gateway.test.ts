@@ -238,8 +238,13 @@ describeWith(clusterPrograms, "the node gateway", () => {
   });
 
   test("its own account can read no other namespace's Secrets, and change nothing that admission obeys", async () => {
-    for (const [resource, draft] of gatewayAccess({ namespace: "hallpass", serviceAccount: "hallpass-gateway" }))
-      await it.api.apply(resource, draft);
+    async function bindTo(serviceAccount: string) {
+      for (const [resource, draft] of gatewayAccess({ namespace: "hallpass", serviceAccount }))
+        await it.api.apply(resource, draft);
+    }
+    await bindTo("hallpass-gateway");
+    // The running gateway had those bindings, and needs them back to review a token.
+    onTestFinished(() => bindTo("hallpass-cluster-agent"));
     const may = (account) => async (words) =>
       (
         await it.kubectl(["auth", "can-i", ...words.split(" "), `--as=system:serviceaccount:hallpass:${account}`])
@@ -264,7 +269,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
   });
 
   test("without the API server it gives no scope, even to a token that it knows", async () => {
-    expect((await scope("a")).status).toBe(200);
+    await expect.poll(async () => (await scope("a")).status, { interval: 300 }).toBe(200);
     await it.processes.stop("apiServer");
     await expect.poll(async () => (await scope("a")).status, { interval: 250 }).toBe(503);
   });

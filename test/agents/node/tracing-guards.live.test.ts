@@ -166,7 +166,9 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     const policies = [{ podSelector: {} }, { hostSelector: {} }].map(
       (it) => readPolicy(policy("p", { ...it, ...onSeek(kill) })).policy,
     );
-    const pods = [{ uid: web.uid, isObserved: true, isSpared: false, all: [1], some: [], containers: [] }];
+    const pods = [
+      { uid: web.uid, isObserved: true, isSpared: false, all: [1], some: [], containers: [], expected: [] },
+    ];
     await driver.tracer.apply(policies, { policies: policies.map(({ id }) => id), host: [0], pods });
     expect([await seekIn(host), await seekIn(web.cgroups.main)]).toEqual([[], []]);
   });
