@@ -79,6 +79,23 @@ const gateway = tlsServer("a node agent", 8444, "hallpass-gateway").safeExtend({
   scope: scopeSettings.prefault({}).describe("The pods that nodes may observe."),
 });
 
+/** The API server reads whom to trust from a file, so this server cannot make its own certificate. */
+const authorizer = z.strictObject({
+  ...listener,
+  port: port.default(8445),
+  url: z.url({ protocol: /^https$/, error: "Give an https URL." }).describe("Where the API server reaches it."),
+  certificate: filePath,
+  key: filePath,
+  ca: filePath.optional().describe("The authority of certificate, unless that is its own."),
+  machines: z.strictObject({
+    api: z.enum(["gardener", "cluster-api"]),
+    namespace: dnsLabel,
+    kubernetes: kubernetesSettings.optional().describe("The cluster that has them, if it is another."),
+    poolLabel: z.string().default("hallpass.io/pool"),
+  }),
+});
+export type AuthorizerSettings = z.infer<typeof authorizer>;
+
 /** Nearly everyone, every controller or every node is in one of these. */
 const crowd = /^system:(authenticated|unauthenticated|nodes|serviceaccounts(:kube-system)?)$/;
 
@@ -122,6 +139,7 @@ export const clusterAgentConfig = z
     enforcement: enforcement.prefault({}),
     admission: admission.optional(),
     gateway: gateway.optional(),
+    authorizer: authorizer.optional(),
     metrics: z
       .strictObject({ ...listener, port: port.default(9090) })
       .optional()

@@ -9,6 +9,7 @@ import { rootKeyring, signerFrom } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import type { AgentRole } from "../../schemas/agent-roles.ts";
 import { runAdmission } from "./admission/role.ts";
+import { runAuthorizer } from "./authorizer/role.ts";
 import { runGateway } from "./gateway/role.ts";
 import { Probes } from "./probes.ts";
 import { createSender } from "./reports/sender.ts";
@@ -28,6 +29,7 @@ export async function runClusterAgent(
 ): Promise<void> {
   const settingsOf = <Role extends AgentRole>(role: Role) => (roles.includes(role) ? config[role] : undefined);
   const [admission, sync, gateway] = [settingsOf("admission"), settingsOf("sync"), settingsOf("gateway")];
+  const authorizer = settingsOf("authorizer");
   const root = rootKeyring(await readFile(config.rootKey, "utf8"), config.rootKey);
   const signer = config.reportKey && signerFrom(await readFile(config.reportKey, "utf8"), config.reportKey);
   const api = new KubeApi(config.kubernetes);
@@ -44,11 +46,12 @@ export async function runClusterAgent(
   const installed = new InstalledWatch({ config, root, api, log, signal });
   const context = { config, root, api, pods, installed, nats, send, log, probes, stopping: stop, signal };
   const parts = [
-    pods.run(),
+    (admission ?? sync ?? gateway) && pods.run(),
     (admission ?? gateway) && installed.run(),
     admission && runAdmission(admission, context),
     sync && runSync(sync, context),
     gateway && runGateway(gateway, context),
+    authorizer && runAuthorizer(authorizer, context),
     config.metrics && probes.serve(config.metrics).then((close) => aborted(signal).then(close)),
     nats && watchNats(nats, probes.metrics),
   ];

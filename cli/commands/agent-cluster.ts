@@ -9,7 +9,9 @@ import { invalidFile } from "../io/problems.ts";
 export async function agentCluster(options: { config: string; role?: AgentRole[] }): Promise<ExitStatus> {
   const config = await readAgentConfig(options.config);
   const configured = agentRoles.filter((role) => config[role]);
-  const roles = options.role ?? (configured.length > 0 ? configured : agentRoles.filter((role) => role !== "gateway"));
+  const roles =
+    options.role ??
+    (configured.length > 0 ? configured : agentRoles.filter((role) => role === "admission" || role === "sync"));
 
   const missing = roles.filter((role) => !config[role]);
   if (missing.length > 0) {

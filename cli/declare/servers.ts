@@ -30,6 +30,13 @@ export function declareServers(program: Command): void {
     .action(lazily(async () => (await import("../commands/agent-cluster.ts")).agentCluster));
 
   agent
+    .command("authorizer-files")
+    .description("write what an API server needs to use the cluster agent's authorizer")
+    .argument("<folder>")
+    .option("--config <file>", "the cluster agent's configuration", "agent.yaml")
+    .action(lazily(async () => (await import("../commands/authorizer-files.ts")).authorizerFiles));
+
+  agent
     .command("node")
     .description("report what the pods in this node's scope run")
     .option("--config <file>", "the agent's configuration", "node.yaml")

@@ -1,6 +1,7 @@
 import { redactionFlaws } from "../../rules/admission/redaction.ts";
 import { ScopeFilter } from "../../rules/nodes/scope.ts";
 import { pathFlaws } from "../../rules/sync/config-paths.ts";
+import type { KubernetesSettings } from "../../schemas/agent-config.ts";
 import { type ClusterAgentConfig, clusterAgentConfig, type TlsServerSettings } from "../../schemas/agent-config.ts";
 import { mapFiles } from "../../schemas/config-files.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
@@ -41,7 +42,8 @@ export async function readAgentConfig(path: string): Promise<ClusterAgentConfig>
     ],
   );
   const { beside, optional } = locator(path);
-  const { nats, kubernetes, admission, gateway } = config;
+  const { nats, kubernetes, admission, gateway, authorizer } = config;
+  const placed = (it: KubernetesSettings) => ({ ...it, kubeconfig: optional(it.kubeconfig) });
   const withFiles = <T extends TlsServerSettings>(server: T): T => ({
     ...server,
     certificate: optional(server.certificate),
@@ -53,8 +55,18 @@ export async function readAgentConfig(path: string): Promise<ClusterAgentConfig>
     rootKey: beside(config.rootKey),
     reportKey: optional(config.reportKey),
     nats: nats && { ...nats, credentials: optional(nats.credentials), ca: optional(nats.ca) },
-    kubernetes: { ...kubernetes, kubeconfig: optional(kubernetes.kubeconfig) },
+    kubernetes: placed(kubernetes),
     admission: admission && withFiles(admission),
     gateway: gateway && withFiles(gateway),
+    authorizer: authorizer && {
+      ...authorizer,
+      certificate: beside(authorizer.certificate),
+      key: beside(authorizer.key),
+      ca: optional(authorizer.ca),
+      machines: {
+        ...authorizer.machines,
+        kubernetes: authorizer.machines.kubernetes && placed(authorizer.machines.kubernetes),
+      },
+    },
   };
 }

@@ -22,6 +22,7 @@ export const resources = {
   configMaps: resource("v1", "ConfigMap"),
   nodes: resource("v1", "Node"),
   tokenReviews: resource("authentication.k8s.io/v1", "TokenReview"),
+  signingRequests: resource("certificates.k8s.io/v1", "CertificateSigningRequest"),
   leases: resource("coordination.k8s.io/v1", "Lease"),
   namespaces: resource("v1", "Namespace"),
   serviceAccounts: resource("v1", "ServiceAccount"),
@@ -32,6 +33,11 @@ export const resources = {
   roleBindings: resource(rbac, "RoleBinding"),
   clusterRoles: resource(rbac, "ClusterRole"),
   clusterRoleBindings: resource(rbac, "ClusterRoleBinding"),
+};
+
+export const machineResources = {
+  gardener: resource("machine.sapcloud.io/v1alpha1", "Machine"),
+  "cluster-api": resource("cluster.x-k8s.io/v1beta1", "Machine"),
 };
 
 export function resourceOfKind({ group, kind, resource }: WorkloadKind, namespace?: string): Resource {

@@ -22,6 +22,12 @@ export interface NodeAccess {
   tokens: Record<string, string>;
 }
 
+/** What it takes for machines to have certificates. Each is a file. */
+export interface MachineIdentities {
+  authorization: string;
+  authority: { certificate: string; key: string };
+}
+
 /** Enough for namespaces to get their service accounts, and for deletions to finish. There are no nodes to run pods. */
 const housekeeping = ["serviceaccount", "namespace", "garbagecollector"];
 
@@ -39,6 +45,7 @@ export async function startControlPlane(
   programs: ControlPlanePrograms,
   controllers: string[] = [],
   nodes?: NodeAccess,
+  identities?: MachineIdentities,
 ): Promise<string> {
   const { folder, processes, progress, signal } = site;
   progress("Starting etcd and the Kubernetes API server…");
@@ -68,7 +75,7 @@ export async function startControlPlane(
     "etcd-certfile": tls.cert,
     "etcd-keyfile": tls.key,
     "token-auth-file": folder.write("keys/tokens.csv", `${token},admin,admin,system:masters\n${users.join("")}`),
-    "authorization-mode": "RBAC",
+    ...(identities ? flagsForMachines(identities) : { "authorization-mode": nodes ? "Node,RBAC" : "RBAC" }),
     "service-account-issuer": "https://kubernetes.default.svc",
     "service-account-key-file": folder.path("keys/service-accounts.key"),
     "service-account-signing-key-file": folder.path("keys/service-accounts.key"),
@@ -85,7 +92,11 @@ export async function startControlPlane(
     await processes.waitUntil("apiServer", () => api.call({ path: "/readyz" }), signal);
     const options = {
       kubeconfig,
-      controllers: [...housekeeping, ...controllers].join(","),
+      controllers: [...housekeeping, ...controllers, ...(identities ? ["csrsigning"] : [])].join(","),
+      ...(identities && {
+        "cluster-signing-cert-file": identities.authority.certificate,
+        "cluster-signing-key-file": identities.authority.key,
+      }),
       "leader-elect": false,
       "secure-port": 0,
     };
@@ -98,11 +109,18 @@ export async function startControlPlane(
   return kubeconfig;
 }
 
+function flagsForMachines({ authorization, authority }: MachineIdentities) {
+  return {
+    "authorization-config": authorization,
+    "client-ca-file": authority.certificate,
+    "enable-bootstrap-token-auth": true,
+  };
+}
+
 function flagsForNodes({ address }: NodeAccess) {
   return {
     "bind-address": "0.0.0.0",
     "advertise-address": address,
-    "authorization-mode": "Node,RBAC",
     "enable-admission-plugins": "NodeRestriction",
     "kubelet-preferred-address-types": "InternalIP",
     // With no kube-proxy, a webhook's Service must be resolved to its endpoints.

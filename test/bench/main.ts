@@ -10,6 +10,7 @@ const benchmarks = {
   inventory: () => import("./inventory/run.ts"),
   tracing: () => import("./tracing/run.ts"),
   wrapper: () => import("./wrapper.ts"),
+  authorizer: () => import("./authorizer.ts"),
   check: () => import("./check.ts"),
 };
 

@@ -1,6 +1,7 @@
-import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
-import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { type Draft, machineResources, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
+import type { AuthorizerSettings, ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { gatewayObjects, leaderLeases } from "../../../schemas/cluster-state.ts";
+import { clientSigner } from "../../../schemas/machines.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
 import { workloadKinds } from "../../../schemas/workload.ts";
 import { webhookConfigurationName } from "./webhooks.ts";
@@ -71,11 +72,42 @@ export function gatewayAccess(account: Account): [Resource, Draft][] {
   ];
 }
 
-function access(
+/** What the authorizer role adds to the agent's account. */
+export function authorizerAccess(
+  account: Account,
+  { api, namespace, kubernetes }: AuthorizerSettings["machines"],
+): [Resource, Draft][] {
+  const certificates = { apiGroups: ["certificates.k8s.io"] };
+  const clusterRules = [
+    { ...certificates, resources: ["certificatesigningrequests"], verbs: read },
+    { ...certificates, resources: ["certificatesigningrequests/approval"], verbs: ["update"] },
+    { ...certificates, resources: ["signers"], resourceNames: [clientSigner], verbs: ["approve"] },
+    { apiGroups: [""], resources: ["nodes"], verbs: ["get"] },
+  ];
+  const machineRules = [
+    { apiGroups: [machineResources[api].apiVersion.replace(/\/.*/, "")], resources: ["machines"], verbs: read },
+  ];
+  const all = grants("hallpass-authorizer", account, clusterRules, machineRules, namespace);
+  // Machines that are in another cluster are read with another account.
+  return all.filter(([resource]) => !kubernetes || !resource.namespace);
+}
+
+function access(name: string, account: Account, clusterRules: object[], ownRules: object[]): [Resource, Draft][] {
+  const { namespace, serviceAccount } = account;
+  const metadata = { name: serviceAccount, labels: { [managedByLabel]: "hallpass" } };
+  return [
+    [{ ...resources.serviceAccounts, namespace }, { metadata }],
+    ...grants(name, account, clusterRules, ownRules, namespace),
+  ];
+}
+
+/** `ownRules` hold in the namespace `within`. */
+function grants(
   name: string,
   { namespace, serviceAccount }: Account,
   clusterRules: object[],
   ownRules: object[],
+  within: string,
 ): [Resource, Draft][] {
   const metadata = { name, labels: { [managedByLabel]: "hallpass" } };
   const binding = (kind: string) => ({
@@ -84,13 +116,12 @@ function access(
     subjects: [{ kind: "ServiceAccount", namespace, name: serviceAccount }],
   });
   return [
-    [{ ...resources.serviceAccounts, namespace }, { metadata: { ...metadata, name: serviceAccount } }],
     [resources.clusterRoles, { metadata, rules: clusterRules }],
     [resources.clusterRoleBindings, binding("ClusterRole")],
     [
-      { ...resources.roles, namespace },
+      { ...resources.roles, namespace: within },
       { metadata, rules: ownRules },
     ],
-    [{ ...resources.roleBindings, namespace }, binding("Role")],
+    [{ ...resources.roleBindings, namespace: within }, binding("Role")],
   ];
 }

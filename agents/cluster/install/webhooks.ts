@@ -125,7 +125,7 @@ function selecting({ enforcement, namespace }: Config, isWanted: (rigour: Rigour
   return { matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: byDefault ? "NotIn" : "In", values }] };
 }
 
-function webhook(name: string, failurePolicy: "Fail" | "Ignore", clientConfig: WebhookTarget) {
+export function webhook(name: string, failurePolicy: "Fail" | "Ignore", clientConfig: WebhookTarget) {
   return {
     name: `${name}.hallpass.io`,
     clientConfig,

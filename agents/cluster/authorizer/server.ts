@@ -1,0 +1,41 @@
+import { createServer, type Server } from "node:https";
+import { pathOfRequest, reply } from "../../../clients/http-server.ts";
+import { readPast } from "../../../clients/read-stream.ts";
+import { decideAccess } from "../../../rules/machines/access.ts";
+import { objectionTo } from "../../../rules/machines/confinement.ts";
+import type { FindMachine } from "../../../rules/machines/machine.ts";
+import { admissionReview } from "../../../schemas/admission-review.ts";
+import { limits } from "../../../schemas/limits.ts";
+import { accessReview, authorizerRoutes } from "../../../schemas/machines.ts";
+import { allow, deny } from "../admission/responses.ts";
+
+/** Answers the API server from memory. It has no certificate until it is given one with `setSecureContext`. */
+export function createAuthorizerServer(find: FindMachine, home: string): Server {
+  const routes = new Map<string, (body: unknown) => object>([
+    [
+      authorizerRoutes.authorize,
+      (body) => ({
+        apiVersion: "authorization.k8s.io/v1",
+        kind: "SubjectAccessReview",
+        status: decideAccess(accessReview.parse(body).spec, find, home),
+      }),
+    ],
+    [
+      authorizerRoutes.confine,
+      (body) => {
+        const { request, ...review } = admissionReview.parse(body);
+        const objection = objectionTo(request, find);
+        return { ...review, response: { uid: request.uid, ...(objection ? deny(objection) : allow) } };
+      },
+    ],
+  ]);
+
+  // The API server takes any failure for a refusal.
+  return createServer({ keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
+    const answer = routes.get(pathOfRequest(request));
+    if (!answer || request.method !== "POST") return reply(response, 404, `POST to ${[...routes.keys()].join(" or ")}`);
+    readPast(request, limits.admissionReviewBytes)
+      .then((body) => reply(response, 200, JSON.stringify(answer(JSON.parse(String(body)))), "application/json"))
+      .catch(() => reply(response, 400, "the body is not a review"));
+  });
+}

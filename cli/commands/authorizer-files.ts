@@ -1,0 +1,45 @@
+import { resolve } from "node:path";
+import {
+  authorizationConfiguration,
+  authorizerConnection,
+  authorizerObjects,
+} from "../../agents/cluster/install/authorizer.ts";
+import { replaceFile } from "../../clients/write-file.ts";
+import { decodeText } from "../../rules/documents/decode.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
+import { shellWord } from "../../rules/text/shell.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import { readAgentConfig } from "../io/config.ts";
+import type { ExitStatus } from "../io/exit-status.ts";
+import { exitStatus } from "../io/exit-status.ts";
+import { readUpTo } from "../io/files.ts";
+import { print } from "../io/output.ts";
+import { invalidFile } from "../io/problems.ts";
+
+export async function authorizerFiles(folder: string, options: { config: string }): Promise<ExitStatus> {
+  const config = await readAgentConfig(options.config);
+  const settings = config.authorizer;
+  if (!settings) throw invalidFile(options.config, [{ field: "authorizer", message: "missing", remedy: "Add it." }]);
+  // A file may hold a key beside its certificate.
+  const pem = decodeText(await readUpTo(settings.ca ?? settings.certificate, uploadLimits.bytes));
+  const ca = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)?.join("\n");
+  if (!ca)
+    throw invalidFile(settings.ca ?? settings.certificate, [
+      { message: "it holds no certificate", remedy: "Give one in PEM form." },
+    ]);
+
+  const write = (name: string, ...documents: object[]) =>
+    replaceFile(resolve(folder, name), writeDocuments(documents), 0o644);
+  const connection = write("connection.yaml", authorizerConnection(settings.url, ca));
+  const objects = authorizerObjects(config, settings, ca).map(([{ apiVersion, kind, namespace }, draft]) => ({
+    apiVersion,
+    kind,
+    ...draft,
+    metadata: { ...draft.metadata, namespace },
+  }));
+  print(
+    `kube-apiserver --authorization-config=${shellWord(write("authorization.yaml", authorizationConfiguration(connection)))}`,
+    `kubectl apply -f ${shellWord(write("objects.yaml", ...objects))}`,
+  );
+  return exitStatus.success;
+}

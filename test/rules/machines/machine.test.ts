@@ -1,0 +1,63 @@
+import "reflect-metadata";
+import * as x509 from "@peculiar/x509";
+import { expect, test } from "vitest";
+import { readSigningRequest } from "../../../clients/tls/signing-requests.ts";
+import { decideAccess } from "../../../rules/machines/access.ts";
+import { ruleOn } from "../../../rules/machines/approval.ts";
+import { readMachine } from "../../../rules/machines/machine.ts";
+import { machineGroup, machineObjects, machineUserPrefix } from "../../../schemas/machines.ts";
+import { signingRequestFor } from "../../support/machines.ts";
+
+const settings = { api: "cluster-api", poolLabel: "pool" };
+const object = {
+  metadata: { name: "m", labels: { node: "by-label", pool: "p" } },
+  status: { nodeRef: { name: "by-status" } },
+};
+
+test("each API names the Node in its own place, and a Machine that is being deleted is none", () => {
+  expect([readMachine(object, settings), readMachine(object, { ...settings, api: "gardener" }).node]).toEqual([
+    { name: "m", node: "by-status", pool: "p" },
+    "by-label",
+  ]);
+  expect(readMachine({ metadata: { ...object.metadata, deletionTimestamp: "now" } }, settings)).toBeUndefined();
+});
+
+test("a machine with no Node or pool has no object of an empty name, and no request of a machine whose name starts the same", () => {
+  const may = (verb, group, resource, name, groups = [machineGroup]) =>
+    decideAccess(
+      {
+        user: `${machineUserPrefix}m`,
+        groups,
+        resourceAttributes: { verb, group, resource, subresource: "", namespace: "hallpass", name },
+      },
+      (name) => ({ name }),
+      "hallpass",
+    );
+  const request = (machine) =>
+    may("get", "certificates.k8s.io", "certificatesigningrequests", machineObjects.request(machine, "0".repeat(16)));
+  const answers = [
+    may("list", "", "nodes", ""),
+    may("get", "", "secrets", "hallpass-pool-undefined"),
+    may("create", "coordination.k8s.io", "leases", ""),
+    request("m-2"),
+    request("m"),
+  ];
+  expect(answers.map(({ allowed }) => allowed)).toEqual([false, false, false, false, true]);
+  expect(may("list", "", "nodes", "", [])).toEqual({ allowed: false });
+});
+
+test("a request is denied if its own key did not sign it, or the signer might read it otherwise", async () => {
+  const { spec } = (await signingRequestFor("m")).object;
+  const wide = new x509.Name([{ O: [{ universalString: machineGroup }] }, { CN: [`${machineUserPrefix}m`] }]);
+  const identities = [
+    { ...(await readSigningRequest(`\n${atob(spec.request)}`)), isSigned: false },
+    await readSigningRequest(atob(spec.request).repeat(2)),
+    await readSigningRequest(atob((await signingRequestFor("m", { subject: wide })).object.spec.request)),
+  ];
+  expect(identities.map((identity) => ruleOn(spec, identity, "m", { machine: { name: "m" } }))).toEqual(
+    ["not signed", "one PEM block", "UTF-8"].map((words) => ({
+      isApproved: false,
+      reason: expect.stringContaining(words),
+    })),
+  );
+});

@@ -1,0 +1,120 @@
+import { readFileSync } from "node:fs";
+import { KubeApi } from "../../clients/kubernetes/api.ts";
+import { machineResources, resources } from "../../clients/kubernetes/resources.ts";
+import { createAuthority, selfSigned } from "../../clients/tls/certificates.ts";
+import { isReady } from "../../infra/local/cluster-agent.ts";
+import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
+import { commandFile } from "../../infra/local/package-root.ts";
+import { ensureKeys } from "../../infra/local/pipeline.ts";
+import { freePort, loopback } from "../../infra/local/ports.ts";
+import { keyFiles } from "../../infra/operator/layout.ts";
+import {
+  certificateUsages,
+  clientSigner,
+  longestLifeSeconds,
+  machineGroup,
+  machineObjects,
+  machineUserPrefix,
+} from "../../schemas/machines.ts";
+import { unitMs } from "../../schemas/time.ts";
+import { addNamespaceTo, kubectlFor } from "./cluster.ts";
+import { hallpass, outputOf } from "./command.ts";
+import { documentsIn, yaml } from "./objects.ts";
+import "reflect-metadata";
+import { KeyObject, randomBytes, webcrypto } from "node:crypto";
+import * as x509 from "@peculiar/x509";
+
+const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+
+/** A real control plane that signs certificates and asks the real authorizer, which has only the rights in its own files. */
+export async function startAuthorizedCluster(site) {
+  const { folder, processes } = site;
+  ensureKeys(folder);
+  const [serving, authority, port, metricsPort] = [
+    await selfSigned("authorizer", [loopback]),
+    await createAuthority("clients", unitMs.d * 60),
+    await freePort(),
+    await freePort(),
+  ];
+  const config = folder.write(
+    "agent.yaml",
+    yaml({
+      version: 1,
+      cluster: "local",
+      rootKey: keyFiles.root,
+      kubernetes: { kubeconfig: "kubeconfig", as: "system:serviceaccount:hallpass:hallpass-cluster-agent" },
+      metrics: { host: loopback, port: metricsPort },
+      authorizer: {
+        host: loopback,
+        port,
+        url: `https://${loopback}:${port}`,
+        certificate: folder.write("serving.crt", serving.certificate),
+        key: folder.write("serving.key", serving.key),
+        machines: { api: "gardener", namespace: "hallpass" },
+      },
+    }),
+  );
+  await outputOf(hallpass(["agent", "authorizer-files", folder.path("files"), "--config", config]));
+  const kubeconfig = await startControlPlane(site, await findControlPlane(site), [], undefined, {
+    authorization: folder.path("files/authorization.yaml"),
+    authority: {
+      certificate: folder.write("ca.crt", authority.certificate),
+      key: folder.write("ca.key", authority.key),
+    },
+  });
+
+  const api = new KubeApi({ kubeconfig });
+  site.defer(() => api.close());
+  await addNamespaceTo(api, "hallpass");
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  await api.apply(resources.crds, {
+    metadata: { name: "machines.machine.sapcloud.io" },
+    spec: {
+      group: "machine.sapcloud.io",
+      scope: "Namespaced",
+      names: { kind: "Machine", plural: "machines" },
+      versions: [{ name: "v1alpha1", served: true, storage: true, schema }],
+    },
+  });
+  await outputOf(kubectlFor(kubeconfig)(["apply", "-f", folder.path("files/objects.yaml")]));
+  processes.start("clusterAgent", {
+    command: process.execPath,
+    args: [commandFile, "agent", "cluster", "--config", config],
+  });
+  await processes.waitUntil("clusterAgent", () => isReady(metricsPort));
+
+  /** A client with another credential, as a kubeconfig's `user` has it. */
+  function clientFor(user: object) {
+    const [settings] = documentsIn(readFileSync(kubeconfig));
+    settings.users[0].user = user;
+    const client = new KubeApi({ kubeconfig: folder.write(`users/${randomBytes(8).toString("hex")}`, yaml(settings)) });
+    site.defer(() => client.close());
+    return client;
+  }
+  return { api, clientFor, machines: { ...machineResources.gardener, namespace: "hallpass" } };
+}
+
+/** A new key, and a request that is as it should be but for the changes. */
+export async function signingRequestFor(machine: string, { subject = undefined, extensions = [], ...spec } = {}) {
+  const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
+  const name = subject ?? [{ O: [machineGroup] }, { CN: [machineUserPrefix + machine] }];
+  const request = await x509.Pkcs10CertificateRequestGenerator.create({
+    name,
+    keys,
+    signingAlgorithm: algorithm,
+    extensions,
+  });
+  return {
+    key: KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }),
+    object: {
+      metadata: { name: machineObjects.request(machine, randomBytes(8).toString("hex")) },
+      spec: {
+        request: btoa(request.toString("pem")),
+        signerName: clientSigner,
+        usages: certificateUsages,
+        expirationSeconds: longestLifeSeconds,
+        ...spec,
+      },
+    },
+  };
+}
