@@ -5,7 +5,6 @@ import { appendFileSync, readFileSync, statSync, writeSync } from "node:fs";
 import type { Socket } from "node:net";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { thisHost } from "../../../clients/host-devices.ts";
 import { replaceFile } from "../../../clients/write-file.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
@@ -55,7 +54,14 @@ function ask(socket: Socket, newcomer: Newcomer): Promise<Welcome> {
     const patience = newcomer.asked.length > 0 ? patienceMs.asking : patienceMs.otherwise;
     socket.setTimeout(patience, () => reject(new Error("it took too long")));
     socket.on("close", () => reject(new Error("it hung up"))).write(`${JSON.stringify(newcomer)}\n`);
-    createInterface({ input: socket }).once("line", resolve).on("error", reject);
+    let line = "";
+    socket
+      .setEncoding("utf8")
+      .on("error", reject)
+      .on("data", (part) => {
+        line += part;
+        if (line.endsWith("\n")) resolve(line);
+      });
   }).then(JSON.parse);
 }
 
