@@ -89,7 +89,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
           managedAllowlistStatus: [
             {
               phase: "Stale",
-              lastError: "dir/a.yaml:23: matchingCriteria.hostPid: unknown field. Did you mean hostPID?",
+              lastError: "dir/a.yaml:24: matchingCriteria.hostPid: unknown field. Did you mean hostPID?",
             },
             { filePath: "dir/b c.yaml", phase: "Installed" },
             { phase: "Failed", lastError: expect.stringContaining("limit of 512 KiB") },
