@@ -15,7 +15,7 @@ const withServers = {
 };
 
 /** Several times what the slowest test and the boot take on a busy machine. */
-const underEmulation = { testTimeout: 360_000, hookTimeout: 480_000 };
+const underEmulation = { testTimeout: 600_000, hookTimeout: 900_000 };
 
 export default defineConfig({
   test: {

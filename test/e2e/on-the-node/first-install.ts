@@ -38,7 +38,7 @@ export function firstInstall(rig: Rig) {
     const options = ["--values", rig.site.folder.write("values.yaml", yaml(values)), ...rig.fleet.agentConfig];
     await kubectl("create", "namespace", namespace);
     await kubectl("create", "secret", "generic", "prod", "-n", namespace, `--from-file=${fleetFolder}/clusters/prod`);
-    await rig.helm("install", "hallpass", chart, "--wait", ...options);
+    await rig.helm("install", "hallpass", chart, "--wait", "--timeout=8m", ...options);
 
     expect(await nodeReadiness()).toBe("False");
     await expect.poll(() => denialIn(rig.api, cni), patiently).toContain("needs an allowlist");

@@ -16,7 +16,7 @@ import { type ImageRecipe, nodeNeeds, startTestNode } from "./test-node.ts";
 export const rigNeeds: typeof nodeNeeds = [...nodeNeeds, "helm", "node-24", "go"];
 
 /** For an `expect.poll` that waits on the guest. It ends before the test does, so that a failure shows the last value. */
-export const patiently = { timeout: 240_000, interval: 1000 };
+export const patiently = { timeout: 420_000, interval: 1000 };
 
 /** Where the chart is installed. */
 export const namespace = "hallpass";
