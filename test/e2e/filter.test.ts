@@ -115,7 +115,9 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
       await expect.poll(() => refuses(pod())).toBe(true);
       for (const object of pods) {
         const theirs = await refuses(object);
-        if (theirs !== undefined) expect(needsIn(level, object).length > 0, JSON.stringify(object)).toBe(theirs);
+        // Pod Security knows nothing of device grants.
+        const needs = needsIn(level, object).filter((name) => name !== "hallpass-devices");
+        if (theirs !== undefined) expect(needs.length > 0, JSON.stringify(object)).toBe(theirs);
       }
     },
   );
