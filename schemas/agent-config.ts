@@ -128,6 +128,17 @@ const enforcement = z.strictObject({
 });
 export type Enforcement = z.infer<typeof enforcement>;
 
+const intervals = z.strictObject({
+  lease: duration
+    .refine((ms) => ms >= 1000 && ms <= 600_000 && ms % 1000 === 0, "Give 1s to 10m, in whole seconds.")
+    .prefault("10s")
+    .describe("How long the other replicas wait for this one if it dies."),
+  resync: duration
+    .refine((ms) => ms >= 100 && ms <= 10_000, "Give 100ms to 10s.")
+    .prefault("2500ms")
+    .describe("How often sync looks at running pods, and at what time alone changes."),
+});
+
 export const clusterAgentConfig = z
   .strictObject({
     version: z.literal(1),
@@ -139,6 +150,7 @@ export const clusterAgentConfig = z
     serviceAccount: dnsLabel.default("hallpass-cluster-agent"),
     kubernetes: kubernetesSettings.prefault({}),
     enforcement: enforcement.prefault({}),
+    intervals: intervals.prefault({}),
     admission: admission.optional(),
     gateway: gateway.optional(),
     authorizer: authorizer.optional(),

@@ -1,4 +1,5 @@
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
+import type { Election } from "../../clients/kubernetes/election.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
@@ -25,4 +26,8 @@ export interface AgentContext {
   /** The process has been told to stop, and admission is draining. */
   stopping: AbortSignal;
   signal: AbortSignal;
+}
+
+export function electionFor(name: string, { api, config, log, signal }: AgentContext): Election {
+  return { api, namespace: config.namespace, name, leaseMs: config.intervals.lease, log, signal };
 }

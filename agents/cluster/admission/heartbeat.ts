@@ -2,7 +2,7 @@ import { Rerunner } from "../../../clients/rerunner.ts";
 import type { ReplicaProgress } from "../../../schemas/cluster-state.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { AgentContext } from "../context.ts";
-import { draftLease, leaseMs, leaseName, leasesIn } from "../state/replica-lease.ts";
+import { draftLease, leaseName, leasesIn } from "../state/replica-lease.ts";
 
 const mostRejected = 1000;
 
@@ -27,7 +27,7 @@ export class Heartbeat {
   }
 
   get isHeld(): boolean {
-    return performance.now() - this.#renewedAt < leaseMs;
+    return performance.now() - this.#renewedAt < this.#context.config.intervals.lease;
   }
 
   report(loaded: string, rejected: string[]): void {
@@ -44,8 +44,12 @@ export class Heartbeat {
 
   async #renew(): Promise<void> {
     const { api, config } = this.#context;
-    const startedAt = performance.now();
-    await api.apply(leasesIn(config.namespace), draftLease(this.#replica, this.#progress, Date.now()), leaseMs / 3);
+    const [startedAt, leaseMs] = [performance.now(), config.intervals.lease];
+    await api.apply(
+      leasesIn(config.namespace),
+      draftLease(this.#replica, this.#progress, leaseMs, Date.now()),
+      leaseMs / 3,
+    );
     this.#renewedAt = startedAt;
     this.#writer.requestIn(leaseMs / 4);
   }

@@ -19,7 +19,6 @@ import type { KnownPod } from "../state/pods.ts";
 import type { Sender } from "./sender.ts";
 import { reportRoom } from "./sender.ts";
 
-const gatherMs = 2000;
 const installingMs = 30_000;
 
 /** Tells the pipeline which privileged workloads the cluster has, when that changes. */
@@ -63,7 +62,8 @@ export class CensusReporter {
       this.#standings = new WeakMap();
       if (this.#last) this.#last.until = 0;
     }
-    if (performance.now() < this.#lookedAt + gatherMs) return;
+    // A timer may fire a little early, and each resync must count.
+    if (performance.now() < this.#lookedAt + 0.8 * this.#context.config.intervals.resync) return;
     this.#lookedAt = performance.now();
     this.#reporter.request();
   }

@@ -3,7 +3,7 @@ import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
 import type { TlsServerSettings } from "../../../schemas/agent-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import type { AgentContext } from "../context.ts";
+import { type AgentContext, electionFor } from "../context.ts";
 import { hostOf } from "../install/webhooks.ts";
 import { type Certificates, expiryOf } from "./certificates.ts";
 import { MountedCertificates } from "./mounted.ts";
@@ -61,11 +61,10 @@ export class Serving {
   }
 
   async run(): Promise<void> {
-    const election = { ...this.#context, namespace: this.#context.config.namespace, name: this.#plan.lease };
     await Promise.all([
       this.#certificates.run(),
       this.#secure.run(this.#context),
-      whileLeading(election, (signal) => this.#lead(signal)),
+      whileLeading(electionFor(this.#plan.lease, this.#context), (signal) => this.#lead(signal)),
     ]);
   }
 

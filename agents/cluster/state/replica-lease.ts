@@ -7,13 +7,12 @@ import {
 } from "../../../clients/kubernetes/resources.ts";
 import { parseJson } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { textAt } from "../../../rules/documents/values.ts";
+import { textAt, valueAt } from "../../../rules/documents/values.ts";
 import { type ReplicaProgress, replicaProgress } from "../../../schemas/cluster-state.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
 
 // Each admission replica holds a Lease, on which it tells the sync role how far it has loaded.
 
-export const leaseMs = 10_000;
 export const replicaLabel = `${syncMarkerPrefix}replica`;
 const progressAnnotation = `${syncMarkerPrefix}progress`;
 
@@ -25,7 +24,7 @@ export function leaseName(replica: string): string {
   return `hallpass-admission-${sha256(replica).slice(0, 16)}`;
 }
 
-export function draftLease(replica: string, progress: ReplicaProgress, now: number): Draft {
+export function draftLease(replica: string, progress: ReplicaProgress, leaseMs: number, now: number): Draft {
   return {
     metadata: {
       name: leaseName(replica),
@@ -40,12 +39,19 @@ export function draftLease(replica: string, progress: ReplicaProgress, now: numb
   };
 }
 
-export function readLease(lease: LiveObject): { replica: string; progress: ReplicaProgress } {
-  const replica = textAt(lease, ["spec", "holderIdentity"]) ?? "";
+export function readLease(lease: LiveObject): { replica: string; progress: ReplicaProgress; leaseMs: number } {
+  return {
+    replica: textAt(lease, ["spec", "holderIdentity"]) ?? "",
+    progress: progressIn(lease),
+    leaseMs: Number(valueAt(lease, ["spec", "leaseDurationSeconds"]) ?? 10) * 1000,
+  };
+}
+
+function progressIn({ metadata }: LiveObject): ReplicaProgress {
   try {
-    const text = lease.metadata.annotations?.[progressAnnotation] ?? "";
-    return { replica, progress: parseJson(replicaProgress, Buffer.from(text), "a replica's progress") };
+    const text = metadata.annotations?.[progressAnnotation] ?? "";
+    return parseJson(replicaProgress, Buffer.from(text), "a replica's progress");
   } catch {
-    return { replica, progress: { version: 1, loaded: "0", rejected: [] } };
+    return { version: 1, loaded: "0", rejected: [] };
   }
 }

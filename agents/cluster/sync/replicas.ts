@@ -3,11 +3,12 @@ import { isAtLeast } from "../../../clients/kubernetes/resources.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import type { ReplicaProgress } from "../../../schemas/cluster-state.ts";
 import type { AgentContext } from "../context.ts";
-import { leaseMs, leasesIn, readLease, replicaLabel } from "../state/replica-lease.ts";
+import { leasesIn, readLease, replicaLabel } from "../state/replica-lease.ts";
 
 interface Replica {
   replica: string;
   progress: ReplicaProgress;
+  leaseMs: number;
   /** When we saw its Lease change. Our own clock is used, because the replica's may differ. */
   seenAt: number;
 }
@@ -47,6 +48,6 @@ export class Replicas {
   }
 }
 
-function hasLapsed({ seenAt }: Replica, terms: number): boolean {
+function hasLapsed({ seenAt, leaseMs }: Replica, terms: number): boolean {
   return performance.now() - seenAt > terms * leaseMs;
 }

@@ -21,7 +21,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import type { FileState } from "../../../schemas/reports.ts";
 import type { Revocation } from "../../../schemas/revocation.ts";
 import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
-import type { AgentContext } from "../context.ts";
+import { type AgentContext, electionFor } from "../context.ts";
 import { CensusReporter } from "../reports/census.ts";
 import { StatusReporter } from "../reports/status.ts";
 import { compileOnce } from "../state/compile-cache.ts";
@@ -44,7 +44,7 @@ import { Writes } from "./writes.ts";
 export function runSync(settings: SyncSettings, context: AgentContext): Promise<void> {
   let sync: Sync | undefined;
   addSyncGauges(context.probes.metrics, () => sync?.state);
-  return whileLeading({ ...context, namespace: context.config.namespace, name: leaderLeases.sync }, async (signal) => {
+  return whileLeading(electionFor(leaderLeases.sync, context), async (signal) => {
     sync = new Sync(settings, { ...context, signal });
     await sync.run();
     sync = undefined;
@@ -90,7 +90,7 @@ class Sync {
     this.#usage = new Usage(context.pods, (namespace) => rigourOf(namespace).mode === "enforce");
     this.#revoked = new RevokedAllowlists(context, onChange);
     this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
-    this.#statuses = new Statuses(this.#synchronizers);
+    this.#statuses = new Statuses(this.#synchronizers, config.intervals.lease);
     this.#reporter = context.send && new StatusReporter(context.send, context);
     this.#census = context.send && new CensusReporter(context.send, context);
   }
@@ -156,7 +156,8 @@ class Sync {
 
     writes.throwIfNotable();
     // Time alone ends a grace period or a Lease.
-    this.#passes.requestIn(this.#statuses.isWaiting || writes.failures.size > 0 ? 500 : 2500);
+    const { resync } = this.#context.config.intervals;
+    this.#passes.requestIn(this.#statuses.isWaiting || writes.failures.size > 0 ? Math.min(500, resync) : resync);
   }
 
   /** Reads the Secrets, and brings the usage up to date with them. */

@@ -2,19 +2,18 @@ import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import type { FileReport } from "../../../rules/sync/file-reports.ts";
 import { nextStatus } from "../../../rules/sync/status.ts";
 import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
-import { leaseMs } from "../state/replica-lease.ts";
 import type { Write } from "./writes.ts";
-
-/** Long enough for a killed replica's Lease to run out. */
-const patienceMs = leaseMs + 2000;
 
 /** Writes synchronizers' statuses. A status that waits on something passing is held back, so that Ready does not flap. */
 export class Statuses {
   readonly #synchronizers: Reflector<LiveSynchronizer | undefined>;
+  readonly #holdMs: number;
   #waitingSince = new Map<string, number>();
 
-  constructor(synchronizers: Reflector<LiveSynchronizer | undefined>) {
+  constructor(synchronizers: Reflector<LiveSynchronizer | undefined>, leaseMs: number) {
     this.#synchronizers = synchronizers;
+    // Long enough for a killed replica's Lease to run out.
+    this.#holdMs = leaseMs + 2000;
   }
 
   get isWaiting(): boolean {
@@ -29,7 +28,7 @@ export class Statuses {
       if (files.some(({ waiting }) => waiting)) {
         const since = before.get(uid) ?? now;
         this.#waitingSince.set(uid, since);
-        if (now - since < patienceMs) return [];
+        if (now - since < this.#holdMs) return [];
       }
       const status = nextStatus(synchronizer, files, now);
       // With the uid, a namesake made since the plan cannot be given this status.
