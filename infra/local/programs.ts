@@ -6,9 +6,13 @@ import { installers, isExecutable, onPath, type Packages } from "./installers.ts
 import { packageRoot } from "./package-root.ts";
 
 const kubernetesServer = { conda: "kubernetes-server=1.34" };
+const newestNats = { debian: "nats-server/unstable" };
 
 const programs = {
-  "nats-server": { apt: "nats-server", conda: "nats-server", brew: "nats-server" },
+  "nats-server": { ...newestNats, apt: "nats-server", conda: "nats-server", brew: "nats-server" },
+  // The two ends of what the manual promises, for tests.
+  "nats-server-newest": { ...newestNats, file: "nats-server" },
+  "nats-server-oldest": { debian: "nats-server/bookworm", file: "nats-server" },
   etcd: { conda: "etcd", apt: "etcd-server", brew: "etcd" },
   "kube-apiserver": kubernetesServer,
   "kube-controller-manager": kubernetesServer,
@@ -118,7 +122,7 @@ function offersOf(name: Program) {
   return Object.entries(programs[name]).flatMap(([manager, spec]) => {
     const installer = installers.get(manager);
     return installer
-      ? { installer, spec, folder: join(toolsFolder(), `${manager}-${spec.replace(/ .*/, "").replace("=", "-")}`) }
+      ? { installer, spec, folder: join(toolsFolder(), `${manager}-${spec.replace(/ .*/, "").replace(/[=/]/, "-")}`) }
       : [];
   });
 }
