@@ -28,6 +28,6 @@ describe.each(files)("$name", ({ rootKey, reportKey, samples }) => {
   });
 });
 
-test("every format has a sample. To add a file of them: npx tsx test/compatibility/record.ts samples", () => {
+test("every format has a sample. To add a file of them: npx tsx test/compatibility/record.ts", () => {
   expect(Object.keys(formats).filter((name) => !files.some(({ samples }) => name in samples))).toEqual([]);
 });

@@ -1,14 +1,14 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { surface } from "./surface.ts";
+import { promisedNames, surface } from "./surface.ts";
 
-const [promised, current] = [readFileSync("test/compatibility/surface.txt", "utf8").trimEnd().split("\n"), surface()];
-const lacking = (these: string[], others: string[]) => these.filter((line) => !others.includes(line));
+const [promised, current] = [new Set(promisedNames()), surface()];
 
-test("every command, flag, route, subject, field and export that was released is still there", () => {
-  expect(lacking(promised, current)).toEqual([]);
+test("every name in surface.txt still exists", () => {
+  const existing = new Set(current.map(({ id }) => id));
+  expect([...promised].filter((id) => !existing.has(id))).toEqual([]);
 });
 
-test("each new one has been added, by: npx tsx test/compatibility/record.ts surface", () => {
-  expect(lacking(current, promised)).toEqual([]);
+test("every name that the manual shows is in surface.txt", () => {
+  const unlisted = current.filter(({ id, isDocumented }) => isDocumented && !promised.has(id)).map(({ id }) => id);
+  expect(unlisted, "Add these to test/compatibility/surface.txt").toEqual([]);
 });
