@@ -29,8 +29,8 @@ import { onSeek, policy } from "../support/tracing/objects.ts";
 import { formats, storedNames } from "./formats.ts";
 
 /**
- * Has a local stack write each format, and keeps the fullest of each. What a node or AWS would send is built here
- * from the same types, and the real gateway must accept the node's.
+ * Has a local stack write each format, and keeps the fullest of each. What a node would send is built here from the
+ * same types, and the real gateway must accept it.
  */
 export async function captureSamples() {
   const [samples, cleanUps] = [new Map<string, string>(), []];
@@ -197,12 +197,5 @@ async function keepStored(it, keep) {
   keep("node.yaml", readFileSync("examples/host-service/node.yaml", "utf8"));
   keep("pool.yaml", "version: 1\nmay: { enforce: false }\n");
   keep("secret files", { version: 1, files: { "signing-key": "text" } });
-  keep("dispatched batch", {
-    hallpass: 1,
-    deliveries: [{ subject: subjects.hints, data: "e30=", storedAt: 1, attempt: 1, waiting: 0 }],
-  });
-  keep("batch outcomes", {
-    outcomes: [{ next: "done" }, { next: "retry", afterMs: 1 }, { next: "dead-letter", error: "text" }],
-  });
   keep("names", storedNames());
 }

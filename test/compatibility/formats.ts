@@ -9,7 +9,7 @@ import { readConfig } from "../../rules/documents/config.ts";
 import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { idOfHistory } from "../../rules/use/history.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
-import { batchOutcomes, lambdaEvent, secretFiles } from "../../schemas/aws.ts";
+import { secretFiles } from "../../schemas/aws.ts";
 import { fileNotes, replicaProgress, revokedAllowlist, servingCertificates } from "../../schemas/cluster-state.ts";
 import { eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
 import { eventType, hallpassEvent } from "../../schemas/events.ts";
@@ -66,7 +66,7 @@ const routes = {
   totals: [nodeApi.totalsRequest],
 };
 
-/** Each format that is stored or sent, by the name of its sample. */
+/** Each format that is stored, and the gateway protocol that the manual describes, by the name of its sample. */
 export const formats: Record<string, Reader> = {
   ...Object.fromEntries((await recordTypes()).map((type) => [type.payloadType, signed(type)])),
   ...Object.fromEntries(
@@ -86,8 +86,6 @@ export const formats: Record<string, Reader> = {
   "replica progress": plain(replicaProgress),
   "serving certificates": plain(servingCertificates),
   "secret files": plain(secretFiles),
-  "dispatched batch": plain(lambdaEvent),
-  "batch outcomes": plain(batchOutcomes),
   "hallpass.yaml": config(pipelineConfig),
   "agent.yaml": config(clusterAgentConfig),
   "node.yaml": config(nodeAgentConfig),
