@@ -2,8 +2,16 @@ import { EventEmitter } from "node:events";
 import { readFile } from "node:fs/promises";
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
-import { type Authenticator, connect, credsAuthenticator, Events, type NatsConnection, nkeyAuthenticator } from "nats";
-import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import {
+  type Authenticator,
+  connect,
+  credsAuthenticator,
+  ErrorCode,
+  Events,
+  type NatsConnection,
+  nkeyAuthenticator,
+} from "nats";
+import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { NatsSettings } from "../../schemas/settings.ts";
 import type { Log } from "../logs/log.ts";
 import { backoffMs, pause } from "../pause.ts";
@@ -13,9 +21,16 @@ interface ConnectOptions {
   name: string;
   inboxPrefix?: string;
   log: Log;
-  /** Ends the wait for a server. Without it there is no wait, and the first failure is thrown. */
+  /** Ends the wait for a server. Without it, only a slow attempt is made again, and only until `deadlineMs`. */
   signal?: AbortSignal;
+  /** How long after the first attempt another may begin. */
+  deadlineMs?: number;
+  /** For each server in an attempt. */
+  timeoutMs?: number;
 }
+
+/** By default, a server hangs up on a client that takes longer than this over TLS or its credential. */
+const handshakeMs = 2000;
 
 /** A connection that reconnects for as long as it is open. */
 export class Connection extends EventEmitter<{ reconnect: [] }> {
@@ -32,7 +47,10 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
   }
 
   /** Waits for a server, saying why, until the signal aborts. */
-  static async open(settings: NatsSettings, { name, inboxPrefix, log, signal }: ConnectOptions): Promise<Connection> {
+  static async open(
+    settings: NatsSettings,
+    { name, inboxPrefix, log, signal, deadlineMs = 30_000, timeoutMs = 5000 }: ConnectOptions,
+  ): Promise<Connection> {
     const servers = settings.url.split(",").map((url) => url.trim());
     const options = {
       servers,
@@ -48,15 +66,18 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
       reconnectTimeWait: 500,
       ignoreAuthErrorAbort: true,
       pingInterval: 10_000,
-      timeout: 5000,
+      timeout: timeoutMs,
       noAsyncTraces: true,
     };
+    const deadline = performance.now() + deadlineMs;
     for (let failures = 0; ; failures++) {
       signal?.throwIfAborted();
+      const startedAt = performance.now();
       try {
         return new Connection(await connect(options), inboxPrefix, log);
       } catch (error) {
-        if (!signal)
+        const now = performance.now();
+        if (!signal && (now > deadline || isDefinite(error, now - startedAt, timeoutMs)))
           throw new HallpassError(
             "unavailable",
             `Cannot connect to NATS at ${servers.map(hostOf).join(", ")}: ${messageOf(error)}. Check that it runs, and nats in the configuration.`,
@@ -98,6 +119,14 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
       }
     }
   }
+}
+
+/**
+ * A stall at either end shows as any of several errors, and of several servers only the last one's is known. So it is
+ * the time that tells: a failure is definite if it came before any time-out could have. Timers can fire a little early.
+ */
+function isDefinite(error: unknown, tookMs: number, timeoutMs: number): boolean {
+  return codeOf(error) === ErrorCode.AuthorizationViolation || tookMs < 0.9 * Math.min(timeoutMs, handshakeMs);
 }
 
 /** Without the password that a URL may hold. */

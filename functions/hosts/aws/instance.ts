@@ -14,12 +14,20 @@ const secretsLastMs = 60_000;
 /** Through an outage of Secrets Manager. */
 const secretsKeepMs = 15 * 60_000;
 const thawMs = 1000;
+/** Half of the shortest time-out that the stack gives a function, which leaves time for a last attempt and the work. */
+const connectDeadlineMs = 15_000;
+
+interface Secrets {
+  config: PipelineConfig;
+  fingerprint: string;
+  readAt: number;
+}
 
 interface Live {
   connection: Connection;
   clients: Clients;
+  /** Of the secrets that these were made with. */
   fingerprint: string;
-  readAt: number;
 }
 
 /** What one Lambda instance keeps between invocations, which come one at a time. */
@@ -27,6 +35,7 @@ export class Instance {
   readonly #unpacker: Unpacker;
   readonly #uses: readonly Use[];
   readonly #log: Log;
+  #secrets: Secrets | undefined;
   #live: Live | undefined;
 
   constructor(deployment: Deployment, uses: readonly Use[], log: Log) {
@@ -48,31 +57,36 @@ export class Instance {
   }
 
   async #ready(): Promise<Live> {
+    const { config, fingerprint } = await this.#currentSecrets();
     // The server may have given up on the connection while the instance was frozen.
-    if (this.#live && !(await this.#live.connection.isAnswering(thawMs))) await this.#drop();
-    if (this.#live && Date.now() < this.#live.readAt + secretsLastMs) return this.#live;
-
-    try {
-      return await this.#refresh();
-    } catch (error) {
-      if (!this.#live || Date.now() > this.#live.readAt + secretsKeepMs) throw error;
-      this.#log.warn({ error: messageOf(error) }, "cannot read the secrets again, and goes on with those that it has");
-      return this.#live;
-    }
+    if (this.#live?.fingerprint === fingerprint && (await this.#live.connection.isAnswering(thawMs))) return this.#live;
+    await this.#drop();
+    this.#live = { ...(await this.#connect(config)), fingerprint };
+    return this.#live;
   }
 
-  async #refresh(): Promise<Live> {
-    const { config, fingerprint } = await this.#unpacker.unpack();
-    if (this.#live?.fingerprint !== fingerprint) await this.#drop();
-    this.#live = { ...(this.#live ?? (await this.#connect(config))), fingerprint, readAt: Date.now() };
-    return this.#live;
+  async #currentSecrets(): Promise<Secrets> {
+    const kept = this.#secrets;
+    if (kept && Date.now() < kept.readAt + secretsLastMs) return kept;
+    try {
+      this.#secrets = { ...(await this.#unpacker.unpack()), readAt: Date.now() };
+      return this.#secrets;
+    } catch (error) {
+      if (!kept || Date.now() > kept.readAt + secretsKeepMs) throw error;
+      this.#log.warn({ error: messageOf(error) }, "cannot read the secrets again, and goes on with those that it has");
+      return kept;
+    }
   }
 
   async #connect(config: PipelineConfig): Promise<Pick<Live, "connection" | "clients">> {
     const uses = (use: Use) => this.#uses.includes(use);
     const { sources, registries } = await readTrust(config);
     const setup = { config, keys: await readPipelineKeys(config, uses("signing")), sources, registries };
-    const connection = await Connection.open(config.nats, { name: "hallpass lambda", log: this.#log });
+    const connection = await Connection.open(config.nats, {
+      name: "hallpass lambda",
+      log: this.#log,
+      deadlineMs: connectDeadlineMs,
+    });
     try {
       const clients = await createClients(setup, connection, this.#log, this.#uses);
       await ensureStreams(connection, config.nats.replicas);
