@@ -95,7 +95,7 @@ function finish(outcome: string, accounts: string | undefined): ExitStatus {
   if (accounts)
     print(
       `${shellWord(accounts)} has changed. Where NATS runs, take it up with:`,
-      "  nats-server --signal reload   # twice on NATS 2.9, for a new cluster",
+      "  nats-server --signal reload   # twice, for a new cluster",
     );
   return exitStatus.success;
 }

@@ -1,6 +1,7 @@
 import { HallpassError } from "../../schemas/errors.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import { deadLetterHeaders, formDecode } from "../../schemas/work.ts";
+import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";
 
@@ -35,6 +36,6 @@ export async function replayDeadLetter({ nats }: Connection, { id, subject, data
   if (!/^hallpass\.(work|reports)\.\S+$/.test(subject)) {
     throw new HallpassError("invalid", `Dead letter ${id} did not come from a queue of ours, and is not replayed.`);
   }
-  await nats.jetstream().publish(subject, data);
+  await publish(nats.jetstream(), subject, data);
   await (await nats.jetstreamManager({ checkAPI: false })).streams.deleteMessage(streams.deadLetters, id, false);
 }

@@ -1,7 +1,9 @@
 import { type KvEntry, KvWatchInclude, type StoredMsg } from "nats";
 import { HallpassError } from "../../schemas/errors.ts";
 import { catalogBucket, stateBucket } from "../../schemas/subjects.ts";
+import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
+import { refuseOldCluster } from "./server-version.ts";
 import { apiErrorCode, apiErrors } from "./streams.ts";
 
 interface StoredValue {
@@ -47,7 +49,7 @@ async function openStore(connection: Connection, name: string): Promise<Store> {
       throw error;
     }
   }
-  /** By key, time and content, since a replica of NATS 2.9 that has crashed can number a value differently. */
+  /** By key, time and content, since a replica that has crashed under an old NATS can number a value differently. */
   function hasReached({ key, created, value, revision }: KvEntry, newest: StoredMsg): boolean {
     const laterByMs = created.getTime() - newest.time.getTime();
     // The library rounds the two times in different ways. An entry is past the newest only if it has been forgotten.
@@ -60,8 +62,10 @@ async function openStore(connection: Connection, name: string): Promise<Store> {
       return { bytes: data?.length ? data : undefined, revision: seq };
     },
     async put(key, bytes, revision) {
+      // The connection may have moved to another server since the writer started.
+      refuseOldCluster(nats.info);
       try {
-        await jetStream.publish(subjectOf(key), bytes, { expect: { lastSubjectSequence: revision } });
+        await publish(jetStream, subjectOf(key), bytes, { expect: { lastSubjectSequence: revision } });
         return true;
       } catch (error) {
         if (apiErrorCode(error) === apiErrors.wrongLastSequence) return false;

@@ -3,6 +3,7 @@ import { eventRepeatMs, limits, MiB } from "../../schemas/limits.ts";
 import { streams, subjects } from "../../schemas/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import type { Connection } from "./connection.ts";
+import { refuseOldCluster } from "./server-version.ts";
 
 /** A key-value bucket, spelt out as the stream that it is. */
 const bucket = {
@@ -85,9 +86,13 @@ const definitions: (Partial<StreamConfig> & { name: string })[] = [
   },
 ];
 
-/** Creates the streams that are missing. One that exists keeps its settings, which an operator may have tuned. */
+/**
+ * Every writer starts here. It creates the streams that are missing. One that exists keeps its settings, which an
+ * operator may have tuned.
+ */
 export async function ensureStreams({ nats }: Connection, replicas: number): Promise<void> {
   const manager = await nats.jetstreamManager();
+  refuseOldCluster(nats.info);
   for (const definition of definitions) {
     await manager.streams.info(definition.name).catch((error: unknown) => {
       if (apiErrorCode(error) !== apiErrors.streamNotFound) throw error;
@@ -96,7 +101,13 @@ export async function ensureStreams({ nats }: Connection, replicas: number): Pro
   }
 }
 
-export const apiErrors = { noMessage: 10037, streamNotFound: 10059, wrongLastSequence: 10071 } as const;
+export const apiErrors = {
+  noMessage: 10037,
+  streamNotFound: 10059,
+  wrongLastSequence: 10071,
+  sameIdInFlight: 10158,
+  sameKeyInFlight: 10164,
+} as const;
 
 export function apiErrorCode(error: unknown): number | undefined {
   return error instanceof NatsError ? error.api_error?.err_code : undefined;

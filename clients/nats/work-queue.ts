@@ -1,7 +1,7 @@
 import { AckPolicy, type ConsumerMessages, headers, type JsMsg, nanos } from "nats";
 import { subjects } from "../../schemas/subjects.ts";
 import { deadLetterHeaders } from "../../schemas/work.ts";
-import { jetStreamBus } from "./bus.ts";
+import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 
 export interface Delivery {
@@ -99,11 +99,11 @@ function isUnder(filter: string, subject: string): boolean {
 }
 
 /**
- * A retry goes by sequence number, on which the replicas of NATS 2.9 can disagree after a crash. It then brings
- * another consumer's message, which an acknowledgement alone would delete.
+ * A retry goes by sequence number, on which replicas can disagree if one has crashed under an old NATS. It then
+ * brings another consumer's message, which an acknowledgement alone would delete.
  */
 async function sendBack(connection: Connection, message: JsMsg): Promise<void> {
-  await jetStreamBus(connection).publish(message.subject, message.data);
+  await publish(connection.nats.jetstream(), message.subject, message.data);
   message.ack();
 }
 
@@ -114,7 +114,7 @@ async function bury({ nats }: Connection, name: string, { subject, data, info }:
   notes.set(deadLetterHeaders.attempts, String(info.redeliveryCount));
   notes.set(deadLetterHeaders.error, encodeURIComponent(Buffer.from(error).toString("utf8", 0, 1000)));
   const room = (nats.info?.max_payload ?? data.length) - 8192;
-  await nats.jetstream().publish(subjects.deadLetters(name), data.subarray(0, room), {
+  await publish(nats.jetstream(), subjects.deadLetters(name), data.subarray(0, room), {
     headers: notes,
     msgID: `${name}-${info.streamSequence}-${info.timestampNanos}`,
   });

@@ -23,8 +23,8 @@ export async function keepTime(fn: PipelineFunction, clients: Clients, signal: A
 }
 
 /**
- * A shared `Nats-Msg-Id` would be simpler. But a replica of NATS 2.9 that crashes miscounts each message that its
- * queue has turned away, and then the consumers that it leads stall.
+ * A shared `Nats-Msg-Id` would be simpler. But a replica that crashes under an old NATS miscounts each message that
+ * its queue has turned away, and then the consumers that it leads stall.
  */
 export async function tickOnce({ name, on }: PipelineFunction, dueAt: number, clients: Clients): Promise<void> {
   // A claim that went unanswered may have been stored, and one tick too many does no harm.

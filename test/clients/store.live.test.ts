@@ -1,12 +1,11 @@
-import { readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { jetStreamState } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { freePort, loopback } from "../../infra/local/ports.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
-import { startNatsCluster } from "../support/nats-cluster.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { testSite } from "../support/site.ts";
 
@@ -54,48 +53,6 @@ describeWith(["nats-server"], "a key-value bucket", () => {
       if (key === "last") await store.forget(key, revision);
     }
     expect(keys).toEqual(["first", "last"]);
-  });
-
-  test("a listing is whole from any replica, though one that crashed numbers its values differently", async () => {
-    const own = testSite();
-    onTestFinished(() => own.close());
-    const { nats, servers } = await startNatsCluster(own);
-    const connection = await own.connect(servers[0].url, nats.pipelineCredentials);
-    const until = (isSo) => own.processes.waitUntil("nats1", isSo);
-    await until(() => ensureStreams(connection, 3).then(() => true));
-    const [store, manager] = [await jetStreamState(connection), await connection.nats.jetstreamManager()];
-    const isSettled = async () => {
-      const { leader, replicas } = (await manager.streams.info(streams.state)).cluster;
-      return leader && replicas.every(({ current, lag }) => current && !lag);
-    };
-    const list = async () => {
-      let keys = "";
-      try {
-        for await (const { key } of store.values()) keys += key;
-      } catch (error) {
-        // A server that is still catching up may not take the request. A listing that has begun must be whole.
-        if (keys === "" && ["TIMEOUT", "503"].includes(error.code)) return list();
-        throw error;
-      }
-      return keys;
-    };
-
-    await until(isSettled);
-    // The two writes that are turned away are what the replica miscounts.
-    for (const isTaken of [true, false, false]) expect(await store.put("a", Buffer.of(1), 0)).toBe(isTaken);
-    for (const key of "bcbc") await store.put(key, Buffer.of(1), (await store.get(key)).revision);
-    await until(isSettled);
-    await own.processes.stop("nats2", "SIGKILL");
-    own.processes.start("nats2");
-    await until(async () =>
-      /Server is ready.*Server is ready/s.test(readFileSync(own.processes.logOf("nats2"), "utf8")),
-    );
-    for (const key of "def") await until(async () => (await store.put(key, Buffer.of(1), 0)) || store.get(key));
-    await until(isSettled);
-    await until(list);
-
-    // Each goes to a replica of the server's choosing.
-    expect(await Promise.all(Array.from({ length: 20 }, list))).toEqual(Array(20).fill("abcdef"));
   });
 
   test("one cluster cannot fill the queue of runtime reports for the others", async () => {

@@ -9,7 +9,7 @@ import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
 import { testSite } from "../support/site.ts";
 
-describeWith(["nats-server"], "NATS on three servers, set up as the manual says", () => {
+describeWith(["nats-server-newest"], "NATS on three servers, set up as the manual says", () => {
   const site = testSite();
   afterAll(() => site.close());
 
@@ -42,7 +42,7 @@ describeWith(["nats-server"], "NATS on three servers, set up as the manual says"
         own + routed.replace("n1", name).replace("0.0.0.0:6222", `${loopback}:${route}`),
       );
       processes.start(name, {
-        command: installedProgram("nats-server"),
+        command: installedProgram("nats-server-newest"),
         args: ["--config", config],
         cwd: folder.path("fleet/nats"),
       });

@@ -1,11 +1,11 @@
 import pMap from "p-map";
 import { writeNatsAccounts } from "../../infra/local/nats-server.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { findProgram } from "../../infra/local/programs.ts";
+import { findProgram, type Program } from "../../infra/local/programs.ts";
 import { natsServerConfig } from "../../infra/nats/server-config.ts";
 
 /** Three servers, which may not have elected a leader yet. */
-export async function startNatsCluster(site) {
+export async function startNatsCluster(site, program: Program = "nats-server-newest") {
   const { folder, processes } = site;
   const credentials = writeNatsAccounts(site);
   const servers = await pMap(
@@ -21,7 +21,7 @@ export async function startNatsCluster(site) {
       natsServerConfig({ listen: `${loopback}:${port}`, storeDir: `nats/${name}` }) + cluster,
     );
     processes.start(name, {
-      command: await findProgram("nats-server", site),
+      command: await findProgram(program, site),
       args: ["--config", config],
       cwd: folder.root,
     });
