@@ -105,6 +105,7 @@ export const apiErrors = {
   noMessage: 10037,
   streamNotFound: 10059,
   wrongLastSequence: 10071,
+  consumerDiffers: 10148,
   sameIdInFlight: 10158,
   sameKeyInFlight: 10164,
 } as const;

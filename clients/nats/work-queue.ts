@@ -3,6 +3,7 @@ import { subjects } from "../../schemas/subjects.ts";
 import { deadLetterHeaders } from "../../schemas/work.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
+import { apiErrorCode, apiErrors } from "./streams.ts";
 
 export interface Delivery {
   subject: string;
@@ -57,13 +58,18 @@ export async function consumeWork(connection: Connection, consumer: Consumer, si
 
 async function pull({ nats }: Connection, { name, stream, subject, concurrency }: Consumer): Promise<ConsumerMessages> {
   const manager = await nats.jetstreamManager({ checkAPI: false });
-  await manager.consumers.add(stream, {
+  const settings = {
     durable_name: name,
     filter_subject: subject,
     ack_policy: AckPolicy.Explicit,
     ack_wait: nanos(ackWaitMs),
     // A message that waits for its retry counts as pending. One source's outage must not use up the allowance.
     max_ack_pending: 1_000_000,
+  };
+  // From NATS 2.10, adding a consumer does not change one that has other settings, such as an earlier release's.
+  await manager.consumers.add(stream, settings).catch((error: unknown) => {
+    if (apiErrorCode(error) !== apiErrors.consumerDiffers) throw error;
+    return manager.consumers.update(stream, name, settings);
   });
   const durable = await nats.jetstream().consumers.get(stream, name);
   return durable.consume({ max_messages: Math.max(concurrency, 2), expires: 10_000, abort_on_missing_resource: true });
