@@ -1,36 +1,84 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-/** Tests that start real servers or programs. */
-const live = ["test/**/*.live.test.ts", "test/e2e/*.test.ts"];
+// docs/contributing.md says what each tier is for.
+const [live, full, guests] = [
+  ["test/**/*.live.test.ts", "test/e2e/*.test.ts"],
+  ["test/**/*.full.test.ts"],
+  ["test/**/*.guest.test.ts"],
+];
 
-/** An emulated machine needs the cores to itself, so these run last. */
-const onTheNode = ["test/e2e/node.test.ts", "test/e2e/kernel.test.ts"];
+/** These run again on the oldest NATS that the manual promises: each use of it, and the main path. */
+const onOldestNats = [
+  "test/clients/{catalog-feed,store,subscribe,work-queue}.live.test.ts",
+  "test/infra/nats-accounts.live.test.ts",
+  "test/functions/{pipeline,reports}.live.test.ts",
+  "test/e2e/s3.test.ts",
+];
 
-const withServers = {
-  globalSetup: "test/support/find-programs.ts",
-  testTimeout: 180_000,
-  hookTimeout: 180_000,
-  expect: { poll: { timeout: 30_000, interval: 50 } },
+const env = {
+  AWS_EC2_METADATA_DISABLED: "true",
+  METADATA_SERVER_DETECTION: "none",
+  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+  // A test's data need not outlive a power cut, and a busy disk would stall every request.
+  ETCD_UNSAFE_NO_FSYNC: "true",
 };
 
-/** Several times what the slowest test and the boot take on a busy machine. */
-const underEmulation = { testTimeout: 600_000, hookTimeout: 900_000 };
+/** Node reads these certificates at each start, which can take longer than the command. Loopback needs none. */
+const offline = { ...env, NODE_EXTRA_CA_CERTS: "" };
+
+// A time-out here only ends a test that has failed. None is a measure of speed.
+const withServers = {
+  globalSetup: "test/support/set-up/run.ts",
+  setupFiles: "test/support/set-up/nats.ts",
+  env: offline,
+  isolate: false,
+  // They wait about half of the time.
+  maxWorkers: Math.min(2 * availableParallelism(), 8),
+  sequence: { groupOrder: 1 },
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 60_000, interval: 50 } },
+};
 
 export default defineConfig({
   test: {
-    globalSetup: "test/support/build.ts",
-    // Live tests mostly wait, so even two cores can run two files at once.
-    maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
-    env: {
-      AWS_EC2_METADATA_DISABLED: "true",
-      METADATA_SERVER_DETECTION: "none",
-      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
-    },
+    watch: false,
     projects: [
-      { test: { name: "quick", include: ["test/**/*.test.ts"], exclude: live, testTimeout: 60_000, isolate: false } },
-      { test: { ...withServers, name: "live", include: live, exclude: onTheNode } },
-      { test: { ...withServers, ...underEmulation, name: "node", include: onTheNode, sequence: { groupOrder: 1 } } },
+      {
+        test: {
+          name: "quick",
+          include: ["test/**/*.test.ts"],
+          exclude: [...live, ...full, ...guests],
+          env: offline,
+          isolate: false,
+          testTimeout: 60_000,
+          maxWorkers: availableParallelism(),
+        },
+      },
+      { test: { ...withServers, name: "live", include: live, exclude: [...full, ...guests] } },
+      {
+        test: {
+          ...withServers,
+          name: "oldest-nats",
+          include: onOldestNats,
+          env: { ...offline, HALLPASS_TEST_NATS: "nats-server-oldest" },
+        },
+      },
+      { test: { ...withServers, name: "full", include: full, env, maxWorkers: 2, sequence: { groupOrder: 2 } } },
+      {
+        test: {
+          ...withServers,
+          name: "guests",
+          include: guests,
+          env,
+          // An emulated machine needs the cores to itself, and is tens of times slower.
+          maxWorkers: 2,
+          sequence: { groupOrder: 3 },
+          testTimeout: 600_000,
+          hookTimeout: 900_000,
+        },
+      },
     ],
   },
 });

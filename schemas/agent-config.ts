@@ -130,13 +130,17 @@ export type Enforcement = z.infer<typeof enforcement>;
 
 const intervals = z.strictObject({
   lease: duration
-    .refine((ms) => ms >= 1000 && ms <= 600_000 && ms % 1000 === 0, "Give 1s to 10m, in whole seconds.")
+    .refine((ms) => ms >= 1000 && ms <= 60_000 && ms % 1000 === 0, "Give 1s to 1m, in whole seconds.")
     .prefault("10s")
     .describe("How long the other replicas wait for this one if it dies."),
   resync: duration
     .refine((ms) => ms >= 100 && ms <= 10_000, "Give 100ms to 10s.")
     .prefault("2500ms")
     .describe("How often sync looks at running pods, and at what time alone changes."),
+  machineGrace: duration
+    .refine((ms) => ms <= 60_000, "Give at most 1m.")
+    .prefault("3s")
+    .describe("How long a certificate request may wait for its Machine before it is denied."),
 });
 
 export const clusterAgentConfig = z

@@ -14,7 +14,8 @@ const runtimes = [
   "github.com/cri-o/cri-o",
 ];
 
-const period = interval.refine((ms) => ms >= 1000 && ms <= unitMs.h, "Give 1s to 1h.");
+const period = (least: number, words: string) =>
+  interval.refine((ms) => ms >= least && ms <= unitMs.h, `Give ${words} to 1h.`);
 
 export const wrapperSettings = z.strictObject({
   socket: filePath.default(wrapperSocket),
@@ -22,7 +23,13 @@ export const wrapperSettings = z.strictObject({
     .array(filePath)
     .default(["/etc/cdi", "/var/run/cdi"])
     .describe("The node's own CDI specs. The later wins."),
+  // The wrapper itself gives up on the agent after 30 s.
+  grantTimeout: duration
+    .refine((ms) => ms <= 10_000, "Give at most 10s.")
+    .prefault("5s")
+    .describe("How long a container waits for a grant that the gateway does not have yet."),
 });
+export type WrapperSettings = z.infer<typeof wrapperSettings>;
 
 const certificateSettings = z
   .strictObject({
@@ -36,7 +43,9 @@ const certificateSettings = z
     lifetime: duration
       .refine((ms) => ms >= 10 * unitMs.m && ms <= longestLifeSeconds * 1000, "Give 10m to 30d.")
       .prefault("30d"),
-    every: period.prefault("30s").describe("How often it renews its Lease and reads its pool's configuration."),
+    every: period(1000, "1s")
+      .prefault("30s")
+      .describe("How often it renews its Lease and reads its pool's configuration."),
   })
   .refine((it) => !it.machine !== !it.machineFile, "Give either machine or machineFile.")
   .refine((it) => it.bootstrapToken ?? it.kubelet, "Give bootstrapToken, kubelet or both: it enrols with those.");
@@ -89,7 +98,7 @@ export const nodeAgentConfig = z
     cgroupRoot: filePath.optional().describe("The only cgroup subtree that it sees."),
     inventory: z
       .strictObject({
-        every: period.prefault("1m"),
+        every: period(100, "100ms").prefault("1m"),
         skipModules: z
           .array(z.string())
           .default(runtimes)

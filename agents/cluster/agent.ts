@@ -18,8 +18,6 @@ import { Pods } from "./state/pods.ts";
 import { connectAs } from "./sync/follower.ts";
 import { runSync } from "./sync/role.ts";
 
-const farewellMs = 2000;
-
 /** Runs some of the roles that have a section in the configuration, until the signal aborts or one of them cannot go on. */
 export async function runClusterAgent(
   config: ClusterAgentConfig,
@@ -37,8 +35,8 @@ export async function runClusterAgent(
   probes.readyOnlyIf(() => !stop.aborted);
   const ending = endingAfter(stop, admission?.drain ?? 0);
   const { signal } = ending;
-  // An API server that has gone silent must not hold up the end.
-  signal.addEventListener("abort", () => setTimeout(() => api.close(), farewellMs).unref());
+  // An API server that has gone silent must not hold up the end. Giving up the Leases gets as long as a renewal does.
+  signal.addEventListener("abort", () => setTimeout(() => api.close(), config.intervals.lease / 5).unref());
 
   const nats = config.nats && (sync ?? signer) ? connectAs(config.cluster, config.nats, log, signal) : undefined;
   const send = nats && signer ? createSender(nats, signer) : undefined;

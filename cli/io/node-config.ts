@@ -19,6 +19,7 @@ export async function readNodeConfig(path: string): Promise<NodeAgentConfig> {
     ...config,
     gateway: { ...config.gateway, ca: beside(config.gateway.ca) },
     wrapper: config.wrapper && {
+      ...config.wrapper,
       socket: beside(config.wrapper.socket),
       specFolders: config.wrapper.specFolders.map(beside),
     },

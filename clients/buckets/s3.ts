@@ -16,15 +16,13 @@ import { requestHandler } from "../aws/sdk.ts";
 import { readPast } from "../read-stream.ts";
 import type { Archive, Bucket, BucketFile } from "./bucket.ts";
 
-const silenceMs = 10_000;
-
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
 export class S3Bucket implements Bucket, Archive {
   readonly #client: S3Client;
   readonly #bucket: string;
   readonly #prefix: string;
 
-  constructor(source: Place) {
+  constructor(source: Place, silenceMs = 10_000) {
     const { bucket = "", prefix } = locationOf(source);
     const { endpoint, region, profile } = source;
     this.#bucket = bucket.slice("s3://".length);

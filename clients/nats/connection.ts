@@ -110,7 +110,11 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
   async #report(log: Log): Promise<void> {
     for await (const { type, data, permissionContext } of this.nats.status()) {
       if (permissionContext) this.requester.fail(new Error(String(data)), permissionContext.subject);
-      if (type === Events.Disconnect || type === Events.Reconnect) this.isUp = type === Events.Reconnect;
+      if (type === Events.Disconnect || type === Events.Reconnect) {
+        this.isUp = type === Events.Reconnect;
+        // The library drops what was sent in between, so no answer will come.
+        this.requester.fail(new Error("the connection was lost"));
+      }
       if (type === Events.Disconnect) log.warn("lost the connection to NATS");
       if (type === Events.Error) log.error({ error: data }, "NATS reported an error");
       if (type === Events.Reconnect) {

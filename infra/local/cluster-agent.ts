@@ -38,6 +38,7 @@ export interface AgentPlan {
   gateway?: AgentSettings["gateway"];
   machines?: MachinePlan;
   removalGrace?: string;
+  intervals?: AgentSettings["intervals"];
   /** Called just before the first webhook is registered. */
   onRegistering(): void;
 }
@@ -82,6 +83,7 @@ export async function startClusterAgent(site: Site, plan: AgentPlan): Promise<Lo
     nats: { url: plan.nats.url, credentials: plan.nats.clusterCredentials },
     reportKey: reportKeyFile(folder),
     enforcement: plan.enforcement,
+    intervals: plan.intervals,
     admission: { host, port, url, replica: "local", drain: 0, ...plan.admission },
     gateway: plan.gateway && { host: loopback, port: gatewayPort, url: gatewayUrl, machines, ...plan.gateway },
     authorizer: plan.machines?.authorizer,

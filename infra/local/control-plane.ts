@@ -28,8 +28,6 @@ interface NodeAccess {
 export interface MachineIdentities {
   authorization: string;
   authority: { certificate: string; key: string };
-  /** The longest life that the signer gives, such as `1h`. */
-  lifetime?: string;
 }
 
 type Flags = Record<string, string | number | boolean>;
@@ -45,7 +43,7 @@ export async function findControlPlane(site: Site): Promise<ControlPlanePrograms
   };
 }
 
-/** Starts a real API server on loopback, and returns the path of an administrator's kubeconfig. */
+/** Starts a real API server and its controllers on loopback, and returns the path of an administrator's kubeconfig. */
 export async function startControlPlane(
   site: Site,
   programs: ControlPlanePrograms,
@@ -53,7 +51,18 @@ export async function startControlPlane(
   nodes?: NodeAccess,
   identities?: MachineIdentities,
 ): Promise<string> {
-  const { folder, processes, progress, signal } = site;
+  const { kubeconfig } = await startApiServer(site, programs, nodes, identities);
+  await startControllers(site, programs, kubeconfig, controllers, identities);
+  return kubeconfig;
+}
+
+export async function startApiServer(
+  site: Site,
+  programs: ControlPlanePrograms,
+  nodes?: NodeAccess,
+  identities?: MachineIdentities,
+): Promise<{ kubeconfig: string; etcdUrl: string }> {
+  const { folder, processes, progress } = site;
   progress("Starting etcd and the Kubernetes API server…");
 
   const pair = await selfSigned("hallpass-local", nodes ? [loopback, nodes.address] : [loopback]);
@@ -92,28 +101,46 @@ export async function startControlPlane(
     ...(nodes && flagsForNodes(nodes)),
   });
   processes.start("apiServer", { command: programs.apiServer, args });
+  await waitForApi(site, "apiServer", kubeconfig, (api) => api.call({ path: "/readyz" }));
+  return { kubeconfig, etcdUrl };
+}
 
+export async function startControllers(
+  site: Site,
+  programs: ControlPlanePrograms,
+  kubeconfig: string,
+  controllers: string[] = [],
+  identities?: MachineIdentities,
+): Promise<void> {
+  const args = flags({
+    kubeconfig,
+    controllers: [...housekeeping, ...controllers, ...(identities ? ["csrsigning"] : [])].join(","),
+    ...(identities && {
+      "cluster-signing-cert-file": identities.authority.certificate,
+      "cluster-signing-key-file": identities.authority.key,
+      "cluster-signing-duration": "720h",
+    }),
+    "leader-elect": false,
+    "secure-port": 0,
+  });
+  site.processes.start("controllerManager", { command: programs.controllerManager, args });
+  await waitForApi(site, "controllerManager", kubeconfig, (api) =>
+    api.get({ ...resources.serviceAccounts, namespace: "default" }, "default"),
+  );
+}
+
+async function waitForApi(
+  { processes, signal }: Site,
+  name: string,
+  kubeconfig: string,
+  isReady: (api: KubeApi) => Promise<unknown>,
+): Promise<void> {
   const api = new KubeApi({ kubeconfig });
   try {
-    await processes.waitUntil("apiServer", () => api.call({ path: "/readyz" }), signal);
-    const options = {
-      kubeconfig,
-      controllers: [...housekeeping, ...controllers, ...(identities ? ["csrsigning"] : [])].join(","),
-      ...(identities && {
-        "cluster-signing-cert-file": identities.authority.certificate,
-        "cluster-signing-key-file": identities.authority.key,
-        "cluster-signing-duration": identities.lifetime ?? "720h",
-      }),
-      "leader-elect": false,
-      "secure-port": 0,
-    };
-    processes.start("controllerManager", { command: programs.controllerManager, args: flags(options) });
-    const hasStarted = () => api.get({ ...resources.serviceAccounts, namespace: "default" }, "default");
-    await processes.waitUntil("controllerManager", hasStarted, signal);
+    await processes.waitUntil(name, () => isReady(api), signal);
   } finally {
     api.close();
   }
-  return kubeconfig;
 }
 
 function flagsForMachines({ authorization, authority }: MachineIdentities) {

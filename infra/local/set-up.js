@@ -29,4 +29,5 @@ if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
   npm("Installing packages…", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
   writeFileSync(stamp, wanted);
 }
-npm("Building…", ["run", "--silent", "build"]);
+// The tests that need a build make their own, and another after each change in watch mode.
+if (!process.argv.includes("--no-build")) npm("Building…", ["run", "--silent", "build"]);

@@ -20,7 +20,7 @@ import type { Site } from "./site.ts";
 import { StateFolder } from "./state-folder.ts";
 
 export interface StackOptions
-  extends Pick<AgentPlan, "advertise" | "enforcement" | "admission" | "gateway" | "removalGrace"> {
+  extends Pick<AgentPlan, "advertise" | "enforcement" | "admission" | "gateway" | "removalGrace" | "intervals"> {
   dir: string;
   /** Someone's own cluster, in place of a local API server. */
   kubeconfig?: string;
@@ -28,12 +28,12 @@ export interface StackOptions
   node?: boolean;
   /** With `certificate`, the local API server signs machines' certificates and asks the authorizer about them. */
   nodeIdentity?: "token" | "certificate";
-  /** The longest life of those certificates, such as `1h`. */
-  signingDuration?: string;
   /** Adds `hallpass ui`. */
   page?: boolean;
   /** More controllers for the local controller-manager to run. */
   controllers?: string[];
+  /** Supplies the local control plane, in place of a new one, and returns its kubeconfig. */
+  controlPlane?(site: Site, controllers?: string[]): Promise<string>;
   /** Changes to the pipeline's configuration, which may depend on servers that notify NATS. */
   pipeline?(site: Site, nats: LocalNats): Promise<Partial<PipelineSettings>>;
   progress(message: string): void;
@@ -138,10 +138,7 @@ async function startCluster(
   cleanUps: CleanUp[],
 ): Promise<LocalCluster | undefined> {
   const isBorrowed = options.kubeconfig !== undefined;
-  const machines =
-    options.nodeIdentity === "certificate"
-      ? { ...(await planMachines(site)), lifetime: options.signingDuration }
-      : undefined;
+  const machines = options.nodeIdentity === "certificate" ? await planMachines(site) : undefined;
   const kubeconfig =
     options.kubeconfig === undefined ? await ownApiServer(site, options, machines) : resolve(options.kubeconfig);
   if (kubeconfig === undefined) return undefined;
@@ -184,9 +181,10 @@ function ownCgroup({ processes, progress }: Site, cleanUps: CleanUp[]): OwnCgrou
 
 async function ownApiServer(
   site: Site,
-  { controllers }: StackOptions,
+  { controllers, controlPlane }: StackOptions,
   machines?: MachinePlan,
 ): Promise<string | undefined> {
+  if (controlPlane) return controlPlane(site, controllers);
   const programs = await findControlPlane(site).catch((error: unknown) => {
     if (!(error instanceof HallpassError)) throw error;
     site.progress(

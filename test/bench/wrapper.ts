@@ -10,7 +10,7 @@ const runtime = "/bin/true";
 
 /** What the real wrapper, node agent and gateway add to a runtime that does nothing. */
 export async function run() {
-  const node = await startWrappedNode({}, runtime);
+  const node = await startWrappedNode({}, { runtime });
   try {
     await node.addNamespace("tools");
     const tracing = policy("p", { containerSelector: { matchLabels: { name: "main" } }, ...onSeek() });

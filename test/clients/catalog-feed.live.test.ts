@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { cpSync, rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { silentLog } from "../../clients/logs/silent.ts";
@@ -24,6 +25,7 @@ describeWith(["nats-server"], "the catalog feed", () => {
       rmSync(site.folder.path(to), { recursive: true, force: true });
       cpSync(site.folder.path(from), site.folder.path(to), { recursive: true });
       site.processes.start("nats");
+      await once(pipeline, "reconnect");
     }
     await put("keys");
     await put("files.unseen");

@@ -11,7 +11,7 @@ import { testSite } from "../support/site.ts";
 describeWith(["minio"], "the S3 source, on MinIO", () => {
   const site = testSite();
   let minio;
-  const open = (url, endpoint = minio.endpoint) => new S3Bucket({ name: "s", url, endpoint });
+  const open = (url, endpoint = minio.endpoint, silenceMs?) => new S3Bucket({ name: "s", url, endpoint }, silenceMs);
   beforeAll(async () => {
     minio = await startMinio(site);
   });
@@ -84,7 +84,7 @@ describeWith(["minio"], "the S3 source, on MinIO", () => {
     await once(stalled.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => stalled.close().closeAllConnections());
     await expect(
-      open("s3://keys", `http://127.0.0.1:${stalled.address().port}`).read("a.yaml", 99),
+      open("s3://keys", `http://127.0.0.1:${stalled.address().port}`, 200).read("a.yaml", 99),
     ).rejects.toMatchObject({ code: "unavailable" });
   });
 

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
@@ -61,7 +62,8 @@ describeWith(["nats-server"], "subscribe", () => {
     await site.processes.stop("nats");
     rmSync(site.folder.path("nats/jetstream"), { recursive: true });
     site.processes.start("nats");
-    await site.processes.waitUntil("nats", () => ensureStreams(connection, 1).then(() => true));
+    await once(connection, "reconnect");
+    await ensureStreams(connection, 1);
     await publish("after");
     await expect.poll(() => paths).toEqual(["before", "after"]);
   });

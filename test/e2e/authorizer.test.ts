@@ -155,9 +155,14 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
     for (const [name, expected] of [
       ["a", "allowed"],
       ["b", "denied"],
-    ])
-      for (const [method, path, body] of await rows(name))
+    ]) {
+      const check = async ([method, path, body]) =>
         expect([method, path, await attempt(agents.a, method, path, await body?.())]).toEqual([method, path, expected]);
+      const all = await rows(name);
+      for (const row of all.filter(([method]) => method !== "GET")) await check(row);
+      // Each watch lasts a second.
+      await Promise.all(all.filter(([method]) => method === "GET").map(check));
+    }
 
     const [events, event] = [
       "/api/v1/namespaces/default/events",

@@ -2,13 +2,13 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
 import { commandFile } from "../../infra/local/package-root.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
 import { agentUser } from "../../schemas/agent-config.ts";
 import { addNamespaceTo, denialIn, kubectlFor, resourceOf } from "../support/cluster.ts";
 import { outputOf } from "../support/command.ts";
+import { controlPlaneFor } from "../support/control-plane.ts";
 import { chart, helmFor, initFleet } from "../support/helm.ts";
 import { cluster, describeWith } from "../support/needs.ts";
 import { allowlist, documentsIn, pod, synchronizer, yaml } from "../support/objects.ts";
@@ -58,7 +58,7 @@ describeWith([...cluster, "helm"], "the chart, with every component, on a real A
   }
 
   beforeAll(async () => {
-    kubeconfig = await startControlPlane(site, await findControlPlane(site));
+    kubeconfig = await controlPlaneFor(site);
     api = new KubeApi({ kubeconfig });
     site.defer(() => api.close());
     [helm, kubectl] = [helmFor(folder.path("helm"), kubeconfig), kubectlFor(kubeconfig)];

@@ -37,7 +37,7 @@ describeWith(
     }
 
     beforeAll(async () => {
-      it = await startWrappedNode({ enforcement: { mode: "warn" } });
+      it = await startWrappedNode({ enforcement: { mode: "warn" } }, { grantTimeout: "300ms" });
       await it.addNamespace("tools");
       it.upload("spec.yaml", yaml(cdiSpec()));
       it.upload("pass.yaml", yaml(allowlist({ annotations: { "hallpass.io/devices": "^example\\.com/serial=.*$" } })));
@@ -93,7 +93,7 @@ describeWith(
     test("an annotation that is changed without admission is matched again", async () => {
       const patch = JSON.stringify({ metadata: { annotations: asking("example.com/disk=all") } });
       await outputOf(it.kubectl(["patch", "pod/plain", "-n", "tools", "--subresource=status", "-p", patch]));
-      expect(await create("plain", asking("example.com/disk=all"))).toContain("no current allowlist");
+      await expect.poll(() => create("plain", asking("example.com/disk=all"))).toContain("no current allowlist");
       await outputOf(it.kubectl(["annotate", "pod/plain", "-n", "tools", "hallpass.io/devices.main-"]));
     });
 

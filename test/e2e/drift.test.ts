@@ -14,7 +14,7 @@ import { nodeRoutes } from "../../schemas/node-api.ts";
 import { fleetReview } from "../../schemas/review.ts";
 import { podKind } from "../../schemas/workload.ts";
 import { advisoryFor, goBuild } from "../support/advisories.ts";
-import { resourceOf, startCluster } from "../support/cluster.ts";
+import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { greedy, runPatchIn } from "../support/drift.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -56,6 +56,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
 
   beforeAll(async () => {
     it = await startCluster({
+      intervals: quickResync,
       gateway: { scope: { excludeNamespaces: ["vault"] } },
       async pipeline({ folder }) {
         folder.write(
@@ -65,7 +66,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
             id: "GO-1",
           }),
         );
-        return { reconcileEvery: "1s", advisories: { folder: "osv" } };
+        return { reconcileEvery: "500ms", advisories: { folder: "osv" } };
       },
     });
     for (const name of ["tools", "vault", "kube-system"]) await it.addNamespace(name);
@@ -157,7 +158,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
       admissionReviewVersions: ["v1"],
       sideEffects: "None",
       failurePolicy: "Ignore",
-      timeoutSeconds: 4,
+      timeoutSeconds: 2,
     };
     await it.api.apply(resources.webhooks, { metadata: { name: "mute" }, webhooks: [webhook] });
     onTestFinished(() => it.api.delete(resources.webhooks, "mute"));

@@ -7,7 +7,6 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { pause } from "../../clients/pause.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";
-import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
 import { enableWebhooks, installResources } from "../../infra/local/installation.ts";
 import { commandFile, packageRoot } from "../../infra/local/package-root.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
@@ -18,6 +17,7 @@ import { messageOf } from "../../schemas/errors.ts";
 import { inboxPrefix } from "../../schemas/subjects.ts";
 import { addNamespaceTo, denialIn, resourceOf } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
+import { controlPlaneFor } from "../support/control-plane.ts";
 import { startMinio } from "../support/minio.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, digest, documentsIn, pod, yaml } from "../support/objects.ts";
@@ -48,7 +48,7 @@ describeWith(
         .map((line) => JSON.parse(line));
     const startHallpass = (name, ...args) =>
       processes.start(name, { command: process.execPath, args: [commandFile, ...args], cwd: folder.path("fleet") });
-    /** NATS 2.9 gives a new account its imports only at the second reload. */
+    /** NATS gives a new account its imports only at the second reload. */
     async function reloadNats() {
       const reloads = () => readFileSync(processes.logOf("nats"), "utf8").split("Reloaded server configuration").length;
       for (const _ of [1, 2]) {
@@ -90,7 +90,7 @@ describeWith(
     const admits = async (object) => (await denialIn(api, object)) === undefined;
 
     async function startAgent() {
-      const kubeconfig = await startControlPlane(site, await findControlPlane(site));
+      const kubeconfig = await controlPlaneFor(site);
       api = new KubeApi({ kubeconfig });
       site.defer(() => api.close());
       const [port, metricsPort] = [await freePort(), await freePort()];

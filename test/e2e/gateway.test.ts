@@ -5,14 +5,13 @@ import { gatewayAccess } from "../../agents/cluster/install/rbac.ts";
 import { readFleetConfig, withFleet } from "../../cli/fleet/connect.ts";
 import { readInventory } from "../../cli/fleet/inventory.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { pause } from "../../clients/pause.ts";
 import { requestToken } from "../../infra/local/stand-ins.ts";
 import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { noProcesses } from "../../schemas/inventory.ts";
 import { limits } from "../../schemas/limits.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
 import { goBuild } from "../support/advisories.ts";
-import { resourceOf, startCluster } from "../support/cluster.ts";
+import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { addNode, askGateway, nodeAccount, runPod } from "../support/nodes.ts";
@@ -44,7 +43,10 @@ describeWith(clusterPrograms, "the node gateway", () => {
   const annotate = (...args) => outputOf(it.kubectl(["annotate", "--overwrite", ...args]));
 
   beforeAll(async () => {
-    it = await startCluster({ gateway: { scope: { excludeNamespaces: ["vault", "hallpass"] } } });
+    it = await startCluster({
+      intervals: quickResync,
+      gateway: { scope: { excludeNamespaces: ["vault", "hallpass"] } },
+    });
     for (const name of ["tools", "vault", "shy"]) await it.addNamespace(name);
     await annotate("namespace/shy", "hallpass.io/observe=false");
     it.upload("a.yaml", yaml(allowlist()));
@@ -71,6 +73,20 @@ describeWith(clusterPrograms, "the node gateway", () => {
     await it.processes.waitUntil("clusterAgent", async () => (await uids("b")).includes(ids.other.pod));
   });
   afterAll(() => it?.stop());
+
+  let identifyBrief;
+  test("the token of a pod is taken, and remembered when the pod is deleted", async () => {
+    const token = await addNode(it.api, "brief");
+    const reviewer = new NodeTokens(it.api, "system:serviceaccount:hallpass:hallpass-node-agent");
+    identifyBrief = () =>
+      reviewer.identify(`Bearer ${token}`).then(
+        ({ name }) => name,
+        ({ status }) => status,
+      );
+    expect(await identifyBrief()).toBe("brief");
+    await outputOf(it.kubectl(["delete", "pod/agent-brief", "-n", "hallpass", "--force"]));
+    expect(await identifyBrief()).toBe("brief");
+  });
 
   test("a node's scope is its own pods that passed the filters, and holds no name", async () => {
     expect((await scope("a")).body).toEqual({
@@ -105,29 +121,6 @@ describeWith(clusterPrograms, "the node gateway", () => {
     };
     const statuses = await Promise.all(Object.values(attempts).map(async (token) => (await ask(token, path)).status));
     expect(statuses).toEqual([401, 401, 401, 401, 403, 403, 403]);
-  });
-
-  test("the token of a deleted pod is refused once its review has been forgotten", async () => {
-    const [token, reviewer] = [
-      await addNode(it.api, "brief"),
-      new NodeTokens(it.api, "system:serviceaccount:hallpass:hallpass-node-agent"),
-    ];
-    const identify = () =>
-      reviewer.identify(`Bearer ${token}`).then(
-        ({ name }) => name,
-        ({ status }) => status,
-      );
-    expect(await identify()).toBe("brief");
-    await outputOf(it.kubectl(["delete", "pod/agent-brief", "-n", "hallpass", "--force"]));
-    let [now, answer] = [Date.now(), "brief"];
-    const clock = vi.spyOn(Date, "now").mockImplementation(() => now);
-    onTestFinished(() => clock.mockRestore());
-    // The API server remembers a token too, for 10 s.
-    for (let tries = 0; answer === "brief" && tries < 60; tries++, await pause(500)) {
-      now += 30_000;
-      answer = await identify();
-    }
-    expect(answer).toBe(401);
   });
 
   test("a node's token is no use at the API server", async () => {
@@ -270,9 +263,21 @@ describeWith(clusterPrograms, "the node gateway", () => {
     expect(await Promise.all(beyond.map(may("hallpass-cluster-agent")))).toEqual(Array(4).fill("no"));
   });
 
+  // The API server remembers a token too, for 10 s, which the tests since that pod's deletion have mostly filled.
+  test("the token of a deleted pod is refused once its review has been forgotten", async () => {
+    let now = Date.now();
+    const clock = vi.spyOn(Date, "now").mockImplementation(() => now);
+    onTestFinished(() => clock.mockRestore());
+    const later = () => {
+      now += 30_000;
+      return identifyBrief();
+    };
+    await expect.poll(later, { interval: 500 }).toBe(401);
+  });
+
   test("without the API server it gives no scope, even to a token that it knows", async () => {
     await expect.poll(async () => (await scope("a")).status, { interval: 300 }).toBe(200);
-    await it.processes.stop("apiServer");
+    await it.controlPlane.stop("apiServer", "SIGKILL");
     await expect.poll(async () => (await scope("a")).status, { interval: 250 }).toBe(503);
   });
 });

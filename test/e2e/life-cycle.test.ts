@@ -7,7 +7,7 @@ import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { pause } from "../../clients/pause.ts";
 import { catalogKeys } from "../../schemas/subjects.ts";
-import { startCluster } from "../support/cluster.ts";
+import { quickResync, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, pod, synchronizer, yaml } from "../support/objects.ts";
@@ -34,9 +34,10 @@ describeWith(clusterPrograms, "on a real API server", () => {
 
   beforeAll(async () => {
     it = await startCluster({
-      removalGrace: "4s",
+      removalGrace: "2s",
+      intervals: quickResync,
       enforcement: { namespaces: { trial: { mode: "warn" } } },
-      pipeline: async () => ({ alwaysInstall: ["always/*"], reconcileEvery: "2s" }),
+      pipeline: async () => ({ alwaysInstall: ["always/*"], reconcileEvery: "1s" }),
     });
     for (const name of ["tools", "trial"]) await it.addNamespace(name);
   });
@@ -143,7 +144,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
       const deletedAt = Date.now();
       await it.api.delete(resources.synchronizers, "hook");
       await expect.poll(() => admits("hook")).toBe(false);
-      expect(Date.now() - deletedAt).toBeGreaterThanOrEqual(4000);
+      expect(Date.now() - deletedAt).toBeGreaterThanOrEqual(2000);
     });
 
     test("with a placeholder for its project number is refused by the CRD", async () => {
@@ -157,9 +158,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
     test("is not Ready until every replica would admit", async () => {
       it.upload("patient.yaml", file("patient"));
       await expect.poll(() => readFileSync(it.processes.logOf("worker"), "utf8")).toContain("patient.yaml");
-      await it.startReplica("second", "--role", "admission");
-
-      // It counts only for the 10 s of its Lease, so as little as possible is left for that time.
+      await it.startReplica("second", "admission", { lease: "1m" });
       process.kill(it.processes.pids.second, "SIGSTOP");
       await it.sync("patient", ["patient.yaml"]);
       await expect.poll(() => admits("patient")).toBe(true);
@@ -168,7 +167,12 @@ describeWith(clusterPrograms, "on a real API server", () => {
 
       process.kill(it.processes.pids.second, "SIGCONT");
       await it.ready("patient");
-      await it.processes.stop("second", "SIGKILL");
+      await it.processes.stop("second", "SIGTERM", 30_000);
+    });
+
+    test("stops waiting for a replica that has crashed", async () => {
+      await it.startReplica("third", "admission", { lease: "2s" });
+      await it.processes.stop("third", "SIGKILL");
       await install("after-a-crash");
     });
   });
@@ -287,7 +291,9 @@ describeWith(clusterPrograms, "on a real API server", () => {
     });
 
     test("the agent stops by itself while the API server is silent", async () => {
-      const { apiServer, clusterAgent } = it.processes.pids;
+      // It cannot give up its Leases, which the next agent must then wait out.
+      await it.restartAgent({ intervals: { lease: "2s" } });
+      const [{ apiServer }, { clusterAgent }] = [it.controlPlane.pids, it.processes.pids];
       process.kill(apiServer, "SIGSTOP");
       const ended = new Promise((resolve) => {
         it.processes.onExit = (_, message) => resolve(message);
@@ -296,14 +302,14 @@ describeWith(clusterPrograms, "on a real API server", () => {
       const message = await Promise.race([ended, pause(20_000)]);
       process.kill(apiServer, "SIGCONT");
       expect(message).toContain("clusterAgent stopped (status 0)");
-      await it.restartAgent();
+      await it.restartAgent({ intervals: { lease: "10s" } });
     });
 
     test("the agent recovers from a restart of the API server", async () => {
       await install("kept");
-      await it.processes.stop("apiServer");
+      await it.controlPlane.stop("apiServer", "SIGKILL");
       it.upload("kept.yaml", file("kept", "kept-3"));
-      it.processes.start("apiServer");
+      it.controlPlane.start("apiServer");
       await expect.poll(() => admits("kept-3"), { timeout: 60_000 }).toBe(true);
     });
   });

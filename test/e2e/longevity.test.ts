@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect } from "node:tls";
 import pMap from "p-map";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { webhookConfiguration } from "../../agents/cluster/install/webhooks.ts";
 import { certificateSecret } from "../../agents/cluster/serving/own.ts";
 import { leasesIn } from "../../agents/cluster/state/replica-lease.ts";
@@ -18,7 +18,7 @@ import { leaderLeases } from "../../schemas/cluster-state.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
-import { allowlist, documentsIn, pod, yaml } from "../support/objects.ts";
+import { allowlist, pod, yaml } from "../support/objects.ts";
 
 describeWith(clusterPrograms, "running for years", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
@@ -42,13 +42,6 @@ describeWith(clusterPrograms, "running for years", () => {
     return serialNumber;
   }
 
-  async function reconfigure(admission) {
-    const { folder } = it.stack.site;
-    const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
-    folder.write("agent.yaml", yaml({ ...settings, admission: { ...settings.admission, ...admission } }));
-    await it.restartAgent();
-  }
-
   beforeAll(async () => {
     it = await startCluster({ admission: { certificateLifetime: "24s" } });
     await it.addNamespace("tools");
@@ -57,7 +50,7 @@ describeWith(clusterPrograms, "running for years", () => {
   afterAll(() => it?.stop());
 
   test("two replicas rotate their certificate twice, and lose its Secret, without a failed request", async () => {
-    const second = await it.startReplica("second", "--role", "admission");
+    const second = await it.startReplica("second", "admission");
     const serials = new Set();
     for (let round = 0; serials.size < 3; round++) {
       // An API server may be a moment behind.
@@ -79,11 +72,12 @@ describeWith(clusterPrograms, "running for years", () => {
       await issueCertificate(authority, [loopback], unitMs.d),
     ];
     const serialOf = ({ certificate }) => new X509Certificate(certificate).serialNumber;
-    await reconfigure({
+    const admission = {
       certificate: folder.write("tls.crt", first.certificate),
       key: folder.write("tls.key", first.key),
       ca: folder.write("ca.crt", authority.certificate),
-    });
+    };
+    await it.restartAgent({ admission });
     await expect.poll(() => admits("first")).toBe(true);
 
     folder.write("tls.crt", next.certificate);
@@ -109,11 +103,11 @@ describeWith(clusterPrograms, "running for years", () => {
 
   test("one replica syncs, and another takes over when it stops, dies or freezes", async () => {
     const urls = { clusterAgent: it.stack.description.metricsUrl };
-    for (const name of ["b", "c"]) urls[name] = (await it.startReplica(name, "--role", "sync")).metricsUrl;
+    for (const name of ["b", "c"]) urls[name] = (await it.startReplica(name, "sync", { lease: "4s" })).metricsUrl;
     const leaders = async (...names) =>
       (await pMap(names, async (name) => ((await it.metric("sync_leader", urls[name])) ? name : []))).flat();
     async function expectNoRival() {
-      for (let look = 0; look < 15; look++, await pause(200))
+      for (let look = 0; look < 15; look++, await pause(100))
         expect(await leaders("clusterAgent", "b", "c")).toEqual(["clusterAgent"]);
     }
     // A replica is ready before it has read the Lease, and a deleted Lease binds only those that have.
@@ -143,14 +137,20 @@ describeWith(clusterPrograms, "running for years", () => {
     ]).toEqual([4, 4, 1]);
   });
 
+  test("a replica that stops gives up its Leases", async () => {
+    await it.restartAgent({ admission: { drain: "200ms" }, intervals: { lease: "1m" } });
+    const held = async () => (await listAll(it.api, leasesIn("hallpass"))).filter(({ spec }) => spec.holderIdentity);
+    await expect.poll(held).toHaveLength(3);
+    await it.processes.stop("clusterAgent", "SIGTERM", 30_000);
+    expect(await held()).toEqual([]);
+  });
+
   test("a replica that is told to stop is no longer ready, and goes on answering while it drains", async () => {
-    await reconfigure({ drain: "8s" });
-    onTestFinished(() => reconfigure({ drain: 0 }));
-    const stopped = it.processes.stop("clusterAgent", "SIGTERM", 30_000);
+    await it.restartAgent({ admission: { drain: "10m" } });
+    process.kill(it.processes.pids.clusterAgent, "SIGTERM");
     await expect.poll(() => isReady(Number(new URL(it.stack.description.metricsUrl).port))).toBe(false);
     expect([await admits("first"), await admits("other")]).toEqual([true, false]);
-    await stopped;
-    expect((await listAll(it.api, leasesIn("hallpass"))).filter(({ spec }) => spec.holderIdentity)).toEqual([]);
+    await it.processes.stop("clusterAgent", "SIGKILL");
   });
 
   test("a watch that the API server says has expired starts again from a listing", async () => {
@@ -169,9 +169,9 @@ describeWith(clusterPrograms, "running for years", () => {
       },
     };
     // A new API server's cache does not reach back before its start.
-    await it.processes.stop("apiServer");
-    it.processes.start("apiServer");
-    await it.processes.waitUntil("apiServer", () => it.api.call({ path: "/readyz" }));
+    await it.controlPlane.stop("apiServer", "SIGKILL");
+    it.controlPlane.start("apiServer");
+    await it.controlPlane.waitUntil("apiServer", () => it.api.call({ path: "/readyz" }));
 
     const reflector = new Reflector({ api, resource, log: silentLog, read: () => true, onChange: () => undefined });
     const running = reflector.run(stop.signal);

@@ -11,7 +11,7 @@ import { commandFile } from "../../infra/local/package-root.ts";
 import { machineGroup } from "../../schemas/machines.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
-import { certificateFor, certificateSettings } from "../support/machines.ts";
+import { certificateFor, certificateSettings, subjectOfMachine } from "../support/machines.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { addNode, askGateway, logLines } from "../support/nodes.ts";
 import { yaml } from "../support/objects.ts";
@@ -49,9 +49,14 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
     it.processes.start(machine, { command: process.execPath, args });
   }
 
-  /** The signer gives a kubelet's certificate 30 s too, so a test that needs one makes it just before. */
-  async function renewKubelet() {
-    const { cert, key } = await certificateFor(it.api, [{ O: ["system:nodes"] }, { CN: ["system:node:node-a"] }]);
+  async function restartWith({ cert, key }) {
+    await it.processes.stop("a");
+    writeFile(pem(), cert + key);
+    it.processes.start("a");
+  }
+
+  async function addKubelet() {
+    const { cert, key } = await certificateFor(it, [{ O: ["system:nodes"] }, { CN: ["system:node:node-a"] }]);
     it.stack.site.folder.write("kubelet.pem", cert + key);
     const user = { "client-certificate": "kubelet.pem", "client-key": "kubelet.pem" };
     const kubeconfig = {
@@ -63,8 +68,7 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
   }
 
   beforeAll(async () => {
-    // A renewal may start with only 15% of this left, and here an agent cannot recover from an expiry.
-    it = await startCluster({ nodeIdentity: "certificate", signingDuration: "30s" });
+    it = await startCluster({ nodeIdentity: "certificate", intervals: { machineGrace: "200ms" } });
     bootstrapToken = it.stack.site.folder.write("bootstrap", await addBootstrapToken(it.api));
     await addMachine(it.api, "a", "node-a", "blue");
     startAgent("a");
@@ -106,7 +110,10 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
   });
 
   test("it renews with a new key before its certificate runs out", async () => {
-    const before = stored();
+    // It is due in 2 to 10 s, and then has at least 12 s left.
+    const aging = await certificateFor(it, subjectOfMachine("a"), -58_000, 22_000);
+    await restartWith(aging);
+    const before = new X509Certificate(aging.cert);
     await expect.poll(() => stored().fingerprint, slowly).not.toBe(before.fingerprint);
     expect(stored().publicKey.equals(before.publicKey)).toBe(false);
     // It stores a certificate before it says so.
@@ -125,8 +132,8 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
     const forged = await selfSigned("hallpass:machine:a", ["a"]);
     const others = [
       { cert: forged.certificate, key: forged.key },
-      await certificateFor(it.api, [{ O: ["system:nodes"] }, { CN: ["system:node:node-a"] }]),
-      await certificateFor(it.api, [{ O: [machineGroup] }, { CN: ["a"] }]),
+      await certificateFor(it, [{ O: ["system:nodes"] }, { CN: ["system:node:node-a"] }]),
+      await certificateFor(it, [{ O: [machineGroup] }, { CN: ["a"] }]),
     ];
     for (const other of others) expect((await ask(other, {}, token)).status).toBe(401);
     expect((await ask({})).status).toBe(401);
@@ -156,10 +163,11 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
 
   test("a request that is approved and never signed is named as that, and so is the expiry that follows", async () => {
     const [agent, signer] = [new Agent({ keepAlive: true }), it.processes.pids.controllerManager];
-    const held = { ...own(), agent };
-    expect((await ask(held)).status).toBe(200);
     process.kill(signer, "SIGSTOP");
     onTestFinished(() => void process.kill(signer, "SIGCONT"));
+    const held = { ...(await certificateFor(it, subjectOfMachine("a"), -60_000, 6000)), agent };
+    expect((await ask(held)).status).toBe(200);
+    await restartWith(held);
     await expect.poll(logged, slowly).toMatch(/its certificate ran out at 20/);
     // The connection was made while the certificate was good.
     expect((await ask(held)).status).toBe(401);
@@ -174,7 +182,7 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
 
   test("after expiry it recovers with the kubelet's credential", async () => {
     await it.processes.stop("a");
-    await renewKubelet();
+    await addKubelet();
     it.processes.start("a");
     await expect.poll(enrolments, slowly).toContain("the kubelet's credential");
     expect((await ask(own())).status).toBe(200);
@@ -190,10 +198,7 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
 
   test("a current certificate from an authority that has been replaced is renewed at once", async () => {
     const old = await selfSigned("hallpass:machine:a", ["a"]);
-    await it.processes.stop("a");
-    writeFile(pem(), old.certificate + old.key);
-    await renewKubelet();
-    it.processes.start("a");
+    await restartWith({ cert: old.certificate, key: old.key });
     await expect.poll(() => stored().issuer, slowly).toBe("CN=hallpass-local-clients");
   });
 });

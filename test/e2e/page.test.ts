@@ -7,7 +7,7 @@ import { noProcesses } from "../../schemas/inventory.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
 import { goBuild } from "../support/advisories.ts";
 import { openBrowser } from "../support/browser.ts";
-import { resourceOf, startCluster } from "../support/cluster.ts";
+import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { greedy } from "../support/drift.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
@@ -29,7 +29,12 @@ describeWith([...clusterPrograms, "chromium"], "the fleet's page, in Chromium", 
     page.screenshot({ path: `${process.env.HALLPASS_SCREENSHOTS}/${name}.png`, fullPage: true });
 
   beforeAll(async () => {
-    it = await startCluster({ page: true, gateway: {}, pipeline: async () => ({ reconcileEvery: "1s" }) });
+    it = await startCluster({
+      page: true,
+      intervals: quickResync,
+      gateway: {},
+      pipeline: async () => ({ reconcileEvery: "1s" }),
+    });
     await it.addNamespace("tools");
     browser = await openBrowser();
     page = await browser.newPage({ viewport: { width: 1180, height: 700 } });

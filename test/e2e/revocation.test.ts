@@ -7,7 +7,7 @@ import { resources } from "../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { alertsFor } from "../support/alerts.ts";
-import { resourceOf, startCluster } from "../support/cluster.ts";
+import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -38,6 +38,7 @@ describeWith(
 
     beforeAll(async () => {
       it = await startCluster({
+        intervals: quickResync,
         async pipeline(site, nats) {
           [minio, registry] = [await startMinio(site, pipelineTarget(nats)), await startRegistry(site)];
           bucket = await minio.createBucket("allowlists", "PIPELINE");

@@ -261,13 +261,7 @@ describeWith(clusterPrograms, "pods that run", () => {
     await it.processes.stop("clusterAgent");
     expect(await connect("closed")).toBe("passed");
 
-    const { folder } = it.stack.site;
-    const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
-    folder.write(
-      "agent.yaml",
-      yaml({ ...settings, enforcement: { ...settings.enforcement, connectWhenDown: "deny" } }),
-    );
-    await it.restartAgent();
+    await it.restartAgent({ enforcement: { connectWhenDown: "deny" } });
     await expect.poll(() => connect("closed")).toContain("enforce-connect.hallpass.io");
     await it.processes.stop("clusterAgent");
     expect([await connect("plain"), await connect("closed", "exec", "trial")]).toEqual([

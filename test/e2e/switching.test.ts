@@ -2,9 +2,8 @@ import { readFileSync, renameSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { microTime, resources } from "../../clients/kubernetes/resources.ts";
 import { addMachine, machinesResource } from "../../infra/local/machines.ts";
-import { machineGroup, machineUserPrefix } from "../../schemas/machines.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
-import { certificateFor, certificateSettings } from "../support/machines.ts";
+import { certificateFor, certificateSettings, subjectOfMachine } from "../support/machines.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
 import { documentsIn, pod, yaml } from "../support/objects.ts";
@@ -52,7 +51,7 @@ describeWith(
       await it.addNamespace("tools");
       await addMachine(it.api, "m", "traced", "blue");
       web = await runPod(it.api, pod({ hostPID: false, nodeName: "traced" }));
-      const { cert, key } = await certificateFor(it.api, [{ O: ["system:nodes"] }, { CN: ["system:node:traced"] }]);
+      const { cert, key } = await certificateFor(it, [{ O: ["system:nodes"] }, { CN: ["system:node:traced"] }]);
       const [kubeconfig] = documentsIn(readFileSync(it.stack.description.kubeconfig));
       kubeconfig.users[0].user = { "client-certificate-data": btoa(cert), "client-key-data": btoa(key) };
       certificate = {
@@ -121,8 +120,7 @@ describeWith(
 
     test("a deleted Machine loses the gateway, and a poll that it has open is given nothing", async () => {
       await addNode(it.api, "doomed");
-      // The agent denies an administrator's request at once if the Machine exists, and otherwise waits a while.
-      const own = await certificateFor(it.api, [{ O: [machineGroup] }, { CN: [`${machineUserPrefix}doomed`] }]);
+      const own = await certificateFor(it, subjectOfMachine("doomed"));
       await addMachine(it.api, "doomed", "doomed", "blue");
       const scope = (body = {}) => askGateway(it.stack.cluster.admission.gateway, "", nodeRoutes.scope, body, own);
       await expect.poll(scope).toMatchObject({ status: 200 });
@@ -142,7 +140,7 @@ describeWith(
       const { nodeAgent } = it.processes.pids;
       process.kill(nodeAgent, "SIGSTOP");
       await it.act(web.cgroup, `repeat 20000 0 ${seek(777_777)}`);
-      const stopped = it.processes.stop("nodeAgent");
+      const stopped = it.processes.stop("nodeAgent", "SIGTERM", 60_000);
       process.kill(nodeAgent, "SIGCONT");
       await stopped;
       await expect.poll(() => heard.filter((it) => it === 777_777).length).toBe(20_000);

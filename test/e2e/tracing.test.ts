@@ -35,7 +35,7 @@ describeWith(
     ];
 
     beforeAll(async () => {
-      it = await startTracedNode({ removalGrace: "1s" });
+      it = await startTracedNode({ removalGrace: "1s", pipeline: async () => ({ reconcileEvery: "1s" }) });
       for (const name of ["tools", "vault"]) await it.addNamespace(name);
       it.upload("pass.yaml", yaml(allowlist()));
       await it.processes.waitUntil("clusterAgent", async () => !(await it.denial(pod())));

@@ -4,7 +4,6 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
 import { example } from "../../infra/local/demo/example.ts";
 import { proveReachable, removeWebhooks } from "../../infra/local/installation.ts";
 import { commandFile } from "../../infra/local/package-root.ts";
@@ -13,6 +12,7 @@ import { installedProgram } from "../../infra/local/programs.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { kubectlFor, listAll } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
+import { controlPlaneFor } from "../support/control-plane.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { logLines } from "../support/nodes.ts";
 import { Scratch } from "../support/scratch.ts";
@@ -138,7 +138,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
     const attempt = (...args) => hallpass(["up", "--dir", scratch.path("guest"), "--kubeconfig", kubeconfig, ...args]);
 
     beforeAll(async () => {
-      kubeconfig = await startControlPlane(site, await findControlPlane(site));
+      kubeconfig = await controlPlaneFor(site);
       api = new KubeApi({ kubeconfig });
       site.defer(() => api.close());
     });

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
 import { podKind } from "../../schemas/workload.ts";
@@ -6,7 +5,7 @@ import { listAll, startCluster } from "../support/cluster.ts";
 import { outputOf } from "../support/command.ts";
 import { helmFor } from "../support/helm.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
-import { allowlist, documentsIn, pod, yaml } from "../support/objects.ts";
+import { allowlist, pod, yaml } from "../support/objects.ts";
 import { writeVendorChart } from "../support/vendor-chart.ts";
 
 const refused = { status: 1, stderr: expect.stringContaining("needs an allowlist") };
@@ -81,12 +80,7 @@ describeWith([...clusterPrograms, "helm"], "vendors' charts, with real Helm", ()
     return status;
   }
 
-  async function setGrace(removalGrace) {
-    const { folder } = it.stack.site;
-    const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
-    folder.write("agent.yaml", yaml({ ...settings, sync: { removalGrace } }));
-    await it.restartAgent();
-  }
+  const setGrace = (removalGrace) => it.restartAgent({ sync: { removalGrace } });
 
   beforeAll(async () => {
     it = await startCluster({

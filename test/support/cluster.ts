@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { ApiError, KubeApi } from "../../clients/kubernetes/api.ts";
 import { type Resource, resources } from "../../clients/kubernetes/resources.ts";
+import { replaceFile } from "../../clients/write-file.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";
 import { commandFile } from "../../infra/local/package-root.ts";
 import { freePort, loopback } from "../../infra/local/ports.ts";
@@ -12,8 +13,9 @@ import { installedProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
 import { LocalStack, type StackOptions } from "../../infra/local/stack.ts";
 import { workloadKinds } from "../../schemas/workload.ts";
+import { borrowControlPlane } from "./control-plane.ts";
 import { documentsIn, synchronizer, yaml } from "./objects.ts";
-import { Scratch, writeFile } from "./scratch.ts";
+import { Scratch } from "./scratch.ts";
 
 export function kubectlFor(kubeconfig: string) {
   const env = { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: `${kubeconfig}-cache` };
@@ -29,10 +31,16 @@ export function resourceOf({ apiVersion, kind, metadata }) {
   };
 }
 
+/** For `intervals`, where a test waits for what sync finds only by looking again. */
+export const quickResync = { resync: "250ms" };
+
 /** The local stack, with the handles that tests and benchmarks need. */
 export async function startCluster(options: Partial<StackOptions> = {}) {
   const scratch = new Scratch();
+  // An API server that signs machines' certificates has flags of its own.
+  const plane = options.nodeIdentity ? undefined : await borrowControlPlane();
   const stack = await LocalStack.start({
+    controlPlane: plane?.join,
     dir: scratch.root,
     progress: () => undefined,
     signal: new AbortController().signal,
@@ -47,8 +55,10 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
     stack,
     api,
     processes,
+    /** Has the processes `apiServer` and `etcd`. */
+    controlPlane: plane?.processes ?? processes,
     kubectl: kubectlFor(kubeconfig),
-    upload: (path: string, content: string | Uint8Array) => writeFile(join(bucket, path), content),
+    upload: (path: string, content: string | Uint8Array) => replaceFile(join(bucket, path), content),
     removeFile: (path: string) => rmSync(join(bucket, path)),
     sync: (name: string, paths: string[], spec = {}) =>
       api.apply(resources.synchronizers, synchronizer(name, paths, spec)),
@@ -66,18 +76,23 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
       });
     },
 
-    async restartAgent() {
+    /** Each of `changes` is merged into that section of its configuration. */
+    async restartAgent(changes = {}) {
+      const { folder } = stack.site;
+      const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
+      for (const [section, change] of Object.entries(changes)) settings[section] = { ...settings[section], ...change };
+      folder.write("agent.yaml", yaml(settings));
       await processes.stop("clusterAgent");
       processes.start("clusterAgent");
       await processes.waitUntil("clusterAgent", () => isReady(Number(new URL(stack.description.metricsUrl).port)));
     },
 
     /** Another process of the cluster agent, on ports of its own. */
-    async startReplica(name: string, ...args: string[]) {
-      const { config, ...replica } = await replicaOf(stack, name);
+    async startReplica(name: string, role: string, intervals = options.intervals) {
+      const { config, ...replica } = await replicaOf(stack, name, {}, intervals);
       processes.start(name, {
         command: process.execPath,
-        args: [commandFile, "agent", "cluster", "--config", config, ...args],
+        args: [commandFile, "agent", "cluster", "--config", config, "--role", role],
       });
       await processes.waitUntil(name, () => isReady(replica.metricsPort));
       return replica;
@@ -109,6 +124,7 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
     async stop() {
       api.close();
       await stack.stop();
+      await plane?.giveBack();
       scratch.remove();
     },
   };
@@ -132,10 +148,11 @@ export async function denialIn(api: KubeApi, object): Promise<string | undefined
   }
 }
 
-export async function replicaOf({ site: { folder } }: LocalStack, name: string, changes = {}) {
+export async function replicaOf({ site: { folder } }: LocalStack, name: string, changes = {}, intervals = undefined) {
   const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
   const [port, metricsPort] = [await freePort(), await freePort()];
   const own = {
+    intervals,
     admission: { ...settings.admission, port, replica: name, ...changes },
     metrics: { host: loopback, port: metricsPort },
   };

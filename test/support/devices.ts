@@ -24,7 +24,7 @@ export function podAsking(devices = serial, { metadata = {}, ...spec } = {}) {
 }
 
 /** The local stack, a real node agent, and the real wrapper around a runtime that only prints its arguments. */
-export async function startWrappedNode(options = {}, runtime = "/bin/echo") {
+export async function startWrappedNode(options = {}, { runtime = "/bin/echo", grantTimeout = "5s" } = {}) {
   const cluster = await startCluster({ gateway: {}, ...options });
   const { site } = cluster.stack;
   const [{ folder, processes }, cgroup] = [site, new OwnCgroup()];
@@ -42,7 +42,7 @@ export async function startWrappedNode(options = {}, runtime = "/bin/echo") {
   async function startAgent(may: object, changes = {}) {
     const settings = {
       may,
-      wrapper: { socket, specFolders: [folder.path("etc"), folder.path("var")] },
+      wrapper: { socket, specFolders: [folder.path("etc"), folder.path("var")], grantTimeout },
       tracing: onThisMachine,
       ...changes,
     };

@@ -1,7 +1,5 @@
 import { readFileSync } from "node:fs";
-import { vi } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
-import { pathOf, resources } from "../../clients/kubernetes/resources.ts";
 import { createAuthority, selfSigned } from "../../clients/tls/certificates.ts";
 import { algorithm, newKeys, pemOfKey } from "../../clients/tls/keys.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";
@@ -24,7 +22,7 @@ import { addNamespaceTo, kubectlFor } from "./cluster.ts";
 import { hallpass, outputOf } from "./command.ts";
 import { documentsIn, yaml } from "./objects.ts";
 import "reflect-metadata";
-import { randomBytes } from "node:crypto";
+import { createPrivateKey, randomBytes, webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
 
 /** A real control plane that signs certificates and asks the real authorizer, which has only the rights in its own files. */
@@ -44,6 +42,7 @@ export async function startAuthorizedCluster(site) {
       cluster: "local",
       rootKey: keyFiles.root,
       kubernetes: { kubeconfig: "kubeconfig", as: "system:serviceaccount:hallpass:hallpass-cluster-agent" },
+      intervals: { machineGrace: "200ms" },
       metrics: { host: loopback, port: metricsPort },
       authorizer: {
         host: loopback,
@@ -89,7 +88,7 @@ export async function startAuthorizedCluster(site) {
 /** A new key, and a request that is as it should be but for the changes. */
 export async function signingRequestFor(machine: string, { subject = undefined, extensions = [], ...spec } = {}) {
   const keys = await newKeys();
-  const name = subject ?? [{ O: [machineGroup] }, { CN: [machineUserPrefix + machine] }];
+  const name = subject ?? subjectOfMachine(machine);
   const request = await x509.Pkcs10CertificateRequestGenerator.create({
     name,
     keys,
@@ -111,17 +110,24 @@ export async function signingRequestFor(machine: string, { subject = undefined, 
   };
 }
 
-/** A certificate from the cluster's signer for any subject, which an administrator approves. */
-export async function certificateFor(api: KubeApi, subject: object[]) {
-  const { key, object } = await signingRequestFor("any", { subject });
-  const made = await api.put(resources.signingRequests, object);
-  const body = { ...made, status: { conditions: [{ type: "Approved", status: "True" }] } };
-  await api.call({ method: "PUT", path: `${pathOf(resources.signingRequests, object.metadata.name)}/approval`, body });
-  const signed = async () =>
-    (await api.get(resources.signingRequests, object.metadata.name)).status.certificate ??
-    Promise.reject(new Error("unsigned"));
-  return { cert: atob(await vi.waitFor(signed, { timeout: 30_000 })), key };
+/** A client's certificate from a local stack's authority, for any subject and any times. */
+export async function certificateFor({ stack: { site } }, subject: object[], fromMs = -unitMs.h, toMs = unitMs.h) {
+  const [keys, read] = [await newKeys(), (name) => readFileSync(site.folder.path(name), "utf8")];
+  const authorityKey = createPrivateKey(read("keys/clients.key")).export({ type: "pkcs8", format: "der" });
+  const certificate = await x509.X509CertificateGenerator.create({
+    subject,
+    issuer: new x509.X509Certificate(read("tls/clients.crt")).subjectName,
+    notBefore: new Date(Date.now() + fromMs),
+    notAfter: new Date(Date.now() + toMs),
+    signingAlgorithm: algorithm,
+    publicKey: keys.publicKey,
+    signingKey: await webcrypto.subtle.importKey("pkcs8", authorityKey, algorithm, false, ["sign"]),
+    extensions: [new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.clientAuth])],
+  });
+  return { cert: `${certificate.toString("pem")}\n`, key: pemOfKey(keys) };
 }
+
+export const subjectOfMachine = (machine: string) => [{ O: [machineGroup] }, { CN: [machineUserPrefix + machine] }];
 
 /** A node agent's `certificate` section for a local stack, less what it enrols with. */
 export function certificateSettings({ api, stack: { site } }, machine: string) {

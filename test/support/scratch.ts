@@ -4,7 +4,11 @@ import { dirname, join } from "node:path";
 
 /** A temporary folder. */
 export class Scratch {
-  readonly root = realpathSync(mkdtempSync(join(tmpdir(), "hallpass-test-")));
+  readonly root: string;
+
+  constructor(parent = tmpdir()) {
+    this.root = realpathSync(mkdtempSync(join(parent, "hallpass-test-")));
+  }
 
   path(name: string) {
     return join(this.root, name);

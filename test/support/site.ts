@@ -5,8 +5,7 @@ import { openSite, unwind } from "../../infra/local/stack.ts";
 import { Scratch } from "./scratch.ts";
 
 /** A place to start single servers. `close` stops them, and runs what was given to `defer`. */
-export function testSite() {
-  const scratch = new Scratch();
+export function testSite(scratch = new Scratch()) {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   const cleanUps = [() => scratch.remove()];

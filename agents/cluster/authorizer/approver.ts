@@ -11,14 +11,13 @@ import { clientSigner, signingRequest } from "../../../schemas/machines.ts";
 import type { AgentContext } from "../context.ts";
 import type { Machines } from "../state/machines.ts";
 
-/** A Machine may be made, or name its Node, a moment after a request for it. */
-const graceMs = 3000;
-
 /** Approves or denies the requests for machines' certificates, until the signal aborts. Replicas may all run it. */
 export async function runApprover(
   machines: Machines,
-  { api, log, signal }: Pick<AgentContext, "api" | "log" | "signal">,
+  { api, config, log, signal }: Pick<AgentContext, "api" | "config" | "log" | "signal">,
 ): Promise<void> {
+  // A Machine may be made, or name its Node, a moment after a request for it.
+  const graceMs = config.intervals.machineGrace;
   const onError = (error: unknown) =>
     log.warn({ error: messageOf(error) }, "cannot rule on a certificate request, and will try again");
   const passes: Rerunner = new Rerunner(ruleOnAll, onError, signal);

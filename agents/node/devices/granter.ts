@@ -10,33 +10,30 @@ import type { CdiSpec, Edits } from "../../../schemas/cdi.ts";
 import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
 import type { Grants } from "../../../schemas/node-api.ts";
 import { grantsReply, nodeRoutes } from "../../../schemas/node-api.ts";
-import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
+import type { NodeAgentConfig, WrapperSettings } from "../../../schemas/node-config.ts";
 import type { Newcomer } from "../../../schemas/runtime-spec.ts";
 import type { Gateway } from "../gateway.ts";
 import { readRootKey, VerifiedFiles } from "../verified-files.ts";
 import { readSpecFolder } from "./spec-folders.ts";
 
-/** A kubelet can hear of a pod, or of a change, a moment before the gateway does. */
-const patienceMs = 5000;
-const retryMs = 500;
 /** A container that asked for nothing is not kept waiting for longer. */
 const courtesyMs = 1000;
 
 /** Works out a container's edits, from what the gateway says just then. */
 export class Granter {
   readonly #config: Pick<NodeAgentConfig, "may">;
-  readonly #folders: readonly string[];
+  readonly #settings: WrapperSettings;
   readonly #gateway: Pick<Gateway, "post">;
   readonly #files: VerifiedFiles<CdiSpec>;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(
     config: Pick<NodeAgentConfig, "may" | "rootKey">,
-    folders: readonly string[],
+    settings: WrapperSettings,
     gateway: Pick<Gateway, "post">,
   ) {
     this.#config = config;
-    this.#folders = folders;
+    this.#settings = settings;
     this.#gateway = gateway;
     this.#files = new VerifiedFiles(readRootKey(config), gateway, specsIn);
   }
@@ -47,7 +44,9 @@ export class Granter {
       const grants = await Promise.race([this.#ask().catch(() => undefined), pause(courtesyMs)]);
       return grants ? this.#editsBy(grants, newcomer) : [];
     }
-    for (const deadline = performance.now() + patienceMs; ; await pause(retryMs)) {
+    // A kubelet can hear of a pod, or of a change, a moment before the gateway does.
+    const { grantTimeout } = this.#settings;
+    for (const deadline = performance.now() + grantTimeout; ; await pause(Math.min(grantTimeout, 500))) {
       try {
         return await this.#editsBy(await this.#ask(), newcomer);
       } catch (error) {
@@ -82,7 +81,7 @@ export class Granter {
       return { files: collect(hashes, (hash) => files.get(hash)), problems: this.#files.problems };
     });
     this.#turn = fetching.catch(() => undefined);
-    const [uploaded, ...local] = await Promise.all([fetching, ...this.#folders.map(readSpecFolder)]);
+    const [uploaded, ...local] = await Promise.all([fetching, ...this.#settings.specFolders.map(readSpecFolder)]);
     const layers = [
       uploaded.files.map(({ id, items }) => ({ file: id, specs: items })),
       ...local.map(({ files }) => files),

@@ -88,7 +88,7 @@ export class MachineCertificate {
 
   /** Asks with each credential in turn. Returns why none would do, or nothing if one did. */
   async #obtain(signal: AbortSignal): Promise<string[]> {
-    const { kubelet, bootstrapToken, lifetime } = this.#settings;
+    const { kubelet, bootstrapToken, lifetime, every } = this.#settings;
     const askers = {
       "its own certificate": this.isCurrent && this.credential,
       "the kubelet's credential": kubelet && (() => kubeletCredential(kubelet)),
@@ -99,7 +99,7 @@ export class MachineCertificate {
       if (!credential) continue;
       try {
         const api = new ApiServer(this.#peer, credential);
-        const held = this.#examine(await enrol(api, { machine: this.machine, lifetime }, this.#log, signal));
+        const held = this.#examine(await enrol(api, { machine: this.machine, lifetime, every }, this.#log, signal));
         [this.#held, this.#obtainedAt, this.#isUnsaved] = [held, performance.now(), true];
         this.#save();
         this.#log.info({ by, expires: new Date(held.notAfter).toISOString() }, "got a certificate");

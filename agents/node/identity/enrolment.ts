@@ -16,8 +16,6 @@ import {
 import { unitMs } from "../../../schemas/time.ts";
 import type { ApiServer } from "./api-server.ts";
 
-/** A request is usually signed within a second. */
-const complainAfterMs = 10_000;
 const giveUpAfterMs = 15 * unitMs.m;
 
 const progress = z.object({
@@ -39,7 +37,7 @@ const stalls = {
 /** Asks for a certificate for a new key, which stays in this process, and waits for it. */
 export async function enrol(
   api: ApiServer,
-  { machine, lifetime }: { machine: string; lifetime: number },
+  { machine, lifetime, every }: { machine: string; lifetime: number; every: number },
   log: Log,
   signal: AbortSignal,
 ): Promise<KeyPairPem> {
@@ -53,10 +51,18 @@ export async function enrol(
     usages: certificateUsages,
     expirationSeconds: Math.floor(lifetime / 1000),
   });
-  return { certificate: await certificateFor(name, api, log, signal), key };
+  // A request is usually signed within a second.
+  const complainAfterMs = Math.min(every, 10_000);
+  return { certificate: await certificateFor(name, complainAfterMs, api, log, signal), key };
 }
 
-async function certificateFor(request: string, api: ApiServer, log: Log, signal: AbortSignal): Promise<string> {
+async function certificateFor(
+  request: string,
+  complainAfterMs: number,
+  api: ApiServer,
+  log: Log,
+  signal: AbortSignal,
+): Promise<string> {
   const askedAt = performance.now();
   for (let [looks, told] = [0, ""]; ; await pause(backoffMs(looks++), signal)) {
     const { certificate, conditions } = progress.parse(

@@ -35,7 +35,7 @@ export async function runInventory({ config, root, gateway, log, signal }: JobCo
   const passes: Rerunner = new Rerunner(
     async () => {
       await makePass();
-      await pause(leastGapMs, signal);
+      await pause(Math.min(leastGapMs, config.inventory.every), signal);
     },
     (error) => log.warn({ error: messageOf(error) }, "a pass was lost, and will be made again"),
     signal,

@@ -5,8 +5,8 @@ import type { JobContext } from "../jobs.ts";
 import { serveWrapper } from "./server.ts";
 
 export async function answerWrapper({ config, gateway, registrar, log, signal }: JobContext): Promise<void> {
-  const { may, wrapper: { socket, specFolders } = wrapperSettings.parse({}) } = config;
-  const granter = may.grantDevices ? new Granter(config, specFolders, gateway) : undefined;
+  const { may, wrapper = wrapperSettings.parse({}) } = config;
+  const granter = may.grantDevices ? new Granter(config, wrapper, gateway) : undefined;
   const register = async (newcomer: Newcomer) => (may.tracePods ? registrar.register(newcomer) : undefined);
-  await serveWrapper(socket, { register, granter }, log, signal);
+  await serveWrapper(wrapper.socket, { register, granter }, log, signal);
 }

@@ -63,7 +63,7 @@ describeWith(
         site,
         name,
         { gateway: { url, ca }, token: "secret", cgroup },
-        { inventory: { every: "1s" }, ...changes },
+        { inventory: { every: "200ms" }, ...changes },
       );
       processes.start(name, { ...launch, env: { HALLPASS_LOG_LEVEL: "debug" } });
       onTestFinished(() => processes.stop(name));
@@ -203,7 +203,7 @@ describeWith(
     test("its own configuration overrules any gateway", async () => {
       const agent = startAgent({ may: {} });
       await expect.poll(() => readFileSync(processes.logOf(agent), "utf8")).toContain("lets it do nothing");
-      await pause(1500);
+      await pause(600);
       expect([sent, Object.keys(programs).filter(wasRead)]).toEqual([[], []]);
     });
 

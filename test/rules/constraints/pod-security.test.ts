@@ -6,25 +6,7 @@ import { coverWorkloads } from "../../../rules/generation/cover.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { profileNames } from "../../../schemas/profiles.ts";
 import { borderlinePods } from "../../support/borderline-pods.ts";
-import { hallpass } from "../../support/command.ts";
-import { corpusPath } from "../../support/corpus.ts";
-import { describeWith } from "../../support/needs.ts";
 import { compiled, documentsIn, needsIn, now, pod, workloadOf, yaml } from "../../support/objects.ts";
-
-describeWith(["corpus"], "Kubernetes' own conformance pods", () => {
-  test.each([
-    ["baseline", "pass", 15],
-    ["baseline", "fail", 34],
-    ["restricted", "pass", 23],
-    ["restricted", "fail", 76],
-  ])("in %s, get the verdict %s", async (profile, verdict, count) => {
-    const results = (
-      await hallpass(["check", corpusPath(`pod-security/${profile}/${verdict}`), "--profile", profile, "-o", "json"])
-    ).json();
-    expect(results).toHaveLength(count);
-    expect(results.filter(({ allowed }) => allowed !== (verdict === "pass"))).toEqual([]);
-  });
-});
 
 function generated(object, profile) {
   const workload = workloadOf(object);

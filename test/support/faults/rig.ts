@@ -13,7 +13,7 @@ import { documentsIn, pod, yaml } from "../objects.ts";
 import { startRegistry } from "../registry.ts";
 
 export const faultPrograms = [
-  "nats-server",
+  "nats-server-newest",
   "etcd",
   "kube-apiserver",
   "kube-controller-manager",

@@ -4,7 +4,6 @@ import { readFleetConfig } from "../../cli/fleet/connect.ts";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { Connection } from "../../clients/nats/connection.ts";
 import { readDeployment } from "../../functions/hosts/aws/deployment.ts";
 import { Instance } from "../../functions/hosts/aws/instance.ts";
 import { isListening } from "../../infra/local/ports.ts";
@@ -141,12 +140,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     for (const [name, value] of Object.entries({ ...aws.envFor(FunctionName), TMPDIR: site.folder.root }))
       vi.stubEnv(name, value);
     vi.useFakeTimers({ toFake: ["Date"] });
-    onTestFinished(() => void vi.useRealTimers().unstubAllEnvs().restoreAllMocks());
-    // An instance that NATS keeps waiting for a second starts cold.
-    const { isAnswering } = Connection.prototype;
-    vi.spyOn(Connection.prototype, "isAnswering").mockImplementation(function () {
-      return isAnswering.call(this, 30_000);
-    });
+    onTestFinished(() => void vi.useRealTimers().unstubAllEnvs());
     const instance = new Instance(readDeployment(folder), ["signing"], silentLog);
     const keyAfter = (ms) => vi.setSystemTime(Date.now() + ms) && instance.run(async ({ keys }) => keys.signer.keyId);
 

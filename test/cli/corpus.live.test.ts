@@ -53,3 +53,18 @@ describeWith(["corpus"], "vendors' files", () => {
     expect(input).toMatch(/^ +# /m);
   });
 });
+
+describeWith(["corpus"], "Kubernetes' own conformance pods", () => {
+  test.each([
+    ["baseline", "pass", 15],
+    ["baseline", "fail", 34],
+    ["restricted", "pass", 23],
+    ["restricted", "fail", 76],
+  ])("in %s, get the verdict %s", async (profile, verdict, count) => {
+    const results = (
+      await hallpass(["check", corpusPath(`pod-security/${profile}/${verdict}`), "--profile", profile, "-o", "json"])
+    ).json();
+    expect(results).toHaveLength(count);
+    expect(results.filter(({ allowed }) => allowed !== (verdict === "pass"))).toEqual([]);
+  });
+});

@@ -15,8 +15,7 @@ describeWith(rigNeeds, "the image and the chart, on a real node that has no CNI 
   const rig = nodeRig();
 
   firstInstall(rig);
-  // Two more starts of the agent take minutes under emulation, which every run cannot afford.
-  if (process.env.HALLPASS_TEST_UPGRADE) rollingUpgrade(rig);
+  rollingUpgrade(rig);
   nodeAgents(rig);
   inventory(rig);
   tracing(rig);

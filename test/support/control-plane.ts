@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { request } from "node:https";
+import { json } from "node:stream/consumers";
+import { findControlPlane, startApiServer, startControllers } from "../../infra/local/control-plane.ts";
+import { Scratch } from "./scratch.ts";
+import { testSite } from "./site.ts";
+
+// An API server takes seconds of both cores to start, so a vitest worker keeps one from each file to the next. It serves
+// one suite at a time, since webhooks are for a whole cluster. It ends with its worker, and the run removes its folder.
+
+const spare: Awaited<ReturnType<typeof startPlane>>[] = [];
+
+/** An API server that has only what a new one would. Outside vitest, as in a benchmark, it is a new one. */
+export async function borrowControlPlane() {
+  const plane = spare.pop() ?? (await startPlane());
+  const { site, programs, kubeconfig } = plane;
+  return {
+    processes: site.processes,
+    /** Starts the borrower's own controllers, and returns its own copy of the kubeconfig. */
+    async join(borrower, controllers?: string[]) {
+      const copy = borrower.folder.write("kubeconfig", readFileSync(kubeconfig));
+      await startControllers(borrower, programs, copy, controllers);
+      return copy;
+    },
+    /** Call it once all of the borrower's processes have ended. One that a test has stopped is not kept. */
+    async giveBack() {
+      if (!process.env.HALLPASS_TEST_RUN || site.processes.pids.apiServer !== plane.pid) return site.close();
+      await plane.reset();
+      spare.push(plane);
+    },
+  };
+}
+
+/** Borrows one until the site closes, and returns an administrator's kubeconfig. */
+export async function controlPlaneFor(site) {
+  const plane = await borrowControlPlane();
+  site.defer(() => site.processes.stopAll().then(plane.giveBack));
+  return plane.join(site);
+}
+
+async function startPlane() {
+  const site = testSite(new Scratch(process.env.HALLPASS_TEST_RUN));
+  const programs = await findControlPlane(site);
+  const { kubeconfig, etcdUrl } = await startApiServer(site, programs);
+  const etcd = etcdAt(etcdUrl, site.folder);
+  const fresh = await etcd.read();
+
+  /** Through etcd, where no finalizer or webhook can hold an object back. The API server's watches see it as usual. */
+  async function reset() {
+    const now = await etcd.read();
+    for (const key of now.keys()) if (!fresh.has(key)) await etcd.call("deleterange", { key });
+    for (const [key, value] of fresh) if (now.get(key) !== value) await etcd.call("put", { key, value });
+  }
+  return { site, programs, kubeconfig, reset, pid: site.processes.pids.apiServer };
+}
+
+/** Keys and values are in base64. */
+function etcdAt(url: string, folder) {
+  const [cert, key] = ["crt", "key"].map((it) => readFileSync(folder.path(`tls/control-plane.${it}`)));
+  async function call(verb: string, body: object) {
+    const sent = request(`${url}/v3/kv/${verb}`, { method: "POST", ca: cert, cert, key });
+    const [response] = await once(sent.end(JSON.stringify(body)), "response");
+    const answer = await json(response);
+    if (response.statusCode !== 200) throw new Error(`etcd refused to ${verb}: ${answer.message}`);
+    return answer;
+  }
+  async function read() {
+    const { kvs } = await call("range", { key: btoa("/registry/"), range_end: btoa("/registry0") });
+    return new Map(kvs.map(({ key, value }) => [key, value]));
+  }
+  return { call, read };
+}
