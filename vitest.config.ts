@@ -16,12 +16,22 @@ const onOldestNats = [
   "test/e2e/s3.test.ts",
 ];
 
+/** These run again in the full tier, with up to 25 times as many cases. */
+const fuzzing = [
+  "test/fuzz/*.test.ts",
+  "test/e2e/{filter,workloads}.test.ts",
+  "test/rules/generation/generate.test.ts",
+  "test/functions/convergence.live.test.ts",
+];
+
 const env = {
   AWS_EC2_METADATA_DISABLED: "true",
   METADATA_SERVER_DETECTION: "none",
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
   // A test's data need not outlive a power cut, and a busy disk would stall every request.
   ETCD_UNSAFE_NO_FSYNC: "true",
+  // Most of the servers are Go programs, which then spend a quarter less time for some more memory.
+  GOGC: "400",
 };
 
 /** Node reads these certificates at each start, which can take longer than the command. Loopback needs none. */
@@ -33,12 +43,12 @@ const withServers = {
   setupFiles: "test/support/set-up/nats.ts",
   env: offline,
   isolate: false,
-  // They wait about half of the time.
-  maxWorkers: Math.min(2 * availableParallelism(), 8),
+  // They wait for about a third of the time.
+  maxWorkers: Math.min(Math.ceil(1.5 * availableParallelism()), 8),
   sequence: { groupOrder: 1 },
   testTimeout: 180_000,
   hookTimeout: 180_000,
-  expect: { poll: { timeout: 60_000, interval: 50 } },
+  expect: { poll: { timeout: 60_000, interval: 200 } },
 };
 
 export default defineConfig({
@@ -65,7 +75,16 @@ export default defineConfig({
           env: { ...offline, HALLPASS_TEST_NATS: "nats-server-oldest" },
         },
       },
-      { test: { ...withServers, name: "full", include: full, env, maxWorkers: 2, sequence: { groupOrder: 2 } } },
+      { test: { ...withServers, name: "full", include: full, env } },
+      {
+        test: {
+          ...withServers,
+          name: "fuzzing",
+          include: fuzzing,
+          env: { ...offline, HALLPASS_TEST_EFFORT: "25" },
+          testTimeout: 900_000,
+        },
+      },
       {
         test: {
           ...withServers,
@@ -74,7 +93,7 @@ export default defineConfig({
           env,
           // An emulated machine needs the cores to itself, and is tens of times slower.
           maxWorkers: 2,
-          sequence: { groupOrder: 3 },
+          sequence: { groupOrder: 2 },
           testTimeout: 600_000,
           hookTimeout: 900_000,
         },

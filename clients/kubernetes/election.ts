@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import * as z from "zod";
 import { messageOf } from "../../schemas/errors.ts";
 import type { Log } from "../logs/log.ts";
 import { pause, within } from "../pause.ts";
 import { hasStatus, type KubeApi } from "./api.ts";
-import { microTime, type Resource, resources } from "./resources.ts";
+import { leaseSpec, microTime, type Resource, resources } from "./resources.ts";
 
 export interface Election {
   api: Pick<KubeApi, "get" | "put">;
@@ -25,10 +24,6 @@ export interface Election {
 function timingOf(leaseMs: number) {
   return { retryMs: 0.05 * leaseMs, renewMs: 0.15 * leaseMs, timeoutMs: leaseMs / 5, deadlineMs: 0.8 * leaseMs };
 }
-
-const leaseSpec = z
-  .object({ holderIdentity: z.string().optional(), leaseDurationSeconds: z.number().optional() })
-  .catch({});
 
 /** Runs `lead` whenever this process holds the Lease, with a signal that aborts before another can. */
 export async function whileLeading(election: Election, lead: (signal: AbortSignal) => Promise<void>): Promise<void> {
@@ -89,18 +84,18 @@ class LeaderLease {
   }
 
   async tryToHold(): Promise<"held" | "taken" | "unknown"> {
-    const { api, name, leaseMs, log, signal } = this.#election;
+    const { api, name, log, signal } = this.#election;
     try {
       const lease = await api.get(this.#resource, name, AbortSignal.timeout(this.timing.timeoutMs));
       const version = lease?.metadata.resourceVersion;
       // A Lease that someone has deleted still binds, since its holder does not know.
       if (version && version !== this.#seen.version) {
         // Its holder may have another setting than ours.
-        const { holderIdentity: holder, leaseDurationSeconds = leaseMs / 1000 } = leaseSpec.parse(lease?.spec);
+        const { holderIdentity: holder, leaseDurationSeconds } = leaseSpec.parse(lease?.spec);
         this.#seen = { version, holder, until: performance.now() + leaseDurationSeconds * 1000 };
       }
-      const { holder = this.#identity, until } = this.#seen;
-      if (holder !== this.#identity && performance.now() < until) return "taken";
+      const { holder, until } = this.#seen;
+      if (holder && holder !== this.#identity && performance.now() < until) return "taken";
       await this.#write(this.#identity, version);
       [this.#seen, this.#lastError] = [{ until: 0 }, ""];
       return "held";

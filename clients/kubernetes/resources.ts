@@ -74,6 +74,11 @@ export function isAtLeast(version: string, other: string): boolean {
   return version.length === other.length ? version >= other : version.length > other.length;
 }
 
+/** A Lease that someone else has edited may lack either. */
+export const leaseSpec = z
+  .object({ holderIdentity: z.string().catch(""), leaseDurationSeconds: z.number().catch(10) })
+  .catch({ holderIdentity: "", leaseDurationSeconds: 10 });
+
 /** A time as a Lease has it. */
 export function microTime(time: number): string {
   return new Date(time).toISOString().replace("Z", "000Z");

@@ -50,6 +50,7 @@ export class StreamReader {
   }
 
   async #get(query: object): Promise<StoredMessage | undefined> {
+    if (!this.#connection.isUp) throw this.#unanswered(new Error("the connection is down"));
     const { headers, data } = await this.#connection.requester
       .ask(directRead(this.#stream), JSON.stringify(query), 5000)
       .catch((cause: unknown) => {

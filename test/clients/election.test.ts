@@ -5,7 +5,7 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { aborted, pause } from "../../clients/pause.ts";
 import { useFakeClock } from "../support/clock.ts";
 
-// test/e2e/longevity.test.ts holds elections on a real API server.
+// test/e2e/longevity.full.test.ts holds elections on a real API server.
 let lease;
 const after = (ms) => vi.advanceTimersByTimeAsync(ms);
 

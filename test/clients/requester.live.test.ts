@@ -64,7 +64,7 @@ describeWith(["nats-server"], "requests that share their reply subjects", () => 
     await expect(reader.last("a")).rejects.toThrow("NATS did not answer for ABSENT. Check that a worker has run");
   });
 
-  // NATS 2.9.10 stays silent about an absent stream, so the test sends the status itself.
+  // Some releases of NATS stay silent about an absent stream, so the test sends the status itself.
   test("say the same when the answer is that nobody is listening", async () => {
     const { connection, asked } = await serviceOn(directRead("UNHEARD"));
     const failure = new StreamReader(connection, "UNHEARD").last("a").catch((error) => error);
@@ -73,6 +73,14 @@ describeWith(["nats-server"], "requests that share their reply subjects", () => 
     expect(await failure).toMatchObject({
       message: expect.stringContaining("NATS did not answer for UNHEARD"),
       cause: { message: "no responders" },
+    });
+  });
+
+  test("end when the connection is lost, and none is made while it is down", async () => {
+    const { connection, ask } = await serviceOn("silent");
+    await Promise.all([expect(ask("")).rejects.toThrow("the connection was lost"), site.processes.stop("nats")]);
+    await expect(new StreamReader(connection, streams.catalog).last("a")).rejects.toMatchObject({
+      cause: { message: "the connection is down" },
     });
   });
 });

@@ -105,9 +105,12 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
   test.concurrent("time alone raises one for an allowlist that expires, and it goes with the pod", async ({
     expect,
   }) => {
-    const annotations = { "hallpass.io/expires": new Date(Date.now() + 15_000).toISOString() };
-    await admit(named("brief"), allowlist({ name: "brief", annotations, entry: { image: `${image}-brief` } }));
+    await admit(named("brief"));
+    const expiresAt = Date.now() + 4000;
+    const annotations = { "hallpass.io/expires": new Date(expiresAt).toISOString() };
+    it.upload("brief.yaml", yaml(allowlist({ name: "brief", annotations, entry: { image: `${image}-brief` } })));
     await expect.poll(() => story("brief"), slowly).toContain("finding no-allowlist");
+    expect(Date.now()).toBeGreaterThanOrEqual(expiresAt);
     await remove("brief");
     await expect.poll(() => story("brief"), slowly).toContain("cleared no-allowlist");
   });

@@ -7,6 +7,7 @@ import { valueAt } from "../../rules/documents/values.ts";
 import { workloadKindOf } from "../../rules/workload/read.ts";
 import { profileNames } from "../../schemas/profiles.ts";
 import { workloadKinds } from "../../schemas/workload.ts";
+import { effort } from "../support/arbitrary-pods.ts";
 import { borderlinePods, nudgedPod } from "../support/borderline-pods.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { corpusFiles, corpusPath } from "../support/corpus.ts";
@@ -51,7 +52,7 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
 
   describe.each(profileNames)("in %s", (profile) => {
     test("never skips a seeded pod that the rules deny, as a Pod or in any controller", async () => {
-      const pods = borderlinePods(200);
+      const pods = borderlinePods(20 * effort);
       const controllers = pods.map((object, at) => controllerFor(workloadKinds[1 + (at % 7)].kind, object));
       expect(await compare(profile, [...pods, ...controllers])).toBeGreaterThan(pods.length * 1.8);
     });
@@ -106,7 +107,7 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
         metadata: { name: "hallpass", labels: { "pod-security.kubernetes.io/enforce": level } },
       });
       // Kubernetes relaxed the standards for user namespaces after 1.34, and ours are the later ones.
-      const pods = borderlinePods(200).filter(({ spec }) => spec.hostUsers !== false);
+      const pods = borderlinePods(20 * effort).filter(({ spec }) => spec.hostUsers !== false);
       const refuses = (object) =>
         it.api.rehearse({ ...resourceOf(object), namespace: "hallpass" }, placed(object, "hallpass")).then(
           () => false,

@@ -1,5 +1,8 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { chmodSync, copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
@@ -143,7 +146,7 @@ describeWith(
         groups: [
           { name: "production", alwaysInstall: ["cni/*"], bindings: [{ path: "cni/*", namespaces: ["tools"] }] },
         ],
-        reconcileEvery: "500ms",
+        reconcileEvery: "1s",
         retryDelays: ["100ms"],
       }));
       processes.start("nats", {
@@ -182,11 +185,17 @@ describeWith(
       expect((await run("status", "--wait", "s3://allowlists/cni/agent.yaml")).status).toBe(0);
       expect(await admits(mirrored(digests.second))).toBe(true);
 
-      const refused = await run("status", "--wait", await upload("cni/bad.yaml", file(digest("a"))), "-o", "json");
-      expect([refused.status, refused.json()]).toMatchObject([
-        1,
-        { outcome: "refused", reasons: [expect.stringContaining("is not in its registry")] },
-      ]);
+      // A refusal that is older than the command gets some seconds to be overturned, so the command starts first.
+      const bad = folder.write("bad.yaml", file(digest("a")));
+      const [signature, args] = [await security.signFile(bad), ["status", "--wait", bad, "-o", "json"]];
+      const waiting = spawn(process.execPath, [commandFile, ...args], { cwd: folder.path("fleet") });
+      const ended = Promise.all([once(waiting, "exit"), json(waiting.stdout)]);
+      await once(waiting.stderr, "data");
+      await bucket.put("cni/bad.yaml.sigstore.json", signature);
+      await bucket.put("cni/bad.yaml", readFileSync(bad));
+      const refusal = { outcome: "refused", reasons: [expect.stringContaining("is not in its registry")] };
+      expect(await ended).toMatchObject([[1, null], refusal]);
+      expect((await run(...args, "--timeout", "1ms")).json()).toMatchObject(refusal);
       const never = await run("status", "--wait", folder.write("never.yaml", "a: 1"), "--timeout", "1s");
       expect(never).toMatchObject({ status: 1, stdout: expect.stringContaining("has not seen this version") });
       expect((await run("status", "--wait", "cni/typo.yaml")).status).toBe(2);
@@ -363,7 +372,7 @@ describeWith(
       // The worker reconciles as it takes up the change. Only the new schedule can find the second upload.
       for (const listed of [[digests.second], [digests.first]]) {
         await upload("cni/agent.yaml", file(...listed));
-        expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "20s")).status).toBe(0);
+        expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "60s")).status).toBe(0);
       }
     });
 

@@ -178,6 +178,12 @@ describeWith(clusterPrograms, "on a real API server", () => {
   });
 
   describe("a WorkloadAllowlist object", () => {
+    // The garbage collector looks for new kinds as it starts, and then only every 30 s.
+    beforeAll(async () => {
+      await it.processes.stop("controllerManager");
+      it.processes.start("controllerManager");
+    });
+
     test.each(["background", "foreground"])("is installed again after a %s deletion", async (cascade) => {
       await install(cascade);
       const { uid } = (await it.view(cascade)).metadata;

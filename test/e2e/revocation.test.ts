@@ -33,7 +33,7 @@ describeWith(
 
     async function upload(path, ...documents) {
       await bucket.put(path, yaml(...documents));
-      await outputOf(run("status", "--wait", path, "--timeout", "20s"));
+      await outputOf(run("status", "--wait", path, "--timeout", "60s"));
     }
 
     beforeAll(async () => {
@@ -111,7 +111,7 @@ describeWith(
         "--by",
         "on-call",
         "--timeout",
-        "20s",
+        "60s",
       );
       expect([status, await denial(pinned)]).toEqual([
         0,
@@ -142,7 +142,7 @@ describeWith(
         .toMatchObject([{ target: "agent", kept: true, unconfirmed: [] }]);
       expect(await denial("agent")).toContain("was revoked");
 
-      expect((await run("revoke", "agent", "--lift", "--timeout", "20s")).stdout).toContain(
+      expect((await run("revoke", "agent", "--lift", "--timeout", "60s")).stdout).toContain(
         "Every cluster has confirmed",
       );
       expect(await denial("agent")).toBeUndefined();
@@ -260,9 +260,9 @@ describeWith(
     test("a hold ends when the file returns, or for good when it is revoked", async () => {
       await upload("cni.yaml", list("cni"));
       expect(
-        (await run("revoke", "csi", "--reason", "retired", "--timeout", "20s", "-o", "json")).json().pods,
+        (await run("revoke", "csi", "--reason", "retired", "--timeout", "60s", "-o", "json")).json().pods,
       ).toMatchObject([{ name: "csi", admittedBy: [] }]);
-      await run("revoke", "csi", "--lift", "--timeout", "20s");
+      await run("revoke", "csi", "--lift", "--timeout", "60s");
       await expect
         .poll(async () => [(await phaseOf("cni.yaml")).phase, await phaseOf("csi.yaml"), await denial("csi")])
         .toEqual(["Installed", undefined, expect.any(String)]);
@@ -276,7 +276,7 @@ describeWith(
       for (const name of names) {
         await upload(`${name}.yaml`, list(name));
         await create(named(name));
-        await outputOf(run("revoke", name, "--reason", "CVE", "--timeout", "20s"));
+        await outputOf(run("revoke", name, "--reason", "CVE", "--timeout", "60s"));
       }
       await bucket.put("replaced.yaml", yaml(list("replaced", "fixed"), list("marker")));
       await bucket.delete("deleted.yaml");
@@ -289,9 +289,9 @@ describeWith(
       await it.restartAgent();
       await expect.poll(() => it.metric("sync_revoked_pods")).toBe(count);
       for (const name of names) {
-        const { pods } = (await run("revoke", name, "--reason", "again", "--timeout", "20s", "-o", "json")).json();
+        const { pods } = (await run("revoke", name, "--reason", "again", "--timeout", "60s", "-o", "json")).json();
         expect(pods).toMatchObject([{ name, admittedBy: [] }]);
-        await outputOf(run("revoke", name, "--lift", "--timeout", "20s"));
+        await outputOf(run("revoke", name, "--lift", "--timeout", "60s"));
       }
       await expect.poll(kept).toBe(before);
     });

@@ -1,12 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { example } from "../../infra/local/demo/example.ts";
 import { proveReachable, removeWebhooks } from "../../infra/local/installation.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
 import { freePort } from "../../infra/local/ports.ts";
 import { installedProgram } from "../../infra/local/programs.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
@@ -14,45 +10,12 @@ import { kubectlFor, listAll } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { controlPlaneFor } from "../support/control-plane.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
-import { logLines } from "../support/nodes.ts";
 import { Scratch } from "../support/scratch.ts";
 import { testSite } from "../support/site.ts";
+import { up } from "../support/up.ts";
 
 const scratch = new Scratch();
 afterAll(() => scratch.remove());
-
-/** Whether a process still runs. One that only waits to be reaped does not. */
-function isRunning(pid: number) {
-  try {
-    process.kill(pid, 0);
-    return !existsSync("/proc") || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
-  } catch {
-    return false;
-  }
-}
-
-/** Starts `up` in a process group of its own, as a shell would, and waits for `stack.json`. */
-async function up(dir: string, ...args: string[]) {
-  const child = spawn(process.execPath, [commandFile, "up", "--dir", scratch.path(dir), ...args], { detached: true });
-  const ended = once(child, "close");
-  const chunks = [];
-  const output = () => chunks.join("");
-  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => chunks.push(chunk));
-  onTestFinished(async () => void (child.kill() && (await ended)));
-
-  await expect.poll(() => child.exitCode !== null || output().includes("Ctrl-C"), { timeout: 120_000 }).toBe(true);
-  expect(child.exitCode, output()).toBeNull();
-  const stack = JSON.parse(readFileSync(scratch.path(`${dir}/stack.json`), "utf8"));
-  return {
-    stack,
-    output,
-    survivors: () => Object.values(stack.pids).filter(isRunning),
-    async signal(name) {
-      process.kill(-child.pid, name);
-      return (await ended)[0];
-    },
-  };
-}
 
 describeWith(clusterPrograms, "hallpass up", () => {
   test("plays the example, exits 0 outside a terminal, and leaves the user's kubeconfig alone", async () => {
@@ -66,47 +29,6 @@ describeWith(clusterPrograms, "hallpass up", () => {
       /needs an allowlist.*condition met.*log-shipper created.*SYS_MODULE is not listed.*Try next/s,
     );
     expect(readFileSync(decoy, "utf8")).toBe("not a kubeconfig");
-  });
-
-  test("resumes with its state, keeps its folder to itself, and leaves no process after Ctrl-C", async () => {
-    const { stack, signal, survivors } = await up("own");
-    expect(stack).toMatchObject({
-      bucket: scratch.path("own/bucket"),
-      natsUrl: expect.any(String),
-      admissionUrl: expect.any(String),
-    });
-    expect(Object.keys(stack.pids)).toEqual(
-      expect.arrayContaining(["nats", "worker", "clusterAgent", "etcd", "apiServer"]),
-    );
-
-    const kubectl = kubectlFor(stack.kubeconfig);
-    expect(await kubectl(["replace", "--force", "-f", example.daemonSet])).toMatchObject({
-      status: 0,
-      stdout: expect.stringContaining("deleted"),
-    });
-    expect(await hallpass(["up", "--dir", scratch.path("own")])).toMatchObject({
-      status: 2,
-      stderr: expect.stringContaining("is running a stack"),
-    });
-
-    expect([await signal("SIGINT"), survivors(), existsSync(scratch.path("own/stack.json"))]).toEqual([0, [], false]);
-  });
-
-  test("stays up when a part dies, and leaves no process even when killed outright", async () => {
-    const { stack, signal, survivors, output } = await up("own");
-    process.kill(stack.pids.worker, "SIGKILL");
-    await expect.poll(output).toContain("warning: worker stopped (SIGKILL)");
-    expect(survivors()).toContain(stack.pids.apiServer);
-
-    await signal("SIGKILL");
-    await expect.poll(survivors).toEqual([]);
-  });
-
-  test("plays the example again in a used folder, without losing an edited allowlist", async () => {
-    scratch.write(`own/bucket/${example.path}`, `${readFileSync(example.allowlist)}# mine\n`);
-    const { status, stderr } = await hallpass(["up", "--demo", "--dir", scratch.path("own")]);
-    expect(status, stderr).toBe(0);
-    expect(readFileSync(/Moved your edited allowlist to (.*)\./.exec(stderr)[1], "utf8")).toContain("# mine");
   });
 
   test("without an API server, plays the example in the pipeline and says what is missing", async () => {
@@ -170,7 +92,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
     });
 
     test("has no workload webhook that fails closed, and removes them on Ctrl-C too", async () => {
-      const { signal } = await up("guest", "--kubeconfig", kubeconfig);
+      const { signal } = await up(scratch.path("guest"), "--kubeconfig", kubeconfig);
       const policies = (await webhooks()).webhooks.map(({ name, failurePolicy }) => `${name} ${failurePolicy}`);
       expect(policies).toEqual([
         "allowlists.hallpass.io Fail",
@@ -198,38 +120,5 @@ describeWith(clusterPrograms, "hallpass up", () => {
         stderr: expect.stringContaining("On GKE that API is Google's"),
       });
     });
-  });
-});
-
-describeWith([...clusterPrograms, "cgroups", "root", "clang-14", "libbpf.so.1"], "hallpass up --node", () => {
-  test("shows the demo pod's inventory and events, again after a restart, and leaves no process or cgroup behind", async () => {
-    for (const _ of [1, 2]) {
-      const since = new Date().toISOString();
-      const { stack, signal, survivors } = await up("node", "--node");
-      const root = readFileSync(`/proc/${stack.pids.nodeAgent}/cmdline`, "utf8").split("\0").at(-2);
-      await expect
-        .poll(async () => (await hallpass(["inventory", "--dir", scratch.path("node")])).stdout)
-        .toMatch(/demo-etcd.*etcd/s);
-      // After the restart, that inventory may still be the first run's.
-      const pass = () => logLines(scratch.path("node/logs/nodeAgent.log")).find(({ scanned }) => scanned > 0);
-      await expect.poll(() => [pass(), existsSync(root)]).toMatchObject([{ filtered_scope: 0 }, true]);
-      const events = async () =>
-        (await hallpass(["events", "--policy", "watch-pods", "--since", since, "--dir", scratch.path("node")])).stdout;
-      await expect.poll(events, { interval: 1000 }).toMatch(/demo-etcd.*openat\("\/etc\/passwd"\)/);
-      expect([await signal("SIGINT"), survivors(), existsSync(root)]).toEqual([0, [], false]);
-    }
-  });
-
-  test("with --node-identity certificate, the demo node enrols and reports as its machine", async () => {
-    const { stack, signal, survivors } = await up("machine", "--node", "--node-identity=certificate");
-    await expect
-      .poll(async () => (await hallpass(["inventory", "--dir", scratch.path("machine")])).stdout)
-      .toMatch(/demo-etcd/);
-    const objects = async () =>
-      (await kubectlFor(stack.kubeconfig)(["get", "machines,csr,leases", "-n", "hallpass"])).stdout;
-    await expect.poll(objects).toMatch(/demo-machine.*Approved,Issued.*hallpass-node-demo-node/s);
-    expect([await signal("SIGINT"), survivors()]).toEqual([0, []]);
-    const borrowed = await hallpass(["up", "--node-identity=certificate", "--kubeconfig", stack.kubeconfig]);
-    expect(borrowed).toMatchObject({ status: 2, stderr: expect.stringContaining("leave out --kubeconfig") });
   });
 });

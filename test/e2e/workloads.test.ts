@@ -4,6 +4,7 @@ import { resources } from "../../clients/kubernetes/resources.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { workloadKindOf } from "../../rules/workload/read.ts";
 import { workloadKinds } from "../../schemas/workload.ts";
+import { effort } from "../support/arbitrary-pods.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { corpusFiles, corpusPath } from "../support/corpus.ts";
@@ -88,7 +89,8 @@ describeWith(clusterPrograms, "the API server agrees with check", () => {
   });
 
   describeWith(["corpus"], "for vendors' files", () => {
-    test.each(corpusFiles("workloads"))("%s", async (file) => {
+    // The full tier takes them all.
+    test.each(corpusFiles("workloads").filter((_, at) => effort > 1 || at % 6 === 0))("%s", async (file) => {
       const objects = documentsIn(readFileSync(corpusPath(file))).filter(workloadKindOf);
       for (const object of objects) {
         object.metadata.namespace = namespace;

@@ -3,7 +3,7 @@ import { afterAll, expect, test } from "vitest";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
-import { seeded } from "../support/arbitrary-pods.ts";
+import { effort, seeded } from "../support/arbitrary-pods.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, digest, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
@@ -114,7 +114,7 @@ describeWith(["nats-server"], "convergence", () => {
 
     await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 40, maxLength: 120 }), fc.boolean(), play), {
       ...seeded,
-      numRuns: 80,
+      numRuns: 20 * effort,
     });
     expect(overlaps).toBeGreaterThan(200);
   });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { runToEnd } from "../../infra/local/run.ts";
 import { shortfalls } from "../../rules/signatures/image.ts";
+import { effort } from "../support/arbitrary-pods.ts";
 import { parsers } from "./parsers.ts";
 
 test.each(Object.entries(parsers))("%s: its seeds are valid", async (_, { seeds, parse }) => {
@@ -12,8 +13,10 @@ test.each(Object.entries(parsers))("%s: its seeds are valid", async (_, { seeds,
   }
 });
 
-test("damaged input makes no parser crash, hang or outgrow 256 MB", { timeout: 200_000 }, async () => {
-  const args = ["--max-old-space-size=256", "--import=tsx", "test/fuzz/run.ts"];
-  const { status, stdout, stderr } = await runToEnd(process.execPath, args, { signal: AbortSignal.timeout(180_000) });
+test("damaged input makes no parser crash, hang or outgrow 256 MB", async () => {
+  const args = ["--max-old-space-size=256", "--import=tsx", "test/fuzz/run.ts", `${200 * effort}`];
+  const { status, stdout, stderr } = await runToEnd(process.execPath, args, {
+    signal: AbortSignal.timeout(150_000 + 20_000 * effort),
+  });
   expect([status, stdout, stderr.trimEnd().split("\n").at(-1)]).toEqual([0, "", Object.keys(parsers).at(-1)]);
 });

@@ -3,6 +3,9 @@ import { digest } from "./objects.ts";
 
 export const seeded = { seed: 20270115, numRuns: 300 };
 
+/** The costliest random tests multiply their runs by this. The full tier runs them again with more. */
+export const effort = Number(process.env.HALLPASS_TEST_EFFORT ?? 1);
+
 const some = (item, maxLength = 3) => fc.array(item, { maxLength });
 const optional = (fields, requiredKeys = []) => fc.record(fields, { requiredKeys, noNullPrototype: true });
 

@@ -1,13 +1,13 @@
 import {
   type Draft,
   type LiveObject,
+  leaseSpec,
   microTime,
   type Resource,
   resources,
 } from "../../../clients/kubernetes/resources.ts";
 import { parseJson } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { textAt, valueAt } from "../../../rules/documents/values.ts";
 import { type ReplicaProgress, replicaProgress } from "../../../schemas/cluster-state.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
 
@@ -40,11 +40,8 @@ export function draftLease(replica: string, progress: ReplicaProgress, leaseMs: 
 }
 
 export function readLease(lease: LiveObject): { replica: string; progress: ReplicaProgress; leaseMs: number } {
-  return {
-    replica: textAt(lease, ["spec", "holderIdentity"]) ?? "",
-    progress: progressIn(lease),
-    leaseMs: Number(valueAt(lease, ["spec", "leaseDurationSeconds"]) ?? 10) * 1000,
-  };
+  const { holderIdentity: replica, leaseDurationSeconds } = leaseSpec.parse(lease.spec);
+  return { replica, progress: progressIn(lease), leaseMs: leaseDurationSeconds * 1000 };
 }
 
 function progressIn({ metadata }: LiveObject): ReplicaProgress {

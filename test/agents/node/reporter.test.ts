@@ -4,11 +4,13 @@ import { passReporter } from "../../../agents/node/inventory/reporter.ts";
 import { Scope } from "../../../agents/node/scope.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { useFakeClock } from "../../support/clock.ts";
 
 const passWith = (build: string) => ({ counters: {}, containers: [{ pod: "p", builds: [build] }], builds: new Map() });
 
 /** A node that has its scope and has reported once, whose gateway answers a poll when the test says so. */
 async function reportingNode(everyMs = 60_000) {
+  useFakeClock();
   const [stop, polls, reports] = [new AbortController(), [], vi.fn(async () => ({ missing: [] }))];
   onTestFinished(() => stop.abort());
   const post = (path) =>
@@ -16,7 +18,8 @@ async function reportingNode(everyMs = 60_000) {
   const scope = new Scope({ post }, silentLog);
   const report = passReporter(scope, { post }, everyMs);
   async function answer(revision?: string) {
-    await expect.poll(() => polls.length, { timeout: 10_000 }).toBe(1);
+    while (polls.length === 0) await vi.advanceTimersByTimeAsync(100);
+    expect(polls).toHaveLength(1);
     if (revision) polls.pop().resolve({ node: "n", revision, pods: [{ uid: "p" }] });
     else polls.pop().reject(new Error("the gateway has gone"));
     await setImmediate();

@@ -58,7 +58,7 @@ export const stored: Record<string, Parser> = {
     parse: (notes) => readSecret(draftSecret(secretNames.file(file), { notes })).notes,
   },
   "a replica's Lease": {
-    seeds: [draftLease("a", { version: 1, loaded: "5", rejected: ["b"] }, now)],
+    seeds: [draftLease("a", { version: 1, loaded: "5", rejected: ["b"] }, 10_000, now)],
     parse: (lease) => readLease(liveObject.catch({ metadata: {} }).parse(lease)),
   },
 };

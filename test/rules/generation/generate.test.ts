@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
 import { checkFile } from "../../../rules/upload/check-file.ts";
-import { arbitraryPod, seeded } from "../../support/arbitrary-pods.ts";
+import { arbitraryPod, effort, seeded } from "../../support/arbitrary-pods.ts";
 import {
   allowlist,
   compiled,
@@ -70,7 +70,7 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
         expect(checkFile(Buffer.from(yaml(generated)), now).documents).toMatchObject([{ errors: [] }]);
         expect(mismatches(object, generated)).toEqual([]);
       }),
-      seeded,
+      { ...seeded, numRuns: 50 * effort },
     );
   });
 
@@ -88,7 +88,7 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
         }
         expect(decideOn({ ...object, metadata: { namespace: "other" } }, generated).allowed).toBe(false);
       }),
-      { ...seeded, numRuns: 150 },
+      { ...seeded, numRuns: Math.max(150, 20 * effort) },
     );
     expect([...tried].sort()).toEqual(Object.keys(escalations).sort());
   });
@@ -111,7 +111,7 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
           }
         },
       ),
-      { ...seeded, numRuns: 150 },
+      { ...seeded, numRuns: 20 * effort },
     );
   });
 });
