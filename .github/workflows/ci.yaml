@@ -10,23 +10,7 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-24.04
-    # The test node is built from Debian's packages.
-    container:
-      image: node:20.20-bookworm
-      options: --privileged
-    timeout-minutes: 45
-    steps:
-      - uses: actions/checkout@v4
-      # The tests install the servers that they need with it.
-      - uses: mamba-org/setup-micromamba@v2
-      # The corpus is other projects' files, and is kept apart. Set this variable to the repository that has it.
-      - if: vars.CORPUS_REPOSITORY == ''
-        run: echo "::error::Set the variable CORPUS_REPOSITORY." && exit 1
-      - uses: actions/checkout@v4
-        with:
-          repository: ${{ vars.CORPUS_REPOSITORY }}
-          path: .tools/corpus
-      - run: git config --global --add safe.directory "$PWD" && .ci/run
-        env:
-          HALLPASS_CORPUS: .tools/corpus
+    uses: ./.github/workflows/test.yaml
+    with:
+      command: .ci/run
+      minutes: 30

@@ -38,6 +38,7 @@ test("every metric is documented", () => {
 
 test.each([
   "README.md",
+  "CHANGELOG.md",
   ...readdirSync("docs")
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),

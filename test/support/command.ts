@@ -3,6 +3,8 @@ import { type RunOptions, runToEnd } from "../../infra/local/run.ts";
 
 /** Runs the built command. */
 export async function hallpass(args: string[], options?: RunOptions) {
+  if (process.env.VITEST && !process.env.HALLPASS_TEST_RUN)
+    throw new Error("Quick tests have no build of the command. Name this file *.live.test.ts.");
   const result = await runToEnd(process.execPath, [commandFile, ...args], options);
   function json() {
     if (!result.stdout) throw new Error(`No output, and status ${result.status}: ${result.stderr}`);
