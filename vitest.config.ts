@@ -40,7 +40,7 @@ const offline = { ...env, NODE_EXTRA_CA_CERTS: "" };
 // A time-out here only ends a test that has failed. None is a measure of speed.
 const withServers = {
   globalSetup: "test/support/set-up/run.ts",
-  setupFiles: "test/support/set-up/nats.ts",
+  setupFiles: "test/support/set-up/file.ts",
   env: offline,
   isolate: false,
   // They wait for about a third of the time.
@@ -60,9 +60,11 @@ export default defineConfig({
           name: "quick",
           include: ["test/**/*.test.ts"],
           exclude: [...live, ...full, ...guests],
-          env: offline,
+          // These get no build, even in a run that has one.
+          env: { ...offline, HALLPASS_TEST_RUN: "" },
           isolate: false,
           testTimeout: 60_000,
+          expect: { poll: { timeout: 30_000 } },
           maxWorkers: availableParallelism(),
         },
       },

@@ -148,7 +148,12 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
 
   test("a pod that is admitted while its allowlist is still being installed raises no finding", async () => {
     // A webhook that never answers holds up the view, which is written after the file's Secret.
-    const mute = createServer((socket) => socket.on("error", () => undefined).resume());
+    let [calls, held] = [0, undefined];
+    const mute = createServer((socket) => {
+      calls++;
+      if (held) held.push(socket.on("error", () => undefined).resume());
+      else socket.destroy();
+    });
     await once(mute.listen(0, loopback), "listening");
     onTestFinished(() => void mute.close());
     const [group, version] = resources.allowlists.apiVersion.split("/");
@@ -161,20 +166,20 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
       admissionReviewVersions: ["v1"],
       sideEffects: "None",
       failurePolicy: "Ignore",
-      timeoutSeconds: 2,
+      timeoutSeconds: 30,
     };
     await it.api.apply(resources.webhooks, { metadata: { name: "mute" }, webhooks: [webhook] });
     onTestFinished(() => it.api.delete(resources.webhooks, "mute"));
 
     // The API server takes up a webhook a moment after it has stored it.
-    let isCalled = false;
-    mute.once("connection", () => {
-      isCalled = true;
-    });
     const write = () => it.api.rehearse(resources.allowlists, allowlist()).catch(() => undefined);
-    await expect.poll(() => write().then(() => isCalled)).toBe(true);
+    await expect.poll(() => write().then(() => calls)).toBeGreaterThan(0);
 
+    held = [];
     await admit(named("early"));
+    await expect.poll(() => held).not.toEqual([]);
+    for (const socket of held) socket.destroy();
+    held = undefined;
     await expect.poll(() => story("early"), slowly).toEqual(["unpinned"]);
   });
 

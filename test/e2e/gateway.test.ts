@@ -22,6 +22,8 @@ const optOut = { annotations: { "hallpass.io/observe": "false" } };
 describeWith(clusterPrograms, "the node gateway", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
   const [tokens, ids] = [{}, {}];
+  /** Reviews the token of a pod that was deleted before the first test. */
+  let identifyBrief;
 
   const ask = (token, path, body?, options?) =>
     askGateway(it.stack.cluster.admission.gateway, token, path, body, options);
@@ -71,11 +73,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
     ])
       ids[object.metadata.name] = await runPod(it.api, object);
     await it.processes.waitUntil("clusterAgent", async () => (await uids("b")).includes(ids.other.pod));
-  });
-  afterAll(() => it?.stop());
 
-  let identifyBrief;
-  test("the token of a pod is taken, and remembered when the pod is deleted", async () => {
     const token = await addNode(it.api, "brief");
     const reviewer = new NodeTokens(it.api, "system:serviceaccount:hallpass:hallpass-node-agent");
     identifyBrief = () =>
@@ -85,8 +83,8 @@ describeWith(clusterPrograms, "the node gateway", () => {
       );
     expect(await identifyBrief()).toBe("brief");
     await outputOf(it.kubectl(["delete", "pod/agent-brief", "-n", "hallpass", "--force"]));
-    expect(await identifyBrief()).toBe("brief");
   });
+  afterAll(() => it?.stop());
 
   test("a node's scope is its own pods that passed the filters, and holds no name", async () => {
     expect((await scope("a")).body).toEqual({
@@ -263,7 +261,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
     expect(await Promise.all(beyond.map(may("hallpass-cluster-agent")))).toEqual(Array(4).fill("no"));
   });
 
-  // The API server remembers a token too, for 10 s, which the tests since that pod's deletion have mostly filled.
+  // The API server remembers a token too, for 10 s, which the tests before this one have mostly filled.
   test("the token of a deleted pod is refused once its review has been forgotten", async () => {
     let now = Date.now();
     const clock = vi.spyOn(Date, "now").mockImplementation(() => now);

@@ -4,12 +4,11 @@ import { Connection } from "../../clients/nats/connection.ts";
 import { Unpacker } from "../../functions/hosts/aws/deployment.ts";
 import { Instance } from "../../functions/hosts/aws/instance.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
+import { ensureKeys } from "../../infra/local/pipeline.ts";
+import { keyFiles } from "../../infra/operator/layout.ts";
 import { pipelineConfig } from "../../schemas/pipeline-config.ts";
 import { describeWith } from "../support/needs.ts";
-import { makeKeys } from "../support/signing.ts";
 import { testSite } from "../support/site.ts";
-
-vi.mock("../../functions/hosts/keys.ts", () => ({ readPipelineKeys: async () => makeKeys() }));
 
 describeWith(["nats-server"], "a Lambda instance", () => {
   const site = testSite();
@@ -17,10 +16,11 @@ describeWith(["nats-server"], "a Lambda instance", () => {
 
   test("rides out an outage of Secrets Manager, though a slow NATS costs it its connection", async () => {
     const { url, pipelineCredentials } = await startNats(site);
+    ensureKeys(site.folder);
     const config = pipelineConfig.parse({
       version: 1,
       nats: { url, credentials: pipelineCredentials },
-      keys: { root: "-", list: "-", signing: "-" },
+      keys: Object.fromEntries(Object.entries(keyFiles).map(([name, file]) => [name, site.folder.path(file)])),
       sources: [{ name: "main", url: "s3://main/team", default: true }],
     });
     vi.stubEnv("TMPDIR", site.folder.root);

@@ -16,8 +16,10 @@ interface Replica {
 /** Follows how far each admission replica has got. */
 export class Replicas {
   readonly leases: Reflector<Replica>;
+  readonly #ownLeaseMs: number;
 
   constructor({ api, config, log }: AgentContext, onChange: () => void) {
+    this.#ownLeaseMs = config.intervals.lease;
     this.leases = new Reflector({
       api,
       log,
@@ -26,6 +28,11 @@ export class Replicas {
       read: (lease) => ({ ...readLease(lease), seenAt: performance.now() }),
       onChange,
     });
+  }
+
+  /** Each replica states its own. */
+  get longestLeaseMs(): number {
+    return Math.max(this.#ownLeaseMs, ...[...this.leases.items.values()].map(({ value }) => value.leaseMs));
   }
 
   /** What keeps some replica from obeying a Secret, as written at `version`. */

@@ -90,7 +90,7 @@ class Sync {
     this.#usage = new Usage(context.pods, (namespace) => rigourOf(namespace).mode === "enforce");
     this.#revoked = new RevokedAllowlists(context, onChange);
     this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
-    this.#statuses = new Statuses(this.#synchronizers, config.intervals.lease);
+    this.#statuses = new Statuses(this.#synchronizers);
     this.#reporter = context.send && new StatusReporter(context.send, context);
     this.#census = context.send && new CensusReporter(context.send, context);
   }
@@ -151,7 +151,7 @@ class Sync {
     const reports = new Map(synchronizers.map((it) => [it, this.#report(it, plan, progress)]));
     this.#tellPipeline(plan, stored, progress);
     if (plan?.selectors.every(hasRead)) this.#updateCensus();
-    await writes.make(this.#statuses.writes(reports, Date.now()));
+    await writes.make(this.#statuses.writes(reports, this.#replicas.longestLeaseMs, Date.now()));
     await this.#replicas.clearAbandoned();
 
     writes.throwIfNotable();

@@ -7,20 +7,18 @@ import type { Write } from "./writes.ts";
 /** Writes synchronizers' statuses. A status that waits on something passing is held back, so that Ready does not flap. */
 export class Statuses {
   readonly #synchronizers: Reflector<LiveSynchronizer | undefined>;
-  readonly #holdMs: number;
   #waitingSince = new Map<string, number>();
 
-  constructor(synchronizers: Reflector<LiveSynchronizer | undefined>, leaseMs: number) {
+  constructor(synchronizers: Reflector<LiveSynchronizer | undefined>) {
     this.#synchronizers = synchronizers;
-    // Long enough for a killed replica's Lease to run out.
-    this.#holdMs = leaseMs + 2000;
   }
 
   get isWaiting(): boolean {
     return this.#waitingSince.size > 0;
   }
 
-  writes(reports: Map<LiveSynchronizer, FileReport[]>, now: number): Write[] {
+  /** It holds back for long enough that a killed replica's Lease, of `leaseMs`, runs out. */
+  writes(reports: Map<LiveSynchronizer, FileReport[]>, leaseMs: number, now: number): Write[] {
     const before = this.#waitingSince;
     this.#waitingSince = new Map();
     return [...reports].flatMap(([synchronizer, files]) => {
@@ -28,7 +26,7 @@ export class Statuses {
       if (files.some(({ waiting }) => waiting)) {
         const since = before.get(uid) ?? now;
         this.#waitingSince.set(uid, since);
-        if (now - since < this.#holdMs) return [];
+        if (now - since < leaseMs + 2000) return [];
       }
       const status = nextStatus(synchronizer, files, now);
       // With the uid, a namesake made since the plan cannot be given this status.
