@@ -27,5 +27,5 @@ test.each([
 ])("%s.%s refuses %s", (section, field, value, remedy) => {
   const [base, schema] = section === "intervals" ? [cluster, clusterAgentConfig] : [node, nodeAgentConfig];
   const { problems } = readConfig(Buffer.from(yaml({ ...base, [section]: { [field]: value } })), schema);
-  expect(problems).toMatchObject([{ path: [section, field], remedy: expect.stringContaining(remedy) }]);
+  expect(problems).toMatchObject([{ field: `${section}.${field}`, remedy: expect.stringContaining(remedy) }]);
 });

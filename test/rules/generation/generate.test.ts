@@ -1,7 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { decide } from "../../../rules/admission/decide.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { checkFile } from "../../../rules/upload/check-file.ts";
 import { arbitraryPod, effort, seeded } from "../../support/arbitrary-pods.ts";
 import {
@@ -78,15 +80,16 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
     const tried = new Set();
     fc.assert(
       fc.property(arbitraryPod, fc.nat(), (object, pick) => {
-        const generated = cover([object], [], pinImages);
+        const allowlists = new AllowlistIndex(cover([object], [], pinImages).map(compiled));
+        const admits = (it) => decide(workloadOf(it), { profile: "autopilot", allowlists }, now).allowed;
         for (const [name, escalate] of Object.entries(escalations)) {
           const greedy = structuredClone(object);
           const containers = [...greedy.spec.containers, ...(greedy.spec.initContainers ?? [])];
           if (escalate(greedy.spec, containers[pick % containers.length]) === false) continue;
           tried.add(name);
-          expect(decideOn(greedy, generated).allowed, name).toBe(false);
+          expect(admits(greedy), name).toBe(false);
         }
-        expect(decideOn({ ...object, metadata: { namespace: "other" } }, generated).allowed).toBe(false);
+        expect(admits({ ...object, metadata: { namespace: "other" } })).toBe(false);
       }),
       { ...seeded, numRuns: Math.max(150, 20 * effort) },
     );
