@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { namesOrPatterns } from "./fleet-config.ts";
 import { dnsLabel } from "./names.ts";
-import { injectorNames, modes, profileNames } from "./profiles.ts";
+import { defaultProfile, injectorNames, modes, profileNames } from "./profiles.ts";
 import { duration, filePath, httpsUrl, listener, natsSettings, port } from "./settings.ts";
 
 const kubernetesSettings = z.strictObject({
@@ -64,7 +64,7 @@ export const scopeSettings = z.strictObject({
   namespaces: namesOrPatterns(dnsLabel).optional().describe("Only these. Without it, all."),
   excludeNamespaces: namesOrPatterns(dnsLabel).default([]),
   pods: z.enum(["all", "privileged"]).default("all").describe("With privileged, only those that need an allowlist."),
-  optOut: z.enum(["all", "ordinary", "none"]).default("all").describe("Which pods may opt out."),
+  optOut: z.enum(["all", "ordinary", "none"]).default("ordinary").describe("Which pods may opt out."),
 });
 
 export type ScopeSettings = z.infer<typeof scopeSettings>;
@@ -107,7 +107,7 @@ const emergencyGroup = z
   .refine((group) => !crowd.test(group), "That would switch admission off. Name a group that is only for emergencies.");
 
 const enforcement = z.strictObject({
-  profile: z.enum(profileNames).default("autopilot"),
+  profile: z.enum(profileNames).default(defaultProfile),
   mode: z.enum(modes).default("enforce"),
   namespaces: z
     .record(dnsLabel, z.strictObject({ profile: z.enum(profileNames).optional(), mode: z.enum(modes).optional() }))

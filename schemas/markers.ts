@@ -6,6 +6,7 @@ export const gkeApiVersion = "auto.gke.io/v1";
 export const annotation = {
   namespaces: "hallpass.io/namespaces",
   serviceAccounts: "hallpass.io/service-accounts",
+  requesters: "hallpass.io/requesters",
   expires: "hallpass.io/expires",
   onExpiry: "hallpass.io/on-expiry",
   limits: "hallpass.io/limits",
@@ -42,6 +43,9 @@ export const staticHashAnnotation = "kubernetes.io/config.hash";
 
 /** On a pod, and followed by a container's name: the CDI devices that it asks for. */
 export const devicesPrefix = "hallpass.io/devices.";
+
+/** On a pod: devices that the container runtime itself gives to its containers. */
+export const cdiPrefix = "cdi.k8s.io/";
 
 /** The RuntimeClass, and its handler, under which a container gets those devices. */
 export const runtimeClass = "hallpass";

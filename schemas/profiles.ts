@@ -1,6 +1,7 @@
 /** A profile is the set of constraints that a workload must keep to, unless an allowlist exempts it. */
-export const profileNames = ["autopilot", "baseline", "restricted"] as const;
+export const profileNames = ["standard", "autopilot", "baseline", "restricted"] as const;
 export type ProfileName = (typeof profileNames)[number];
+export const defaultProfile: ProfileName = "standard";
 
 /** What happens to a workload that no allowlist admits: it is refused, the client is warned, or it is only recorded. */
 export const modes = ["enforce", "warn", "audit"] as const;

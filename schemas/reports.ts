@@ -95,7 +95,13 @@ const shape = podTemplate.extend({
 
 export type Shape = z.infer<typeof shape>;
 
-export const admitted = z.object({ ...review, allowlist: z.string(), grants });
+export const admitted = z.object({
+  ...review,
+  allowlist: z.string(),
+  grants,
+  serviceAccount: z.string().optional().describe("The account that its pods run as."),
+  images: z.array(z.string()).default([]).describe("As its containers name them, each once."),
+});
 export const denied = z.object({
   ...review,
   closest: z.string().optional().describe("The allowlist that was asked for, or else the nearest."),

@@ -8,6 +8,7 @@ import { counted, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import type { Family } from "../../rules/workload/families.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
+import { defaultProfile } from "../../schemas/profiles.ts";
 import { type FoundAllowlist, readAllowlists } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
 import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
@@ -180,7 +181,7 @@ function printResult(result: Result, found: Map<string, FoundAllowlist>, options
 
 /** The arguments that give `generate` what this run had. */
 function sameInput({ path, profile, workload, revision }: Result, namespace: string | undefined): string {
-  const options = [namespace && `--namespace ${namespace}`, profile !== "autopilot" && `--profile ${profile}`];
+  const options = [namespace && `--namespace ${namespace}`, profile !== defaultProfile && `--profile ${profile}`];
   const inCluster = revision === undefined ? "--cluster" : revisionAsManifest(workload, revision);
   return [path === undefined ? inCluster : shellWord(path), ...options].filter(Boolean).join(" ");
 }

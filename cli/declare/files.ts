@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { injectorNames, profileNames } from "../../schemas/profiles.ts";
+import { defaultProfile, injectorNames, profileNames } from "../../schemas/profiles.ts";
 import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated, withQuestions } from "./options.ts";
 
 /** The commands that work on files. */
@@ -57,7 +57,9 @@ function workloadCommand(program: Command, name: string, description: string): C
     .command(name)
     .description(description)
     .argument("[manifest...]", "files, folders, or - for standard input")
-    .addOption(new Option("--profile <name>", "the constraints to apply; without it, autopilot").choices(profileNames))
+    .addOption(
+      new Option("--profile <name>", `the constraints to apply; without it, ${defaultProfile}`).choices(profileNames),
+    )
     .option("-n, --namespace <name>", "the namespace of workloads that name none; with --cluster, the only one to read")
     .option("--cluster", "read the live workloads of a cluster, in place of manifests")
     .option("--kubeconfig <file>", "with --cluster; without it, as kubectl")

@@ -1,4 +1,4 @@
-import { redactionFlaws } from "../../rules/admission/redaction.ts";
+import { patternFlaws } from "../../rules/allowlist/patterns.ts";
 import { ScopeFilter } from "../../rules/nodes/scope.ts";
 import { pathFlaws } from "../../rules/sync/config-paths.ts";
 import {
@@ -38,7 +38,7 @@ export async function readAgentConfig(path: string): Promise<ClusterAgentConfig>
     await readUpTo(path, uploadLimits.bytes),
     clusterAgentConfig,
     ({ enforcement, gateway }) => [
-      ...redactionFlaws(enforcement.redact, ["enforcement", "redact"]),
+      ...patternFlaws(enforcement.redact, ["enforcement", "redact"]),
       ...(gateway ? new ScopeFilter(gateway.scope).flaws : []),
     ],
   );

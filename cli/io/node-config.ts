@@ -1,6 +1,6 @@
 import type { Log } from "../../clients/logs/log.ts";
 import { pause } from "../../clients/pause.ts";
-import { redactionFlaws } from "../../rules/admission/redaction.ts";
+import { patternFlaws } from "../../rules/allowlist/patterns.ts";
 import { unplaced } from "../../rules/documents/read.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
@@ -12,7 +12,7 @@ import { invalidFile } from "./problems.ts";
 /** Apart from the others, so that a node agent loads none of their schemas. */
 export async function readNodeConfig(path: string): Promise<NodeAgentConfig> {
   const config = parseConfig(path, await readUpTo(path, uploadLimits.bytes), nodeAgentConfig);
-  const flaws = redactionFlaws(config.tracing.redact, ["tracing", "redact"]);
+  const flaws = patternFlaws(config.tracing.redact, ["tracing", "redact"]);
   if (flaws.length > 0) throw invalidFile(path, flaws.map(unplaced({}).locate));
   const [{ beside, optional }, { certificate }] = [locator(path), config];
   return {

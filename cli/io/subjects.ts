@@ -7,7 +7,7 @@ import { Histories } from "../../rules/workload/revisions.ts";
 import { namespaceOf, type Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { dnsLabel } from "../../schemas/names.ts";
-import type { InjectorName, ProfileName } from "../../schemas/profiles.ts";
+import { defaultProfile, type InjectorName, type ProfileName } from "../../schemas/profiles.ts";
 import { type FoundWorkload, readWorkloads } from "./manifests.ts";
 
 /** The options that `check` and `generate` share. */
@@ -75,7 +75,7 @@ async function settingsOf({ agentConfig, profile, injected = [] }: SubjectOption
     exempt: agent?.namespace ?? "hallpass",
     prepare: (workload: Workload) => ({
       workload: overlook(workload),
-      profile: profile ?? rigourOf?.(namespaceOf(workload)).profile ?? "autopilot",
+      profile: profile ?? rigourOf?.(namespaceOf(workload)).profile ?? defaultProfile,
     }),
   };
 }

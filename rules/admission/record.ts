@@ -1,22 +1,25 @@
-import type { Mode } from "../../schemas/profiles.ts";
+import type { Mode, ProfileName } from "../../schemas/profiles.ts";
 import type { DecisionRecord, Grant, Shape } from "../../schemas/reports.ts";
 import { isoTime } from "../../schemas/time.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { withdrawn } from "../matching/match.ts";
+import { unique } from "../text/order.ts";
 import { abridged, printable } from "../text/printable.ts";
-import type { Workload } from "../workload/workload.ts";
+import type { Redactor } from "../text/redaction.ts";
+import { fromContainers, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import { type Attempt, allowlistsReached, type Standing } from "./connect.ts";
-import { type Admission, allowlistsUsed, type Denial, decide, type Policy } from "./decide.ts";
-import { type Redact, redacted } from "./redaction.ts";
+import { type Admission, allowlistsUsed, type Denial } from "./decide.ts";
 import { shapeOf } from "./shape.ts";
 
 export interface Circumstances {
   user: string | undefined;
   mode: Mode;
   now: number;
-  redact?: Redact;
+  redactor: Redactor;
 }
+
+const mostImages = 50;
 
 type Named = Pick<Workload, "kind" | "namespace" | "name">;
 
@@ -24,11 +27,11 @@ type Named = Pick<Workload, "kind" | "namespace" | "name">;
 function reviewOf(
   { kind, namespace = "default", name }: Named,
   needs: Need[],
-  { user, mode, now, redact }: Circumstances,
+  { user, mode, now, redactor }: Circumstances,
 ) {
   return {
     time: isoTime(now),
-    workload: { kind, namespace: printable(namespace), name: printable(redact?.(name) ?? name, 253) },
+    workload: { kind, namespace: printable(namespace), name: printable(redactor.name(name), 253) },
     user: user && printable(user, 400),
     mode,
     needs: needs.map(({ exemption }) => exemption),
@@ -45,6 +48,8 @@ export function admittedRecordOf(
     outcome: "admitted",
     allowlist,
     grants,
+    serviceAccount: printable(serviceAccountOf(workload), 253),
+    images: unique(fromContainers(workload.spec, ({ image }) => [printable(image, 600)])).slice(0, mostImages),
   } as const);
 }
 
@@ -52,25 +57,20 @@ export function admittedRecordOf(
 export function deniedRecordOf(
   workload: Workload,
   denial: Denial,
-  { policy, owner }: { policy: Policy; owner: Shape["owner"] },
+  { profile, owner }: { profile: ProfileName; owner: Shape["owner"] },
   circumstances: Circumstances,
 ): DecisionRecord {
-  const { mode, now, redact } = circumstances;
-  // A difference quotes text that is cut and escaped, where a pattern might miss it. So the pod is redacted first.
-  const told = redact ? decide(redacted(workload, redact), policy, now) : denial;
+  const { mode, redactor } = circumstances;
   const { closest, requested, revoked, judged } = denial;
-  const differences = revoked ?? ((!told.allowed && told.closest?.differences) || []);
+  const differences = revoked ?? closest?.differences ?? [];
   // What was withdrawn must not come back as a generated allowlist.
   const isWithdrawn = revoked ?? closest?.differences.every((it) => it.startsWith(withdrawn));
-  const head = owner && { kind: printable(owner.kind), name: printable(redact?.(owner.name) ?? owner.name, 253) };
+  const head = owner && { kind: printable(owner.kind), name: printable(redactor.name(owner.name), 253) };
   return {
     outcome: "denied",
     closest: closest?.allowlist.name ?? (requested && printable(requested)),
-    differences: abridged(differences, 10).map((difference) => printable(difference, 500)),
-    shape:
-      mode === "enforce" || isWithdrawn
-        ? undefined
-        : shapeOf(redact ? redacted(judged, redact) : judged, policy.profile, head),
+    differences: abridged(differences, 10).map((difference) => printable(redactor.name(difference), 500)),
+    shape: mode === "enforce" || isWithdrawn ? undefined : shapeOf(judged, profile, head),
     ...reviewOf(workload, denial.needs, circumstances),
   };
 }

@@ -2,6 +2,7 @@ import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schem
 import type { Origin } from "../../schemas/reports.ts";
 import type { ImageReference } from "../workload/image.ts";
 import type { Matcher } from "./patterns.ts";
+import type { Requesters } from "./requesters.ts";
 
 /** An allowlist made ready for matching. */
 export interface Allowlist {
@@ -28,11 +29,15 @@ export interface IndexKeys {
 export interface Terms {
   namespaces?: NameList;
   serviceAccounts?: NameList;
+  /** Who holds it, beside those who have the verb `use` on it. */
+  requesters?: Requesters;
   /** The CDI devices that a pod may ask for. Without it, none. */
   devices?: NameList;
   /** The first moment at which it no longer holds, in milliseconds. */
   expiresAt?: number;
   admitsAfterExpiry: boolean;
+  /** It also pins every field that is not free. */
+  exact: boolean;
   strict: boolean;
   /** It covers its own containers in any pod, and never a pod as a whole. */
   sidecar: boolean;

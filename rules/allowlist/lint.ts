@@ -18,6 +18,7 @@ export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
   );
   return [
     ...anyNamespace(allowlist),
+    ...anyRequester(allowlist),
     ...expiry(allowlist, now),
     ...exemptions(allowlist),
     ...anyDevice(allowlist),
@@ -39,6 +40,17 @@ function* anyNamespace({ terms }: Allowlist): Iterable<Flaw> {
     path: ["metadata", "annotations"],
     message: "any namespace may use this allowlist",
     remedy: `Limit it with the annotation ${annotation.namespaces}.`,
+  };
+}
+
+function* anyRequester({ terms }: Allowlist): Iterable<Flaw> {
+  const groups = ["system:authenticated", "system:serviceaccounts"];
+  if (!["qzx", "system:serviceaccount:qzx:wv"].some((username) => terms.requesters?.includes({ username, groups })))
+    return;
+  yield {
+    path: annotationPath(annotation.requesters),
+    message: "anyone who can create a pod in its namespaces holds this allowlist",
+    remedy: "Name the users, groups or service accounts that install the workload.",
   };
 }
 

@@ -28,6 +28,13 @@ export function anyOf(matchers: readonly Matcher[]): Matcher {
   return { test: (value) => literals.has(value) || patterns.some((pattern) => pattern.test(value)) };
 }
 
+/** What is wrong with a setting whose every item is a pattern. */
+export function patternFlaws(items: readonly string[], at: FieldPath): Flaw[] {
+  const [flaws, patterns]: [Flaw[], Patterns] = [[], new Patterns()];
+  for (const [position, item] of items.entries()) patterns.matcher(item, [...at, position], flaws, () => true);
+  return flaws;
+}
+
 class Literal implements Matcher {
   readonly text: string;
 

@@ -8,6 +8,7 @@ import { constraints } from "../constraints/profiles.ts";
 import { quoted } from "../text/printable.ts";
 import type { NameList, Terms } from "./compiled.ts";
 import { anyOf, isPattern, type Patterns } from "./patterns.ts";
+import { compileRequesters, isRequester } from "./requesters.ts";
 
 export function annotationPath(key: string): FieldPath {
   return ["metadata", "annotations", key];
@@ -33,14 +34,28 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
     refuse("anyone can make a service account of that name in their own namespace", `Add ${annotation.namespaces}.`);
   });
 
+  const sidecar = read(annotation.sidecar, oneOf("true", "false")) === "true";
+  const requesters = read(annotation.requesters, (text, refuse) =>
+    sidecar
+      ? refuse(
+          "a sidecar allowlist has no holders",
+          `Remove it, and limit the allowlist with ${annotation.namespaces}.`,
+        )
+      : readNames(text, isRequester, refuse),
+  );
+
   return {
+    requesters:
+      requesters &&
+      compileRequesters(requesters, (item) => patterns.matcher(item, annotationPath(annotation.requesters), flaws)),
     namespaces: names(annotation.namespaces, (text) => dnsLabel.safeParse(text).success),
     serviceAccounts: names(annotation.serviceAccounts, (text) => objectName.safeParse(text).success),
     devices: names(annotation.devices, isDeviceName),
     expiresAt: read(annotation.expires, readExpiry),
     admitsAfterExpiry: read(annotation.onExpiry, oneOf("deny", "warn")) === "warn",
+    exact: false,
     strict: read(annotation.strict, oneOf("true", "false")) === "true",
-    sidecar: read(annotation.sidecar, oneOf("true", "false")) === "true",
+    sidecar,
     patterns: read(annotation.patterns, oneOf("true", "false")) === "true",
     noConnect: read(annotation.noConnect, oneOf("true", "false")) !== "false",
     reason: read(annotation.reason, (text) => text),

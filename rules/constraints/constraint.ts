@@ -9,6 +9,8 @@ export interface Breach {
   value?: string | number;
   /** For one that is limited by container: the container whose entry must be listed there. */
   container?: Container;
+  /** In `standard`: GKE would not have asked about it, so a file written for GKE cannot be expected to list it. */
+  isBeyondGke?: boolean;
 }
 
 export interface Constraint {

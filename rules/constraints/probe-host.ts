@@ -1,4 +1,5 @@
-import { valueAt } from "../documents/values.ts";
+import { collect } from "../collect.ts";
+import { textAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
@@ -18,9 +19,9 @@ export const probeHost: Constraint = {
   limitedBy: "value",
   breaches: (spec) =>
     fromContainers(spec, (container, list) =>
-      hostPaths.flatMap((path) => {
-        const host = valueAt(container, path);
-        if (typeof host !== "string" || host === "") return [];
+      collect(hostPaths, (path) => {
+        const host = textAt(container, path);
+        if (!host) return undefined;
         return {
           field: `${containerField(list, container)}.${path.join(".")}`,
           does: `has the node call ${printable(host)}`,

@@ -4,7 +4,9 @@ import { collect } from "../collect.ts";
 import { compareText, unique } from "../text/order.ts";
 import type { Workload } from "../workload/workload.ts";
 import { appArmor } from "./app-armor.ts";
+import { beyondGke } from "./beyond-gke.ts";
 import { baselineCapabilities, capabilities, restrictedCapabilities } from "./capabilities.ts";
+import { cdiAnnotations } from "./cdi-annotations.ts";
 import type { Breach, Constraint } from "./constraint.ts";
 import { devices } from "./devices.ts";
 import { sharedHostNamespaces } from "./host-namespaces.ts";
@@ -26,6 +28,14 @@ const podSecurity = [...everywhere, anyHostPath, appArmor, seLinux, probeHost];
 
 /** The webhook's filter is made from this table too. Each profile is in the order of its exemptions. */
 export const profiles: Record<ProfileName, readonly Constraint[]> = {
+  standard: sorted([
+    ...everywhere,
+    procMount,
+    unusualVolumeTypes,
+    beyondGke(anyHostPath, hostPath),
+    beyondGke(baselineCapabilities, capabilities),
+    ...[appArmor, seLinux, probeHost, seccompNotOff, cdiAnnotations].map((constraint) => beyondGke(constraint)),
+  ]),
   autopilot: sorted([...everywhere, hostPath, capabilities, procMount, unusualVolumeTypes]),
   baseline: sorted([...podSecurity, baselineCapabilities, procMountOnHostUsers, seccompNotOff]),
   restricted: sorted([

@@ -2,7 +2,6 @@ import type { MatchingCriteria, WorkloadAllowlist } from "../../schemas/allowlis
 import { annotation } from "../../schemas/markers.ts";
 import type { PodSpec } from "../../schemas/workload.ts";
 import { decide } from "../admission/decide.ts";
-import { redactedMark } from "../admission/redaction.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
@@ -10,6 +9,7 @@ import { append } from "../collect.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
+import { redactedMark } from "../text/redaction.ts";
 import type { Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
 import { type Applicant, compileGenerated } from "./generate.ts";

@@ -37,10 +37,14 @@ const serviceAccount: Check = ({ workload, allowlist: { terms } }) => {
 const bounds: Check = ({ workload, allowlist }) =>
   allowlist.terms.bounds?.flatMap((bound) => boundDifferences(workload, bound)) ?? [];
 
-const exemptions: Check = ({ needs, allowlist }) =>
-  exemptionsFor(needs)
-    .filter((exemption) => !allowlist.exemptions.has(exemption))
-    .map((exemption) => `exemptions: ${exemption} is not listed`);
+/** A file that is not exact was written for GKE, and covers what GKE would not have asked about. */
+export function lackingExemptions({ needs, allowlist }: Comparison): string[] {
+  const asked = allowlist.terms.exact ? needs : needs.filter(({ breaches }) => !breaches[0]?.isBeyondGke);
+  return exemptionsFor(asked).filter((exemption) => !allowlist.exemptions.has(exemption));
+}
+
+const exemptions: Check = (comparison) =>
+  lackingExemptions(comparison).map((exemption) => `exemptions: ${exemption} is not listed`);
 
 const devices: Check = ({ needs, allowlist: { terms } }) =>
   collect(devicesFor(needs), (name) =>

@@ -1,5 +1,6 @@
 import type { Container, PodSpec, Volume } from "../../schemas/workload.ts";
 import { printable } from "../text/printable.ts";
+import type { Redactor } from "../text/redaction.ts";
 
 /** A Pod, or a controller seen as the Pods that it will make. */
 export interface Workload {
@@ -12,6 +13,8 @@ export interface Workload {
   spec: PodSpec;
   /** Variables that the cluster adds to pods, which an allowlist need not list. */
   injectedEnv?: ReadonlySet<string>;
+  /** What must not be shown of it, where the configuration adds to what looks like a credential. */
+  redactor?: Redactor;
 }
 
 export const containerLists = ["initContainers", "containers", "ephemeralContainers"] as const;

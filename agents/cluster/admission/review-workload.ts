@@ -14,6 +14,7 @@ import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { generateAllowlistAnnotation } from "../../../schemas/markers.ts";
+import { defaultProfile } from "../../../schemas/profiles.ts";
 import { podKind, type WorkloadKind, workloadKinds } from "../../../schemas/workload.ts";
 import { breakGlass } from "./break-glass.ts";
 import { allow, asWarnings, violation } from "./responses.ts";
@@ -46,9 +47,10 @@ export function reviewWorkload(review: Review): AdmissionResponse | Promise<Admi
 }
 
 /** The namespace is the request's, whatever the object claims. */
-function workloadOf(kind: WorkloadKind, object: unknown, { request, overlook }: Review): Workload {
+function workloadOf(kind: WorkloadKind, object: unknown, { request, overlook, redactor }: Review): Workload {
   const workload = readLiveWorkload(kind, object);
   workload.namespace = request.namespace || workload.namespace;
+  workload.redactor = redactor;
   return overlook(workload);
 }
 
@@ -64,15 +66,14 @@ function judgeDebugging(pod: Workload, { allowed }: Decision, review: Review): R
 
 function refuse(workload: Workload, denial: Denial, review: Review): AdmissionResponse | Promise<AdmissionResponse> {
   const { request, sources, profile, mode, overlook } = review;
-  const manifest = profile === "autopilot" ? "MANIFEST" : `MANIFEST --profile ${profile}`;
+  const manifest = profile === defaultProfile ? "MANIFEST" : `MANIFEST --profile ${profile}`;
   const wording = { most: 100, absence: sources.absence, manifest, fileOf: () => "ALLOWLIST_FILE" };
   const lines = explainDenial(workload, denial, wording);
   const excused = breakGlass({ workload, needs: denial.needs, action: actionOf(request), lines }, review);
   if (excused) return excused;
 
   const owner = controllerOf(request.object);
-  const policy = { profile, allowlists: sources.allowlists() };
-  const facts = record(deniedRecordOf(workload, denial, { policy, owner }, circumstancesOf(review)), review);
+  const facts = record(deniedRecordOf(workload, denial, { profile, owner }, circumstancesOf(review)), review);
   // A warning is one short line, which cannot hold a file.
   const file =
     mode === "enforce" && !denial.revoked && asksForAllowlist(workload, request) ? readyAllowlist(denial) : [];

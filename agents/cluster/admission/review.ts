@@ -1,7 +1,7 @@
 import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
-import { redactor } from "../../../rules/admission/redaction.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import { Redactor } from "../../../rules/text/redaction.ts";
 import { overlooking } from "../../../rules/workload/injected.ts";
 import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
@@ -27,7 +27,7 @@ export function createReviewer(
   const { enforcement } = config;
   const rigourOf = rigourByNamespace(enforcement);
   const overlook = overlooking(enforcement.injected);
-  const redact = redactor(enforcement.redact);
+  const redactor = new Redactor(enforcement.redact);
 
   return (request) => {
     const { kind, operation, namespace = "" } = request;
@@ -40,7 +40,7 @@ export function createReviewer(
       mode === "enforce"
         ? enforcement.breakGlass.groups.find((it) => request.userInfo?.groups?.includes(it))
         : undefined;
-    const review = { request, sources, overlook, redact, profile, mode, emergencyGroup };
+    const review = { request, sources, overlook, redactor, profile, mode, emergencyGroup };
     const failed = (error: unknown) => {
       sources.log.error({ uid: request.uid, error: messageOf(error) }, "could not review a request");
       const isOutage = operation === "CONNECT" && codeOf(error) === "unavailable";

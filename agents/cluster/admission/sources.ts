@@ -1,8 +1,8 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Rigour } from "../../../rules/admission/enforcement.ts";
 import { auditAnnotationsOf, type Circumstances } from "../../../rules/admission/record.ts";
-import type { Redact } from "../../../rules/admission/redaction.ts";
 import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import type { Redactor } from "../../../rules/text/redaction.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
 import type { DecisionRecord } from "../../../schemas/reports.ts";
@@ -28,13 +28,13 @@ export interface Review extends Rigour {
   sources: ReviewSources;
   /** Takes out what the cluster is known to inject. */
   overlook(workload: Workload): Workload;
-  redact: Redact | undefined;
+  redactor: Redactor;
   /** Where the mode is `enforce`: the break-glass group that the requester is in. */
   emergencyGroup: string | undefined;
 }
 
-export function circumstancesOf({ request, mode, sources, redact }: Review): Circumstances {
-  return { user: request.userInfo?.username, mode, now: sources.now(), redact };
+export function circumstancesOf({ request, mode, sources, redactor }: Review): Circumstances {
+  return { user: request.userInfo?.username, mode, now: sources.now(), redactor };
 }
 
 /** Records a decision, and returns the same facts for the API server's audit log. */

@@ -1,5 +1,4 @@
 import { pause } from "../../../clients/pause.ts";
-import { type Redact, redactor } from "../../../rules/admission/redaction.ts";
 import { keyOfContainer } from "../../../rules/nodes/container-key.ts";
 import type { Policy } from "../../../rules/tracing/policy.ts";
 import { wouldEnforce } from "../../../rules/tracing/policy.ts";
@@ -48,9 +47,7 @@ export class Tracer {
     this.loaded = new LoadedPolicies(kernel, hostRoot);
     this.#may = may;
     this.#table = new SelectionTable(kernel.programs);
-    this.#records = new Records(this.loaded.rules, remembering(redactor(redact)), (oldestProcess) =>
-      kernel.set({ oldestProcess }),
-    );
+    this.#records = new Records(this.loaded.rules, redact, (oldestProcess) => kernel.set({ oldestProcess }));
     this.#selections = new Selections({ policies: [], host: [], pods: [] }, this.loaded.policies, may);
     this.dispatcher = new Dispatcher(this.outbox, this.#selections);
     this.isReporting = true;
@@ -160,16 +157,4 @@ export class Tracer {
   #limitsOn(policy: Policy, mayEnforce: boolean): string[] {
     return wouldEnforce(policy) && !mayEnforce ? ["it only reports, since the node's may.enforce is off"] : [];
   }
-}
-
-/** The same few paths come again and again, and a pattern is slow beside all else that is done to an event. */
-function remembering(redact: Redact | undefined): Redact {
-  if (!redact) return (text) => text;
-  const known = new Map<string, string>();
-  return (text) => {
-    if (known.size >= 1000) known.clear();
-    const result = known.get(text) ?? redact(text).slice(0, 8 * KiB);
-    known.set(text, result);
-    return result;
-  };
 }

@@ -1,6 +1,5 @@
-import type { Redact } from "../../../rules/admission/redaction.ts";
-import { redactor } from "../../../rules/admission/redaction.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import { Redactor } from "../../../rules/text/redaction.ts";
 import { combineTotals, gistOf, noTotals } from "../../../rules/use/history.ts";
 import { creditMounts } from "../../../rules/use/mounts.ts";
 import { messageOf } from "../../../schemas/errors.ts";
@@ -39,7 +38,7 @@ const namingMs = 60_000;
 export class UseCounter {
   readonly lacks: Lacks = {};
   readonly #kernel: Kernel;
-  readonly #redact: Redact;
+  readonly #redactor: Redactor;
   readonly #detachers: Detach[] = [];
   /** By UID, as the kernel gives it. */
   #orders = new Map<string, Order>();
@@ -48,7 +47,7 @@ export class UseCounter {
 
   private constructor(kernel: Kernel, { avoid, redact }: CounterSettings) {
     this.#kernel = kernel;
-    this.#redact = redactor(redact) ?? ((text) => text);
+    this.#redactor = new Redactor(redact);
     for (const measure of ["capabilities", "mounts", "programs"] as const) {
       try {
         if (measure !== "programs" && avoid.includes("fentry"))
@@ -121,7 +120,7 @@ export class UseCounter {
       totals,
       programs: programs
         .slice(0, mostForeignPrograms)
-        .map(({ path, origin }) => ({ path: this.#redact(path).slice(0, 300), origin })),
+        .map(({ path, origin }) => ({ path: this.#redactor.name(path).slice(0, 300), origin })),
     };
   }
 

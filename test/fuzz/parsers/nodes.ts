@@ -3,7 +3,6 @@ import { NodeTokens } from "../../../agents/cluster/gateway/tokens.ts";
 import { ValueReader } from "../../../agents/node/tracing/events/values.ts";
 import { thisHost } from "../../../clients/host-devices.ts";
 import { createSigningRequest, readSigningRequest } from "../../../clients/tls/signing-requests.ts";
-import { redactor } from "../../../rules/admission/redaction.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
 import { newcomerIn } from "../../../rules/cdi/newcomer.ts";
 import { parseRuntimeSpec, writeRuntimeSpec } from "../../../rules/cdi/runtime-spec.ts";
@@ -33,7 +32,7 @@ const extra = { "authentication.kubernetes.io/node-name": ["n"], "authentication
 const reviewedToken = {
   status: { authenticated: true, audiences: [gatewayAudience], user: { username: "node", extra } },
 };
-const redact = redactor(["token=(\\S+)"]);
+const redact = ["token=(\\S+)"];
 
 /** Our own eBPF program frames each value, and the traced program chooses what is in it. */
 function valuesIn(content: Buffer, state: number) {

@@ -1,4 +1,3 @@
-import type { Redact } from "../../../../rules/admission/redaction.ts";
 import { rawCallFields } from "../../../../rules/tracing/hooks.ts";
 import { MiB } from "../../../../schemas/limits.ts";
 import type { ArgumentValue, Cause, TracedProcess } from "../../../../schemas/runtime-batch.ts";
@@ -38,7 +37,11 @@ export class Records {
   #known = [new Map<number | string, SeenProcess>(), new Map<number | string, SeenProcess>()] as const;
   #bytes = 0;
 
-  constructor(rules: ReadonlyMap<number, LoadedRule>, redact: Redact, forgetBefore: (serial: number) => void) {
+  constructor(
+    rules: ReadonlyMap<number, LoadedRule>,
+    redact: readonly string[],
+    forgetBefore: (serial: number) => void,
+  ) {
     this.#rules = rules;
     this.#values = new ValueReader(redact);
     this.#forgetBefore = forgetBefore;

@@ -1,9 +1,10 @@
 import { SocketAddress } from "node:net";
 import { constants } from "node:os";
-import type { Redact } from "../../../../rules/admission/redaction.ts";
+import { defaultRedactor, Redactor } from "../../../../rules/text/redaction.ts";
 import { callsOf } from "../../../../rules/tracing/calls.ts";
 import { capabilitiesIn, nameOfNumber, socketConstants } from "../../../../rules/tracing/constants.ts";
 import { widthOf } from "../../../../rules/tracing/values.ts";
+import { KiB } from "../../../../schemas/limits.ts";
 import type { ArgumentValue } from "../../../../schemas/runtime-batch.ts";
 import type { ArgumentType } from "../../../../schemas/tracing-policy.ts";
 import { endpointOffsets, is32BitNumber } from "../layout.ts";
@@ -23,10 +24,21 @@ export class ValueReader {
   bytes: Buffer = Buffer.alloc(0);
   #next = 0;
   #at = 0;
-  readonly redact: Redact;
+  readonly #redactor: Redactor;
+  readonly #redacted = new Map<string, string>();
 
-  constructor(redact: Redact) {
-    this.redact = redact;
+  constructor(redact: readonly string[]) {
+    this.#redactor = new Redactor(redact);
+  }
+
+  /** The same few paths come again and again, and a pattern is slow beside all else that is done to an event. */
+  redact(text: string): string {
+    const known = this.#redacted.get(text);
+    if (known !== undefined) return known;
+    if (this.#redacted.size >= 1000) this.#redacted.clear();
+    const result = this.#redactor.text(text).slice(0, 8 * KiB);
+    this.#redacted.set(text, result);
+    return result;
   }
 
   start(bytes: Buffer, at: number): void {
@@ -70,7 +82,9 @@ export class ValueReader {
   /** Without the program's own name. An argument with a space in it is quoted. */
   nextCommandLine(): string {
     const words = this.#advance() ? this.#text().replace(/\0$/, "").split("\0").slice(1) : [];
-    return this.redact(words.map((it) => (it.includes(" ") ? `"${it}"` : it)).join(" "));
+    // The operator's patterns are for the whole line.
+    const shown = defaultRedactor.arguments(words).map((it) => (it.includes(" ") ? `"${it}"` : it));
+    return this.#redactor.name(shown.join(" ")).slice(0, 8 * KiB);
   }
 
   #advance(): boolean {
