@@ -31,6 +31,8 @@ export interface PodFacts {
   images: Map<string, { image: string; imageID: string }>;
   /** Each as `CONTAINER PATH`. */
   sharedBack: string[];
+  /** Whether its spec has changed since it was created. An API server that does not count a pod's generations cannot say. */
+  wasEdited: boolean;
 }
 
 export type PodStanding = Omit<CountedWorkload, "workload" | "pods" | "started">;
@@ -55,6 +57,7 @@ export function factsOfPod(object: unknown): PodFacts {
   const containers = entryLists.flatMap((list) => specifiedMounts.parse(valueAt(object, ["spec", list]) ?? []));
   return {
     owner: controllerOf(object),
+    wasEdited: Number(valueAt(object, ["metadata", "generation"])) > 1,
     images: new Map(containerStatusesOf(object).flatMap((it) => (it.imageID ? [[it.name, it]] : []))),
     sharedBack: containers.flatMap(({ name, volumeMounts }) =>
       volumeMounts.flatMap((it) => (it.mountPropagation === "Bidirectional" ? `${name} ${it.mountPath}` : [])),
@@ -131,7 +134,7 @@ function countContainer(
     ? [...pairing.rule.image.digests, ...collect([pairing.rule.image.literal], (it) => it?.digest)]
     : [];
   const isPinned = listed.includes(parseImage(image).digest ?? "");
-  const running = digestRunning(parseImage(image), facts.images.get(name));
+  const running = digestRunning(container, facts);
   const isAccountedFor = listed.some((it) => it === running || basis.childrenOf(it).includes(running ?? ""));
   return {
     name,
@@ -152,11 +155,23 @@ function countContainer(
 }
 
 /** Nothing, where the kubelet's word cannot be held against the pod's. */
-function digestRunning(wanted: ImageReference, { image, imageID } = { image: "", imageID: "" }): string | undefined {
-  // After an edit of a pod's image, its status is of the old one until the container restarts.
-  const [tag, named] = [pulledTag(wanted), image.startsWith("sha256:") ? undefined : parseImage(image).tag];
+export function digestRunning(container: Container, { images, wasEdited }: PodFacts): string | undefined {
+  const status = images.get(container.name);
   // An id with no repository is the hash of an image's configuration.
-  return imageID.includes("@") && (!tag || !named || tag === named) ? digestIn(imageID) : undefined;
+  if (!status?.imageID.includes("@")) return undefined;
+  const wanted = parseImage(container.image);
+  if (wanted.digest) return digestIn(status.imageID);
+  // After an edit of a pod's image, its status is of the old one until the container restarts.
+  const named = status.image.startsWith("sha256:") ? undefined : parseImage(status.image);
+  const isCurrent = named?.tag
+    ? named.tag === pulledTag(wanted) && [named, parseImage(status.imageID)].some((it) => isRepositoryOf(wanted, it))
+    : !wasEdited;
+  return isCurrent ? digestIn(status.imageID) : undefined;
+}
+
+/** A runtime may complete a short name with a registry other than Docker Hub. */
+function isRepositoryOf(wanted: ImageReference, reported: ImageReference): boolean {
+  return reported.canonical === wanted.canonical || reported.repository.endsWith(`/${wanted.repository}`);
 }
 
 function passOf({ allowlist, rule }: Pairing): Pass {

@@ -89,9 +89,9 @@ test("a foreign program is a finding while its container lives, whatever its age
 });
 
 test("a status that is of an imported image, or of the tag before an edit, is not held against a tag", () => {
-  const runsAs = (status) => {
+  const runsAs = ({ generation = 1, ...status }) => {
     const object = {
-      ...pod({ container: { image: `${image}:v2` } }),
+      ...pod({ metadata: { generation }, container: { image: `${image}:v2` } }),
       status: { containerStatuses: [{ name: "main", ...status }] },
     };
     return censusOf([object], [])[0].containers[0].runsAs.length;
@@ -103,8 +103,11 @@ test("a status that is of an imported image, or of the tag before an edit, is no
       { imageID, image: digest("b") },
       { imageID, image: `${image}:v1` },
       { imageID: digest("a") },
+      { imageID: `other@${digest("a")}`, image: "other:v2" },
+      { imageID, image: digest("b"), generation: 2 },
+      { imageID, image: `${image}:v2`, generation: 2 },
     ].map(runsAs),
-  ).toEqual([1, 1, 0, 0]);
+  ).toEqual([1, 1, 0, 0, 0, 0, 1]);
 });
 
 test("advisories crowd out no other finding, and no new one takes the place of one that was raised", () => {
