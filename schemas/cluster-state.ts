@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { imageTag, mostLearnedTags } from "./revocation.ts";
 
 // What the cluster agent keeps in its own namespace.
 
@@ -32,6 +33,15 @@ export type FileNotes = z.infer<typeof fileNotes>;
 
 /** A revoked allowlist as it was, to know its pods by. It is unsigned, and so admits nothing. */
 export const revokedAllowlist = z.object({ version: z.literal(1), document: z.unknown() });
+
+/** The tags that a cluster has found to lead to a revoked image. They are unsigned, and can only keep a pod out. */
+export const learnedTags = z.object({
+  version: z.literal(1),
+  /** The `at` of the revocation that they were found under. A later lifting ends them. */
+  revokedAt: z.int(),
+  tags: z.array(z.string().regex(imageTag)).max(mostLearnedTags),
+});
+export type LearnedTags = z.infer<typeof learnedTags>;
 
 /** How far an admission replica has got, as it tells the sync role on its Lease. */
 export const replicaProgress = z.object({

@@ -69,6 +69,7 @@ const revocationStatus = z.object({
   reason: z.string(),
   by: z.string(),
   at: time,
+  tags: z.array(z.string()).describe("The tags that are known to lead to a revoked image, and are refused too."),
   kept: z.boolean().describe("Whether it is in the archive's bucket."),
   unconfirmed: z.array(z.object({ cluster: z.string(), why: z.string() })),
   podCount: z.int().describe("Pods that need an allowlist, and still run on what was revoked."),

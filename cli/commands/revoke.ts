@@ -8,14 +8,18 @@ import { ensureStreams } from "../../clients/nats/streams.ts";
 import { pause } from "../../clients/pause.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
-import { type Order, publishOrder } from "../../functions/revocations/order.ts";
+import { publishOrder } from "../../functions/revocations/order.ts";
 import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
-import { digestsOf, isImage, verifiedImagesIn } from "../../rules/revocation/withdrawals.ts";
+import { extended, imageNamesFor } from "../../rules/revocation/related.ts";
+import { type Order, succeeding } from "../../rules/revocation/succession.ts";
+import { tagOf } from "../../rules/revocation/tag-links.ts";
+import { isImage, revokesImage } from "../../rules/revocation/withdrawals.ts";
 import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
 import { revocationStatus } from "../../rules/status/revocations.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { nearest } from "../../rules/text/nearest.ts";
 import { quoted } from "../../rules/text/printable.ts";
+import { parseImage } from "../../rules/workload/image.ts";
 import type { Entry } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { objectName } from "../../schemas/names.ts";
@@ -57,10 +61,14 @@ export async function revoke(given: string, options: RevokeOptions): Promise<Exi
 
     // Reading a large catalog takes seconds, so it comes after the clusters have been told.
     const fleet = new FleetReader(connection, config, keys.root);
-    const entries = (await fleet.read()).entries.map(({ value }) => value);
-    const related = order.lifted ? [] : digestsOf(record, verifiedImagesIn(entries)).slice(1, 1001);
-    if (related.length > record.related.length)
-      record = await publishOrder(order.target, (now) => ({ ...(now ?? record), related }), clients);
+    const records = await fleet.read();
+    const entries = records.entries.map(({ value }) => value);
+    if (revokesImage(record)) {
+      const [censuses, findings] = [await fleet.censuses(), records.findings.map(({ value }) => value)];
+      const names = imageNamesFor([record], { entries, censuses, findings, now: records.now });
+      if (extended(record, names))
+        record = await publishOrder(order.target, (last = record) => extended(last, names) ?? last, clients);
+    }
     const status = await confirmation(record, fleet, options.timeout);
     if (!order.lifted && status.podCount === 0) warnIfUnknown(record, entries);
 
@@ -81,7 +89,19 @@ function orderFrom(given: string, { reason = "", lift = false, by = whoami() }: 
   }
   if (!lift && reason.trim() === "") throw refuse("Say why, with --reason TEXT. Whoever is refused will read it.");
   if (reason.length > 1000 || by.length > 200) throw refuse("Keep --reason to 1,000 characters, and --by to 200.");
-  return { target, lifted: lift, reason: reason.trim(), by, at: Date.now(), related: [] };
+  return { target, lifted: lift, reason: reason.trim(), by, at: Date.now(), related: typedTags(given.trim()) };
+}
+
+function typedTags(given: string): string[] {
+  const image = parseImage(given);
+  if (image.digest === undefined || image.tag === undefined) return [];
+  const tag = tagOf(image);
+  if (!tag)
+    throw new HallpassError(
+      "usage",
+      `${quoted(given)} has no valid tag. Give REPOSITORY:TAG@DIGEST, or the digest alone.`,
+    );
+  return [tag];
 }
 
 /** A container's user may have no name. */
@@ -101,13 +121,6 @@ function readKeys(config: PipelineConfig): Promise<PipelineKeys> {
       `Revoking needs the pipeline's key and credential, and ${shownPath(missing)} is not here.`,
     );
   return readPipelineKeys(config);
-}
-
-/** Two people's clocks may differ, and the archive orders their commands by time. */
-function succeeding(previous: Revocation | undefined, order: Order): Order {
-  if (order.lifted && !previous)
-    throw new HallpassError("usage", `${order.target} is not revoked. hallpass status lists what is.`);
-  return { ...order, at: Math.max(order.at, (previous?.at ?? 0) + 1), related: previous?.related ?? [] };
 }
 
 /** It does not wait for a cluster that is known to be silent. */

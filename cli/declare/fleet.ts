@@ -27,7 +27,7 @@ export function declareFleetCommands(program: Command): void {
     .action(lazily(async () => (await import("../commands/status.ts")).status));
 
   fleetCommand(program, "revoke", "withdraw an allowlist or an image everywhere, at once")
-    .argument("<name>", "an allowlist's name, or an image's digest")
+    .argument("<name>", "an allowlist's name, or an image's digest, alone or as REPOSITORY:TAG@DIGEST")
     .option("--reason <text>", "why; each denial shows it")
     .option("--lift", "undo the revocation")
     .option("--by <name>", "who is asking, for the record; without it, your user name")

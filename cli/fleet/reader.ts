@@ -6,7 +6,7 @@ import type { FleetRecords } from "../../rules/status/records.ts";
 import { idOfHistory } from "../../rules/use/history.ts";
 import type { UseRecords } from "../../rules/use/observations.ts";
 import { type RecordType, records } from "../../schemas/catalog.ts";
-import { censusRecords } from "../../schemas/census.ts";
+import { censusRecords, type StoredCensus } from "../../schemas/census.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { findingsRecord } from "../../schemas/findings.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
@@ -107,12 +107,20 @@ export class FleetReader {
     };
   }
 
+  /** Every stored part of each configured cluster's census. */
+  async censuses(): Promise<StoredCensus[]> {
+    const { keyring, copy } = await this.#currentCopy();
+    const parts = await copy.censuses.catchUp(keyring, ({ cluster, part }) => stateKeys.census(cluster, part));
+    const clusters = new Set(this.#config.clusters.map(({ name }) => name));
+    return parts.map(({ value }) => value).filter(({ cluster }) => clusters.has(cluster));
+  }
+
   /** What was granted, and what has been seen of its use. */
   async readUse(): Promise<UseRecords> {
     const [{ clusters, sources }, { keyring, copy }] = [this.#config, await this.#currentCopy()];
-    const [entries, parts, nodes, histories] = await Promise.all([
+    const [entries, censuses, nodes, histories] = await Promise.all([
       copy.entries.catchUp(keyring, catalogKeys.file),
-      copy.censuses.catchUp(keyring, ({ cluster, part }) => stateKeys.census(cluster, part)),
+      this.censuses(),
       copy.nodeUses.catchUp(keyring, ({ cluster, node }) => stateKeys.nodeUse(cluster, node)),
       copy.histories.catchUp(keyring, (it) => stateKeys.useHistory(it.cluster, idOfHistory(it))),
     ]);
@@ -120,7 +128,7 @@ export class FleetReader {
     return {
       clusters: clusters.map(({ name }) => name),
       entries: valuesOf(entries).filter(({ source }) => sources.some(({ name }) => name === source)),
-      censuses: valuesOf(parts),
+      censuses,
       nodes: valuesOf(nodes),
       histories: valuesOf(histories),
       now: Date.now(),

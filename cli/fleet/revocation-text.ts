@@ -1,4 +1,5 @@
 import { counted, printable } from "../../rules/text/printable.ts";
+import { mostLearnedTags } from "../../schemas/revocation.ts";
 import type { RevocationStatus } from "../../schemas/status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { table } from "../io/table.ts";
@@ -9,7 +10,7 @@ export function describeRevocation(status: RevocationStatus): string[] {
   const clusters = unconfirmed.map(({ cluster, why }) => `${cluster} (${why})`);
   return [
     `${what} at ${toTheSecond(at)} by ${printable(by)}${reason ? `: ${printable(reason, 1000)}` : "."}`,
-    ...(lifted ? [] : describePods(status)),
+    ...(lifted ? [] : [...describeTags(status), ...describePods(status)]),
     ...(podsUnknownIn.length > 0
       ? [
           `These clusters cannot tell whether pods run on it: ${podsUnknownIn.join(", ")}. Look with hallpass check --cluster.`,
@@ -21,6 +22,17 @@ export function describeRevocation(status: RevocationStatus): string[] {
     ...(status.kept
       ? []
       : ["It is not in the archive's bucket yet, and would be lost with NATS's data. Check the workers' log."]),
+  ];
+}
+
+function describeTags({ tags }: RevocationStatus): string[] {
+  if (tags.length === 0) return [];
+  return [
+    `It also stops ${counted(tags.length, "tag")} known to lead to it:`,
+    ...tags.map((tag) => `  ${printable(tag, 400)}`),
+    ...(tags.length >= mostLearnedTags
+      ? [`The pipeline adds no tag past ${mostLearnedTags}. To stop another: hallpass revoke REPOSITORY:TAG@DIGEST`]
+      : []),
   ];
 }
 

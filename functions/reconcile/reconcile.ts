@@ -1,4 +1,5 @@
 import { allOf, type Clients, defineFunction } from "../function.ts";
+import { extendRevocations } from "../revocations/extend.ts";
 import { mergeRevocations } from "../revocations/merge.ts";
 import { schedule } from "../triggers.ts";
 import { announceExpiries } from "./expiry.ts";
@@ -37,5 +38,6 @@ async function reconcileFiles(clients: Clients): Promise<void> {
     ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),
     ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
     announceExpiries(entries, clients),
+    extendRevocations(entries, clients),
   ]);
 }

@@ -40,7 +40,7 @@ export async function allRevocations(clients: Clients): Promise<Revocation[]> {
   return (await publishedRevocations(clients)).map(({ value }) => value);
 }
 
-async function publishedRevocations({ catalog, keys }: Clients): Promise<Signed<Revocation>[]> {
+export async function publishedRevocations({ catalog, keys }: Clients): Promise<Signed<Revocation>[]> {
   const found = new Map<string, Signed<Revocation>>();
   for await (const { key, bytes } of catalog.values(catalogKeys.revocations)) {
     const record = openRevocation(key, bytes, keys.keyring);

@@ -1,6 +1,7 @@
 import { seal } from "../../rules/catalog/envelope.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
 import { openRevocation } from "../../rules/revocation/open.ts";
+import type { Order } from "../../rules/revocation/succession.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { type Revocation, revocation, revocationRecord } from "../../schemas/revocation.ts";
 import { catalogKeys, subjects } from "../../schemas/subjects.ts";
@@ -8,8 +9,6 @@ import type { Clients } from "../function.ts";
 import { sendTick } from "../triggers.ts";
 
 const mostConflicts = 10;
-
-export type Order = Omit<Revocation, "generation">;
 
 /**
  * Signs a revocation or its lifting into the catalog. It takes no worker, bucket or registry, so that none can hold it

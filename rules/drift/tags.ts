@@ -17,11 +17,15 @@ export interface TagReview {
   notes: Outgoing[];
 }
 
+export function isRemembered({ day }: TagSighting, now: number): boolean {
+  return Math.floor(now / unitMs.d) - day <= memoryDays;
+}
+
 /** Holds each image that is admitted by name against what it first ran as. A new upload of its allowlist approves what runs then. */
 export function reviewTags({ cluster, workloads }: Census, remembered: readonly TagSighting[], now: number): TagReview {
   const day = Math.floor(now / unitMs.d);
   const known = new Map(
-    remembered.filter((it) => day - it.day <= memoryDays).map((it) => [`${it.allowlist} ${it.image}`, it]),
+    remembered.filter((it) => isRemembered(it, now)).map((it) => [`${it.allowlist} ${it.image}`, it]),
   );
   const [causes, notes, fresh]: [Cause[], Outgoing[], Set<string>] = [[], [], new Set()];
   for (const { about, pass, container } of admittedContainers(workloads).filter((it) => !it.container.isPinned)) {

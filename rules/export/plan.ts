@@ -6,9 +6,11 @@ import type { ExportedFile } from "../../schemas/state.ts";
 import { formDecode } from "../../schemas/work.ts";
 import type { Allowlist, Terms } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
+import { collect } from "../collect.ts";
 import { hostPort } from "../constraints/host-port.ts";
 import { digestsByEntry } from "../images/listed-digests.ts";
 import { admitsOnlyDigests } from "../matching/image.ts";
+import { tagOf } from "../revocation/tag-links.ts";
 import { verifiedImagesIn, type Withdrawals, withdrawalsOf } from "../revocation/withdrawals.ts";
 import { Bindings } from "../sync/bindings.ts";
 import { compileEntry } from "../sync/content.ts";
@@ -68,14 +70,23 @@ export class ExportPlan {
   }
 }
 
-/** GKE cannot refuse one image of several, so an allowlist that lists a revoked digest goes whole. */
+/** GKE cannot refuse one image of several, so an allowlist that lists a revoked digest or tag goes whole. */
 function revocationOf(allowlist: Allowlist, { allowlists, images }: Withdrawals): string | undefined {
   const own = allowlists.get(allowlist.name);
   if (own) return `it ${own.why}`;
-  const listed = digestsByEntry(allowlist)
-    .flatMap(({ digests }) => digests)
-    .find(({ digest }) => images.has(digest));
-  return listed && `it lists ${listed.digest}, which ${images.get(listed.digest)?.why}`;
+  const entries = digestsByEntry(allowlist);
+  const listed = [
+    ...entries.flatMap(({ digests }) => digests.map(({ digest }) => digest)),
+    ...collect(
+      entries,
+      ({
+        rule: {
+          image: { literal },
+        },
+      }) => (literal?.tag && !literal.digest ? tagOf(literal) : undefined),
+    ),
+  ].find((it) => images.has(it));
+  return listed && `it lists ${listed}, which ${images.get(listed)?.why}`;
 }
 
 /** Where a file's copy goes. It is YAML, whatever the file was. */

@@ -3,7 +3,8 @@ import type { Allowlist, Withdrawal } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
 import { append } from "../collect.ts";
 import { compareText } from "../text/order.ts";
-import { parseImage } from "../workload/image.ts";
+import { printable } from "../text/printable.ts";
+import { parseImage, pulledTag } from "../workload/image.ts";
 import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
 import { type Hits, ImageIndex } from "./image-index.ts";
 
@@ -22,7 +23,7 @@ export class AllowlistIndex {
   readonly #revokedImages: ReadonlyMap<string, Withdrawal>;
   #sidecarCount = 0;
 
-  /** Of two allowlists with one name, the first is kept. `revokedImages` is by digest. */
+  /** Of two allowlists with one name, the first is kept. `revokedImages` is by digest, or by canonical repository and tag. */
   constructor(allowlists: Iterable<Allowlist>, revokedImages: ReadonlyMap<string, Withdrawal> = new Map()) {
     this.#revokedImages = revokedImages;
     for (const allowlist of allowlists) if (!this.#byName.has(allowlist.name)) this.#add(allowlist);
@@ -41,10 +42,14 @@ export class AllowlistIndex {
   revokedImagesIn({ spec }: Workload, now: number): string[] {
     if (this.#revokedImages.size === 0) return [];
     return fromContainers(spec, (container, list) => {
-      const withdrawal = this.#revokedImages.get(parseImage(container.image).digest ?? "");
-      return withdrawal && now >= withdrawal.from
-        ? [`${containerField(list, container)}.image: the image ${withdrawal.why}`]
-        : [];
+      const image = parseImage(container.image);
+      const pulled = image.digest ?? `${image.canonical}:${pulledTag(image)}`;
+      const withdrawal = this.#revokedImages.get(pulled);
+      if (!withdrawal || now < withdrawal.from) return [];
+      const reason = image.digest
+        ? `the image ${withdrawal.why}`
+        : `the tag ${printable(pulled, 400)} ${withdrawal.why}. Give a good image by its digest, or use another tag.`;
+      return [`${containerField(list, container)}.image: ${reason}`];
     });
   }
 

@@ -1,15 +1,16 @@
 import type { Entry, VerifiedImage } from "../../schemas/catalog.ts";
-import { imageDigest, type Revocation } from "../../schemas/revocation.ts";
+import { imageDigest, imageTag, type Revocation } from "../../schemas/revocation.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import type { Withdrawal } from "../allowlist/compiled.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
+import type { TagLink } from "./tag-links.ts";
 
 /** What revocations in force take away. */
 export interface Withdrawals {
   /** By name. */
   allowlists: ReadonlyMap<string, Withdrawal>;
-  /** By digest. */
+  /** By digest, and by each tag that is known to lead to one. */
   images: ReadonlyMap<string, Withdrawal>;
 }
 
@@ -17,8 +18,16 @@ export function isImage({ target }: Pick<Revocation, "target">): boolean {
   return imageDigest.test(target);
 }
 
-/** `images` tells which indexes hold which manifests. */
-export function withdrawalsOf(revocations: Iterable<Revocation>, images: readonly VerifiedImage[]): Withdrawals {
+export function revokesImage(revocation: Revocation): boolean {
+  return !revocation.lifted && isImage(revocation);
+}
+
+/** `images` tells which indexes hold which manifests, and `links` adds to the tags that the revocations name. */
+export function withdrawalsOf(
+  revocations: readonly Revocation[],
+  images: readonly VerifiedImage[],
+  links: readonly TagLink[] = [],
+): Withdrawals {
   const withdrawals = { allowlists: new Map<string, Withdrawal>(), images: new Map<string, Withdrawal>() };
   for (const revocation of revocations) {
     if (revocation.lifted) continue;
@@ -30,11 +39,23 @@ export function withdrawalsOf(revocations: Iterable<Revocation>, images: readonl
     if (!isImage(revocation)) withdrawals.allowlists.set(revocation.target, withdrawal);
     else for (const digest of digestsOf(revocation, images)) withdrawals.images.set(digest, withdrawal);
   }
+  const signed = revocations
+    .filter(revokesImage)
+    .flatMap((it) => tagsOf(it).map((tag) => ({ tag, digest: it.target })));
+  for (const { tag, digest } of [...links, ...signed]) {
+    const revoked = withdrawals.images.get(digest);
+    if (revoked)
+      withdrawals.images.set(tag, { ...revoked, why: `is known to lead to ${digest}, which ${revoked.why}` });
+  }
   return withdrawals;
 }
 
 export function digestsOf({ target, related }: Revocation, images: readonly VerifiedImage[]): string[] {
-  return unique([target, ...related, ...relatedDigests(target, images)]);
+  return unique([target, ...related.filter((it) => imageDigest.test(it)), ...relatedDigests(target, images)]);
+}
+
+export function tagsOf({ related }: Pick<Revocation, "related">): string[] {
+  return related.filter((it) => imageTag.test(it));
 }
 
 /** An index runs as one of its manifests, so revoking either must refuse the other. */

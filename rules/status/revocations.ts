@@ -1,12 +1,14 @@
 import type { Revocation } from "../../schemas/revocation.ts";
 import type { RevocationStatus } from "../../schemas/status.ts";
 import { isoTime } from "../../schemas/time.ts";
+import { tagsOf } from "../revocation/withdrawals.ts";
+import { compareText } from "../text/order.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { FleetRecords } from "./records.ts";
 
 /** How far a revocation, or its lifting, has got. */
 export function revocationStatus(
-  { target, generation, lifted, reason, by, at }: Revocation,
+  { target, generation, lifted, reason, by, at, related }: Revocation,
   clusters: readonly ClusterView[],
   kept: FleetRecords["kept"],
 ): RevocationStatus {
@@ -22,6 +24,7 @@ export function revocationStatus(
     reason,
     by,
     at: isoTime(at),
+    tags: tagsOf({ related }).sort(compareText),
     kept: (kept.get(target) ?? 0) >= generation,
     unconfirmed: waitedFor
       .filter(({ name }) => !obeying.some(({ cluster }) => cluster === name))

@@ -36,6 +36,13 @@ describeWith(
       await outputOf(run("status", "--wait", path, "--timeout", "60s"));
     }
 
+    /** What a kubelet would report. */
+    function runAs(name, image, id) {
+      const status = { containerStatuses: [{ name: "main", image, imageID: `${image.split(":")[0]}@${id}` }] };
+      const patch = ["--subresource=status", "--type=merge", "-p", JSON.stringify({ status })];
+      return outputOf(it.kubectl(["-n", "tools", "patch", `pod/${name}`, ...patch]));
+    }
+
     beforeAll(async () => {
       it = await startCluster({
         intervals: quickResync,
@@ -166,21 +173,7 @@ describeWith(
 
     test("an image is refused under every allowlist, with no worker running, and found where a tag runs it", async () => {
       await create(named("tagged", "agent:1"));
-      const status = {
-        containerStatuses: [{ name: "main", image: "agent:1", imageID: `docker.io/library/agent@${digest("b")}` }],
-      };
-      await outputOf(
-        it.kubectl([
-          "-n",
-          "tools",
-          "patch",
-          "pod/tagged",
-          "--subresource=status",
-          "--type=merge",
-          "-p",
-          JSON.stringify({ status }),
-        ]),
-      );
+      await runAs("tagged", "agent:1", digest("b"));
       await it.processes.stop("worker");
       const { stdout } = await run("revoke", `agent@${digest("B")}`, "--reason", "backdoor", "--timeout", "1s");
       expect(stdout).toMatch(/Not confirmed by local.*\nIt is not in the archive's bucket yet/);
@@ -191,7 +184,55 @@ describeWith(
       it.processes.start("worker");
       await expect
         .poll(async () => (await run("status", "-o", "json")).json().revocations)
-        .toMatchObject([{ kept: true, pods: [{ name: "tagged", admittedBy: ["agent"] }] }]);
+        .toMatchObject([{ kept: true, pods: [{ name: "tagged", admittedBy: [] }] }]);
+    });
+
+    test("a tag that leads to a revoked image is stopped, after its pods have gone, until the lifting", async () => {
+      const [bad, good] = [digest("d"), digest("e")];
+      const revoke = async (...args) => outputOf(run("revoke", ...args, "--timeout", "60s"));
+      const stopped = async () => {
+        const tags = ["seen", "typed", "later", "ordinary", "good"];
+        const denials = await Promise.all(tags.map((tag) => denial(`shipper:${tag}`)));
+        return tags.filter((_, at) => denials[at]);
+      };
+      await upload("shipper.yaml", list("shipper"));
+      for (const name of ["seen", "later", "good"]) await create(named(name, `shipper:${name}`));
+      await create(pod({ hostPID: false, metadata: { name: "ordinary" }, container: { image: "shipper:ordinary" } }));
+      for (const [name, id] of Object.entries({ ordinary: bad, good, seen: bad }))
+        await runAs(name, `shipper:${name}`, id);
+      // Once the agent counts this pod, its watch has passed those statuses.
+      await create(named("marker", "shipper"));
+      await expect.poll(() => it.metric('allowlist_dependent_workloads{allowlist="shipper"}')).toBe(4);
+
+      expect(await revoke(`shipper:typed@${bad}`, "--reason", "backdoor")).toMatch(
+        /It also stops .*\n(.*\n)? +docker.io.library.shipper:typed\n(.*\n)*Every cluster has confirmed/,
+      );
+      expect(await stopped()).toEqual(["seen", "typed"]);
+      expect(await denial("shipper:seen")).toMatch(
+        new RegExp(
+          `the tag docker.io/library/shipper:seen is known to lead to ${bad}, which was revoked .*another tag`,
+        ),
+      );
+      expect(await denial(`shipper:seen@${good}`)).toBeUndefined();
+      await expect
+        .poll(
+          async () => (await run("status", "-o", "json")).json().revocations.find(({ target }) => target === bad).tags,
+        )
+        .toEqual(["docker.io/library/shipper:seen", "docker.io/library/shipper:typed"]);
+
+      // With no worker, only the cluster's own Secret can carry this tag over the restart.
+      await it.processes.stop("worker");
+      await runAs("later", "shipper:later", bad);
+      for (const name of ["seen", "later", "good", "ordinary", "marker"]) await it.api.delete(resourceOf(pod()), name);
+      await expect.poll(stopped).toEqual(["seen", "typed", "later"]);
+      await it.restartAgent();
+      expect(await stopped()).toEqual(["seen", "typed", "later"]);
+
+      it.processes.start("worker");
+      await revoke(bad, "--lift");
+      expect(await stopped()).toEqual([]);
+      const secret = await it.api.get({ ...resources.secrets, namespace: "hallpass" }, secretNames.revocation(bad));
+      expect(Object.keys(secret.data)).toEqual(["record"]);
     });
 
     test("a cluster that was offline is named, and obeys on its return", async () => {
@@ -213,7 +254,9 @@ describeWith(
     test("a slip is pointed out, and nothing is revoked without a reason or the key", async () => {
       expect((await run("revoke", "agnet", "--reason", "x")).stderr).toContain("Did you mean agent?");
       const refusals = await Promise.all(
-        [["agent"], ["a/b", "--reason", "x"], ["never", "--lift"]].map((args) => run("revoke", ...args)),
+        [["agent"], ["a/b", "--reason", "x"], ["never", "--lift"], [`agent:-@${digest("f")}`, "--reason", "x"]].map(
+          (args) => run("revoke", ...args),
+        ),
       );
       const config = it.stack.site.folder.write(
         "keyless.yaml",
@@ -222,7 +265,7 @@ describeWith(
       refusals.push(await hallpass(["revoke", "agent", "--reason", "x", "--config", config]));
       expect(await denial("agent")).toBeUndefined();
       expect(refusals).toMatchObject(
-        ["--reason", "neither", "is not revoked", "absent.key is not here"].map((words) => ({
+        ["--reason", "neither", "is not revoked", "no valid tag", "absent.key is not here"].map((words) => ({
           status: 2,
           stderr: expect.stringContaining(words),
         })),
@@ -231,6 +274,7 @@ describeWith(
 
     test("emptying the bucket leaves every running workload able to restart, and raises the alert", async () => {
       for (const name of ["cni", "csi", "idle"]) await upload(`${name}.yaml`, list(name));
+      await create(named("untainted", "agent:2"));
       for (const name of ["cni", "csi"]) await create(named(name));
       // The agent looks at the pods that it knows of once, as a file goes.
       for (const name of ["cni", "csi"])
@@ -244,7 +288,7 @@ describeWith(
 
       for (const name of ["cni", "csi"]) await it.api.delete(resourceOf(pod()), name);
       await it.restartAgent();
-      for (const [name, image] of [["cni"], ["csi"], ["tagged-again", "agent:1"]]) await create(named(name, image));
+      for (const [name, image] of [["cni"], ["csi"], ["untainted-again", "agent:2"]]) await create(named(name, image));
       await expect.poll(() => it.metric('sync_hold_seconds{file="main/cni.yaml"}')).toBeGreaterThan(86_000);
       expect(await alertsFor(await (await fetch(it.stack.description.metricsUrl)).text())).toContain(
         "HallpassFileHeld",

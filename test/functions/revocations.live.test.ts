@@ -1,11 +1,15 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
+import { publishedRevocations } from "../../functions/revocations/merge.ts";
+import { updateState } from "../../functions/state.ts";
 import { revocationPath } from "../../rules/archive/layout.ts";
 import { openRevocation } from "../../rules/revocation/open.ts";
+import { censusRecords } from "../../schemas/census.ts";
 import { revocationRecord } from "../../schemas/revocation.ts";
-import { catalogKeys } from "../../schemas/subjects.ts";
+import { catalogKeys, stateKeys } from "../../schemas/subjects.ts";
+import { censusOf } from "../support/drift.ts";
 import { startGcs } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
-import { allowlist, digest, yaml } from "../support/objects.ts";
+import { allowlist, digest, image, pod, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
 import { makeKeys, revocationOf } from "../support/signing.ts";
 import { suiteNats } from "../support/suite-nats.ts";
@@ -113,5 +117,30 @@ describeWith(["nats-server"], "revocations", () => {
       counts.push(gcs.buckets.get("out").size);
     }
     expect(counts).toEqual([1, 0, 0, 0, 1]);
+  });
+
+  test("of an image gain the tags that become known, which then leave an export, and a lifting gains none", async () => {
+    const gcs = await startGcs(onTestFinished, ["out"]);
+    await it.configure({ exports: [{ name: "gke", url: "gs://out", endpoint: gcs.url }] });
+    const related = async () => (await publishedRevocations(it.clients))[0].value.related;
+    async function hear(cluster: string, tag: string) {
+      const workloads = censusOf([pod({ container: { image: `${image}:${tag}@${digest("a")}` } })], []);
+      const census = { cluster, madeAt: 1, heardAt: 1, part: 0, parts: 1, omitted: 0, workloads, departed: [] };
+      await updateState(censusRecords.stored, stateKeys.census(cluster, 0), () => census, it.clients);
+      await it.reconcile();
+    }
+    await it.upload("a.yaml", yaml(allowlist({ entry: { image: `${image}:v1` } })));
+    await it.revoke(digest("a"));
+    await hear("unlisted", "v1");
+    expect([await related(), gcs.buckets.get("out").size]).toEqual([[], 1]);
+
+    await hear("prod", "v1");
+    await it.loseNats();
+    await it.reconcile();
+    expect([await related(), gcs.buckets.get("out").size]).toEqual([[`${image}:v1`], 0]);
+
+    await it.revoke(digest("a"), { lifted: true });
+    await hear("prod", "v1");
+    expect([await related(), gcs.buckets.get("out").size]).toEqual([[], 1]);
   });
 });

@@ -2,14 +2,20 @@ import type { Bound, Withdrawal } from "../../../rules/allowlist/compiled.ts";
 import { withTerms } from "../../../rules/allowlist/dormant.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { isImage, verifiedImagesIn, type Withdrawals, withdrawalsOf } from "../../../rules/revocation/withdrawals.ts";
+import type { TagLink } from "../../../rules/revocation/tag-links.ts";
+import {
+  revokesImage,
+  verifiedImagesIn,
+  type Withdrawals,
+  withdrawalsOf,
+} from "../../../rules/revocation/withdrawals.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
 import { Bindings } from "../../../rules/sync/bindings.ts";
 import type { VerifiedImage } from "../../../schemas/catalog.ts";
 import { deviceSpecs, type Entry, tracing } from "../../../schemas/catalog.ts";
 import type { Hold } from "../../../schemas/cluster-state.ts";
 import { toTheSecond } from "../../../schemas/time.ts";
-import { compileOnce } from "./compile-cache.ts";
+import { compileOnce, linksInEntry } from "./compile-cache.ts";
 import { secretNames } from "./secrets.ts";
 import type { StoredCatalog } from "./stored-catalog.ts";
 
@@ -52,9 +58,15 @@ export function installedFrom(catalog: StoredCatalog): Installed {
   return { allowlists: new AllowlistIndex(allowlists, images), failed, revoked, rejected, forNodes };
 }
 
-export function withdrawalsIn({ revocations, files }: StoredCatalog): Withdrawals {
+export function withdrawalsIn({ revocations, learned, files }: StoredCatalog): Withdrawals {
   const all = [...revocations.values()].map(({ value }) => value);
-  return withdrawalsOf(all, all.some(isImage) ? imagesIn(files) : []);
+  if (!all.some(revokesImage)) return withdrawalsOf(all, []);
+  const links = [...learned].flatMap(([digest, { tags }]) => tags.map((tag) => ({ tag, digest })));
+  return withdrawalsOf(all, imagesIn(files), [...linksIn(files), ...links]);
+}
+
+export function linksIn(files: StoredCatalog["files"]): TagLink[] {
+  return [...files.values()].flatMap(({ entry }) => (entry ? linksInEntry(entry) : []));
 }
 
 export function imagesIn(files: StoredCatalog["files"]): VerifiedImage[] {

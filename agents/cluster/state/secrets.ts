@@ -5,7 +5,7 @@ import { parseJson } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { FileRef } from "../../../schemas/catalog.ts";
-import { type FileNotes, fileNotes } from "../../../schemas/cluster-state.ts";
+import { type FileNotes, fileNotes, type LearnedTags, learnedTags } from "../../../schemas/cluster-state.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
 import type { AgentContext } from "../context.ts";
 
@@ -15,10 +15,14 @@ export interface StateSecret {
   /** A signed record, exactly as the catalog had it. */
   record?: Uint8Array;
   notes?: FileNotes;
+  /** Beside an image's revocation. */
+  learned?: LearnedTags;
 }
 
 const stateLabel = `${syncMarkerPrefix}state`;
-const secretData = z.object({ record: z.string().optional(), notes: z.string().optional() }).catch({});
+const secretData = z
+  .object({ record: z.string().optional(), notes: z.string().optional(), tags: z.string().optional() })
+  .catch({});
 
 const revocationPrefix = "hallpass-revocation-";
 
@@ -41,20 +45,34 @@ export function reflectSecrets(
   return new Reflector({ api, log, resource, labelSelector: stateLabel, read: readSecret, onChange });
 }
 
-export function draftSecret(name: string, { record, notes }: StateSecret): Draft {
+export function draftSecret(name: string, { record, notes, learned }: StateSecret): Draft {
   const encode = (bytes: Uint8Array | string) => Buffer.from(bytes).toString("base64");
   return {
     metadata: { name, labels: { [stateLabel]: "v1", [managedByLabel]: "hallpass" } },
-    data: { record: record && encode(record), notes: notes && encode(JSON.stringify(notes)) },
+    data: {
+      record: record && encode(record),
+      notes: notes && encode(JSON.stringify(notes)),
+      tags: learned && encode(JSON.stringify(learned)),
+    },
   };
 }
 
 export function readSecret({ metadata, data }: Draft): StateSecret {
-  const { record, notes } = secretData.parse(data);
+  const { record, notes, tags } = secretData.parse(data);
   return {
     record: record ? Buffer.from(record, "base64") : undefined,
     notes: notes ? readNotes(notes, metadata.name) : undefined,
+    learned: tags ? readTags(tags) : undefined,
   };
+}
+
+/** Damage here must not cost the revocation beside it. */
+function readTags(encoded: string): LearnedTags | undefined {
+  try {
+    return parseJson(learnedTags, Buffer.from(encoded, "base64"), "a revocation's tags");
+  } catch {
+    return undefined;
+  }
 }
 
 /** A copy under another name is nobody's notes, so that each file has one Secret. */

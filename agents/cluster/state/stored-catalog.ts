@@ -2,9 +2,11 @@ import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
 import { type Signed, tryOpen } from "../../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf } from "../../../rules/catalog/keys.ts";
 import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
+import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { StoredFile } from "../../../rules/sync/plan.ts";
 import { type ClusterSettings, type Entry, type KeyList, records } from "../../../schemas/catalog.ts";
+import type { LearnedTags } from "../../../schemas/cluster-state.ts";
 import { type Revocation, revocationRecord } from "../../../schemas/revocation.ts";
 import { Ratchet } from "./ratchet.ts";
 import { holdsRevocation, type StateSecret, secretNames } from "./secrets.ts";
@@ -16,6 +18,8 @@ export interface StoredCatalog {
   files: Map<string, StoredFile>;
   /** By their Secrets' names, with those that are lifted. */
   revocations: Map<string, Signed<Revocation>>;
+  /** By target, for the revocations in force. */
+  learned: Map<string, LearnedTags>;
   /** The Secrets that hold a record which does not verify, or goes backwards. */
   ignored: string[];
 }
@@ -32,6 +36,8 @@ export class StoredCatalogReader {
   readonly #entries = new Map<string, Ratchet<Entry>>();
   /** The same. One is obeyed after its Secret has gone, since only a later one may lift it. */
   readonly #revocations = new Map<string, Ratchet<Revocation>>();
+  /** By the Secret's name. They too outlive it, and end only with a lifting. */
+  readonly #learned = new Map<string, LearnedTags | undefined>();
   #keys: { list?: Signed<KeyList>; keyring: Keyring } = { keyring: new Map() };
 
   constructor(root: Keyring, cluster: string) {
@@ -42,7 +48,14 @@ export class StoredCatalogReader {
   read(secrets: Secrets): StoredCatalog {
     const keyList = this.#readKeys(secrets.get(secretNames.keyList)?.value.record);
     const settings = this.#readSettings(secrets.get(secretNames.settings)?.value.record);
-    const catalog: StoredCatalog = { keyList, settings, files: new Map(), revocations: new Map(), ignored: [] };
+    const catalog: StoredCatalog = {
+      keyList,
+      settings,
+      files: new Map(),
+      revocations: new Map(),
+      learned: new Map(),
+      ignored: [],
+    };
     this.#readRevocations(secrets, catalog);
 
     for (const [name, ratchet] of this.#entries) if (!secrets.get(name)?.value.record) ratchet.release();
@@ -81,7 +94,16 @@ export class StoredCatalogReader {
       });
       if (held) catalog.revocations.set(name, held);
       if (record && record !== held?.bytes) catalog.ignored.push(name);
+      const learned = held && this.#readLearned(name, held.value, secrets.get(name)?.value.learned);
+      if (held && learned) catalog.learned.set(held.value.target, learned);
     }
+  }
+
+  /** The Secret's come first, since a cluster confirms a revocation by what that holds. */
+  #readLearned(name: string, revocation: Revocation, stored: LearnedTags | undefined): LearnedTags | undefined {
+    const learned = withTags(stored, tagsInForce(this.#learned.get(name), revocation), revocation);
+    this.#learned.set(name, learned);
+    return learned;
   }
 
   #readFile(name: string, { notes, record }: StateSecret): StoredFile | undefined {

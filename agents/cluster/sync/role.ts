@@ -34,7 +34,8 @@ import { addSyncGauges, type SyncState } from "./gauges.ts";
 import { Replicas } from "./replicas.ts";
 import { RevokedAllowlists } from "./revoked-allowlists.ts";
 import { Statuses } from "./statuses.ts";
-import { secretWrites, storeTrust } from "./store.ts";
+import { hasTags, secretWrites, storeTrust } from "./store.ts";
+import { TagLearner } from "./tag-learner.ts";
 import { Unobserved } from "./unobserved.ts";
 import { Usage } from "./usage.ts";
 import { Views } from "./views.ts";
@@ -67,6 +68,7 @@ class Sync {
   readonly #census: CensusReporter | undefined;
   readonly #usage: Usage;
   readonly #revoked: RevokedAllowlists;
+  readonly #tags: TagLearner;
   readonly #unobserved: Unobserved | undefined;
   #files: FileState[] = [];
   #faultyFiles = 0;
@@ -90,6 +92,7 @@ class Sync {
     this.#usage = new Usage(context.pods, (namespace) => rigourOf(namespace).mode === "enforce");
     this.#revoked = new RevokedAllowlists(context, onChange);
     this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
+    this.#tags = new TagLearner(context.pods, config.namespace, log);
     this.#statuses = new Statuses(this.#synchronizers);
     this.#reporter = context.send && new StatusReporter(context.send, context);
     this.#census = context.send && new CensusReporter(context.send, context);
@@ -110,13 +113,18 @@ class Sync {
   }
 
   async run(): Promise<void> {
-    const { log, signal } = this.#context;
+    const { log, pods, signal } = this.#context;
     log.info("sync has started");
+    // A pod may come and go between two passes.
+    const onPodChange = (key: string | undefined) => {
+      if (this.#tags.observe(key)) this.#passes.request();
+    };
+    pods.on("change", onPodChange);
     await Promise.all([
       this.#followCatalog(),
       this.#unobserved?.namespaces.run(signal),
       ...this.#reflectors.map((reflector) => reflector.run(signal)),
-    ]);
+    ]).finally(() => pods.off("change", onPodChange));
     await this.#passes.idle();
   }
 
@@ -137,7 +145,7 @@ class Sync {
     // Until all is listed, a synchronizer that we have not seen would look deleted.
     if (this.#reflectors.some(({ version }) => version === undefined)) return;
 
-    await storeTrust(this.#secrets, this.#catalog, this.#reader.read(this.#secrets.items));
+    await storeTrust(this.#secrets, this.#catalog, this.#reader.read(this.#secrets.items), this.#tags);
     const stored = this.#readStored();
     const writes = new Writes(this.#context.signal);
     // A revoked allowlist is kept before the plan can replace or delete its file.
@@ -247,8 +255,9 @@ class Sync {
 
   #isObeyed({ target }: Revocation): boolean {
     const name = secretNames.revocation(target);
-    const version = this.#secrets.items.get(name)?.version;
-    return version !== undefined && this.#replicas.obstacle(name, version) === undefined;
+    const secret = this.#secrets.items.get(name);
+    if (!secret || !hasTags(secret.value, this.#tags.learnedFor(target))) return false;
+    return this.#replicas.obstacle(name, secret.version) === undefined;
   }
 
   get #whyUnplanned(): string {

@@ -145,10 +145,11 @@ function asStored(entry: Signed<Entry>): StoredFile {
 }
 
 /** All that an index is made from. Each part is the same object for as long as it is unchanged. */
-function partsOf({ settings, revocations, files }: StoredCatalog): unknown[] {
+function partsOf({ settings, revocations, learned, files }: StoredCatalog): unknown[] {
   return [
     settings,
     ...revocations.values(),
+    ...[...learned.values()].flatMap(({ tags }) => tags),
     ...[...files.values()].flatMap(({ entry, notes }) => [entry, notes.hold?.until]),
   ];
 }

@@ -24,6 +24,7 @@ function stored(entries, { revocations = [], bindings = [] } = {}) {
     settings: { value: settings({ bindings }) },
     files: new Map(entries.map((entry) => [entry.value.path, { entry, notes: notes(entry.value) }])),
     revocations: new Map(revocations.map((value) => [value.target, { value }])),
+    learned: new Map(),
     ignored: [],
   };
 }
@@ -74,7 +75,15 @@ describe("the pods on a revoked allowlist", () => {
   });
 
   test("are not said to be none while a cluster cannot tell", () => {
-    const status = { ...revocation, kept: true, unconfirmed: [], podCount: 0, pods: [], podsUnknownIn: ["prod"] };
+    const status = {
+      ...revocation,
+      tags: [],
+      kept: true,
+      unconfirmed: [],
+      podCount: 0,
+      pods: [],
+      podsUnknownIn: ["prod"],
+    };
     expect(describeRevocation(status).join("\n")).not.toContain("No privileged pod");
   });
 });

@@ -57,6 +57,10 @@ export const stored: Record<string, Parser> = {
     ],
     parse: (notes) => readSecret(draftSecret(secretNames.file(file), { notes })).notes,
   },
+  "a cluster's tags of a revoked image": {
+    seeds: [{ version: 1, revokedAt: now, tags: ["docker.io/library/agent:1"] }],
+    parse: (learned) => readSecret(draftSecret(secretNames.revocation("a"), { learned })).learned,
+  },
   "a replica's Lease": {
     seeds: [draftLease("a", { version: 1, loaded: "5", rejected: ["b"] }, 10_000, now)],
     parse: (lease) => readLease(liveObject.catch({ metadata: {} }).parse(lease)),

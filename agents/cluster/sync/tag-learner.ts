@@ -1,0 +1,86 @@
+import type { Log } from "../../../clients/logs/log.ts";
+import { isMirrorPod } from "../../../rules/admission/mirror.ts";
+import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
+import { linksInPod, type TagLink, tagsLeadingTo } from "../../../rules/revocation/tag-links.ts";
+import { digestsOf, revokesImage } from "../../../rules/revocation/withdrawals.ts";
+import type { LearnedTags } from "../../../schemas/cluster-state.ts";
+import { mostLearnedTags, type Revocation } from "../../../schemas/revocation.ts";
+import { imagesIn, linksIn } from "../state/installed.ts";
+import type { KnownPod, Pods } from "../state/pods.ts";
+import type { StoredCatalog } from "../state/stored-catalog.ts";
+
+interface RevokedImage {
+  revocation: Revocation;
+  digests: ReadonlySet<string>;
+  learned: LearnedTags | undefined;
+}
+
+/** Finds the tags that lead to revoked images, and holds them until they are stored, by when their pods may have gone. */
+export class TagLearner {
+  readonly #pods: Pick<Pods, "copy">;
+  readonly #ownNamespace: string;
+  readonly #log: Log;
+  readonly #links = new WeakMap<KnownPod, TagLink[]>();
+  /** By target. */
+  #revoked = new Map<string, RevokedImage>();
+
+  constructor(pods: Pick<Pods, "copy">, ownNamespace: string, log: Log) {
+    this.#pods = pods;
+    this.#ownNamespace = ownNamespace;
+    this.#log = log;
+  }
+
+  learnedFor(target: string): LearnedTags | undefined {
+    return this.#revoked.get(target)?.learned;
+  }
+
+  /** `revocations` may be newer than those that are stored. */
+  update(revocations: readonly Revocation[], { files, learned }: StoredCatalog): void {
+    const inForce = revocations.filter(revokesImage);
+    const images = inForce.length > 0 ? imagesIn(files) : [];
+    this.#revoked = new Map(
+      inForce.map((revocation) => {
+        const { target } = revocation;
+        const known = withTags(learned.get(target), tagsInForce(this.learnedFor(target), revocation), revocation);
+        return [target, { revocation, digests: new Set(digestsOf(revocation, images)), learned: known }];
+      }),
+    );
+    if (inForce.length > 0) this.#learn([...linksIn(files), ...this.#linksInPods()]);
+  }
+
+  /** Looks at a pod that has changed, or without a key at all of them. Tells whether that found a new tag. */
+  observe(key?: string): boolean {
+    if (this.#revoked.size === 0) return false;
+    return this.#learn(key === undefined ? this.#linksInPods() : this.#linksIn(this.#pods.copy.items.get(key)?.value));
+  }
+
+  #learn(links: TagLink[]): boolean {
+    let isNews = false;
+    for (const image of this.#revoked.values()) {
+      const { revocation, digests, learned } = image;
+      const found = tagsLeadingTo(digests, links).filter((tag) => !revocation.related.includes(tag));
+      image.learned = withTags(learned, found, revocation);
+      if (image.learned === learned) continue;
+      isNews = true;
+      const facts = { target: revocation.target, tags: image.learned?.tags };
+      if (facts.tags?.length === mostLearnedTags)
+        this.#log.warn(facts, "has no room for more tags of a revoked image. Revoke the allowlists that admit it");
+      else this.#log.info(facts, "found tags that lead to a revoked image");
+    }
+    return isNews;
+  }
+
+  #linksInPods(): TagLink[] {
+    return [...this.#pods.copy.items.values()].flatMap(({ value }) => this.#linksIn(value));
+  }
+
+  /** A pod that admission does not judge proves nothing: anyone who can make one could stop any tag. */
+  #linksIn(pod: KnownPod | undefined): TagLink[] {
+    if (!pod?.privileged || !pod.facts) return [];
+    const { workload } = pod.privileged;
+    if (workload.namespace === this.#ownNamespace || isMirrorPod(workload)) return [];
+    const links = this.#links.get(pod) ?? linksInPod(workload, pod.facts);
+    this.#links.set(pod, links);
+    return links;
+  }
+}

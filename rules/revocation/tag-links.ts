@@ -1,0 +1,61 @@
+import { departedMemoryMs, type StoredCensus } from "../../schemas/census.ts";
+import type { TagSighting } from "../../schemas/findings.ts";
+import { imageTag } from "../../schemas/revocation.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { collect } from "../collect.ts";
+import { digestRunning, type PodFacts } from "../drift/census.ts";
+import { isRemembered } from "../drift/tags.ts";
+import { compareText, unique } from "../text/order.ts";
+import { type ImageReference, parseImage, pulledTag } from "../workload/image.ts";
+import { fromContainers, type Workload } from "../workload/workload.ts";
+
+/** Evidence that a tag leads to a digest, or did. */
+export interface TagLink {
+  tag: string;
+  digest: string;
+}
+
+/** Nothing, for a bare `repo@digest` or a name that no registry would take. */
+export function tagOf(image: ImageReference): string | undefined {
+  const tag = image.tag ?? pulledTag(image);
+  return tag !== undefined && imageTag.test(`${image.canonical}:${tag}`) ? `${image.canonical}:${tag}` : undefined;
+}
+
+/** In order, so that a limit always cuts the same ones. */
+export function tagsLeadingTo(digests: ReadonlySet<string>, links: readonly TagLink[]): string[] {
+  return unique(collect(links, ({ tag, digest }) => (digests.has(digest) ? tag : undefined))).sort(compareText);
+}
+
+/** Only for a pod that needs an allowlist, since a tenant may be able to write any other's status. */
+export function linksInPod({ spec }: Workload, facts: PodFacts): TagLink[] {
+  return fromContainers(spec, (it) => linksOfImage(it.image, [digestRunning(it, facts) ?? []].flat()));
+}
+
+/** An entry with no tag admits every tag, and so says nothing of `latest`. */
+export function linksInAllowlist({ initContainers, containers }: Allowlist): TagLink[] {
+  return [...initContainers, ...containers].flatMap(({ image: { literal, digests } }) =>
+    literal?.tag ? link(literal, literal.digest ? [literal.digest] : [...digests]) : [],
+  );
+}
+
+/** Static pods are left out, since a node can make up a mirror pod that no allowlist admits. */
+export function linksInCensus({ workloads, departed }: StoredCensus, now: number): TagLink[] {
+  return [...workloads, ...departed.filter(({ leftAt }) => now < leftAt + departedMemoryMs)]
+    .filter(({ apart }) => apart !== "static")
+    .flatMap(({ containers }) => containers.flatMap(({ image, runsAs }) => linksOfImage(image, runsAs)));
+}
+
+export function linksInSightings(sightings: readonly TagSighting[], now: number): TagLink[] {
+  return sightings.filter((it) => isRemembered(it, now)).flatMap(({ image, digests }) => linksOfImage(image, digests));
+}
+
+/** Beside a digest the tag is not pulled, so what then runs says nothing of it, and may be an earlier image. */
+function linksOfImage(reference: string, runsAs: readonly string[]): TagLink[] {
+  const image = parseImage(reference);
+  return link(image, image.digest ? [image.digest] : runsAs);
+}
+
+function link(image: ImageReference, digests: readonly string[]): TagLink[] {
+  const tag = tagOf(image);
+  return tag ? digests.map((digest) => ({ tag, digest })) : [];
+}

@@ -1,0 +1,185 @@
+import { expect, test } from "vitest";
+import { installedFrom } from "../../../agents/cluster/state/installed.ts";
+import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
+import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
+import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
+import { hasTags, secretWrites, storeTrust } from "../../../agents/cluster/sync/store.ts";
+import { TagLearner } from "../../../agents/cluster/sync/tag-learner.ts";
+import { silentLog } from "../../../clients/logs/silent.ts";
+import { factsOfPod } from "../../../rules/drift/census.ts";
+import { mostLearnedTags, revocationRecord } from "../../../schemas/revocation.ts";
+import { catalogKeys } from "../../../schemas/subjects.ts";
+import { entryWith } from "../../support/drift.ts";
+import { allowlist, digest, image, now, pod, workloadOf } from "../../support/objects.ts";
+import { makeKeys, revocationOf } from "../../support/signing.ts";
+
+const keys = makeKeys();
+const [bad, v1] = [digest("a"), `${image}:v1`];
+const name = secretNames.revocation(bad);
+
+function known(tag = v1, metadata = {}, runsAs = bad) {
+  const status = { containerStatuses: [{ name: "main", image: tag, imageID: `${image}@${runsAs}` }] };
+  const object = { ...pod({ metadata, container: { image: tag } }), status };
+  return { value: { privileged: { workload: workloadOf(object) }, facts: factsOfPod(object) } };
+}
+
+/** A cluster's pods and Secrets, and the part of sync that keeps revocations. */
+function cluster(...running) {
+  const [pods, items, written] = [new Map(running.map((it, at) => [`tools/${at}`, it])), new Map(), []];
+  const secrets = {
+    items,
+    async put(draft) {
+      written.push(draft.metadata.name);
+      items.set(draft.metadata.name, { value: readSecret(draft) });
+    },
+  };
+  const replica = () => {
+    const reader = new StoredCatalogReader(keys.root, "prod");
+    return (tag = v1) =>
+      installedFrom(reader.read(items)).allowlists.revokedImagesIn(workloadOf(pod({ container: { image: tag } })), now)
+        .length > 0;
+  };
+  function leader() {
+    const [mirror, reader] = [
+      new CatalogMirror(keys.root, "prod", silentLog),
+      new StoredCatalogReader(keys.root, "prod"),
+    ];
+    const tags = new TagLearner({ copy: { items: pods } }, "hallpass", silentLog);
+    const hear = (key, bytes) => mirror.hear(key, bytes);
+    hear(catalogKeys.keyList, keys.list.bytes);
+    const pass = () => storeTrust(secrets, { mirror, hear }, reader.read(items), tags);
+    function revoke(fields = {}) {
+      hear(catalogKeys.revocation(bad), keys.sign(revocationRecord, revocationOf(bad, fields)).bytes);
+      return pass();
+    }
+    return { tags, pass, revoke };
+  }
+  return { pods, secrets, written, leader, replica, stops: (tag = v1) => replica()(tag) };
+}
+
+test("a tag is stored in one write with its revocation, and outlives its pod, the leader and a second revoking", async () => {
+  const it = cluster(known());
+  await it.leader().revoke();
+  it.pods.clear();
+  const next = it.leader();
+  await next.pass();
+  expect([it.stops(), it.written]).toEqual([true, [secretNames.keyList, name]]);
+  await next.revoke({ generation: 11, at: 11 });
+  expect(it.stops()).toBe(true);
+});
+
+test("a pod that comes and goes between two passes teaches its tag, which is not confirmed until it is stored", async () => {
+  const it = cluster();
+  const { tags, pass, revoke } = it.leader();
+  const isStored = () => hasTags(it.secrets.items.get(name).value, tags.learnedFor(bad));
+  await revoke();
+  it.pods.set("tools/brief", known());
+  expect([tags.observe("tools/brief"), tags.observe("tools/brief")]).toEqual([true, false]);
+  it.pods.clear();
+  expect([isStored(), it.stops()]).toEqual([false, false]);
+  await pass();
+  expect([isStored(), it.stops()]).toEqual([true, true]);
+});
+
+test.each([
+  ["needs no allowlist", { value: { facts: known().value.facts } }],
+  ["is in Hallpass's namespace", known(v1, { namespace: "hallpass" })],
+  ["is a mirror pod", known(v1, { annotations: { "kubernetes.io/config.mirror": "x" } })],
+  ["runs another digest", known(v1, {}, digest("b"))],
+])("a pod that %s teaches nothing", async (_, running) => {
+  const it = cluster(running);
+  await it.leader().revoke();
+  expect(it.stops()).toBe(false);
+});
+
+test("a pod that runs a related digest teaches its tag", async () => {
+  const it = cluster(known(v1, {}, digest("b")));
+  await it.leader().revoke({ related: [digest("b")] });
+  expect(it.stops()).toBe(true);
+});
+
+test("an installed allowlist's tag is stopped without sync, and stays so after its file has gone", async () => {
+  const it = cluster();
+  const leader = it.leader();
+  await leader.revoke();
+  const entry = entryWith("a.yaml", allowlist({ entry: { image: `${v1}@${bad}` } }));
+  const notes = { version: 1, source: entry.source, path: entry.path, claims: [], failedNames: [] };
+  await it.secrets.put(draftSecret(secretNames.file(entry), { record: keys.entry(entry).bytes, notes }));
+  expect(it.stops()).toBe(true);
+  await leader.pass();
+  it.secrets.items.delete(secretNames.file(entry));
+  expect(it.stops()).toBe(true);
+});
+
+test.each([
+  [
+    "hears",
+    [
+      { generation: 11, at: 11, lifted: true },
+      { generation: 12, at: 12 },
+    ],
+  ],
+  ["misses", [{ generation: 12, at: 12, lastLiftedAt: 11 }]],
+])("a lifting that the cluster %s ends its tags", async (_, orders) => {
+  const it = cluster(known());
+  const [leader, stops] = [it.leader(), it.replica()];
+  await leader.revoke();
+  expect(stops()).toBe(true);
+  it.pods.clear();
+  for (const order of orders) {
+    await leader.revoke(order);
+    expect([stops(), it.secrets.items.get(name).value.learned]).toEqual([false, undefined]);
+  }
+});
+
+test.each([
+  ["deleting the Secret", (items) => items.delete(name)],
+  [
+    "damaging its tags",
+    (items) => {
+      const draft = draftSecret(name, { record: items.get(name).value.record, learned: { version: 1, tags: [1] } });
+      items.set(name, { value: readSecret(draft) });
+    },
+  ],
+])("%s frees no tag, and sync repairs it", async (_, damage) => {
+  const it = cluster(known());
+  const [leader, stops] = [it.leader(), it.replica()];
+  await leader.revoke();
+  stops();
+  it.pods.clear();
+  damage(it.secrets.items);
+  expect(stops()).toBe(true);
+  await leader.pass();
+  expect(it.stops()).toBe(true);
+});
+
+test("the Secret is kept while its revocation waits for a new signature", async () => {
+  const it = cluster(known());
+  await it.leader().revoke();
+  expect(secretWrites(it.secrets, { files: new Map() }, { revocations: new Map() }).deletes).toEqual([]);
+});
+
+test("a flood of tags is cut at the limit, and pushes out none", async () => {
+  const it = cluster(known());
+  const { tags, pass, revoke } = it.leader();
+  await revoke();
+  it.pods.clear();
+  for (let at = 0; at < 2 * mostLearnedTags; at++) it.pods.set(`tools/${at}`, known(`${image}:a${at}`));
+  await pass();
+  expect([it.secrets.items.get(name).value.learned.tags.length, it.stops(), tags.observe()]).toEqual([
+    mostLearnedTags,
+    true,
+    false,
+  ]);
+});
+
+test("no pod is looked at while no image is revoked", async () => {
+  const it = cluster({
+    get value() {
+      throw new Error("a pod was read");
+    },
+  });
+  const { tags, revoke } = it.leader();
+  await revoke({ lifted: true });
+  expect([tags.observe(), tags.observe("tools/0")]).toEqual([false, false]);
+});
