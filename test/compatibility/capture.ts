@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { secretNames } from "../../agents/cluster/state/secrets.ts";
 import { jsonOrNothing } from "../../clients/json.ts";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
@@ -23,7 +24,7 @@ import { hallpass, outputOf } from "../support/command.ts";
 import { startGcs } from "../support/gcs.ts";
 import { initFleet } from "../support/helm.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
-import { allowlist, pod, yaml } from "../support/objects.ts";
+import { allowlist, digest, image, pod, yaml } from "../support/objects.ts";
 import { pushBlankImages, startRegistry } from "../support/registry.ts";
 import { onSeek, policy } from "../support/tracing/objects.ts";
 import { formats, storedNames } from "./formats.ts";
@@ -127,10 +128,35 @@ async function exercise(it, registry, keep, until) {
   for (const text of secrets.flatMap(({ data = {} }) => Object.values(data)).map(atob))
     if (jsonOrNothing(text)?.document) keep("revoked allowlist", text);
   await command("revoke", "pinned", "--lift", "--by", "someone");
+  await revokeAnImage(it, command, keep);
   it.removeFile("agent.yaml");
   await until(eventType("held"), eventType("cleared"));
   await registry.stop();
   it.upload("late.yaml", yaml(allowlist({ name: "late", entry: { image: late } })));
+}
+
+/** It follows a lifting, and its pod comes afterwards, so that the record and the Secret have every field. */
+async function revokeAnImage(it, command, keep) {
+  const target = digest("f");
+  for (const options of [[], ["--lift"], []])
+    await command(
+      "revoke",
+      `${image}:typed@${target}`,
+      "--reason",
+      "a sample",
+      "--by",
+      "someone",
+      "--timeout",
+      "30s",
+      ...options,
+    );
+  const tagged = pod({ metadata: { name: "tagged" }, container: { image: `${image}:seen@${target}` } });
+  await it.api.put(resourceOfKind(podKind, "tools"), tagged);
+  await it.processes.waitUntil("clusterAgent", async () => {
+    const { data } = await it.api.get({ ...resources.secrets, namespace: "hallpass" }, secretNames.revocation(target));
+    if (data.tags) keep("learned tags", atob(data.tags));
+    return data.tags !== undefined;
+  });
 }
 
 async function speakAsNode(it, token: string, { pod, container }, keep) {

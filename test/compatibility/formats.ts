@@ -10,7 +10,13 @@ import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { idOfHistory } from "../../rules/use/history.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { secretFiles } from "../../schemas/aws.ts";
-import { fileNotes, replicaProgress, revokedAllowlist, servingCertificates } from "../../schemas/cluster-state.ts";
+import {
+  fileNotes,
+  learnedTags,
+  replicaProgress,
+  revokedAllowlist,
+  servingCertificates,
+} from "../../schemas/cluster-state.ts";
 import { eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
 import { eventType, hallpassEvent } from "../../schemas/events.ts";
 import * as nodeApi from "../../schemas/node-api.ts";
@@ -83,6 +89,7 @@ export const formats: Record<string, Reader> = {
   tick: plain(tick),
   "file notes": plain(fileNotes),
   "revoked allowlist": plain(revokedAllowlist),
+  "learned tags": plain(learnedTags),
   "replica progress": plain(replicaProgress),
   "serving certificates": plain(servingCertificates),
   "secret files": plain(secretFiles),
