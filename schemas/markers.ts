@@ -11,6 +11,8 @@ export const annotation = {
   onExpiry: "hallpass.io/on-expiry",
   limits: "hallpass.io/limits",
   reason: "hallpass.io/reason",
+  exact: "hallpass.io/exact",
+  free: "hallpass.io/free",
   strict: "hallpass.io/strict",
   sidecar: "hallpass.io/sidecar",
   patterns: "hallpass.io/patterns",

@@ -88,7 +88,8 @@ export type Grant = z.infer<typeof grant>;
 const grants = z.array(grant).default([]).describe("Each allowlist that had a say, and its upload.");
 
 /** What an allowlist would have to admit. It holds no variable's value. */
-const shape = podTemplate.extend({
+export const shape = podTemplate.extend({
+  exact: z.boolean().optional().describe("Whether it has every field that an exact allowlist pins."),
   profile: z.enum(profileNames),
   owner: z.object({ kind: z.string(), name: z.string() }).optional(),
 });

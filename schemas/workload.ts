@@ -1,18 +1,18 @@
 import * as z from "zod";
 import { stringMap } from "./metadata.ts";
 
-// The parts of a pod that the rules read. Other fields are Kubernetes' business, and are dropped.
+// The parts of a pod that the rules read by name. Other fields are kept as they come, since an exact allowlist pins them.
 
 const text = z.string().optional();
 const flag = z.boolean().optional();
 /** Kubernetes reads an empty item in a list of strings as the empty string. */
 const strings = z.array(z.string().default("")).optional();
 
-const appArmorProfile = z.object({ type: z.string(), localhostProfile: text }).optional();
-const windowsOptions = z.object({ hostProcess: flag }).optional();
-const target = z.object({ host: text }).optional();
+const appArmorProfile = z.looseObject({ type: z.string(), localhostProfile: text }).optional();
+const windowsOptions = z.looseObject({ hostProcess: flag }).optional();
+const target = z.looseObject({ host: text }).optional();
 const handler = z
-  .object({ exec: z.object({ command: strings }).optional(), httpGet: target, tcpSocket: target })
+  .looseObject({ exec: z.looseObject({ command: strings }).optional(), httpGet: target, tcpSocket: target })
   .optional();
 
 /** What a container's security context takes from the pod's, unless it has its own. */
@@ -21,51 +21,51 @@ const inherited = {
   windowsOptions,
   runAsNonRoot: flag,
   runAsUser: z.int().optional(),
-  seccompProfile: z.object({ type: z.string() }).optional(),
-  seLinuxOptions: z.object({ type: text, user: text, role: text }).optional(),
+  seccompProfile: z.looseObject({ type: z.string() }).optional(),
+  seLinuxOptions: z.looseObject({ type: text, user: text, role: text }).optional(),
 };
 
-const reference = z.object({ name: z.string() }).optional();
+const reference = z.looseObject({ name: z.string() }).optional();
 
-const container = z.object({
+const container = z.looseObject({
   name: z.string(),
   image: z.string().default(""),
   command: strings,
   args: strings,
   targetContainerName: text,
-  env: z.array(z.object({ name: z.string(), value: text, valueFrom: z.object({}).optional() })).optional(),
-  envFrom: z.array(z.object({ configMapRef: reference, secretRef: reference })).optional(),
-  ports: z.array(z.object({ hostPort: z.int().optional() })).optional(),
-  lifecycle: z.object({ postStart: handler, preStop: handler }).optional(),
+  env: z.array(z.looseObject({ name: z.string(), value: text, valueFrom: z.looseObject({}).optional() })).optional(),
+  envFrom: z.array(z.looseObject({ configMapRef: reference, secretRef: reference })).optional(),
+  ports: z.array(z.looseObject({ hostPort: z.int().optional() })).optional(),
+  lifecycle: z.looseObject({ postStart: handler, preStop: handler }).optional(),
   livenessProbe: handler,
   readinessProbe: handler,
   startupProbe: handler,
   securityContext: z
-    .object({
+    .looseObject({
       privileged: flag,
       procMount: text,
       allowPrivilegeEscalation: flag,
-      capabilities: z.object({ add: strings, drop: strings }).optional(),
+      capabilities: z.looseObject({ add: strings, drop: strings }).optional(),
       ...inherited,
     })
     .optional(),
   volumeMounts: z
-    .array(z.object({ name: z.string(), mountPath: z.string(), readOnly: flag, subPath: text, subPathExpr: text }))
+    .array(z.looseObject({ name: z.string(), mountPath: z.string(), readOnly: flag, subPath: text, subPathExpr: text }))
     .optional(),
-  volumeDevices: z.array(z.object({ name: z.string(), devicePath: z.string() })).optional(),
+  volumeDevices: z.array(z.looseObject({ name: z.string(), devicePath: z.string() })).optional(),
 });
 
-/** Loose, because the name of any other key is the volume's type. */
+/** The name of any other key is the volume's type. */
 const volume = z.looseObject({
   name: z.string(),
-  hostPath: z.object({ path: z.string() }).optional(),
-  configMap: z.object({ name: text, defaultMode: z.int().optional() }).optional(),
-  nfs: z.object({ path: z.string(), readOnly: flag }).optional(),
-  persistentVolumeClaim: z.object({ readOnly: flag }).optional(),
-  gcePersistentDisk: z.object({ fsType: text, partition: z.int().optional(), readOnly: flag }).optional(),
+  hostPath: z.looseObject({ path: z.string() }).optional(),
+  configMap: z.looseObject({ name: text, defaultMode: z.int().optional() }).optional(),
+  nfs: z.looseObject({ path: z.string(), readOnly: flag }).optional(),
+  persistentVolumeClaim: z.looseObject({ readOnly: flag }).optional(),
+  gcePersistentDisk: z.looseObject({ fsType: text, partition: z.int().optional(), readOnly: flag }).optional(),
 });
 
-const podSpec = z.object({
+const podSpec = z.looseObject({
   runtimeClassName: text,
   serviceAccountName: text,
   serviceAccount: text,
@@ -74,8 +74,10 @@ const podSpec = z.object({
   hostPID: flag,
   hostUsers: flag,
   shareProcessNamespace: flag,
-  os: z.object({ name: text }).optional(),
-  securityContext: z.object({ ...inherited, sysctls: z.array(z.object({ name: z.string() })).optional() }).optional(),
+  os: z.looseObject({ name: text }).optional(),
+  securityContext: z
+    .looseObject({ ...inherited, sysctls: z.array(z.looseObject({ name: z.string() })).optional() })
+    .optional(),
   initContainers: z.array(container).optional(),
   containers: z.array(container),
   ephemeralContainers: z.array(container).optional(),

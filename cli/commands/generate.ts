@@ -2,22 +2,23 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { expiryNotice } from "../../rules/allowlist/expiry.ts";
-import { needsOf } from "../../rules/constraints/profiles.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { rewriteDocuments, writeDocuments } from "../../rules/documents/write.ts";
+import { applicantsAmong, withFreeFields } from "../../rules/generation/applicants.ts";
 import { coverWorkloads } from "../../rules/generation/cover.ts";
+import { withDigests } from "../../rules/generation/digests.ts";
 import { type Applicant, imagesWithoutDigest } from "../../rules/generation/generate.ts";
-import { withDigests } from "../../rules/generation/pin.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { partSidecars } from "../../rules/matching/sidecars.ts";
 import { unique } from "../../rules/text/order.ts";
-import { counted, printable } from "../../rules/text/printable.ts";
+import { abridged, counted, printable } from "../../rules/text/printable.ts";
 import { withNullSelectors } from "../../rules/tracing/read.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
+import { annotation } from "../../schemas/markers.ts";
 import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import type { DenialOptions } from "../fleet/denials.ts";
 import { allowlistsIn } from "../io/allowlists.ts";
@@ -31,6 +32,9 @@ import { resolveTags } from "../io/tags.ts";
 interface GenerateOptions extends SubjectOptions, DenialOptions {
   fromDenials?: boolean;
   strict?: boolean;
+  anyTag?: boolean;
+  free?: string[];
+  sidecar?: string[];
   registry?: string[];
   update?: string;
   outputDir?: string;
@@ -47,18 +51,23 @@ export async function generate(manifests: string[], options: GenerateOptions): P
 
   const { subjects, installed } = await readSubjects(manifests, options);
   const sidecars = new AllowlistIndex([...existing, ...installed.map(({ allowlist }) => allowlist)]);
-  const needy = subjects
-    .map((it) => ({ ...it, workload: partSidecars(it.workload, { ...it, allowlists: sidecars }, now).rest }))
-    .filter(({ workload, profile }) => needsOf(workload, profile).length > 0);
-  const tagged = needy.flatMap(({ workload }) => imagesWithoutDigest(workload));
-  const digests = await resolveTags(tagged, namedRegistries(options.registry));
-  const applicants = needy.map(({ profile, family, ...subject }): Applicant => {
-    const workload = withDigests(subject.workload, digests);
-    return { workload, needs: needsOf(workload, profile), head: family?.head };
+  const candidates = subjects.map(({ workload, profile, family }) => {
+    const { rest } = partSidecars(workload, { profile, allowlists: sidecars }, now);
+    return { workload: rest, profile, head: family?.head };
   });
+  const tagged = applicantsAmong(candidates, options.sidecar ?? []).flatMap(({ workload }) =>
+    imagesWithoutDigest(workload),
+  );
+  const digests = await resolveTags(tagged, namedRegistries(options.registry));
+  const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
+  const applicants = withFreeFields(
+    applicantsAmong(resolved, options.sidecar ?? []),
+    options.free ?? [],
+    options.anyTag ?? false,
+  );
   if (applicants.length === 0) note(`No allowlist is needed for the ${counted(subjects.length, "workload")} found.`);
 
-  const allowlists = coverWorkloads(applicants, existing, options.strict ?? false);
+  const allowlists = coverWorkloads(applicants, existing, { strict: options.strict });
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
   else printAll(original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document)));
 
@@ -72,18 +81,26 @@ export async function generate(manifests: string[], options: GenerateOptions): P
 
 async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
-  const [{ readSightings, warnOfRevocations }, { coverSightings, redactionWarnings }] = await Promise.all([
+  const [{ readSightings, warnOfRevocations }, { coverSightings, sendersOf, sightingWarnings }] = await Promise.all([
     import("../fleet/denials.ts"),
     import("../../rules/generation/from-sightings.ts"),
   ]);
-  const { allowlists, uncovered } = coverSightings(await readSightings(options));
+  const sightings = await readSightings(options);
+  const { allowlists, uncovered } = coverSightings(sightings);
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
   else printAll(writeDocuments(allowlists.map(({ document }) => document)));
   if (allowlists.length === 0) note("No namespace in warn or audit has had a denial in that time.");
   else warn("these admit whatever someone tried to run. Read each before you upload it");
   for (const name of unique(uncovered.map(describeWorkload)))
     warn(`${name} is not admitted by these. Run generate on its manifest`);
-  for (const warning of allowlists.flatMap(redactionWarnings)) warn(warning);
+  for (const warning of allowlists.flatMap(sightingWarnings)) warn(warning);
+  const people = sendersOf(sightings).filter(
+    (username) => !allowlists.some(({ terms }) => terms.requesters?.includes({ username })),
+  );
+  if (people.length > 0)
+    note(
+      `No person is made a holder. If they are to be, add these to ${annotation.requesters}: ${printable(abridged(people, 10).join(", "), 2000)}`,
+    );
   if (allowlists.length > 0) await warnOfRevocations(options);
   return exitStatus.success;
 }
@@ -136,6 +153,8 @@ function warnOfTags({ workload }: Applicant): void {
 
 function warnOfTerms({ name, terms }: Allowlist, now: number): void {
   if (!terms.namespaces) warn(`any namespace may use allowlist ${name}. A new one is limited if you pass --namespace.`);
+  if (!terms.exact)
+    note(`Allowlist ${name} is not exact, and --update does not make it so. Generate it anew to pin the rest.`);
   const notice = expiryNotice(terms, now);
   if (notice) warn(`allowlist ${name} ${notice}`);
 }

@@ -9,8 +9,15 @@ export function declareFileCommands(program: Command): void {
     .addOption(outputOption("sarif"))
     .action(lazily(async () => (await import("../commands/check.ts")).check));
 
-  workloadCommand(program, "generate", "print the narrowest allowlist for each workload that needs one")
-    .option("--strict", "pin images; where all have digests, also argument order and variables' values")
+  workloadCommand(program, "generate", "print an exact allowlist for each workload that needs one")
+    .option("--strict", "admit images only by their digests, from any mirror")
+    .addOption(new Option("--any-tag", "admit any tag or digest of each image").conflicts("strict"))
+    .option(
+      "--free <path>",
+      "admit any value of a field, such as containers[agent].env[CLUSTER]; may be repeated",
+      repeated,
+    )
+    .option("--sidecar <container>", "write a sidecar allowlist for this container; may be repeated", repeated)
     .addOption(registryOption())
     .option("--update <file>", "print this file's allowlists, widened just enough")
     .addOption(new Option("--output-dir <dir>", "write each allowlist to a file of its own").conflicts("update"))
@@ -21,6 +28,9 @@ export function declareFileCommands(program: Command): void {
         "context",
         "update",
         "strict",
+        "anyTag",
+        "free",
+        "sidecar",
         "profile",
         "injected",
         "agentConfig",
@@ -71,6 +81,6 @@ function workloadCommand(program: Command, name: string, description: string): C
     )
     .option(
       "--agent-config <file>",
-      "take each namespace's profile, and what is injected, from a cluster agent's file",
+      "take each namespace's profile, and what is injected or redacted, from a cluster agent's file",
     );
 }

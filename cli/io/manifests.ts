@@ -2,6 +2,7 @@ import { type Document, readDocuments } from "../../rules/documents/read.ts";
 import { unique } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { pathOfField } from "../../rules/workload/field-path.ts";
+import { withoutMisplacedFields } from "../../rules/workload/misplaced-fields.ts";
 import { lostKind, readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
 import type { Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
@@ -45,7 +46,7 @@ function workloadIn(document: Document, path: string, namespace?: string): Workl
   }
   const read = readWorkload(kind, document.value, namespace);
   if (read.flaws) throw invalidFile(path, read.flaws.slice(0, 100).map(document.locate));
-  return read.value;
+  return withoutMisplacedFields(read.value);
 }
 
 function noWorkload(paths: readonly string[], skipped: Set<string>): HallpassError {

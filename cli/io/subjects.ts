@@ -1,6 +1,7 @@
 import { rigourByNamespace } from "../../rules/admission/enforcement.ts";
 import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
 import { quoted } from "../../rules/text/printable.ts";
+import { Redactor } from "../../rules/text/redaction.ts";
 import type { Family } from "../../rules/workload/families.ts";
 import { overlooking } from "../../rules/workload/injected.ts";
 import { Histories } from "../../rules/workload/revisions.ts";
@@ -71,10 +72,11 @@ async function settingsOf({ agentConfig, profile, injected = [] }: SubjectOption
   const rigourOf = agent && rigourByNamespace(agent.enforcement);
   const { presets = [], env = [], volumes = [] } = agent?.enforcement.injected ?? {};
   const overlook = overlooking({ presets: [...presets, ...injected], env, volumes });
+  const redactor = new Redactor(agent?.enforcement.redact);
   return {
     exempt: agent?.namespace ?? "hallpass",
     prepare: (workload: Workload) => ({
-      workload: overlook(workload),
+      workload: { ...overlook(workload), redactor },
       profile: profile ?? rigourOf?.(namespaceOf(workload)).profile ?? defaultProfile,
     }),
   };

@@ -2,11 +2,13 @@ import type { AppArmorEntry, ContainerEntry, VolumeEntry, WorkloadAllowlist } fr
 import type { FieldPath, Flaw } from "../../schemas/problem.ts";
 import { append, collect } from "../collect.ts";
 import type { Validation } from "../documents/validate.ts";
+import { readPins } from "../exact/pins.ts";
 import { requiredText } from "../matching/required-text.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { profileName } from "../workload/app-armor.ts";
 import { addedCapability } from "../workload/capabilities.ts";
+import { execHandlers } from "../workload/exec-handlers.ts";
 import { canonicalDigest, parseImage } from "../workload/image.ts";
 import {
   type Allowlist,
@@ -49,6 +51,7 @@ export function compileAllowlist(document: WorkloadAllowlist, patterns = new Pat
     initContainers: containers("initContainers"),
     containers: containers("containers"),
     volumes: compileVolumes(criteria.volumes ?? [], compilation),
+    pins: readPins(document.metadata.annotations ?? {}, flaws),
   };
   return flaws.length > 0
     ? { flaws }
@@ -76,7 +79,7 @@ function digestsByContainer({ containerImageDigests = [] }: WorkloadAllowlist): 
 }
 
 function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Compilation): ContainerRule {
-  const { document, patterns, flaws } = compilation;
+  const { document, terms, patterns, flaws } = compilation;
   const args = (entry.args ?? []).map((arg, position) => patterns.matcher(arg, [...at, "args", position], flaws));
   const env = (entry.env ?? []).map(({ name, value }, position) => ({
     name: patterns.matcher(name, [...at, "env", position, "name"], flaws),
@@ -99,6 +102,16 @@ function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Com
     entry,
     image: compileImage(entry, [...at, "image"], compilation),
     command: compileCommand(entry, at, compilation),
+    handlers: execHandlers.map(({ field, commandOf }) =>
+      (commandOf(entry) ?? []).map((word, position) =>
+        patterns.matcher(
+          word,
+          [...at, ...field.split("."), position],
+          flaws,
+          (text) => terms.exact && terms.patterns && isPattern(text),
+        ),
+      ),
+    ),
     args: anyOf(args),
     argsInOrder: args,
     envNames: anyOf(env.map(({ name }) => name)),

@@ -1,5 +1,6 @@
 import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { Origin } from "../../schemas/reports.ts";
+import type { Pins } from "../exact/pins.ts";
 import type { ImageReference } from "../workload/image.ts";
 import type { Matcher } from "./patterns.ts";
 import type { Requesters } from "./requesters.ts";
@@ -14,6 +15,8 @@ export interface Allowlist {
   initContainers: readonly ContainerRule[];
   containers: readonly ContainerRule[];
   volumes: VolumeRules;
+  /** Only an exact allowlist has them. */
+  pins: Pins | undefined;
 }
 
 /** What an index finds an allowlist by. */
@@ -80,6 +83,8 @@ export interface ContainerRule {
   entry: ContainerEntry;
   image: ImageRule;
   command: readonly Matcher[];
+  /** The command of each probe and hook, in the order of `execHandlers`. */
+  handlers: readonly (readonly Matcher[])[];
   args: Matcher;
   argsInOrder: readonly Matcher[];
   envNames: Matcher;

@@ -38,6 +38,10 @@ export class DormantAllowlist implements Allowlist {
     return this.#awake.volumes;
   }
 
+  get pins() {
+    return this.#awake.pins;
+  }
+
   get #awake(): Allowlist {
     this.#compiled ??= this.#compile();
     return this.#compiled;

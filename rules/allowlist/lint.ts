@@ -4,6 +4,7 @@ import { constraints, inertExemptions } from "../constraints/profiles.ts";
 import { entryLists } from "../matching/containers.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
+import { execHandlers } from "../workload/exec-handlers.ts";
 import { hostNamespaces } from "../workload/workload.ts";
 import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry, hasWildcard } from "./breadth.ts";
 import type { Allowlist, ContainerRule } from "./compiled.ts";
@@ -27,8 +28,9 @@ export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
       ...args(rule, at),
       ...halfPatterns(rule, at),
       ...commands(rule, at, allowlist),
+      ...handlers(rule, at, allowlist),
     ]),
-    ...volumePatterns(allowlist),
+    ...hostPathPatterns(allowlist),
     ...podFieldsOfSidecar(allowlist),
     ...unusedDigests(allowlist),
   ];
@@ -153,15 +155,26 @@ function* commands({ entry, command }: ContainerRule, at: FieldPath, { terms }: 
   }
 }
 
-function* volumePatterns({ document, terms }: Allowlist): Iterable<Flaw> {
-  for (const [position, { name, hostPath }] of (document.matchingCriteria.volumes ?? []).entries()) {
-    const path = ["matchingCriteria", "volumes", position];
-    if (!terms.patterns && [name, hostPath?.path ?? ""].some(isPattern)) {
-      yield { path, message: "volumes' names and host paths are compared literally", remedy: orUsePatterns };
-    } else if (hostPath && admitsAnyFolder(new Patterns().matcher(hostPath.path, path, []))) {
-      const remedy = "Start it with the folder that the workload owns.";
-      yield { path: [...path, "hostPath", "path"], message: "the pattern admits any folder of the host", remedy };
-    }
+function* hostPathPatterns({ document }: Allowlist): Iterable<Flaw> {
+  for (const [position, { hostPath }] of (document.matchingCriteria.volumes ?? []).entries()) {
+    const path = ["matchingCriteria", "volumes", position, "hostPath", "path"];
+    if (!hostPath || !admitsAnyFolder(new Patterns().matcher(hostPath.path, path, []))) continue;
+    yield {
+      path,
+      message: "the pattern admits any folder of the host",
+      remedy: "Start it with the folder that the workload owns.",
+    };
+  }
+}
+
+function* handlers({ entry }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
+  for (const { field, commandOf } of terms.exact ? [] : execHandlers) {
+    if (!commandOf(entry)?.some(isPattern)) continue;
+    yield {
+      path: [...at, ...field.split(".")],
+      message: "probes and hooks are compared literally",
+      remedy: "Write it out.",
+    };
   }
 }
 

@@ -53,7 +53,7 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
     devices: names(annotation.devices, isDeviceName),
     expiresAt: read(annotation.expires, readExpiry),
     admitsAfterExpiry: read(annotation.onExpiry, oneOf("deny", "warn")) === "warn",
-    exact: false,
+    exact: annotations[annotation.exact] !== undefined,
     strict: read(annotation.strict, oneOf("true", "false")) === "true",
     sidecar,
     patterns: read(annotation.patterns, oneOf("true", "false")) === "true",

@@ -15,6 +15,19 @@ export function writeDocuments(values: readonly unknown[]): string {
   return values.map((value) => print(draft(value))).join("---\n");
 }
 
+/** The same for one document, with each short collection inside it on one line. */
+export function writeCompactly(value: unknown): string {
+  const document = draft(value);
+  visit(document, {
+    Collection(_, node) {
+      const json = JSON.stringify(node.toJSON());
+      const isListOfMappings = isSeq(node) && node.items.some(isMap);
+      node.flow = node !== document.contents && json.length <= 100 && !json.includes("\\") && !isListOfMappings;
+    },
+  });
+  return print(document);
+}
+
 /**
  * Writes new values for the documents of a file, keeping its comments and layout. Where that cannot be done
  * faithfully (JSON, a List, an alias that would spread a change), the values are written afresh.

@@ -1,13 +1,12 @@
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
-import { requestedAllowlist } from "../matching/containers.ts";
+import { entryLists, requestedAllowlist } from "../matching/containers.ts";
 import { imageMatches } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
 import type { Family } from "../workload/families.ts";
 import { parseImage } from "../workload/image.ts";
-import type { Workload } from "../workload/workload.ts";
-import { type Applicant, generateAllowlist } from "./generate.ts";
+import { type Applicant, type GenerateOptions, generateAllowlist } from "./generate.ts";
 import { widenAllowlist } from "./widen.ts";
 
 /**
@@ -17,7 +16,7 @@ import { widenAllowlist } from "./widen.ts";
 export function coverWorkloads(
   applicants: Applicant[],
   existing: Allowlist[],
-  pinImages: boolean,
+  options: GenerateOptions = {},
   taken: ReadonlySet<string> = new Set(),
 ): Allowlist[] {
   const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
@@ -32,14 +31,14 @@ export function coverWorkloads(
       byHead.get(head) ??
       closest(
         applicant,
-        existing.filter((it) => isMeantFor(it, workload, applicants.length)),
+        existing.filter((it) => isMeantFor(it, applicant, applicants.length)),
       );
     const name =
       meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name) || taken.has(name));
     const current = byName.get(name);
     const allowlist = current
-      ? widenAllowlist(current, applicant, pinImages)
-      : generateAllowlist(applicant, name, pinImages);
+      ? widenAllowlist(current, applicant, options)
+      : generateAllowlist(applicant, name, options);
 
     // A dump holds a controller and its Pods, and one allowlist serves them all.
     const shape = JSON.stringify({ ...allowlist.document, metadata: allowlist.document.metadata.annotations });
@@ -51,15 +50,16 @@ export function coverWorkloads(
 }
 
 /** Merging two unrelated workloads would give each the other's privileges. A lone workload needs less proof. */
-function isMeantFor({ name, containers, terms }: Allowlist, workload: Workload, applicants: number): boolean {
-  if (terms.sidecar) return false;
+function isMeantFor(allowlist: Allowlist, { workload, isSidecar = false }: Applicant, applicants: number): boolean {
+  if (allowlist.terms.sidecar !== isSidecar) return false;
   const resembles = (container: Container, { entry, image }: ContainerRule) => {
     const signs = [entry.name === container.name, imageMatches(parseImage(container.image), image, false)];
     return applicants === 1 ? signs.includes(true) : !signs.includes(false);
   };
+  const lists = isSidecar ? entryLists : (["containers"] as const);
   return (
-    name === workload.name ||
-    workload.spec.containers.some((container) => containers.some((rule) => resembles(container, rule)))
+    allowlist.name === workload.name ||
+    lists.some((list) => workload.spec[list]?.some((it) => allowlist[list].some((rule) => resembles(it, rule))))
   );
 }
 

@@ -1,77 +1,124 @@
 import type { ContainerEntry, VolumeEntry } from "../../schemas/allowlist.ts";
 import type { Container, Volume, VolumeMount } from "../../schemas/workload.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
+import { isWithin, type PathPattern } from "../exact/path.ts";
 import { defaultFileMode } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
 import { appArmorOf, profileEntry } from "../workload/app-armor.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { parseImage } from "../workload/image.ts";
-import type { Workload } from "../workload/workload.ts";
+import { fromContainers, redactorOf, type Workload } from "../workload/workload.ts";
+import { credentialPattern, freeWordPattern } from "./words.ts";
 
-interface Precision {
-  /** Keep each image's tag or digest. */
-  pinImages: boolean;
-  /** The allowlist is strict: arguments keep their order, and variables their values. */
+/** The terms of the allowlist that an entry is for, and the fields that it is to leave open. */
+export interface Precision {
+  exact: boolean;
   strict: boolean;
-  /** The allowlist would read a command that looks like a pattern as one. */
-  patterns?: boolean;
+  patterns: boolean;
+  free: readonly PathPattern[];
 }
 
-/** The narrowest entry that admits a container. */
+/** The narrowest entry that admits a container, and holds none of its credentials. */
 export function containerEntryFor(container: Container, workload: Workload, precision: Precision): ContainerEntry {
-  const args = (container.args ?? []).map(matchingOnly);
+  const { exact, strict, patterns } = precision;
+  const isFree = freeIn(container, workload, precision);
+  const words = (field: string, given: string[] = [], takesPatterns = true) =>
+    given.map((word, at) => {
+      if (!takesPatterns) return word;
+      if (isFree(...field.split("."), String(at))) return freeWordPattern(word);
+      return credentialPattern(word, given[at - 1], redactorOf(workload), exact) ?? matchingOnly(word);
+    });
+  const args = words("args", container.args);
   const entry: ContainerEntry = {
     name: container.name,
-    image: imageFor(container, precision),
-    command: some(precision.patterns ? container.command?.map(matchingOnly) : container.command),
-    args: some(precision.strict ? args : unique(args)),
-    env: some(envFor(container, precision)),
-    envFrom: some(container.envFrom),
+    image: imageFor(container, isFree("image")),
+    command: some(words("command", container.command, patterns)),
+    args: some(strict ? args : isFree("args") ? [freeWordPattern("")] : unique(args)),
+    env: some(envFor(container, workload, (name) => strict && !isFree("env", name, "value"))),
+    envFrom: some(
+      container.envFrom?.map(({ configMapRef, secretRef }, at) => {
+        const named = (type: string, it?: { name: string }) =>
+          it && { name: isFree("envFrom", String(at), type, "name") ? "^.*$" : it.name };
+        return { configMapRef: named("configMapRef", configMapRef), secretRef: named("secretRef", secretRef) };
+      }),
+    ),
     securityContext: securityContextFor(container, workload),
-    volumeMounts: some(container.volumeMounts?.map(mountEntryFor)),
-    volumeDevices: some(container.volumeDevices),
+    volumeMounts: some(
+      container.volumeMounts?.map((it) => mountEntryFor(it, isFree("volumeMounts", it.mountPath, "subPath"))),
+    ),
+    volumeDevices: some(container.volumeDevices?.map(({ name, devicePath }) => ({ name, devicePath }))),
   };
-  for (const { commandOf, setCommand } of execHandlers) {
-    const command = some(commandOf(container));
+  for (const { field, commandOf, setCommand } of execHandlers) {
+    const command = some(words(field, commandOf(container), exact && patterns));
     if (command) setCommand(entry, command);
   }
   return structuredClone(entry);
 }
 
-export function mountEntryFor({ name, mountPath, readOnly, subPath }: VolumeMount) {
-  return { name, mountPath, readOnly: readOnly || undefined, subPath: subPath || undefined };
+/** Whether a command or a host path can be listed only under `hallpass.io/patterns`. */
+export function needsPatterns(workload: Workload, precision: Precision): boolean {
+  const { spec } = workload;
+  const commands = fromContainers(spec, (container) => {
+    const isFree = freeIn(container, workload, precision);
+    return [{ field: "command", commandOf: () => container.command }, ...execHandlers].flatMap(({ field, commandOf }) =>
+      (commandOf(container) ?? []).map(
+        (word, at, all) =>
+          isFree(...field.split("."), String(at)) || credentialPattern(word, all[at - 1], redactorOf(workload), true),
+      ),
+    );
+  });
+  const hostPaths = (spec.volumes ?? []).map(
+    (it) => it.hostPath && isWithin(["volumes", it.name, "hostPath", "path"], precision.free),
+  );
+  return [...commands, ...hostPaths].some(Boolean);
 }
 
-export function volumeEntryFor({
-  name,
-  hostPath,
-  nfs,
-  configMap,
-  persistentVolumeClaim,
-  gcePersistentDisk,
-}: Volume): VolumeEntry {
-  if (hostPath) return { name, hostPath };
+function freeIn(container: Container, { spec }: Workload, { free }: Precision): (...names: string[]) => boolean {
+  const list = spec.initContainers?.includes(container) ? "initContainers" : "containers";
+  return (...names) => isWithin([list, container.name, ...names], free);
+}
+
+function mountEntryFor({ name, mountPath, readOnly, subPath }: VolumeMount, isSubPathFree: boolean) {
+  return { name, mountPath, readOnly: readOnly || undefined, subPath: (!isSubPathFree && subPath) || undefined };
+}
+
+export function volumeEntryFor(volume: Volume, { patterns, free }: Precision): VolumeEntry {
+  const { name, hostPath, nfs, configMap, persistentVolumeClaim, gcePersistentDisk } = volume;
+  const isFree = (...names: string[]) => isWithin(["volumes", name, ...names], free);
+  if (hostPath) {
+    const path = isFree("hostPath", "path") ? "^/.*$" : patterns ? matchingOnly(hostPath.path) : hostPath.path;
+    return { name, hostPath: { path } };
+  }
   if (nfs) return { name, nfs: { path: nfs.path, readOnly: nfs.readOnly || undefined } };
+  if (isFree()) return { name };
   if (persistentVolumeClaim)
     return { name, persistentVolumeClaim: { readOnly: persistentVolumeClaim.readOnly || undefined } };
-  if (gcePersistentDisk)
-    return { name, gcePersistentDisk: { ...gcePersistentDisk, fsType: gcePersistentDisk.fsType || undefined } };
+  if (gcePersistentDisk) {
+    const { fsType, partition, readOnly } = gcePersistentDisk;
+    return { name, gcePersistentDisk: { fsType: fsType || undefined, partition, readOnly } };
+  }
   if (!configMap) return { name };
   const defaultMode = configMap.defaultMode === defaultFileMode ? undefined : configMap.defaultMode;
-  return { name, configMap: { name: configMap.name, defaultMode } };
+  return { name, configMap: { name: isFree("configMap", "name") ? undefined : configMap.name, defaultMode } };
 }
 
-function imageFor(container: Container, { pinImages }: Precision): string {
-  const { repository, tag = "latest", digest } = parseImage(container.image);
-  if (!pinImages) return matchingOnly(repository);
+function imageFor({ image }: Container, isAnyTag: boolean): string {
+  const { repository, tag = "latest", digest } = parseImage(image);
+  if (isAnyTag || repository === "") return matchingOnly(repository);
   return matchingOnly(digest ? `${repository}@${digest}` : `${repository}:${tag}`);
 }
 
-function envFor({ env = [] }: Container, { strict }: Precision): ContainerEntry["env"] {
-  const computed = new Set(env.filter(({ valueFrom }) => valueFrom).map(({ name }) => name));
+function envFor(
+  { env = [] }: Container,
+  workload: Workload,
+  hasValue: (name: string) => boolean,
+): ContainerEntry["env"] {
+  const unlisted = env.filter(
+    ({ name, value = "", valueFrom }) => valueFrom || redactorOf(workload).text(value, name) !== value,
+  );
   const entries = env.map(({ name, value = "" }) => ({
     name: matchingOnly(name),
-    value: strict && !computed.has(name) ? value : undefined,
+    value: hasValue(name) && !unlisted.some((it) => it.name === name) ? value : undefined,
   }));
   return [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()];
 }

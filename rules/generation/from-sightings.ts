@@ -5,16 +5,23 @@ import { decide } from "../admission/decide.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
-import { append } from "../collect.ts";
+import { requesterItem } from "../allowlist/requesters.ts";
+import { append, collect } from "../collect.ts";
 import { needsOf } from "../constraints/profiles.ts";
+import { splitPaths } from "../exact/path.ts";
+import { isBuiltInController } from "../holders/controllers.ts";
 import { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
+import { unique } from "../text/order.ts";
+import { abridged, printable } from "../text/printable.ts";
 import { redactedMark } from "../text/redaction.ts";
 import type { Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
 import { type Applicant, compileGenerated } from "./generate.ts";
 import { groupSightings, headOf, type Sighting } from "./sightings.ts";
-import { isRedacted, secretPattern, unredacted, type Variation, variationsAmong } from "./variation.ts";
+import { unknownFieldsOf } from "./unknown-fields.ts";
+import { isRedacted, unredacted, type Variation, variationsAmong } from "./variation.ts";
+import { secretPattern } from "./words.ts";
 
 /** Fields whose texts are compared with each other. */
 type Field = "command" | "args" | "env" | "volume" | "hostPath" | "reference";
@@ -34,9 +41,9 @@ export function coverSightings(sightings: readonly Sighting[]): { allowlists: Al
     const variations = variationsIn(group);
     const applicants = applicantsFor(group, variations);
     return applicants.slice(0, 1).flatMap(({ workload }) =>
-      coverWorkloads(applicants, [], false, taken).map(({ name, document }) => {
+      coverWorkloads(applicants, [], {}, taken).map(({ name, document }) => {
         taken.add(name);
-        return compileGenerated(workload, withPatterns(document, variations));
+        return compileGenerated(workload, withTermsOf(group, withPatterns(document, variations)));
       }),
     );
   });
@@ -47,14 +54,26 @@ export function coverSightings(sightings: readonly Sighting[]): { allowlists: Al
   return { allowlists, uncovered: uncovered.map(({ workload }) => workload) };
 }
 
-/** What a person must look at in a generated allowlist, since its pods were redacted. */
-export function redactionWarnings({ name, document }: Allowlist): string[] {
+/** What a person must look at in an allowlist that was made from events. */
+export function sightingWarnings({ name, document, terms }: Allowlist): string[] {
+  const free = splitPaths(document.metadata.annotations?.[annotation.free] ?? "");
   const texts: string[] = [];
-  JSON.stringify(document, (_, value) => {
+  JSON.stringify(document.matchingCriteria, (_, value) => {
     if (typeof value === "string") texts.push(value);
     return value;
   });
   return [
+    ...(terms.exact
+      ? []
+      : [`${name} is not exact, since its events do not describe the whole pod. Run generate on its manifest`]),
+    ...(free.length > 0
+      ? [
+          `${name} leaves free what events do not show, or what varied: ${printable(abridged(free, 20).join(", "), 4000)}`,
+        ]
+      : []),
+    ...(terms.requesters
+      ? [`${name} is held by ${printable(terms.requesters.items.join(", "), 1000)}, which sent its pods`]
+      : []),
     ...(texts.some((text) => text.includes(secretPattern))
       ? [`${name} admits ${secretPattern} where text was redacted. Check that this fits the text, and narrow it`]
       : []),
@@ -89,6 +108,7 @@ function variationsIn(group: Sighting[]): Variations {
 /** Each variation is given its one example, so that a thousand Jobs make one applicant. */
 function applicantsFor(group: Sighting[], variations: Variations): Applicant[] {
   const head = headOf(group);
+  const unknown = unknownFieldsOf(group.map(({ workload }) => workload));
   const applicants = new Map<string, Applicant>();
   for (const { workload: seen, profile } of group) {
     const workload = {
@@ -96,9 +116,28 @@ function applicantsFor(group: Sighting[], variations: Variations): Applicant[] {
       spec: changeTexts(seen.spec, (field, text) => variations.get(field)?.get(text)?.example ?? text),
     };
     const key = JSON.stringify([workload.spec, workload.annotations, profile]);
-    if (!applicants.has(key)) applicants.set(key, { workload, head, needs: needsOf(workload, profile) });
+    if (!applicants.has(key)) applicants.set(key, { workload, head, unknown, needs: needsOf(workload, profile) });
   }
   return [...applicants.values()];
+}
+
+/** An operator sends its pods as a service account. A person who sent one is no holder for that reason. */
+function withTermsOf(group: Sighting[], document: WorkloadAllowlist): WorkloadAllowlist {
+  const operators = sendersOf(group).filter((user) => user.startsWith("system:serviceaccount:"));
+  const { [annotation.free]: free, [annotation.exact]: exact, ...others } = document.metadata.annotations ?? {};
+  const annotations = {
+    ...others,
+    ...(operators.length > 0 && { [annotation.requesters]: operators.map(requesterItem).join(",") }),
+    ...(group.every((it) => it.exact) && {
+      ...(free && { [annotation.free]: free }),
+      ...(exact && { [annotation.exact]: exact }),
+    }),
+  };
+  return { ...document, metadata: { ...document.metadata, annotations } };
+}
+
+export function sendersOf(sightings: readonly Sighting[]): string[] {
+  return unique(collect(sightings, ({ user }) => (user && !isBuiltInController(user) ? user : undefined)));
 }
 
 function withPatterns(document: WorkloadAllowlist, variations: Variations): WorkloadAllowlist {

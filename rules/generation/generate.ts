@@ -7,13 +7,15 @@ import type { Allowlist } from "../allowlist/compiled.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { constraints, devicesFor, exemptionsFor, type Need } from "../constraints/profiles.ts";
 import { formatField } from "../documents/problems.ts";
+import { isWithin, type Path, patternOf } from "../exact/path.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import type { Family } from "../workload/families.ts";
 import { parseImage } from "../workload/image.ts";
 import { describeWorkload, fromContainers, serviceAccountOf, type Workload } from "../workload/workload.ts";
-import { containerEntryFor, some, volumeEntryFor } from "./entries.ts";
-import { listedDigestsFor } from "./pin.ts";
+import { listedDigestsFor } from "./digests.ts";
+import { containerEntryFor, needsPatterns, type Precision, some, volumeEntryFor } from "./entries.ts";
+import { pin, versionFor } from "./pinning.ts";
 
 /** A workload that needs an allowlist. */
 export interface Applicant {
@@ -21,42 +23,72 @@ export interface Applicant {
   needs: Need[];
   /** For a live workload: what it is part of. All with one head share an allowlist, limited to their service account. */
   head?: Family["head"];
+  /** It is one container that is added to others' pods. */
+  isSidecar?: boolean;
+  /** Fields that may have any value. */
+  free?: Path[];
+  /** Fields that cannot be pinned, and that only `matchingCriteria` is to bound. */
+  unknown?: Path[];
 }
 
-/** The narrowest allowlist that admits a workload. With `pinImages`, it is strict if every image has a digest. */
-export function generateAllowlist({ workload, needs, head }: Applicant, name: string, pinImages: boolean): Allowlist {
-  const { spec } = workload;
-  const strict = pinImages && imagesWithoutDigest(workload).length === 0;
-  const entries = (containers: Container[] = []) =>
-    containers.map((container) => containerEntryFor(container, workload, { pinImages, strict }));
-  const [limits, devices] = [limitsFor(needs), devicesFor(needs)];
+export interface GenerateOptions {
+  strict?: boolean;
+  /** Pin every variable by a hash, and not only the credentials. */
+  hidesValues?: boolean;
+}
 
-  return compileGenerated(workload, {
+/** The exact allowlist for a workload. With `strict`, it admits images only by digest if every image has one. */
+export function generateAllowlist(applicant: Applicant, name: string, options: GenerateOptions = {}): Allowlist {
+  const { workload, needs, head, isSidecar } = applicant;
+  const { spec } = workload;
+  const strict = Boolean(options.strict) && imagesWithoutDigest(workload).length === 0;
+  const precision = precisionFor(applicant, { exact: true, strict, patterns: false });
+  const entries = (containers: Container[] = []) => containers.map((it) => containerEntryFor(it, workload, precision));
+  const [limits, devices] = [limitsFor(needs), devicesFor(needs)];
+  const hasAccount = head && !isSidecar && !isWithin(["serviceAccountName"], precision.free);
+
+  const document: WorkloadAllowlist = {
     apiVersion: gkeApiVersion,
     kind: "WorkloadAllowlist",
     metadata: {
       name,
       annotations: {
         [annotation.noConnect]: "true",
+        ...(isSidecar && { [annotation.sidecar]: "true" }),
         ...(workload.namespace && { [annotation.namespaces]: workload.namespace }),
-        ...(head && { [annotation.serviceAccounts]: serviceAccountOf(workload) }),
+        ...(hasAccount && { [annotation.serviceAccounts]: serviceAccountOf(workload) }),
         ...(Object.keys(limits).length > 0 && { [annotation.limits]: JSON.stringify(limits) }),
         ...(devices.length > 0 && { [annotation.devices]: literalDevices(devices) }),
         ...(strict && { [annotation.strict]: "true" }),
+        ...(precision.patterns && { [annotation.patterns]: "true" }),
       },
     },
     exemptions: some(exemptionsFor(needs)),
     matchingCriteria: {
-      hostIPC: spec.hostIPC || undefined,
-      hostNetwork: spec.hostNetwork || undefined,
-      hostPID: spec.hostPID || undefined,
+      ...(!isSidecar && {
+        hostIPC: spec.hostIPC || undefined,
+        hostNetwork: spec.hostNetwork || undefined,
+        hostPID: spec.hostPID || undefined,
+      }),
       hostUsers: spec.hostUsers === false ? false : undefined,
       initContainers: some(entries(spec.initContainers)),
-      containers: [...entries(spec.containers), ...entries(spec.ephemeralContainers)],
-      volumes: some(spec.volumes?.map(volumeEntryFor)),
+      containers: some([...entries(spec.containers), ...entries(spec.ephemeralContainers)]),
+      volumes: some(spec.volumes?.map((volume) => volumeEntryFor(volume, precision))),
     },
-    containerImageDigests: pinImages ? listedDigestsFor(workload) : undefined,
-  });
+    containerImageDigests: options.strict ? listedDigestsFor(workload) : undefined,
+  };
+  const free = unpinnedIn(applicant);
+  pin(document, [versionFor(workload, { ...options, isSidecar, free: free.map(patternOf) })], free);
+  return compileGenerated(workload, document);
+}
+
+export function precisionFor({ workload, free = [] }: Applicant, terms: Omit<Precision, "free">): Precision {
+  const precision = { exact: terms.exact, strict: terms.strict, patterns: terms.patterns, free: free.map(patternOf) };
+  return { ...precision, patterns: terms.patterns || needsPatterns(workload, precision) };
+}
+
+export function unpinnedIn({ free = [], unknown = [] }: Applicant): Path[] {
+  return [...free, ...unknown];
 }
 
 export function imagesWithoutDigest({ spec }: Workload): string[] {

@@ -13,12 +13,16 @@ export interface Sighting {
   workload: Workload;
   profile: ProfileName;
   owner: Shape["owner"];
+  /** Who sent it. */
+  user?: string;
+  /** Whether the event has every field that an exact allowlist pins. */
+  exact?: boolean;
 }
 
-export function sightingOf({ workload, shape }: EventData<"denied">): Sighting | undefined {
+export function sightingOf({ workload, shape, user }: EventData<"denied">): Sighting | undefined {
   if (!shape) return undefined;
-  const { profile, owner, spec, metadata: { labels = {}, annotations = {} } = {} } = shape;
-  return { workload: { ...workload, labels, annotations, spec }, profile, owner };
+  const { profile, owner, exact, spec, metadata: { labels = {}, annotations = {} } = {} } = shape;
+  return { workload: { ...workload, labels, annotations, spec }, profile, owner, user, exact };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { RE2JS } from "re2js";
 import { isPattern } from "../allowlist/patterns.ts";
 import { redactedMark } from "../text/redaction.ts";
+import { secretPattern } from "./words.ts";
 
 /** What varies between an operator's pods is a number, a hash or a generated suffix. The narrowest comes first. */
 const idPatterns = [
@@ -53,9 +54,6 @@ function patternFor(texts: string[]): string | undefined {
   });
   return parts.includes(undefined) ? undefined : `^${parts.join("")}$`;
 }
-
-/** It fits a token, and no space or other character with which a shell would start a second command. */
-export const secretPattern = "[A-Za-z0-9._~+/=-]*";
 
 /** Whether a text or a pattern has the mark of a redaction. */
 export function isRedacted(listed: string): boolean {

@@ -1,6 +1,7 @@
 import type { ContainerEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { ContainerRule } from "../allowlist/compiled.ts";
+import { canonicalJson } from "../documents/values.ts";
 import type { Comparison } from "../matching/container.ts";
 import {
   entryLists,
@@ -9,21 +10,23 @@ import {
   unmatchedEphemeralContainers,
 } from "../matching/containers.ts";
 import { parseImage } from "../workload/image.ts";
-import { containerEntryFor } from "./entries.ts";
+import { containerEntryFor, type Precision } from "./entries.ts";
+import type { GenerateOptions } from "./generate.ts";
 import { canWiden, widenEntry } from "./widen-entry.ts";
 
 /** Gives each container an entry in `document`, and returns that entry's name. */
 export function widenContainers(
   document: WorkloadAllowlist,
   comparison: Comparison,
-  pinImages: boolean,
+  precision: Precision,
+  options: GenerateOptions,
 ): Map<Container, string> {
   const { workload, allowlist } = comparison;
   const criteria = document.matchingCriteria;
   const entryNames = new Map<Container, string>();
 
   function addEntry(entries: ContainerEntry[], container: Container, namesakes: ContainerRule[]): void {
-    const entry = newEntry(container, namesakes, comparison, pinImages);
+    const entry = newEntry(container, namesakes, comparison, precision, options);
     entries.push(entry);
     entryNames.set(container, entry.name);
   }
@@ -34,20 +37,32 @@ export function widenContainers(
     const entries = criteria[list] ?? [];
     for (const container of workload.spec[list] ?? []) {
       entryNames.set(container, pairs.get(container)?.entry.name ?? container.name);
-      if (pairs.has(container)) continue;
+      const fresh = containerEntryFor(container, workload, precision);
+      // An entry that fits this pod may still be too narrow for what is now to be free.
+      const isOutgrown = isLoosened([list, container.name], precision) && !has(entries, fresh);
+      if (pairs.has(container) && !isOutgrown) continue;
 
       const namesakes = allowlist[list].filter(({ entry }) => entry.name === container.name);
-      const free = namesakes.filter((rule) => !taken.has(rule));
+      const free = isOutgrown ? [] : namesakes.filter((rule) => !taken.has(rule));
       const asItIs = free.find((rule) => canWiden(container, rule, comparison));
       const rule = asItIs ?? free.find((rule) => lacksOnlyDigest(container, rule, comparison));
       if (rule && !asItIs) listDigest(document, container);
-      if (rule) entries[allowlist[list].indexOf(rule)] = widenEntry(container, rule);
+      if (rule) entries[allowlist[list].indexOf(rule)] = widenEntry(container, rule, fresh);
       else addEntry(entries, container, namesakes);
     }
     if (entries.length > 0) criteria[list] = entries;
   }
   for (const container of unmatchedEphemeralContainers(comparison)) addEntry(criteria.containers ?? [], container, []);
   return entryNames;
+}
+
+/** Whether anything within a container or a volume is to be free. */
+export function isLoosened([list, name]: [string, string], { free }: Precision): boolean {
+  return free.some((path) => path[0] === list && (path[1] ?? name) === name);
+}
+
+export function has<Entry>(entries: Entry[] | undefined, entry: Entry): boolean {
+  return entries?.some((it) => canonicalJson(it) === canonicalJson(entry)) ?? false;
 }
 
 /** Whether an entry that lists digests would do for a container, given one more. */
@@ -69,15 +84,13 @@ function newEntry(
   container: Container,
   namesakes: ContainerRule[],
   comparison: Comparison,
-  pinImages: boolean,
+  precision: Precision,
+  options: GenerateOptions,
 ): ContainerEntry {
   const { workload, allowlist } = comparison;
-  const { strict, patterns } = allowlist.terms;
-  const entry = containerEntryFor(container, workload, {
-    strict,
-    patterns,
-    pinImages: strict || pinImages || namesakes.some(isPinned),
-  });
+  const isAnyTag = !precision.strict && !options.strict && namesakes.length > 0 && !namesakes.some(isPinned);
+  const free = isAnyTag ? [...precision.free, [undefined, container.name, "image"]] : precision.free;
+  const entry = containerEntryFor(container, workload, { ...precision, free });
 
   // Without a profile of its own, the entry would take the allowlist's.
   if (allowlist.document.matchingCriteria.securityContext?.appArmorProfile) {

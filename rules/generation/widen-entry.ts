@@ -1,13 +1,13 @@
 import type { ContainerEntry } from "../../schemas/allowlist.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { ContainerRule } from "../allowlist/compiled.ts";
-import { matchingOnly } from "../allowlist/patterns.ts";
+import { matchingOnly, Patterns } from "../allowlist/patterns.ts";
 import { areSame } from "../collect.ts";
 import { type Comparison, containerDifferences, keptBy, listsDevice, mountDifference } from "../matching/container.ts";
 import { unique } from "../text/order.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
-import { mountEntryFor, some } from "./entries.ts";
+import { some } from "./entries.ts";
 
 /**
  * Whether adding to an entry could make it admit a container. An entry holds one image, one command and one profile,
@@ -16,30 +16,27 @@ import { mountEntryFor, some } from "./entries.ts";
 export function canWiden(container: Container, rule: ContainerRule, comparison: Comparison): boolean {
   const fixed = ["image", "command", "securityContext.appArmorProfile"];
   if (comparison.allowlist.terms.strict) fixed.push("args", "env");
+  for (const { field, commandOf } of execHandlers) if (some(commandOf(rule.entry))) fixed.push(field);
   const differences = containerDifferences(container, rule, comparison);
-  return (
-    !differences.some((difference) => fixed.some((field) => difference.startsWith(`${field}:`))) &&
-    execHandlers.every(({ commandOf }) => {
-      const [actual, listed] = [some(commandOf(container)), some(commandOf(rule.entry))];
-      return !actual || !listed || areSame(actual, listed);
-    })
-  );
+  return !differences.some((difference) => fixed.some((field) => difference.startsWith(`${field}:`)));
 }
 
-/** An entry that admits all that it did, and the container too. */
-export function widenEntry(container: Container, rule: ContainerRule): ContainerEntry {
-  const { args = [], env = [], envFrom = [], volumeMounts = [], volumeDevices = [] } = container;
+/** An entry that admits all that it did, and the container too. `fresh` is the one that the container would get alone. */
+export function widenEntry(container: Container, rule: ContainerRule, fresh: ContainerEntry): ContainerEntry {
+  const { args = [], env = [], volumeMounts = [] } = container;
   const entry = structuredClone(rule.entry);
   const newNames = unique(env.map(({ name }) => name)).filter((name) => !rule.envNames.test(name));
+  const newArgs = args.filter((arg) => !rule.args.test(arg));
+  const isWanted = (listed: string) => newArgs.some((arg) => new Patterns().matcher(listed, [], []).test(arg));
 
-  entry.args = plus(entry.args, unique(args.filter((arg) => !rule.args.test(arg))).map(matchingOnly));
+  entry.args = plus(entry.args, unique(fresh.args ?? []).filter(isWanted));
   entry.env = plus(
     entry.env,
     newNames.map((name) => ({ name: matchingOnly(name) })),
   );
   entry.envFrom = plus(
     entry.envFrom,
-    envFrom.filter(({ configMapRef, secretRef }) =>
+    (fresh.envFrom ?? []).filter(({ configMapRef, secretRef }) =>
       configMapRef
         ? !rule.envFrom.configMapRef.test(configMapRef.name)
         : !rule.envFrom.secretRef.test(secretRef?.name ?? ""),
@@ -47,9 +44,10 @@ export function widenEntry(container: Container, rule: ContainerRule): Container
   );
   entry.volumeDevices = plus(
     entry.volumeDevices,
-    volumeDevices.filter((device) => !listsDevice(rule, device)),
+    (fresh.volumeDevices ?? []).filter((device) => !listsDevice(rule, device)),
   );
-  for (const mount of volumeMounts.filter((mount) => mountDifference(mount, rule)).map(mountEntryFor)) {
+  const isUnlisted = (_: unknown, at: number) => volumeMounts[at] && mountDifference(volumeMounts[at], rule);
+  for (const mount of fresh.volumeMounts?.filter(isUnlisted) ?? []) {
     const listed = entry.volumeMounts?.find(
       ({ name, mountPath, subPath }) =>
         name === mount.name && mountPath === mount.mountPath && (subPath || undefined) === mount.subPath,
@@ -58,7 +56,7 @@ export function widenEntry(container: Container, rule: ContainerRule): Container
     else entry.volumeMounts = plus(entry.volumeMounts, [mount]);
   }
   for (const { commandOf, setCommand } of execHandlers) {
-    const command = some(commandOf(container));
+    const command = some(commandOf(rule.entry)) ?? commandOf(fresh);
     if (command) setCommand(entry, command);
   }
   widenSecurityContext(entry, container, rule);

@@ -1,35 +1,51 @@
 import { exemptionLimits, type VolumeEntry, type WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { annotation } from "../../schemas/markers.ts";
-import type { Container } from "../../schemas/workload.ts";
+import type { Container, Volume } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
-import { matchingOnly } from "../allowlist/patterns.ts";
-import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
+import { collect } from "../collect.ts";
+import { devicesFor } from "../constraints/profiles.ts";
+import { isWithin, patternOf } from "../exact/path.ts";
 import type { Comparison } from "../matching/container.ts";
-import { differences } from "../matching/match.ts";
+import { containersDifferences } from "../matching/containers.ts";
+import { matchesPins } from "../matching/exact.ts";
+import { differences, lackingExemptions, surroundingDifferences } from "../matching/match.ts";
 import { volumeDifference } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
 import { describeWorkload, hostNamespaces, serviceAccountOf } from "../workload/workload.ts";
-import { volumeEntryFor } from "./entries.ts";
-import { type Applicant, compileGenerated, limitsFor, literalDevices } from "./generate.ts";
-import { widenContainers } from "./widen-containers.ts";
+import { type Precision, volumeEntryFor } from "./entries.ts";
+import {
+  type Applicant,
+  compileGenerated,
+  type GenerateOptions,
+  limitsFor,
+  literalDevices,
+  precisionFor,
+  unpinnedIn,
+} from "./generate.ts";
+import { pin, versionFor } from "./pinning.ts";
+import { has, isLoosened, widenContainers } from "./widen-containers.ts";
 import { plus } from "./widen-entry.ts";
 
 /** Adds to an allowlist just what a workload lacks. It only adds and loosens, so the old shape is still admitted. */
-export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applicant, pinImages: boolean): Allowlist {
+export function widenAllowlist(allowlist: Allowlist, applicant: Applicant, options: GenerateOptions): Allowlist {
+  const { workload, needs } = applicant;
   const comparison = { workload, needs, allowlist };
   const document = structuredClone(allowlist.document);
+  const precision = precisionFor(applicant, allowlist.terms);
 
-  const entryNames = widenContainers(document, comparison, pinImages);
-  widenPod(document, comparison);
+  const entryNames = widenContainers(document, comparison, precision, options);
+  widenPod(document, comparison, precision);
+  widenPins(document, comparison, applicant, options);
   widenScope(document, comparison);
   widenDevices(document, comparison);
   widenLimits(document, comparison, entryNames);
 
   const widened = compileGenerated(workload, document);
   // Widening never renews an allowlist: that is a person's decision.
-  const left = differences({ workload, needs, allowlist: widened }, timeless).filter(
+  const after = { workload, needs, allowlist: widened };
+  const left = (applicant.isSidecar ? sidecarDifferences(after) : differences(after, timeless)).filter(
     (difference) => workload.namespace !== undefined || !difference.startsWith("namespace:"),
   );
   if (left.length === 0) return widened;
@@ -37,22 +53,46 @@ export function widenAllowlist(allowlist: Allowlist, { workload, needs }: Applic
   throw new HallpassError("invalid", [heading, ...left].join("\n  "));
 }
 
-function widenPod(document: WorkloadAllowlist, { workload: { spec }, needs, allowlist }: Comparison): void {
-  const criteria = document.matchingCriteria;
-  const lacking = exemptionsFor(needs).filter((exemption) => !allowlist.exemptions.has(exemption));
-  const unlisted = (spec.volumes ?? []).filter((volume) => volumeDifference(volume, allowlist));
-  document.exemptions = plus(document.exemptions, lacking);
-  criteria.volumes = plus(
-    criteria.volumes,
-    unlisted.map(volumeEntryFor).map((entry) => (allowlist.terms.patterns ? asLiteral(entry) : entry)),
-  );
-  for (const field of hostNamespaces) if (spec[field]) criteria[field] = true;
-  if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
+function sidecarDifferences(comparison: Comparison): string[] {
+  return [...surroundingDifferences(comparison, timeless), ...containersDifferences(comparison)];
 }
 
-/** A volume's name cannot look like a pattern, but its host path can. */
-function asLiteral(entry: VolumeEntry): VolumeEntry {
-  return entry.hostPath ? { ...entry, hostPath: { path: matchingOnly(entry.hostPath.path) } } : entry;
+function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision: Precision): void {
+  const {
+    workload: { spec },
+    allowlist,
+  } = comparison;
+  const criteria = document.matchingCriteria;
+  const isLacking = (volume: Volume, entry: VolumeEntry) =>
+    volumeDifference(volume, allowlist) ||
+    (isLoosened(["volumes", volume.name], precision) && !has(criteria.volumes, entry));
+  const unlisted = collect(spec.volumes, (volume) => {
+    const entry = volumeEntryFor(volume, precision);
+    return isLacking(volume, entry) ? entry : undefined;
+  });
+  document.exemptions = plus(document.exemptions, lackingExemptions(comparison));
+  criteria.volumes = plus(criteria.volumes, unlisted);
+  for (const field of hostNamespaces) if (spec[field] && !allowlist.terms.sidecar) criteria[field] = true;
+  if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
+  if (precision.patterns && !allowlist.terms.patterns) annotate(document, annotation.patterns, "true");
+}
+
+/** An exact allowlist gains a whole version, so that no pod can take some fields from the old and some from the new. */
+function widenPins(
+  document: WorkloadAllowlist,
+  comparison: Comparison,
+  applicant: Applicant,
+  options: GenerateOptions,
+): void {
+  const { workload, allowlist } = comparison;
+  if (!allowlist.pins) return;
+  const { versions } = allowlist.pins;
+  const added = unpinnedIn(applicant).filter((path) => !isWithin(patternOf(path), allowlist.pins?.free ?? []));
+  const free = [...allowlist.pins.free, ...added.map(patternOf)];
+  const isPinned = matchesPins({ ...comparison, allowlist: { ...allowlist, pins: { versions, free } } });
+  if (isPinned && added.length === 0) return;
+  const version = versionFor(workload, { ...options, free, isSidecar: applicant.isSidecar });
+  pin(document, isPinned ? versions : [...versions, version], added);
 }
 
 function widenScope(document: WorkloadAllowlist, { workload, allowlist: { terms } }: Comparison): void {
@@ -71,19 +111,16 @@ function widenDevices(document: WorkloadAllowlist, { needs, allowlist: { terms }
     annotate(document, annotation.devices, [...(terms.devices?.items ?? []), literalDevices(lacking)].join(","));
 }
 
-function widenLimits(
-  document: WorkloadAllowlist,
-  { needs, allowlist }: Comparison,
-  entryNames: Map<Container, string>,
-): void {
+function widenLimits(document: WorkloadAllowlist, comparison: Comparison, entryNames: Map<Container, string>): void {
+  const [{ needs, allowlist }, lacking] = [comparison, lackingExemptions(comparison)];
   const limits = exemptionLimits.parse(JSON.parse(document.metadata.annotations?.[annotation.limits] ?? "{}"));
   const wanted = limitsFor(needs, (container) => entryNames.get(container) ?? container.name);
   for (const [exemption, values] of Object.entries(wanted)) {
     const permitted = allowlist.terms.limits.get(exemption);
-    const wasUnlimited = !permitted && allowlist.exemptions.has(exemption);
-    const lacking = values.filter((value) => !permitted?.has(String(value)));
-    if (wasUnlimited || lacking.length === 0) continue;
-    limits[exemption] = unique([...(limits[exemption] ?? []), ...lacking]);
+    const wasUnlimited = !permitted && !lacking.includes(exemption);
+    const more = values.filter((value) => !permitted?.has(String(value)));
+    if (wasUnlimited || more.length === 0) continue;
+    limits[exemption] = unique([...(limits[exemption] ?? []), ...more]);
     annotate(document, annotation.limits, JSON.stringify(limits));
   }
 }

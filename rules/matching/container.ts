@@ -2,14 +2,14 @@ import { annotation } from "../../schemas/markers.ts";
 import type { Container, VolumeMount } from "../../schemas/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import type { Matcher } from "../allowlist/patterns.ts";
-import { areSame, collect } from "../collect.ts";
+import { collect } from "../collect.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { printable, quoted } from "../text/printable.ts";
 import { appArmorOf } from "../workload/app-armor.ts";
 import { addedCapability, droppedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { parseImage } from "../workload/image.ts";
-import type { Workload } from "../workload/workload.ts";
+import { redactorOf, type Workload } from "../workload/workload.ts";
 import { admitsOnlyDigests, imageMatches, needsListedDigest } from "./image.ts";
 
 /** A workload, held against one allowlist. */
@@ -32,21 +32,31 @@ const image: Check = (container, rule, { allowlist }) => {
   return [`image: ${printable(container.image)} ${why}`];
 };
 
-const command: Check = ({ command = [] }, rule) =>
-  inOrder(command, rule.command) ? [] : commandDifference("command", command, rule.entry.command, rule.command);
+const command: Check = ({ command = [] }, rule, { workload }) =>
+  inOrder(command, rule.command)
+    ? []
+    : [commandDifference("command", command, rule.entry.command, rule.command, workload)];
 
-const handlers: Check = (container, { entry }) =>
-  collect(execHandlers, ({ field, commandOf }) => {
-    const command = commandOf(container);
-    return command?.length && !areSame(command, commandOf(entry) ?? [])
-      ? commandDifference(field, command, commandOf(entry))[0]
-      : undefined;
+const handlers: Check = (container, rule, { workload }) => {
+  const differences: string[] = [];
+  execHandlers.forEach(({ field, commandOf }, at) => {
+    const [command, matchers = []] = [commandOf(container), rule.handlers[at]];
+    if (command?.length && !inOrder(command, matchers))
+      differences.push(commandDifference(field, command, commandOf(rule.entry), matchers, workload));
   });
+  return differences;
+};
 
-const args: Check = ({ args = [] }, rule, { allowlist }) => {
-  const unlisted = args.filter((arg) => !rule.args.test(arg)).map((arg) => `args: ${quoted(arg)} is not listed`);
-  if (unlisted.length > 0 || !allowlist.terms.strict) return unlisted;
-  return inOrder(args, rule.argsInOrder) ? [] : ["args: a strict allowlist needs all of its arguments, in order"];
+const args: Check = ({ args = [] }, rule, { allowlist, workload }) => {
+  if (!args.every((arg) => rule.args.test(arg))) {
+    const unlisted = redactorOf(workload)
+      .arguments(args)
+      .filter((_, at) => !rule.args.test(args[at] ?? ""));
+    return unlisted.map((arg) => `args: ${quoted(arg)} is not listed`);
+  }
+  return !allowlist.terms.strict || inOrder(args, rule.argsInOrder)
+    ? []
+    : ["args: a strict allowlist needs all of its arguments, in order"];
 };
 
 const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
@@ -156,14 +166,14 @@ function commandDifference(
   field: string,
   actual: string[],
   listed: string[] = [],
-  matchers?: readonly Matcher[],
-): string[] {
-  const show = (words: string[]) => (words.length > 0 ? printable(JSON.stringify(words)) : "none");
-  if (show(actual) !== show(listed)) return [`${field}: is ${show(actual)}, but the allowlist has ${show(listed)}`];
-  const position = [...actual, undefined].findIndex(
-    (word, at) => word === undefined || !(matchers?.[at]?.test(word) ?? word === listed[at]),
-  );
-  return [`${field}: item ${position + 1} differs from the allowlist's`];
+  matchers: readonly Matcher[],
+  workload: Workload,
+): string {
+  const show = (words: string[]) =>
+    words.length > 0 ? printable(JSON.stringify(redactorOf(workload).arguments(words))) : "none";
+  if (show(actual) !== show(listed)) return `${field}: is ${show(actual)}, but the allowlist has ${show(listed)}`;
+  const position = [...actual, undefined].findIndex((word, at) => word === undefined || !matchers[at]?.test(word));
+  return `${field}: item ${position + 1} differs from the allowlist's`;
 }
 
 export function mountDifference(mount: VolumeMount, { entry, mountNames }: ContainerRule): string | undefined {

@@ -7,6 +7,7 @@ import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workl
 import { boundDifferences } from "./bounds.ts";
 import type { Comparison } from "./container.ts";
 import { containersDifferences, containersMatch } from "./containers.ts";
+import { matchesPins, pinDifferences } from "./exact.ts";
 import { volumeDifference } from "./volumes.ts";
 
 type Check = (comparison: Comparison, now: number) => string[];
@@ -89,17 +90,19 @@ export function matches(comparison: Comparison, now: number): boolean {
   return (
     podChecks.every((check) => check(comparison, now).length === 0) &&
     volumes(comparison, now).length === 0 &&
-    containersMatch(comparison)
+    containersMatch(comparison) &&
+    matchesPins(comparison)
   );
 }
 
 /** Every reason why it does not, each as `FIELD: what is wrong`. */
 export function differences(comparison: Comparison, now: number): string[] {
-  return [
+  const found = [
     ...podChecks.flatMap((check) => check(comparison, now)),
     ...containersDifferences(comparison),
     ...volumes(comparison, now),
   ];
+  return [...found, ...pinDifferences(comparison, found)];
 }
 
 /** What a sidecar allowlist asks of the pod around its container. Host namespaces are the pod's own business. */

@@ -10,6 +10,7 @@ import { parseImage } from "../workload/image.ts";
 import { containerField, fromContainers, type Workload } from "../workload/workload.ts";
 import { containerDifferences } from "./container.ts";
 import { type EntryList, entryLists } from "./containers.ts";
+import { pinDifferences } from "./exact.ts";
 import { imageMatches } from "./image.ts";
 import { surroundingDifferences } from "./match.ts";
 import { pairUp } from "./pairing.ts";
@@ -87,26 +88,22 @@ class Trial {
   readonly #now: number;
 
   constructor(container: Container, list: EntryList, pod: Workload, profile: ProfileName, now: number) {
-    const empty = { ...pod.spec, initContainers: [], containers: [], ephemeralContainers: [], volumes: [] };
-    const [own, keys] = [volumesOf([container]), annotationKeysOf(container)];
-    this.#alone = {
-      ...pod,
-      annotations: Object.fromEntries(Object.entries(pod.annotations).filter(([key]) => keys.includes(key))),
-      spec: { ...empty, [list]: [container], volumes: pod.spec.volumes?.filter(({ name }) => own.has(name)) },
-    };
+    const { workload, needs } = alone(container, list, pod, profile);
+    this.#alone = workload;
     this.container = container;
-    this.needs = beyond(needsOf({ ...pod, annotations: {}, spec: empty }, profile), needsOf(this.#alone, profile));
+    this.needs = needs;
     this.#field = containerField(list, container);
     this.#now = now;
   }
 
   differences({ allowlist, rule }: Slot): string[] {
     const comparison = { workload: this.#alone, needs: this.needs, allowlist };
-    return [
+    const found = [
       ...(this.#alone.spec.shareProcessNamespace ? [sharedProcesses] : []),
       ...surroundingDifferences(comparison, this.#now),
       ...containerDifferences(this.container, rule, comparison).map((difference) => `${this.#field}.${difference}`),
     ];
+    return [...found, ...pinDifferences(comparison, found)];
   }
 
   misfitsAmong(slots: Slot[]): Misfit[] {
@@ -119,6 +116,26 @@ class Trial {
         return { container, allowlist: slot.allowlist, differences };
       });
   }
+}
+
+/** A pod with only one of its containers, and what that needs by itself. */
+export function alone(
+  container: Container,
+  list: EntryList,
+  pod: Workload,
+  profile: ProfileName,
+): { workload: Workload; needs: Need[] } {
+  const empty = { ...pod.spec, initContainers: [], containers: [], ephemeralContainers: [], volumes: [] };
+  const [own, keys] = [volumesOf([container]), annotationKeysOf(container)];
+  const workload = {
+    ...pod,
+    annotations: Object.fromEntries(Object.entries(pod.annotations).filter(([key]) => keys.includes(key))),
+    spec: { ...empty, [list]: [container], volumes: pod.spec.volumes?.filter(({ name }) => own.has(name)) },
+  };
+  return {
+    workload,
+    needs: beyond(needsOf({ ...pod, annotations: {}, spec: empty }, profile), needsOf(workload, profile)),
+  };
 }
 
 const sharedProcesses = "shareProcessNamespace: is not permitted, since any container could take over the sidecar";

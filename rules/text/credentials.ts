@@ -6,7 +6,7 @@ import { collect } from "../collect.ts";
 export type Span = [start: number, end: number];
 
 const credentialWord =
-  /pass(?:word|wd|phrase)|secret|token(?!iz)|credential|apikey|accesskey|licensekey|(?:^|-)(?:pass|pwd?|key|auth|creds|dsn|sig)(?:-|$)/;
+  /pass(?:word|wd|phrase)|secret|token(?!iz)|credential|apikey|accesskey|licensekey|(?:^|-)(?:pass|pwd?|key|auth|authorization|creds|dsn|sig)(?:-|$)/;
 
 /** Such a name is about a credential, and its value is not one. */
 const aboutOne =
@@ -14,7 +14,7 @@ const aboutOne =
 
 /** A reference, a switch, a path or another flag. */
 const noLiteral =
-  /^(?:|\$[({A-Za-z_].*|`.*|true|false|yes|no|on|off|none|[01]|\.{0,2}\/[a-z0-9._/-]*|--?[a-z][a-z-]*)$/s;
+  /^(?:|\$[({A-Za-z_].*|`.*|true|false|yes|no|on|off|none|Bearer|Basic|[01]|\.{0,2}\/[a-z0-9._/-]*|--?[a-z][a-z-]*)$/s;
 
 const value = String.raw`(?:"([^"]{1,4096})"|'([^']{1,4096})'|([^\s"'][^\s"';&]{0,4095}))`;
 const assignment = /(?<![\w.-])([\w.-]{1,80})(?:=|["']?: ?| +(?<= -[\w.-]{1,80} +|^-[\w.-]{1,80} +))/g;

@@ -8,6 +8,7 @@ import { allowlistSynchronizer } from "../../schemas/synchronizer.ts";
 import { isPolicyKind, policyGroup, policyKinds } from "../../schemas/tracing-policy.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { lintAllowlist } from "../allowlist/lint.ts";
+import { misplacedPatterns } from "../allowlist/misplaced-patterns.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { lintSpec } from "../cdi/lint.ts";
@@ -48,8 +49,9 @@ export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
   return reading.problem ? { errors: [reading.problem], documents: [] } : checkDocuments(reading.documents, now);
 }
 
-export function checkDocuments(read: Document[], now?: number): CheckedFile {
-  const file = { patterns: new Patterns(), names: new Set<string>(), now };
+/** What `isStored` has passed before, and does not lose its place over a field that admits nothing. */
+export function checkDocuments(read: Document[], now?: number, isStored = false): CheckedFile {
+  const file = { patterns: new Patterns(), names: new Set<string>(), now, isStored };
   const documents = read.map((document) => checkDocument(document, file));
   return { errors: sizeErrors(documents), documents };
 }
@@ -71,6 +73,7 @@ interface FileContext {
   patterns: Patterns;
   names: Set<string>;
   now: number | undefined;
+  isStored: boolean;
 }
 
 interface Findings {
@@ -121,9 +124,9 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
   };
 }
 
-function checkAllowlist(document: Document, { patterns, names, now }: FileContext): Findings {
+function checkAllowlist(document: Document, { patterns, names, now, isStored }: FileContext): Findings {
   const read = readAllowlist(document.value, patterns);
-  const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
+  const errors = [...document.repeatedKeys(), ...(read.flaws ?? (isStored ? [] : misplacedPatterns(read.value)))];
   if (read.flaws || errors.length > 0) return { errors };
 
   const allowlist = read.value;

@@ -56,6 +56,7 @@ export function reexamination({ documents, signedBy }: Content, trust: Trust, no
   const checked = checkDocuments(
     documents.map(({ body }) => unplaced(body)),
     now,
+    true,
   );
   return new Examination({ ...checked, signedBy: trust.fileKeys.length > 0 ? signedBy : undefined }, trust);
 }

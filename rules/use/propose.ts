@@ -5,11 +5,13 @@ import { workloadKinds } from "../../schemas/workload.ts";
 import { collect } from "../collect.ts";
 import { defaultCapabilities } from "../constraints/capabilities.ts";
 import { some } from "../generation/entries.ts";
+import { pin } from "../generation/pinning.ts";
 import type { EntryList } from "../matching/containers.ts";
 import { unique } from "../text/order.ts";
 import { addedCapability, droppedCapability } from "../workload/capabilities.ts";
 import type { Narrowing } from "./narrow.ts";
 import { describeNarrowing, narrowEntry, narrowingOf, withEntries } from "./narrow.ts";
+import { type ContainerPatch, narrowVersion } from "./narrow-pins.ts";
 import { mayRunAgain } from "./observations.ts";
 import { type Grantor, holdersOfEntry } from "./review.ts";
 
@@ -35,6 +37,17 @@ export function propose(grantor: Grantor, review: AllowlistReview): Proposal {
   const document = withEntries(allowlist, entries, new Set(stillMounted.map(({ name }) => name)));
   const namesIn = ({ matchingCriteria }: WorkloadAllowlist) => (matchingCriteria.volumes ?? []).map(({ name }) => name);
   const droppedVolumes = namesIn(allowlist.document).filter((name) => !namesIn(document).includes(name));
+
+  if (allowlist.pins) {
+    const changes = [...narrowingFor].flatMap(([container, it]) =>
+      collect([containerPatch(container, it)], (patch) => patch && { container, patch }),
+    );
+    document.metadata = { ...document.metadata };
+    pin(
+      document,
+      allowlist.pins.versions.map((it) => narrowVersion(it, changes, droppedVolumes)),
+    );
+  }
 
   // A sidecar is in no workload's template. Whatever injects it has to change.
   const patched = allowlist.terms.sidecar ? [] : holders.filter(mayRunAgain);
@@ -77,7 +90,7 @@ function specPatch(
 function containerPatch(
   container: CountedContainer,
   { only, unusedCapabilities, readOnly, unusedMounts }: Narrowing,
-): object | undefined {
+): ContainerPatch | undefined {
   const { name, adds, mounts } = container;
   const kept = adds.filter((it) => !unusedCapabilities.includes(addedCapability(it)));
   const fewer = kept.length < adds.length ? { capabilities: { add: some(kept) ?? null } } : undefined;
@@ -85,9 +98,9 @@ function containerPatch(
     ? { privileged: null, capabilities: { add: some(only.filter((it) => has(container, it))) ?? null, drop: ["ALL"] } }
     : fewer;
   const volumeMounts = some(
-    collect(mounts, ({ mountPath, readOnly: isReadOnly }): object | undefined => {
-      if (unusedMounts.includes(mountPath)) return { mountPath, $patch: "delete" };
-      return readOnly.includes(mountPath) && !isReadOnly ? { mountPath, readOnly: true } : undefined;
+    collect(mounts, ({ mountPath, readOnly: isReadOnly }) => {
+      if (unusedMounts.includes(mountPath)) return { mountPath, $patch: "delete" } as const;
+      return readOnly.includes(mountPath) && !isReadOnly ? ({ mountPath, readOnly: true } as const) : undefined;
     }),
   );
   return (securityContext ?? volumeMounts) && { name, securityContext, volumeMounts };

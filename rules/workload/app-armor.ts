@@ -8,13 +8,17 @@ export const appArmorAnnotation = "container.apparmor.security.beta.kubernetes.i
 
 /** The profile that the kubelet will pick: the container's field, then its annotation, then the pod's field. */
 export function appArmorOf(workload: Workload, container: Container): string {
-  const own = container.securityContext?.appArmorProfile;
-  if (own) return profileName(own);
-  const legacy = workload.annotations[appArmorAnnotation + container.name];
-  if (legacy === "unconfined") return "Unconfined";
-  if (legacy?.startsWith("localhost/")) return `Localhost/${legacy.slice("localhost/".length)}`;
-  if (legacy === "runtime/default") return "RuntimeDefault";
-  return profileName(workload.spec.securityContext?.appArmorProfile);
+  const own = container.securityContext?.appArmorProfile ?? annotatedProfile(workload, container);
+  return profileName(own ?? workload.spec.securityContext?.appArmorProfile);
+}
+
+/** What the legacy annotation says, as the field would. */
+export function annotatedProfile({ annotations }: Workload, { name }: Container): AppArmorEntry | undefined {
+  const legacy = annotations[appArmorAnnotation + name];
+  if (legacy === "unconfined") return { type: "Unconfined" };
+  if (legacy?.startsWith("localhost/"))
+    return { type: "Localhost", localhostProfile: legacy.slice("localhost/".length) };
+  return legacy === "runtime/default" ? { type: "RuntimeDefault" } : undefined;
 }
 
 /** With no profile, the runtime applies its default. */

@@ -1,10 +1,10 @@
 import type { Owner } from "../../schemas/workload.ts";
 import { sha256 } from "../catalog/keys.ts";
-import { deviceRequestsIn } from "../cdi/requests.ts";
+import { canonicalJson } from "../documents/values.ts";
+import { pinnedFieldsOf } from "../exact/pinned.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { compareText } from "../text/order.ts";
-import { appArmorOf } from "./app-armor.ts";
-import { fromContainers, serviceAccountOf, type Workload } from "./workload.ts";
+import { serviceAccountOf, type Workload } from "./workload.ts";
 
 /** A live object of a workload's kind. */
 export interface Member {
@@ -64,14 +64,5 @@ function topOf(member: Member, byUid: Map<string, Member>): Member {
 
 /** Equal for two workloads that no allowlist can tell apart. */
 export function shapeOf(workload: Workload): string {
-  const { serviceAccount, serviceAccountName, ...spec } = workload.spec;
-  const profiles = fromContainers(workload.spec, (container) => [appArmorOf(workload, container)]);
-  const facts = [
-    spec,
-    serviceAccountOf(workload),
-    requestedAllowlist(workload),
-    profiles,
-    deviceRequestsIn(workload.annotations),
-  ];
-  return sha256(JSON.stringify(facts, (_, value) => (Array.isArray(value) && value.length === 0 ? undefined : value)));
+  return sha256(canonicalJson([pinnedFieldsOf(workload), requestedAllowlist(workload)]));
 }

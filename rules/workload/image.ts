@@ -27,6 +27,12 @@ export function pulledTag({ tag, digest }: ImageReference): string | undefined {
   return digest === undefined ? (tag ?? "latest") : undefined;
 }
 
+/** Whether a runtime would run the same for both. A digest says what that is, wherever it is pulled from. */
+export function isSameImage(one: string, other: string): boolean {
+  const [a, b] = [parseImage(one), parseImage(other)];
+  return (a.digest ?? b.digest) ? a.digest === b.digest : a.canonical === b.canonical && pulledTag(a) === pulledTag(b);
+}
+
 /** An allowlist may list a digest in either letter case, and without its algorithm. */
 export function canonicalDigest(listed: string): string {
   return `sha256:${listed.slice(-64).toLowerCase()}`;

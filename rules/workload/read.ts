@@ -2,11 +2,10 @@ import * as z from "zod";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Flaw } from "../../schemas/problem.ts";
 import {
-  type Container,
   type Owner,
   ownerReferences,
+  podKind,
   podTemplate,
-  type Volume,
   type WorkloadKind,
   workloadKinds,
   workloadShell,
@@ -16,8 +15,9 @@ import { type Validation, validate } from "../documents/validate.ts";
 import { valueAt, withoutUnset } from "../documents/values.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
+import { asControllerMakesIt, withoutOwnNames } from "./controller-fields.ts";
 import { removeTokenVolume } from "./token-volume.ts";
-import { mapContainers, type Workload } from "./workload.ts";
+import type { Workload } from "./workload.ts";
 
 /** Finds the kind of a workload. Another API group's Job or StatefulSet is not one: we see its Pods instead. */
 export function workloadKindOf({
@@ -57,12 +57,15 @@ export function readWorkload(
   if (template.flaws) return template;
 
   const { metadata } = shell.value;
-  const { spec } = template.value;
-  const claims = kind.kind === "StatefulSet" ? shell.value.spec.volumeClaimTemplates : undefined;
-  if (claims) spec.volumes = withClaims(spec.volumes ?? [], new Set(claims.map((claim) => claim.metadata.name)));
-
-  removeTokenVolume(spec);
-  const isIndexed = valueAt(object, [...kind.template.slice(0, -1), "completionMode"]) === "Indexed";
+  const claims = shell.value.spec.volumeClaimTemplates?.map((claim) => claim.metadata.name) ?? [];
+  const given = template.value.spec;
+  removeTokenVolume(given);
+  const spec =
+    kind !== podKind
+      ? asControllerMakesIt(given, kind, object, claims)
+      : given.hostname
+        ? withoutOwnNames(given, object, controllerOf(object))
+        : given;
 
   return {
     value: {
@@ -71,21 +74,9 @@ export function readWorkload(
       namespace: metadata?.namespace || namespace,
       labels: template.value.metadata?.labels ?? {},
       annotations: template.value.metadata?.annotations ?? {},
-      spec: isIndexed ? mapContainers(spec, withCompletionIndex) : spec,
+      spec,
     },
   };
-}
-
-/** The StatefulSet controller gives each claim a volume, in place of any with the same name. */
-function withClaims(volumes: Volume[], claims: Set<string>): Volume[] {
-  const claimed = [...claims].map((name) => ({ name, persistentVolumeClaim: {} }));
-  return [...claimed, ...volumes.filter(({ name }) => !claims.has(name))];
-}
-
-/** The controller of an indexed Job gives each container this variable. */
-function withCompletionIndex(container: Container): Container {
-  const [name, env] = ["JOB_COMPLETION_INDEX", container.env ?? []];
-  return env.some((it) => it.name === name) ? container : { ...container, env: [...env, { name, valueFrom: {} }] };
 }
 
 /** Compiling takes longer than reading a manifest does, so it is done only for live objects. */

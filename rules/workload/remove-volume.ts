@@ -8,7 +8,11 @@ export function removeVolume(
   holdsOnlyThat: (volume: Volume) => boolean,
 ): void {
   const isInPlace = (mount: VolumeMount) =>
-    mount.mountPath === mountPath && (writable || mount.readOnly === true) && !mount.subPath && !mount.subPathExpr;
+    mount.mountPath === mountPath &&
+    (writable || mount.readOnly === true) &&
+    !mount.subPath &&
+    !mount.subPathExpr &&
+    (mount.mountPropagation ?? "None") === "None";
   const mountsOf = ({ name }: Volume) =>
     fromContainers(spec, ({ volumeMounts = [] }) => volumeMounts.filter((it) => it.name === name));
   const found = spec.volumes?.find(

@@ -1,6 +1,6 @@
 import type { Container, PodSpec, Volume } from "../../schemas/workload.ts";
 import { printable } from "../text/printable.ts";
-import type { Redactor } from "../text/redaction.ts";
+import { defaultRedactor, type Redactor } from "../text/redaction.ts";
 
 /** A Pod, or a controller seen as the Pods that it will make. */
 export interface Workload {
@@ -58,6 +58,10 @@ export function namespaceOf(workload: Workload): string {
 
 export function serviceAccountOf({ spec }: Workload): string {
   return spec.serviceAccountName || spec.serviceAccount || "default";
+}
+
+export function redactorOf({ redactor }: Workload): Redactor {
+  return redactor ?? defaultRedactor;
 }
 
 /** `DaemonSet monitoring/log-shipper` */

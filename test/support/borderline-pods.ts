@@ -62,6 +62,9 @@ export const nudges = [
   ...["example.com/serial=all", ""].map((value) => (_, { name }, metadata) => {
     metadata.annotations = { [`hallpass.io/devices.${name}`]: value };
   }),
+  (_, __, metadata) => {
+    metadata.annotations = { "cdi.k8s.io/mine": "example.com/serial=all" };
+  },
   ...[{ type: "spc_t" }, { type: "container_t", level: "s0" }, { user: "u" }, { role: "r" }].flatMap((value) =>
     inBoth("seLinuxOptions", value),
   ),

@@ -6,6 +6,8 @@ import { constraints, needsOf } from "../../rules/constraints/profiles.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
+import { applicantsAmong, withFreeFields } from "../../rules/generation/applicants.ts";
+import { coverWorkloads } from "../../rules/generation/cover.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
@@ -62,10 +64,20 @@ function valid(read) {
 export const workloadOf = (object) => valid(readWorkload(workloadKindOf(object), object));
 export const compiled = (document) => valid(readAllowlist(document));
 
+/** What `generate` writes for a workload, through YAML and back. */
+export function generated(object, { profile = "standard", free = [], anyTag = false, sidecars = [], ...options } = {}) {
+  const applicants = withFreeFields(
+    applicantsAmong([{ workload: workloadOf(object), profile }], sidecars),
+    free,
+    anyTag,
+  );
+  return documentsIn(yaml(coverWorkloads(applicants, [], options)[0].document))[0];
+}
+
 export function decideOn(object, documents = [], at = now) {
   return decide(
     workloadOf(object),
-    { profile: "autopilot", allowlists: new AllowlistIndex(documents.map(compiled)) },
+    { profile: "standard", allowlists: new AllowlistIndex(documents.map(compiled)) },
     at,
   );
 }

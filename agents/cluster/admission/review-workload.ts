@@ -89,10 +89,10 @@ function asksForAllowlist({ annotations }: Workload, { object }: AdmissionReques
   return (annotations[generateAllowlistAnnotation] ?? onController) === "true";
 }
 
-/** It is not strict, so it holds the value of no variable. */
+/** A denial holds the value of no variable, so this pins each by its hash. */
 function readyAllowlist({ judged: workload, needs }: Denial): string[] {
   try {
-    const documents = coverWorkloads([{ workload, needs }], [], false).map(({ document }) => document);
+    const documents = coverWorkloads([{ workload, needs }], [], { hidesValues: true }).map(({ document }) => document);
     return ["---", writeDocuments(documents)];
   } catch (error) {
     return [`No allowlist can be generated: ${printable(messageOf(error), 1000)}`];

@@ -4,6 +4,7 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { valueAt, withoutUnset } from "../../../rules/documents/values.ts";
 import { generateAllowlist } from "../../../rules/generation/generate.ts";
+import { parseImage } from "../../../rules/workload/image.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
 import { resourceOf } from "../../support/cluster.ts";
 import { corpusFiles, corpusPath } from "../../support/corpus.ts";
@@ -83,21 +84,22 @@ export function withOneMoreCapability(pod) {
 }
 
 /**
- * The pods' own allowlists, and then copies of them for other repositories in the same registries. None is limited to a
+ * The pods' own exact allowlists, and then copies of them for other repositories in the same registries. None is limited to a
  * namespace, which would make it easier to rule out. Every fifth gives its images as patterns.
  */
 export function allowlistsFor(pods, count: number) {
   const originals = pods.map((pod) => {
     const workload = { ...workloadOf(pod), namespace: undefined, labels: {} };
-    return generateAllowlist({ workload, needs: needsOf(workload, "autopilot") }, "original", false).document;
+    return generateAllowlist({ workload, needs: needsOf(workload, "standard") }, "original").document;
   });
   return Array.from({ length: count }, (_, at) => {
     const document = withoutUnset(originals[at % pods.length]);
     document.metadata.name = `allowlist-${at}`;
     const { containers, initContainers = [] } = document.matchingCriteria;
     for (const entry of [...containers, ...initContainers]) {
-      if (at >= pods.length) entry.image += `-${at}`;
-      if (at % 5 === 0) entry.image = `^${entry.image.replaceAll(".", "\\.")}(:.*)?$`;
+      const { repository } = parseImage(entry.image);
+      const own = at >= pods.length ? `${repository}-${at}` : repository;
+      entry.image = at % 5 === 0 ? `^${own.replaceAll(".", "\\.")}(:.*)?$` : entry.image.replace(repository, own);
     }
     return document;
   });
@@ -106,6 +108,7 @@ export function allowlistsFor(pods, count: number) {
 /** The same allowlists, arranged for rules.rego. */
 export function opaData(documents) {
   const set = (items = []) => Object.fromEntries(items.map((item) => [item, true]));
+  const inOpa = (image) => (image.startsWith("^") ? image : parseImage(image).repository);
   const index = { by_repository: {}, patterns: {} };
   const allowlists = {};
   for (const {
@@ -117,7 +120,7 @@ export function opaData(documents) {
     const entries = [...containers, ...initContainers].map((entry) => [
       entry.name,
       {
-        [entry.image.startsWith("^") ? "pattern" : "image"]: entry.image,
+        [entry.image.startsWith("^") ? "pattern" : "image"]: inOpa(entry.image),
         command: entry.command ?? [],
         privileged: entry.securityContext?.privileged ?? false,
         add: set(entry.securityContext?.capabilities?.add),
@@ -138,7 +141,7 @@ export function opaData(documents) {
     const [{ image }] = containers;
     const [list, key, item] = image.startsWith("^")
       ? [index.patterns, image.replace(/[\\^]/g, "").split("/")[0], { name, pattern: image }]
-      : [index.by_repository, image, name];
+      : [index.by_repository, inOpa(image), name];
     list[key] = [...(list[key] ?? []), item];
   }
   return { index, allowlists };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { decideOn, image, pod } from "../../support/objects.ts";
+import { image, needsIn, pod } from "../../support/objects.ts";
 
-const needs = (fields) => decideOn(pod({ hostPID: false, ...fields })).needs.map(({ exemption }) => exemption);
+const needs = (fields) => needsIn("autopilot", pod({ hostPID: false, ...fields }));
 const context = (securityContext) => ({ container: { securityContext } });
 const mounting = (path, readOnly) => ({
   volumes: [{ name: "v", hostPath: { path } }],

@@ -1,25 +1,19 @@
 import { expect, test } from "vitest";
 import { decide } from "../../../rules/admission/decide.ts";
 import { lintAllowlist } from "../../../rules/allowlist/lint.ts";
-import { needsOf, profiles } from "../../../rules/constraints/profiles.ts";
-import { coverWorkloads } from "../../../rules/generation/cover.ts";
+import { profiles } from "../../../rules/constraints/profiles.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { profileNames } from "../../../schemas/profiles.ts";
 import { borderlinePods } from "../../support/borderline-pods.ts";
-import { compiled, documentsIn, needsIn, now, pod, workloadOf, yaml } from "../../support/objects.ts";
+import { compiled, generated, needsIn, now, pod, workloadOf } from "../../support/objects.ts";
 
-function generated(object, profile) {
-  const workload = workloadOf(object);
-  const [{ document }] = coverWorkloads([{ workload, needs: needsOf(workload, profile) }], [], false);
-  return documentsIn(yaml(document))[0];
-}
 const admits = (document, object, profile) =>
   decide(workloadOf(object), { profile, allowlists: new AllowlistIndex([compiled(document)]) }, now).allowed;
 
 test.each(profileNames)("in %s, a generated allowlist admits its pod, and leaves nothing unlimited", (profile) => {
   const needy = borderlinePods(300).filter((object) => needsIn(profile, object).length > 0);
   for (const object of needy) {
-    const document = generated(object, profile);
+    const document = generated(object, { profile });
     expect([admits(document, object, profile), lintAllowlist(compiled(document), now)], JSON.stringify(object)).toEqual(
       [true, []],
     );
@@ -37,7 +31,7 @@ test.each([
   [{}, { runAsUser: 0 }],
 ])("what is generated for %j does not admit %j", (before, after) => {
   const [old, wider] = [before, after].map((securityContext) => pod({ container: { securityContext } }));
-  expect(admits(generated(old, "restricted"), wider, "restricted")).toBe(false);
+  expect(admits(generated(old, { profile: "restricted" }), wider, "restricted")).toBe(false);
 });
 
 test("leave to run as root is for the container that had it", () => {
@@ -49,5 +43,5 @@ test("leave to run as root is for the container that had it", () => {
         securityContext: { runAsUser: it === name ? 0 : 1 },
       })),
     });
-  expect(admits(generated(withRoot("a"), "restricted"), withRoot("b"), "restricted")).toBe(false);
+  expect(admits(generated(withRoot("a"), { profile: "restricted" }), withRoot("b"), "restricted")).toBe(false);
 });

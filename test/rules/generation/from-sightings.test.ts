@@ -2,26 +2,33 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decide } from "../../../rules/admission/decide.ts";
 import { deniedRecordOf } from "../../../rules/admission/record.ts";
-import { redactor } from "../../../rules/admission/redaction.ts";
 import { withTerms } from "../../../rules/allowlist/dormant.ts";
-import { coverSightings, redactionWarnings } from "../../../rules/generation/from-sightings.ts";
+import { coverSightings, sightingWarnings } from "../../../rules/generation/from-sightings.ts";
 import { sightingOf } from "../../../rules/generation/sightings.ts";
 import { variationsAmong } from "../../../rules/generation/variation.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { Redactor } from "../../../rules/text/redaction.ts";
 import { denied } from "../../../schemas/reports.ts";
 import { arbitraryPod, seeded } from "../../support/arbitrary-pods.ts";
 import { allowlist, compiled, controllerFor, decideOn, meshed, now, pod, workloadOf } from "../../support/objects.ts";
 
-const policy = { profile: "autopilot", allowlists: new AllowlistIndex([]) };
+const policy = { profile: "standard", allowlists: new AllowlistIndex([]) };
 
 /** As a decision travels: recorded, written as JSON, and read from its event. */
-function recordFor(object, { owner = undefined, redact = [], mode = "audit", allowlists = policy.allowlists } = {}) {
-  const [workload, given] = [workloadOf(object), { ...policy, allowlists }];
+function recordFor(
+  object,
+  { owner = undefined, redact = [], mode = "audit", user = "u", allowlists = policy.allowlists } = {},
+) {
+  const redactor = new Redactor(redact);
+  const [workload, given] = [
+    { ...workloadOf(object), redactor },
+    { ...policy, allowlists },
+  ];
   const record = deniedRecordOf(
     workload,
     decide(workload, given, now),
-    { policy: given, owner },
-    { user: "u", mode, now, redact: redactor(redact) },
+    { profile: given.profile, owner },
+    { user, mode, now, redactor },
   );
   return denied.parse(JSON.parse(JSON.stringify(record)));
 }
@@ -104,21 +111,51 @@ test("whatever is seen is admitted", () => {
   fc.assert(property, { ...seeded, numRuns: 100 });
 });
 
+test("it is exact but for the values that no event holds, and says which those are", () => {
+  const having = (value, more = {}) => pod({ container: { env: [{ name: "MODE", value }], ...more } });
+  const documents = cover(recordFor(having("a")));
+  const others = [
+    having("b"),
+    having("a", { workingDir: "/" }),
+    having("a", { image: `${pod().spec.containers[0].image}:2` }),
+  ];
+  expect(others.map((it) => decideOn(it, documents).allowed)).toEqual([true, false, false]);
+  expect(sightingWarnings(compiled(documents[0]))).toEqual([
+    expect.stringMatching(/leaves free .*: containers\[main\].env\[MODE\].value$/),
+  ]);
+});
+
+test("an event that does not describe the whole pod gives an allowlist that says it is not exact", () => {
+  const {
+    shape: { exact, ...shape },
+    ...record
+  } = recordFor(pod());
+  const documents = cover({ ...record, shape });
+  expect(decideOn(pod({ container: { workingDir: "/" } }), documents).allowed).toBe(true);
+  expect(sightingWarnings(compiled(documents[0]))).toEqual([expect.stringContaining("is not exact")]);
+});
+
+test("an operator that sent the pods becomes a holder, and no person or built-in controller does", () => {
+  const users = ["system:serviceaccount:db:operator", "alice", "system:serviceaccount:kube-system:job-controller"];
+  const [{ metadata }] = cover(...users.map((user) => recordFor(pod(), { user })));
+  expect(metadata.annotations["hallpass.io/requesters"]).toBe(users[0]);
+});
+
 describe("redacted text", () => {
-  const warningsOf = (documents) => documents.map(compiled).flatMap(redactionWarnings);
+  const warningsOf = (documents) => documents.map(compiled).flatMap(sightingWarnings);
 
   test("admits another token and no second command, with a warning", () => {
     const script = (token) => pod({ container: { command: ["sh", "-c", `backup --token=${token}`] } });
     const documents = cover(recordFor(script("abc"), { redact: ["--token=(\\S+)"] }));
     const tokens = ["aB3.x_~+/=-", "x; id", "x other", "$(id)", "`id`", "x|id", "x\nid"];
     expect(tokens.filter((token) => decideOn(script(token), documents).allowed)).toEqual(["aB3.x_~+/=-"]);
-    expect(warningsOf(documents)).toEqual([expect.stringContaining("where text was redacted")]);
+    expect(warningsOf(documents)).toContainEqual(expect.stringContaining("where text was redacted"));
   });
 
   test.each([[["1"]], [["1", "2"]]])("never becomes a pattern in a host path (%j)", (ids) => {
     const documents = cover(...ids.map((id) => recordFor(backup(id, `/secret/${id}`), { redact: ["secret"] })));
     expect(decideOn(backup("1", "/proc/1"), documents).allowed).toBe(false);
-    expect(warningsOf(documents)).toEqual([expect.stringContaining("Put the text back")]);
+    expect(warningsOf(documents)).toContainEqual(expect.stringContaining("Put the text back"));
   });
 });
 
@@ -155,14 +192,4 @@ describe("a denial's record", () => {
     ];
     expect(records.map(({ shape }) => shape)).toEqual([undefined, undefined, undefined]);
   });
-});
-
-test.each([
-  [["b+"], "abbcb", "a[redacted]c[redacted]"],
-  [["a(b)c(d)?"], "abc abcd", "a[redacted]c a[redacted]c[redacted]"],
-  [["abc", "bcd"], "abcde", "[redacted]e"],
-  [["x*"], "é😀", "é😀"],
-  [["secret"], "😀 secret é", "😀 [redacted] é"],
-])("%j redact %s to %s", (patterns, text, expected) => {
-  expect(redactor(patterns)(text)).toBe(expected);
 });

@@ -21,10 +21,10 @@ import {
 } from "../../support/objects.ts";
 
 /** Through YAML and back, as a user's would go. */
-function cover(objects, existing = [], pinImages = false) {
-  const applicants = objects.map(workloadOf).map((workload) => ({ workload, needs: needsOf(workload, "autopilot") }));
+function cover(objects, existing = [], strict = false) {
+  const applicants = objects.map(workloadOf).map((workload) => ({ workload, needs: needsOf(workload, "standard") }));
   return documentsIn(
-    yaml(...coverWorkloads(applicants, existing.map(compiled), pinImages).map(({ document }) => document)),
+    yaml(...coverWorkloads(applicants, existing.map(compiled), { strict }).map(({ document }) => document)),
   );
 }
 
@@ -64,11 +64,11 @@ const escalations = {
   container: (spec) => spec.containers.push({ ...spec.containers[0], name: "twin" }),
 };
 
-describe.each([false, true])("with pinned images %s, a generated allowlist", (pinImages) => {
+describe.each([false, true])("with strict %s, a generated allowlist", (strict) => {
   test("passes verify and admits its workload", () => {
     fc.assert(
       fc.property(arbitraryPod, (object) => {
-        const [generated] = cover([object], [], pinImages);
+        const [generated] = cover([object], [], strict);
         expect(checkFile(Buffer.from(yaml(generated)), now).documents).toMatchObject([{ errors: [] }]);
         expect(mismatches(object, generated)).toEqual([]);
       }),
@@ -80,8 +80,8 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
     const tried = new Set();
     fc.assert(
       fc.property(arbitraryPod, fc.nat(), (object, pick) => {
-        const allowlists = new AllowlistIndex(cover([object], [], pinImages).map(compiled));
-        const admits = (it) => decide(workloadOf(it), { profile: "autopilot", allowlists }, now).allowed;
+        const allowlists = new AllowlistIndex(cover([object], [], strict).map(compiled));
+        const admits = (it) => decide(workloadOf(it), { profile: "standard", allowlists }, now).allowed;
         for (const [name, escalate] of Object.entries(escalations)) {
           const greedy = structuredClone(object);
           const containers = [...greedy.spec.containers, ...(greedy.spec.initContainers ?? [])];
@@ -105,12 +105,12 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
         (before, other, escalate) => {
           const grown = structuredClone(before);
           escalate(grown.spec, grown.spec.containers[0]);
-          const generated = cover([before], [], pinImages);
+          const generated = cover([before], [], strict);
           const isStrict = generated[0].metadata.annotations["hallpass.io/strict"];
           for (const after of isStrict ? [before] : [grown, other]) {
-            const [widened, ...rest] = cover([after], generated, pinImages);
+            const [widened, ...rest] = cover([after], generated, strict);
             expect([mismatches(before, widened), mismatches(after, widened), rest]).toEqual([[], [], []]);
-            expect(cover([after], [widened], pinImages)).toEqual([widened]);
+            expect(cover([after], [widened], strict)).toEqual([widened]);
           }
         },
       ),
@@ -119,19 +119,20 @@ describe.each([false, true])("with pinned images %s, a generated allowlist", (pi
   });
 });
 
-test("tags are left out, unless images are pinned", () => {
-  const object = pod({ container: { image: `${image}:1` } });
-  const images = [false, true].map((pin) => cover([object], [], pin)[0].matchingCriteria.containers[0].image);
-  expect(images).toEqual([image, `${image}:1`]);
-});
-
-test("pinned digests make it strict, and variables' values appear only then", () => {
-  const object = pod({ container: { image: `${image}:1@${digest("a")}`, env: [{ name: "A", value: "hunter2" }] } });
-  expect(yaml(...cover([object]))).not.toContain("hunter2");
-  expect(cover([object], [], true)[0]).toMatchObject({
+test("the tag is pinned, and with digests --strict admits the image from any mirror and by no tag", () => {
+  expect(cover([pod({ container: { image: `${image}:1` } })])[0].matchingCriteria.containers[0].image).toBe(
+    `${image}:1`,
+  );
+  const at = (image) => pod({ container: { image, env: [{ name: "A", value: "b" }] } });
+  const documents = cover([at(`${image}:1@${digest("a")}`)], [], true);
+  expect(documents[0]).toMatchObject({
     metadata: { annotations: { "hallpass.io/strict": "true", "autopilot.gke.io/no-connect": "true" } },
-    matchingCriteria: { containers: [{ image: `${image}@${digest("a")}`, env: [{ name: "A", value: "hunter2" }] }] },
+    matchingCriteria: { containers: [{ image: `${image}@${digest("a")}`, env: [{ name: "A", value: "b" }] }] },
   });
+  expect([`mirror/agent@${digest("a")}`, `${image}:1`].map((it) => decideOn(at(it), documents).allowed)).toEqual([
+    true,
+    false,
+  ]);
 });
 
 test("each workload gets a valid name of its own, or the one that its label asks for", () => {
@@ -214,6 +215,6 @@ describe("widening", () => {
     const strict = cover([pinned("a")], [], true);
     const widened = cover([pinned("b")], strict);
     expect(["a", "b", "c"].map((digit) => decideOn(pinned(digit), widened).allowed)).toEqual([true, true, false]);
-    expect(() => cover([pod()], strict)).toThrow(/cannot be widened.*does not match/s);
+    expect(() => cover([pod()], strict)).toThrow(/cannot be widened.*image/s);
   });
 });

@@ -2,8 +2,10 @@ import { expect, test } from "vitest";
 import { lintAllowlist } from "../../../rules/allowlist/lint.ts";
 import { readAllowlist } from "../../../rules/allowlist/read.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
+import { unplaced } from "../../../rules/documents/read.ts";
 import { widenAllowlist } from "../../../rules/generation/widen.ts";
-import { allowlist, compiled, mismatches, now, pod, workloadOf } from "../../support/objects.ts";
+import { checkDocuments, checkFile } from "../../../rules/upload/check-file.ts";
+import { allowlist, compiled, mismatches, now, pod, workloadOf, yaml } from "../../support/objects.ts";
 
 const job = ({ command = ["backup", "--id=7"], name = "data-7", path = "/var/backups/7", mount = name } = {}) =>
   pod({
@@ -41,9 +43,32 @@ test.each([
 
 test("without the annotation they are text, and verify says so", () => {
   expect(mismatches(job(), list("false"))).toHaveLength(3);
-  expect(warnings(list("false"))).toEqual([
-    "commands are compared literally",
-    "volumes' names and host paths are compared literally",
+  expect(warnings(list("false"))).toEqual(["commands are compared literally"]);
+});
+
+test.each([
+  ["containers[0].volumeMounts[0].mountPath", { entry: { volumeMounts: [{ name: "v", mountPath: "^/a/.*$" }] } }],
+  [
+    "containers[0].volumeMounts[0].subPath",
+    { entry: { volumeMounts: [{ name: "v", mountPath: "/a", subPath: "^.*$" }] } },
+  ],
+  ["containers[0].volumeDevices[0].devicePath", { entry: { volumeDevices: [{ name: "v", devicePath: "^/dev/.*$" }] } }],
+  [
+    "containers[0].securityContext.capabilities.add[0]",
+    { entry: { securityContext: { capabilities: { add: ["^NET_.*$"] } } } },
+  ],
+  ["containers[0].name", { entry: { name: "^.*$" } }],
+  ["volumes[0].name", { criteria: { volumes: [{ name: "^v.*$" }] } }],
+  ["volumes[0].hostPath.path", { criteria: { volumes: [{ name: "v", hostPath: { path: "^/a/.*$" } }] } }],
+  ["volumes[0].nfs.path", { criteria: { volumes: [{ name: "v", nfs: { path: "^/a/.*$" } }] } }],
+])("a pattern in %s is an error, but a version that was stored with one stays", (field, parts) => {
+  const document = allowlist(parts);
+  expect(checkFile(Buffer.from(yaml(document))).documents[0].errors).toMatchObject([
+    { field: `matchingCriteria.${field}`, line: expect.any(Number), message: expect.stringContaining("takes none") },
+  ]);
+  expect([readAllowlist(document).flaws, checkDocuments([unplaced(document)], now, true).documents[0].errors]).toEqual([
+    undefined,
+    [],
   ]);
 });
 

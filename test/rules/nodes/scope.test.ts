@@ -11,9 +11,9 @@ test.each([
   [{ excludeNamespaces: ["^($"] }, {}, "excluded"],
   [{ pods: "privileged" }, {}, "excluded"],
   [{ pods: "privileged" }, { needsAllowlist: true }, "observed"],
-  [{}, { hasOptedOut: true, needsAllowlist: true }, "opted out"],
-  [{ optOut: "ordinary" }, { hasOptedOut: true }, "opted out"],
-  [{ optOut: "ordinary" }, { hasOptedOut: true, needsAllowlist: true }, "observed"],
+  [{}, { hasOptedOut: true }, "opted out"],
+  [{}, { hasOptedOut: true, needsAllowlist: true }, "observed"],
+  [{ optOut: "all" }, { hasOptedOut: true, needsAllowlist: true }, "opted out"],
   [{ optOut: "none" }, { hasOptedOut: true }, "observed"],
 ])("under %j, a pod with %j is %s", (settings, facts, verdict) => {
   expect(

@@ -7,7 +7,7 @@ import { Observations } from "../../../rules/use/observations.ts";
 import { propose } from "../../../rules/use/propose.ts";
 import { grantorsOf, reviewAllowlist } from "../../../rules/use/review.ts";
 import { censusOf, entryWith, greedy, hostMounts, runOf } from "../../support/drift.ts";
-import { allowlist, decideOn, documentsIn, now } from "../../support/objects.ts";
+import { allowlist, decideOn, documentsIn, generated, mismatches, now } from "../../support/objects.ts";
 
 const netAdmin = {
   capabilities: { NET_ADMIN: 3 },
@@ -209,4 +209,27 @@ test("a history's totals are the same in whatever order its reports come, and ho
     ),
     { seed: 11 },
   );
+});
+
+test("the proposal for an exact allowlist pins the patched pod, and no longer the old one", () => {
+  const before = greedy().pod;
+  const subject = { pod: before, allowlist: generated(before) };
+  const { allowlist: narrowed } = reviewOf([runOf("net", netAdmin)], { subject }).proposal;
+  const {
+    containers: [container],
+    volumes,
+    ...rest
+  } = before.spec;
+  const securityContext = { capabilities: { add: ["NET_ADMIN"], drop: ["ALL"] } };
+  const volumeMounts = [
+    { name: "etc", mountPath: "/host/etc", readOnly: true },
+    { name: "state", mountPath: "/state" },
+  ];
+  const spec = {
+    ...rest,
+    containers: [{ ...container, securityContext, volumeMounts }],
+    volumes: volumes.filter(({ name }) => name !== "logs"),
+  };
+  expect(mismatches({ ...before, spec }, narrowed)).toEqual([]);
+  expect(decideOn(before, [narrowed]).allowed).toBe(false);
 });
