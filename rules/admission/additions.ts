@@ -1,14 +1,14 @@
 import { matchingAllowlistLabel } from "../../schemas/markers.ts";
 import { mismatchesBetween } from "../exact/compare.ts";
 import { formatPath } from "../exact/path.ts";
-import { pinnedFieldsOf } from "../exact/pinned.ts";
+import { fieldsOf, pinnedFieldsOf } from "../exact/pinned.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { abridged, printable } from "../text/printable.ts";
 import { describeWorkload, type Workload } from "../workload/workload.ts";
 
 /** The fields that we judge in which a pod has more than its controller's template, or something else. No value is given. */
 export function additionsTo(template: Workload, pod: Workload): string[] {
-  const added = mismatchesBetween(pinnedFieldsOf(template), pinnedFieldsOf(pod)).filter(
+  const added = mismatchesBetween(pinnedFieldsOf(template), fieldsOf(pod)).filter(
     ({ path, actual }) =>
       actual !== undefined && !(path[2]?.name === "env" && pod.injectedEnv?.has(path[3]?.name ?? "")),
   );

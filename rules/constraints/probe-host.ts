@@ -1,17 +1,19 @@
+import type { Container } from "../../schemas/workload.ts";
 import { collect } from "../collect.ts";
-import { textAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
 
-const handlers = [
-  ["livenessProbe"],
-  ["readinessProbe"],
-  ["startupProbe"],
-  ["lifecycle", "postStart"],
-  ["lifecycle", "preStop"],
+const handlers: [field: string, handlerOf: (container: Container) => Container["livenessProbe"]][] = [
+  ["livenessProbe", (it) => it.livenessProbe],
+  ["readinessProbe", (it) => it.readinessProbe],
+  ["startupProbe", (it) => it.startupProbe],
+  ["lifecycle.postStart", (it) => it.lifecycle?.postStart],
+  ["lifecycle.preStop", (it) => it.lifecycle?.preStop],
 ];
-const hostPaths = handlers.flatMap((handler) => ["httpGet", "tcpSocket"].map((action) => [...handler, action, "host"]));
+const hosts = handlers.flatMap(([field, handlerOf]) =>
+  (["httpGet", "tcpSocket"] as const).map((action) => ({ field: `${field}.${action}.host`, handlerOf, action })),
+);
 
 /** The kubelet makes these requests, from the node's own network. */
 export const probeHost: Constraint = {
@@ -19,15 +21,15 @@ export const probeHost: Constraint = {
   limitedBy: "value",
   breaches: (spec) =>
     fromContainers(spec, (container, list) =>
-      collect(hostPaths, (path) => {
-        const host = textAt(container, path);
+      collect(hosts, ({ field, handlerOf, action }) => {
+        const host = handlerOf(container)?.[action]?.host;
         if (!host) return undefined;
         return {
-          field: `${containerField(list, container)}.${path.join(".")}`,
+          field: `${containerField(list, container)}.${field}`,
           does: `has the node call ${printable(host)}`,
           value: host,
         };
       }),
     ),
-  filter: { container: hostPaths.map((path) => `c.?${path.join(".?")}.hasValue()`).join(" || ") },
+  filter: { container: hosts.map(({ field }) => `c.?${field.replaceAll(".", ".?")}.hasValue()`).join(" || ") },
 };

@@ -6,17 +6,15 @@ type SecurityContext = NonNullable<PodSpec["securityContext"] | Container["secur
 
 /** Collects what `visit` finds in the pod's security context, and in each container's. Its fields are relative to those. */
 export function fromSecurityContexts(spec: PodSpec, visit: (context: SecurityContext) => Breach[]): Breach[] {
-  const within = (context: SecurityContext | undefined, owner: () => string) =>
-    (context ? visit(context) : []).map((breach) => ({
-      ...breach,
-      field: `${owner()}securityContext.${breach.field}`,
-    }));
-  return [
-    ...within(spec.securityContext, () => ""),
-    ...fromContainers(spec, (container, list) =>
-      within(container.securityContext, () => `${containerField(list, container)}.`),
-    ),
-  ];
+  const own = fromContainers(spec, (container, list) => {
+    const breaches = container.securityContext ? visit(container.securityContext) : [];
+    return breaches.length > 0 ? within(`${containerField(list, container)}.`, breaches) : breaches;
+  });
+  return spec.securityContext ? within("", visit(spec.securityContext)).concat(own) : own;
+}
+
+function within(owner: string, breaches: Breach[]): Breach[] {
+  return breaches.map((breach) => ({ ...breach, field: `${owner}securityContext.${breach.field}` }));
 }
 
 /** One CEL test, for both kinds of security context. */

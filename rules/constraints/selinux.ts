@@ -1,3 +1,4 @@
+import { collect } from "../collect.ts";
 import { printable } from "../text/printable.ts";
 import { type Constraint, celList } from "./constraint.ts";
 import { fromSecurityContexts, inSecurityContexts } from "./security-contexts.ts";
@@ -8,10 +9,10 @@ export const seLinux: Constraint = {
   exemption: "hallpass-selinux",
   limitedBy: "value",
   breaches: (spec) =>
-    fromSecurityContexts(spec, ({ seLinuxOptions: options = {} }) =>
-      (["type", "user", "role"] as const).flatMap((part) => {
-        const label = options[part];
-        if (!label || (part === "type" && containerTypes.includes(label))) return [];
+    fromSecurityContexts(spec, ({ seLinuxOptions: options }) =>
+      collect(options && (["type", "user", "role"] as const), (part) => {
+        const label = options?.[part];
+        if (!label || (part === "type" && containerTypes.includes(label))) return undefined;
         return {
           field: `seLinuxOptions.${part}`,
           does: `sets SELinux ${part} ${printable(label)}`,

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
-import { isRecord, textAt } from "../documents/values.ts";
+import { isRecord } from "../documents/values.ts";
 import { type Field, fieldIn, podFields } from "./fields.ts";
 import { itemName, type Step } from "./path.ts";
-import type { Pinned } from "./pinned.ts";
+import { normalValue, type Pinned } from "./pinned.ts";
 
 /** A value that is not as it was pinned. One of the two may be absent. */
 export interface Mismatch {
@@ -20,52 +20,60 @@ export function hashOf(text: string): { sha256: string } {
   return { sha256: hash("sha256", text) };
 }
 
-export function mismatchesBetween(pinned: Pinned, actual: Pinned): Mismatch[] {
+/** `actual` may still have what is free or has its default. */
+export function mismatchesBetween(pinned: Pinned, actual: Record<string, unknown>): Mismatch[] {
   const found: Mismatch[] = [];
   compareMappings(pinned, actual, podFields, found);
   return found;
 }
 
-function compare(pinned: unknown, actual: unknown, field: Field, found: Mismatch[]): void {
-  if (isRecord(pinned) && isRecord(actual)) compareMappings(pinned, actual, field, found);
-  else if (Array.isArray(pinned ?? []) && Array.isArray(actual ?? []))
-    compareLists(listOf(pinned), listOf(actual), field, found);
-  else if (pinned === undefined && hasFields(actual)) compareMappings({}, actual, field, found);
-  else if (actual === undefined && hasFields(pinned) && !("sha256" in pinned))
-    compareMappings(pinned, {}, field, found);
-  else if (typeof actual !== "string" || !isSameText(pinned, actual, field)) found.push({ path: [], pinned, actual });
+function compare(pinned: unknown, given: unknown, field: Field, found: Mismatch[]): void {
+  if (Array.isArray(pinned) && Array.isArray(given)) compareLists(pinned, given, field, found);
+  else if (isRecord(pinned) && isRecord(given)) compareMappings(pinned, given, field, found);
+  else compareValues(pinned, normalValue(given, field), field, found);
+}
+
+function compareValues(pinned: unknown, actual: unknown, field: Field, found: Mismatch[]): void {
+  if (actual === pinned || (typeof actual === "string" && isSameText(pinned, actual, field))) return;
+
+  // Where one side has nothing, what the other has is named field by field.
+  const only = pinned === undefined ? actual : actual === undefined ? pinned : undefined;
+  if (Array.isArray(only)) compareLists(only === pinned ? only : [], only === pinned ? [] : only, field, found);
+  else if (hasFields(only)) compareMappings(only === pinned ? only : {}, only === pinned ? {} : only, field, found);
+  else found.push({ path: [], pinned, actual });
 }
 
 function isSameText(pinned: unknown, actual: string, { isSame }: Field): boolean {
   if (typeof pinned === "string") return isSame?.(pinned, actual) ?? false;
-  return textAt(pinned, ["sha256"]) === hashOf(actual).sha256;
+  return isRecord(pinned) && pinned.sha256 === hashOf(actual).sha256;
 }
 
 function compareMappings(pinned: Pinned, actual: Pinned, field: Field, found: Mismatch[]): void {
-  const compareField = (name: string) => {
-    const known = found.length;
-    compare(own(pinned, name), own(actual, name), fieldIn(field, name), found);
-    if (found.length > known) placeBelow({ name, isItem: field.isMap }, actual, found.slice(known));
-  };
-  for (const name in actual) if (actual[name] !== pinned[name]) compareField(name);
-  for (const name in pinned) if (!Object.hasOwn(actual, name)) compareField(name);
+  for (const name in actual) if (actual[name] !== pinned[name]) compareField(pinned, actual, name, field, found);
+  for (const name in pinned) if (!(name in actual)) compareField(pinned, actual, name, field, found);
+}
+
+function compareField(pinned: Pinned, actual: Pinned, name: string, parent: Field, found: Mismatch[]): void {
+  const known = found.length;
+  compare(pinned[name], actual[name], fieldIn(parent, name), found);
+  if (found.length > known) placeBelow({ name, isItem: parent.isMap }, actual, found.slice(known));
 }
 
 function compareLists(pinned: unknown[], actual: unknown[], field: Field, found: Mismatch[]): void {
-  const positions = counterparts(pinned, actual, field);
   const compareItem = (before: unknown, after: unknown, at: number) => {
     const known = found.length;
-    if (before === undefined || after === undefined) found.push({ path: [], pinned: before, actual: after });
-    else if (before !== after) compare(before, after, field, found);
+    if (isRecord(before) && isRecord(after)) compareMappings(before, after, field, found);
+    else if (before !== after && (typeof after !== "string" || !isSameText(before, after, field)))
+      found.push({ path: [], pinned: before, actual: after });
     if (found.length > known)
       placeBelow({ name: itemName(after ?? before, at, field), isItem: true }, actual, found.slice(known));
   };
-  for (let at = 0; at < actual.length; at++)
-    compareItem(pinned[positions ? (positions[at] ?? -1) : at], actual[at], at);
+  const positions = counterparts(pinned, actual, field);
   if (!positions) {
-    for (let at = actual.length; at < pinned.length; at++) compareItem(pinned[at], undefined, at);
+    for (let at = 0; at < Math.max(pinned.length, actual.length); at++) compareItem(pinned[at], actual[at], at);
     return;
   }
+  for (const [at, item] of actual.entries()) compareItem(pinned[positions[at] ?? pinned.length], item, at);
   const paired = positions.filter((it) => it !== undefined);
   const taken = new Set(paired);
   for (const [at, item] of pinned.entries()) if (!taken.has(at)) compareItem(item, undefined, at);
@@ -90,6 +98,6 @@ function placeBelow(step: Step, parent: unknown, mismatches: Mismatch[]): void {
   }
 }
 
-const own = (mapping: Pinned, name: string) => (Object.hasOwn(mapping, name) ? mapping[name] : undefined);
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const hasFields = (value: unknown): value is Pinned => isRecord(value) && Object.keys(value).length > 0;
+function hasFields(value: unknown): value is Pinned {
+  return isRecord(value) && Object.keys(value).some((name) => name !== "sha256");
+}

@@ -34,6 +34,7 @@ const optional = (table: Table) => having(table, { isOptional: true });
 const free = (...names: string[]): Table => Object.fromEntries(names.map((name) => [name, { isFree: () => true }]));
 
 const quantity: Field = { canonical: canonicalQuantity };
+const mayBeEmpty: Field = { canonical: (text) => text };
 const map: Field = { isMap: true, isOptional: true };
 const reference = having({ optional: false });
 const downward = {
@@ -107,7 +108,7 @@ const volume: Table = {
       spec: having({
         volumeMode: "Filesystem",
         // An empty name asks for no class, and no name for the default one.
-        storageClassName: { canonical: (name) => name },
+        storageClassName: mayBeEmpty,
         resources: optional({ requests: storage, limits: storage }),
       }),
     }),
@@ -157,8 +158,8 @@ export const podFields = having({
   shareProcessNamespace: false,
 });
 
-export const unknownField: Field = {};
+const unknownField: Field = {};
 
 export function fieldIn(parent: Field, name: string): Field {
-  return parent.fields?.get(name) ?? unknownField;
+  return parent.isMap ? mayBeEmpty : (parent.fields?.get(name) ?? unknownField);
 }

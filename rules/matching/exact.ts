@@ -3,7 +3,7 @@ import { isRecord } from "../documents/values.ts";
 import { type Mismatch, mismatchesBetween } from "../exact/compare.ts";
 import { describeMismatch } from "../exact/describe.ts";
 import { formatPath, isWithin, patternOf } from "../exact/path.ts";
-import { type Pinned, pinnedFieldsOf, sidecarPartOf } from "../exact/pinned.ts";
+import { fieldsOf, type Pinned, sidecarPartOf } from "../exact/pinned.ts";
 import { printable } from "../text/printable.ts";
 import { parseImage } from "../workload/image.ts";
 import type { Workload } from "../workload/workload.ts";
@@ -23,7 +23,7 @@ export function pinDifferences(comparison: Comparison, known: readonly string[])
 
 function closestMismatches({ workload, allowlist }: Comparison): Mismatch[] {
   if (!allowlist.pins) return [];
-  const whole = pinnedFieldsOf(workload);
+  const whole = fieldsOf(workload);
   const actual: Pinned = allowlist.terms.sidecar ? sidecarPartOf(whole) : whole;
   let closest: Mismatch[] | undefined;
   for (const version of allowlist.pins.versions) {

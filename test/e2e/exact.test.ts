@@ -6,7 +6,7 @@ import { needsOf } from "../../rules/constraints/profiles.ts";
 import { valueAt, withoutUnset } from "../../rules/documents/values.ts";
 import { differences, matches } from "../../rules/matching/match.ts";
 import { workloadKindOf } from "../../rules/workload/read.ts";
-import { effort, seeded } from "../support/arbitrary-pods.ts";
+import { seeded } from "../support/arbitrary-pods.ts";
 import { listAll, resourceOf, startCluster } from "../support/cluster.ts";
 import { corpusFiles, corpusPath } from "../support/corpus.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -127,23 +127,21 @@ describeWith(clusterPrograms, "a generated allowlist", () => {
     test("refuses a change to any one field in the API server's schema, unless that field is free", async () => {
       const { fields, changed } = await podSchemaOf(it.api);
       const pick = randomFrom(seeded.seed).below;
-      const [wrong, tried] = [[], new Set()];
-      for (const [number, object] of privilegedCorpus().entries()) {
+      const wrong = [];
+      for (const object of privilegedCorpus()) {
         const { metadata, spec: written } = templateOf(object);
         // These two are true unless they are set.
         const spec = { enableServiceLinks: true, hostUsers: true, ...written };
         const allowlist = compiled(generated(object));
-        // Each workload takes its turn at a quarter of the fields, and in the full tier at all of them.
-        for (const path of fields.filter((_, at) => effort > 1 || (at + number) % 4 === 0)) {
+        for (const path of fields) {
           const field = path.join(".");
           const other = { kind: "Pod", metadata: { ...metadata, namespace }, spec: changed(spec, path, pick) };
           const isAdmitted = matches(comparison(other, allowlist), timeless);
           if (isAdmitted !== (isFree(field, spec) ?? isAdmitted)) wrong.push(`${object.metadata.name}: ${field}`);
-          tried.add(field);
         }
       }
       expect(wrong).toEqual([]);
-      expect([tried.size, fields.length > 800]).toEqual([fields.length, true]);
+      expect(fields.length).toBeGreaterThan(800);
     });
   });
 });
