@@ -16,14 +16,14 @@ const aboutOne =
 const noLiteral =
   /^(?:|\$[({A-Za-z_].*|`.*|true|false|yes|no|on|off|none|Bearer|Basic|[01]|\.{0,2}\/[a-z0-9._/-]*|--?[a-z][a-z-]*)$/s;
 
-const value = String.raw`(?:"([^"]{1,4096})"|'([^']{1,4096})'|([^\s"'][^\s"';&]{0,4095}))`;
-const assignment = /(?<![\w.-])([\w.-]{1,80})(?:=|["']?: ?| +(?<= -[\w.-]{1,80} +|^-[\w.-]{1,80} +))/g;
-const assigned = new RegExp(value, "dy");
+/** A name and what follows it. Only a flag's value comes after a space. */
+const assignment = /(?<![\w.-])(?:([\w.-]{1,80})(?:=|["']?: ?)|(-[\w.-]{1,80}) +)/g;
+const assigned = /"([^"]{1,4096})"|'([^']{1,4096})'|([^\s"'][^\s"';&]*)/dy;
 
 /** Each hides its group. */
 const knownForms = [
   /:\/\/[^\s/:@]{0,256}:([^\s/@$][^\s/]{0,255})@/dg,
-  /(?<!\S)(?:-u|--user)[= ]["']?[^\s:]{1,256}:([^\s"'$\d][^\s"']{0,255})/dg,
+  /(?<!\S)(?:-u|--user)[= ]["']?[\w.@-]{1,256}:([^\s"'$\d][^\s"']{0,255})/dg,
   /\b(?:Bearer|Basic|[Aa]uthorization: ?[Tt]oken) ([\w.~+/-]{8,}=*)/dg,
   /(?<![\w-])(eyJ[\w-]{8,}\.[\w.-]{8,}|(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_|AIza|hvs\.)[\w-]{16,})/dg,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)/dg,
@@ -47,7 +47,7 @@ export function credentialsIn(text: string): Span[] {
   if (!hint.test(text)) return [];
   const spans = knownForms.flatMap((form) => collect([...text.matchAll(form)], ({ indices }) => indices?.[1]));
   let end = 0;
-  for (const { 0: lead, 1: name = "", index } of text.matchAll(assignment)) {
+  for (const { 0: lead, 1: key, 2: name = key ?? "", index } of text.matchAll(assignment)) {
     if (index < end || !isNamedCredential(name, "?")) continue;
     assigned.lastIndex = index + lead.length;
     const span = assigned.exec(text)?.indices?.slice(1).find(Boolean);
@@ -62,6 +62,6 @@ export function credentialsIn(text: string): Span[] {
 export function credentialsInArgument(word: string, previous = ""): Span[] {
   const [lead = "", flag = /^--?[\w.-]{1,80}$/.test(previous) ? previous : ""] = /^(--?[\w.-]{1,80})=/.exec(word) ?? [];
   if (flag && isNamedCredential(flag, word.slice(lead.length))) return [[lead.length, word.length]];
-  const isLogin = /^(?:-u|--user)$/.test(previous) && /^[^\s:]+:[^$\d]/.test(word);
+  const isLogin = /^(?:-u|--user)$/.test(previous) && /^[\w.@-]+:[^$\d]/.test(word);
   return isLogin ? [[word.indexOf(":") + 1, word.length]] : credentialsIn(word);
 }

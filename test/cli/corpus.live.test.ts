@@ -15,7 +15,7 @@ describeWith(["corpus"], "vendors' files", () => {
   });
 
   test("each workload needs the exemptions in the table", async () => {
-    const found = (await inCorpus("check", "workloads", "-o", "json")).json();
+    const found = (await inCorpus("check", "workloads", "--profile", "autopilot", "-o", "json")).json();
     const expected = corpusTable("workloads.tsv").map((row) => ({
       ...row,
       needs: listIn(row.needs),
@@ -66,5 +66,12 @@ describeWith(["corpus"], "Kubernetes' own conformance pods", () => {
     ).json();
     expect(results).toHaveLength(count);
     expect(results.filter(({ allowed }) => allowed !== (verdict === "pass"))).toEqual([]);
+  });
+});
+
+describeWith(["corpus"], "the default profile", () => {
+  test("refuses every conformance pod that baseline does", async () => {
+    const results = (await hallpass(["check", corpusPath("pod-security/baseline/fail"), "-o", "json"])).json();
+    expect([results.length, results.filter(({ allowed }) => allowed)]).toEqual([34, []]);
   });
 });

@@ -65,3 +65,40 @@ test("--update does not widen a second entry through an alias", async () => {
     mismatches(withArgument("other", "b"), widened).length,
   ]).toEqual([0, 1]);
 });
+
+test("--any-tag and --free each loosen one thing, and a field that no workload has is an error", async () => {
+  const version = (tag, value, more = {}) =>
+    pod({ container: { image: `agent:${tag}`, env: [{ name: "CLUSTER", value }], ...more } });
+  const run = (...args) => hallpass(["generate", "-", ...args], { input: yaml(version(1, "eu")) });
+  const [exact, loose, mistyped] = await Promise.all([
+    run(),
+    run("--any-tag", "--free", "containers[main].env[CLUSTER]"),
+    run("--free", "containers[main].env[CLUSTR]"),
+  ]);
+  const others = [version(2, "eu"), version(1, "us"), version(1, "eu", { workingDir: "/" })];
+  const counts = ({ stdout }) => others.map((it) => mismatches(it, documentsIn(stdout)[0]).length);
+  expect([counts(exact), counts(loose)]).toEqual([
+    [1, 1, 1],
+    [0, 0, 1],
+  ]);
+  expect(mistyped).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining("Did you mean") });
+});
+
+test("what the agent's own patterns match is pinned by a hash", async () => {
+  const config = scratch.write(
+    "agent.yaml",
+    yaml({ version: 1, cluster: "c", rootKey: "-", enforcement: { redact: ["hunter\\d"] } }),
+  );
+  const object = pod({ container: { args: ["-p", "hunter2"] } });
+  const { stdout } = await hallpass(["generate", "-", "--agent-config", config], { input: yaml(object) });
+  expect([stdout.includes("hunter2"), mismatches(object, documentsIn(stdout)[0])]).toEqual([false, []]);
+});
+
+test("a field in the wrong security context, which the API server drops, is not pinned", async () => {
+  const misplaced = pod({
+    securityContext: { readOnlyRootFilesystem: true },
+    container: { securityContext: { fsGroup: 1 } },
+  });
+  const { stdout } = await hallpass(["generate", "-"], { input: yaml(misplaced) });
+  expect(mismatches(pod(), documentsIn(stdout)[0])).toEqual([]);
+});

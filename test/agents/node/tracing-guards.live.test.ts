@@ -231,6 +231,14 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     expect([events.length, JSON.stringify(events).includes("hunter2")]).toEqual([1, false]);
   });
 
+  test("nor does what looks like a credential, with nothing configured", async () => {
+    const { driver } = await open();
+    await driver.apply([policy("p", { kprobes: [{ call: "sys_chdir", args: argsOf("string") }] })]);
+    const { events } = await driver.run(host, actor, ["chdir =--token=hunter2"]);
+    expect([events.length, JSON.stringify(events).includes("hunter2")]).toEqual([1, false]);
+    expect(events[0].process.arguments).toContain("--token=[redacted]");
+  });
+
   test("a hook that the node cannot serve is named with the reason, and the policy's others run", async () => {
     const { driver, seekIn } = await open();
     const spec = { ...onSeek(), lsmhooks: [{ hook: "file_open" }], uprobes: [{ path: actor, symbols: ["absent"] }] };

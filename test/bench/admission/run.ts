@@ -21,7 +21,7 @@ import { metricAt, replicaOf, startCluster } from "../../support/cluster.ts";
 import { documentsIn, yaml } from "../../support/objects.ts";
 import { entry } from "../../support/signing.ts";
 import { judge, memoryOf, percentile, printRow } from "../figures.ts";
-import { allowlistsFor, corpusPods, opaData, reviewOf, withOneMoreCapability } from "./subjects.ts";
+import { allowlistsFor, corpusPods, opaData, reviewOf, unlikeAnyOther, withOneMoreCapability } from "./subjects.ts";
 
 const [rounds, seconds, warmUpSeconds] = [7, 2, 10];
 const here = (name) => join(import.meta.dirname, name);
@@ -42,6 +42,7 @@ export async function run() {
     const pods = await corpusPods(cluster.api);
     const reviews = {
       admitted: folder.write("admitted.jsonl", pods.map(reviewOf).join("\n")),
+      unalike: folder.write("unalike.jsonl", pods.map(unlikeAnyOther).map(reviewOf).join("\n")),
       denied: folder.write("denied.jsonl", pods.map(withOneMoreCapability).map(reviewOf).join("\n")),
     };
     console.error(`A review has ${formatBytes(statSync(reviews.admitted).size / pods.length)} on average.`);
@@ -64,7 +65,7 @@ export async function run() {
         urls[server],
         "--",
         reviews[kind],
-        String(kind === "admitted"),
+        String(kind !== "denied"),
       ];
       const { stdout, stderr } = await runToEnd(wrk, args, { env: { LD_LIBRARY_PATH: libraryPathOf(wrk) } });
       const { rate, failed } = JSON.parse(stdout.match(/^\{"rate.*/m)?.[0] ?? "{}");
@@ -80,6 +81,8 @@ export async function run() {
       ["few", "denied"],
       ["many", "admitted"],
       ["many", "denied"],
+      ["few", "unalike"],
+      ["many", "unalike"],
     ];
     const samples = cases.map(() => []);
     for (const [server, kind] of cases) await load(server, kind, warmUpSeconds);
@@ -181,14 +184,16 @@ async function startPeers(site: Site, opa: string, documents) {
   return { bare: `https://${loopback}:${ports.bare}/`, opa: `https://${loopback}:${ports.opa}/` };
 }
 
-function report([bare, opa, few, fewDenied, many, manyDenied], megabytes) {
+function report([bare, opa, few, fewDenied, many, manyDenied, fewUnalike, manyUnalike], megabytes) {
   printRow(`median of ${rounds} rounds`, "reviews/s", "of bare", "times OPA");
   for (const [label, rate] of [
     ["Bare Node server", bare],
     ["OPA, 10 allowlists", opa],
     ["Hallpass, 10 allowlists", few],
+    ["  no two pods alike", fewUnalike],
     ["  denials", fewDenied],
     ["Hallpass, 10,000 allowlists", many],
+    ["  no two pods alike", manyUnalike],
     ["  denials", manyDenied],
   ]) {
     printRow(label, rate.toFixed(0), `${((100 * rate) / bare).toFixed(0)}%`, (rate / opa).toFixed(1));
@@ -196,7 +201,10 @@ function report([bare, opa, few, fewDenied, many, manyDenied], megabytes) {
   const percent = (part, whole) => `${((100 * part) / whole).toFixed(0)}%`;
   judge("6 times OPA", few >= 6 * opa);
   judge("60% of the bare server", few >= 0.6 * bare);
-  judge(`80% of that rate with 10,000 allowlists (${percent(many, few)})`, many >= 0.8 * few);
+  judge(
+    `80% of the rate with 10,000 allowlists (${percent(many, few)}, and ${percent(manyUnalike, fewUnalike)} with no two pods alike)`,
+    many >= 0.8 * few && manyUnalike >= 0.8 * fewUnalike,
+  );
   judge(
     `half the rate for denials (${percent(fewDenied, few)} and ${percent(manyDenied, many)})`,
     fewDenied >= few / 2 && manyDenied >= many / 2,

@@ -72,6 +72,11 @@ export function reviewOf(pod) {
   return JSON.stringify({ kind: "AdmissionReview", apiVersion: "admission.k8s.io/v1", request });
 }
 
+/** A controller's replicas share one decision. Each of these needs its own. */
+export function unlikeAnyOther(pod) {
+  return { ...pod, metadata: { ...pod.metadata, annotations: { ...pod.metadata.annotations, serial: "@SERIAL@" } } };
+}
+
 export function withOneMoreCapability(pod) {
   const copy = structuredClone(pod);
   const container = copy.spec.containers.at(-1);

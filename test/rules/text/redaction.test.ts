@@ -47,6 +47,7 @@ test.each([
   ["--password", "--verbose"],
   ["--bypass=cache", "--keyboard=us", "--tokenizer=plain"],
   ["-u", "0:0"],
+  ["-c", "date -u +%H:%M"],
   ["https://example.com:8443/a@b"],
   ["-c", "TOKEN=$(cat /token) run"],
 ])("%s is no credential", (...words) => {
