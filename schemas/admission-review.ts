@@ -1,5 +1,15 @@
 import * as z from "zod";
 
+const userInfo = z
+  .object({
+    username: z.string().optional(),
+    uid: z.string().optional(),
+    groups: z.array(z.string()).nullish(),
+    extra: z.record(z.string(), z.array(z.string()).nullable()).nullish(),
+  })
+  .nullish();
+export type UserInfo = z.infer<typeof userInfo>;
+
 const request = z.object({
   uid: z.string(),
   kind: z.object({ group: z.string().default(""), kind: z.string() }),
@@ -7,7 +17,7 @@ const request = z.object({
   subResource: z.string().optional(),
   name: z.string().optional(),
   namespace: z.string().optional(),
-  userInfo: z.object({ username: z.string().optional(), groups: z.array(z.string()).nullish() }).nullish(),
+  userInfo,
   dryRun: z.boolean().nullish(),
   object: z.unknown().optional(),
   oldObject: z.unknown().optional(),

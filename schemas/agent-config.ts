@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { namesOrPatterns } from "./fleet-config.ts";
 import { dnsLabel } from "./names.ts";
-import { defaultProfile, injectorNames, modes, profileNames } from "./profiles.ts";
+import { addonPresets, defaultProfile, injectorNames, modes, profileNames } from "./profiles.ts";
 import { duration, filePath, httpsUrl, listener, natsSettings, port } from "./settings.ts";
 
 const kubernetesSettings = z.strictObject({
@@ -106,7 +106,7 @@ const emergencyGroup = z
   .min(1, "Give a group's name.")
   .refine((group) => !crowd.test(group), "That would switch admission off. Name a group that is only for emergencies.");
 
-const enforcement = z.strictObject({
+export const enforcementSettings = z.strictObject({
   profile: z.enum(profileNames).default(defaultProfile),
   mode: z.enum(modes).default("enforce"),
   namespaces: z
@@ -115,8 +115,15 @@ const enforcement = z.strictObject({
   connectWhenDown: z
     .enum(["allow", "deny"])
     .default("allow")
-    .describe("What becomes of exec, attach and port-forward in an outage."),
+    .describe("What becomes of exec, attach, port-forward and proxy in an outage."),
   injected: injections.prefault({}).describe("What other webhooks add to pods, and allowlists need not list."),
+  addons: z
+    .strictObject({
+      presets: z.array(z.enum(addonPresets)).default([...addonPresets]),
+      users: z.array(z.string().min(1, "Give a user's name.")).default([]),
+    })
+    .prefault({})
+    .describe("The add-on managers, whose workloads in kube-system are only audited."),
   breakGlass: z
     .strictObject({ groups: z.array(emergencyGroup).default([]) })
     .prefault({})
@@ -126,7 +133,7 @@ const enforcement = z.strictObject({
     .default([])
     .describe("RE2 patterns for text that no event may hold."),
 });
-export type Enforcement = z.infer<typeof enforcement>;
+export type Enforcement = z.infer<typeof enforcementSettings>;
 
 const intervals = z.strictObject({
   lease: duration
@@ -153,7 +160,7 @@ export const clusterAgentConfig = z
     namespace: dnsLabel.default("hallpass"),
     serviceAccount: dnsLabel.default("hallpass-cluster-agent"),
     kubernetes: kubernetesSettings.prefault({}),
-    enforcement: enforcement.prefault({}),
+    enforcement: enforcementSettings.prefault({}),
     intervals: intervals.prefault({}),
     admission: admission.optional(),
     gateway: gateway.optional(),

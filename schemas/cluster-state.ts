@@ -43,6 +43,9 @@ export const learnedTags = z.object({
 });
 export type LearnedTags = z.infer<typeof learnedTags>;
 
+/** The privileged controllers that people have sent to `kube-system`, as `KIND/NAME`, oldest first. */
+export const enforcedWorkloads = z.object({ version: z.literal(1), workloads: z.array(z.string()) });
+
 /** How far an admission replica has got, as it tells the sync role on its Lease. */
 export const replicaProgress = z.object({
   version: z.literal(1),

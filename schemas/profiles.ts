@@ -10,3 +10,7 @@ export type Mode = (typeof modes)[number];
 /** Webhooks whose additions to a pod are known. */
 export const injectorNames = ["eks", "aks"] as const;
 export type InjectorName = (typeof injectorNames)[number];
+
+/** Installers and providers whose users in `kube-system` are known. */
+export const addonPresets = ["kubeadm", "eks", "aks"] as const;
+export type AddonPreset = (typeof addonPresets)[number];

@@ -13,6 +13,7 @@ import { runAuthorizer } from "./authorizer/role.ts";
 import { runGateway } from "./gateway/role.ts";
 import { Probes } from "./probes.ts";
 import { createSender } from "./reports/sender.ts";
+import { EnforcedWorkloads } from "./state/enforced-workloads.ts";
 import { InstalledWatch } from "./state/installed-watch.ts";
 import { Pods } from "./state/pods.ts";
 import { connectAs } from "./sync/follower.ts";
@@ -42,10 +43,12 @@ export async function runClusterAgent(
   const send = nats && signer ? createSender(nats, signer) : undefined;
   const pods = new Pods({ config, api, log, signal }, gateway !== undefined);
   const installed = new InstalledWatch({ config, root, api, log, signal });
-  const context = { config, root, api, pods, installed, nats, send, log, probes, stopping: stop, signal };
+  const enforced = new EnforcedWorkloads({ config, api, log, signal });
+  const context = { config, root, api, pods, installed, enforced, nats, send, log, probes, stopping: stop, signal };
   const parts = [
     (admission ?? sync ?? gateway) && pods.run(),
     (admission ?? gateway) && installed.run(),
+    (admission ?? sync) && enforced.run(),
     admission && runAdmission(admission, context),
     sync && runSync(sync, context),
     gateway && runGateway(gateway, context),

@@ -6,6 +6,7 @@ import type { Keyring } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import type { Probes } from "./probes.ts";
 import type { Sender } from "./reports/sender.ts";
+import type { EnforcedWorkloads } from "./state/enforced-workloads.ts";
 import type { InstalledWatch } from "./state/installed-watch.ts";
 import type { Pods } from "./state/pods.ts";
 
@@ -17,6 +18,8 @@ export interface AgentContext {
   pods: Pods;
   /** It runs only beside admission or the gateway. */
   installed: InstalledWatch;
+  /** It runs only beside admission or sync. */
+  enforced: EnforcedWorkloads;
   /** It resolves when NATS first answers, which nothing but sync waits for. */
   nats: Promise<Connection> | undefined;
   /** Absent if the cluster sends no reports. */

@@ -3,20 +3,23 @@ import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
 import { changeOf } from "../../rules/allowlist/change.ts";
 import { deviceWarnings } from "../../rules/cdi/warnings.ts";
+import { addonNamespace } from "../../rules/holders/addons.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import type { Family } from "../../rules/workload/families.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
+import { HallpassError } from "../../schemas/errors.ts";
 import { defaultProfile } from "../../schemas/profiles.ts";
+import type { TrailOptions } from "../fleet/requesters.ts";
 import { type FoundAllowlist, readAllowlists } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
+import { note, type OutputFormat, print, printJson, warn } from "../io/output.ts";
 import { describeLoss, revisionAsManifest, tellEffects } from "../io/preview.ts";
 import { type Remark, sarifOf } from "../io/sarif.ts";
 import { readSubjects, type Subject, type SubjectOptions } from "../io/subjects.ts";
 
-interface CheckOptions extends SubjectOptions {
+interface CheckOptions extends SubjectOptions, TrailOptions {
   allowlist?: string[];
   output: OutputFormat | "sarif";
 }
@@ -31,6 +34,7 @@ interface Result extends Subject {
 }
 
 export async function check(manifests: string[], options: CheckOptions): Promise<ExitStatus> {
+  refuseMisuse(options);
   const now = Date.now();
   const found = await readAllowlists(options.allowlist ?? []);
   const isPreview = Boolean(options.cluster) && found.size > 0;
@@ -54,11 +58,25 @@ export async function check(manifests: string[], options: CheckOptions): Promise
     }),
   );
 
-  if (options.output === "json") printJson(results.map(asJson));
+  const trail = options.since && (await import("../fleet/requesters.ts"));
+  const requesters = options.since && (await trail?.refusedRequesters(options.since, results, allowlists, options));
+
+  if (options.output === "json")
+    printJson(requesters ? { workloads: results.map(asJson), requesters } : results.map(asJson));
   else if (options.output === "sarif") printJson(sarifOf(results.flatMap(remarksOn)));
   else if (isPreview) printPreview(results, found, options);
   else printResults(results, found, options);
-  return results.some(({ fails }) => fails) ? exitStatus.refused : exitStatus.success;
+  if (requesters && options.output === "text") trail?.printRequesters(requesters);
+  if (options.cluster && results.some((it) => isRefused(it) && it.workload.namespace === addonNamespace))
+    note(`An add-on in ${addonNamespace} is admitted whatever this says, unless that namespace has a mode of its own.`);
+  return results.some(({ fails }) => fails) || requesters?.length ? exitStatus.refused : exitStatus.success;
+}
+
+function refuseMisuse({ since, cluster, output, config, dir, clusterName }: CheckOptions): void {
+  if (since && (!cluster || output === "sarif"))
+    throw new HallpassError("usage", "--since goes with --cluster, and prints text or JSON.");
+  if (!since && (config ?? dir ?? clusterName) !== undefined)
+    throw new HallpassError("usage", "--config, --dir and --cluster-name go with --since.");
 }
 
 const isLive = ({ revision }: Result) => revision === undefined;

@@ -6,6 +6,10 @@ import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated,
 export function declareFileCommands(program: Command): void {
   workloadCommand(program, "check", "give admission's verdict on workloads")
     .option("--allowlist <path>", "a file or folder of allowlists; may be repeated", repeated)
+    .option("--since <time>", "with --cluster: also list the requesters since then that would be refused", asMoment)
+    .addOption(new Option("--config <file>", "with --since: the pipeline's configuration").conflicts("dir"))
+    .option("--dir <dir>", "with --since: a local stack's folder")
+    .option("--cluster-name <name>", "with --since: the cluster's name in the fleet, if that has several")
     .addOption(outputOption("sarif"))
     .action(lazily(async () => (await import("../commands/check.ts")).check));
 

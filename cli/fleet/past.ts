@@ -1,4 +1,5 @@
 import pMap from "p-map";
+import type { Archive } from "../../clients/buckets/bucket.ts";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { type ArchivedObject, minuteOf, objectAt, shelves } from "../../rules/archive/layout.ts";
@@ -21,12 +22,8 @@ export async function readPastEvents(config: PipelineConfig, place: Place, at: n
   const list = async (shelf: keyof typeof shelves) =>
     (await archive.pathsBelow(`${shelf}/`)).flatMap((path) => objectAt(path) ?? []);
   const [changes, holdings] = await Promise.all([list("changes"), list("holdings")]);
-  const read = async ({ path }: ArchivedObject) => {
-    const { bytes = new Uint8Array() } = (await archive.read(path, mostObjectBytes)) ?? {};
-    return unpackLines(path, bytes).flatMap((line) => eventIn(line, path));
-  };
   const wanted = [...changes.filter(({ time }) => time <= at), ...lastHoldings(holdings, at)];
-  const events = (await pMap(wanted, read, { concurrency: 16 })).flat();
+  const events = (await pMap(wanted, (it) => readArchived(archive, it), { concurrency: 16 })).flat();
 
   const newest = [...changes, ...holdings].reduce((latest, { time }) => Math.max(latest, time), 0);
   if (newest === 0)
@@ -38,6 +35,11 @@ export async function readPastEvents(config: PipelineConfig, place: Place, at: n
   if (all.length === 0 && newest === 0)
     throw new HallpassError("invalid", "Nothing is on record, so there is no answer.");
   return all;
+}
+
+export async function readArchived(archive: Archive, { path }: ArchivedObject): Promise<HallpassEvent[]> {
+  const { bytes = new Uint8Array() } = (await archive.read(path, mostObjectBytes)) ?? {};
+  return unpackLines(path, bytes).flatMap((line) => eventIn(line, path));
 }
 
 /** A later release may add types. A line of a type that we know must be whole, or the answer could be wrong. */

@@ -1,12 +1,14 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { isAllowed } from "../../clients/kubernetes/access-review.ts";
 import { hasStatus, KubeApi } from "../../clients/kubernetes/api.ts";
 import { type LiveObject, resourceOfKind, resources, unfinishedPods } from "../../clients/kubernetes/resources.ts";
 import { isMirrorPod } from "../../rules/admission/mirror.ts";
 import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
 import { readAllowlist } from "../../rules/allowlist/read.ts";
 import { isRecord, valueAt, withoutUnset } from "../../rules/documents/values.ts";
+import { type MayUse, useOf } from "../../rules/holders/holders.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
 import { type Family, familiesOf, type Member } from "../../rules/workload/families.ts";
 import { controllerOf, readLiveWorkload } from "../../rules/workload/read.ts";
@@ -33,7 +35,6 @@ export class LiveCluster {
   constructor({ kubeconfig, context, namespace }: ClusterAccess) {
     this.#api = new KubeApi({ kubeconfig: kubeconfig ?? usualKubeconfigs(), context });
     this.#namespace = namespace;
-    note(`Reading the context ${printable(this.#api.context)} (${printable(this.#api.server)}).`);
   }
 
   /**
@@ -41,6 +42,7 @@ export class LiveCluster {
    * `histories` is given the revisions that are kept for a rollback.
    */
   async families(exempt: string, histories?: Histories): Promise<Family[]> {
+    note(`Reading the context ${printable(this.#api.context)} (${printable(this.#api.server)}).`);
     const members: Member[] = [];
     const statics: string[] = [];
     for (const kind of workloadKinds) {
@@ -99,6 +101,8 @@ export class LiveCluster {
     });
     return found;
   }
+
+  readonly mayUse: MayUse = (user, allowlist) => isAllowed(this.#api, user, useOf(allowlist));
 
   close(): void {
     this.#api.close();

@@ -32,8 +32,8 @@ export interface MachineIdentities {
 
 type Flags = Record<string, string | number | boolean>;
 
-/** Enough for namespaces to get their service accounts, and for deletions to finish. There are no nodes to run pods. */
-const housekeeping = ["serviceaccount", "namespace", "garbagecollector"];
+/** Enough for namespaces to get their service accounts, `edit` its rules, and deletions to finish. There are no nodes to run pods. */
+const housekeeping = ["serviceaccount", "namespace", "garbagecollector", "clusterrole-aggregation"];
 
 export async function findControlPlane(site: Site): Promise<ControlPlanePrograms> {
   return {
@@ -120,6 +120,7 @@ export async function startControllers(
       "cluster-signing-key-file": identities.authority.key,
       "cluster-signing-duration": "720h",
     }),
+    "use-service-account-credentials": true,
     "leader-elect": false,
     "secure-port": 0,
   });

@@ -1,5 +1,6 @@
 import { annotation } from "../../schemas/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
+import { timeless } from "../allowlist/expiry.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import { matches } from "../matching/match.ts";
 import { partSidecars, type Sidecar } from "../matching/sidecars.ts";
@@ -42,6 +43,12 @@ export function standingOf(workload: Workload, policy: Policy, now: number): Sta
   const restNeeds = needsOf(rest, profile);
   const found = restNeeds.length > 0 ? matchesOf(rest, restNeeds) : matchesOf(workload, needs);
   return { workload, needs, matches: found, needsItsOwn: restNeeds.length > 0, sidecars };
+}
+
+/** Whether it needs an allowlist for more than its sidecars, even if theirs have ended. */
+export function needsItsOwn(workload: Workload, policy: Policy): boolean {
+  const rest = policy.allowlists.hasSidecars ? partSidecars(workload, policy, timeless).rest : workload;
+  return needsOf(rest, policy.profile).length > 0;
 }
 
 /** The allowlists that have a say in an attempt. A sidecar's has one only over its own container. */

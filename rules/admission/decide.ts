@@ -54,13 +54,34 @@ export function decide(workload: Workload, policy: Policy, now: number): Decisio
   return decideApart(partSidecars(workload, policy, now), needs, policy, now);
 }
 
-function decideApart({ sidecars, misfits, rest }: Parting, needs: Need[], policy: Policy, now: number): Decision {
+/** Every way to admit a workload that `decide` admits. Its requester may hold one allowlist and not another. */
+export function admissionsOf(workload: Workload, policy: Policy, now: number): Admission[] {
+  const needs = needsOf(workload, policy.profile);
+  const whole = allMatches(workload, needs, policy, now).map(
+    (allowlist): Admission => ({ allowed: true, needs, allowlist }),
+  );
+  if (!policy.allowlists.hasSidecars) return whole;
+  return [...whole, ...admissionsApart(partSidecars(workload, policy, now), needs, policy, now)];
+}
+
+function admissionsApart({ sidecars, rest }: Parting, needs: Need[], policy: Policy, now: number): Admission[] {
   const restNeeds = needsOf(rest, policy.profile);
-  const own = restNeeds.length > 0 && sidecars.length > 0 ? firstMatch(rest, restNeeds, policy, now) : undefined;
-  if (own || restNeeds.length === 0) {
-    const used = unique(sidecars.flatMap(({ allowlist, needs }) => (own || needs.length > 0 ? allowlist : [])));
-    return { allowed: true, needs, allowlist: own ?? used[0], sidecars: own ? used : used.slice(1) };
+  if (restNeeds.length === 0) {
+    const [allowlist, ...others] = unique(
+      sidecars.flatMap(({ allowlist, needs }) => (needs.length > 0 ? allowlist : [])),
+    );
+    return [{ allowed: true, needs, allowlist, sidecars: others }];
   }
+  const used = unique(sidecars.map(({ allowlist }) => allowlist));
+  const own = used.length > 0 ? allMatches(rest, restNeeds, policy, now) : [];
+  return own.map((allowlist) => ({ allowed: true, needs, allowlist, sidecars: used }));
+}
+
+function decideApart(parting: Parting, needs: Need[], policy: Policy, now: number): Decision {
+  const [admission] = admissionsApart(parting, needs, policy, now);
+  if (admission) return admission;
+  const { misfits, rest } = parting;
+  const restNeeds = needsOf(rest, policy.profile);
   const denial = denialOf(rest, restNeeds, policy, now);
   if (misfits.length === 0) return denial;
   const plain = without(
@@ -82,6 +103,12 @@ function needsLess(pod: Workload, container: Container, { profile }: Policy): bo
 
 function firstMatch(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist | undefined {
   return (onlyRequested(workload, allowlists) ?? allowlists.candidates(workload)).find((allowlist) =>
+    matches({ workload, needs, allowlist }, now),
+  );
+}
+
+function allMatches(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist[] {
+  return (onlyRequested(workload, allowlists) ?? allowlists.candidates(workload)).filter((allowlist) =>
     matches({ workload, needs, allowlist }, now),
   );
 }
@@ -115,6 +142,11 @@ function nearestOf(compared: NonNullable<Denial["closest"]>[]): Denial["closest"
 function distance(differences: string[]): number {
   const weight = (line: string) => (line.includes("]: has no entry") ? 1000 : line.startsWith(withdrawn) ? 0.5 : 1);
   return differences.reduce((total, line) => total + weight(line), 0);
+}
+
+/** The allowlist that has holders, unless sidecars' allowlists cover all that the workload needs. */
+export function ownAllowlistOf({ allowlist }: Admission): Allowlist | undefined {
+  return allowlist?.terms.sidecar ? undefined : allowlist;
 }
 
 /** Every allowlist that an admission rests on. */

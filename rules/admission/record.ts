@@ -3,6 +3,7 @@ import type { DecisionRecord, Grant, Shape } from "../../schemas/reports.ts";
 import { isoTime } from "../../schemas/time.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import type { Need } from "../constraints/profiles.ts";
+import { requesterDifference } from "../holders/explain.ts";
 import { withdrawn } from "../matching/match.ts";
 import { unique } from "../text/order.ts";
 import { abridged, printable } from "../text/printable.ts";
@@ -72,6 +73,20 @@ export function deniedRecordOf(
     differences: abridged(differences, 10).map((difference) => printable(redactor.name(difference), 500)),
     shape: mode === "enforce" || isWithdrawn ? undefined : shapeOf(judged, profile, head),
     ...reviewOf(workload, denial.needs, circumstances),
+  };
+}
+
+/** A refusal of something that would affect a workload. It has no shape, since no new allowlist would mend it. */
+export function nonHolderRecordOf(
+  { workload, needs, matches, summary }: { workload: Named; needs: Need[]; matches: Allowlist[]; summary: string },
+  circumstances: Circumstances,
+): DecisionRecord {
+  const { user = "", redactor } = circumstances;
+  return {
+    outcome: "denied",
+    closest: matches[0]?.name,
+    differences: [requesterDifference(user, matches[0]), summary].map((it) => printable(redactor.name(it), 500)),
+    ...reviewOf(workload, needs, circumstances),
   };
 }
 

@@ -20,6 +20,12 @@ export function textAt(root: unknown, path: FieldPath): string | undefined {
   return typeof value === "string" ? value : undefined;
 }
 
+/** None, if what is there is not a list. */
+export function itemsAt(root: unknown, path: FieldPath): unknown[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
 /** A list's items or a mapping's fields, each with its step in a path. */
 export function childrenOf(value: unknown): [step: PropertyKey, child: unknown][] {
   if (Array.isArray(value)) return [...value.entries()];

@@ -41,7 +41,7 @@ export interface CensusBasis {
   allowlists: AllowlistIndex;
   /** The manifests of a verified index. */
   childrenOf(digest: string): string[];
-  isAudited(namespace: string): boolean;
+  isAudited(namespace: string, owner: Owner | undefined): boolean;
 }
 
 const specifiedMounts = z
@@ -79,7 +79,7 @@ export function standingOfPod(
   const pairs = pairsOf(workload, used, policy);
   const standing: PodStanding = {
     needs: last.needs.map(({ exemption }) => exemption),
-    apart: isMirrorPod(workload) ? "static" : basis.isAudited(namespaceOf(workload)) ? "audit" : undefined,
+    apart: isMirrorPod(workload) ? "static" : basis.isAudited(namespaceOf(workload), facts.owner) ? "audit" : undefined,
     allowlists: used.map(({ name }) => name),
     lapse: lapseOf(current, used, now),
     containers: fromContainers(workload.spec, (it) => [countContainer(it, pairs.get(it), facts, basis)]),

@@ -1,4 +1,5 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
+import type { Owner } from "../../schemas/workload.ts";
 import { standingOf } from "../admission/connect.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
@@ -15,6 +16,7 @@ export interface RunningPod {
   profile: ProfileName;
   /** The same for all the pods of one controller. */
   family: string;
+  owner?: Owner;
   /** Those that its containers name, and those that its node says they run. */
   digests: string[];
 }

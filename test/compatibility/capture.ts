@@ -24,7 +24,7 @@ import { hallpass, outputOf } from "../support/command.ts";
 import { startGcs } from "../support/gcs.ts";
 import { initFleet } from "../support/helm.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
-import { allowlist, digest, image, pod, yaml } from "../support/objects.ts";
+import { allowlist, controllerFor, digest, image, pod, yaml } from "../support/objects.ts";
 import { pushBlankImages, startRegistry } from "../support/registry.ts";
 import { onSeek, policy } from "../support/tracing/objects.ts";
 import { formats, storedNames } from "./formats.ts";
@@ -118,6 +118,10 @@ async function exercise(it, registry, keep, until) {
     ["create", "-f", "-", "--as=someone", "--as-group=emergency", "--as-group=system:masters"],
     yaml(pod({ metadata: { name: "urgent", namespace: "default" }, hostIPC: true })),
   );
+  await it.api.put(
+    { ...resources.daemonSets, namespace: "kube-system" },
+    controllerFor("DaemonSet", pod({ metadata: { namespace: "kube-system" } })),
+  );
   await speakAsNode(it, token, ids, keep);
   await until(...["finding", "unpinned", "admitted"].map(eventType));
   await it.api.delete(resourceOfKind(podKind, "tools"), "denied");
@@ -201,6 +205,7 @@ async function keepStored(it, keep) {
   const objects = async (resource) => listAll(it.api, { ...resource, namespace: "hallpass" });
   for (const { data } of await objects(resources.secrets)) {
     if (data?.notes) keep("file notes", atob(data.notes));
+    if (data?.workloads) keep("enforced workloads", atob(data.workloads));
     // No private key is kept.
     if (data?.certificates) keep("serving certificates", atob(data.certificates).replace(/"key":"[^"]*"/g, '"key":""'));
   }

@@ -11,6 +11,7 @@ import { idOfHistory } from "../../rules/use/history.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { secretFiles } from "../../schemas/aws.ts";
 import {
+  enforcedWorkloads,
   fileNotes,
   learnedTags,
   replicaProgress,
@@ -90,6 +91,7 @@ export const formats: Record<string, Reader> = {
   "file notes": plain(fileNotes),
   "revoked allowlist": plain(revokedAllowlist),
   "learned tags": plain(learnedTags),
+  "enforced workloads": plain(enforcedWorkloads),
   "replica progress": plain(replicaProgress),
   "serving certificates": plain(servingCertificates),
   "secret files": plain(secretFiles),

@@ -3,6 +3,7 @@ import pMap from "p-map";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hasStatus } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
+import { isHarmlessUpdate } from "../../rules/admission/harmless-update.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { workloadKindOf } from "../../rules/workload/read.ts";
 import { profileNames } from "../../schemas/profiles.ts";
@@ -10,9 +11,11 @@ import { workloadKinds } from "../../schemas/workload.ts";
 import { effort } from "../support/arbitrary-pods.ts";
 import { borderlinePods, nudgedPod } from "../support/borderline-pods.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
+import { hallpass } from "../support/command.ts";
 import { corpusFiles, corpusPath } from "../support/corpus.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, controllerFor, documentsIn, needsIn, pod, yaml } from "../support/objects.ts";
+import { readsItself, readsItsLabels, updates } from "../support/updates.ts";
 
 const placed = (object, namespace) => ({ ...object, metadata: { ...object.metadata, name: "subject", namespace } });
 
@@ -41,6 +44,7 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
 
   beforeAll(async () => {
     const namespaces = {
+      autopilot: { profile: "autopilot" },
       baseline: { profile: "baseline" },
       restricted: { profile: "restricted" },
       trial: { mode: "warn" },
@@ -94,6 +98,13 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
 
       const before = await reviews();
       expect(await compare(profile, [nudgedPod(), large, controllerFor("CronJob", large)])).toBe(3);
+      const half = placed(
+        controllerFor("Deployment", { ...large, spec: { ...large.spec, containers: containers.slice(64) } }),
+        profile,
+      );
+      await it.api.apply(resourceOf(half), half);
+      half.spec.template.spec.hostname = "changed";
+      await it.api.apply(resourceOf(half), half);
       expect(await reviews()).toBe(before);
       containers.at(-1).ports = [{ containerPort: 1, hostPort: 1 }];
       expect(await it.denial(placed(large, profile))).toContain("containers[v126].ports");
@@ -137,8 +148,28 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
       });
       for (const object of [privileged, controllerFor("Deployment", privileged), controllerFor("CronJob", privileged)])
         await create(object);
+      const reader = pod({ ...readsItself, metadata: { name: "reader", namespace: "tools" } });
+      const labelled = pod({ ...readsItsLabels, metadata: { name: "labelled", namespace: "tools" } });
+      await it.addNamespace("tools");
+      await it.kubectl(["create", "rolebinding", "editor", "-n=tools", "--clusterrole=edit", "--user=editor"]);
+      it.upload("b.yaml", (await hallpass(["generate", "-"], { input: yaml(reader, labelled) })).stdout);
+      await it.sync("b", ["b.yaml"]);
+      await it.ready("b");
+      for (const object of [reader, labelled, controllerFor("Deployment", reader)]) await create(object);
       await it.processes.stop("clusterAgent");
     });
+
+    test.each(updates)(
+      "the filter and the rules agree whether it is harmless to patch %s with %j",
+      async (name, patch, isHarmless) => {
+        const patchAs = (user) =>
+          it.kubectl(["patch", name, "-n=tools", "--type=merge", "-p", JSON.stringify(patch), "-o=json", ...user]);
+        const before = JSON.parse((await it.kubectl(["get", name, "-n=tools", "-o=json"])).stdout);
+        const after = JSON.parse((await patchAs(["--dry-run=client"])).stdout);
+        expect(isHarmlessUpdate(workloadKindOf(before), before, after)).toBe(isHarmless);
+        expect(await patchAs(["--dry-run=server", "--as=editor"])).toMatchObject(isHarmless ? { status: 0 } : failed);
+      },
+    );
 
     test("an ordinary pod is created, a privileged one is not, and a warn namespace blocks nothing", async () => {
       for (const profile of profileNames) {
@@ -162,6 +193,7 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
       for (const args of [
         ["label", "pod/agent", "a=b"],
         ["annotate", "cronjob/agent", "a=b"],
+        ["rollout", "restart", "deployment/agent"],
         ["patch", "deployment/agent", '-p={"spec":{"replicas":0}}'],
         ["delete", "pod/agent", "--wait=false"],
         ["patch", "pod/agent", "--type=merge", '-p={"metadata":{"finalizers":null}}'],

@@ -92,7 +92,9 @@ describeWith(
       await expect
         .poll(async () => JSON.parse(await events()).data)
         .toMatchObject({ user: "admin", mode: "enforce", grants: [grant] });
-      expect((await it.review(named("probe", pinned), { username: "ci" })).auditAnnotations).toEqual({
+      expect(
+        (await it.review(named("probe", pinned), { username: "ci", groups: ["system:masters"] })).auditAnnotations,
+      ).toEqual({
         requester: "ci",
         mode: "enforce",
         allowlist: "agent",

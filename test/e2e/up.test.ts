@@ -26,7 +26,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
 
     expect(status, stderr).toBe(0);
     expect(stdout).toMatch(
-      /needs an allowlist.*condition met.*log-shipper created.*SYS_MODULE is not listed.*Try next/s,
+      /needs an allowlist.*condition met.*log-shipper created.*SYS_MODULE is not listed.*editor does not hold.*Try next/s,
     );
     expect(readFileSync(decoy, "utf8")).toBe("not a kubeconfig");
   });
@@ -40,7 +40,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
 
     expect(status, stderr).toBe(0);
     expect(stderr).toMatch(/kube-apiserver is not on PATH.*Linux: .*macOS: /s);
-    expect(stdout).toMatch(/needs an allowlist.*Accepted.*SYS_MODULE is not listed/s);
+    expect(stdout).toMatch(/needs an allowlist.*Accepted.*SYS_MODULE is not listed.*editor does not hold/s);
   });
 
   test("does not write over someone's own files", async () => {
@@ -88,6 +88,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
         "Warning: containers[shipper].securityContext.capabilities.add: SYS_MODULE is not listed",
       );
       expect([await webhooks(), await listAll(api, resources.daemonSets)]).toEqual([undefined, []]);
+      expect(await listAll(api, { ...resources.roleBindings, namespace: "hallpass-demo" })).toEqual([]);
       expect(readFileSync(kubeconfig)).toEqual(before);
     });
 
@@ -97,6 +98,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
       expect(policies).toEqual([
         "allowlists.hallpass.io Fail",
         "observe.hallpass.io Ignore",
+        "observe-indirect.hallpass.io Ignore",
         "connect.hallpass.io Ignore",
       ]);
       const rival = await hallpass(["up", "--dir", scratch.path("rival"), "--kubeconfig", kubeconfig]);

@@ -103,7 +103,7 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
     denial: (object) => denialIn(api, object),
 
     /** Admission's own answer, with what the API server keeps for its audit log. */
-    async review(object, userInfo) {
+    async review(object, userInfo = { username: "admin", groups: ["system:masters"] }) {
       const { admissionUrl, admissionCa } = stack.description;
       const request = {
         uid: "u",

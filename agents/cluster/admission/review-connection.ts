@@ -1,7 +1,15 @@
-import { type Attempt, allowlistsReached, connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
+import {
+  type Attempt,
+  allowlistsReached,
+  connectionObjection,
+  type Standing,
+  standingOf,
+} from "../../../rules/admission/connect.ts";
 import { connectionRecordOf } from "../../../rules/admission/record.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
-import type { Workload } from "../../../rules/workload/workload.ts";
+import { explainNonHolder } from "../../../rules/holders/explain.ts";
+import { holdsAny } from "../../../rules/holders/holders.ts";
+import { describeWorkload, type Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { breakGlass } from "./break-glass.ts";
 import { allow, violation } from "./responses.ts";
@@ -11,6 +19,7 @@ const actions = new Map([
   ["PodExecOptions", "exec"],
   ["PodAttachOptions", "attach"],
   ["PodPortForwardOptions", "port-forward"],
+  ["PodProxyOptions", "proxy"],
 ]);
 
 export function actionOf({ kind, operation }: AdmissionRequest): string {
@@ -20,25 +29,31 @@ export function actionOf({ kind, operation }: AdmissionRequest): string {
 /** A CONNECT comes without its pod. */
 export async function reviewConnection(review: Review): Promise<AdmissionResponse> {
   const { request, sources } = review;
-  const pod = await sources.pod(request.namespace ?? "", request.name ?? "");
+  const pod = await sources.pod(request.namespace ?? "", podNameIn(request.name ?? ""));
   if (!pod) return allow;
-  return judgeConnection([pod], { action: actionOf(request), containers: containersAskedFor(request, pod) }, review)
-    .response;
+  const attempt = { action: actionOf(request), containers: containersAskedFor(request, pod) };
+  return (await judgeConnection([pod], attempt, review)).response;
+}
+
+/** A proxy's target may also be `NAME:PORT` or `SCHEME:NAME:PORT`. */
+function podNameIn(target: string): string {
+  const parts = target.split(":");
+  return parts[parts.length === 3 ? 1 : 0] ?? "";
 }
 
 /** A forwarded port is the pod's, and reaches into no container. With no name given, the API server will pick one. */
 function containersAskedFor({ kind, object }: AdmissionRequest, pod: Workload): string[] {
-  if (kind.kind === "PodPortForwardOptions") return [];
+  if (kind.kind === "PodPortForwardOptions" || kind.kind === "PodProxyOptions") return [];
   const name = valueAt(object, ["container"]);
   return typeof name === "string" && name !== "" ? [name] : pod.spec.containers.map(({ name }) => name);
 }
 
 /** Judges a connection, given each state that the pod has during it, and records the attempt. */
-export function judgeConnection(
+export async function judgeConnection(
   states: Workload[],
   attempt: Attempt,
   review: Review,
-): { isPermitted: boolean; response: AdmissionResponse } {
+): Promise<{ isPermitted: boolean; response: AdmissionResponse }> {
   const circumstances = circumstancesOf(review);
   const policy = { profile: review.profile, allowlists: review.sources.allowlists() };
   const standings = states
@@ -47,7 +62,7 @@ export function judgeConnection(
   const standing = standings.find((it) => connectionObjection(it, attempt)) ?? standings[0];
   if (!standing) return { isPermitted: true, response: allow };
 
-  const lines = connectionObjection(standing, attempt);
+  const lines = connectionObjection(standing, attempt) ?? (await holderObjection(standing, attempt, review));
   const excused = lines && breakGlass({ ...standing, action: attempt.action, lines }, review);
   if (excused) return { isPermitted: false, response: excused };
   const auditAnnotations = record(connectionRecordOf(standing, attempt, !lines, circumstances), review);
@@ -55,4 +70,14 @@ export function judgeConnection(
     isPermitted: !lines,
     response: lines ? violation(review.mode, lines, auditAnnotations) : { allowed: true, auditAnnotations },
   };
+}
+
+async function holderObjection(
+  { workload, needsItsOwn, matches }: Standing,
+  { action }: Attempt,
+  { request: { userInfo }, sources }: Review,
+): Promise<string[] | undefined> {
+  if (!needsItsOwn || (await holdsAny(matches, userInfo, sources.mayUse))) return undefined;
+  const summary = `${action} is refused for ${describeWorkload(workload)}: only a holder may connect to it.`;
+  return explainNonHolder(summary, userInfo?.username ?? "", matches[0]);
 }

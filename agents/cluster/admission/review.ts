@@ -1,5 +1,6 @@
 import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
+import { hasAddons, isFromAddonManager } from "../../../rules/holders/addons.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { Redactor } from "../../../rules/text/redaction.ts";
 import { overlooking } from "../../../rules/workload/injected.ts";
@@ -9,9 +10,13 @@ import { codeOf, messageOf } from "../../../schemas/errors.ts";
 import { gkeGroup } from "../../../schemas/markers.ts";
 import { breakGlass } from "./break-glass.ts";
 import { allow, deny, violation } from "./responses.ts";
+import { reviewAmongAddons } from "./review-addons.ts";
+import { reviewBinding } from "./review-binding.ts";
 import { actionOf, reviewConnection } from "./review-connection.ts";
+import { reviewInput } from "./review-input.ts";
+import { reviewRevision } from "./review-revision.ts";
 import { reviewWorkload } from "./review-workload.ts";
-import type { ReviewSources } from "./sources.ts";
+import type { Review, ReviewSources } from "./sources.ts";
 
 export type Reviewer = (request: AdmissionRequest) => AdmissionResponse | Promise<AdmissionResponse>;
 
@@ -35,7 +40,9 @@ export function createReviewer(
     if (kind.group === gkeGroup && kind.kind === "WorkloadAllowlist") return reviewView(request, agentUser(config));
     if (namespace === config.namespace) return allow;
 
-    const { profile, mode } = rigourOf(namespace);
+    const { profile, mode: usualMode } = rigourOf(namespace);
+    const isFromManager = isFromAddonManager(enforcement, request);
+    const mode = isFromManager ? "audit" : usualMode;
     const emergencyGroup =
       mode === "enforce"
         ? enforcement.breakGlass.groups.find((it) => request.userInfo?.groups?.includes(it))
@@ -56,12 +63,23 @@ export function createReviewer(
       );
     };
     try {
-      const response = operation === "CONNECT" ? reviewConnection(review) : reviewWorkload(review);
+      const response =
+        reviewOtherThanWorkload(review) ??
+        (hasAddons(enforcement, namespace) ? reviewAmongAddons(review, isFromManager) : reviewWorkload(review));
       return response instanceof Promise ? response.catch(failed) : response;
     } catch (error) {
       return failed(error);
     }
   };
+}
+
+function reviewOtherThanWorkload(review: Review): Promise<AdmissionResponse> | undefined {
+  const { operation, kind, subResource } = review.request;
+  if (operation === "CONNECT") return reviewConnection(review);
+  if (kind.kind === "ConfigMap" || kind.kind === "Secret") return reviewInput(review);
+  if (kind.kind === "Binding") return reviewBinding(review);
+  const isRevision = kind.kind === "ControllerRevision" || (kind.kind === "StatefulSet" && subResource === "status");
+  return isRevision ? reviewRevision(review) : undefined;
 }
 
 /** The garbage collector must be able to take its finalizer off one that is being deleted. */

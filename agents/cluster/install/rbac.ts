@@ -24,12 +24,14 @@ export function agentAccess(account: Account): [Resource, Draft][] {
     },
     // For the pods that have opted out of being observed.
     { apiGroups: [""], resources: ["namespaces"], verbs: read },
-    // A connection's review needs the pod, and a pod's denial is explained by its controller's template.
+    // A connection's review needs the pod, and a ConfigMap's needs every template that reads it.
     ...workloadKinds.map(({ group, resource }) => ({
       apiGroups: [group],
       resources: [resource],
-      verbs: resource === "pods" ? read : ["get"],
+      verbs: read,
     })),
+    // To ask who holds an allowlist.
+    { apiGroups: ["authorization.k8s.io"], resources: ["subjectaccessreviews"], verbs: ["create"] },
   ];
   const ownRules = [
     { apiGroups: [""], resources: ["secrets"], verbs: [...read, "create", "update", "delete"] },

@@ -1,6 +1,9 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
-import { namespaceOverrides, type Rigour } from "../../../rules/admission/enforcement.ts";
+import { namespaceOverrides, type Rigour, rigourByNamespace } from "../../../rules/admission/enforcement.ts";
 import { isMemberOf, type MatchCondition, workloadFilter } from "../../../rules/admission/filter.ts";
+import { addonNamespace, hasAddons } from "../../../rules/holders/addons.ts";
+import { indirectFilter, isForAddon } from "../../../rules/holders/filter.ts";
+import { namespaceOfInput } from "../../../rules/holders/inputs.ts";
 import {
   type AdmissionSettings,
   agentUser,
@@ -19,6 +22,14 @@ type WebhookTarget = ReturnType<typeof addressOf> & { caBundle?: string };
 
 type Config = Pick<ClusterAgentConfig, "enforcement" | "namespace" | "serviceAccount">;
 
+/** What the webhooks must know of the cluster's workloads. */
+export interface Guarded {
+  /** The ConfigMaps and Secrets that need a holder. */
+  inputs: readonly string[];
+  /** The controllers in `kube-system` that are no add-ons. */
+  enforced: readonly string[];
+}
+
 const operations = ["CREATE", "UPDATE"];
 
 const workloadRules = [
@@ -28,14 +39,29 @@ const workloadRules = [
     resources: [resource],
     operations,
   })),
-  { apiGroups: [""], apiVersions: ["v1"], resources: ["pods/ephemeralcontainers"], operations: ["UPDATE"] },
+  {
+    apiGroups: [""],
+    apiVersions: ["v1"],
+    resources: ["pods/ephemeralcontainers", "pods/status"],
+    operations: ["UPDATE"],
+  },
+];
+
+const indirectRules = [
+  {
+    apiGroups: [""],
+    apiVersions: ["v1"],
+    resources: ["configmaps", "secrets", "bindings", "pods/binding"],
+    operations,
+  },
+  { apiGroups: ["apps"], apiVersions: ["v1"], resources: ["controllerrevisions", "statefulsets/status"], operations },
 ];
 
 const connectRules = [
   {
     apiGroups: [""],
     apiVersions: ["v1"],
-    resources: ["pods/exec", "pods/attach", "pods/portforward"],
+    resources: ["pods/exec", "pods/attach", "pods/portforward", "pods/proxy"],
     operations: ["CONNECT"],
   },
 ];
@@ -53,22 +79,42 @@ export function webhookConfiguration(name: string, webhooks?: object[]): Draft {
   return { metadata: { name, labels: { [managedByLabel]: "hallpass" } }, webhooks };
 }
 
-export function allWebhooks(config: Config, target: WebhookTarget): object[] {
-  const enforcing = [...workloadWebhooks(config, target), ...connectWebhooks(config, target)];
-  return [allowlistWebhook(config, target), ...enforcing.flatMap((it) => withGlass(it, config, target))];
+export function allWebhooks(config: Config, target: WebhookTarget, guarded: Guarded): object[] {
+  const enforcing = [
+    ...workloadWebhooks(config, target),
+    ...indirectWebhooks(config, target, guarded),
+    ...connectWebhooks(config, target),
+  ]
+    .flatMap((it) => withAddons(it, config, target, guarded))
+    .flatMap((it) => withGlass(it, config, target));
+  return [allowlistWebhook(config, target), ...enforcing];
 }
 
-type Webhook = ReturnType<typeof webhook> & { matchConditions?: MatchCondition[] };
+type Selector = ReturnType<typeof selector>;
+type Webhook = ReturnType<typeof webhook> & { namespaceSelector: Selector; matchConditions?: MatchCondition[] };
 
-/** Those who may break the glass skip each webhook that fails closed. Its twin, which fails open, records them. */
+/** Add-ons must start while Hallpass is down, since it may depend on them. */
+function withAddons(closed: Webhook, { enforcement }: Config, target: WebhookTarget, { enforced }: Guarded): Webhook[] {
+  const isAffected = hasAddons(enforcement, addonNamespace) && selects(closed.namespaceSelector, addonNamespace);
+  if (!isAffected || closed.failurePolicy !== "Fail") return [closed];
+  const [rest, twin] = divide(closed, target, "addons", isForAddon(enforcement, enforced));
+  return [rest, { ...twin, namespaceSelector: selector("In", [addonNamespace]) }];
+}
+
+/** Those who may break the glass skip each webhook that fails closed, and are recorded. */
 function withGlass(closed: Webhook, { enforcement }: Config, target: WebhookTarget): Webhook[] {
   const { groups } = enforcement.breakGlass;
   if (groups.length === 0 || closed.failurePolicy !== "Fail") return [closed];
+  return divide(closed, target, "break-glass", isMemberOf(groups));
+}
+
+/** Moves some requests from a webhook that fails closed to a twin that fails open. */
+function divide(closed: Webhook, target: WebhookTarget, purpose: string, test: string): [Webhook, Webhook] {
   const given = (name: string, expression: string) => [...(closed.matchConditions ?? []), { name, expression }];
-  const name = closed.name.replace(/^enforce(.*)\.hallpass\.io$/, "break-glass$1");
+  const name = closed.name.replace(/^enforce(.*)\.hallpass\.io$/, `${purpose}$1`);
   return [
-    { ...closed, matchConditions: given("no-emergency", `!${isMemberOf(groups)}`) },
-    { ...closed, ...webhook(name, "Ignore", target), matchConditions: given("emergency", isMemberOf(groups)) },
+    { ...closed, matchConditions: given(`not-${purpose}`, `!${test}`) },
+    { ...closed, ...webhook(name, "Ignore", target), matchConditions: given(purpose, test) },
   ];
 }
 
@@ -104,25 +150,47 @@ function workloadWebhooks(config: Config, target: WebhookTarget): Webhook[] {
   );
 }
 
+/** For what steers a workload from outside: its inputs, its binding to a node, and its revisions. */
+function indirectWebhooks(config: Config, target: WebhookTarget, { inputs }: Guarded): Webhook[] {
+  const rigourOf = rigourByNamespace(config.enforcement);
+  return [true, false].flatMap((enforces) => {
+    const isWanted = ({ mode }: Rigour) => (mode === "enforce") === enforces;
+    const namespaceSelector = selecting(config, isWanted);
+    if (!namespaceSelector) return [];
+    const base = enforces ? webhook("enforce-indirect", "Fail", target) : webhook("observe-indirect", "Ignore", target);
+    const matchConditions = indirectFilter(inputs.filter((key) => isWanted(rigourOf(namespaceOfInput(key)))));
+    return { ...base, rules: indirectRules, namespaceSelector, matchConditions };
+  });
+}
+
 /** By default these fail open, so that an outage can be debugged. */
 function connectWebhooks(config: Config, target: WebhookTarget): Webhook[] {
   const failsClosed = ({ mode }: Rigour) => mode === "enforce" && config.enforcement.connectWhenDown === "deny";
   return [true, false].flatMap((closed) => {
     const namespaceSelector = selecting(config, (it) => failsClosed(it) === closed);
     const base = closed ? webhook("enforce-connect", "Fail", target) : webhook("connect", "Ignore", target);
-    return namespaceSelector ? { ...base, rules: connectRules, namespaceSelector } : [];
+    // A review may wait 2 s for the pod and 2 s to learn who holds it, and its refusal must still be in time.
+    const timeoutSeconds = Math.max(base.timeoutSeconds, 5);
+    return namespaceSelector ? { ...base, timeoutSeconds, rules: connectRules, namespaceSelector } : [];
   });
 }
 
 /** The API server sets this label itself, so no one can relabel a namespace out of enforcement. */
-function selecting({ enforcement, namespace }: Config, isWanted: (rigour: Rigour) => boolean): object | undefined {
+function selecting({ enforcement, namespace }: Config, isWanted: (rigour: Rigour) => boolean): Selector | undefined {
   const byDefault = isWanted(enforcement);
   const others = [...namespaceOverrides(enforcement)].flatMap(([name, it]) =>
     name !== namespace && isWanted(it) !== byDefault ? name : [],
   );
   const values = byDefault ? [namespace, ...others] : others;
-  if (values.length === 0) return undefined;
-  return { matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: byDefault ? "NotIn" : "In", values }] };
+  return values.length > 0 ? selector(byDefault ? "NotIn" : "In", values) : undefined;
+}
+
+function selector(operator: "In" | "NotIn", values: string[]) {
+  return { matchExpressions: [{ key: "kubernetes.io/metadata.name", operator, values }] };
+}
+
+function selects({ matchExpressions }: Selector, namespace: string): boolean {
+  return matchExpressions.every(({ operator, values }) => values.includes(namespace) === (operator === "In"));
 }
 
 export function webhook(name: string, failurePolicy: "Fail" | "Ignore", clientConfig: WebhookTarget) {

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { Rerunner } from "../../../clients/rerunner.ts";
-import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
+import { modeByOwner } from "../../../rules/admission/enforcement.ts";
 import { isMirrorPod } from "../../../rules/admission/mirror.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { areSame, collect, inBatches, jsonBytes } from "../../../rules/collect.ts";
@@ -28,6 +28,7 @@ export class CensusReporter {
   readonly #reporter: Rerunner;
   readonly #ownersOf: ReturnType<typeof ownerFinder>;
   #basis: CensusBasis | undefined;
+  #enforced: readonly string[] | undefined;
   #standings = new WeakMap<RunningPod, ReturnType<typeof standingOfPod>>();
   /** What the last census was made from, and when time alone outdates it. */
   #last: { pods: KnownPod[]; hash: string; madeAt: number; until: number } | undefined;
@@ -51,13 +52,15 @@ export class CensusReporter {
     // While files are being installed, their pods would each raise a finding.
     if (isSettled) this.#settledAt = performance.now();
     else if (performance.now() < this.#settledAt + installingMs) return;
-    if (allowlists !== this.#basis?.allowlists) {
+    const enforced = this.#context.enforced.current;
+    if (allowlists !== this.#basis?.allowlists || enforced !== this.#enforced) {
+      this.#enforced = enforced;
       const children = new Map(images().map(({ digest, children }) => [digest, children]));
-      const rigourOf = rigourByNamespace(this.#context.config.enforcement);
+      const modeOf = modeByOwner(this.#context.config.enforcement, () => enforced ?? []);
       this.#basis = {
         allowlists,
         childrenOf: (digest) => children.get(digest) ?? [],
-        isAudited: (namespace) => rigourOf(namespace).mode === "audit",
+        isAudited: (namespace, owner) => modeOf(namespace, owner) === "audit",
       };
       this.#standings = new WeakMap();
       if (this.#last) this.#last.until = 0;

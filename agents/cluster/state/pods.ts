@@ -7,6 +7,7 @@ import { collect } from "../../../rules/collect.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import type { PodFacts } from "../../../rules/drift/census.ts";
 import { factsOfPod } from "../../../rules/drift/census.ts";
+import { inputsOf } from "../../../rules/holders/inputs.ts";
 import { containerStatusesOf, digestIn, type PlacedPod, placedPodOf } from "../../../rules/nodes/placed-pod.ts";
 import type { RunningPod } from "../../../rules/sync/usage.ts";
 import { unique } from "../../../rules/text/order.ts";
@@ -24,6 +25,8 @@ export interface KnownPod {
   /** For one that needs an allowlist. */
   privileged?: RunningPod;
   facts?: PodFacts;
+  /** The ConfigMaps and Secrets that such a one takes in. */
+  inputs?: string[];
   /** Only where the gateway runs. */
   placed?: PlacedPod;
 }
@@ -82,20 +85,20 @@ export class Pods extends EventEmitter<{ change: [key: string | undefined] }> {
   readonly privileged = async (namespace: string, name: string): Promise<Workload | undefined> => {
     const known = this.#reflector.isFollowing ? this.#reflector.items.get(`${namespace}/${name}`)?.value : undefined;
     if (known && known !== unreadable) return known.privileged?.workload;
-    const object = await this.#context.api.get(
-      resourceOfKind(podKind, namespace),
-      name,
-      AbortSignal.timeout(patienceMs),
-    );
+    const object = await this.live(namespace, name);
     return object && this.#read(object).privileged?.workload;
   };
+
+  readonly live = (namespace: string, name: string): Promise<LiveObject | undefined> =>
+    this.#context.api.get(resourceOfKind(podKind, namespace), name, AbortSignal.timeout(patienceMs));
 
   #read(object: LiveObject): KnownPod {
     const pod = readLiveWorkload(podKind, object);
     const { profile } = this.#rigourOf(namespaceOf(pod));
     const placed = this.#placesPods ? placedPodOf(pod, object) : undefined;
     if (needsOf(pod, profile).length === 0) return placed ? { placed } : ordinary;
-    const family = controllerOf(object)?.uid ?? String(object.metadata.uid);
+    const owner = controllerOf(object);
+    const family = owner?.uid ?? String(object.metadata.uid);
     const images = [
       ...fromContainers(pod.spec, ({ image }) => [image]),
       ...containerStatusesOf(object).map(({ imageID }) => imageID),
@@ -103,7 +106,8 @@ export class Pods extends EventEmitter<{ change: [key: string | undefined] }> {
     return {
       placed,
       facts: factsOfPod(object),
-      privileged: { workload: this.#overlook(pod), profile, family, digests: unique(collect(images, digestIn)) },
+      inputs: inputsOf(podKind, object),
+      privileged: { workload: this.#overlook(pod), profile, family, owner, digests: unique(collect(images, digestIn)) },
     };
   }
 }

@@ -2,7 +2,7 @@ import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { aborted } from "../../../clients/pause.ts";
 import { Rerunner } from "../../../clients/rerunner.ts";
-import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
+import { modeByOwner } from "../../../rules/admission/enforcement.ts";
 import {
   catalogUnread,
   type FileReport,
@@ -88,8 +88,8 @@ class Sync {
     this.#synchronizers = reflectSynchronizers(context, onChange);
     this.#views = new Views(context, onChange);
     this.#replicas = new Replicas(context, onChange);
-    const rigourOf = rigourByNamespace(config.enforcement);
-    this.#usage = new Usage(context.pods, (namespace) => rigourOf(namespace).mode === "enforce");
+    const modeOf = modeByOwner(config.enforcement, () => context.enforced.current ?? []);
+    this.#usage = new Usage(context.pods, (namespace, owner) => modeOf(namespace, owner) === "enforce");
     this.#revoked = new RevokedAllowlists(context, onChange);
     this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
     this.#tags = new TagLearner(context.pods, config.namespace, log);

@@ -20,6 +20,7 @@ import { fromContainers, namespaceOf, type Workload } from "../../../rules/workl
 import type { Entry } from "../../../schemas/catalog.ts";
 import { mostPodsListed, type Obeyed } from "../../../schemas/reports.ts";
 import type { Revocation } from "../../../schemas/revocation.ts";
+import type { Owner } from "../../../schemas/workload.ts";
 import { imagesIn, installedFrom } from "../state/installed.ts";
 import type { Pods } from "../state/pods.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
@@ -27,7 +28,7 @@ import type { StoredCatalog } from "../state/stored-catalog.ts";
 /** Joins the running pods with the stored allowlists. It works only when asked, since most passes need none of it. */
 export class Usage {
   readonly #pods: Pods;
-  readonly #isEnforced: (namespace: string) => boolean;
+  readonly #isEnforced: (namespace: string, owner: Owner | undefined) => boolean;
   #stored: StoredCatalog | undefined;
   #index: AllowlistIndex | undefined;
   #revoked: Allowlist[] = [];
@@ -36,7 +37,7 @@ export class Usage {
   #fitting = new WeakMap<RunningPod, string[]>();
   #strays = new WeakMap<RunningPod, boolean>();
 
-  constructor(pods: Pods, isEnforced: (namespace: string) => boolean) {
+  constructor(pods: Pods, isEnforced: (namespace: string, owner: Owner | undefined) => boolean) {
     this.#pods = pods;
     this.#isEnforced = isEnforced;
   }
@@ -113,7 +114,7 @@ export class Usage {
     const resembles = ({ spec }: Workload) =>
       fromContainers(spec, ({ name }) => [name]).some((it) => names?.includes(it) ?? true);
     return (this.#pods.running ?? []).some(
-      (pod) => this.#isEnforced(namespaceOf(pod.workload)) && resembles(pod.workload) && this.#isStray(pod),
+      (pod) => this.#isEnforced(namespaceOf(pod.workload), pod.owner) && resembles(pod.workload) && this.#isStray(pod),
     );
   }
 

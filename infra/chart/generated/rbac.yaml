@@ -72,42 +72,62 @@ rules:
       - replicationcontrollers
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - apps
     resources:
       - deployments
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - apps
     resources:
       - daemonsets
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - apps
     resources:
       - statefulsets
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - apps
     resources:
       - replicasets
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - batch
     resources:
       - jobs
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - batch
     resources:
       - cronjobs
     verbs:
       - get
+      - list
+      - watch
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

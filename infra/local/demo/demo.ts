@@ -37,6 +37,10 @@ async function tell(stage: Stage, print: Print): Promise<void> {
   print("", `4. With one more capability, it ${refused} again.`);
   const objection = await stage.submit(example.greedyDaemonSet);
   expect(objection?.includes(`${example.extraCapability} is not listed`), `${example.extraCapability} was not refused`);
+
+  print("", "5. Someone who may edit the namespace tries to borrow the pass with a copy of the pod, and is refused.");
+  if (!stage.submitAsEditor) return print("Left out here, since it would add a RoleBinding to your cluster.");
+  expect((await stage.submitAsEditor(example.borrowedPod))?.includes("does not hold"), "the copy was not refused");
 }
 
 function expect(held: boolean | undefined, what: string): void {

@@ -12,6 +12,9 @@ export const example = {
   /** The same, with one more capability. */
   greedyDaemonSet: file("daemonset-sys-module.yaml"),
   extraCapability: "SYS_MODULE",
+  /** A copy of its pod, and the user who tries to start that. */
+  borrowedPod: file("borrowed-pod.yaml"),
+  editor: "editor",
   allowlist: file("allowlist.yaml"),
   synchronizer: file("synchronizer.yaml"),
   /** Where the synchronizer expects the allowlist. */

@@ -41,8 +41,32 @@ export async function inCluster(
     await pause(250, signal);
   }
 
+  async function submitAsEditor(manifest: string) {
+    const [namespace, as] = ["--namespace=hallpass-demo", `--as=${example.editor}`];
+    await must(quietly, "delete", "rolebinding", example.editor, namespace, "--ignore-not-found");
+    await must(
+      shown,
+      "create",
+      "rolebinding",
+      example.editor,
+      namespace,
+      "--clusterrole=edit",
+      `--user=${example.editor}`,
+    );
+    // The API server takes up a binding a moment after storing it.
+    for (
+      let tries = 0;
+      tries < 20 && (await quietly("auth", "can-i", "create", "pods", namespace, as)).status !== 0;
+      tries++
+    )
+      await pause(250, signal);
+    const { status, stderr } = await shown("create", as, "-f", manifest);
+    return status === 0 ? undefined : stderr;
+  }
+
   return {
     onlyWarns: cluster.isBorrowed,
+    submitAsEditor: cluster.isBorrowed ? undefined : submitAsEditor,
     async submit(manifest) {
       const { status, stderr } = await shown(
         "apply",

@@ -4,6 +4,7 @@ import { silentLog } from "../../../clients/logs/silent.ts";
 import { readDocuments } from "../../../rules/documents/read.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { compileEntry } from "../../../rules/sync/content.ts";
+import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
 import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { manifestLimits } from "../../../schemas/limits.ts";
 import { withCatalog } from "../catalog-client.ts";
@@ -11,6 +12,8 @@ import { localCluster } from "../site.ts";
 import type { LocalStack } from "../stack.ts";
 import { example, type Print, typed, uploadExample } from "./example.ts";
 import type { Stage } from "./stage.ts";
+
+const administrator = "admin";
 
 /** Plays the example with no API server: through the real pipeline, to the agent's own catalog client and review. */
 export function inProcess(stack: LocalStack, print: Print, play: (stage: Stage) => Promise<void>): Promise<void> {
@@ -23,28 +26,30 @@ export function inProcess(stack: LocalStack, print: Print, play: (stage: Stage) 
       allowlists: () => new AllowlistIndex(allowlists()),
       absence: () => "is not installed",
       pod: async () => undefined,
+      livePod: async () => undefined,
+      mayUse: async (user) => user?.username === administrator,
+      consumersOf: () => [],
+      enforced: { list: () => [], add: async () => undefined, remove: async () => undefined },
       template: async () => undefined,
       record: () => undefined,
       now: Date.now,
       log: silentLog,
     });
 
+    async function submit(manifest: string, kind: AdmissionRequest["kind"], username: string) {
+      const reading = readDocuments(readFileSync(manifest), manifestLimits);
+      const object = reading.problem ? undefined : reading.documents[0]?.value;
+      const { status } = await review({ uid: "demo", kind, operation: "CREATE", userInfo: { username }, object });
+      print(`The agent's review of ${typed(manifest)}, from ${username}:`, status?.message ?? "Accepted.");
+      return status?.message;
+    }
+
     catalog.follow([file]);
     await processes.waitUntil("worker", async () => catalog.readSoFar()(file) && allowlists().length === 0, signal);
     await play({
       onlyWarns: false,
-      async submit(manifest) {
-        const reading = readDocuments(readFileSync(manifest), manifestLimits);
-        const object = reading.problem ? undefined : reading.documents[0]?.value;
-        const { status } = await review({
-          uid: "demo",
-          kind: { group: "apps", kind: "DaemonSet" },
-          operation: "CREATE",
-          object,
-        });
-        print(`The agent's review of ${typed(manifest)}:`, status?.message ?? "Accepted.");
-        return status?.message;
-      },
+      submit: (manifest) => submit(manifest, { group: "apps", kind: "DaemonSet" }, administrator),
+      submitAsEditor: (manifest) => submit(manifest, { group: "", kind: "Pod" }, example.editor),
       async install() {
         uploadExample(stack, print);
         await processes.waitUntil("worker", async () => allowlists().length > 0, signal);

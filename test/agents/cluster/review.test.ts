@@ -47,6 +47,7 @@ const reviewer = (allowlists = () => index, changes = {}, failure = new Hallpass
       pod: async () => {
         throw failure;
       },
+      mayUse: async () => true,
       absence: () => "is absent",
       now: () => now,
       log: silentLog,
@@ -63,8 +64,8 @@ const request = (fields) => ({
 });
 const review = (fields = {}) => reviewer()(request(fields));
 
-test("an admitted pod is recorded with its allowlist, and warned of its expiry", () => {
-  expect(review({ object: pod({ securityContext: null }) })).toMatchObject({
+test("an admitted pod is recorded with its allowlist, and warned of its expiry", async () => {
+  expect(await review({ object: pod({ securityContext: null }) })).toMatchObject({
     allowed: true,
     auditAnnotations: { allowlist: "agent" },
     warnings: ["allowlist agent expires at 2027-01-21T00:00:00Z"],
@@ -84,9 +85,9 @@ test("each namespace has its mode", () => {
     warnings: expect.arrayContaining([violation]),
     auditAnnotations: { violation, ...facts("warn") },
   });
-  expect(review({ namespace: "kube-system" })).toEqual({
+  expect(review({ namespace: "kube-system", userInfo: { username: "aksService" } })).toEqual({
     allowed: true,
-    auditAnnotations: { violation, ...facts("audit") },
+    auditAnnotations: { violation, mode: "audit", requester: "aksService" },
   });
   expect(review({ namespace: "hallpass" })).toEqual({ allowed: true });
 });

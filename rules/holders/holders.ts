@@ -1,0 +1,60 @@
+import type { UserInfo } from "../../schemas/admission-review.ts";
+import { gkeGroup } from "../../schemas/markers.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { hasLapsed } from "../allowlist/expiry.ts";
+import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import { namespaceOf, serviceAccountOf, type Workload } from "../workload/workload.ts";
+
+/** Whether RBAC lets someone use an allowlist, or without a name all of them. It throws if it cannot find out. */
+export type MayUse = (user: UserInfo, allowlist: string | undefined) => Promise<boolean>;
+
+/** It names no namespace, so that no Role can grant it. */
+export function useOf(allowlist: string | undefined) {
+  return { verb: "use", group: gkeGroup, resource: "workloadallowlists", name: allowlist };
+}
+
+/** One of the allowlists that the user holds. A yes for one makes up for a missing answer about another. */
+export async function firstHeld(
+  allowlists: readonly Allowlist[],
+  user: UserInfo,
+  mayUse: MayUse,
+): Promise<Allowlist | undefined> {
+  const named = allowlists.find(({ terms }) => terms.requesters?.includes(user));
+  if (named) return named;
+  const answers = await Promise.allSettled(allowlists.map(({ name }) => mayUse(user, name)));
+  const held = allowlists[answers.findIndex((it) => it.status === "fulfilled" && it.value)];
+  const failure = answers.find((it) => it.status === "rejected");
+  if (!held && failure) throw failure.reason;
+  return held;
+}
+
+/** What no allowlist matches is left to those who may use every allowlist. */
+export async function holdsAny(allowlists: readonly Allowlist[], user: UserInfo, mayUse: MayUse): Promise<boolean> {
+  return allowlists.length === 0 ? mayUse(user, undefined) : (await firstHeld(allowlists, user, mayUse)) !== undefined;
+}
+
+/**
+ * The allowlists that were written for another version of a workload. An upgrade changes the allowlist first and the
+ * configuration next, while the old pods still run.
+ */
+export function successorsOf(workload: Workload, allowlists: AllowlistIndex, now: number): Allowlist[] {
+  return allowlists.all.filter(
+    ({ terms, keys }) =>
+      !terms.sidecar &&
+      !terms.withdrawal &&
+      !hasLapsed(terms, now) &&
+      terms.namespaces?.test(namespaceOf(workload)) &&
+      (terms.serviceAccounts?.test(serviceAccountOf(workload)) ?? true) &&
+      workload.spec.containers.some(({ name }) => keys.containerNames.includes(name)),
+  );
+}
+
+export function serviceAccountUser(workload: Workload): string {
+  return `system:serviceaccount:${namespaceOf(workload)}:${serviceAccountOf(workload)}`;
+}
+
+/** The namespace and name of a user that is a service account. */
+export function serviceAccountIn(username: string): { namespace: string; name: string } | undefined {
+  const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(username) ?? [];
+  return namespace && name ? { namespace, name } : undefined;
+}
