@@ -138,3 +138,11 @@ describe("trouble exits 2, with one message and no stack trace", () => {
     expect(stderr).not.toMatch(/^\s+at |fault in Hallpass/m);
   });
 });
+
+test.each([
+  [["-", "--since=1d"], "--since goes with --cluster"],
+  [["--cluster", "--since=1d", "--output=sarif"], "text or JSON"],
+  [["--cluster", "--cluster-name=prod"], "go with --since"],
+])("check %j is wrong usage", async (args, words) => {
+  expect(await hallpass(["check", ...args])).toMatchObject({ status: 2, stderr: expect.stringContaining(words) });
+});

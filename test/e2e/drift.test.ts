@@ -115,12 +115,28 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     await expect.poll(() => story("brief"), slowly).toContain("cleared no-allowlist");
   });
 
-  test.concurrent("pods in a namespace that is only audited, and static pods, are listed apart", async ({ expect }) => {
-    await runPod(it.api, named("audited", {}, { namespace: "kube-system" }));
-    await runPod(
-      it.api,
-      named("static", {}, { namespace: "kube-system", annotations: { "kubernetes.io/config.mirror": "a" } }),
-    );
+  test.concurrent("an add-on's pods, and static pods, are listed apart", async ({ expect }) => {
+    const namespace = "kube-system";
+    const addon = controllerFor("DaemonSet", named("addon", {}, { namespace }));
+    const createAs = (user, object, ...groups) =>
+      outputOf(
+        it.kubectl(
+          [
+            "create",
+            "-f",
+            "-",
+            "-o=jsonpath={.metadata.uid}",
+            `--as=${user}`,
+            ...["system:masters", ...groups].map((it) => `--as-group=${it}`),
+          ],
+          yaml(object),
+        ),
+      );
+    const uid = await createAs("system:addon-manager", addon);
+    const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name: "addon", uid, controller: true }];
+    await createAs("system:kube-controller-manager", named("addon", {}, { namespace, ownerReferences }));
+    const annotations = { "kubernetes.io/config.mirror": "a" };
+    await createAs("system:node:n", named("static", {}, { namespace, annotations }), "system:nodes");
     await expect
       .poll(async () => (await status()).findingsApart.map(({ apart }) => apart), slowly)
       .toEqual(["audit", "static"]);

@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { enforcedSecret } from "../../agents/cluster/state/enforced-workloads.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
@@ -6,9 +7,11 @@ import { pathOf, resourceOfKind, resources } from "../../clients/kubernetes/reso
 import { installedProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
 import { requesterItem } from "../../rules/allowlist/requesters.ts";
+import { minuteOf, objectPath } from "../../rules/archive/layout.ts";
+import { unitMs } from "../../schemas/time.ts";
 import { podKind, workloadKinds } from "../../schemas/workload.ts";
 import { listAll, resourceOf, startCluster } from "../support/cluster.ts";
-import { hallpass } from "../support/command.ts";
+import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, controllerFor, image, pod, yaml } from "../support/objects.ts";
 
@@ -310,15 +313,49 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
 
   test("check --since lists a requester in the audit trail that is no longer a holder", async () => {
     const { kubeconfig } = it.stack.description;
-    const options = ["--kubeconfig", kubeconfig, "--since=1h", "--dir", it.stack.site.folder.root];
+    const options = ["--kubeconfig", kubeconfig, "--since=30d", "--dir", it.stack.site.folder.root];
     const check = (...more) => hallpass(["check", "--cluster", ...options, ...more]);
     const listed = async () => (await check("--output=json")).json().requesters.map(({ user }) => user);
     await must("delete", "clusterrole", "hallpass-use-agent");
-    await expect.poll(listed).toEqual(["o'brien x", "system:serviceaccount:tools:own"]);
+    for (const [user, days] of [
+      ["archived", 20],
+      ["too-old", 40],
+    ]) {
+      const workload = { kind: "Pod", namespace: "tools", name: "gone" };
+      const event = {
+        ...{
+          specversion: "1.0",
+          id: user,
+          source: "/clusters/local",
+          subject: "",
+          datacontenttype: "application/json",
+        },
+        type: "io.hallpass.admitted.v1",
+        time: new Date(Date.now() - days * unitMs.d).toISOString(),
+        data: { cluster: "local", workload, user, mode: "enforce", needs: [], allowlist: "agent" },
+      };
+      it.stack.site.folder.write(`archive/${objectPath(minuteOf(event), 0)}`, gzipSync(`${JSON.stringify(event)}\n`));
+    }
+    await expect.poll(listed).toEqual(["archived", "o'brien x", "system:serviceaccount:tools:own"]);
     expect(await check()).toMatchObject({
       status: 1,
       stdout: expect.stringContaining("kubectl create clusterrolebinding"),
     });
+  });
+
+  test("the API server takes a list of names as long as the budget, and past that a whole namespace", async () => {
+    await it.addNamespace("large");
+    await must("create", "rolebinding", "edit", "-n=large", "--clusterrole=edit", "--user=editor");
+    const write = (name) => as("editor").write("/api/v1/namespaces/large/secrets", name);
+    for (const prefix of ["first", "second"]) {
+      const envFrom = Array.from({ length: 2100 }, (_, at) => ({ secretRef: { name: `${prefix}-${at}` } }));
+      const object = named(prefix, { metadata: { namespace: "large" }, container: { envFrom } });
+      await outputOf(it.kubectl(["create", "-f", "-", "--as=editor", "--as-group=sre"], yaml(object)));
+      await expect.poll(() => write(`${prefix}-2099`)).toContain(notAll);
+      expect(await write("unprotected")).toBe("ok");
+      const registered = JSON.stringify(await it.api.get(resources.webhooks, "hallpass"));
+      expect(registered.includes("large/Secret/first-0")).toBe(prefix === "first");
+    }
   });
 
   describe("in kube-system", () => {
@@ -385,12 +422,13 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
       expect(await as("system:kube-scheduler").post(`${core}/pods/pending/binding`, binding)).toBe("ok");
     });
 
-    test("a restart passes, and the controller records its revision", async () => {
+    test("a restart passes, and controllers keep their revisions", async () => {
       const status = async () => (await it.api.call({ path: `${apps}/statefulsets/statefulset` })).body.status;
       const before = (await status()).currentRevision;
       await must("rollout", "restart", "statefulset/statefulset", "-n=tools", "--as=editor");
       await must("scale", "statefulset/statefulset", "--replicas=0", "-n=tools", "--as=editor");
       await expect.poll(async () => (await status()).currentRevision).not.toBe(before);
+      await must("delete", "daemonset/daemonset", "--cascade=orphan", "-n=tools", "--as=editor");
     });
 
     test("an add-on starts, and a person's workload in kube-system does not", async () => {

@@ -226,14 +226,17 @@ describeWith(clusterPrograms, "on a real API server", () => {
   });
 
   describe("admission", () => {
-    test("warns in a warn namespace, and lets kube-system through", async () => {
+    test("warns in a warn namespace, and enforces in kube-system", async () => {
       const inNamespace = (namespace) =>
         it.kubectl(["create", "--dry-run=server", "-f", "-"], yaml(pod({ metadata: { namespace } })));
       expect(await inNamespace("trial")).toMatchObject({
         status: 0,
         stderr: expect.stringContaining("Warning: Pod trial/agent needs an allowlist"),
       });
-      expect(await inNamespace("kube-system")).toMatchObject({ status: 0, stderr: "" });
+      expect(await inNamespace("kube-system")).toMatchObject({
+        status: 1,
+        stderr: expect.stringContaining("needs an allowlist"),
+      });
     });
 
     test("lets a pod whose allowlist has gone drop its finalizer, but not change its image", async () => {

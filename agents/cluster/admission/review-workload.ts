@@ -86,14 +86,12 @@ async function admitForHolder(kind: WorkloadKind, workload: Workload, review: Re
   const { request, sources, profile } = review;
   const [policy, now] = [{ profile, allowlists: sources.allowlists() }, sources.now()];
   const admissions = admissionsOf(workload, policy, now);
-  const bySidecars = admissions.find((it) => !ownAllowlistOf(it));
-  if (bySidecars) {
-    const response = request.operation === "UPDATE" ? await guardOldVersion(kind, review) : allow;
-    return response === allow ? admit(workload, bySidecars, review) : response;
+  const admission = await admissionHeld(admissions, review);
+  if (admission) {
+    const oldMayLiveOn = request.operation === "UPDATE" && (!ownAllowlistOf(admission) || kind.kind === "StatefulSet");
+    const response = oldMayLiveOn ? await guardOldVersion(kind, review) : allow;
+    return response === allow ? admit(workload, admission, review) : response;
   }
-  const held = await firstHeld(collect(admissions, ownAllowlistOf), request.userInfo, sources.mayUse);
-  const admission = held && admissions.find(({ allowlist }) => allowlist === held);
-  if (admission) return admit(workload, admission, review);
 
   const [{ allowlist, sidecars = [] } = {}, username] = [admissions[0], request.userInfo?.username ?? ""];
   const judged = sidecars.length > 0 ? partSidecars(workload, policy, now).rest : workload;
@@ -101,6 +99,14 @@ async function admitForHolder(kind: WorkloadKind, workload: Workload, review: Re
   const summary = `${describeWorkload(workload)} needs an allowlist, so only a holder may create or change it.`;
   const denial: Denial = { allowed: false, needs: needsOf(judged, profile), judged, closest };
   return refuse(workload, denial, review, explainNonHolder(summary, username, allowlist));
+}
+
+/** One that needs no holder, or else one whose allowlist the requester holds. */
+async function admissionHeld(admissions: Admission[], { request, sources }: Review): Promise<Admission | undefined> {
+  const bySidecars = admissions.find((it) => !ownAllowlistOf(it));
+  if (bySidecars) return bySidecars;
+  const held = await firstHeld(collect(admissions, ownAllowlistOf), request.userInfo, sources.mayUse);
+  return held && admissions.find(({ allowlist }) => allowlist === held);
 }
 
 function admit(workload: Workload, admission: Admission, review: Review): AdmissionResponse {
@@ -113,8 +119,8 @@ function admit(workload: Workload, admission: Admission, review: Review): Admiss
 }
 
 /**
- * What is made to look ordinary may keep its privilege: a container has its devices already, and a StatefulSet has its
- * old revision. A template that nothing admits starts no pod, so anyone may mend that.
+ * An update may leave the old privilege in force: a container has its devices already, and a StatefulSet has its old
+ * revision. A template that nothing admits starts no pod, so anyone may mend that.
  */
 async function guardOldVersion(kind: WorkloadKind, review: Review): Promise<AdmissionResponse> {
   const { request, sources, profile } = review;

@@ -3,7 +3,6 @@ import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { needsItsOwn } from "../../../rules/admission/connect.ts";
 import { areSame } from "../../../rules/collect.ts";
 import type { RunningPod } from "../../../rules/sync/usage.ts";
-import { unique } from "../../../rules/text/order.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { podKind, workloadKinds } from "../../../schemas/workload.ts";
@@ -20,7 +19,8 @@ export class ProtectedInputs extends EventEmitter<{ change: [] }> {
   readonly #controllers: Pick<Reflector<unknown>, "run">[] = [];
   /** By kind, and then by `NAMESPACE/NAME`. */
   readonly #kinds = new Map<string, { copy: Copy; consumers: Map<string, RunningPod & { inputs: string[] }> }>();
-  #keys: string[] | undefined;
+  /** How many take in each input. A rollout changes these, and seldom which there are. */
+  readonly #counts = new Map<string, number>();
 
   constructor(context: Context) {
     super();
@@ -52,15 +52,16 @@ export class ProtectedInputs extends EventEmitter<{ change: [] }> {
 
   /** In order. */
   get keys(): string[] {
-    this.#keys ??= unique(this.#consumers.flatMap(({ inputs }) => inputs)).sort();
-    return this.#keys;
+    return [...this.#counts.keys()].sort();
   }
 
   /** Templates come first, and one pod stands for its siblings that run the same images. */
   readonly consumersOf = (input: string): Workload[] => {
     if (!this.isLoaded || [...this.#kinds.values()].some(({ copy }) => !copy.isFollowing))
       throw new HallpassError("unavailable", "the cluster's workloads are not known at the moment");
-    const found = this.#consumers.filter(({ inputs }) => inputs.includes(input));
+    const found = [...this.#kinds.values()].flatMap(({ consumers }) =>
+      [...consumers.values()].filter(({ inputs }) => inputs.includes(input)),
+    );
     const keyOf = ({ workload, family, digests }: RunningPod) =>
       JSON.stringify([workload.kind, family, digests, workload.spec.containers.map(({ image }) => image)]);
     return [...new Map(found.map((it) => [keyOf(it), it.workload])).values()];
@@ -70,25 +71,31 @@ export class ProtectedInputs extends EventEmitter<{ change: [] }> {
     return this.#kinds.get(kind)?.copy.items.has(`${namespace}/${name}`) ?? false;
   }
 
-  get #consumers() {
-    return [...this.#kinds.values()].flatMap(({ consumers }) => [...consumers.values()]);
-  }
-
   /** Without a key, anything may have changed. */
   #update(kind: string, only?: string): void {
     const [{ config, installed }, known] = [this.#context, this.#kinds.get(kind)];
     if (!known || !installed.current) return;
     const [{ copy, consumers }, { allowlists }] = [known, installed.current];
-    const before = only === undefined ? undefined : (consumers.get(only)?.inputs ?? []);
-    if (only === undefined) consumers.clear();
-    for (const key of only === undefined ? copy.items.keys() : [only]) {
+    let hasChanged = false;
+    for (const key of only === undefined ? new Set([...consumers.keys(), ...copy.items.keys()]) : [only]) {
+      const before = consumers.get(key)?.inputs ?? [];
       const { privileged: it, inputs = [] } = copy.items.get(key)?.value ?? {};
       if (it && it.workload.namespace !== config.namespace && needsItsOwn(it.workload, { ...it, allowlists }))
         consumers.set(key, { ...it, inputs });
       else consumers.delete(key);
+      if (this.#recount(before, consumers.get(key)?.inputs ?? [])) hasChanged = true;
     }
-    if (before && areSame(before, consumers.get(only ?? "")?.inputs ?? [])) return;
-    this.#keys = undefined;
-    this.emit("change");
+    if (hasChanged) this.emit("change");
+  }
+
+  /** Tells whether an input has come or gone. */
+  #recount(before: string[], after: string[]): boolean {
+    const counts = this.#counts;
+    const isNew = after.some((input) => !counts.has(input));
+    for (const input of after) counts.set(input, (counts.get(input) ?? 0) + 1);
+    for (const input of before) counts.set(input, (counts.get(input) ?? 0) - 1);
+    const gone = before.filter((input) => counts.get(input) === 0);
+    for (const input of gone) counts.delete(input);
+    return isNew || gone.length > 0;
   }
 }

@@ -109,6 +109,19 @@ describe("a workload", () => {
     expect(await allows("eve", object, { oldObject })).toBe(false);
   });
 
+  test("that is a StatefulSet is not taken over with another allowlist, since its old revision can still run", async () => {
+    const { allows } = admission({
+      documents: [heldBy("ci"), heldBy("*", { name: "open", entry: { image: "open" } })],
+    });
+    const [oldObject, object] = [pod(), pod({ container: { image: "open" } })].map((it) =>
+      controllerFor("StatefulSet", it),
+    );
+    expect([await allows("eve", object, { oldObject }), await allows("ci", object, { oldObject })]).toEqual([
+      false,
+      true,
+    ]);
+  });
+
   test("that nothing admits may be made ordinary by anyone, unless it is a pod", async () => {
     const { allows } = admission({ documents: [] });
     const [oldObject, object] = [pod(), pod({ hostPID: false })].map((it) => controllerFor("Deployment", it));

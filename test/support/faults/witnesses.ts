@@ -39,7 +39,14 @@ export class Witnesses {
   async review(replica, version: Version): Promise<boolean | undefined> {
     const [key, review] = [
       `${replica.name} ${version.file}`,
-      { uid: "u", kind: { kind: "Pod" }, operation: "CREATE", namespace: "tools", object: version.pod },
+      {
+        uid: "u",
+        kind: { kind: "Pod" },
+        operation: "CREATE",
+        namespace: "tools",
+        userInfo: { username: "system:kube-controller-manager" },
+        object: { ...version.pod, metadata: { ...version.pod.metadata, ownerReferences: [{ controller: true }] } },
+      },
     ];
     const newest = this.#newestAdmitted.get(key) ?? 0;
     const sent = request(replica.url, {
