@@ -1,10 +1,12 @@
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { type Sighting, sightingOf } from "../../rules/generation/sightings.ts";
-import { abridged } from "../../rules/text/printable.ts";
+import { requesterField } from "../../rules/holders/explain.ts";
+import { abridged, printable } from "../../rules/text/printable.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import { warn } from "../io/output.ts";
+import { annotation } from "../../schemas/markers.ts";
+import { note, warn } from "../io/output.ts";
 import { type FleetOptions, observerOf, readFleetConfig, withFleet } from "./connect.ts";
 
 export interface DenialOptions extends FleetOptions {
@@ -20,12 +22,19 @@ export async function readSightings({
 }: DenialOptions): Promise<Sighting[]> {
   const config = await readFleetConfig(options);
   const sightings = new Map<string, Sighting>();
-  const shapeless = new Set<string>();
+  const [shapeless, matched] = [new Set<string>(), new Set<string>()];
   for await (const { data } of await subscribe({ ...observerOf(config), types: ["denied"], since, follow: false })) {
     if (data.mode === "enforce" || (namespace ?? data.workload.namespace) !== data.workload.namespace) continue;
     const sighting = sightingOf(data);
+    const lacksOnlyHolder = data.differences[0]?.startsWith(requesterField);
     if (sighting) sightings.set(sha256(JSON.stringify(sighting)), sighting);
-    else shapeless.add(describeWorkload(data.workload));
+    else if (!lacksOnlyHolder) shapeless.add(describeWorkload(data.workload));
+    if (sighting && lacksOnlyHolder) matched.add(printable(`${data.user} to ${data.closest}`, 700));
+  }
+  if (matched.size > 0) {
+    note(
+      `Some pods lacked only a holder. For those it is enough to add, in ${annotation.requesters}: ${abridged([...matched], 10).join(", ")}`,
+    );
   }
   if (shapeless.size > 0)
     warn(`left out, as revoked or too large for an event: ${abridged([...shapeless], 10).join(", ")}`);

@@ -7,10 +7,12 @@ import { shellWord } from "../text/shell.ts";
 import { isBuiltInController } from "./controllers.ts";
 import { serviceAccountIn } from "./holders.ts";
 
-/** `hallpass generate --from-denials` knows a requester's denial by how this starts. */
+/** How the difference starts when nothing is wrong but who asked. */
+export const requesterField = "requester:";
+
 export function requesterDifference(username: string, allowlist: Allowlist | undefined): string {
   const lack = allowlist ? `does not hold allowlist ${allowlist.name}` : "may not use every allowlist";
-  return `requester: ${printable(username, 400)} ${lack}`;
+  return `${requesterField} ${printable(username, 400)} ${lack}`;
 }
 
 /** `summary` says what needs a holder. Without an allowlist, there is none that the requester could hold. */

@@ -6,16 +6,12 @@ import { isAddonOwner, workloadKey } from "../../../rules/holders/addons.ts";
 import { actsForOwner, isBuiltInController } from "../../../rules/holders/controllers.ts";
 import { controllerOf } from "../../../rules/workload/read.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
-import type { AdmissionResponse } from "../../../schemas/admission-review.ts";
 import { podKind } from "../../../schemas/workload.ts";
 import { kindOf, reviewWorkload, workloadOf } from "./review-workload.ts";
-import { audited, type Review } from "./sources.ts";
+import { type Answer, audited, type Review } from "./sources.ts";
 
 /** Reviews a workload in `kube-system`, where add-ons are only audited, and keeps the list that tells them from the rest. */
-export function reviewAmongAddons(
-  review: Review,
-  isFromManager: boolean,
-): AdmissionResponse | Promise<AdmissionResponse> {
+export function reviewAmongAddons(review: Review, isFromManager: boolean): Answer {
   const { request, sources, profile } = review;
   const kind = kindOf(request);
   if (actsForOwner(request)) {

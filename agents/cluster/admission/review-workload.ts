@@ -1,4 +1,3 @@
-import { explainAdditions } from "../../../rules/admission/additions.ts";
 import { needsItsOwn, standingOf } from "../../../rules/admission/connect.ts";
 import {
   type Admission,
@@ -9,36 +8,29 @@ import {
   expiryWarnings,
   ownAllowlistOf,
 } from "../../../rules/admission/decide.ts";
-import { explainDenial } from "../../../rules/admission/explain.ts";
 import { isHarmlessUpdate, keepsPods } from "../../../rules/admission/harmless-update.ts";
 import { isOwnMirrorPod } from "../../../rules/admission/mirror.ts";
-import { admittedRecordOf, deniedRecordOf, staticRecordOf } from "../../../rules/admission/record.ts";
+import { admittedRecordOf, staticRecordOf } from "../../../rules/admission/record.ts";
+import { decideForReplicas } from "../../../rules/admission/replicas.ts";
 import { deviceWarnings } from "../../../rules/cdi/warnings.ts";
 import { collect } from "../../../rules/collect.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
-import { valueAt } from "../../../rules/documents/values.ts";
-import { writeDocuments } from "../../../rules/documents/write.ts";
-import { coverWorkloads } from "../../../rules/generation/cover.ts";
 import { actsForOwner, isBuiltInController } from "../../../rules/holders/controllers.ts";
 import { explainNonHolder, requesterDifference } from "../../../rules/holders/explain.ts";
 import { firstHeld } from "../../../rules/holders/holders.ts";
 import { partSidecars } from "../../../rules/matching/sidecars.ts";
 import { undebugged } from "../../../rules/sync/usage.ts";
 import { printable } from "../../../rules/text/printable.ts";
-import { controllerOf, readLiveWorkload } from "../../../rules/workload/read.ts";
+import { readLiveWorkload } from "../../../rules/workload/read.ts";
 import { describeWorkload, type Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
-import { HallpassError, messageOf } from "../../../schemas/errors.ts";
-import { generateAllowlistAnnotation } from "../../../schemas/markers.ts";
-import { defaultProfile } from "../../../schemas/profiles.ts";
+import { HallpassError } from "../../../schemas/errors.ts";
 import { podKind, type WorkloadKind, workloadKinds } from "../../../schemas/workload.ts";
-import { breakGlass } from "./break-glass.ts";
+import { refuse } from "./refuse.ts";
 import { requireHolder } from "./require-holder.ts";
-import { allow, asWarnings, violation } from "./responses.ts";
-import { actionOf, judgeConnection } from "./review-connection.ts";
-import { circumstancesOf, type Review, record } from "./sources.ts";
-
-type Answer = AdmissionResponse | Promise<AdmissionResponse>;
+import { allow, asWarnings } from "./responses.ts";
+import { judgeConnection } from "./review-connection.ts";
+import { type Answer, circumstancesOf, type Review, record } from "./sources.ts";
 
 /** Even if they leave a pod's spec alone, these decide where it runs and what is believed of it. */
 const guardedSubresources = ["status", "binding"];
@@ -58,7 +50,12 @@ export function reviewWorkload(review: Review): Answer {
 
   const workload = workloadOf(kind, request.object, review);
   const circumstances = circumstancesOf(review);
-  const decision = decide(workload, { profile, allowlists: sources.allowlists() }, circumstances.now);
+  const policy = { profile, allowlists: sources.allowlists() };
+  const decision = (kind === podKind && actsForOwner(request) ? decideForReplicas : decide)(
+    workload,
+    policy,
+    circumstances.now,
+  );
   if (decision.needs.length === 0) return isUpdate ? guardOldVersion(kind, review) : allow;
 
   if (isOwnMirrorPod(request, workload)) {
@@ -149,41 +146,4 @@ function judgeDebugging(pod: Workload, { allowed }: Decision, review: Review): R
   );
   const containers = added?.flatMap(({ targetContainerName }) => targetContainerName ?? []) ?? [];
   return judgeConnection([before, ...(allowed ? [pod] : [])], { action: "an ephemeral container", containers }, review);
-}
-
-/** `asNonHolder` is the explanation, where nothing is wrong but the requester. */
-function refuse(workload: Workload, denial: Denial, review: Review, asNonHolder?: string[]): Answer {
-  const { request, sources, profile, mode, overlook } = review;
-  const manifest = profile === defaultProfile ? "MANIFEST" : `MANIFEST --profile ${profile}`;
-  const wording = { most: 100, absence: sources.absence, manifest, fileOf: () => "ALLOWLIST_FILE" };
-  const lines = asNonHolder ?? explainDenial(workload, denial, wording);
-  const excused = breakGlass({ workload, needs: denial.needs, action: actionOf(request), lines }, review);
-  if (excused) return excused;
-
-  const owner = controllerOf(request.object);
-  const facts = record(deniedRecordOf(workload, denial, { profile, owner }, circumstancesOf(review)), review);
-  if (asNonHolder) return violation(mode, lines, facts);
-  // A warning is one short line, which cannot hold a file.
-  const file =
-    mode === "enforce" && !denial.revoked && asksForAllowlist(workload, request) ? readyAllowlist(denial) : [];
-  const respond = (additions: string[]) => violation(mode, [...lines, ...additions, ...file], facts);
-  if (!owner || workload.kind !== "Pod" || request.operation !== "CREATE") return respond([]);
-  return sources
-    .template(request.namespace ?? "", owner)
-    .then((template) => respond(template ? explainAdditions(overlook(template), denial.judged) : []));
-}
-
-function asksForAllowlist({ annotations }: Workload, { object }: AdmissionRequest): boolean {
-  const onController = valueAt(object, ["metadata", "annotations", generateAllowlistAnnotation]);
-  return (annotations[generateAllowlistAnnotation] ?? onController) === "true";
-}
-
-/** A denial holds the value of no variable, so this pins each by its hash. */
-function readyAllowlist({ judged: workload, needs }: Denial): string[] {
-  try {
-    const documents = coverWorkloads([{ workload, needs }], [], { hidesValues: true }).map(({ document }) => document);
-    return ["---", writeDocuments(documents)];
-  } catch (error) {
-    return [`No allowlist can be generated: ${printable(messageOf(error), 1000)}`];
-  }
 }

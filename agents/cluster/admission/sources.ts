@@ -6,7 +6,7 @@ import type { MayUse } from "../../../rules/holders/holders.ts";
 import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import type { Redactor } from "../../../rules/text/redaction.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
-import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
+import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
 import type { DecisionRecord } from "../../../schemas/reports.ts";
 import type { Owner } from "../../../schemas/workload.ts";
 
@@ -30,6 +30,8 @@ export interface ReviewSources {
   now(): number;
   log: Log;
 }
+
+export type Answer = AdmissionResponse | Promise<AdmissionResponse>;
 
 /** One request, and the settings of its namespace. */
 export interface Review extends Rigour {

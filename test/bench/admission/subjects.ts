@@ -34,7 +34,7 @@ export async function corpusPods(api: KubeApi) {
       },
       spec: { ...spec, serviceAccountName: undefined, serviceAccount: undefined, priorityClassName: undefined },
     };
-    const call = { method: "POST", path: "/api/v1/namespaces/kube-system/pods", query: { dryRun: "All" }, body };
+    const call = { method: "POST", path: "/api/v1/namespaces/hallpass/pods", query: { dryRun: "All" }, body };
     const { body: filledIn } = await api.call(call);
     // A denial is compared with the owner's template, so there must be one.
     const owner = controllerFor("DaemonSet", { ...body, metadata: { ...body.metadata, namespace: "tools" } });
