@@ -1,32 +1,33 @@
 import { LRUCache } from "lru-cache";
-import { MiB } from "../../schemas/limits.ts";
+import { isSameJson } from "../documents/values.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import type { Workload } from "../workload/workload.ts";
 import { allowlistsUsed, type Decision, decide, type Policy } from "./decide.ts";
 
-interface Remembered {
+interface LastPod {
+  /** All that the decision rests on, but for the allowlists and the time. */
+  facts: unknown;
   decision: Decision;
   from: number;
   until: number;
 }
 
-/** An index never changes, so its decisions go when it does. */
-const byIndex = new WeakMap<AllowlistIndex, LRUCache<string, Remembered>>();
+/** By the owner's UID. An index never changes, so its decisions go when it does. */
+const lastPods = new WeakMap<AllowlistIndex, LRUCache<string, LastPod>>();
 
-/** `decide`, for a controller's pod. Its replicas differ only in their names and their nodes, and get one decision. */
-export function decideForReplicas(pod: Workload, policy: Policy, now: number): Decision {
-  const recent =
-    byIndex.get(policy.allowlists) ?? new LRUCache({ maxSize: 2 * MiB, sizeCalculation: (_, key) => key.length });
-  byIndex.set(policy.allowlists, recent);
-  const spec = { ...pod.spec, nodeName: undefined, affinity: undefined };
-  const key = JSON.stringify([policy.profile, pod.namespace, requestedAllowlist(pod), pod.annotations, spec]);
-  const known = recent.get(key);
-  if (known && now >= known.from && now < known.until) return known.decision;
+/** `decide`, for a controller's pod. Its replicas differ only in their names and their nodes, and share one decision. */
+export function decideForReplicas(pod: Workload, owner: string, policy: Policy, now: number): Decision {
+  const recent = lastPods.get(policy.allowlists) ?? new LRUCache({ max: 100 });
+  lastPods.set(policy.allowlists, recent);
+  const { nodeName, affinity, ...spec } = pod.spec;
+  const facts = [policy.profile, pod.namespace, requestedAllowlist(pod), pod.annotations, spec];
+  const last = recent.get(owner);
+  if (last && now >= last.from && now < last.until && isSameJson(facts, last.facts)) return last.decision;
 
   const decision = decide(pod, policy, now);
   const used = decision.allowed ? allowlistsUsed(decision) : [];
   const ends = used.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.withdrawal?.from ?? 0]);
-  recent.set(key, { decision, from: now, until: Math.min(...ends.filter((time) => time > now)) });
+  recent.set(owner, { facts, decision, from: now, until: Math.min(...ends.filter((time) => time > now)) });
   return decision;
 }

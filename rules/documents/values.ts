@@ -46,6 +46,16 @@ export function unsetFields(value: unknown, path: FieldPath = []): FieldPath[] {
   return childrenOf(value).flatMap(([step, child]) => unsetFields(child, [...path, step]));
 }
 
+/** As `isDeepStrictEqual`, which takes longer over a pod than all the rest of its review. */
+export function isSameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((it, at) => isSameJson(it, b[at]));
+  if (!isRecord(a) || !isRecord(b)) return false;
+  for (const key in a) if (!isSameJson(a[key], b[key])) return false;
+  for (const key in b) if (!(key in a)) return false;
+  return true;
+}
+
 /** JSON with its keys in order, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_, field: unknown) =>

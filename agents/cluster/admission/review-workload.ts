@@ -15,6 +15,7 @@ import { decideForReplicas } from "../../../rules/admission/replicas.ts";
 import { deviceWarnings } from "../../../rules/cdi/warnings.ts";
 import { collect } from "../../../rules/collect.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
+import { textAt } from "../../../rules/documents/values.ts";
 import { actsForOwner, isBuiltInController } from "../../../rules/holders/controllers.ts";
 import { explainNonHolder, requesterDifference } from "../../../rules/holders/explain.ts";
 import { firstHeld } from "../../../rules/holders/holders.ts";
@@ -51,11 +52,11 @@ export function reviewWorkload(review: Review): Answer {
   const workload = workloadOf(kind, request.object, review);
   const circumstances = circumstancesOf(review);
   const policy = { profile, allowlists: sources.allowlists() };
-  const decision = (kind === podKind && actsForOwner(request) ? decideForReplicas : decide)(
-    workload,
-    policy,
-    circumstances.now,
-  );
+  const owner =
+    kind === podKind && actsForOwner(request) && textAt(request.object, ["metadata", "ownerReferences", 0, "uid"]);
+  const decision = owner
+    ? decideForReplicas(workload, owner, policy, circumstances.now)
+    : decide(workload, policy, circumstances.now);
   if (decision.needs.length === 0) return isUpdate ? guardOldVersion(kind, review) : allow;
 
   if (isOwnMirrorPod(request, workload)) {

@@ -8,7 +8,7 @@ const approved = compiled(generated(pod()));
 function decider(terms = {}) {
   const allowlists = new AllowlistIndex([withTerms(approved, terms)]);
   return (object, { at = now, ...policy } = {}) =>
-    decideForReplicas(workloadOf(object), { profile: "standard", allowlists, ...policy }, at);
+    decideForReplicas(workloadOf(object), "owner", { profile: "standard", allowlists, ...policy }, at);
 }
 
 test("replicas on other nodes share a decision", () => {
