@@ -21,9 +21,10 @@ export async function agentCluster(options: { config: string; role?: AgentRole[]
       missing.map((field) => ({ field, message: "missing", remedy: "Add it to run that role." })),
     );
   }
-  // A long poll outlives the young heap. Left to itself, V8 lets the old one fill with them to several times what is live.
-  if (roles.includes("gateway")) setFlagsFromString("--heap-growing-percent=30");
-  // They also leave half-empty pages among the connections. Compacting those would pause a role that answers the API server.
+  // Long polls, and pages of a listing, outlive the young heap. Left to itself, V8 lets the old one fill with them to several
+  // times what is live.
+  setFlagsFromString("--heap-growing-percent=30");
+  // Long polls also leave half-empty pages among the connections. Compacting those would pause a role that answers the API server.
   if (roles.every((role) => role === "gateway")) setFlagsFromString("--optimize-for-size");
   return untilInterrupted((signal) => runClusterAgent(config, roles, createLog("cluster-agent"), signal));
 }
