@@ -28,7 +28,7 @@ test("paths are relative to the file, and the rest has defaults", async () => {
   });
   expect(await readAgentConfig(scratch.write("etc/agent.yaml", agent({ nats: { url: "x" }, sync: {} })))).toMatchObject(
     {
-      enforcement: { profile: "autopilot", mode: "enforce" },
+      enforcement: { profile: "standard", mode: "enforce" },
       sync: { removalGrace: 600_000 },
     },
   );

@@ -47,7 +47,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
   beforeAll(async () => {
     it = await startCluster({
       intervals: quickResync,
-      gateway: { scope: { excludeNamespaces: ["vault", "hallpass"] } },
+      gateway: { scope: { optOut: "all", excludeNamespaces: ["vault", "hallpass"] } },
     });
     for (const name of ["tools", "vault", "shy"]) await it.addNamespace(name);
     await annotate("namespace/shy", "hallpass.io/observe=false");

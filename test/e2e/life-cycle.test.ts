@@ -90,7 +90,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
           managedAllowlistStatus: [
             {
               phase: "Stale",
-              lastError: "dir/a.yaml:24: matchingCriteria.hostPid: unknown field. Did you mean hostPID?",
+              lastError: "dir/a.yaml:25: matchingCriteria.hostPid: unknown field. Did you mean hostPID?",
             },
             { filePath: "dir/b c.yaml", phase: "Installed" },
             { phase: "Failed", lastError: expect.stringContaining("limit of 512 KiB") },

@@ -299,3 +299,29 @@ test("managed fields are skipped, and no text can pass for them or hide what fol
   fc.assert(property, seeded);
   expect(parseReview(Buffer.from('{"a":1,"managedFields":["'))).toBeUndefined();
 });
+
+test("an admitted record names the requester, the account and the images, and a denial holds no credential", () => {
+  const records = [];
+  const sources = {
+    allowlists: () => index,
+    absence: () => "",
+    record: (it) => records.push(it),
+    now: () => now,
+    log: silentLog,
+  };
+  const userInfo = { username: "system:serviceaccount:kube-system:job-controller" };
+  const metadata = { ownerReferences: [{ uid: "1", controller: true }] };
+  const send = (fields) => createReviewer(config, sources)(request({ userInfo, object: pod({ metadata, ...fields }) }));
+  send({ serviceAccountName: "runner" });
+  const response = send({ container: { args: ["--token=hunter2"] } });
+  expect(records).toMatchObject([
+    {
+      outcome: "admitted",
+      user: userInfo.username,
+      serviceAccount: "runner",
+      images: [pod().spec.containers[0].image],
+    },
+    { outcome: "denied", differences: ['containers[main].args: "--token=[redacted]" is not listed'] },
+  ]);
+  expect(JSON.stringify(response)).not.toContain("hunter2");
+});
