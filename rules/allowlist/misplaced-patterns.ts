@@ -29,6 +29,7 @@ export function misplacedPatterns({ document, terms }: Allowlist): Flaw[] {
 }
 
 function patternsIn(value: unknown, path: FieldPath): { text: string; path: FieldPath }[] {
-  if (typeof value === "string") return value.startsWith("^") ? [{ text: value, path }] : [];
+  if (typeof value === "string")
+    return (path.at(-1) === "subPath" ? isPattern(value) : value.startsWith("^")) ? [{ text: value, path }] : [];
   return childrenOf(value).flatMap(([step, child]) => patternsIn(child, [...path, step]));
 }

@@ -1,5 +1,5 @@
 import { textAt } from "../documents/values.ts";
-import type { Field } from "./fields.ts";
+import { type Field, fieldIn, podFields } from "./fields.ts";
 
 /** A step to a field, or to an item: of a list by its name or position, or of a map by its key. */
 export interface Step {
@@ -53,6 +53,14 @@ export function isWithin(names: readonly string[], patterns: readonly PathPatter
   return patterns.some(
     (pattern) => pattern.length <= names.length && pattern.every((it, at) => it === undefined || it === names[at]),
   );
+}
+
+/** Whether a path ends at a position in a list, where another version may have something else. */
+export function isPositional(path: Path): boolean {
+  const field = path
+    .slice(0, -1)
+    .reduce((parent, { name, isItem }) => (isItem ? parent : fieldIn(parent, name)), podFields);
+  return path.at(-1)?.isItem === true && field.key === undefined && !field.isMap;
 }
 
 export function itemName(item: unknown, position: number, { key }: Field): string {

@@ -11,8 +11,20 @@ export interface Place {
   parent: unknown;
 }
 
-/** What stands at a position that is free, so that the items after it keep theirs. */
-const freeItem = "(free)";
+const freeMark = "(free)";
+
+/** What stands at a position that is free, so that the items after it keep theirs. A flag stays the same flag. */
+export function placeholderFor(item: unknown): string {
+  return (typeof item === "string" ? flagOf(item) : "") + freeMark;
+}
+
+export function flagOf(word: string): string {
+  return /^--?[\w.-]+=/.exec(word)?.[0] ?? "";
+}
+
+export function fillsPlaceholder(pinned: unknown, actual: unknown): boolean {
+  return pinned === freeMark ? actual !== undefined : typeof actual === "string" && pinned === placeholderFor(actual);
+}
 
 /** A copy, in which `change` has been asked about each value, outermost first. Nothing leaves the value out. */
 export function rewrite(pinned: Pinned, change: (place: Place) => unknown): Pinned {
@@ -25,7 +37,7 @@ export function rewrite(pinned: Pinned, change: (place: Place) => unknown): Pinn
     return value.flatMap((item, at) => {
       const step = { name: itemName(item, at, field), isItem: true };
       const kept = visit({ path: [...path, step], value: item, parent: value }, field);
-      return kept === undefined && field.key ? [] : [kept ?? freeItem];
+      return kept === undefined && field.key ? [] : [kept ?? placeholderFor(item)];
     });
   }
   function visitMapping(parent: Pinned, path: Path, field: Field): Pinned {
@@ -54,11 +66,11 @@ export function isDriverOption(path: Path): boolean {
   return path[0]?.name === "volumes" && ["volumeAttributes", "options"].includes(path.at(-2)?.name ?? "");
 }
 
-/** A text without its credentials. What it is called can make it one. */
+/** A text without its credentials. An image, a path or a name holds none, unless the operator's patterns say so. */
 export function redactedAt({ path, parent }: Place, text: string, redactor: Redactor): string {
   const last = path.at(-1)?.name ?? "";
   if (Array.isArray(parent))
     return redactor.arguments([String(parent[Number(last) - 1] ?? ""), text])[1] ?? redactedMark;
   if (isValueOfVariable(path)) return redactor.text(text, isRecord(parent) ? String(parent.name) : "");
-  return redactor.text(text, isDriverOption(path) ? last : "");
+  return isDriverOption(path) ? redactor.text(text, last) : redactor.name(text);
 }

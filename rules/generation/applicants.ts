@@ -51,6 +51,11 @@ export function withFreeFields(
 ): Applicant[] {
   const patterns = fields.map((text) => {
     const pattern = parsePath(text);
+    if (pattern && pattern.length < 3 && entryLists.some((list) => list === pattern[0]))
+      throw new HallpassError(
+        "usage",
+        `--free: ${quoted(text)} is a whole container. Name those of its fields that vary.`,
+      );
     if (pattern?.[0] !== undefined && applicants.some(({ workload }) => fieldsNamed(pattern, workload).length > 0))
       return pattern;
     throw unknownField(

@@ -16,9 +16,11 @@ export interface Precision {
   strict: boolean;
   patterns: boolean;
   free: readonly PathPattern[];
+  /** Those of them that an existing allowlist has yet to open. */
+  loosened?: readonly PathPattern[];
 }
 
-/** The narrowest entry that admits a container, and holds none of its credentials. */
+/** The narrowest entry that admits a container, and in an exact allowlist holds none of its credentials. */
 export function containerEntryFor(container: Container, workload: Workload, precision: Precision): ContainerEntry {
   const { exact, strict, patterns } = precision;
   const isFree = freeIn(container, workload, precision);
@@ -26,7 +28,7 @@ export function containerEntryFor(container: Container, workload: Workload, prec
     given.map((word, at) => {
       if (!takesPatterns) return word;
       if (isFree(...field.split("."), String(at))) return freeWordPattern(word);
-      return credentialPattern(word, given[at - 1], redactorOf(workload), exact) ?? matchingOnly(word);
+      return (exact && credentialPattern(word, given[at - 1], redactorOf(workload))) || matchingOnly(word);
     });
   const args = words("args", container.args);
   const entry: ContainerEntry = {
@@ -34,7 +36,13 @@ export function containerEntryFor(container: Container, workload: Workload, prec
     image: imageFor(container, isFree("image")),
     command: some(words("command", container.command, patterns)),
     args: some(strict ? args : isFree("args") ? [freeWordPattern("")] : unique(args)),
-    env: some(envFor(container, workload, (name) => strict && !isFree("env", name, "value"))),
+    env: some(
+      envFor(
+        container,
+        (name, value) =>
+          strict && !isFree("env", name, "value") && !(exact && redactorOf(workload).text(value, name) !== value),
+      ),
+    ),
     envFrom: some(
       container.envFrom?.map(({ configMapRef, secretRef }, at) => {
         const named = (type: string, it?: { name: string }) =>
@@ -63,7 +71,8 @@ export function needsPatterns(workload: Workload, precision: Precision): boolean
     return [{ field: "command", commandOf: () => container.command }, ...execHandlers].flatMap(({ field, commandOf }) =>
       (commandOf(container) ?? []).map(
         (word, at, all) =>
-          isFree(...field.split("."), String(at)) || credentialPattern(word, all[at - 1], redactorOf(workload), true),
+          isFree(...field.split("."), String(at)) ||
+          (precision.exact && credentialPattern(word, all[at - 1], redactorOf(workload))),
       ),
     );
   });
@@ -108,17 +117,11 @@ function imageFor({ image }: Container, isAnyTag: boolean): string {
   return matchingOnly(digest ? `${repository}@${digest}` : `${repository}:${tag}`);
 }
 
-function envFor(
-  { env = [] }: Container,
-  workload: Workload,
-  hasValue: (name: string) => boolean,
-): ContainerEntry["env"] {
-  const unlisted = env.filter(
-    ({ name, value = "", valueFrom }) => valueFrom || redactorOf(workload).text(value, name) !== value,
-  );
+function envFor({ env = [] }: Container, isListed: (name: string, value: string) => boolean): ContainerEntry["env"] {
+  const unlisted = env.filter(({ name, value = "", valueFrom }) => valueFrom || !isListed(name, value));
   const entries = env.map(({ name, value = "" }) => ({
     name: matchingOnly(name),
-    value: hasValue(name) && !unlisted.some((it) => it.name === name) ? value : undefined,
+    value: unlisted.some((it) => it.name === name) ? undefined : value,
   }));
   return [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()];
 }

@@ -15,6 +15,7 @@ import { requestedAllowlist } from "../matching/containers.ts";
 import { unique } from "../text/order.ts";
 import { abridged, printable } from "../text/printable.ts";
 import { redactedMark } from "../text/redaction.ts";
+import { execHandlers } from "../workload/exec-handlers.ts";
 import type { Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
 import { type Applicant, compileGenerated } from "./generate.ts";
@@ -163,6 +164,10 @@ function changeTexts<T extends Spec>(original: T, change: (field: Field, text: s
   for (const container of [...(spec.initContainers ?? []), ...(spec.containers ?? [])]) {
     container.command &&= container.command.map((word) => change("command", word));
     container.args &&= container.args.map((word) => change("args", word));
+    for (const { commandOf } of execHandlers) {
+      const words = commandOf(container) ?? [];
+      for (const [at, word] of words.entries()) words[at] = change("command", word);
+    }
     rename("env", container.env);
     rename("volume", [...(container.volumeMounts ?? []), ...(container.volumeDevices ?? [])]);
     rename(

@@ -32,7 +32,12 @@ export function versionFor(workload: Workload, { free, isSidecar, hidesValues }:
 
 /** The fields of a workload that a pattern names. An item may be given by its position, too. */
 export function fieldsNamed(pattern: PathPattern, workload: Workload): Path[] {
-  const places = placesIn(pinnedFieldsOf(workload));
+  // An empty value is not pinned as such, and is the usual placeholder in a chart.
+  const places = placesIn(pinnedFieldsOf(workload)).flatMap((place) =>
+    place.path.at(-2)?.name === "env" && isRecord(place.value) && Object.keys(place.value).length === 1
+      ? [place, { path: [...place.path, { name: "value" }], value: "", parent: place.value }]
+      : place,
+  );
   let found: Path[] = [[]];
   for (const [depth, name] of pattern.entries()) {
     const parents = new Set(found.map(formatPath));

@@ -57,8 +57,8 @@ export function widenContainers(
 }
 
 /** Whether anything within a container or a volume is to be free. */
-export function isLoosened([list, name]: [string, string], { free }: Precision): boolean {
-  return free.some((path) => path[0] === list && (path[1] ?? name) === name);
+export function isLoosened([list, name]: [string, string], { loosened = [] }: Precision): boolean {
+  return loosened.some((path) => path[0] === list && (path[1] ?? name) === name);
 }
 
 export function has<Entry>(entries: Entry[] | undefined, entry: Entry): boolean {

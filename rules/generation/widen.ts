@@ -6,10 +6,9 @@ import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { collect } from "../collect.ts";
 import { devicesFor } from "../constraints/profiles.ts";
-import { isWithin, patternOf } from "../exact/path.ts";
+import { patternOf } from "../exact/path.ts";
 import type { Comparison } from "../matching/container.ts";
 import { containersDifferences } from "../matching/containers.ts";
-import { matchesPins } from "../matching/exact.ts";
 import { differences, lackingExemptions, surroundingDifferences } from "../matching/match.ts";
 import { volumeDifference } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
@@ -22,18 +21,19 @@ import {
   limitsFor,
   literalDevices,
   precisionFor,
-  unpinnedIn,
 } from "./generate.ts";
-import { pin, versionFor } from "./pinning.ts";
 import { has, isLoosened, widenContainers } from "./widen-containers.ts";
 import { plus } from "./widen-entry.ts";
+import { inheritedFreeFields, refuseNewCredentials, widenPins } from "./widen-pins.ts";
 
 /** Adds to an allowlist just what a workload lacks. It only adds and loosens, so the old shape is still admitted. */
 export function widenAllowlist(allowlist: Allowlist, applicant: Applicant, options: GenerateOptions): Allowlist {
   const { workload, needs } = applicant;
   const comparison = { workload, needs, allowlist };
   const document = structuredClone(allowlist.document);
-  const precision = precisionFor(applicant, allowlist.terms);
+  const loosened = (applicant.free ?? []).map(patternOf);
+  const free = [...(applicant.free ?? []), ...inheritedFreeFields(allowlist, applicant)];
+  const precision = { ...precisionFor({ ...applicant, free }, allowlist.terms), loosened };
 
   const entryNames = widenContainers(document, comparison, precision, options);
   widenPod(document, comparison, precision);
@@ -43,6 +43,7 @@ export function widenAllowlist(allowlist: Allowlist, applicant: Applicant, optio
   widenLimits(document, comparison, entryNames);
 
   const widened = compileGenerated(workload, document);
+  refuseNewCredentials(allowlist, widened, workload);
   // Widening never renews an allowlist: that is a person's decision.
   const after = { workload, needs, allowlist: widened };
   const left = (applicant.isSidecar ? sidecarDifferences(after) : differences(after, timeless)).filter(
@@ -75,24 +76,6 @@ function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision
   for (const field of hostNamespaces) if (spec[field] && !allowlist.terms.sidecar) criteria[field] = true;
   if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
   if (precision.patterns && !allowlist.terms.patterns) annotate(document, annotation.patterns, "true");
-}
-
-/** An exact allowlist gains a whole version, so that no pod can take some fields from the old and some from the new. */
-function widenPins(
-  document: WorkloadAllowlist,
-  comparison: Comparison,
-  applicant: Applicant,
-  options: GenerateOptions,
-): void {
-  const { workload, allowlist } = comparison;
-  if (!allowlist.pins) return;
-  const { versions } = allowlist.pins;
-  const added = unpinnedIn(applicant).filter((path) => !isWithin(patternOf(path), allowlist.pins?.free ?? []));
-  const free = [...allowlist.pins.free, ...added.map(patternOf)];
-  const isPinned = matchesPins({ ...comparison, allowlist: { ...allowlist, pins: { versions, free } } });
-  if (isPinned && added.length === 0) return;
-  const version = versionFor(workload, { ...options, free, isSidecar: applicant.isSidecar });
-  pin(document, isPinned ? versions : [...versions, version], added);
 }
 
 function widenScope(document: WorkloadAllowlist, { workload, allowlist: { terms } }: Comparison): void {

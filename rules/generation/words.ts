@@ -1,5 +1,6 @@
 import { RE2JS } from "re2js";
 import { limits } from "../../schemas/limits.ts";
+import { flagOf } from "../exact/rewrite.ts";
 import { around, type Redactor, redactedMark } from "../text/redaction.ts";
 
 /** It fits a token, and no space or other character with which a shell would start a second command. */
@@ -8,23 +9,17 @@ const token = new RegExp(`^${secretPattern}$`);
 
 const anyText = "(?s:.*)";
 
-/** For an argument whose value is free. A flag stays the same flag. */
 export function freeWordPattern(word: string): string {
-  return `^${RE2JS.quote(/^--?[\w.-]+=/.exec(word)?.[0] ?? "")}${anyText}$`;
+  return `^${RE2JS.quote(flagOf(word))}${anyText}$`;
 }
 
-/** A pattern that fits a word and leaves out its credentials, if it has any. Only a pinned one may fit any text. */
-export function credentialPattern(
-  word: string,
-  previous: string | undefined,
-  redactor: Redactor,
-  isPinned: boolean,
-): string | undefined {
+/** A pattern that fits a word and leaves out its credentials, if it has any. The word's hash is what pins it. */
+export function credentialPattern(word: string, previous: string | undefined, redactor: Redactor): string | undefined {
   const spans = redactor.spansInArgument(word, previous).filter((span) => word.slice(...span) !== redactedMark);
   if (spans.length === 0) return undefined;
-  const gap = !isPinned || spans.every((span) => token.test(word.slice(...span))) ? secretPattern : anyText;
+  const gap = spans.every((span) => token.test(word.slice(...span))) ? secretPattern : anyText;
   const pieces = around(word, spans);
   const pattern = `^${pieces.map((piece) => RE2JS.quote(piece)).join(gap)}$`;
-  if (pattern.length <= limits.patternLength || !isPinned) return pattern;
+  if (pattern.length <= limits.patternLength) return pattern;
   return `^${RE2JS.quote([...(pieces[0] ?? "")].slice(0, limits.patternLength / 4).join(""))}${anyText}$`;
 }

@@ -64,7 +64,7 @@ function listDifferences(list: EntryList, comparison: Comparison): string[] {
 
   const unpaired = (comparison.workload.spec[list] ?? []).filter((container) => !pairs.has(container));
   const meant = new Map<Container, ContainerRule>();
-  for (const resembles of [isNamesake, hasImage]) {
+  for (const resembles of [isTwin, isNamesake, hasImage]) {
     for (const container of unpaired.slice(0, mostCompared).filter((container) => !meant.has(container))) {
       const rule = closest(
         [...spare].filter((rule) => resembles(container, rule)),
@@ -103,6 +103,10 @@ function closest(rules: ContainerRule[], container: Container, comparison: Compa
 
 function isNamesake(container: Container, rule: ContainerRule): boolean {
   return container.name === rule.entry.name;
+}
+
+function isTwin(container: Container, rule: ContainerRule): boolean {
+  return isNamesake(container, rule) && hasImage(container, rule);
 }
 
 function hasImage(container: Container, rule: ContainerRule): boolean {

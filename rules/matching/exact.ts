@@ -2,11 +2,12 @@ import type { Allowlist } from "../allowlist/compiled.ts";
 import { isRecord } from "../documents/values.ts";
 import { type Mismatch, mismatchesBetween } from "../exact/compare.ts";
 import { describeMismatch } from "../exact/describe.ts";
-import { formatPath, isWithin, patternOf } from "../exact/path.ts";
+import { formatPath, isPositional, isWithin, patternOf } from "../exact/path.ts";
 import { fieldsOf, type Pinned, sidecarPartOf } from "../exact/pinned.ts";
+import { fillsPlaceholder, redactedAt } from "../exact/rewrite.ts";
 import { printable } from "../text/printable.ts";
 import { parseImage } from "../workload/image.ts";
-import type { Workload } from "../workload/workload.ts";
+import { redactorOf, type Workload } from "../workload/workload.ts";
 import type { Comparison } from "./container.ts";
 
 /** Whether a workload is one of the versions that an allowlist pins, or the allowlist pins none. */
@@ -17,7 +18,7 @@ export function matchesPins(comparison: Comparison): boolean {
 /** How it differs from the closest version, apart from what `known` says already. */
 export function pinDifferences(comparison: Comparison, known: readonly string[]): string[] {
   return closestMismatches(comparison)
-    .filter((mismatch) => !known.some((line) => isAbout(line, mismatch)))
+    .filter((mismatch) => !known.some((line) => isAbout(line, mismatch, comparison.workload)))
     .map((mismatch) => describeMismatch(mismatch, comparison.workload));
 }
 
@@ -37,7 +38,9 @@ function closestMismatches({ workload, allowlist }: Comparison): Mismatch[] {
 function isExcused({ path, pinned, actual }: Mismatch, { injectedEnv }: Workload, allowlist: Allowlist): boolean {
   const names = patternOf(path);
   const [list, container, field, item = ""] = names;
-  if (isWithin(names, allowlist.pins?.free ?? [])) return true;
+  const free = allowlist.pins?.free ?? [];
+  if (isWithin(names.slice(0, -1), free)) return true;
+  if (isWithin(names, free)) return !isPositional(path) || fillsPlaceholder(pinned, actual);
   // Where a holder may connect, the entries of `matchingCriteria` bound what they add.
   if (list === "ephemeralContainers" && !allowlist.terms.noConnect) return true;
   if (field === "env") return names.length === 4 && pinned === undefined && (injectedEnv?.has(item) ?? false);
@@ -49,12 +52,13 @@ function isExcused({ path, pinned, actual }: Mismatch, { injectedEnv }: Workload
 }
 
 /** `matchingCriteria` names a list where a pin names its item, so the line must then name the item too. */
-function isAbout(line: string, { path, pinned, actual }: Mismatch): boolean {
+function isAbout(line: string, { path, pinned, actual, parent }: Mismatch, workload: Workload): boolean {
   const field = formatPath(path);
   const [, subject = "", rest = ""] = /^(.*?): (.*)$/.exec(line) ?? [];
   if (field === subject || field.startsWith(`${subject}.`)) return true;
   if (!field.startsWith(`${subject}[`)) return false;
   if (subject.endsWith("command")) return true;
-  const item = isRecord(actual) && pinned === undefined ? path.at(-1)?.name : actual;
-  return typeof item === "string" && rest.includes(printable(item));
+  if (typeof actual === "string")
+    return rest.includes(printable(redactedAt({ path, value: actual, parent }, actual, redactorOf(workload))));
+  return isRecord(actual) && pinned === undefined && rest.includes(printable(path.at(-1)?.name ?? ""));
 }

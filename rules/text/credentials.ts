@@ -6,22 +6,28 @@ import { collect } from "../collect.ts";
 export type Span = [start: number, end: number];
 
 const credentialWord =
-  /pass(?:word|wd|phrase)|secret|token(?!iz)|credential|apikey|accesskey|licensekey|(?:^|-)(?:pass|pwd?|key|auth|authorization|creds|dsn|sig)(?:-|$)/;
+  "pass(?:word|wd|phrase)|pgpass|secret|token|credentials?|(?:api|access|license)key|(?:^|-)(?:pass|pwd?|key|auth|authorization|creds|dsn|sig)";
+
+/** A flag's last word says what it holds, as in `--key-size`. A variable's may not, as in `SECRET_KEY_BASE`. */
+const [inFlag, inVariable] = [new RegExp(`(?:${credentialWord})$`), new RegExp(`(?:${credentialWord})(?:$|-)`)];
 
 /** Such a name is about a credential, and its value is not one. */
 const aboutOne =
-  /(?:file|path|dir|name|namespace|ref|enabled?|mode|type|ttl|timeout|expiration|audience|header|provider|url|endpoint)s?$|(?:label|topology|taint|annotation|public|host)-key/;
+  /(?:file|path|dir|name|namespace|ref|enabled?|mode|method|type|size|ttl|timeout|expiration|audience|provider|url|endpoint)s?$|(?:label|topology|taint|annotation|public|sort|cache)-key/;
 
-/** A reference, a switch, a path or another flag. */
+/** A reference to a variable, a switch, a path or another flag. */
 const noLiteral =
-  /^(?:|\$[({A-Za-z_].*|`.*|true|false|yes|no|on|off|none|Bearer|Basic|[01]|\.{0,2}\/[a-z0-9._/-]*|--?[a-z][a-z-]*)$/s;
+  /^(?:|\$\([\w.-]+\)|true|false|yes|no|on|off|none|Bearer|Basic|[01]|\.{0,2}\/[a-z0-9._/-]*|--?[a-z][a-z-]*)$/;
+const expandedByShell = /^(?:\$[({A-Za-z_]|`)/;
 
-/** A name and what follows it. Only a flag's value comes after a space. */
-const assignment = /(?<![\w.-])(?:([\w.-]{1,80})(?:=|["']?: ?)|(-[\w.-]{1,80}) +)/g;
-const assigned = /"([^"]{1,4096})"|'([^']{1,4096})'|([^\s"'][^\s"';&]*)/dy;
+/** A name and what follows it. Only a flag's value comes after a space, and an image's tag is no value. */
+const assignment = /(?<![\w./-])(?:([\w.-]{1,80})(?:\\?["'])? {0,4}[=:] {0,4}|(-[\w.-]{1,80}) +)/g;
+const assigned = /\\"([^"]{1,4096})\\"|"([^"]{1,4096})"|'([^']{1,4096})'|([^\s"'][^\s"';&]*)/dy;
 
 /** Each hides its group. */
 const knownForms = [
+  /(?<![\w.-])[\w.-]{1,256}:([^\s/@$][^\s/@]{0,255})@(?:tcp|unix)\(/dg,
+  /hooks\.slack\.com\/services\/([\w/]+)/dg,
   /:\/\/[^\s/:@]{0,256}:([^\s/@$][^\s/]{0,255})@/dg,
   /(?<!\S)(?:-u|--user)[= ]["']?[\w.@-]{1,256}:([^\s"'$\d][^\s"']{0,255})/dg,
   /\b(?:Bearer|Basic|[Aa]uthorization: ?[Tt]oken) ([\w.~+/-]{8,}=*)/dg,
@@ -31,15 +37,16 @@ const knownForms = [
 
 /** Most text has none of these, and is then spared the rest. */
 const hint =
-  /pass|pw|secret|token|cred|key|auth|dsn|sig|@|-u|bearer|basic|eyJ|A[KS]IA|AIza|gh._|git|glpat|xox|sk_|hvs/i;
+  /pass|pw|secret|token|cred|key|auth|dsn|sig|@|-u|bearer|basic|eyJ|A[KS]IA|AIza|gh._|git|glpat|xox|slack|sk_|hvs/i;
 
 /** Whether a variable, a flag or a header of this name holds a credential, and gives it as a literal. */
 export function isNamedCredential(name: string, text: string): boolean {
   const words = name
     .replace(/([a-z])([A-Z])/g, "$1-$2")
     .toLowerCase()
-    .replace(/[._]/g, "-");
-  return credentialWord.test(words) && !aboutOne.test(words) && !noLiteral.test(text);
+    .replace(/[._\d]+/g, "-")
+    .replace(/-$/, "");
+  return (name.startsWith("-") ? inFlag : inVariable).test(words) && !aboutOne.test(words) && !noLiteral.test(text);
 }
 
 /** In a script, a command line or any other text. */
@@ -53,7 +60,8 @@ export function credentialsIn(text: string): Span[] {
     const span = assigned.exec(text)?.indices?.slice(1).find(Boolean);
     if (!span) continue;
     end = span[1];
-    if (isNamedCredential(name, text.slice(...span))) spans.push(span);
+    const value = text.slice(...span);
+    if (isNamedCredential(name, value) && !expandedByShell.test(value)) spans.push(span);
   }
   return spans;
 }

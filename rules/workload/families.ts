@@ -47,7 +47,7 @@ export function familiesOf(members: Member[]): Family[] {
       shapes: new Set(),
     };
     families.set(key, family);
-    const shape = shapeOf(workload);
+    const shape = fingerprintOf(workload);
     if (!family.shapes.has(shape)) family.workloads.push(workload);
     family.shapes.add(shape);
   }
@@ -63,6 +63,6 @@ function topOf(member: Member, byUid: Map<string, Member>): Member {
 }
 
 /** Equal for two workloads that no allowlist can tell apart. */
-export function shapeOf(workload: Workload): string {
+export function fingerprintOf(workload: Workload): string {
   return sha256(canonicalJson([pinnedFieldsOf(workload), requestedAllowlist(workload)]));
 }

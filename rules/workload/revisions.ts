@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { WorkloadKind } from "../../schemas/workload.ts";
 import { valueAt } from "../documents/values.ts";
-import { shapeOf } from "./families.ts";
+import { fingerprintOf } from "./families.ts";
 import { controllerOf, readLiveWorkload } from "./read.ts";
 import type { Workload } from "./workload.ts";
 
@@ -63,6 +63,8 @@ export class Histories {
     const revisions = history.revisions.toSorted((a, b) => a.number - b.number);
     const newest = revisions.at(-1);
     // A paused Deployment can have a template that is newer than all its revisions.
-    return newest && shapeOf(newest.workload) === shapeOf(history.current) ? revisions.slice(0, -1) : revisions;
+    return newest && fingerprintOf(newest.workload) === fingerprintOf(history.current)
+      ? revisions.slice(0, -1)
+      : revisions;
   }
 }

@@ -152,6 +152,11 @@ describe("redacted text", () => {
     expect(warningsOf(documents)).toContainEqual(expect.stringContaining("where text was redacted"));
   });
 
+  test("in a probe gets a pattern too", () => {
+    const probing = pod({ container: { livenessProbe: { exec: { command: ["ping", "--token=abc"] } } } });
+    expect(decideOn(probing, cover(recordFor(probing))).allowed).toBe(true);
+  });
+
   test.each([[["1"]], [["1", "2"]]])("never becomes a pattern in a host path (%j)", (ids) => {
     const documents = cover(...ids.map((id) => recordFor(backup(id, `/secret/${id}`), { redact: ["secret"] })));
     expect(decideOn(backup("1", "/proc/1"), documents).allowed).toBe(false);

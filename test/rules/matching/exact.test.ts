@@ -159,6 +159,17 @@ describe("a credential", () => {
     expect([JSON.stringify(document).includes("hunter"), mismatches(object, document)]).toEqual([false, []]);
   });
 
+  test("is not added to an allowlist that is not exact, which could only print it", () => {
+    const probing = pod({ container: { livenessProbe: { exec: { command: ["ping", "--token=hunter2"] } } } });
+    for (const object of [probing, pod({ container: { args: ["--token=hunter2"] } })])
+      expect(() => widened(allowlist(), object)).toThrow(/^(?!.*hunter2).*generate the allowlist anew/);
+  });
+
+  test("is never an image's tag", () => {
+    const { metadata } = generated(pod({ container: { image: "secret:v1" } }));
+    expect(metadata.annotations["hallpass.io/exact"]).toContain("secret:v1");
+  });
+
   test("cannot be stood in for by its hash", () => {
     const document = generated(withEnv({ name: "TOKEN", value: "hunter2" }));
     const [hash] = JSON.stringify(document).match(/[0-9a-f]{64}/);
@@ -206,6 +217,32 @@ describe("loosening", () => {
     expect(documents.map((it) => decideOn(b, [it]).allowed)).toEqual([false, true, true]);
   });
 
+  test("nor can it be dropped, or become another flag beside an argument that takes any text", () => {
+    const having = (...args) => agent({ container: { args } });
+    const document = generated(having("--password", "p@ss!", "--cluster=eu"), { free: ["containers[main].args[2]"] });
+    const others = [["--cluster=us"], ["--exec=evil"], []].map((last) => having("--password", "p@ss!", ...last));
+    expect(others.map((it) => decideOn(it, [document]).allowed)).toEqual([true, false, false]);
+  });
+
+  test("a new version inherits a free flag, and not a position that now holds something else", () => {
+    const version = (tag, ...args) => agent({ container: { image: `${image}:${tag}`, args } });
+    const first = generated(version(1, "--cluster=eu", "eu"), { free: ["containers[main].args[*]"] });
+    const document = widened(first, version(2, "--cluster=eu", "/bin/agent"));
+    const pods = [
+      version(1, "--cluster=us", "us"),
+      version(2, "--cluster=us", "/bin/agent"),
+      version(2, "--cluster=eu", "/bin/evil"),
+    ];
+    expect(pods.map((it) => decideOn(it, [document]).allowed)).toEqual([true, true, false]);
+  });
+
+  test("a value that a chart leaves empty can be freed", () => {
+    const document = generated(withEnv({ name: "CLUSTER", value: "" }), {
+      free: ["containers[main].env[CLUSTER].value"],
+    });
+    expect(mismatches(withEnv(cluster), document)).toEqual([]);
+  });
+
   test("--any-tag admits any tag of the same repository", () => {
     for (const document of [
       generated(agent(), { anyTag: true }),
@@ -222,6 +259,7 @@ describe("loosening", () => {
 
   test.each([
     ["containers[main].env[CLUSTR]", "Did you mean containers[main].env[CLUSTER]?"],
+    ["containers[main]", "is a whole container"],
     ["*", "Write it as a denial does"],
     ["nodeSelector", "It may be free already"],
   ])("--free %s is refused", (path, remedy) => {
@@ -235,6 +273,7 @@ test("an update admits the old version and the new, and no mix of the two", () =
   const all = [version(1, "a"), version(2, "b"), version(1, "b"), version(2, "a")];
   expect(all.map((it) => decideOn(it, [document]).allowed)).toEqual([true, true, false, false]);
   expect(widened(document, version(2, "b"))).toEqual(document);
+  expect(mismatches(version(2, "c"), document)).toEqual(["containers[main].env[MODE].value: is not the pinned value"]);
 });
 
 test("a sidecar's allowlist pins its container and that one's volumes, and nothing of the pod", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { additionsTo } from "../../../rules/admission/additions.ts";
-import { familiesOf, shapeOf } from "../../../rules/workload/families.ts";
+import { familiesOf, fingerprintOf } from "../../../rules/workload/families.ts";
 import { controllerFor, pod, workloadOf } from "../../support/objects.ts";
 
 const member = (kind, name, owner, fields = {}) => {
@@ -45,5 +45,5 @@ test("what the API server fills in is not blamed on a webhook, and an added labe
 
 test("two pods that differ only in the device that they ask for have different shapes", () => {
   const asking = workloadOf(pod({ metadata: { annotations: { "hallpass.io/devices.main": "example.com/a=b" } } }));
-  expect(shapeOf(asking)).not.toBe(shapeOf(workloadOf(pod())));
+  expect(fingerprintOf(asking)).not.toBe(fingerprintOf(workloadOf(pod())));
 });
