@@ -3,11 +3,11 @@ import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import { matches } from "../matching/match.ts";
-import { partSidecars, type Sidecar } from "../matching/sidecars.ts";
+import { partSidecars, type Sidecar, without } from "../matching/sidecars.ts";
 import { unique } from "../text/order.ts";
 import { abridged } from "../text/printable.ts";
-import { describeWorkload, type Workload } from "../workload/workload.ts";
-import type { Policy } from "./decide.ts";
+import { describeWorkload, fromContainers, type Workload } from "../workload/workload.ts";
+import { decide, type Policy } from "./decide.ts";
 
 /** A running pod that needs an allowlist, and those that it has. */
 export interface Standing {
@@ -45,10 +45,18 @@ export function standingOf(workload: Workload, policy: Policy, now: number): Sta
   return { workload, needs, matches: found, needsItsOwn: restNeeds.length > 0, sidecars };
 }
 
-/** Whether it needs an allowlist for more than its sidecars, even if theirs have ended. */
+/** Whether it needs an allowlist for more than its sidecars, even if theirs have ended or moved on to another version. */
 export function needsItsOwn(workload: Workload, policy: Policy): boolean {
-  const rest = policy.allowlists.hasSidecars ? partSidecars(workload, policy, timeless).rest : workload;
-  return needsOf(rest, policy.profile).length > 0;
+  const { profile, allowlists } = policy;
+  if (!allowlists.hasSidecars) return needsOf(workload, profile).length > 0;
+  const { rest } = partSidecars(workload, policy, timeless);
+  if (needsOf(rest, profile).length === 0) return false;
+  const outdated = fromContainers(rest.spec, (container) =>
+    allowlists.sidecarsFor(container).some(({ keys }) => keys.containerNames.includes(container.name))
+      ? [container]
+      : [],
+  );
+  return needsOf(without(rest, outdated), profile).length > 0 || decide(workload, policy, timeless).allowed;
 }
 
 /** The allowlists that have a say in an attempt. A sidecar's has one only over its own container. */

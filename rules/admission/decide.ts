@@ -1,7 +1,7 @@
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { expiryNotice } from "../allowlist/expiry.ts";
+import { expiryNotice, timeless } from "../allowlist/expiry.ts";
 import { collect } from "../collect.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
@@ -142,6 +142,12 @@ function nearestOf(compared: NonNullable<Denial["closest"]>[]): Denial["closest"
 function distance(differences: string[]): number {
   const weight = (line: string) => (line.includes("]: has no entry") ? 1000 : line.startsWith(withdrawn) ? 0.5 : 1);
   return differences.reduce((total, line) => total + weight(line), 0);
+}
+
+/** Whether it is refused for a revocation or an expiry, and not for want of an allowlist. */
+export function isWithdrawn(workload: Workload, policy: Policy, now: number): boolean {
+  const decision = decide(workload, policy, now);
+  return !decision.allowed && (decision.revoked !== undefined || decide(workload, policy, timeless).allowed);
 }
 
 /** The allowlist that has holders, unless sidecars' allowlists cover all that the workload needs. */

@@ -4,7 +4,7 @@ import { append } from "../collect.ts";
 import { type Constraint, celList, type Filter } from "../constraints/constraint.ts";
 import { profiles } from "../constraints/profiles.ts";
 import { containerLists } from "../workload/workload.ts";
-import { judgedPrefixes, restartedAt, timestamp } from "./harmless-update.ts";
+import { judgedPrefixes, restartedAt, statefulSetFields, timestamp } from "./harmless-update.ts";
 
 /** The API server calls a webhook only if all of its conditions are true. */
 export interface MatchCondition {
@@ -74,7 +74,7 @@ function isHarmlessUpdate(): string {
   const isJudged = judgedPrefixes.map((prefix) => `key.startsWith('${prefix}')`).join(" || ");
   const pod = `${containerLists.map((list) => isSame(`spec.?${list}`)).join(" && ")} &&
     (${isSame("spec.?activeDeadlineSeconds")} && !(${changesWhatItReads()}) || ${hasRightEverywhere})`;
-  const controller = `${isSame("spec.?volumeClaimTemplates")} &&
+  const controller = `(request.kind.kind != 'StatefulSet' || ${statefulSetFields.map((field) => isSame(`spec.?${field}`)).join(" && ")}) &&
     ${given({ after: templateOf("object"), before: templateOf("oldObject") }, `after == before || ${isRestart()}`)}`;
   return `${agree("object.metadata.?annotations", "oldObject.metadata.?annotations", isJudged)} &&
     (request.kind.kind == 'Pod' ? ${pod} : ${controller})`;
@@ -109,7 +109,10 @@ function isSame(path: string): string {
 /** Whether two optional maps have the same values for each `key` that passes a test. */
 function agree(one: string, other: string, test: string): string {
   const kept = (a: string, b: string) => `${a}.all(key, !(${test}) || key in ${b} && ${a}[key] == ${b}[key])`;
-  return given({ a: `${one}.orValue({})`, b: `${other}.orValue({})` }, `${kept("a", "b")} && ${kept("b", "a")}`);
+  return given(
+    { a: `${one}.orValue({})`, b: `${other}.orValue({})` },
+    `a == b || ${kept("a", "b")} && ${kept("b", "a")}`,
+  );
 }
 
 function templateOf(object: string): string {

@@ -11,6 +11,9 @@ export const restartedAt = "kubectl.kubernetes.io/restartedAt";
 export const timestamp =
   "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2})$";
 
+/** By a partition, its controller makes pods from an earlier template. */
+export const statefulSetFields = ["volumeClaimTemplates", "updateStrategy"];
+
 const timestampPattern = new RegExp(timestamp);
 
 /**
@@ -30,7 +33,7 @@ export function keepsPods({ kind, template }: WorkloadKind, before: unknown, aft
     return [...fields, ...metadataReadBy(before)].every(isSame);
   }
   return (
-    isSame(["spec", "volumeClaimTemplates"]) &&
+    (kind !== "StatefulSet" || statefulSetFields.every((field) => isSame(["spec", field]))) &&
     (isSame(template) || isRestart(valueAt(before, template), valueAt(after, template)))
   );
 }

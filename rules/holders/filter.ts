@@ -1,5 +1,6 @@
 import type { Enforcement } from "../../schemas/agent-config.ts";
-import { hasRightEverywhere, type MatchCondition } from "../admission/filter.ts";
+import { mirrorAnnotation } from "../../schemas/markers.ts";
+import { hasRightEverywhere, isMemberOf, type MatchCondition } from "../admission/filter.ts";
 import { append, jsonBytes } from "../collect.ts";
 import { addonManagers, addonNamespace, parentKinds } from "./addons.ts";
 import { kindsMadeBy } from "./controllers.ts";
@@ -47,7 +48,7 @@ export function withinBudget(inputs: readonly string[]): { names: string[]; name
   return { names: [...byNamespace.values()].flat(), namespaces };
 }
 
-/** `isFromAddonManager`, or else `actsForOwner` and `isAddonOwner`, in CEL. */
+/** In CEL: `isFromAddonManager`, or `actsForOwner` and `isAddonOwner`, or `isOwnMirrorPod`. */
 export function isForAddon(enforcement: Enforcement, enforced: readonly string[]): string {
   const user = "request.userInfo.username";
   const managers = addonManagers(enforcement).map(
@@ -61,5 +62,6 @@ export function isForAddon(enforcement: Enforcement, enforced: readonly string[]
     `request.kind.kind in ${literal(Object.fromEntries(kindsMadeBy))}[?${user}].orValue([])`,
     `object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && !${keys}.exists(key, key in ${literal(enforced)}))`,
   ].join(" && ");
-  return `(request.namespace == '${addonNamespace}' && (${[...managers, isMade].join(" || ")}))`;
+  const isMirror = `request.operation == 'CREATE' && request.kind.kind == 'Pod' && ${isMemberOf(["system:nodes"])} && ${user} == 'system:node:' + object.spec.?nodeName.orValue('') && '${mirrorAnnotation}' in object.metadata.?annotations.orValue({})`;
+  return `(request.namespace == '${addonNamespace}' && (${[...managers, isMade, isMirror].join(" || ")}))`;
 }

@@ -1,8 +1,13 @@
 import type { UserInfo } from "../../schemas/admission-review.ts";
 import { gkeGroup } from "../../schemas/markers.ts";
+import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
+import type { Need } from "../constraints/profiles.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import { boundDifferences } from "../matching/bounds.ts";
+import { grantsPrivilegesOf } from "../matching/match.ts";
+import { parseImage } from "../workload/image.ts";
 import { namespaceOf, serviceAccountOf, type Workload } from "../workload/workload.ts";
 
 /** Whether RBAC lets someone use an allowlist, or without a name all of them. It throws if it cannot find out. */
@@ -37,15 +42,26 @@ export async function holdsAny(allowlists: readonly Allowlist[], user: UserInfo,
  * The allowlists that were written for another version of a workload. An upgrade changes the allowlist first and the
  * configuration next, while the old pods still run.
  */
-export function successorsOf(workload: Workload, allowlists: AllowlistIndex, now: number): Allowlist[] {
-  return allowlists.all.filter(
-    ({ terms, keys }) =>
-      !terms.sidecar &&
-      !terms.withdrawal &&
-      !hasLapsed(terms, now) &&
-      terms.namespaces?.test(namespaceOf(workload)) &&
-      (terms.serviceAccounts?.test(serviceAccountOf(workload)) ?? true) &&
-      workload.spec.containers.some(({ name }) => keys.containerNames.includes(name)),
+export function successorsOf(workload: Workload, needs: Need[], allowlists: AllowlistIndex, now: number): Allowlist[] {
+  return allowlists.all.filter((allowlist) => {
+    const { terms, keys } = allowlist;
+    const namesakes = workload.spec.containers.filter(({ name }) => keys.containerNames.includes(name));
+    if (namesakes.length === 0 || terms.sidecar || terms.withdrawal || hasLapsed(terms, now)) return false;
+    if (terms.bounds?.some((bound) => boundDifferences(workload, bound).length > 0)) return false;
+    if (terms.namespaces)
+      return (
+        terms.namespaces.test(namespaceOf(workload)) &&
+        (terms.serviceAccounts?.test(serviceAccountOf(workload)) ?? true)
+      );
+    // Nothing ties it to this namespace, so its holders must gain nothing that it does not grant.
+    return namesakes.some((it) => hasRepositoryOf(it, allowlist)) && grantsPrivilegesOf({ workload, needs, allowlist });
+  });
+}
+
+function hasRepositoryOf({ image }: Container, { containers }: Allowlist): boolean {
+  const { canonical, repository } = parseImage(image);
+  return containers.some(
+    ({ image: { literal, pattern } }) => literal?.canonical === canonical || pattern?.test(repository),
   );
 }
 

@@ -6,6 +6,7 @@ import { compareText } from "../text/order.ts";
 import { describeWorkload } from "../workload/workload.ts";
 import { hasAddons, isFromAddonManager } from "./addons.ts";
 import { isBuiltInController } from "./controllers.ts";
+import { requesterField } from "./explain.ts";
 import { serviceAccountIn } from "./holders.ts";
 
 export const trailEvents = ["admitted", "connection", "denied"] as const;
@@ -51,6 +52,8 @@ export class Trail {
   #allowlistsOf({ type, data }: TrailEvent): string[] | undefined {
     if (type === "io.hallpass.admitted.v1") return [data.allowlist];
     if (type === "io.hallpass.connection.v1") return data.permitted ? data.allowlists : undefined;
+    if (data.mode !== "enforce" && data.closest && data.differences[0]?.startsWith(requesterField))
+      return [data.closest];
     if (data.mode !== "audit" || !hasAddons(this.#enforcement, data.workload.namespace)) return undefined;
     const decision = this.#today.get(describeWorkload(data.workload));
     return decision?.allowed ? decision.allowlist && [decision.allowlist.name] : [];

@@ -1,5 +1,5 @@
 import { annotation } from "../../schemas/markers.ts";
-import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
+import { expiryNotice, hasLapsed, timeless } from "../allowlist/expiry.ts";
 import { collect } from "../collect.ts";
 import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
@@ -108,4 +108,9 @@ export function differences(comparison: Comparison, now: number): string[] {
 /** What a sidecar allowlist asks of the pod around its container. Host namespaces are the pod's own business. */
 export function surroundingDifferences(comparison: Comparison, now: number): string[] {
   return [...termChecks, volumes].flatMap((check) => check(comparison, now));
+}
+
+/** Whether it has each exemption and host namespace that the pod does, whatever else differs. */
+export function grantsPrivilegesOf(comparison: Comparison): boolean {
+  return [exemptions, sharedNamespaces].every((check) => check(comparison, timeless).length === 0);
 }

@@ -26,7 +26,7 @@ export function tagsLeadingTo(digests: ReadonlySet<string>, links: readonly TagL
   return unique(collect(links, ({ tag, digest }) => (digests.has(digest) ? tag : undefined))).sort(compareText);
 }
 
-/** Only for a pod that needs an allowlist, since a tenant may be able to write any other's status. */
+/** Only for a pod that needs an allowlist of its own, since a tenant chooses what any other names. */
 export function linksInPod({ spec }: Workload, facts: PodFacts): TagLink[] {
   return fromContainers(spec, (it) => linksOfImage(it.image, [digestRunning(it, facts) ?? []].flat()));
 }
@@ -38,10 +38,10 @@ export function linksInAllowlist({ initContainers, containers }: Allowlist): Tag
   );
 }
 
-/** Static pods are left out, since a node can make up a mirror pod that no allowlist admits. */
+/** A node can make up a mirror pod, and a tenant a container that no entry covers, so those are left out. */
 export function linksInCensus({ workloads, departed }: StoredCensus, now: number): TagLink[] {
   return [...workloads, ...departed.filter(({ leftAt }) => now < leftAt + departedMemoryMs)]
-    .filter(({ apart }) => apart !== "static")
+    .filter(({ apart, containers }) => apart !== "static" && containers.every(({ pass }) => pass))
     .flatMap(({ containers }) => containers.flatMap(({ image, runsAs }) => linksOfImage(image, runsAs)));
 }
 

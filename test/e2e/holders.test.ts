@@ -182,6 +182,11 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
           expect(await as(user).patch(`${apps}/${path}`, { spec: { template } })).toContain(notHeld);
     });
 
+    test("cannot send a StatefulSet back to its old revision", async () => {
+      const partition = { spec: { updateStrategy: { rollingUpdate: { partition: 9 } } } };
+      expect(await as(user).patch(`${apps}/statefulsets/statefulset`, partition)).toContain(notHeld);
+    });
+
     test("cannot change a pod's image, its deadline, or a label that it reads", async () => {
       for (const change of [
         newImage,
@@ -351,7 +356,7 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
       const envFrom = Array.from({ length: 2100 }, (_, at) => ({ secretRef: { name: `${prefix}-${at}` } }));
       const object = named(prefix, { metadata: { namespace: "large" }, container: { envFrom } });
       await outputOf(it.kubectl(["create", "-f", "-", "--as=editor", "--as-group=sre"], yaml(object)));
-      await expect.poll(() => write(`${prefix}-2099`)).toContain(notAll);
+      await expect.poll(() => write(`${prefix}-2099`)).toContain(notHeld);
       expect(await write("unprotected")).toBe("ok");
       const registered = JSON.stringify(await it.api.get(resources.webhooks, "hallpass"));
       expect(registered.includes("large/Secret/first-0")).toBe(prefix === "first");
@@ -429,6 +434,15 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
       await must("scale", "statefulset/statefulset", "--replicas=0", "-n=tools", "--as=editor");
       await expect.poll(async () => (await status()).currentRevision).not.toBe(before);
       await must("delete", "daemonset/daemonset", "--cascade=orphan", "-n=tools", "--as=editor");
+    });
+
+    test("nor does a node's own mirror pod in kube-system", async () => {
+      const annotations = { "kubernetes.io/config.mirror": "a" };
+      const mirror = (nodeName) =>
+        yaml(named("etcd", { nodeName, metadata: { namespace: "kube-system", annotations } }));
+      const create = ["create", "-f", "-", "--dry-run=server", "--as=system:node:n", "--as-group=system:nodes"];
+      expect((await it.kubectl(create, mirror("n"))).status).toBe(0);
+      expect((await it.kubectl(create, mirror("other"))).stderr).toContain(down);
     });
 
     test("an add-on starts, and a person's workload in kube-system does not", async () => {

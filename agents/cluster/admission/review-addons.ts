@@ -1,11 +1,9 @@
-import { decide } from "../../../rules/admission/decide.ts";
+import { isWithdrawn } from "../../../rules/admission/decide.ts";
 import { keepsPods } from "../../../rules/admission/harmless-update.ts";
-import { timeless } from "../../../rules/allowlist/expiry.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { isAddonOwner, workloadKey } from "../../../rules/holders/addons.ts";
 import { actsForOwner, isBuiltInController } from "../../../rules/holders/controllers.ts";
 import { controllerOf } from "../../../rules/workload/read.ts";
-import type { Workload } from "../../../rules/workload/workload.ts";
 import { podKind } from "../../../schemas/workload.ts";
 import { kindOf, reviewWorkload, workloadOf } from "./review-workload.ts";
 import { type Answer, audited, type Review } from "./sources.ts";
@@ -15,9 +13,14 @@ export function reviewAmongAddons(review: Review, isFromManager: boolean): Answe
   const { request, sources, profile } = review;
   const kind = kindOf(request);
   if (actsForOwner(request)) {
+    // A revocation or an expiry also holds for what was there before Hallpass.
     const isAddon =
       isAddonOwner(controllerOf(request.object), sources.enforced.list()) &&
-      !isWithdrawn(workloadOf(kind, request.object, review), review);
+      !isWithdrawn(
+        workloadOf(kind, request.object, review),
+        { profile, allowlists: sources.allowlists() },
+        sources.now(),
+      );
     return reviewWorkload(isAddon ? audited(review) : review);
   }
   const setsTemplate = kind !== podKind && !keepsPods(kind, request.oldObject, request.object);
@@ -25,17 +28,11 @@ export function reviewAmongAddons(review: Review, isFromManager: boolean): Answe
 
   const workload = workloadOf(kind, request.object, review);
   return Promise.resolve(reviewWorkload(review)).then(async (response) => {
+    // Neither a refused request nor a repair in an emergency may take an add-on's standing away.
+    const isRepair = request.operation === "UPDATE" && response.auditAnnotations?.["break-glass"] !== undefined;
     if (isFromManager) await sources.enforced.remove(workloadKey(workload));
-    // A refused request must not take an add-on's standing away.
-    else if (response.allowed && needsOf(workload, profile).length > 0)
+    else if (response.allowed && !isRepair && needsOf(workload, profile).length > 0)
       await sources.enforced.add(workloadKey(workload));
     return response;
   });
-}
-
-/** A revocation or an expiry also holds for what was there before Hallpass. */
-function isWithdrawn(workload: Workload, { profile, sources }: Review): boolean {
-  const policy = { profile, allowlists: sources.allowlists() };
-  const decision = decide(workload, policy, sources.now());
-  return !decision.allowed && (decision.revoked !== undefined || decide(workload, policy, timeless).allowed);
 }

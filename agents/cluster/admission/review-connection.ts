@@ -5,6 +5,7 @@ import {
   type Standing,
   standingOf,
 } from "../../../rules/admission/connect.ts";
+import { isWithdrawn } from "../../../rules/admission/decide.ts";
 import { connectionRecordOf } from "../../../rules/admission/record.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { explainNonHolder } from "../../../rules/holders/explain.ts";
@@ -62,7 +63,12 @@ export async function judgeConnection(
   const standing = standings.find((it) => connectionObjection(it, attempt)) ?? standings[0];
   if (!standing) return { isPermitted: true, response: allow };
 
-  const lines = connectionObjection(standing, attempt) ?? (await holderObjection(standing, attempt, review));
+  // No allowlist has a say in an add-on or a static pod, so those are left to whoever may use every allowlist.
+  const isAddon =
+    review.hasAddons && standing.matches.length === 0 && !isWithdrawn(standing.workload, policy, circumstances.now);
+  const lines =
+    connectionObjection(isAddon ? { ...standing, needsItsOwn: false } : standing, attempt) ??
+    (await holderObjection(standing, attempt, review));
   const excused = lines && breakGlass({ ...standing, action: attempt.action, lines }, review);
   if (excused) return { isPermitted: false, response: excused };
   const auditAnnotations = record(connectionRecordOf(standing, attempt, !lines, circumstances), review);

@@ -19,7 +19,7 @@ export async function reviewInput(review: Review): Promise<AdmissionResponse> {
     return {
       workload,
       needs,
-      matches: matches.length > 0 ? matches : successorsOf(workload, allowlists, now),
+      matches: matches.length > 0 ? matches : successorsOf(workload, needs, allowlists, now),
       summary: `${request.kind.kind} ${printable(name, 253)} is read by ${describeWorkload(workload)}, so only a holder may write it.`,
     };
   });

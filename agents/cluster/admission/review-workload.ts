@@ -15,11 +15,12 @@ import { decideForReplicas } from "../../../rules/admission/replicas.ts";
 import { deviceWarnings } from "../../../rules/cdi/warnings.ts";
 import { collect } from "../../../rules/collect.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
-import { textAt } from "../../../rules/documents/values.ts";
+import { isSameJson, textAt } from "../../../rules/documents/values.ts";
 import { actsForOwner, isBuiltInController } from "../../../rules/holders/controllers.ts";
 import { explainNonHolder, requesterDifference } from "../../../rules/holders/explain.ts";
 import { firstHeld } from "../../../rules/holders/holders.ts";
 import { partSidecars } from "../../../rules/matching/sidecars.ts";
+import { containerStatusesOf } from "../../../rules/nodes/placed-pod.ts";
 import { undebugged } from "../../../rules/sync/usage.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { readLiveWorkload } from "../../../rules/workload/read.ts";
@@ -124,7 +125,11 @@ async function guardOldVersion(kind: WorkloadKind, review: Review): Promise<Admi
   const { request, sources, profile } = review;
   const before = undebugged(workloadOf(kind, request.oldObject, review));
   const policy = { profile, allowlists: sources.allowlists() };
-  const standing = needsItsOwn(before, policy) ? standingOf(before, policy, sources.now()) : undefined;
+  // What a node says of a sidecar decides what is observed, and which tags a revocation stops.
+  const isGuarded =
+    needsItsOwn(before, policy) ||
+    !isSameJson(containerStatusesOf(request.oldObject), containerStatusesOf(request.object));
+  const standing = isGuarded ? standingOf(before, policy, sources.now()) : undefined;
   if (!standing || (kind !== podKind && standing.matches.length === 0)) return allow;
   const part = request.subResource ? `its ${printable(request.subResource)}` : "it";
   const summary = `${describeWorkload(before)} needs an allowlist, so only a holder may change ${part}.`;

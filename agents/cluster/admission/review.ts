@@ -47,7 +47,16 @@ export function createReviewer(
       mode === "enforce"
         ? enforcement.breakGlass.groups.find((it) => request.userInfo?.groups?.includes(it))
         : undefined;
-    const review = { request, sources, overlook, redactor, profile, mode, emergencyGroup };
+    const review = {
+      request,
+      sources,
+      overlook,
+      redactor,
+      profile,
+      mode,
+      emergencyGroup,
+      hasAddons: hasAddons(enforcement, namespace),
+    };
     const failed = (error: unknown) => {
       sources.log.error({ uid: request.uid, error: messageOf(error) }, "could not review a request");
       const isOutage = operation === "CONNECT" && codeOf(error) === "unavailable";
@@ -65,7 +74,7 @@ export function createReviewer(
     try {
       const response =
         reviewOtherThanWorkload(review) ??
-        (hasAddons(enforcement, namespace) ? reviewAmongAddons(review, isFromManager) : reviewWorkload(review));
+        (review.hasAddons ? reviewAmongAddons(review, isFromManager) : reviewWorkload(review));
       return response instanceof Promise ? response.catch(failed) : response;
     } catch (error) {
       return failed(error);

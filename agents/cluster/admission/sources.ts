@@ -40,6 +40,8 @@ export interface Review extends Rigour {
   /** Takes out what the cluster is known to inject. */
   overlook(workload: Workload): Workload;
   redactor: Redactor;
+  /** Whether workloads may run in this namespace with no allowlist, as add-ons. */
+  hasAddons: boolean;
   /** Where the mode is `enforce`: the break-glass group that the requester is in. */
   emergencyGroup: string | undefined;
 }

@@ -92,7 +92,7 @@ class Sync {
     this.#usage = new Usage(context.pods, (namespace, owner) => modeOf(namespace, owner) === "enforce");
     this.#revoked = new RevokedAllowlists(context, onChange);
     this.#unobserved = config.gateway && new Unobserved(config.gateway.scope, context);
-    this.#tags = new TagLearner(context.pods, config.namespace, log);
+    this.#tags = new TagLearner(context.pods, config.namespace, () => this.#usage.allowlists, log);
     this.#statuses = new Statuses(this.#synchronizers);
     this.#reporter = context.send && new StatusReporter(context.send, context);
     this.#census = context.send && new CensusReporter(context.send, context);
@@ -145,7 +145,7 @@ class Sync {
     // Until all is listed, a synchronizer that we have not seen would look deleted.
     if (this.#reflectors.some(({ version }) => version === undefined)) return;
 
-    await storeTrust(this.#secrets, this.#catalog, this.#reader.read(this.#secrets.items), this.#tags);
+    await storeTrust(this.#secrets, this.#catalog, this.#readStored(), this.#tags);
     const stored = this.#readStored();
     const writes = new Writes(this.#context.signal);
     // A revoked allowlist is kept before the plan can replace or delete its file.

@@ -1,5 +1,7 @@
 import type { Log } from "../../../clients/logs/log.ts";
+import { needsItsOwn } from "../../../rules/admission/connect.ts";
 import { isMirrorPod } from "../../../rules/admission/mirror.ts";
+import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
 import { linksInPod, type TagLink, tagsLeadingTo } from "../../../rules/revocation/tag-links.ts";
 import { digestsOf, revokesImage } from "../../../rules/revocation/withdrawals.ts";
@@ -19,12 +21,14 @@ interface RevokedImage {
 export class TagLearner {
   readonly #pods: Pick<Pods, "copy">;
   readonly #ownNamespace: string;
+  readonly #allowlists: () => AllowlistIndex;
   readonly #log: Log;
   readonly #links = new WeakMap<KnownPod, TagLink[]>();
   /** By target. */
   #revoked = new Map<string, RevokedImage>();
 
-  constructor(pods: Pick<Pods, "copy">, ownNamespace: string, log: Log) {
+  constructor(pods: Pick<Pods, "copy">, ownNamespace: string, allowlists: () => AllowlistIndex, log: Log) {
+    this.#allowlists = allowlists;
     this.#pods = pods;
     this.#ownNamespace = ownNamespace;
     this.#log = log;
@@ -74,12 +78,14 @@ export class TagLearner {
     return [...this.#pods.copy.items.values()].flatMap(({ value }) => this.#linksIn(value));
   }
 
-  /** A pod that admission does not judge proves nothing: anyone who can make one could stop any tag. */
+  /** A pod that takes no holder proves nothing: anyone who can make one could stop any tag. */
   #linksIn(pod: KnownPod | undefined): TagLink[] {
     if (!pod?.privileged || !pod.facts) return [];
-    const { workload } = pod.privileged;
+    const { workload, profile } = pod.privileged;
     if (workload.namespace === this.#ownNamespace || isMirrorPod(workload)) return [];
-    const links = this.#links.get(pod) ?? linksInPod(workload, pod.facts);
+    const links =
+      this.#links.get(pod) ??
+      (needsItsOwn(workload, { profile, allowlists: this.#allowlists() }) ? linksInPod(workload, pod.facts) : []);
     this.#links.set(pod, links);
     return links;
   }

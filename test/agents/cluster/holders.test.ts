@@ -3,6 +3,7 @@ import { accessReviewer } from "../../../agents/cluster/admission/access.ts";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { allWebhooks } from "../../../agents/cluster/install/webhooks.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
+import { needsItsOwn } from "../../../rules/admission/connect.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
 import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
@@ -122,6 +123,37 @@ describe("a workload", () => {
     ]);
   });
 
+  test("that is a StatefulSet is not held back at its old revision", async () => {
+    const oldObject = controllerFor("StatefulSet", pod());
+    const object = { ...oldObject, spec: { ...oldObject.spec, updateStrategy: { rollingUpdate: { partition: 9 } } } };
+    const { allows } = admission();
+    expect([await allows("eve", object, { oldObject }), await allows("ci", object, { oldObject })]).toEqual([
+      false,
+      true,
+    ]);
+  });
+
+  test("with only a sidecar has a status that its tenant may write, but for what its containers run as", async () => {
+    const { allows } = admission({ documents: [sidecarAllowlist()] });
+    const write = (status) => allows("eve", { ...meshed(), status }, { oldObject: meshed(), subResource: "status" });
+    const forged = { initContainerStatuses: [{ name: "mesh-init", imageID: `mesh@${digest("1")}` }] };
+    expect([await write({ message: "ready" }), await write(forged)]).toEqual([true, false]);
+  });
+
+  test("whose sidecar is of an earlier version needs no allowlist of its own, unless it has one", () => {
+    const [moved, own] = [
+      sidecarAllowlist({ entry: { image: "mesh:2" } }),
+      allowlist({ criteria: { initContainers: [meshInit] } }),
+    ];
+    const under = (object, ...documents) =>
+      needsItsOwn(workloadOf(object), { profile: "standard", allowlists: new AllowlistIndex(documents.map(compiled)) });
+    expect([under(meshed(), moved), under(meshed(), moved, own), under(meshed({ hostPID: true }), moved)]).toEqual([
+      false,
+      true,
+      true,
+    ]);
+  });
+
   test("that nothing admits may be made ordinary by anyone, unless it is a pod", async () => {
     const { allows } = admission({ documents: [] });
     const [oldObject, object] = [pod(), pod({ hostPID: false })].map((it) => controllerFor("Deployment", it));
@@ -213,10 +245,14 @@ describe("a Secret that workloads take in", () => {
     expect([await allows("ci", secret), await allows("eve", secret)]).toEqual([true, false]);
   });
 
-  test("stays with its holders through an upgrade, if the allowlist names the namespace", async () => {
+  test("stays with its holders through an upgrade, if the allowlist names the namespace or the repository", async () => {
     const documents = [heldBy("ci", { annotations: { "hallpass.io/namespaces": "tools" } })];
     expect(await readBy([outdated], { documents }).allows("ci", secret)).toBe(true);
     expect(await readBy([outdated]).allows("ci", secret)).toBe(false);
+    const next = [heldBy("ci", { entry: { image: "old:2" } })];
+    expect(await readBy([outdated], { documents: next }).allows("ci", secret)).toBe(true);
+    const greedier = pod({ hostIPC: true, container: { image: "old" } });
+    expect(await readBy([greedier], { documents: next }).allows("ci", secret)).toBe(false);
     expect(await readBy([pod(), controllerFor("ReplicaSet", outdated)]).allows("ci", secret)).toBe(true);
     expect(await readBy([controllerFor("ReplicaSet", outdated)]).allows("ci", secret)).toBe(false);
   });
@@ -266,6 +302,29 @@ describe("in kube-system", () => {
   ])("a controller's pod that %s: %s", async (_, options, isAllowed) => {
     const object = ownedBy("ReplicaSet", "a-5d9c", placed("a", { container: { image: `${image}@${digest("1")}` } }));
     expect(await admission(options).allows(controller("replicaset"), object)).toBe(isAllowed);
+  });
+
+  test("an add-on that is repaired by breaking the glass stays an add-on", async () => {
+    const { allows, listed } = admission({ enforcement: { breakGlass: { groups: ["sre"] } } });
+    const fields = { userInfo: { username: "u", groups: ["sre"] }, oldObject: daemonSet("cni", { hostNetwork: true }) };
+    expect([await allows("u", daemonSet("cni"), fields), listed]).toEqual([true, []]);
+  });
+
+  test("an administrator may connect to an add-on, and not to what has expired or runs elsewhere", async () => {
+    const connect = (user, documents, namespace = "kube-system") =>
+      admission({ documents, pod: async () => workloadOf(placed("a")) }).allows(
+        user,
+        { kind: "PodExecOptions" },
+        { operation: "CONNECT", namespace },
+      );
+    const expired = [allowlist({ annotations: { "hallpass.io/expires": "2020-01-01" } })];
+    const attempts = [
+      connect("admin", []),
+      connect("eve", []),
+      connect("admin", expired),
+      connect("admin", [], "tools"),
+    ];
+    expect(await Promise.all(attempts)).toEqual([true, false, false, false]);
   });
 
   test("add-ons have webhooks that fail open, unless the namespace has a mode", () => {

@@ -7,10 +7,21 @@ import { hasTags, secretWrites, storeTrust } from "../../../agents/cluster/sync/
 import { TagLearner } from "../../../agents/cluster/sync/tag-learner.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { factsOfPod } from "../../../rules/drift/census.ts";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { mostLearnedTags, revocationRecord } from "../../../schemas/revocation.ts";
 import { catalogKeys } from "../../../schemas/subjects.ts";
 import { entryWith } from "../../support/drift.ts";
-import { allowlist, digest, image, now, pod, workloadOf } from "../../support/objects.ts";
+import {
+  allowlist,
+  compiled,
+  digest,
+  image,
+  meshed,
+  now,
+  pod,
+  sidecarAllowlist,
+  workloadOf,
+} from "../../support/objects.ts";
 import { makeKeys, revocationOf } from "../../support/signing.ts";
 
 const keys = makeKeys();
@@ -20,7 +31,7 @@ const name = secretNames.revocation(bad);
 function known(tag = v1, metadata = {}, runsAs = bad) {
   const status = { containerStatuses: [{ name: "main", image: tag, imageID: `${image}@${runsAs}` }] };
   const object = { ...pod({ metadata, container: { image: tag } }), status };
-  return { value: { privileged: { workload: workloadOf(object) }, facts: factsOfPod(object) } };
+  return { value: { privileged: { workload: workloadOf(object), profile: "standard" }, facts: factsOfPod(object) } };
 }
 
 /** A cluster's pods and Secrets, and the part of sync that keeps revocations. */
@@ -44,7 +55,12 @@ function cluster(...running) {
       new CatalogMirror(keys.root, "prod", silentLog),
       new StoredCatalogReader(keys.root, "prod"),
     ];
-    const tags = new TagLearner({ copy: { items: pods } }, "hallpass", silentLog);
+    const tags = new TagLearner(
+      { copy: { items: pods } },
+      "hallpass",
+      () => new AllowlistIndex([compiled(sidecarAllowlist())]),
+      silentLog,
+    );
     const hear = (key, bytes) => mirror.hear(key, bytes);
     hear(catalogKeys.keyList, keys.list.bytes);
     const pass = () => storeTrust(secrets, { mirror, hear }, reader.read(items), tags);
@@ -85,6 +101,15 @@ test.each([
   ["needs no allowlist", { value: { facts: known().value.facts } }],
   ["is in Hallpass's namespace", known(v1, { namespace: "hallpass" })],
   ["is a mirror pod", known(v1, { annotations: { "kubernetes.io/config.mirror": "x" } })],
+  [
+    "has only a sidecar",
+    {
+      value: {
+        privileged: { workload: workloadOf(meshed({ container: { image: `${v1}@${bad}` } })), profile: "standard" },
+        facts: known().value.facts,
+      },
+    },
+  ],
   ["runs another digest", known(v1, {}, digest("b"))],
 ])("a pod that %s teaches nothing", async (_, running) => {
   const it = cluster(running);

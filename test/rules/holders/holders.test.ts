@@ -71,11 +71,13 @@ test("the audit trail is gathered by requester, without controllers, add-on mana
     trail.add({
       type: `io.hallpass.${type}.v1`,
       time: "2027",
-      data: { user, workload: { kind: "DaemonSet", namespace, name }, ...data },
+      data: { user, differences: [], workload: { kind: "DaemonSet", namespace, name }, ...data },
     });
   for (const user of ["ci", "ci", "system:kube-controller-manager"]) add("admitted", user, { allowlist: "a" });
   add("connection", "dev", { permitted: true, allowlists: ["a", "b"] });
   add("connection", "refused", { permitted: false, allowlists: ["a"] });
+  for (const mode of ["warn", "enforce"])
+    add("denied", mode, { mode, closest: "a", differences: ["requester: no holder"] });
   add("denied", "elsewhere", { mode: "audit" });
   for (const user of ["aksService", "kubernetes-admin"])
     add("denied", user, { mode: "audit" }, "kube-system", "coredns");
@@ -86,6 +88,7 @@ test("the audit trail is gathered by requester, without controllers, add-on mana
     "dev a,b",
     "kubernetes-admin ",
     "ops b",
+    "warn a",
   ]);
   expect(identityOf("system:serviceaccount:a:b").groups).toContain("system:serviceaccounts:a");
 });

@@ -89,7 +89,7 @@ describe("what the pipeline adds to a revocation", () => {
     const names = imageNamesFor([revocation], { entries: [], censuses: [], findings: [], now, ...evidence });
     return extended(revocation, names)?.related;
   }
-  const [counted] = censusOf([running(v1)], []);
+  const [counted] = censusOf([running(v1)], [entryWith("a.yaml", allowlist())]);
   const census = (fields) => ({ censuses: [{ workloads: [], departed: [], ...fields }] });
   const sighted = (daysAgo, tags = [v1]) => ({
     findings: [{ tags: tags.map((image) => ({ image, digests: [bad], day: Math.floor(now / unitMs.d) - daysAgo })) }],
@@ -101,6 +101,7 @@ describe("what the pipeline adds to a revocation", () => {
     ["a census", census({ workloads: [counted] }), [v1]],
     ["a workload that has gone", census({ departed: [{ ...counted, leftAt: now }] }), [v1]],
     ["one that went long ago", census({ departed: [{ ...counted, leftAt: now - departedMemoryMs }] }), undefined],
+    ["a pod that no entry covers", census({ workloads: censusOf([running(v1)], []) }), undefined],
     ["a static pod", census({ workloads: [{ ...counted, apart: "static" }] }), undefined],
     ["a sighting", sighted(30), [v1]],
     ["an old sighting", sighted(31), undefined],
