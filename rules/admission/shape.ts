@@ -2,6 +2,7 @@ import { limits } from "../../schemas/limits.ts";
 import { matchingAllowlistLabel } from "../../schemas/markers.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import { type Shape, shape } from "../../schemas/reports.ts";
+import { jsonBytes } from "../collect.ts";
 import { valueAt } from "../documents/values.ts";
 import { pinnedFieldsOf } from "../exact/pinned.ts";
 import { isDriverOption, isValueOfVariable, redactedAt, rewrite } from "../exact/rewrite.ts";
@@ -12,7 +13,10 @@ import { redactorOf, type Workload } from "../workload/workload.ts";
 /** What an allowlist for a workload would be made from. Nothing, if that is too large for an event. */
 export function shapeOf(workload: Workload, profile: ProfileName, owner: Shape["owner"]): Shape | undefined {
   const redactor = redactorOf(workload);
-  const shown = rewrite(pinnedFieldsOf(workload), (place) => {
+  const pinned = pinnedFieldsOf(workload);
+  // Its variables' values will go, and may be most of it.
+  if (jsonBytes(pinned) > 4 * limits.shapeBytes) return undefined;
+  const shown = rewrite(pinned, (place) => {
     const { path, value } = place;
     const [list, , field, item] = path.map(({ name }) => name);
     if (list === "ephemeralContainers" || (field === "env" && item && workload.injectedEnv?.has(item)))

@@ -1,5 +1,5 @@
 import { isRecord } from "../documents/values.ts";
-import { type Redactor, redactedMark } from "../text/redaction.ts";
+import type { Redactor } from "../text/redaction.ts";
 import { type Field, fieldIn, podFields } from "./fields.ts";
 import { itemName, type Path } from "./path.ts";
 import type { Pinned } from "./pinned.ts";
@@ -69,8 +69,7 @@ export function isDriverOption(path: Path): boolean {
 /** A text without its credentials. An image, a path or a name holds none, unless the operator's patterns say so. */
 export function redactedAt({ path, parent }: Place, text: string, redactor: Redactor): string {
   const last = path.at(-1)?.name ?? "";
-  if (Array.isArray(parent))
-    return redactor.arguments([String(parent[Number(last) - 1] ?? ""), text])[1] ?? redactedMark;
+  if (Array.isArray(parent)) return redactor.argument(text, String(parent[Number(last) - 1] ?? ""));
   if (isValueOfVariable(path)) return redactor.text(text, isRecord(parent) ? String(parent.name) : "");
   return isDriverOption(path) ? redactor.text(text, last) : redactor.name(text);
 }

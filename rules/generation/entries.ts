@@ -118,10 +118,12 @@ function imageFor({ image }: Container, isAnyTag: boolean): string {
 }
 
 function envFor({ env = [] }: Container, isListed: (name: string, value: string) => boolean): ContainerEntry["env"] {
-  const unlisted = env.filter(({ name, value = "", valueFrom }) => valueFrom || !isListed(name, value));
+  const unlisted = new Set(
+    env.filter(({ name, value = "", valueFrom }) => valueFrom || !isListed(name, value)).map(({ name }) => name),
+  );
   const entries = env.map(({ name, value = "" }) => ({
     name: matchingOnly(name),
-    value: unlisted.some((it) => it.name === name) ? undefined : value,
+    value: unlisted.has(name) ? undefined : value,
   }));
   return [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()];
 }

@@ -47,12 +47,14 @@ const handlers: Check = (container, rule, { workload }) => {
   return differences;
 };
 
+/** Each that is named must first be searched for credentials. */
+const mostArguments = 1000;
+
 const args: Check = ({ args = [] }, rule, { allowlist, workload }) => {
-  if (!args.every((arg) => rule.args.test(arg))) {
-    const unlisted = redactorOf(workload)
-      .arguments(args)
-      .filter((_, at) => !rule.args.test(args[at] ?? ""));
-    return unlisted.map((arg) => `args: ${quoted(arg)} is not listed`);
+  const unlisted = collect([...args.keys()], (at) => (rule.args.test(args[at] ?? "") ? undefined : at));
+  if (unlisted.length > 0) {
+    const shown = (at: number) => redactorOf(workload).argument(args[at] ?? "", args[at - 1]);
+    return unlisted.slice(0, mostArguments).map((at) => `args: ${quoted(shown(at))} is not listed`);
   }
   return !allowlist.terms.strict || inOrder(args, rule.argsInOrder)
     ? []

@@ -10,6 +10,9 @@ import { parseImage } from "../workload/image.ts";
 import { redactorOf, type Workload } from "../workload/workload.ts";
 import type { Comparison } from "./container.ts";
 
+/** Each is held against each line that is known, and anyone can send a pod with thousands of both. */
+const mostListed = 100;
+
 /** Whether a workload is one of the versions that an allowlist pins, or the allowlist pins none. */
 export function matchesPins(comparison: Comparison): boolean {
   return closestMismatches(comparison).length === 0;
@@ -17,7 +20,9 @@ export function matchesPins(comparison: Comparison): boolean {
 
 /** How it differs from the closest version, apart from what `known` says already. */
 export function pinDifferences(comparison: Comparison, known: readonly string[]): string[] {
+  if (known.length > mostListed) return [];
   return closestMismatches(comparison)
+    .slice(0, mostListed)
     .filter((mismatch) => !known.some((line) => isAbout(line, mismatch, comparison.workload)))
     .map((mismatch) => describeMismatch(mismatch, comparison.workload));
 }

@@ -1,3 +1,4 @@
+import { KiB } from "../../schemas/limits.ts";
 import { collect } from "../collect.ts";
 
 // What looks like a credential with nothing configured. Each expression here runs in linear time, since anyone who can
@@ -22,7 +23,7 @@ const expandedByShell = /^(?:\$[({A-Za-z_]|`)/;
 
 /** A name and what follows it. Only a flag's value comes after a space, and an image's tag is no value. */
 const assignment = /(?<![\w./-])(?:([\w.-]{1,80})(?:\\?["'])? {0,4}[=:] {0,4}|(-[\w.-]{1,80}) +)/g;
-const assigned = /\\"([^"]{1,4096})\\"|"([^"]{1,4096})"|'([^']{1,4096})'|([^\s"'][^\s"';&]*)/dy;
+const assigned = /\\"([^"]{1,4096})\\"|"([^"]+)|'([^']+)|([^\s"'][^\s"';&]*)/dy;
 
 /** Each hides its group. */
 const knownForms = [
@@ -34,6 +35,9 @@ const knownForms = [
   /(?<![\w-])(eyJ[\w-]{8,}\.[\w.-]{8,}|(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_|AIza|hvs\.)[\w-]{16,})/dg,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)/dg,
 ];
+
+/** A longer text is taken for a credential as a whole, since a search of it would hold up other reviews. */
+const longestSearched = 64 * KiB;
 
 /** Most text has none of these, and is then spared the rest. */
 const hint =
@@ -51,6 +55,7 @@ export function isNamedCredential(name: string, text: string): boolean {
 
 /** In a script, a command line or any other text. */
 export function credentialsIn(text: string): Span[] {
+  if (text.length > longestSearched) return [[0, text.length]];
   if (!hint.test(text)) return [];
   const spans = knownForms.flatMap((form) => collect([...text.matchAll(form)], ({ indices }) => indices?.[1]));
   let end = 0;

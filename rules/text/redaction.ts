@@ -24,7 +24,11 @@ export class Redactor {
   }
 
   arguments(words: readonly string[]): string[] {
-    return words.map((word, at) => hide(word, this.spansInArgument(word, words[at - 1])));
+    return words.map((word, at) => this.argument(word, words[at - 1]));
+  }
+
+  argument(word: string, previous: string | undefined): string {
+    return hide(word, this.spansInArgument(word, previous));
   }
 
   /** In order, and none touching another. */

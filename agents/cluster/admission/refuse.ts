@@ -2,6 +2,7 @@ import { explainAdditions } from "../../../rules/admission/additions.ts";
 import type { Denial } from "../../../rules/admission/decide.ts";
 import { explainDenial } from "../../../rules/admission/explain.ts";
 import { deniedRecordOf } from "../../../rules/admission/record.ts";
+import { jsonBytes } from "../../../rules/collect.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { writeDocuments } from "../../../rules/documents/write.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
@@ -10,6 +11,7 @@ import { controllerOf } from "../../../rules/workload/read.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
 import { messageOf } from "../../../schemas/errors.ts";
+import { uploadLimits } from "../../../schemas/limits.ts";
 import { generateAllowlistAnnotation } from "../../../schemas/markers.ts";
 import { defaultProfile } from "../../../schemas/profiles.ts";
 import { breakGlass } from "./break-glass.ts";
@@ -46,6 +48,7 @@ function asksForAllowlist({ annotations }: Workload, { object }: AdmissionReques
 
 /** A denial holds the value of no variable, so this pins each by its hash. */
 function readyAllowlist({ judged: workload, needs }: Denial): string[] {
+  if (jsonBytes(workload.spec) > uploadLimits.bytes / 2) return ["The pod is too large for an allowlist to pin it."];
   try {
     const documents = coverWorkloads([{ workload, needs }], [], { hidesValues: true }).map(({ document }) => document);
     return ["---", writeDocuments(documents)];

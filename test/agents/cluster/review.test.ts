@@ -325,3 +325,9 @@ test("an admitted record names the requester, the account and the images, and a 
   ]);
   expect(JSON.stringify(response)).not.toContain("hunter2");
 });
+
+test("a pod that is too large to pin is told so, and no allowlist is made for it", () => {
+  const metadata = { annotations: { "cloud.google.com/generate-allowlist": "true" } };
+  const { message } = review({ object: pod({ metadata, container: { args: ["x".repeat(300_000)] } }) }).status;
+  expect(message).toMatch(/too large for an allowlist to pin it\.$/);
+});

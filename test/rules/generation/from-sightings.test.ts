@@ -193,7 +193,7 @@ describe("a denial's record", () => {
     const records = [
       recordFor(pod(), { mode: "enforce" }),
       recordFor(pod(), { allowlists }),
-      recordFor(pod({ container: { args: ["x".repeat(70_000)] } })),
+      recordFor(pod({ container: { args: ["x".repeat(40_000), "y".repeat(40_000)] } })),
     ];
     expect(records.map(({ shape }) => shape)).toEqual([undefined, undefined, undefined]);
   });

@@ -29,6 +29,11 @@ test.each([
   [['curl -d "{\\"password\\":\\"abc\\"}"'], ['curl -d "{\\"password\\":\\"[redacted]\\"}"']],
   [["app:abc@tcp(db:3306)/main"], ["app:[redacted]@tcp(db:3306)/main"]],
   [["https://hooks.slack.com/services/T0/B0/abc"], ["https://hooks.slack.com/services/[redacted]"]],
+  [
+    ["-c", "PASSWORD='cut short"],
+    ["-c", "PASSWORD='[redacted]"],
+  ],
+  [["x".repeat(65_537)], ["[redacted]"]],
   [[jwt], ["[redacted]"]],
   [[`AKIA${"A".repeat(16)}`], ["[redacted]"]],
   [['{"password": "a b", "user": "me"}'], ['{"password": "[redacted]", "user": "me"}']],
