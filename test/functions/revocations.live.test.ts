@@ -6,7 +6,7 @@ import { openRevocation } from "../../rules/revocation/open.ts";
 import { censusRecords } from "../../schemas/census.ts";
 import { revocationRecord } from "../../schemas/revocation.ts";
 import { catalogKeys, stateKeys } from "../../schemas/subjects.ts";
-import { censusOf } from "../support/drift.ts";
+import { censusOf, entryWith } from "../support/drift.ts";
 import { startGcs } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, digest, image, pod, yaml } from "../support/objects.ts";
@@ -124,7 +124,10 @@ describeWith(["nats-server"], "revocations", () => {
     await it.configure({ exports: [{ name: "gke", url: "gs://out", endpoint: gcs.url }] });
     const related = async () => (await publishedRevocations(it.clients))[0].value.related;
     async function hear(cluster: string, tag: string) {
-      const workloads = censusOf([pod({ container: { image: `${image}:${tag}@${digest("a")}` } })], []);
+      const workloads = censusOf(
+        [pod({ container: { image: `${image}:${tag}@${digest("a")}` } })],
+        [entryWith("any.yaml", allowlist())],
+      );
       const census = { cluster, madeAt: 1, heardAt: 1, part: 0, parts: 1, omitted: 0, workloads, departed: [] };
       await updateState(censusRecords.stored, stateKeys.census(cluster, 0), () => census, it.clients);
       await it.reconcile();
