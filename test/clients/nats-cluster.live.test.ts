@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamState } from "../../clients/nats/store.ts";
@@ -10,6 +10,11 @@ import { stateBucket, streams, subjects } from "../../schemas/subjects.ts";
 import { startNatsCluster } from "../support/nats-cluster.ts";
 import { describeWith } from "../support/needs.ts";
 import { testSite } from "../support/site.ts";
+
+function hasStopped(pid: number): boolean {
+  const tasks = `/proc/${pid}/task`;
+  return readdirSync(tasks).every((task) => /^State:\s+T/m.test(readFileSync(`${tasks}/${task}/status`, "utf8")));
+}
 
 /** Three servers for the length of a suite, and a connection to each. */
 function suiteCluster(program) {
@@ -65,14 +70,17 @@ describeWith(["nats-server-newest"], "a cluster of the newest NATS", () => {
         throw error;
       });
     const watched = vi.spyOn(connection.nats, "jetstream").mockReturnValue({ publish });
+    const followers = it.servers.filter(({ name }) => name !== leader).map(({ name }) => it.site.processes.pids[name]);
     const signal = (sent) => {
-      for (const { name } of it.servers) if (name !== leader) process.kill(it.site.processes.pids[name], sent);
+      for (const pid of followers) process.kill(pid, sent);
     };
     onTestFinished(() => {
       signal("SIGCONT");
       watched.mockRestore();
     });
     signal("SIGSTOP");
+    // The signal only asks. Until every thread has stopped, a follower can still acknowledge a write.
+    await it.until(async () => followers.every(hasStopped));
     return { connection, refusals, release: () => signal("SIGCONT") };
   }
 
