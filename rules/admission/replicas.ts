@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { nextEnd } from "../allowlist/expiry.ts";
 import { isSameJson } from "../documents/values.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
@@ -27,7 +28,6 @@ export function decideForReplicas(pod: Workload, owner: string, policy: Policy, 
 
   const decision = decide(pod, policy, now);
   const used = decision.allowed ? allowlistsUsed(decision) : [];
-  const ends = used.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.withdrawal?.from ?? 0]);
-  recent.set(owner, { facts, decision, from: now, until: Math.min(...ends.filter((time) => time > now)) });
+  recent.set(owner, { facts, decision, from: now, until: nextEnd(used, now) });
   return decision;
 }

@@ -1,5 +1,5 @@
 import { unitMs } from "../../schemas/time.ts";
-import type { Terms } from "./compiled.ts";
+import type { Allowlist, Terms } from "./compiled.ts";
 
 export const noticeMs = 14 * unitMs.d;
 
@@ -17,6 +17,12 @@ export function expiryNotice(terms: Terms, now: number): string | undefined {
   if (terms.expiresAt === undefined || now < terms.expiresAt - noticeMs) return undefined;
   const time = new Date(terms.expiresAt).toISOString().replace(".000Z", "Z");
   return `${hasExpired(terms, now) ? "expired" : "expires"} at ${time}`;
+}
+
+/** When the next of some allowlists expires or is withdrawn. Until then, time alone changes no verdict that rests on them. */
+export function nextEnd(allowlists: readonly Allowlist[], now: number): number {
+  const ends = allowlists.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.withdrawal?.from ?? 0]);
+  return Math.min(...ends.filter((time) => time > now));
 }
 
 /** Before any expiry or withdrawal. */

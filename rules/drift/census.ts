@@ -5,7 +5,7 @@ import type { Decision } from "../admission/decide.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
 import { isMirrorPod } from "../admission/mirror.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
-import { expiryNotice, hasExpired, timeless } from "../allowlist/expiry.ts";
+import { expiryNotice, hasExpired, nextEnd, timeless } from "../allowlist/expiry.ts";
 import { collect } from "../collect.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { valueAt } from "../documents/values.ts";
@@ -84,8 +84,7 @@ export function standingOfPod(
     lapse: lapseOf(current, used, now),
     containers: fromContainers(workload.spec, (it) => [countContainer(it, pairs.get(it), facts, basis)]),
   };
-  const changes = used.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.withdrawal?.from ?? 0]);
-  return { standing, until: Math.min(...changes.filter((time) => time > now)) };
+  return { standing, until: nextEnd(used, now) };
 }
 
 /** A file that is held for its pods, or one that only warns of its expiry, still admits. It is not current. */
