@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { messageOf } from "../../schemas/errors.ts";
+import type { Clock } from "../control/clock.ts";
+import { warnOnce } from "../control/retry.ts";
 import type { Log } from "../logs/log.ts";
-import { pause, within } from "../pause.ts";
+import { within } from "../pause.ts";
 import { hasStatus, type KubeApi } from "./api.ts";
 import { leaseSpec, microTime, type Resource, resources } from "./resources.ts";
 
@@ -13,6 +14,7 @@ export interface Election {
   name: string;
   /** How long the others wait for a leader that has fallen silent, in whole seconds. */
   leaseMs: number;
+  clock: Clock;
   log: Log;
   signal: AbortSignal;
 }
@@ -21,21 +23,21 @@ export interface Election {
  * With a Lease of 10 s, a leader renews every 1.5 s, gives a request 2 s, and stops 8 s after its last renewal, which is
  * before anyone else may start. So two requests in a row can hang, and a third still has time.
  */
-function timingOf(leaseMs: number) {
+export function timingOf(leaseMs: number) {
   return { retryMs: 0.05 * leaseMs, renewMs: 0.15 * leaseMs, timeoutMs: leaseMs / 5, deadlineMs: 0.8 * leaseMs };
 }
 
 /** Runs `lead` whenever this process holds the Lease, with a signal that aborts before another can. */
 export async function whileLeading(election: Election, lead: (signal: AbortSignal) => Promise<void>): Promise<void> {
-  const { name, log, signal } = election;
+  const { name, clock, log, signal } = election;
   const lease = new LeaderLease(election);
-  for (; !signal.aborted; await pause(lease.timing.retryMs, signal)) {
-    const askedAt = performance.now();
+  for (; !signal.aborted; await clock.sleep(lease.timing.retryMs, signal)) {
+    const askedAt = clock.monotonic();
     if ((await lease.tryToHold()) !== "held") continue;
 
     log.info({ lease: name }, "this replica leads");
     const term = within(signal);
-    const renewing = keepHolding(lease, askedAt, term);
+    const renewing = keepRenewing(lease, askedAt, term, clock);
     try {
       await lead(term.signal);
     } finally {
@@ -47,23 +49,23 @@ export async function whileLeading(election: Election, lead: (signal: AbortSigna
   }
 }
 
-async function keepHolding(lease: LeaderLease, heldAt: number, term: AbortController): Promise<void> {
+async function keepRenewing(lease: LeaderLease, heldAt: number, term: AbortController, clock: Clock): Promise<void> {
   const { signal } = term;
   const { retryMs, renewMs, deadlineMs } = lease.timing;
-  const endAfter = (from: number) => setTimeout(() => term.abort(), from + deadlineMs - performance.now());
-  let ending = endAfter(heldAt);
+  const endAfter = (from: number) => clock.after(from + deadlineMs - clock.monotonic(), () => term.abort());
+  let cancelEnd = endAfter(heldAt);
   for (;;) {
     // A renewal that failed is overdue, and so is tried again almost at once.
-    await pause(Math.max(retryMs, heldAt + renewMs - performance.now()), signal);
+    await clock.sleep(Math.max(retryMs, heldAt + renewMs - clock.monotonic()), signal);
     if (signal.aborted) break;
-    const askedAt = performance.now();
+    const askedAt = clock.monotonic();
     const outcome = await lease.tryToHold();
     if (outcome === "taken") term.abort();
     if (outcome !== "held") continue;
-    clearTimeout(ending);
-    [heldAt, ending] = [askedAt, endAfter(askedAt)];
+    cancelEnd();
+    [heldAt, cancelEnd] = [askedAt, endAfter(askedAt)];
   }
-  clearTimeout(ending);
+  cancelEnd();
 }
 
 class LeaderLease {
@@ -75,7 +77,7 @@ class LeaderLease {
   /** Another's Lease runs out by our own clock, from when we saw it change, since theirs may be wrong. */
   #seen: { version?: string; holder?: string; until: number } = { until: 0 };
   #written: string | undefined;
-  #lastError = "";
+  #warn: ((error: unknown) => void) | undefined;
 
   constructor(election: Election) {
     this.timing = timingOf(election.leaseMs);
@@ -84,7 +86,7 @@ class LeaderLease {
   }
 
   async tryToHold(): Promise<"held" | "taken" | "unknown"> {
-    const { api, name, log, signal } = this.#election;
+    const { api, name, clock, log, signal } = this.#election;
     try {
       const lease = await api.get(this.#resource, name, AbortSignal.timeout(this.timing.timeoutMs));
       const version = lease?.metadata.resourceVersion;
@@ -92,18 +94,16 @@ class LeaderLease {
       if (version && version !== this.#seen.version) {
         // Its holder may have another setting than ours.
         const { holderIdentity: holder, leaseDurationSeconds } = leaseSpec.parse(lease?.spec);
-        this.#seen = { version, holder, until: performance.now() + leaseDurationSeconds * 1000 };
+        this.#seen = { version, holder, until: clock.monotonic() + leaseDurationSeconds * 1000 };
       }
       const { holder, until } = this.#seen;
-      if (holder && holder !== this.#identity && performance.now() < until) return "taken";
+      if (holder && holder !== this.#identity && clock.monotonic() < until) return "taken";
       await this.#write(this.#identity, version);
-      [this.#seen, this.#lastError] = [{ until: 0 }, ""];
+      [this.#seen, this.#warn] = [{ until: 0 }, undefined];
       return "held";
     } catch (error) {
-      const isNews = !hasStatus(error, 409) && !signal.aborted && messageOf(error) !== this.#lastError;
-      this.#lastError = messageOf(error);
-      if (isNews)
-        log.warn({ lease: name, error: this.#lastError }, "cannot take part in the election, and will try again");
+      this.#warn ??= warnOnce(log, "cannot take part in the election, and will try again", { lease: name });
+      if (!hasStatus(error, 409) && !signal.aborted) this.#warn(error);
       return "unknown";
     }
   }
@@ -114,8 +114,8 @@ class LeaderLease {
   }
 
   async #write(holderIdentity: string | undefined, over: string | undefined): Promise<void> {
-    const { api, name, leaseMs } = this.#election;
-    const spec = { holderIdentity, leaseDurationSeconds: leaseMs / 1000, renewTime: microTime(Date.now()) };
+    const { api, name, leaseMs, clock } = this.#election;
+    const spec = { holderIdentity, leaseDurationSeconds: leaseMs / 1000, renewTime: microTime(clock.now()) };
     const written = await api.put(this.#resource, { metadata: { name }, spec }, over, undefined, this.timing.timeoutMs);
     this.#written = written.metadata.resourceVersion;
   }

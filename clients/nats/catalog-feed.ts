@@ -1,8 +1,8 @@
+import { EventEmitter } from "node:events";
 import type { Subscription } from "nats";
-import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { HallpassError } from "../../schemas/errors.ts";
 import { catalogKeys, streams, subjects } from "../../schemas/subjects.ts";
-import type { Log } from "../logs/log.ts";
-import { Rerunner } from "../rerunner.ts";
+import { type RunnerPorts, runController } from "../control/controller.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";
 
@@ -29,30 +29,39 @@ const rewindEveryMs = 600_000;
  * The catalog as a cluster reads it. Changes arrive by plain subscription. Stored values, and any change that was
  * missed, are fetched by direct reads.
  */
-export class CatalogFeed {
+export class CatalogFeed extends EventEmitter<{ change: [] }> {
   readonly #connection: Connection;
   readonly #stored: StreamReader;
   readonly #listener: FeedListener;
   readonly #followed = new Map<string, Followed>();
-  readonly #reader: Rerunner;
   /** Which write of the key list the cursors belong to. Another may be in a new stream, numbered from 1 again. */
   #epoch: string | undefined;
 
-  constructor(connection: Connection, listener: FeedListener, log: Log, signal: AbortSignal) {
+  constructor(connection: Connection, listener: FeedListener) {
+    super();
     this.#connection = connection;
     this.#stored = new StreamReader(connection, streams.catalog);
     this.#listener = listener;
-    const onError = (error: unknown) =>
-      log.warn({ error: messageOf(error) }, "cannot read the catalog, and will try again");
-    this.#reader = new Rerunner(() => this.#readDue(), onError, signal);
+  }
 
-    const timers = [setInterval(this.#sweep, sweepEveryMs).unref(), setInterval(this.rewind, rewindEveryMs).unref()];
-    connection.on("reconnect", this.rewind);
-    signal.addEventListener("abort", () => {
-      timers.forEach(clearInterval);
-      connection.off("reconnect", this.rewind);
-      this.follow([]);
-    });
+  async run(ports: RunnerPorts): Promise<void> {
+    const { clock } = ports;
+    let [sweptAt, rewoundAt] = [clock.monotonic(), clock.monotonic()];
+    const reconcile = async () => {
+      const now = clock.monotonic();
+      if (now >= rewoundAt + rewindEveryMs) [this.#epoch, rewoundAt] = [undefined, now];
+      if (now >= sweptAt + sweepEveryMs) {
+        for (const followed of this.#followed.values()) followed.isDue = true;
+        sweptAt = now;
+      }
+      await this.#readDue();
+      return { requeueAfterMs: sweptAt + sweepEveryMs - clock.monotonic() };
+    };
+    this.#connection.on("reconnect", this.rewind);
+    const warning = "cannot read the catalog, and will try again";
+    await runController({ name: "catalog", watches: [this], warning, reconcile }, ports);
+    this.#connection.off("reconnect", this.rewind);
+    this.follow([]);
   }
 
   /** Follows these keys and wildcards, and no others. New ones are read in the order given. */
@@ -74,12 +83,7 @@ export class CatalogFeed {
   /** Delivers every value again. */
   readonly rewind = (): void => {
     this.#epoch = undefined;
-    this.#sweep();
-  };
-
-  readonly #sweep = (): void => {
-    for (const followed of this.#followed.values()) followed.isDue = true;
-    this.#reader.request();
+    this.emit("change");
   };
 
   #add(filter: string): void {
@@ -90,7 +94,7 @@ export class CatalogFeed {
       },
     });
     this.#followed.set(filter, { subscription, cursor: 1, hasRead: false, isDue: true });
-    this.#reader.request();
+    this.emit("change");
   }
 
   async #readDue(): Promise<void> {

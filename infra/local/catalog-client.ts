@@ -1,5 +1,7 @@
 import { readFile } from "node:fs/promises";
-import { CatalogFollower, connectAs } from "../../agents/cluster/sync/follower.ts";
+import { connectAs } from "../../agents/cluster/runtime/nats.ts";
+import { CatalogFollower } from "../../agents/cluster/sync/follower.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { rootKeyring } from "../../rules/catalog/keys.ts";
 import { keyFiles } from "../operator/layout.ts";
@@ -13,12 +15,7 @@ export async function withCatalog<T>(
   use: (catalog: CatalogFollower) => Promise<T>,
 ): Promise<T> {
   const rootFile = folder.path(keyFiles.root);
-  const catalog = new CatalogFollower({
-    cluster: localCluster,
-    root: rootKeyring(await readFile(rootFile, "utf8"), rootFile),
-    log: silentLog,
-    onChange: () => undefined,
-  });
+  const catalog = new CatalogFollower(rootKeyring(await readFile(rootFile, "utf8"), rootFile), localCluster, silentLog);
   const done = new AbortController();
   // If it cannot connect, `use` finds that nothing arrives.
   const running = connectAs(
@@ -27,7 +24,11 @@ export async function withCatalog<T>(
     silentLog,
     done.signal,
   )
-    .then((connection) => catalog.run(connection, done.signal).finally(() => connection.close()))
+    .then((connection) =>
+      catalog
+        .run(connection, { clock: systemClock, log: silentLog, signal: done.signal })
+        .finally(() => connection.close()),
+    )
     .catch(() => undefined);
   try {
     return await use(catalog);

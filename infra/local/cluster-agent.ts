@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { get } from "node:http";
 import { isIP, isIPv6 } from "node:net";
 import type * as z from "zod";
-import { reviewPath } from "../../agents/cluster/admission/server.ts";
+import { reviewPath } from "../../agents/cluster/install/webhooks.ts";
 import { bundleOf, certificateSecret, certificatesIn } from "../../agents/cluster/serving/own.ts";
 import { leasesIn } from "../../agents/cluster/state/replica-lease.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";

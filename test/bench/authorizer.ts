@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import { Machines } from "../../agents/cluster/state/machines.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { machinesResource } from "../../infra/local/machines.ts";
@@ -28,9 +29,11 @@ export async function run() {
           concurrency: 16,
         },
       );
-      const machines = new Machines({ api: "gardener", namespace, poolLabel: "pool" }, { api, log: silentLog });
-      void machines.run(site.signal);
-      await site.processes.waitUntil("apiServer", async () => machines.isFollowing);
+      const machines = new Machines(
+        { api: "gardener", namespace, poolLabel: "pool" },
+        { api, clock: systemClock, log: silentLog, signal: site.signal },
+      );
+      await site.processes.waitUntil("apiServer", async () => machines.isWatching);
       sizes.push({ count, find: machines.find, reviews: names.map(reviewFor), samples: [] });
     }
 

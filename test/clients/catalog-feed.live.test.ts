@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { cpSync, rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
+import { systemClock } from "../../clients/control/clock.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { CatalogFeed } from "../../clients/nats/catalog-feed.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
@@ -36,7 +37,9 @@ describeWith(["nats-server"], "the catalog feed", () => {
     const heard = [];
     const reader = await site.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"));
     const listener = { onValue: (key) => heard.push(key), onRead: () => undefined };
-    new CatalogFeed(reader, listener, silentLog, site.signal).follow(["files.>"]);
+    const feed = new CatalogFeed(reader, listener);
+    feed.follow(["files.>"]);
+    void feed.run({ clock: systemClock, log: silentLog, signal: site.signal });
     await expect.poll(() => heard).toEqual(["files.later"]);
 
     await restartWith("with-unseen", "nats/jetstream");

@@ -1,13 +1,14 @@
-import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { ApiError } from "../../clients/kubernetes/api.ts";
 import { whileLeading } from "../../clients/kubernetes/election.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { aborted, pause } from "../../clients/pause.ts";
-import { useFakeClock } from "../support/clock.ts";
+import { aborted } from "../../clients/pause.ts";
+import { FakeClock } from "../support/fake-clock.ts";
 
 // test/e2e/longevity.full.test.ts holds elections on a real API server.
 let lease;
-const after = (ms) => vi.advanceTimersByTimeAsync(ms);
+let clock;
+const after = (ms) => clock.advance(ms);
 
 /** While `hangs` is above 0, each of its writes takes one off and goes unanswered. Each other takes `latencyMs`. */
 function replica(leaseMs = 10_000) {
@@ -16,25 +17,28 @@ function replica(leaseMs = 10_000) {
     get: async () => lease,
     async put(_, { spec }, over, _subresource, timeoutMs) {
       const hangs = self.hangs-- > 0;
-      await pause(hangs ? timeoutMs : self.latencyMs);
+      await clock.sleep(hangs ? timeoutMs : self.latencyMs);
       if (hangs) throw new Error("it did not answer in time");
       if (over !== lease?.metadata.resourceVersion) throw new ApiError(409, "conflict");
       lease = { metadata: { resourceVersion: `${Number(over ?? 0) + 1}` }, spec };
       return lease;
     },
   };
-  void whileLeading({ api, namespace: "a", name: "a", leaseMs, log: silentLog, signal: stop.signal }, async (term) => {
-    const times = { from: performance.now(), to: undefined };
-    self.terms.push(times);
-    await aborted(term);
-    times.to = performance.now();
-  });
+  void whileLeading(
+    { api, namespace: "a", name: "a", leaseMs, clock, log: silentLog, signal: stop.signal },
+    async (term) => {
+      const times = { from: clock.monotonic(), to: undefined };
+      self.terms.push(times);
+      await aborted(term);
+      times.to = clock.monotonic();
+    },
+  );
   onTestFinished(() => stop.abort());
   return self;
 }
 
 beforeEach(() => {
-  useFakeClock();
+  clock = new FakeClock();
   lease = undefined;
 });
 
@@ -63,7 +67,7 @@ test.each([
   await after(60_000);
   expect(other.terms).toEqual([]);
 
-  const cutOffAt = performance.now();
+  const cutOffAt = clock.monotonic();
   leader.hangs = Number.POSITIVE_INFINITY;
   await after(60_000);
   expect(other.terms[0].from - leader.terms[0].to).toBeGreaterThanOrEqual(leaseMs / 5);

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import * as z from "zod";
-import { reviewPath } from "../../agents/cluster/admission/server.ts";
+import { reviewPath } from "../../agents/cluster/install/webhooks.ts";
 import { createProgram } from "../../cli/program.ts";
 import { functions } from "../../functions/table.ts";
 import { chartValues } from "../../infra/chart/source/values.ts";
@@ -118,7 +118,7 @@ function withStars(text: string): string {
 }
 
 function routes(): string[] {
-  const inline = ["agents/cluster/probes.ts", "functions/hosts/push-server.ts"].flatMap(
+  const inline = ["agents/cluster/runtime/probes.ts", "functions/hosts/push-server.ts"].flatMap(
     (file) => read(file).match(/(?<=")\/\w+(?=")/g) ?? [],
   );
   return [...Object.values(nodeRoutes), ...Object.values(authorizerRoutes), reviewPath, ...inline];

@@ -4,6 +4,7 @@ import { NodeTokens } from "../../agents/cluster/gateway/tokens.ts";
 import { gatewayAccess } from "../../agents/cluster/install/rbac.ts";
 import { readFleetConfig, withFleet } from "../../cli/fleet/connect.ts";
 import { readInventory } from "../../cli/fleet/inventory.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { requestToken } from "../../infra/local/stand-ins.ts";
 import { idOfBuild } from "../../rules/inventory/build-id.ts";
@@ -75,7 +76,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
     await it.processes.waitUntil("clusterAgent", async () => (await uids("b")).includes(ids.other.pod));
 
     const token = await addNode(it.api, "brief");
-    const reviewer = new NodeTokens(it.api, "system:serviceaccount:hallpass:hallpass-node-agent");
+    const reviewer = new NodeTokens(it.api, "system:serviceaccount:hallpass:hallpass-node-agent", systemClock);
     identifyBrief = () =>
       reviewer.identify(`Bearer ${token}`).then(
         ({ name }) => name,

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { webhookConfiguration } from "../../agents/cluster/install/webhooks.ts";
 import { certificateSecret } from "../../agents/cluster/serving/own.ts";
 import { leasesIn } from "../../agents/cluster/state/replica-lease.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { Reflector } from "../../clients/kubernetes/reflector.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
@@ -173,10 +174,12 @@ describeWith(clusterPrograms, "running for years", () => {
     it.controlPlane.start("apiServer");
     await it.controlPlane.waitUntil("apiServer", () => it.api.call({ path: "/readyz" }));
 
-    const reflector = new Reflector({ api, resource, log: silentLog, read: () => true, onChange: () => undefined });
-    const running = reflector.run(stop.signal);
+    const reflector = new Reflector(
+      { api, clock: systemClock, log: silentLog, signal: stop.signal },
+      { resource },
+      () => true,
+    );
     await expect.poll(() => [[...reflector.items.keys()], statuses]).toEqual([["missed"], [410]]);
     stop.abort();
-    await running;
   });
 });

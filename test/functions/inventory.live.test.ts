@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { createSender } from "../../agents/cluster/reports/sender.ts";
+import { Sender } from "../../agents/cluster/runtime/sender.ts";
+import { systemClock } from "../../clients/control/clock.ts";
+import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamState } from "../../clients/nats/store.ts";
 import { countWaiting } from "../../clients/nats/streams.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
@@ -7,7 +9,7 @@ import { startNats } from "../../infra/local/nats-server.ts";
 import { startPipeline } from "../../infra/local/pipeline.ts";
 import { signerFrom } from "../../rules/catalog/keys.ts";
 import { idOfBuild } from "../../rules/inventory/build-id.ts";
-import { inventoryRecords, nodeMemoryMs, noProcesses } from "../../schemas/inventory.ts";
+import { nodeMemoryMs, noProcesses } from "../../schemas/inventory.ts";
 import { stateKeys } from "../../schemas/subjects.ts";
 import { advisoryFor, cycloneDxErrors, goBuild } from "../support/advisories.ts";
 import { hallpass } from "../support/command.ts";
@@ -53,11 +55,11 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
     ...more,
   });
   async function send(cluster, nodes, builds = [], signer = cluster) {
-    await createSender(Promise.resolve(connection), signerFrom(keys[signer], "key"))(
-      "inventory",
-      inventoryRecords.report,
-      { cluster, nodes, builds },
-    );
+    const bus = Promise.resolve(jetStreamBus(connection));
+    await new Sender({ cluster, signer: signerFrom(keys[signer], "key"), bus, clock: systemClock }).send("inventory", {
+      nodes,
+      builds,
+    });
     await site.processes.waitUntil("worker", async () => (await countWaiting(connection)) === 0);
   }
 

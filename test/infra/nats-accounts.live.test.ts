@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { connect, headers } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { createSender } from "../../agents/cluster/reports/sender.ts";
+import { Sender } from "../../agents/cluster/runtime/sender.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
@@ -10,7 +11,6 @@ import { ensureStreams } from "../../clients/nats/streams.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { notifierUser } from "../../infra/nats/accounts.ts";
 import { limits } from "../../schemas/limits.ts";
-import { reports } from "../../schemas/reports.ts";
 import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { makeKeys } from "../support/signing.ts";
@@ -105,7 +105,11 @@ describeWith(["nats-server"], "NATS accounts", () => {
     const other = await site.connect(nats.url, site.folder.path("other.nk"), inboxPrefix("other"));
     const report = { cluster: "other", id: randomUUID(), decisions: [], dropped: 0 };
     await (await asCluster()).jetstream().publish(ownReports, Buffer.from("x"), { msgID: report.id });
-    await createSender(Promise.resolve(other), makeKeys().signer)("decisions", reports.decisions, report);
+    const bus = Promise.resolve(jetStreamBus(other));
+    await new Sender({ cluster: "other", signer: makeKeys().signer, bus, clock: systemClock }).send(
+      "decisions",
+      report,
+    );
     const stored = await (await pipeline.nats.jetstreamManager()).streams.getMessage(streams.reports, {
       last_by_subj: subjects.reports("other", "decisions"),
     });

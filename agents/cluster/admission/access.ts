@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Clock } from "../../../clients/control/clock.ts";
 import { isAllowed } from "../../../clients/kubernetes/access-review.ts";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { type MayUse, useOf } from "../../../rules/holders/holders.ts";
@@ -8,8 +9,13 @@ const keepMs = 5000;
 const timeoutMs = 2000;
 
 /** Only a yes is kept, so that a new binding works at once. */
-export function accessReviewer(api: Pick<KubeApi, "call">): MayUse {
-  const granted = new LRUCache<string, true>({ max: 1000, ttl: keepMs });
+export function accessReviewer(api: Pick<KubeApi, "call">, clock: Clock): MayUse {
+  const granted = new LRUCache<string, true>({
+    max: 1000,
+    ttl: keepMs,
+    perf: { now: clock.monotonic },
+    ttlResolution: 0,
+  });
   return async (user, allowlist) => {
     const key = JSON.stringify([user, allowlist]);
     if (granted.has(key)) return true;

@@ -2,11 +2,10 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import { pathOfRequest, reply } from "../../../clients/http-server.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
-import type { Probes } from "../probes.ts";
+import { reviewPath } from "../install/webhooks.ts";
+import type { Probes } from "../runtime/probes.ts";
 import { createAnswerer } from "./answerer.ts";
 import type { Reviewer } from "./review.ts";
-
-export const reviewPath = "/validate";
 
 interface AdmissionServerOptions {
   review: Reviewer;

@@ -8,9 +8,19 @@ import { admissionReview } from "../../../schemas/admission-review.ts";
 import { limits } from "../../../schemas/limits.ts";
 import { accessReview, authorizerRoutes } from "../../../schemas/machines.ts";
 import { allow, deny } from "../admission/responses.ts";
+import { serveTls, type TlsPorts } from "../serving/tls-server.ts";
+import type { AuthorizerPorts } from "./ports.ts";
 
-/** Answers the API server from memory. It has no certificate until it is given one with `setSecureContext`. */
-export function createAuthorizerServer(find: FindMachine, home: string): Server {
+/** Confines each machine's user to its own objects. It answers the API server from memory. */
+export async function authorizerServer(ports: TlsPorts & Pick<AuthorizerPorts, "config" | "machines">): Promise<void> {
+  const { config, machines, probes } = ports;
+  const server = createAuthorizerServer(machines.find, config.namespace);
+  probes.readyOnlyIf(() => machines.isWatching);
+  await serveTls("authorizer", server, ports);
+  server.close().closeAllConnections();
+}
+
+function createAuthorizerServer(find: FindMachine, home: string): Server {
   const routes = new Map<string, (body: unknown) => object>([
     [
       authorizerRoutes.authorize,

@@ -1,15 +1,16 @@
-import { inBatches, jsonBytes } from "../../../rules/collect.ts";
+import { LRUCache } from "lru-cache";
+import type { Clock } from "../../../clients/control/clock.ts";
+import { jsonBytes } from "../../../rules/collect.ts";
 import { Allowance } from "../../../rules/nodes/allowance.ts";
 import type { Build } from "../../../schemas/build.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { unitMs } from "../../../schemas/time.ts";
-import { reportRoom } from "../reports/sender.ts";
-import { Refused } from "./refusal.ts";
+import { ReportQueue } from "../runtime/report-queue.ts";
+import { HttpError } from "./http-error.ts";
 
 /** Each is sent again after this long, in case the pipeline has lost it. */
 const resendAfterMs = unitMs.h;
-const mostRemembered = 100_000;
-const mostWaitingBytes = 32 * MiB;
+const maxWaitingBytes = 32 * MiB;
 
 /** The pipeline keeps each build for a month, in the store that also holds the catalog. */
 export const newBuildRates = {
@@ -19,39 +20,33 @@ export const newBuildRates = {
 
 /** Passes each build on once, however many nodes run it. */
 export class BuildQueue {
-  /** When each was taken, by id, oldest first. */
-  readonly #taken = new Map<string, number>();
-  #waiting: Build[] = [];
-  #bytes = 0;
+  readonly waiting = new ReportQueue<"inventory", Build>((builds) => ({ nodes: [], builds }));
+  readonly #clock: Clock;
+  /** When each was taken, by id. */
+  readonly #taken = new LRUCache<string, number>({ max: 100_000 });
   readonly #ofCluster = new Allowance(newBuildRates.cluster);
   readonly #ofNode = new Map<string, Allowance>();
 
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
   lacks(id: string): boolean {
-    return performance.now() > (this.#taken.get(id) ?? Number.NEGATIVE_INFINITY) + resendAfterMs;
+    return this.#clock.monotonic() > (this.#taken.peek(id) ?? Number.NEGATIVE_INFINITY) + resendAfterMs;
   }
 
   add(id: string, build: Build, node: string): void {
     if (!this.lacks(id)) return;
-    if (this.#bytes > mostWaitingBytes) throw new Refused(503, "the gateway cannot pass builds on at the moment");
-    if (!this.#taken.delete(id)) this.#charge(node, jsonBytes(build));
-    const [oldest = ""] = this.#taken.keys();
-    if (this.#taken.size >= mostRemembered) this.#taken.delete(oldest);
-    this.#taken.set(id, performance.now());
-    this.#waiting.push(build);
-    this.#bytes += jsonBytes(build);
-  }
-
-  /** What could not be sent stays. */
-  async drain(send: (builds: Build[]) => Promise<void>): Promise<void> {
-    for (const batch of inBatches([...this.#waiting], jsonBytes, reportRoom)) {
-      await send(batch);
-      this.#waiting = this.#waiting.slice(batch.length);
-      for (const build of batch) this.#bytes -= jsonBytes(build);
-    }
+    if (this.waiting.bytes > maxWaitingBytes)
+      throw new HttpError(503, "the gateway cannot pass builds on at the moment");
+    const bytes = jsonBytes(build);
+    if (!this.#taken.has(id)) this.#charge(node, bytes);
+    this.#taken.set(id, this.#clock.monotonic());
+    this.waiting.push(build, bytes);
   }
 
   askAgain(): void {
-    for (const id of this.#taken.keys()) this.#taken.set(id, Number.NEGATIVE_INFINITY);
+    for (const id of [...this.#taken.rkeys()]) this.#taken.set(id, Number.NEGATIVE_INFINITY);
   }
 
   forgetNode(node: string): void {
@@ -59,9 +54,9 @@ export class BuildQueue {
   }
 
   #charge(node: string, bytes: number): void {
-    const [own, now] = [this.#ofNode.get(node) ?? new Allowance(newBuildRates.node), performance.now()];
+    const [own, now] = [this.#ofNode.get(node) ?? new Allowance(newBuildRates.node), this.#clock.monotonic()];
     this.#ofNode.set(node, own);
     if (own.take(bytes, now) || this.#ofCluster.take(bytes, now))
-      throw new Refused(429, "this node or its cluster has sent more new builds than its limit", 60);
+      throw new HttpError(429, "this node or its cluster has sent more new builds than its limit", 60);
   }
 }

@@ -9,9 +9,9 @@ import type { Policy } from "../../../rules/tracing/policy.ts";
 import { policiesIn } from "../../../rules/tracing/read.ts";
 import type { Entry } from "../../../schemas/catalog.ts";
 import { limits } from "../../../schemas/limits.ts";
-import type { AgentContext } from "../context.ts";
 import type { Installed } from "../state/installed.ts";
-import { Refused } from "./refusal.ts";
+import type { InstalledCache } from "../state/installed-cache.ts";
+import { HttpError } from "./http-error.ts";
 
 interface NodeFile {
   hash: string;
@@ -24,38 +24,38 @@ interface NodeFile {
 }
 
 /** It is the same object until something changes. */
-export interface Shelf {
+export interface NodeCatalog {
   keys: string | undefined;
   files: NodeFile[];
 }
 
 /** The signed entries that nodes are given. */
 export class NodeFiles {
-  readonly #installed: AgentContext["installed"];
+  readonly #installed: InstalledCache;
   readonly #read = new WeakMap<Signed<Entry>, Omit<NodeFile, "bounds">>();
-  #last: { from: Installed; shelf: Shelf } | undefined;
+  #last: { from: Installed; catalog: NodeCatalog } | undefined;
 
-  constructor({ installed }: Pick<AgentContext, "installed">) {
+  constructor(installed: InstalledCache) {
     this.#installed = installed;
   }
 
   /** An answer with no policies would end enforcement, so there is none until they are known. */
-  get current(): { from: Installed; shelf: Shelf } {
+  get current(): { from: Installed; catalog: NodeCatalog } {
     const from = this.#installed.current;
-    if (!from) throw new Refused(503, "the gateway does not know the cluster's files yet");
-    if (this.#last?.from !== from) this.#last = { from, shelf: this.#shelfOf(from.forNodes) };
+    if (!from) throw new HttpError(503, "the gateway does not know the cluster's files yet");
+    if (this.#last?.from !== from) this.#last = { from, catalog: this.#catalogOf(from.forNodes) };
     return this.#last;
   }
 
   /** Escaped as JSON, they still fit one answer. */
   entriesOf(hashes: string[]): string[] {
     const wanted = new Set(hashes);
-    const files = this.current.shelf.files.filter(({ hash }) => wanted.has(hash));
+    const files = this.current.catalog.files.filter(({ hash }) => wanted.has(hash));
     const [first = []] = inBatches(files, ({ bytes }) => bytes.length, limits.nodeRequestBytes / 2);
     return first.map(({ bytes }) => Buffer.from(bytes).toString());
   }
 
-  #shelfOf({ keyList, files }: Installed["forNodes"]): Shelf {
+  #catalogOf({ keyList, files }: Installed["forNodes"]): NodeCatalog {
     const sorted = files.toSorted((a, b) => compareText(fileId(a.entry.value), fileId(b.entry.value)));
     return {
       keys: keyList && Buffer.from(keyList).toString(),

@@ -1,141 +1,129 @@
+import { EventEmitter } from "node:events";
 import pMap from "p-map";
-import { Rerunner } from "../../../clients/rerunner.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { inBatches, jsonBytes } from "../../../rules/collect.ts";
 import { idOfBuild } from "../../../rules/inventory/build-id.ts";
 import type { Build } from "../../../schemas/build.ts";
-import { messageOf } from "../../../schemas/errors.ts";
-import {
-  inventoryRecords,
-  inventoryRepeatMs,
-  mostNodeParts,
-  type NodePart,
-  noProcesses,
-} from "../../../schemas/inventory.ts";
+import { inventoryRepeatMs, mostNodeParts, type NodePart, noProcesses } from "../../../schemas/inventory.ts";
 import { KiB } from "../../../schemas/limits.ts";
 import type { NodePass } from "../../../schemas/node-api.ts";
-import type { AgentContext } from "../context.ts";
-import { reportRoom } from "../reports/sender.ts";
+import { maxReportBytes, type Report, type Reporter, type Sender } from "../runtime/sender.ts";
 import { BuildQueue } from "./build-queue.ts";
-import { type Joiner, joiner } from "./join.ts";
 import type { Nodes } from "./nodes.ts";
+import { type NamingPorts, placementsOf } from "./placements.ts";
 import type { ScopeIndex } from "./scope-index.ts";
 
-const gatherMs = 250;
+/** Forwards new builds, and then what has changed on each node. */
+export function inventoryReporter({ inventory }: { inventory: Inventory }): Reporter<"inventory"> {
+  return {
+    name: "inventory",
+    kind: "inventory",
+    watches: [inventory],
+    debounceMs: 250,
+    warning: "cannot forward the inventory, and will try again",
+    collect: () => inventory.reports(),
+  };
+}
 
-interface Heard {
+interface LastPass {
   pass: NodePass;
   at: number;
   /** What the pipeline was last told. */
-  told?: { hash: string; at: number };
+  sent?: { hash: string; at: number };
 }
 
-/** Takes what nodes report, and forwards what has changed. */
-export class InventoryIntake {
-  readonly #index: ScopeIndex;
-  readonly #context: AgentContext;
-  readonly #join: Joiner;
-  readonly #flusher: Rerunner;
-  readonly #builds = new BuildQueue();
-  /** Each node's last pass, so that a pod's record goes with the pod even if its node has fallen silent. */
-  readonly #heard = new Map<string, Heard>();
+type Ports = NamingPorts & { scope: ScopeIndex; nodes: Nodes; sender: Sender | undefined };
+
+/** What nodes have reported that they run. */
+export class Inventory extends EventEmitter<{ change: [] }> {
+  readonly #ports: Ports;
+  readonly #builds: BuildQueue;
+  /** By node, so that a pod's record goes with the pod even if its node has fallen silent. */
+  readonly #passes = new Map<string, LastPass>();
   readonly #due = new Set<string>();
   /** When each node that the pipeline has yet to be told of was deleted. */
   readonly #gone = new Map<string, number>();
-  #isGathering = false;
 
-  constructor(index: ScopeIndex, nodes: Nodes, context: AgentContext) {
-    const onError = (error: unknown) =>
-      context.log.warn({ error: messageOf(error) }, "cannot forward the inventory, and will try again");
-    this.#index = index;
-    this.#context = context;
-    this.#join = joiner(context);
-    this.#flusher = new Rerunner(() => this.#flush(), onError, context.signal);
-    index.on("change", (node) => this.#heard.has(node) && this.#soon(node));
+  constructor(ports: Ports) {
+    super();
+    const { clock, nodes, scope, sender } = ports;
+    this.#ports = ports;
+    this.#builds = new BuildQueue(clock);
+    scope.on("change", (node) => this.#passes.has(node) && this.#markDue(node));
     nodes.on("gone", (node) => {
-      this.#heard.delete(node);
+      this.#passes.delete(node);
       this.#builds.forgetNode(node);
-      this.#gone.set(node, Date.now());
-      this.#soon(node);
+      this.#gone.set(node, clock.now());
+      this.#markDue(node);
+    });
+    sender?.on("reconnect", () => {
+      this.#builds.askAgain();
+      for (const last of this.#passes.values()) last.sent = undefined;
     });
   }
 
   get reportingNodes(): number {
-    return [...this.#heard.values()].filter(({ at }) => Date.now() - at < inventoryRepeatMs).length;
+    const now = this.#ports.clock.now();
+    return [...this.#passes.values()].filter(({ at }) => now - at < inventoryRepeatMs).length;
   }
 
   /** Returns the builds that it wants. What is said of a pod that is not this node's is dropped here. */
   takePass(node: string, { counters, containers }: NodePass): string[] {
-    const pods = this.#index.podsOn(node);
+    const pods = this.#ports.scope.podsOn(node);
     const pass = { counters, containers: containers.filter(({ pod }) => pods.has(pod)) };
-    this.#heard.set(node, { ...this.#heard.get(node), pass, at: Date.now() });
+    this.#passes.set(node, { ...this.#passes.get(node), pass, at: this.#ports.clock.now() });
     this.#gone.delete(node);
-    this.#soon(node);
+    this.#markDue(node);
     return [...buildsIn(pass)].filter((id) => this.#builds.lacks(id));
   }
 
   /** It takes only those that the node's last pass placed, and returns how many. */
   takeBuilds(node: string, builds: Build[]): number {
-    const placed = buildsIn(this.#heard.get(node)?.pass);
+    const placed = buildsIn(this.#passes.get(node)?.pass);
     const wanted = builds.map((build) => [idOfBuild(build), build] as const).filter(([id]) => placed.has(id));
-    this.#soon(node);
+    this.#markDue(node);
     for (const [id, build] of wanted) this.#builds.add(id, build, node);
     return wanted.length;
   }
 
-  /** For when NATS may have lost what it was sent. */
-  readonly resend = (): void => {
-    this.#builds.askAgain();
-    for (const heard of this.#heard.values()) heard.told = undefined;
-  };
-
-  #soon(node: string): void {
-    this.#due.add(node);
-    if (!this.#isGathering) this.#flusher.requestIn(gatherMs);
-    this.#isGathering = true;
-  }
-
-  async #flush(): Promise<void> {
-    const { config, send } = this.#context;
-    const forward = async (nodes: NodePart[], builds: Build[]) =>
-      send?.("inventory", inventoryRecords.report, { cluster: config.cluster, nodes, builds });
+  /** The nodes are due again unless it is read to its end. */
+  async *reports(): AsyncIterable<Report<"inventory">> {
     const due = [...this.#due];
     this.#due.clear();
-    this.#isGathering = false;
     try {
-      await this.#builds.drain((builds) => forward([], builds));
+      yield* this.#builds.waiting.batches();
       const news = await pMap(due, (node) => this.#newsOf(node), { concurrency: 16 });
-      for (const parts of inBatches(
-        news.flatMap((it) => it?.parts ?? []),
-        jsonBytes,
-        reportRoom,
-      ))
-        await forward(parts, []);
+      const parts = news.flatMap((it) => it?.parts ?? []);
+      yield { messages: () => inBatches(parts, jsonBytes, maxReportBytes).map((nodes) => ({ nodes, builds: [] })) };
       for (const it of news) it?.onSent();
-    } catch (error) {
+      due.length = 0;
+    } finally {
       for (const node of due) this.#due.add(node);
-      throw error;
     }
+  }
+
+  #markDue(node: string): void {
+    // Only the first is news, so that a busy cluster does not hurry the retries while NATS is down.
+    if (this.#due.size === 0) this.emit("change");
+    this.#due.add(node);
   }
 
   async #newsOf(node: string): Promise<{ parts: NodePart[]; onSent(): void } | undefined> {
-    const [heard, goneAt, joinedAt] = [this.#heard.get(node), this.#gone.get(node), Date.now()];
+    const [last, goneAt, joinedAt] = [this.#passes.get(node), this.#gone.get(node), this.#ports.clock.now()];
     if (goneAt) {
-      const parts = [
-        { node, reportedAt: goneAt, joinedAt, part: 0, parts: 0, counters: noProcesses(), placements: [] },
-      ];
-      return { parts, onSent: () => this.#gone.delete(node) };
+      const part = { node, reportedAt: goneAt, joinedAt, part: 0, parts: 0, counters: noProcesses(), placements: [] };
+      return { parts: [part], onSent: () => this.#gone.delete(node) };
     }
-    if (!heard) return undefined;
-    const { pass, at, told } = heard;
-    const placements = await this.#join(pass.containers, this.#index.podsOn(node));
+    if (!last) return undefined;
+    const { pass, at, sent } = last;
+    const placements = await placementsOf(pass.containers, this.#ports.scope.podsOn(node), this.#ports);
     const hash = sha256(JSON.stringify([placements, pass.counters.unreadable]));
-    if (told?.hash === hash && at < told.at + inventoryRepeatMs) return undefined;
-    const shares = inBatches(placements, jsonBytes, reportRoom - 2 * KiB).slice(0, mostNodeParts);
-    const whole = { node, reportedAt: at, joinedAt, parts: shares.length || 1, counters: pass.counters };
+    if (sent?.hash === hash && at < sent.at + inventoryRepeatMs) return undefined;
+    const [first = [], ...rest] = inBatches(placements, jsonBytes, maxReportBytes - 2 * KiB).slice(0, mostNodeParts);
+    const whole = { node, reportedAt: at, joinedAt, parts: 1 + rest.length, counters: pass.counters };
     return {
-      parts: (shares.length > 0 ? shares : [[]]).map((placements, part) => ({ ...whole, part, placements })),
-      onSent: () => Object.assign(this.#heard.get(node) ?? {}, { told: { hash, at } }),
+      parts: [first, ...rest].map((placements, part) => ({ ...whole, part, placements })),
+      onSent: () => Object.assign(this.#passes.get(node) ?? {}, { sent: { hash, at } }),
     };
   }
 }

@@ -1,13 +1,14 @@
 import { EventEmitter } from "node:events";
+import type { Clock } from "../../../clients/control/clock.ts";
+import type { WatchPorts } from "../../../clients/kubernetes/reflector.ts";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
 import { Allowance } from "../../../rules/nodes/allowance.ts";
 import { KiB, limits, MiB } from "../../../schemas/limits.ts";
-import type { AgentContext } from "../context.ts";
-import { Refused } from "./refusal.ts";
+import { HttpError } from "./http-error.ts";
 import type { NodeIdentity } from "./tokens.ts";
 
-/** Events, grants and totals have rates of their own, so that a flood of those cannot cost a node its orders. */
+/** Events, grants and totals have rates of their own, so that a flood of those cannot cost a node its assignments. */
 const nodeRates = {
   events: { requests: { burst: 200, perSecond: 100 }, bytes: { burst: 32 * MiB, perSecond: 16 * MiB } },
   /** One for each container that starts. */
@@ -30,40 +31,36 @@ function allowancesFor(traffic: Traffic): Allowances {
 
 /** The cluster's Nodes, and what each may still send. */
 export class Nodes extends EventEmitter<{ gone: [name: string] }> {
-  /** Each one's UID. */
-  readonly copy: Reflector<string>;
+  readonly uids: Reflector<string>;
+  readonly #clock: Clock;
   readonly #known = new Map<string, { uid: string } & Partial<Record<Traffic, Allowances>>>();
 
-  constructor({ api, log }: Pick<AgentContext, "api" | "log">) {
+  constructor(ports: WatchPorts) {
     super();
-    this.copy = new Reflector({
-      api,
-      log,
-      resource: resources.nodes,
-      read: ({ metadata }) => String(metadata.uid),
-      onChange: (name) => {
-        for (const it of name ? [name] : new Set([...this.#known.keys(), ...this.copy.items.keys()])) this.#update(it);
-      },
+    this.#clock = ports.clock;
+    this.uids = new Reflector(ports, { resource: resources.nodes }, ({ metadata }) => String(metadata.uid));
+    this.uids.on("change", (name) => {
+      for (const it of name ? [name] : new Set([...this.#known.keys(), ...this.uids.items.keys()])) this.#update(it);
     });
   }
 
   /** A review of a token does not notice that its Node has gone, or been replaced by a namesake. */
   confirm({ name, uid, confirm }: NodeIdentity): void {
     confirm?.();
-    if (!this.copy.isFollowing) throw new Refused(503, "the gateway does not know the cluster's nodes at the moment");
-    if (this.#known.get(name)?.uid !== uid) throw new Refused(403, "the credential's node no longer exists");
+    if (!this.uids.isWatching) throw new HttpError(503, "the gateway does not know the cluster's nodes at the moment");
+    if (this.#known.get(name)?.uid !== uid) throw new HttpError(403, "the credential's node no longer exists");
   }
 
   charge({ name }: NodeIdentity, traffic: Traffic, bytes: number): void {
-    const [node, now] = [this.#known.get(name), performance.now()];
+    const [node, now] = [this.#known.get(name), this.#clock.monotonic()];
     if (!node) return;
     node[traffic] ??= allowancesFor(traffic);
     const wait = node[traffic].requests.take(1, now) || node[traffic].bytes.take(bytes, now);
-    if (wait) throw new Refused(429, "this node has sent more than its limit", wait);
+    if (wait) throw new HttpError(429, "this node has sent more than its limit", wait);
   }
 
   #update(name: string): void {
-    const [before, uid] = [this.#known.get(name), this.copy.items.get(name)?.value];
+    const [before, uid] = [this.#known.get(name), this.uids.get(name)];
     if (before?.uid === uid) return;
     if (uid) this.#known.set(name, { uid });
     else this.#known.delete(name);

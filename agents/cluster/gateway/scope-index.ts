@@ -1,15 +1,14 @@
 import { EventEmitter } from "node:events";
-import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
+import type { Reflector, WatchPorts } from "../../../clients/kubernetes/reflector.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import type { PlacedPod } from "../../../rules/nodes/placed-pod.ts";
 import { ScopeFilter } from "../../../rules/nodes/scope.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import type { ScopeSettings } from "../../../schemas/agent-config.ts";
 import type { ScopeReply } from "../../../schemas/node-api.ts";
-import type { AgentContext } from "../context.ts";
-import { reflectOptOuts } from "../state/namespaces.ts";
+import { watchOptOuts } from "../state/namespaces.ts";
 import type { KnownPod, Pods } from "../state/pods.ts";
-import { Refused } from "./refusal.ts";
+import { HttpError } from "./http-error.ts";
 
 export interface ObservedPod extends KnownPod {
   placed: PlacedPod;
@@ -17,7 +16,7 @@ export interface ObservedPod extends KnownPod {
 
 /** The pods that passed the operator's filters, by node. No other is in it, so no answer can name one. */
 export class ScopeIndex extends EventEmitter<{ change: [node: string]; end: [pod: ObservedPod] }> {
-  readonly namespaces: Reflector<boolean>;
+  readonly #namespaces: Reflector<boolean>;
   readonly #pods: Pods;
   readonly #filter: ScopeFilter;
   /** By node, and then by the pod's key. */
@@ -29,23 +28,23 @@ export class ScopeIndex extends EventEmitter<{ change: [node: string]; end: [pod
   /** By the pod's key, for those in any of them. */
   readonly #nodeOf = new Map<string, string>();
 
-  constructor(settings: ScopeSettings, context: AgentContext) {
+  constructor(settings: ScopeSettings, pods: Pods, ports: WatchPorts) {
     super();
-    this.#pods = context.pods;
+    this.#pods = pods;
     this.#filter = new ScopeFilter(settings);
-    this.namespaces = reflectOptOuts(context, (name) => this.#placeAll(name ? `${name}/` : ""));
+    this.#namespaces = watchOptOuts(ports).on("change", (name) => this.#placeAll(name ? `${name}/` : ""));
     this.#pods.on("change", (key) => (key ? this.#place(key) : this.#placeAll("")));
   }
 
-  get hasListed(): boolean {
-    return this.#pods.copy.version !== undefined && this.namespaces.version !== undefined;
+  get hasSynced(): boolean {
+    return this.#pods.hasSynced && this.#namespaces.hasSynced;
   }
 
   /** By UID. A hash that two pods claim is neither's, or a forged mirror pod could bring an excluded one into scope. */
   podsOn(node: string, which: "observed" | "opted out" = "observed"): Map<string, ObservedPod> {
     // A copy that has lost its watch may be missing an opt-out.
-    if (!this.#pods.copy.isFollowing || !this.namespaces.isFollowing)
-      throw new Refused(503, "the gateway does not know the cluster's pods at the moment");
+    if (!this.#pods.isWatching || !this.#namespaces.isWatching)
+      throw new HttpError(503, "the gateway does not know the cluster's pods at the moment");
     const claims = [...(this.#claims.get(node)?.values() ?? [])];
     const isAlone = ({ placed: { uid } }: ObservedPod) => claims.indexOf(uid) === claims.lastIndexOf(uid);
     return new Map(
@@ -64,7 +63,7 @@ export class ScopeIndex extends EventEmitter<{ change: [node: string]; end: [pod
   }
 
   #placeAll(prefix: string): void {
-    const { items } = this.#pods.copy;
+    const { items } = this.#pods;
     for (const key of this.#nodeOf.keys()) if (!items.has(key)) this.#place(key);
     for (const key of items.keys()) if (key.startsWith(prefix)) this.#place(key);
   }
@@ -77,7 +76,7 @@ export class ScopeIndex extends EventEmitter<{ change: [node: string]; end: [pod
         if (byNode.get(before)?.delete(key) && !byNode.get(before)?.size) byNode.delete(before);
       this.#nodeOf.delete(key);
     }
-    const { placed, privileged } = this.#pods.copy.items.get(key)?.value ?? {};
+    const { placed, privileged } = this.#pods.get(key) ?? {};
     const verdict = placed && this.verdictOn({ placed, privileged });
     if (placed && verdict !== "excluded")
       put(verdict === "observed" ? this.#observed : this.#optedOut, placed.node, key, { placed, privileged });
@@ -89,7 +88,7 @@ export class ScopeIndex extends EventEmitter<{ change: [node: string]; end: [pod
 
   /** A namespace that has not been seen yet may have opted out. */
   verdictOn({ placed: { namespace, hasOptedOut }, privileged }: ObservedPod): ReturnType<ScopeFilter["verdictOn"]> {
-    const namespaceHas = this.namespaces.items.get(namespace)?.value ?? true;
+    const namespaceHas = this.#namespaces.get(namespace) ?? true;
     return this.#filter.verdictOn({
       namespace,
       hasOptedOut: hasOptedOut || namespaceHas,

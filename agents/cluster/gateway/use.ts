@@ -6,24 +6,28 @@ import { compareText, unique } from "../../../rules/text/order.ts";
 import { fromContainers } from "../../../rules/workload/workload.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import { nodeRoutes, scopeRequest, totalsRequest } from "../../../schemas/node-api.ts";
 import type { NamedRun, NodeTotals, UseOrders, UseReport } from "../../../schemas/use.ts";
-import { mostMountsInPod, shortIdLength, useRecords } from "../../../schemas/use.ts";
-import type { AgentContext } from "../context.ts";
-import { reportRoom } from "../reports/sender.ts";
+import { mostMountsInPod, shortIdLength } from "../../../schemas/use.ts";
+import { maxReportBytes } from "../runtime/sender.ts";
 import type { Installed } from "../state/installed.ts";
-import { ownerFinder } from "../state/owners.ts";
-import type { Nodes } from "./nodes.ts";
-import { Polls } from "./polls.ts";
-import { Refused } from "./refusal.ts";
+import { HttpError } from "./http-error.ts";
+import type { NamingPorts } from "./placements.ts";
+import type { GatewayPorts } from "./ports.ts";
 import type { ObservedPod } from "./scope-index.ts";
-import { type Route, route } from "./server.ts";
 import type { TracedPods } from "./traced-pods.ts";
 
 /** Tells each node which pods to count for, and puts names to its totals. */
-export function useRoutes(pods: TracedPods, nodes: Nodes, context: AgentContext): [string, Route][] {
-  const { api, config, installed, send, signal } = context;
-  const ownersOf = ownerFinder(api);
+export function useCounting(
+  pods: TracedPods,
+  {
+    clock,
+    installed,
+    log,
+    nodes,
+    ownersOf,
+    sender,
+  }: Pick<GatewayPorts, keyof NamingPorts | "log" | "nodes" | "sender">,
+): { assignmentFor(node: string): UseOrders; takeTotals(node: string, totals: NodeTotals): Promise<object> } {
   /** Once a pod has been admitted, it is watched to its end, whatever becomes of its allowlist. */
   const admitted = new Map<string, Map<string, string[]>>();
   const judged = new WeakMap<RunningPod, { by: Installed; allowlists: string[] }>();
@@ -31,13 +35,13 @@ export function useRoutes(pods: TracedPods, nodes: Nodes, context: AgentContext)
   function allowlistsOf({ privileged }: ObservedPod, by: Installed): string[] {
     if (!privileged) return [];
     if (judged.get(privileged)?.by !== by)
-      judged.set(privileged, { by, allowlists: allowlistsOfPod(privileged, by.allowlists, Date.now()) });
+      judged.set(privileged, { by, allowlists: allowlistsOfPod(privileged, by.allowlists, clock.now()) });
     return judged.get(privileged)?.allowlists ?? [];
   }
 
   function watchedOn(node: string): Map<string, ObservedPod & { allowlists: string[] }> {
     const [by, before] = [installed.current, admitted.get(node)];
-    if (!by) throw new Refused(503, "the gateway does not know the cluster's allowlists at the moment");
+    if (!by) throw new HttpError(503, "the gateway does not know the cluster's allowlists at the moment");
     const watched = [...pods.observedOn(node)].flatMap(([uid, pod]) => {
       const current = allowlistsOf(pod, by);
       const allowlists = current.length > 0 ? current : before?.get(uid);
@@ -47,13 +51,13 @@ export function useRoutes(pods: TracedPods, nodes: Nodes, context: AgentContext)
     return new Map(watched.sort(([a], [b]) => compareText(a, b)));
   }
 
-  function ordersFor(node: string): UseOrders {
-    const all = [...watchedOn(node).values()].map((pod) => orderFor(pod, pods.hasEnded(pod)));
+  function assignmentFor(node: string): UseOrders {
+    const all = [...watchedOn(node).values()].map((pod) => podAssignment(pod, pods.hasEnded(pod)));
     return { revision: sha256(JSON.stringify(all)).slice(0, 32), pods: all };
   }
 
   /** What is said of a pod that this node was not told to watch is dropped. The node is answered once NATS has the rest. */
-  async function take(node: string, { at, lacks, runs }: NodeTotals): Promise<object> {
+  async function takeTotals(node: string, { at, lacks, runs }: NodeTotals): Promise<object> {
     const [watched, named]: [ReturnType<typeof watchedOn>, NamedRun[]] = [watchedOn(node), []];
     for (const { pod: uid, position = -1, ...run } of runs) {
       const { placed, allowlists = [] } = watched.get(uid) ?? {};
@@ -65,7 +69,7 @@ export function useRoutes(pods: TracedPods, nodes: Nodes, context: AgentContext)
     const live = [...watched.values()].flatMap((pod) =>
       pods.hasEnded(pod) ? [] : pod.placed.containers.map(({ id }) => id.slice(0, shortIdLength)),
     );
-    const room = reportRoom - 32 * KiB;
+    const room = maxReportBytes - 32 * KiB;
     const [first = [], ...rest] = inBatches(
       named.filter((it) => jsonBytes(it) <= room),
       jsonBytes,
@@ -77,25 +81,19 @@ export function useRoutes(pods: TracedPods, nodes: Nodes, context: AgentContext)
   }
 
   async function report(node: string, content: Pick<UseReport, "at" | "lacks" | "runs" | "live">): Promise<void> {
-    await send?.("use", useRecords.report, { cluster: config.cluster, node, reportedAt: Date.now(), ...content });
+    await sender?.send("use", { node, reportedAt: clock.now(), ...content });
   }
 
-  const polls = new Polls(ordersFor, nodes, signal);
-  pods.on("change", polls.wake);
-  installed.on("load", polls.wakeAll);
   nodes.on("gone", (node) => {
     if (!admitted.delete(node)) return;
-    report(node, { at: Date.now(), lacks: {}, runs: [], live: [] }).catch((error: unknown) =>
-      context.log.warn({ node, error: messageOf(error) }, "cannot report that a node has gone"),
+    report(node, { at: clock.now(), lacks: {}, runs: [], live: [] }).catch((error: unknown) =>
+      log.warn({ node, error: messageOf(error) }, "cannot report that a node has gone"),
     );
   });
-  return [
-    [nodeRoutes.use, route(scopeRequest, (node, request) => polls.answer(node, request))],
-    [nodeRoutes.totals, route(totalsRequest, ({ name }, totals) => take(name, totals))],
-  ];
+  return { assignmentFor, takeTotals };
 }
 
-function orderFor({ placed, privileged }: ObservedPod, hasEnded: boolean): UseOrders["pods"][number] {
+function podAssignment({ placed, privileged }: ObservedPod, hasEnded: boolean): UseOrders["pods"][number] {
   const spec = privileged?.workload.spec ?? { containers: [] };
   const fromHost = new Set(spec.volumes?.filter(({ hostPath }) => hostPath).map(({ name }) => name));
   const mounts = fromContainers(spec, ({ volumeMounts = [] }) => volumeMounts).filter(

@@ -4,18 +4,13 @@ import { isMemberOf, type MatchCondition, workloadFilter } from "../../../rules/
 import { addonNamespace, hasAddons } from "../../../rules/holders/addons.ts";
 import { indirectFilter, isForAddon } from "../../../rules/holders/filter.ts";
 import { namespaceOfInput } from "../../../rules/holders/inputs.ts";
-import {
-  type AdmissionSettings,
-  agentUser,
-  type ClusterAgentConfig,
-  type TlsServerSettings,
-} from "../../../schemas/agent-config.ts";
+import { type AdmissionSettings, agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
 import { profileNames } from "../../../schemas/profiles.ts";
 import { workloadKinds } from "../../../schemas/workload.ts";
-import { reviewPath } from "../admission/server.ts";
 
 export const webhookConfigurationName = "hallpass";
+export const reviewPath = "/validate";
 
 /** How the API server reaches admission. */
 type WebhookTarget = ReturnType<typeof addressOf> & { caBundle?: string };
@@ -68,11 +63,6 @@ const connectRules = [
 
 export function addressOf({ url, service }: AdmissionSettings, namespace: string) {
   return url ? { url: new URL(reviewPath, url).href } : { service: { ...service, namespace, path: reviewPath } };
-}
-
-/** The name that a caller expects in the certificate. */
-export function hostOf({ url, service }: TlsServerSettings, namespace: string): string {
-  return url ? new URL(url).hostname.replace(/^\[|\]$/g, "") : `${service.name}.${namespace}.svc`;
 }
 
 export function webhookConfiguration(name: string, webhooks?: object[]): Draft {

@@ -1,14 +1,14 @@
 import { X509Certificate } from "node:crypto";
+import type { Source } from "../../../clients/control/controller.ts";
 import type { KeyPairPem } from "../../../clients/tls/keys.ts";
 
 /** Where a server's certificate comes from. */
-export interface Certificates {
-  /** Keeps it up to date until the signal aborts. Throws if the configuration cannot give a first one. */
-  run(): Promise<void>;
-  /** The one to serve now. */
-  current(): KeyPairPem | undefined;
-  /** For the elected replica: renews what is due, and has `publish` tell its callers what to trust. */
-  maintain(publish: (bundle: string | undefined) => Promise<boolean>): Promise<void>;
+export interface Certificates extends Source {
+  toServe(now: number): KeyPairPem | undefined;
+  /** What its callers must trust, or nothing while that is not known. Without `pem`, someone else tells them. */
+  bundle(now: number): { pem?: string } | undefined;
+  /** Its callers now have this bundle. */
+  onPublished?(pem: string | undefined): void;
 }
 
 export function expiryOf({ certificate }: KeyPairPem): number {

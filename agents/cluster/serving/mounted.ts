@@ -1,17 +1,17 @@
 import { X509Certificate } from "node:crypto";
-import { readFile } from "node:fs/promises";
+import { EventEmitter } from "node:events";
+import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
-import { pause } from "../../../clients/pause.ts";
+import { type RunnerPorts, runController } from "../../../clients/control/controller.ts";
 import { belongTogether, type KeyPairPem } from "../../../clients/tls/keys.ts";
 import { mountedInUse, mountedToServe, type Sighting } from "../../../rules/admission/rotation.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
-import type { AgentContext } from "../context.ts";
 import type { Certificates } from "./certificates.ts";
 
-const lookEveryMs = 1000;
+const resyncMs = 1000;
 
 interface Files {
   certificate: string;
@@ -19,55 +19,44 @@ interface Files {
   ca?: string;
 }
 
-/** A certificate in files, which someone else renews. */
-export class MountedCertificates implements Certificates {
-  readonly #files: Files;
-  readonly #context: AgentContext;
+/** A certificate in files, which someone else renews. It throws if they cannot give a first one. */
+export class MountedCertificates extends EventEmitter<{ change: [] }> implements Certificates {
   #seen: (KeyPairPem & Sighting)[] = [];
 
-  constructor(files: Files, context: AgentContext) {
-    this.#files = files;
-    this.#context = context;
-  }
-
-  async run(): Promise<void> {
-    const { log, signal } = this.#context;
-    for (let reported = ""; !signal.aborted; await pause(lookEveryMs, signal)) {
+  constructor(files: Files, ports: RunnerPorts) {
+    super();
+    const reconcile = (now: number) => {
       try {
-        await this.#read();
-        reported = "";
+        this.#read(files, now);
       } catch (cause) {
-        const message = `Cannot serve with ${this.#files.certificate} and ${this.#files.key}: ${messageOf(cause)}. Check both files.`;
-        if (this.#seen.length === 0) throw new HallpassError("invalid", message, { cause });
-        if (message !== reported) log.warn({ error: message }, "the old certificate stays in use");
-        reported = message;
+        const message = `Cannot serve with ${files.certificate} and ${files.key}: ${messageOf(cause)}. Check both files.`;
+        throw new HallpassError("invalid", message, { cause });
       }
-    }
-  }
-
-  current(): KeyPairPem | undefined {
-    return mountedToServe(this.#seen, Date.now());
-  }
-
-  async maintain(publish: (bundle: string | undefined) => Promise<boolean>): Promise<void> {
-    const authorities = unique(mountedInUse(this.#seen, Date.now()).flatMap(({ ca }) => ca?.trim() ?? []));
-    if (this.#seen.length > 0) await publish(authorities.map((ca) => `${ca}\n`).join("") || undefined);
-  }
-
-  async #read(): Promise<void> {
-    const read = async (file: string) => decodeText(await readFile(file));
-    const files = this.#files;
-    const pair = {
-      certificate: await read(files.certificate),
-      key: await read(files.key),
-      ca: files.ca && (await read(files.ca)),
     };
+    reconcile(ports.clock.now());
+    const warning = "the old certificate stays in use";
+    void runController({ name: "mounted-certificate", resyncMs, maxDelayMs: resyncMs, warning, reconcile }, ports);
+  }
+
+  toServe(now: number): KeyPairPem | undefined {
+    return mountedToServe(this.#seen, now);
+  }
+
+  bundle(now: number): { pem?: string } {
+    const authorities = unique(mountedInUse(this.#seen, now).flatMap(({ ca }) => ca?.trim() ?? []));
+    return { pem: authorities.map((ca) => `${ca}\n`).join("") || undefined };
+  }
+
+  #read(files: Files, now: number): void {
+    const read = (file: string) => decodeText(readFileSync(file));
+    const pair = { certificate: read(files.certificate), key: read(files.key), ca: files.ca && read(files.ca) };
     const last = this.#seen.at(-1);
     if (isDeepStrictEqual({ ...pair, seenAt: last?.seenAt }, last)) return;
     // The two files may be caught between their writes, and an empty one would pass for none.
     if (!belongTogether(pair)) throw new Error("they are not a certificate and its key, in PEM form");
     createSecureContext({ cert: pair.certificate, key: pair.key });
     if (pair.ca !== undefined) new X509Certificate(pair.ca);
-    this.#seen = [...mountedInUse(this.#seen, Date.now()), { ...pair, seenAt: Date.now() }];
+    this.#seen = [...mountedInUse(this.#seen, now), { ...pair, seenAt: now }];
+    this.emit("change");
   }
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind } from "../../../clients/kubernetes/resources.ts";
 import { collect } from "../../../rules/collect.ts";
@@ -7,21 +8,18 @@ import { controllerOf, workloadKindOf } from "../../../rules/workload/read.ts";
 import type { Placement } from "../../../schemas/inventory.ts";
 import type { Owner } from "../../../schemas/workload.ts";
 
-const mostKept = 50_000;
-const patienceMs = 5000;
+const timeoutMs = 5000;
+
+export type OwnersOf = (pod: Pick<PlacedPod, "owner" | "namespace">) => Promise<Placement["owners"]>;
 
 /** Follows a pod's controller to that one's own: a ReplicaSet to its Deployment, and a Job to its CronJob. */
-export function ownerFinder(
-  api: KubeApi,
-  onFailure: "stop short" | "throw" = "stop short",
-): (pod: Pick<PlacedPod, "owner" | "namespace">) => Promise<Placement["owners"]> {
-  const above = new Map<string, Promise<Owner | undefined>>();
+export function ownerFinder(api: Pick<KubeApi, "get">, onFailure: "stop short" | "throw"): OwnersOf {
+  const above = new LRUCache<string, Promise<Owner | undefined>>({ max: 50_000 });
 
   function ownerOf(owner: Owner, namespace: string): Promise<Owner | undefined> | undefined {
     const [kind, key] = [workloadKindOf(owner), `${namespace}/${owner.uid}`];
     if (kind && ["ReplicaSet", "Job"].includes(kind.kind) && !above.has(key)) {
-      if (above.size >= mostKept) above.clear();
-      const found = api.get(resourceOfKind(kind, namespace), owner.name, AbortSignal.timeout(patienceMs)).then(
+      const found = api.get(resourceOfKind(kind, namespace), owner.name, AbortSignal.timeout(timeoutMs)).then(
         (object) => (object?.metadata.uid === owner.uid ? controllerOf(object) : undefined),
         // The next pass asks again.
         (error: unknown) => {

@@ -6,48 +6,43 @@ import type { RunningPod } from "../../../rules/sync/usage.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { podKind, workloadKinds } from "../../../schemas/workload.ts";
-import type { AgentContext } from "../context.ts";
-import { reflectControllers } from "./controllers.ts";
+import type { CachePorts } from "../runtime/ports.ts";
+import type { InstalledCache } from "./installed-cache.ts";
 import type { KnownPod } from "./pods.ts";
+import { watchWorkloads } from "./workloads.ts";
 
-type Context = Pick<AgentContext, "api" | "log" | "config" | "pods" | "installed" | "signal">;
-type Copy = Pick<Reflector<Pick<KnownPod, "privileged" | "inputs">>, "items" | "version" | "isFollowing">;
+type Ports = CachePorts & { pods: Reflector<KnownPod>; installed: InstalledCache };
 
 /** The ConfigMaps and Secrets that are taken in by a pod, or a template, which needs an allowlist of its own. */
 export class ProtectedInputs extends EventEmitter<{ change: [] }> {
-  readonly #context: Context;
-  readonly #controllers: Pick<Reflector<unknown>, "run">[] = [];
+  readonly #ports: Ports;
   /** By kind, and then by `NAMESPACE/NAME`. */
-  readonly #kinds = new Map<string, { copy: Copy; consumers: Map<string, RunningPod & { inputs: string[] }> }>();
+  readonly #kinds = new Map<
+    string,
+    { copy: Reflector<KnownPod>; consumers: Map<string, RunningPod & { inputs: string[] }> }
+  >();
   /** How many take in each input. A rollout changes these, and seldom which there are. */
   readonly #counts = new Map<string, number>();
 
-  constructor(context: Context) {
+  constructor(ports: Ports) {
     super();
-    this.#context = context;
-    for (const kind of workloadKinds.filter((it) => it !== podKind)) {
-      const copy = reflectControllers(kind, context, (key) => this.#update(kind.kind, key));
-      this.#controllers.push(copy);
+    this.#ports = ports;
+    for (const kind of [...workloadKinds.filter((it) => it !== podKind), podKind]) {
+      const copy = kind === podKind ? ports.pods : watchWorkloads(kind, ports);
       this.#kinds.set(kind.kind, { copy, consumers: new Map() });
+      copy.on("change", (key) => this.#update(kind.kind, key));
     }
-    this.#kinds.set(podKind.kind, { copy: context.pods.copy, consumers: new Map() });
-    context.pods.on("change", (key) => this.#update(podKind.kind, key));
     let sidecars: unknown[] | undefined;
-    context.installed.on("load", ({ allowlists }) => {
+    ports.installed.on("change", () => {
       // Only sidecars' allowlists decide who needs one of their own.
       const before = sidecars;
-      sidecars = allowlists.all.filter(({ terms }) => terms.sidecar);
+      sidecars = ports.installed.current?.allowlists.all.filter(({ terms }) => terms.sidecar) ?? [];
       if (!before || !areSame(before, sidecars)) for (const kind of this.#kinds.keys()) this.#update(kind);
     });
   }
 
-  async run(): Promise<void> {
-    await Promise.all(this.#controllers.map((it) => it.run(this.#context.signal)));
-  }
-
-  get isLoaded(): boolean {
-    const copies = [...this.#kinds.values()].map(({ copy }) => copy);
-    return this.#context.installed.current !== undefined && copies.every(({ version }) => version !== undefined);
+  get hasSynced(): boolean {
+    return this.#ports.installed.current !== undefined && [...this.#kinds.values()].every(({ copy }) => copy.hasSynced);
   }
 
   /** In order. */
@@ -57,7 +52,7 @@ export class ProtectedInputs extends EventEmitter<{ change: [] }> {
 
   /** Templates come first, and one pod stands for its siblings that run the same images. */
   readonly consumersOf = (input: string): Workload[] => {
-    if (!this.isLoaded || [...this.#kinds.values()].some(({ copy }) => !copy.isFollowing))
+    if (!this.hasSynced || [...this.#kinds.values()].some(({ copy }) => !copy.isWatching))
       throw new HallpassError("unavailable", "the cluster's workloads are not known at the moment");
     const found = [...this.#kinds.values()].flatMap(({ consumers }) =>
       [...consumers.values()].filter(({ inputs }) => inputs.includes(input)),
@@ -73,13 +68,13 @@ export class ProtectedInputs extends EventEmitter<{ change: [] }> {
 
   /** Without a key, anything may have changed. */
   #update(kind: string, only?: string): void {
-    const [{ config, installed }, known] = [this.#context, this.#kinds.get(kind)];
+    const [{ config, installed }, known] = [this.#ports, this.#kinds.get(kind)];
     if (!known || !installed.current) return;
     const [{ copy, consumers }, { allowlists }] = [known, installed.current];
-    let hasChanged = false;
+    let hasChanged = only === undefined;
     for (const key of only === undefined ? new Set([...consumers.keys(), ...copy.items.keys()]) : [only]) {
       const before = consumers.get(key)?.inputs ?? [];
-      const { privileged: it, inputs = [] } = copy.items.get(key)?.value ?? {};
+      const { privileged: it, inputs = [] } = copy.get(key) ?? {};
       if (it && it.workload.namespace !== config.namespace && needsItsOwn(it.workload, { ...it, allowlists }))
         consumers.set(key, { ...it, inputs });
       else consumers.delete(key);

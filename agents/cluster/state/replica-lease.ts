@@ -1,3 +1,4 @@
+import { jsonOrNothing } from "../../../clients/json.ts";
 import {
   type Draft,
   type LiveObject,
@@ -6,7 +7,6 @@ import {
   type Resource,
   resources,
 } from "../../../clients/kubernetes/resources.ts";
-import { parseJson } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { type ReplicaProgress, replicaProgress } from "../../../schemas/cluster-state.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
@@ -41,14 +41,6 @@ export function draftLease(replica: string, progress: ReplicaProgress, leaseMs: 
 
 export function readLease(lease: LiveObject): { replica: string; progress: ReplicaProgress; leaseMs: number } {
   const { holderIdentity: replica, leaseDurationSeconds } = leaseSpec.parse(lease.spec);
-  return { replica, progress: progressIn(lease), leaseMs: leaseDurationSeconds * 1000 };
-}
-
-function progressIn({ metadata }: LiveObject): ReplicaProgress {
-  try {
-    const text = metadata.annotations?.[progressAnnotation] ?? "";
-    return parseJson(replicaProgress, Buffer.from(text), "a replica's progress");
-  } catch {
-    return { version: 1, loaded: "0", rejected: [] };
-  }
+  const { data } = replicaProgress.safeParse(jsonOrNothing(lease.metadata.annotations?.[progressAnnotation] ?? ""));
+  return { replica, progress: data ?? { version: 1, loaded: "0", rejected: [] }, leaseMs: leaseDurationSeconds * 1000 };
 }

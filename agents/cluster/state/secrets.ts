@@ -1,13 +1,12 @@
-import * as z from "zod";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import { type Draft, resources } from "../../../clients/kubernetes/resources.ts";
-import { parseJson } from "../../../rules/catalog/envelope.ts";
+import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { FileRef } from "../../../schemas/catalog.ts";
 import { type FileNotes, fileNotes, type LearnedTags, learnedTags } from "../../../schemas/cluster-state.ts";
-import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
-import type { AgentContext } from "../context.ts";
+import { syncMarkerPrefix } from "../../../schemas/markers.ts";
+import type { CachePorts } from "../runtime/ports.ts";
+import { bytesIn, jsonIn, ownSecret, secretsIn } from "./secret-data.ts";
 
 // The sync role writes these Secrets and admission reads them, so admission needs no NATS.
 
@@ -20,9 +19,6 @@ export interface StateSecret {
 }
 
 const stateLabel = `${syncMarkerPrefix}state`;
-const secretData = z
-  .object({ record: z.string().optional(), notes: z.string().optional(), tags: z.string().optional() })
-  .catch({});
 
 const revocationPrefix = "hallpass-revocation-";
 
@@ -37,50 +33,26 @@ export const secretNames = {
   file: (file: FileRef) => `hallpass-file-${sha256(fileId(file)).slice(0, 32)}`,
 };
 
-export function reflectSecrets(
-  { api, config, log }: Pick<AgentContext, "api" | "config" | "log">,
-  onChange: () => void,
-): Reflector<StateSecret> {
-  const resource = { ...resources.secrets, namespace: config.namespace };
-  return new Reflector({ api, log, resource, labelSelector: stateLabel, read: readSecret, onChange });
+export function watchSecrets(ports: CachePorts): Reflector<StateSecret> {
+  return new Reflector(ports, { resource: secretsIn(ports.config.namespace), labelSelector: stateLabel }, readSecret);
 }
 
 export function draftSecret(name: string, { record, notes, learned }: StateSecret): Draft {
-  const encode = (bytes: Uint8Array | string) => Buffer.from(bytes).toString("base64");
+  return ownSecret(name, { record, notes, tags: learned }, { [stateLabel]: "v1" });
+}
+
+/** Each part is read by itself, so that damaged tags do not cost the revocation beside them. */
+export function readSecret(secret: Draft): StateSecret {
+  const notes = jsonIn(secret, "notes", fileNotes);
   return {
-    metadata: { name, labels: { [stateLabel]: "v1", [managedByLabel]: "hallpass" } },
-    data: {
-      record: record && encode(record),
-      notes: notes && encode(JSON.stringify(notes)),
-      tags: learned && encode(JSON.stringify(learned)),
-    },
+    record: bytesIn(secret, "record"),
+    // A copy under another name is nobody's notes, so that each file has one Secret.
+    notes: notes && secretNames.file(notes) === secret.metadata.name ? notes : undefined,
+    learned: jsonIn(secret, "tags", learnedTags),
   };
 }
 
-export function readSecret({ metadata, data }: Draft): StateSecret {
-  const { record, notes, tags } = secretData.parse(data);
-  return {
-    record: record ? Buffer.from(record, "base64") : undefined,
-    notes: notes ? readNotes(notes, metadata.name) : undefined,
-    learned: tags ? readTags(tags) : undefined,
-  };
-}
-
-/** Damage here must not cost the revocation beside it. */
-function readTags(encoded: string): LearnedTags | undefined {
-  try {
-    return parseJson(learnedTags, Buffer.from(encoded, "base64"), "a revocation's tags");
-  } catch {
-    return undefined;
-  }
-}
-
-/** A copy under another name is nobody's notes, so that each file has one Secret. */
-function readNotes(encoded: string, secret: string): FileNotes | undefined {
-  try {
-    const notes = parseJson(fileNotes, Buffer.from(encoded, "base64"), "a file's notes");
-    return secretNames.file(notes) === secret ? notes : undefined;
-  } catch {
-    return undefined;
-  }
+export function holdsRecord(secret: StateSecret | undefined, bytes: Uint8Array | undefined): boolean {
+  const record = secret?.record;
+  return record === bytes || (record !== undefined && bytes !== undefined && Buffer.compare(record, bytes) === 0);
 }

@@ -1,42 +1,41 @@
+import { EventEmitter } from "node:events";
+import type { RunnerPorts } from "../../../clients/control/controller.ts";
 import type { Log } from "../../../clients/logs/log.ts";
 import { CatalogFeed } from "../../../clients/nats/catalog-feed.ts";
-import { Connection } from "../../../clients/nats/connection.ts";
+import type { Connection } from "../../../clients/nats/connection.ts";
 import { aborted } from "../../../clients/pause.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import type { Selector } from "../../../schemas/catalog.ts";
-import type { NatsSettings } from "../../../schemas/settings.ts";
-import { catalogKeys, inboxPrefix } from "../../../schemas/subjects.ts";
+import { catalogKeys } from "../../../schemas/subjects.ts";
+import type { Ports } from "../runtime/ports.ts";
 import { CatalogMirror } from "./mirror.ts";
 
-interface FollowerOptions {
-  cluster: string;
-  root: Keyring;
-  log: Log;
-  onChange(): void;
-}
-
-export function connectAs(cluster: string, nats: NatsSettings, log: Log, signal: AbortSignal): Promise<Connection> {
-  return Connection.open(nats, { name: `hallpass cluster ${cluster}`, inboxPrefix: inboxPrefix(cluster), log, signal });
+/** Feeds the catalog's mirror, from when NATS first answers. */
+export async function followCatalog(
+  ports: RunnerPorts & Pick<Ports, "nats"> & { catalog: CatalogFollower },
+): Promise<void> {
+  const connection = await Promise.race([ports.nats, aborted(ports.signal)]);
+  if (connection) await ports.catalog.run(connection, ports);
 }
 
 /** A cluster's catalog client: it keeps a mirror of just the paths that it is told to follow. */
-export class CatalogFollower {
+export class CatalogFollower extends EventEmitter<{ change: [] }> {
   readonly mirror: CatalogMirror;
-  readonly #options: FollowerOptions;
+  readonly #settingsKey: string;
   #selectors: readonly Selector[] = [];
   #feed: CatalogFeed | undefined;
 
-  constructor(options: FollowerOptions) {
-    this.#options = options;
-    this.mirror = new CatalogMirror(options.root, options.cluster, options.log);
+  constructor(root: Keyring, cluster: string, log: Log) {
+    super();
+    this.mirror = new CatalogMirror(root, cluster, log);
+    this.#settingsKey = catalogKeys.cluster(cluster);
   }
 
-  async run(connection: Connection, signal: AbortSignal): Promise<void> {
-    const { log, onChange } = this.#options;
-    if (signal.aborted) return;
-    this.#feed = new CatalogFeed(connection, { onValue: this.hear, onRead: onChange }, log, signal);
+  async run(connection: Connection, ports: RunnerPorts): Promise<void> {
+    if (ports.signal.aborted) return;
+    this.#feed = new CatalogFeed(connection, { onValue: this.receive, onRead: () => this.emit("change") });
     this.follow(this.#selectors);
-    await aborted(signal);
+    await this.#feed.run(ports);
     this.#feed = undefined;
   }
 
@@ -47,7 +46,7 @@ export class CatalogFollower {
     this.#feed?.follow([
       catalogKeys.keyList,
       catalogKeys.revocations,
-      catalogKeys.cluster(this.#options.cluster),
+      this.#settingsKey,
       ...selectors.map(({ source }) => catalogKeys.indexPart(source, "*")),
       ...selectors.map(catalogKeys.files),
     ]);
@@ -60,13 +59,13 @@ export class CatalogFollower {
   }
 
   get hasReadSettings(): boolean {
-    return this.#feed?.readSoFar().has(catalogKeys.cluster(this.#options.cluster)) ?? false;
+    return this.#feed?.readSoFar().has(this.#settingsKey) ?? false;
   }
 
-  readonly hear = (key: string, bytes: Uint8Array): void => {
+  readonly receive = (key: string, bytes: Uint8Array): void => {
     if (!this.mirror.hear(key, bytes)) return;
     // Values that a new key signed may have come before the list that names it.
     if (key === catalogKeys.keyList) this.#feed?.rewind();
-    this.#options.onChange();
+    this.emit("change");
   };
 }

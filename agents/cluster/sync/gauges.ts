@@ -1,61 +1,58 @@
-import type { Metrics } from "../../../clients/metrics/metrics.ts";
 import { collect } from "../../../rules/collect.ts";
+import { isFaulty } from "../../../rules/sync/file-reports.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
-import type { FileState } from "../../../schemas/reports.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
-import type { Usage } from "./usage.ts";
+import type { LeaderPorts, SyncPorts } from "./ports.ts";
+import { fileStatesOf } from "./progress.ts";
 
-/** What the replica that syncs knows. */
-export interface SyncState {
-  files: FileState[];
-  faultyFiles: number;
-  revocations: Revocation[];
-  ignored: Record<string, number>;
-  usage: Usage;
-}
+/** They have values only in the replica that leads. */
+export function syncGauges({
+  clock,
+  leader,
+  probes: { metrics },
+}: Pick<SyncPorts, "clock" | "leader" | "probes">): undefined {
+  const total = (count: (ports: LeaderPorts) => number) => () => (leader.current ? count(leader.current) : 0);
+  const each = (values: (ports: LeaderPorts) => Iterable<readonly [string, number]>) => () =>
+    Object.fromEntries(leader.current ? values(leader.current) : []);
+  const secondsUntil = (time: number) => Math.round((time - clock.now()) / 1000);
 
-/** In any other replica, `current` gives nothing. */
-export function addSyncGauges(metrics: Metrics, current: () => SyncState | undefined): void {
-  const read = (values: (state: SyncState) => Iterable<readonly [string, number]>) => () => {
-    const state = current();
-    return Object.fromEntries(state ? values(state) : []);
-  };
-  metrics.gauge("sync_leader", "Whether this replica is the one that syncs.", () => Number(current() !== undefined));
-  metrics.gauge("sync_files", "Files that the cluster follows.", read(phases), "phase");
-  metrics.gauge("sync_faulty_files", "Files whose newest version is not installed.", () => current()?.faultyFiles ?? 0);
-  metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", () => current()?.ignored ?? {}, "reason");
-  metrics.gauge("sync_hold_seconds", "Time left for a deleted file that pods depend on.", read(holds), "file");
-  metrics.gauge("sync_revoked_pods", "Pods that still run on something revoked.", () => revokedPods(current()));
-  metrics.gauge("allowlist_expiry_seconds", "Time left until an allowlist expires.", read(expiries), "allowlist");
-  metrics.gauge(
-    "allowlist_dependent_workloads",
-    "Running workloads that have an allowlist.",
-    read(({ usage }) => usage.dependents),
-    "allowlist",
+  const holds = each(({ synced, replicas }) =>
+    collect(fileStatesOf(synced.current, replicas), (file) =>
+      file.heldUntil ? [fileId(file), secondsUntil(file.heldUntil)] : undefined,
+    ),
   );
+  const expiries = each(({ usage }) =>
+    collect(usage.allowlists.all, ({ name, terms }) =>
+      terms.expiresAt === undefined ? undefined : [name, secondsUntil(terms.expiresAt)],
+    ),
+  );
+  const ignored = each(({ catalog }) => Object.entries(catalog.mirror.ignored));
+  const dependents = each(({ usage }) => usage.dependents);
+
+  metrics.gauge("sync_leader", "Whether this replica is the one that syncs.", () =>
+    Number(leader.current !== undefined),
+  );
+  metrics.gauge("sync_files", "Files that the cluster follows.", each(phases), "phase");
+  metrics.gauge("sync_faulty_files", "Files whose newest version is not installed.", total(faultyFiles));
+  metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", ignored, "reason");
+  metrics.gauge("sync_hold_seconds", "Time left for a deleted file that pods depend on.", holds, "file");
+  metrics.gauge("sync_revoked_pods", "Pods that still run on something revoked.", total(revokedPods));
+  metrics.gauge("allowlist_expiry_seconds", "Time left until an allowlist expires.", expiries, "allowlist");
+  metrics.gauge("allowlist_dependent_workloads", "Running workloads that have an allowlist.", dependents, "allowlist");
 }
 
-function phases({ files }: SyncState): [string, number][] {
+function phases({ synced, replicas }: LeaderPorts): [string, number][] {
+  const files = fileStatesOf(synced.current, replicas);
   return ["Installed", "Stale", "Failed", "Pending"].map((phase) => [
     phase,
     files.filter((it) => it.phase === phase).length,
   ]);
 }
 
-function holds({ files }: SyncState): [string, number][] {
-  return collect(files, (file) => (file.heldUntil ? [fileId(file), secondsUntil(file.heldUntil)] : undefined));
+function faultyFiles({ synced }: LeaderPorts): number {
+  return [...(synced.current?.plan?.files.values() ?? [])].filter(isFaulty).length;
 }
 
-function expiries({ usage }: SyncState): [string, number][] {
-  return collect(usage.allowlists.all, ({ name, terms }) =>
-    terms.expiresAt === undefined ? undefined : [name, secondsUntil(terms.expiresAt)],
-  );
-}
-
-function revokedPods(state: SyncState | undefined): number {
-  return new Set(state?.revocations.flatMap((revocation) => state.usage.podsOn(revocation) ?? [])).size;
-}
-
-function secondsUntil(time: number): number {
-  return Math.round((time - Date.now()) / 1000);
+function revokedPods({ synced, usage }: LeaderPorts): number {
+  const revocations = [...(synced.current?.stored.revocations.values() ?? [])];
+  return new Set(revocations.flatMap(({ value }) => usage.podsOn(value) ?? [])).size;
 }

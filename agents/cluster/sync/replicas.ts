@@ -1,8 +1,11 @@
+import type { Clock } from "../../../clients/control/clock.ts";
+import { type Controller, defineController } from "../../../clients/control/controller.ts";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { isAtLeast } from "../../../clients/kubernetes/resources.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import type { ReplicaProgress } from "../../../schemas/cluster-state.ts";
-import type { AgentContext } from "../context.ts";
+import type { CachePorts } from "../runtime/ports.ts";
+import { applyWrites, deletesOf, requeueAfter } from "../runtime/writes.ts";
 import { leasesIn, readLease, replicaLabel } from "../state/replica-lease.ts";
 
 interface Replica {
@@ -13,31 +16,27 @@ interface Replica {
   seenAt: number;
 }
 
-/** Follows how far each admission replica has got. */
-export class Replicas {
-  readonly leases: Reflector<Replica>;
+/** How far each admission replica has got, from its Lease. */
+export class Replicas extends Reflector<Replica> {
+  readonly #clock: Clock;
   readonly #ownLeaseMs: number;
 
-  constructor({ api, config, log }: AgentContext, onChange: () => void) {
+  constructor(ports: CachePorts) {
+    const { clock, config } = ports;
+    const scope = { resource: leasesIn(config.namespace), labelSelector: replicaLabel };
+    super(ports, scope, (lease) => ({ ...readLease(lease), seenAt: clock.monotonic() }));
+    this.#clock = clock;
     this.#ownLeaseMs = config.intervals.lease;
-    this.leases = new Reflector({
-      api,
-      log,
-      resource: leasesIn(config.namespace),
-      labelSelector: replicaLabel,
-      read: (lease) => ({ ...readLease(lease), seenAt: performance.now() }),
-      onChange,
-    });
   }
 
   /** Each replica states its own. */
   get longestLeaseMs(): number {
-    return Math.max(this.#ownLeaseMs, ...[...this.leases.items.values()].map(({ value }) => value.leaseMs));
+    return Math.max(this.#ownLeaseMs, ...this.values().map(({ leaseMs }) => leaseMs));
   }
 
   /** What keeps some replica from obeying a Secret, as written at `version`. */
   obstacle(secret: string, version: string): string | undefined {
-    const live = [...this.leases.items.values()].map(({ value }) => value).filter((replica) => !hasLapsed(replica, 1));
+    const live = this.values().filter((replica) => !this.hasLapsed(replica, 1));
     if (live.length === 0) return "no admission replica is running. Check the cluster agent's pods.";
     for (const { replica, progress } of live) {
       const name = `the admission replica ${printable(replica)}`;
@@ -49,12 +48,21 @@ export class Replicas {
     return undefined;
   }
 
-  /** A replica that was killed leaves its Lease behind. */
-  async clearAbandoned(): Promise<void> {
-    for (const [name, { value }] of this.leases.items) if (hasLapsed(value, 30)) await this.leases.delete(name);
+  hasLapsed({ seenAt, leaseMs }: Replica, terms: number): boolean {
+    return this.#clock.monotonic() - seenAt > terms * leaseMs;
   }
 }
 
-function hasLapsed({ seenAt, leaseMs }: Replica, terms: number): boolean {
-  return performance.now() - seenAt > terms * leaseMs;
+/** A replica that was killed leaves its Lease behind. */
+export function leaseCleanupController(
+  ports: Pick<CachePorts, "config" | "signal"> & { replicas: Replicas },
+): Controller {
+  const { config, replicas, signal } = ports;
+  return defineController({
+    name: "lease-cleanup",
+    resyncMs: config.intervals.resync,
+    warning: "cannot delete an abandoned Lease, and will try again",
+    desired: () => [...replicas.items].filter(([, { value }]) => replicas.hasLapsed(value, 30)),
+    apply: (abandoned) => applyWrites([deletesOf(abandoned, replicas)], signal).then(requeueAfter),
+  });
 }

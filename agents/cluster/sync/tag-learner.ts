@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import type { Log } from "../../../clients/logs/log.ts";
 import { needsItsOwn } from "../../../rules/admission/connect.ts";
 import { isMirrorPod } from "../../../rules/admission/mirror.ts";
@@ -7,6 +8,7 @@ import { linksInPod, type TagLink, tagsLeadingTo } from "../../../rules/revocati
 import { digestsOf, revokesImage } from "../../../rules/revocation/withdrawals.ts";
 import type { LearnedTags } from "../../../schemas/cluster-state.ts";
 import { mostLearnedTags, type Revocation } from "../../../schemas/revocation.ts";
+import type { Ports } from "../runtime/ports.ts";
 import { imagesIn, linksIn } from "../state/installed.ts";
 import type { KnownPod, Pods } from "../state/pods.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
@@ -18,8 +20,8 @@ interface RevokedImage {
 }
 
 /** Finds the tags that lead to revoked images, and holds them until they are stored, by when their pods may have gone. */
-export class TagLearner {
-  readonly #pods: Pick<Pods, "copy">;
+export class TagLearner extends EventEmitter<{ change: [] }> {
+  readonly #pods: Pods;
   readonly #ownNamespace: string;
   readonly #allowlists: () => AllowlistIndex;
   readonly #log: Log;
@@ -27,11 +29,20 @@ export class TagLearner {
   /** By target. */
   #revoked = new Map<string, RevokedImage>();
 
-  constructor(pods: Pick<Pods, "copy">, ownNamespace: string, allowlists: () => AllowlistIndex, log: Log) {
+  constructor(
+    pods: Pods,
+    ownNamespace: string,
+    allowlists: () => AllowlistIndex,
+    { log, signal }: Pick<Ports, "log" | "signal">,
+  ) {
+    super();
     this.#allowlists = allowlists;
     this.#pods = pods;
     this.#ownNamespace = ownNamespace;
     this.#log = log;
+    // A pod may come and go between two runs of a controller.
+    pods.on("change", this.#observe);
+    signal.addEventListener("abort", () => pods.off("change", this.#observe));
   }
 
   learnedFor(target: string): LearnedTags | undefined {
@@ -52,30 +63,28 @@ export class TagLearner {
     if (inForce.length > 0) this.#learn([...linksIn(files), ...this.#linksInPods()]);
   }
 
-  /** Looks at a pod that has changed, or without a key at all of them. Tells whether that found a new tag. */
-  observe(key?: string): boolean {
-    if (this.#revoked.size === 0) return false;
-    return this.#learn(key === undefined ? this.#linksInPods() : this.#linksIn(this.#pods.copy.items.get(key)?.value));
-  }
+  /** Looks at a pod that has changed, or without a key at all of them. */
+  readonly #observe = (key?: string): void => {
+    if (this.#revoked.size > 0)
+      this.#learn(key === undefined ? this.#linksInPods() : this.#linksIn(this.#pods.get(key)));
+  };
 
-  #learn(links: TagLink[]): boolean {
-    let isNews = false;
+  #learn(links: TagLink[]): void {
     for (const image of this.#revoked.values()) {
       const { revocation, digests, learned } = image;
       const found = tagsLeadingTo(digests, links).filter((tag) => !revocation.related.includes(tag));
       image.learned = withTags(learned, found, revocation);
       if (image.learned === learned) continue;
-      isNews = true;
+      this.emit("change");
       const facts = { target: revocation.target, tags: image.learned?.tags };
       if (facts.tags?.length === mostLearnedTags)
         this.#log.warn(facts, "has no room for more tags of a revoked image. Revoke the allowlists that admit it");
       else this.#log.info(facts, "found tags that lead to a revoked image");
     }
-    return isNews;
   }
 
   #linksInPods(): TagLink[] {
-    return [...this.#pods.copy.items.values()].flatMap(({ value }) => this.#linksIn(value));
+    return this.#pods.values().flatMap((pod) => this.#linksIn(pod));
   }
 
   /** A pod that takes no holder proves nothing: anyone who can make one could stop any tag. */

@@ -1,3 +1,4 @@
+import type { Clock } from "../../../clients/control/clock.ts";
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { timeless } from "../../../rules/allowlist/expiry.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
@@ -29,6 +30,7 @@ import type { StoredCatalog } from "../state/stored-catalog.ts";
 export class Usage {
   readonly #pods: Pods;
   readonly #isEnforced: (namespace: string, owner: Owner | undefined) => boolean;
+  readonly #clock: Pick<Clock, "now">;
   #stored: StoredCatalog | undefined;
   #index: AllowlistIndex | undefined;
   #revoked: Allowlist[] = [];
@@ -37,7 +39,12 @@ export class Usage {
   #fitting = new WeakMap<RunningPod, string[]>();
   #strays = new WeakMap<RunningPod, boolean>();
 
-  constructor(pods: Pods, isEnforced: (namespace: string, owner: Owner | undefined) => boolean) {
+  constructor(
+    pods: Pods,
+    isEnforced: (namespace: string, owner: Owner | undefined) => boolean,
+    clock: Pick<Clock, "now">,
+  ) {
+    this.#clock = clock;
     this.#pods = pods;
     this.#isEnforced = isEnforced;
   }
@@ -67,7 +74,7 @@ export class Usage {
 
   readonly neededAmong = (leaving: ReadonlySet<string>): Set<string> | undefined => {
     const { running } = this.#pods;
-    return running && neededAmong(leaving, running, this.allowlists, Date.now());
+    return running && neededAmong(leaving, running, this.allowlists, this.#clock.now());
   };
 
   readonly replaceableAmong = (leaving: ReadonlySet<string>, entries: Signed<Entry>[]): Set<string> | undefined => {
@@ -76,11 +83,11 @@ export class Usage {
     // As if they were stored, since the bindings of another path may rule a pod out.
     const files = new Map(entries.map((entry) => [fileId(entry.value), asStored(entry)]));
     const successors = installedFrom({ ...this.#stored, files }).allowlists.all;
-    return replaceableAmong(leaving, successors, running, this.allowlists, Date.now());
+    return replaceableAmong(leaving, successors, running, this.allowlists, this.#clock.now());
   };
 
   get dependents(): Map<string, number> {
-    return dependentWorkloads(this.#pods.running ?? [], this.allowlists, Date.now());
+    return dependentWorkloads(this.#pods.running ?? [], this.allowlists, this.#clock.now());
   }
 
   /** The pods that run on what is revoked, in order. Nothing, while the pods are not known. */
@@ -101,7 +108,7 @@ export class Usage {
     const pods = (found ?? []).slice(0, mostPodsListed).map((pod) => ({
       namespace: namespaceOf(pod.workload),
       name: pod.workload.name,
-      admittedBy: admittedBy(pod, this.allowlists, Date.now()).slice(0, 3),
+      admittedBy: admittedBy(pod, this.allowlists, this.#clock.now()).slice(0, 3),
     }));
     const isInDoubt = found?.length === 0 && this.#mayHaveStrays(revocation);
     return { target, generation, lifted, podCount: isInDoubt ? undefined : found?.length, pods };

@@ -1,10 +1,10 @@
-import { setImmediate } from "node:timers/promises";
 import { UnsecuredJWT } from "jose";
 import { expect, test, vi } from "vitest";
 import { BuildQueue, newBuildRates } from "../../../agents/cluster/gateway/build-queue.ts";
 import { NodeTokens } from "../../../agents/cluster/gateway/tokens.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { gatewayAudience } from "../../../schemas/node-api.ts";
+import { FakeClock } from "../../support/fake-clock.ts";
 
 const tokenOf = (jti) =>
   `Bearer ${new UnsecuredJWT({ jti }).setAudience(gatewayAudience).setExpirationTime("1h").encode()}`;
@@ -16,38 +16,33 @@ const answerOf = (identity) =>
     ({ status }) => status,
   );
 
-test("tokens that only look real hold up neither another address nor a token that has passed", async ({
-  onTestFinished,
-}) => {
+test("tokens that only look real hold up neither another address nor a token that has passed", async () => {
   const real = [tokenOf("old"), tokenOf("new")];
   const call = ({ body }) =>
     real.includes(`Bearer ${body.spec.token}`) ? { body: { status } } : new Promise(() => undefined);
-  const tokens = new NodeTokens({ call }, "agent");
+  const clock = new FakeClock(Date.now());
+  const tokens = new NodeTokens({ call }, "agent", clock);
   const answer = (token, address) => answerOf(tokens.identify(token, address));
   await answer(real[0], "shared");
 
-  const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 60_000);
-  onTestFinished(() => clock.mockRestore());
+  await clock.advance(60_000);
   const flood = Array.from({ length: 300 }, (_, at) => answer(tokenOf(`junk ${at}`), "shared"));
   expect(await Promise.all([flood[16], answer(real[0], "shared"), answer(real[1], "other")])).toEqual([429, "a", "a"]);
 });
 
-test("a slow API server is asked about 32 known tokens at once, and not about those whose nodes have given up", async ({
-  onTestFinished,
-}) => {
+test("a slow API server is asked about 32 known tokens at once, and not about those whose nodes have given up", async () => {
   const [known, held] = [Array.from({ length: 100 }, (_, at) => tokenOf(`${at}`)), []];
   const call = vi.fn(async () => ({ body: { status } }));
-  const tokens = new NodeTokens({ call }, "agent");
+  const clock = new FakeClock(Date.now());
+  const tokens = new NodeTokens({ call }, "agent", clock);
   for (const token of known) await tokens.identify(token);
 
-  const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 60_000);
-  onTestFinished(() => clock.mockRestore());
+  await clock.advance(60_000);
   await call.withImplementation(
     () => new Promise((answer) => held.push(answer)),
     async () => {
       const answers = Promise.all(known.map((token) => answerOf(tokens.identify(token))));
-      await setImmediate();
-      clock.mockReturnValue(Date.now() + 10_000);
+      await clock.advance(10_000);
       for (const answer of held) answer({ body: { status } });
       expect(await answers).toEqual([...Array(32).fill("a"), ...Array(68).fill(429)]);
     },
@@ -58,14 +53,13 @@ test("a slow API server is asked about 32 known tokens at once, and not about th
 test.for([
   ["an outage leaves known tokens known", () => Promise.reject(new Error("down")), []],
   ["a refusal makes them new", async () => ({ body: { status: {} } }), [429]],
-])("%s", async ([, failing, refusals], { onTestFinished }) => {
+])("%s", async ([, failing, refusals]) => {
   const known = Array.from({ length: 17 }, (_, at) => tokenOf(`${at}`));
   const call = vi.fn(async () => ({ body: { status } }));
-  const tokens = new NodeTokens({ call }, "agent");
-  const clock = vi.spyOn(Date, "now");
-  onTestFinished(() => clock.mockRestore());
-  const allLater = () => {
-    clock.mockReturnValue(Date.now() + 60_000);
+  const clock = new FakeClock(Date.now());
+  const tokens = new NodeTokens({ call }, "agent", clock);
+  const allLater = async () => {
+    await clock.advance(60_000);
     return Promise.all(known.map((token) => answerOf(tokens.identify(token, "shared"))));
   };
   for (const token of known) await tokens.identify(token);
@@ -74,7 +68,7 @@ test.for([
 });
 
 test("a node has a budget for new builds, which neither another node nor a repeat draws on", async () => {
-  const [queue, build] = [new BuildQueue(), { program: "x".repeat(MiB - 100) }];
+  const [queue, build] = [new BuildQueue(new FakeClock()), { program: "x".repeat(MiB - 100) }];
   for (let at = 0; at < newBuildRates.node.burst / MiB; at++) queue.add(`${at}`, build, "a");
   expect(() => queue.add("one more", build, "a")).toThrow("more new builds than its limit");
 

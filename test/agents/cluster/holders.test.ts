@@ -8,6 +8,7 @@ import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
 import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
+import { FakeClock } from "../../support/fake-clock.ts";
 import {
   allowlist,
   compiled,
@@ -62,7 +63,10 @@ function admission({ documents = [heldBy("ci")], enforcement = {}, revoked = new
   return { send, records, listed, allows: async (...args) => (await send(...args)).allowed };
 }
 
-const unanswered = accessReviewer({ call: () => Promise.reject(new HallpassError("unavailable", "down")) });
+const unanswered = accessReviewer(
+  { call: () => Promise.reject(new HallpassError("unavailable", "down")) },
+  new FakeClock(),
+);
 
 describe("a workload", () => {
   test("is admitted for a holder of any allowlist that matches, and the record names that one", async () => {
@@ -213,7 +217,7 @@ test("a binding of a pod that is not there is refused", async () => {
 test("only a yes is kept, and only for the same identity", async () => {
   const call = vi.fn(async ({ body }) => ({ body: { status: { allowed: body.spec.extra !== undefined } } }));
   const [mayUse, user] = [
-    accessReviewer({ call }),
+    accessReviewer({ call }, new FakeClock()),
     { username: "a", uid: "1", groups: ["g"], extra: { scope: ["x"] } },
   ];
   const answers = [];

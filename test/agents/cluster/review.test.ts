@@ -4,11 +4,11 @@ import { text } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { explainAbsence } from "../../../agents/cluster/admission/absence.ts";
+import { DecisionQueue } from "../../../agents/cluster/admission/decisions-reporter.ts";
 import { parseReview } from "../../../agents/cluster/admission/parse.ts";
 import { createReviewer } from "../../../agents/cluster/admission/review.ts";
 import { createAdmissionServer } from "../../../agents/cluster/admission/server.ts";
-import { Probes } from "../../../agents/cluster/probes.ts";
-import { DecisionReporter } from "../../../agents/cluster/reports/decisions.ts";
+import { Probes } from "../../../agents/cluster/runtime/probes.ts";
 import { Transport } from "../../../clients/kubernetes/transport.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { Metrics } from "../../../clients/metrics/metrics.ts";
@@ -193,16 +193,11 @@ test("a member of a break-glass group passes even a review that goes wrong, and 
 });
 
 test("a flood of denials cannot crowd out the record of broken glass", async () => {
-  const sent = [];
-  const reporter = new DecisionReporter(async (_, __, batch) => void sent.push(...batch.decisions), {
-    config,
-    log: silentLog,
-    signal: new AbortController().signal,
-  });
-  for (let count = 0; count < 5001; count++) reporter.record({ outcome: "denied" });
-  reporter.record({ outcome: "break-glass" });
-  await reporter.close();
-  expect([reporter.droppedInAll, sent.length, sent.at(-1)]).toEqual([1, 5001, { outcome: "break-glass" }]);
+  const [decisions, sent] = [new DecisionQueue(), []];
+  for (let count = 0; count < 5001; count++) decisions.add({ outcome: "denied" });
+  decisions.add({ outcome: "break-glass" });
+  for (const { messages, onSent } of decisions.queue.batches()) onSent(sent.push(...messages()[0].decisions));
+  expect([decisions.dropped, sent.length, sent.at(-1)]).toEqual([1, 5001, { outcome: "break-glass" }]);
 });
 
 test("only the agent may write an allowlist, until it is being deleted", () => {

@@ -1,10 +1,13 @@
-import { expect, test } from "vitest";
+import { EventEmitter } from "node:events";
+import { isDeepStrictEqual } from "node:util";
+import { expect, test, vi } from "vitest";
 import { installedFrom } from "../../../agents/cluster/state/installed.ts";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
+import { secretWrites } from "../../../agents/cluster/sync/files-controller.ts";
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
-import { hasTags, secretWrites, storeTrust } from "../../../agents/cluster/sync/store.ts";
 import { TagLearner } from "../../../agents/cluster/sync/tag-learner.ts";
+import { trustWrites } from "../../../agents/cluster/sync/trust-controller.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { factsOfPod } from "../../../rules/drift/census.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
@@ -37,8 +40,13 @@ function known(tag = v1, metadata = {}, runsAs = bad) {
 /** A cluster's pods and Secrets, and the part of sync that keeps revocations. */
 function cluster(...running) {
   const [pods, items, written] = [new Map(running.map((it, at) => [`tools/${at}`, it])), new Map(), []];
+  const cache = Object.assign(new EventEmitter(), {
+    get: (key) => pods.get(key)?.value,
+    values: () => [...pods.values()].map(({ value }) => value),
+  });
   const secrets = {
     items,
+    get: (name) => items.get(name)?.value,
     async put(draft) {
       written.push(draft.metadata.name);
       items.set(draft.metadata.name, { value: readSecret(draft) });
@@ -55,20 +63,28 @@ function cluster(...running) {
       new CatalogMirror(keys.root, "prod", silentLog),
       new StoredCatalogReader(keys.root, "prod"),
     ];
-    const tags = new TagLearner(
-      { copy: { items: pods } },
-      "hallpass",
-      () => new AllowlistIndex([compiled(sidecarAllowlist())]),
-      silentLog,
-    );
+    const tags = new TagLearner(cache, "hallpass", () => new AllowlistIndex([compiled(sidecarAllowlist())]), {
+      log: silentLog,
+      signal: new AbortController().signal,
+    });
     const hear = (key, bytes) => mirror.hear(key, bytes);
     hear(catalogKeys.keyList, keys.list.bytes);
-    const pass = () => storeTrust(secrets, { mirror, hear }, reader.read(items), tags);
+    async function pass() {
+      for (const { run } of trustWrites(reader.read(items), { secrets, catalog: { mirror, receive: hear }, tags }))
+        await run();
+    }
+    /** Tells whether a change of a pod, or of all, wakes the controllers. */
+    function observe(key?) {
+      const wake = vi.fn();
+      tags.once("change", wake);
+      cache.emit("change", key);
+      return wake.mock.calls.length > 0;
+    }
     function revoke(fields = {}) {
       hear(catalogKeys.revocation(bad), keys.sign(revocationRecord, revocationOf(bad, fields)).bytes);
       return pass();
     }
-    return { tags, pass, revoke };
+    return { tags, pass, revoke, observe };
   }
   return { pods, secrets, written, leader, replica, stops: (tag = v1) => replica()(tag) };
 }
@@ -86,11 +102,11 @@ test("a tag is stored in one write with its revocation, and outlives its pod, th
 
 test("a pod that comes and goes between two passes teaches its tag, which is not confirmed until it is stored", async () => {
   const it = cluster();
-  const { tags, pass, revoke } = it.leader();
-  const isStored = () => hasTags(it.secrets.items.get(name).value, tags.learnedFor(bad));
+  const { tags, pass, revoke, observe } = it.leader();
+  const isStored = () => isDeepStrictEqual(it.secrets.get(name).learned, tags.learnedFor(bad));
   await revoke();
   it.pods.set("tools/brief", known());
-  expect([tags.observe("tools/brief"), tags.observe("tools/brief")]).toEqual([true, false]);
+  expect([observe("tools/brief"), observe("tools/brief")]).toEqual([true, false]);
   it.pods.clear();
   expect([isStored(), it.stops()]).toEqual([false, false]);
   await pass();
@@ -186,12 +202,12 @@ test("the Secret is kept while its revocation waits for a new signature", async 
 
 test("a flood of tags is cut at the limit, and pushes out none", async () => {
   const it = cluster(known());
-  const { tags, pass, revoke } = it.leader();
+  const { pass, revoke, observe } = it.leader();
   await revoke();
   it.pods.clear();
   for (let at = 0; at < 2 * mostLearnedTags; at++) it.pods.set(`tools/${at}`, known(`${image}:a${at}`));
   await pass();
-  expect([it.secrets.items.get(name).value.learned.tags.length, it.stops(), tags.observe()]).toEqual([
+  expect([it.secrets.items.get(name).value.learned.tags.length, it.stops(), observe()]).toEqual([
     mostLearnedTags,
     true,
     false,
@@ -204,7 +220,7 @@ test("no pod is looked at while no image is revoked", async () => {
       throw new Error("a pod was read");
     },
   });
-  const { tags, revoke } = it.leader();
+  const { revoke, observe } = it.leader();
   await revoke({ lifted: true });
-  expect([tags.observe(), tags.observe("tools/0")]).toEqual([false, false]);
+  expect([observe(), observe("tools/0")]).toEqual([false, false]);
 });

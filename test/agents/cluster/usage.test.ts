@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Usage } from "../../../agents/cluster/sync/usage.ts";
 import { describeRevocation } from "../../../cli/fleet/revocation-text.ts";
+import { FakeClock } from "../../support/fake-clock.ts";
 import { allowlist, image, pod, workloadOf } from "../../support/objects.ts";
 import { entry, makeKeys, revocationOf, settings } from "../../support/signing.ts";
 
@@ -40,7 +41,7 @@ test.each([
   ["is a copy, in a moment with no pod", file("b.yaml"), [], ["x"]],
   ["differs, in a moment with no pod", file("b.yaml", narrowed), [], []],
 ])("a held allowlist whose namesake %s", (_, successor, pods, replaceable) => {
-  const usage = new Usage({ running: pods }, () => true);
+  const usage = new Usage({ running: pods }, () => true, new FakeClock());
   usage.update(stored([file("a.yaml")], { bindings: [{ path: "bound/*", namespaces: ["elsewhere"] }] }), []);
   expect([...usage.replaceableAmong(new Set(["x"]), [successor])]).toEqual(replaceable);
 });
@@ -48,7 +49,8 @@ test.each([
 describe("the pods on a revoked allowlist", () => {
   const revocation = revocationOf("x");
   const under = (...entries) => stored(entries, { revocations: [revocation] });
-  const leader = (pods = [running()]) => new Usage({ running: pods }, (namespace) => namespace === "tools");
+  const leader = (pods = [running()]) =>
+    new Usage({ running: pods }, (namespace) => namespace === "tools", new FakeClock());
 
   test.each([
     ["replaced", [file("a.yaml", narrowed)]],

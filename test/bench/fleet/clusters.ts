@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import pMap from "p-map";
-import { CatalogFollower, connectAs } from "../../../agents/cluster/sync/follower.ts";
+import { connectAs } from "../../../agents/cluster/runtime/nats.ts";
+import { CatalogFollower } from "../../../agents/cluster/sync/follower.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import type { Connection } from "../../../clients/nats/connection.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../../clients/nats/credentials.ts";
@@ -34,17 +36,12 @@ export class SimulatedClusters {
     const { folder, processes, signal } = this.#site;
     const root = rootKeyring(readFileSync(folder.path(keyFiles.root), "utf8"), "the root key");
     const join = async ({ name, credentials }) => {
-      const follower = new CatalogFollower({
-        cluster: name,
-        root,
-        log: silentLog,
-        onChange: () => this.#onChange(follower),
-      });
+      const follower = new CatalogFollower(root, name, silentLog).on("change", () => this.#onChange(follower));
       const connection = await connectAs(name, { url, credentials }, silentLog, signal);
       this.#site.defer(() => connection.nats.close());
       this.#running.push({ follower, connection });
       follower.follow([{ source: "minio", path: "", below: true }]);
-      void follower.run(connection, signal);
+      void follower.run(connection, { clock: systemClock, log: silentLog, signal });
     };
     await pMap(this.users.slice(this.#running.length, count), join, { concurrency: 16 });
     await processes.waitUntil("worker", async () =>

@@ -1,6 +1,7 @@
-import { Refused } from "../../../agents/cluster/gateway/refusal.ts";
+import { HttpError } from "../../../agents/cluster/gateway/http-error.ts";
 import { NodeTokens } from "../../../agents/cluster/gateway/tokens.ts";
 import { ValueReader } from "../../../agents/node/tracing/events/values.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { thisHost } from "../../../clients/host-devices.ts";
 import { createSigningRequest, readSigningRequest } from "../../../clients/tls/signing-requests.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
@@ -77,9 +78,9 @@ export const nodes: Record<string, Parser> = {
   "a node's token": {
     seeds: [{ aud: [gatewayAudience], exp: 4e9 }],
     parse: (claims) =>
-      new NodeTokens({ call: async () => ({ body: reviewedToken }) }, "node")
+      new NodeTokens({ call: async () => ({ body: reviewedToken }) }, "node", systemClock)
         .identify(`Bearer e30.${asBytes(claims).toString("base64url")}.a`)
-        .catch((error) => (error instanceof Refused ? undefined : Promise.reject(error))),
+        .catch((error) => (error instanceof HttpError ? undefined : Promise.reject(error))),
   },
   "a node's batch of events": {
     seeds: [batchWith(1, "1".repeat(32))],

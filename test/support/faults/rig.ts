@@ -65,7 +65,7 @@ export async function startFaultRig(site) {
   const targets = {
     ...Object.fromEntries(servers.map(({ name, port }) => [name, answers(() => isListening(port))])),
     ...Object.fromEntries(["worker", "worker2"].map((name) => [name, logged(name, "the worker has started")])),
-    ...Object.fromEntries(replicas.map(({ name }) => [name, logged(name, "the gateway has started")])),
+    ...Object.fromEntries(replicas.map(({ name }) => [name, logged(name, "gateway has started")])),
     minio: answers(async () => (await fetch(`${minio.endpoint}/minio/health/cluster`)).ok),
     [registry.name]: answers(() => isListening(Number(registry.host.split(":")[1]))),
     apiServer: answers(() => api.call({ path: "/readyz" })),

@@ -4,11 +4,13 @@ import { request } from "node:https";
 import { json } from "node:stream/consumers";
 import { readSecret } from "../../../agents/cluster/state/secrets.ts";
 import type { FleetReader } from "../../../cli/fleet/reader.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { ApiError } from "../../../clients/kubernetes/api.ts";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { subscribe } from "../../../clients/nats/subscribe.ts";
+import { aborted } from "../../../clients/pause.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { FleetView } from "../../../rules/status/fleet.ts";
 import { nodeRoutes } from "../../../schemas/node-api.ts";
@@ -128,7 +130,8 @@ export class Witnesses {
       highest.set(notes.path, Math.max(generation, highest.get(notes.path) ?? 0));
     };
     const resource = { ...resources.secrets, namespace: "hallpass" };
-    return new Reflector({ api: this.#rig.api, log: silentLog, resource, read, onChange: () => undefined }).run(signal);
+    new Reflector({ api: this.#rig.api, clock: systemClock, log: silentLog, signal }, { resource }, read);
+    return aborted(signal);
   }
 
   /** What still differs between the bucket, the catalog, the replicas, the fleet's status and the subscriber. */

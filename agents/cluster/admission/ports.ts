@@ -1,0 +1,41 @@
+import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
+import type { Ports } from "../runtime/ports.ts";
+import type { Certificates } from "../serving/certificates.ts";
+import { certificateSecret } from "../serving/own.ts";
+import { certificatesFor } from "../serving/tls-server.ts";
+import type { EnforcedWorkloads } from "../state/enforced-workloads.ts";
+import type { InstalledCache } from "../state/installed-cache.ts";
+import type { Pods } from "../state/pods.ts";
+import { ProtectedInputs } from "../state/protected-inputs.ts";
+import type { ProcessPorts } from "../state/shared.ts";
+import { Synchronizers } from "../state/synchronizers.ts";
+import { DecisionQueue } from "./decisions-reporter.ts";
+
+export interface AdmissionPorts extends Ports {
+  settings: AdmissionSettings;
+  pods: Pods;
+  installed: InstalledCache;
+  enforced: EnforcedWorkloads;
+  inputs: ProtectedInputs;
+  synchronizers: Synchronizers;
+  certificates: Certificates;
+  /** Absent if the cluster sends no reports. */
+  decisions: DecisionQueue | undefined;
+}
+
+export function admissionPorts({ roles, shared, ...ports }: ProcessPorts): AdmissionPorts | undefined {
+  const settings = ports.config.admission;
+  if (!settings || !roles.includes("admission")) return undefined;
+  const [pods, installed] = [shared.pods(), shared.installed()];
+  return {
+    ...ports,
+    settings,
+    pods,
+    installed,
+    enforced: shared.enforced(),
+    inputs: new ProtectedInputs({ ...ports, pods, installed }),
+    synchronizers: new Synchronizers(ports),
+    certificates: certificatesFor(settings, certificateSecret, ports),
+    decisions: ports.sender && new DecisionQueue(),
+  };
+}

@@ -1,0 +1,48 @@
+import { hostname } from "node:os";
+import { type Controller, defineController } from "../../../clients/control/controller.ts";
+import type { Finalizer } from "../runtime/rows.ts";
+import { draftLease, leaseName, leasesIn } from "../state/replica-lease.ts";
+import type { AdmissionPorts } from "./ports.ts";
+
+const maxRejected = 1000;
+
+/** Says on a Lease how far this replica has loaded, so that no synchronizer is Ready before this replica obeys it. */
+export function replicaLeaseController(
+  ports: Pick<AdmissionPorts, "api" | "clock" | "config" | "installed" | "probes" | "settings">,
+): Controller & Finalizer {
+  const { api, clock, config, installed, probes, settings } = ports;
+  const [replica, leases, leaseMs] = [
+    settings.replica ?? hostname(),
+    leasesIn(config.namespace),
+    config.intervals.lease,
+  ];
+  let renewedAt: number | undefined;
+  // Once the Lease is written, trouble with Leases alone must not take every replica out of service. But one that has
+  // lost its watch as well may be missing a removal.
+  probes.readyOnlyIf(
+    () => renewedAt !== undefined && (clock.monotonic() - renewedAt < leaseMs || installed.secrets.isWatching),
+  );
+
+  const controller = defineController({
+    name: "replica-lease",
+    watches: [installed],
+    resyncMs: leaseMs / 4,
+    warning: "cannot renew this replica's Lease",
+    desired(now) {
+      if (!installed.current) return undefined;
+      const { version: loaded, rejected } = installed.current;
+      const progress = { version: 1, loaded, rejected: rejected.length > maxRejected ? "all" : rejected } as const;
+      return draftLease(replica, progress, leaseMs, now);
+    },
+    async apply(lease) {
+      const startedAt = clock.monotonic();
+      await api.apply(leases, lease, leaseMs / 3);
+      renewedAt = startedAt;
+    },
+  });
+  // A Lease that cannot be deleted runs out by itself. One that was never written may be another process's.
+  const finalize = async () => {
+    if (renewedAt !== undefined) await api.delete(leases, leaseName(replica)).catch(() => undefined);
+  };
+  return { ...controller, finalize };
+}

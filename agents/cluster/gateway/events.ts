@@ -1,0 +1,71 @@
+import { inBatches, jsonBytes } from "../../../rules/collect.ts";
+import { allowlistsOfPod } from "../../../rules/sync/usage.ts";
+import { withoutPlaces } from "../../../rules/tracing/batches.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import { formatBytes, KiB, MiB } from "../../../schemas/limits.ts";
+import { mostBatchBytes, type NamedBatch, type NodeBatch, type TracedPod } from "../../../schemas/runtime-batch.ts";
+import { ReportQueue } from "../runtime/report-queue.ts";
+import type { Reporter } from "../runtime/sender.ts";
+import type { Installed } from "../state/installed.ts";
+import { HttpError } from "./http-error.ts";
+import type { NamingPorts } from "./placements.ts";
+import type { ObservedPod } from "./scope-index.ts";
+import type { TracedPods } from "./traced-pods.ts";
+
+const maxWaitingBytes = 16 * MiB;
+const maxLabelBytes = 4 * KiB;
+
+export type EventQueue = ReportQueue<"runtime", NamedBatch>;
+
+export function eventQueue(): EventQueue {
+  // Signed and encoded, a report is still within what NATS takes.
+  return new ReportQueue((batches) => ({ batches }), { maxBytes: 600 * KiB });
+}
+
+/** Passes nodes' events on. Whatever arrives during one report goes in the next. */
+export function eventsReporter({ events }: { events: EventQueue }): Reporter<"runtime"> {
+  const warning = "cannot forward events, which their nodes will send again";
+  return { name: "events", kind: "runtime", watches: [events], warning, collect: () => events.batches() };
+}
+
+/** Returns what puts names to a node's events and queues them. A node is answered only once NATS has them, so none is lost here. */
+export function eventIntake(
+  traced: TracedPods,
+  assignments: { tracesHost: boolean },
+  { clock, events, installed, ownersOf }: NamingPorts & { events: EventQueue },
+): (node: string, sent: NodeBatch, sentBytes: number) => Promise<object> {
+  const names = new WeakMap<ObservedPod, { by: Installed | undefined; pod: TracedPod }>();
+
+  async function nameOf(known: ObservedPod | undefined, id: string | undefined): Promise<TracedPod | null> {
+    if (!known) return null;
+    const { runtime, ...container } = known.placed.containers.find((it) => it.id === id) ?? {};
+    const pod = await describe(known);
+    return "name" in container ? { ...pod, container: { ...container, id: `${runtime}://${id}` } } : pod;
+  }
+
+  async function describe(known: ObservedPod): Promise<TracedPod> {
+    const [by, last, { placed, privileged }] = [installed.current, names.get(known), known];
+    const { namespace, name } = placed;
+    const workload = (await ownersOf(placed)).at(-1) ?? { kind: "Pod", name };
+    if (last && last.by === by) return { ...last.pod, workload };
+    const [labels = []] = inBatches(Object.entries(placed.labels), jsonBytes, maxLabelBytes);
+    const allowlists = privileged && by ? allowlistsOfPod(privileged, by.allowlists, clock.now()) : [];
+    const pod = { namespace, name, labels: Object.fromEntries(labels), workload, allowlists };
+    names.set(known, { by, pod });
+    return pod;
+  }
+
+  return async (node, sent, sentBytes) => {
+    if (sentBytes > 1.5 * mostBatchBytes)
+      throw new HttpError(413, `a batch is larger than the limit of ${formatBytes(mostBatchBytes)}`);
+    if (events.bytes > maxWaitingBytes) throw new HttpError(503, "the gateway cannot pass events on at the moment", 1);
+    // What is said of a pod that is not this node's, or of a host that no policy selects, is counted and dropped.
+    const pods = traced.observedOn(node);
+    const { batch, removed } = withoutPlaces(sent, ({ pod }) => (pod ? pods.has(pod) : assignments.tracesHost));
+    const places = await Promise.all(batch.places.map(({ pod = "", container }) => nameOf(pods.get(pod), container)));
+    const named = { ...batch, node, places, dropped: { ...batch.dropped, gateway: removed } };
+    const error = await new Promise((settle) => events.push(named, sentBytes + jsonBytes(places), settle));
+    if (error) throw new HttpError(503, `NATS does not take events at the moment: ${messageOf(error)}`, 1);
+    return {};
+  };
+}

@@ -1,0 +1,25 @@
+import type { AgentRole } from "../../../schemas/agent-roles.ts";
+import type { Ports } from "../runtime/ports.ts";
+import { EnforcedWorkloads } from "./enforced-workloads.ts";
+import { InstalledCache } from "./installed-cache.ts";
+import { Pods } from "./pods.ts";
+
+export interface ProcessPorts extends Ports {
+  roles: readonly AgentRole[];
+  /** The caches that roles in one process share. Each starts when a role first asks for it. Roles otherwise meet only in the API server. */
+  shared: { pods(): Pods; installed(): InstalledCache; enforced(): EnforcedWorkloads };
+}
+
+export function withSharedCaches(ports: Ports, roles: readonly AgentRole[]): ProcessPorts {
+  const shared = {
+    pods: once(() => new Pods(ports, roles.includes("gateway"))),
+    installed: once(() => new InstalledCache(ports)),
+    enforced: once(() => new EnforcedWorkloads(ports)),
+  };
+  return { ...ports, roles, shared };
+}
+
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => (made ??= make());
+}

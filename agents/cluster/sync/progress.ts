@@ -1,0 +1,52 @@
+import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
+import type { Withdrawals } from "../../../rules/revocation/withdrawals.ts";
+import { catalogUnread, type Progress } from "../../../rules/sync/file-reports.ts";
+import { holdingsOf } from "../../../rules/sync/holdings.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import type { SyncPlan } from "../../../rules/sync/plan.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import { messageOf } from "../../../schemas/errors.ts";
+import type { FileState } from "../../../schemas/reports.ts";
+import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
+import type { WriteFailures } from "../runtime/writes.ts";
+import { type StateSecret, secretNames } from "../state/secrets.ts";
+import type { StoredCatalog } from "../state/stored-catalog.ts";
+import type { Replicas } from "./replicas.ts";
+
+/** A plan, what it was made from, and what came of it. Statuses and reports are made from this alone, and the Leases. */
+export interface SyncResult extends Pick<Progress, "hasRead"> {
+  at: number;
+  plan: SyncPlan | undefined;
+  stored: StoredCatalog;
+  synchronizers: LiveSynchronizer[];
+  withdrawn: Withdrawals["allowlists"];
+  hasReadSettings: boolean;
+  failures: WriteFailures;
+  /** As they were after the writes. */
+  secrets: ReadonlyMap<string, Reflected<StateSecret>>;
+}
+
+export function progressOf({ hasRead, failures, secrets }: SyncResult, replicas: Replicas): Progress {
+  return {
+    hasRead,
+    pending({ notes, entry }) {
+      const failure = failures.get(fileId(notes));
+      if (failure) return `the API server did not store it: ${printable(messageOf(failure), 500)}`;
+      const name = secretNames.file(notes);
+      const version = secrets.get(name)?.version;
+      if (version === undefined) return "its Secret was deleted, and is being written again.";
+      return entry?.value.content ? replicas.obstacle(name, version) : undefined;
+    },
+  };
+}
+
+export function fileStatesOf(result: SyncResult | undefined, replicas: Replicas): FileState[] {
+  return result?.plan ? holdingsOf(result.plan, [], progressOf(result, replicas)).files : [];
+}
+
+export function whyUnplanned({ hasReadSettings }: SyncResult, cluster: string): string {
+  return hasReadSettings
+    ? `the catalog has no trusted settings for the cluster ${cluster}. ` +
+        "Check that the pipeline's configuration lists it, and that both have the same root key."
+    : catalogUnread;
+}

@@ -1,0 +1,108 @@
+import { isDeepStrictEqual } from "node:util";
+import { crc32 } from "node:zlib";
+import type { WatchPorts } from "../../../clients/kubernetes/reflector.ts";
+import { optsOut, ScopeFilter } from "../../../rules/nodes/scope.ts";
+import { type Holdings, holdingsOf } from "../../../rules/sync/holdings.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import { compareText } from "../../../rules/text/order.ts";
+import { namespaceOf } from "../../../rules/workload/workload.ts";
+import type { ScopeSettings } from "../../../schemas/agent-config.ts";
+import type { FileRef } from "../../../schemas/catalog.ts";
+import { mostShards, reportEveryMs } from "../../../schemas/reports.ts";
+import type { Revocation } from "../../../schemas/revocation.ts";
+import { maxReportBytes, type Reporter } from "../runtime/sender.ts";
+import { watchOptOuts } from "../state/namespaces.ts";
+import { secretNames } from "../state/secrets.ts";
+import type { LeaderPorts } from "./ports.ts";
+import { progressOf, type SyncResult, whyUnplanned } from "./progress.ts";
+
+/** A file is `Pending` for a moment on its way in, which is not worth a report. */
+const settleMs = 3000;
+
+type Ports = WatchPorts & Pick<LeaderPorts, "config" | "pods" | "replicas" | "sender" | "synced" | "tags" | "usage">;
+
+/** Tells the pipeline what the cluster has, in shards. A shard is sent when it changes. */
+export function statusReporter(ports: Ports): Reporter<"status"> {
+  const { clock, config, replicas, sender, synced } = ports;
+  const unobserved = sender && config.gateway && unobservedPods(config.gateway.scope, ports);
+  let [shards, unsettledSince]: [number, number?] = [1];
+  return {
+    name: "status",
+    kind: "status",
+    watches: [synced, replicas],
+    warning: "cannot report, and will try again",
+    collect() {
+      if (!synced.current || !replicas.hasSynced) return [];
+      const { holdings, isSettled } = statusOf(synced.current, ports, unobserved);
+      unsettledSince = isSettled ? undefined : (unsettledSince ?? clock.monotonic());
+      if (unsettledSince !== undefined && clock.monotonic() < unsettledSince + settleMs) return [];
+
+      const parts = split(holdings, shards);
+      shards = parts.length;
+      // Each heartbeat sends one more shard, in turn, so that traffic is the same for any size of cluster and a lost report
+      // is made good. It goes by the time of the last sync, so a cluster whose sync has stopped falls silent.
+      const heartbeats = Math.floor(synced.current.at / reportEveryMs);
+      return parts.map((part, shard) => ({
+        key: String(shard),
+        beat: Math.floor((heartbeats - shard) / shards),
+        messages: (generation) => [{ generation, shard, shards: parts.length, ...part }],
+      }));
+    },
+  };
+}
+
+function statusOf(
+  result: SyncResult,
+  { config, replicas, tags, usage }: Ports,
+  unobserved: (() => Holdings["unobserved"]) | undefined,
+): { holdings: Holdings; isSettled: boolean } {
+  const { plan, secrets, stored } = result;
+  function isObeyed({ target }: Revocation): boolean {
+    const name = secretNames.revocation(target);
+    const secret = secrets.get(name);
+    if (!secret || !isDeepStrictEqual(secret.value.learned, tags.learnedFor(target))) return false;
+    return replicas.obstacle(name, secret.version) === undefined;
+  }
+  const signed = [...stored.revocations.values()];
+  const revocations = signed.flatMap(({ value }) => (isObeyed(value) ? usage.report(value) : []));
+  if (!plan || !stored.settings) {
+    const problem = whyUnplanned(result, config.cluster);
+    return { holdings: { follows: [], files: [], revocations, signers: [], problem }, isSettled: false };
+  }
+  const keyIds = [stored.settings, ...signed].map(({ keyId }) => keyId);
+  const holdings = {
+    ...holdingsOf(plan, keyIds, progressOf(result, replicas)),
+    revocations,
+    unobserved: unobserved?.(),
+  };
+  const isPending = holdings.files.some(({ phase }) => phase === "Pending");
+  return { holdings, isSettled: revocations.length === signed.length && !isPending };
+}
+
+/** The pods that need an allowlist and have opted out of being observed. */
+function unobservedPods(scope: ScopeSettings, ports: Ports): () => Holdings["unobserved"] {
+  const [namespaces, filter] = [watchOptOuts(ports), new ScopeFilter(scope)];
+  return () => {
+    const names = (ports.pods.running ?? []).flatMap(({ workload }) => {
+      const namespace = namespaceOf(workload);
+      const hasOptedOut = optsOut(workload.annotations) || namespaces.get(namespace) === true;
+      const verdict = filter.verdictOn({ namespace, hasOptedOut, needsAllowlist: true });
+      return verdict === "opted out" ? `${namespace}/${workload.name}` : [];
+    });
+    return { count: names.length, pods: names.sort(compareText).slice(0, 20) };
+  };
+}
+
+/** Into `count` shards, or as many more as it takes for each to fit a report. */
+export function split(holdings: Holdings, count: number): Holdings[] {
+  const shards = Array.from(
+    { length: count },
+    (): Holdings => ({ ...holdings, follows: [], files: [], revocations: [] }),
+  );
+  const shardOf = (file: FileRef) => shards[crc32(fileId(file)) % count];
+  for (const selector of holdings.follows) shardOf(selector)?.follows.push(selector);
+  for (const file of holdings.files) shardOf(file)?.files.push(file);
+  for (const it of holdings.revocations) shards[crc32(it.target) % count]?.revocations.push(it);
+  const fits = shards.every((part) => Buffer.byteLength(JSON.stringify(part)) <= maxReportBytes);
+  return fits || count >= mostShards ? shards : split(holdings, count * 2);
+}

@@ -1,0 +1,61 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Controller, defineController } from "../../../clients/control/controller.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
+import type { LearnedTags } from "../../../schemas/cluster-state.ts";
+import { catalogKeys } from "../../../schemas/subjects.ts";
+import type { Write } from "../runtime/writes.ts";
+import { draftSecret, holdsRecord, secretNames } from "../state/secrets.ts";
+import type { StoredCatalog } from "../state/stored-catalog.ts";
+import type { LeaderPorts } from "./ports.ts";
+
+type Ports = Pick<LeaderPorts, "catalog" | "secrets" | "tags">;
+
+/** Stores the key list, the revocations and the cluster's settings. No file is stored while it has anything left to do. */
+export function trustController(
+  ports: Ports & Pick<LeaderPorts, "config" | "readStored" | "revoked" | "signal">,
+): Controller {
+  const { catalog, config, readStored, revoked, secrets, signal, tags } = ports;
+  return defineController({
+    name: "trust",
+    watches: [catalog, secrets, revoked, tags],
+    resyncMs: config.intervals.resync,
+    warning: "cannot store the keys, the revocations or the settings, and will try again",
+    desired: () => (secrets.hasSynced && revoked.hasSynced ? trustWrites(readStored(), ports) : undefined),
+    async apply(writes) {
+      for (const { run } of writes) if (!signal.aborted) await run();
+    },
+  });
+}
+
+/**
+ * What brings the mirror and the Secrets both to the newer of their records, in order. Without settings nothing is
+ * admitted, so they are stored last. A revocation and its tags are one write, so no replica has it without them.
+ */
+export function trustWrites(stored: StoredCatalog, { catalog, secrets, tags }: Ports): Write[] {
+  const [{ keyList, revocations, settings }, { mirror }] = [stored, catalog];
+  type Dated = Signed<{ generation: number }>;
+  const offer = (key: string, ours: Dated, theirs: Dated | undefined) => {
+    if (ours.value.generation > (theirs?.value.generation ?? 0)) catalog.receive(key, ours.bytes);
+  };
+  if (keyList) offer(catalogKeys.keyList, keyList, mirror.keyList);
+  for (const it of revocations.values())
+    offer(catalogKeys.revocation(it.value.target), it, mirror.revocations.get(it.value.target));
+  if (settings) offer(catalogKeys.cluster(settings.value.cluster), settings, mirror.settings);
+  tags.update(
+    [...mirror.revocations.values()].map(({ value }) => value),
+    stored,
+  );
+
+  function write(name: string, signed: Signed<unknown> | undefined, learned?: LearnedTags): Write[] {
+    const secret = secrets.get(name);
+    if (!signed || (holdsRecord(secret, signed.bytes) && isDeepStrictEqual(secret?.learned, learned))) return [];
+    return [{ subject: name, run: () => secrets.put(draftSecret(name, { record: signed.bytes, learned })) }];
+  }
+  return [
+    ...write(secretNames.keyList, mirror.keyList),
+    ...[...mirror.revocations].flatMap(([target, it]) =>
+      write(secretNames.revocation(target), it, tags.learnedFor(target)),
+    ),
+    ...write(secretNames.settings, mirror.settings),
+  ];
+}

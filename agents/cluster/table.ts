@@ -1,0 +1,70 @@
+import { leaderLeases } from "../../schemas/cluster-state.ts";
+import { decisionsReporter } from "./admission/decisions-reporter.ts";
+import { admissionPorts } from "./admission/ports.ts";
+import { replicaLeaseController } from "./admission/replica-lease-controller.ts";
+import { webhookServer } from "./admission/webhook-server.ts";
+import { webhooksController } from "./admission/webhooks-controller.ts";
+import { csrController } from "./authorizer/csr-controller.ts";
+import { authorizerPorts } from "./authorizer/ports.ts";
+import { authorizerServer } from "./authorizer/server.ts";
+import { caBundleController } from "./gateway/ca-bundle-controller.ts";
+import { clientCaController } from "./gateway/client-certificates.ts";
+import { eventsReporter } from "./gateway/events.ts";
+import { inventoryReporter } from "./gateway/inventory.ts";
+import { gatewayPorts } from "./gateway/ports.ts";
+import { gatewayServer } from "./gateway/server.ts";
+import { tracingReporter } from "./gateway/tracing-status.ts";
+import { natsConnection } from "./runtime/nats.ts";
+import { metricsServer } from "./runtime/probes.ts";
+import { type Row, using } from "./runtime/rows.ts";
+import { certificateController } from "./serving/certificate-controller.ts";
+import type { ProcessPorts } from "./state/shared.ts";
+import { censusReporter } from "./sync/census-reporter.ts";
+import { filesController } from "./sync/files-controller.ts";
+import { followCatalog } from "./sync/follower.ts";
+import { syncGauges } from "./sync/gauges.ts";
+import { leaderPorts, syncPorts } from "./sync/ports.ts";
+import { leaseCleanupController } from "./sync/replicas.ts";
+import { statusReporter } from "./sync/status-reporter.ts";
+import { synchronizersController } from "./sync/synchronizers-controller.ts";
+import { trustController } from "./sync/trust-controller.ts";
+import { viewsController } from "./sync/views-controller.ts";
+
+/** Everything that the cluster agent does. A role's rows run if the process has that role. */
+export const table: readonly Row<ProcessPorts>[] = [
+  using(admissionPorts, [
+    webhookServer,
+    replicaLeaseController,
+    decisionsReporter,
+    { lease: leaderLeases.webhooks, rows: [certificateController, webhooksController] },
+  ]),
+  using(syncPorts, [
+    syncGauges,
+    {
+      lease: leaderLeases.sync,
+      rows: [
+        using(leaderPorts, [
+          followCatalog,
+          trustController,
+          filesController,
+          viewsController,
+          synchronizersController,
+          leaseCleanupController,
+          statusReporter,
+          censusReporter,
+        ]),
+      ],
+    },
+  ]),
+  using(gatewayPorts, [
+    gatewayServer,
+    clientCaController,
+    inventoryReporter,
+    tracingReporter,
+    eventsReporter,
+    { lease: leaderLeases.gateway, rows: [certificateController, caBundleController] },
+  ]),
+  using(authorizerPorts, [authorizerServer, csrController]),
+  natsConnection,
+  metricsServer,
+];
