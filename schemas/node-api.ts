@@ -78,11 +78,11 @@ export const buildsRequest = request.extend({
 
 export const tracingRequest = scopeRequest.extend({ standing: nodeTracing });
 
-/** Positions in the orders' list of policies. */
+/** Positions in the assignment's list of policies. */
 const chosen = z.array(z.int().nonnegative());
 
 /** What a node is to trace. It has no name of a pod, and no policy but by its hash. */
-export const tracingOrders = z.object({
+export const tracingAssignment = z.object({
   version: z.literal(1),
   revision: z.string().max(64),
   /** The signed list of the pipeline's keys. */
@@ -107,7 +107,7 @@ export const tracingOrders = z.object({
     }),
   ),
 });
-export type TracingOrders = z.infer<typeof tracingOrders>;
+export type TracingAssignment = z.infer<typeof tracingAssignment>;
 
 export const policiesRequest = request.extend({ files: z.array(z.string().max(64)).max(10_000) });
 

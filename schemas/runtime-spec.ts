@@ -20,7 +20,7 @@ export interface RuntimeSpec {
 }
 
 /** What the wrapper tells the node agent of a container that is being created. */
-export interface Newcomer {
+export interface CreateRequest {
   version: 1;
   /** Its pod's UID, as its cgroup spells it. */
   pod: string;
@@ -31,6 +31,6 @@ export interface Newcomer {
 }
 
 /** Each is one line of JSON. The wrapper may follow it with a line of its own: a list of warnings for the agent's log. */
-export type Welcome = { edits: Edits[] } | { refusal: string };
+export type CreateResponse = { edits: Edits[] } | { refusal: string };
 
 export const wrapperSocket = "/run/hallpass/agent.sock";

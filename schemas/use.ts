@@ -71,7 +71,7 @@ export const nodeTotals = z.strictObject({ at: moment, lacks, runs: z.array(node
 export type NodeTotals = z.infer<typeof nodeTotals>;
 
 /** The pods that a node is to count for. */
-export const useOrders = z.object({
+export const useAssignment = z.object({
   revision: z.string().max(64),
   pods: z.array(
     z.object({
@@ -84,7 +84,7 @@ export const useOrders = z.object({
     }),
   ),
 });
-export type UseOrders = z.infer<typeof useOrders>;
+export type UseAssignment = z.infer<typeof useAssignment>;
 
 /** A container with no name may be any of its pod's. */
 const namedRun = run.extend({

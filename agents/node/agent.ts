@@ -1,18 +1,24 @@
+import { systemClock as clock } from "../../clients/control/clock.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { within } from "../../clients/pause.ts";
 import { HallpassError } from "../../schemas/errors.ts";
+import { identityReply, nodeRoutes } from "../../schemas/node-api.ts";
 import type { NodeAgentConfig } from "../../schemas/node-config.ts";
 import { cgroupFolder } from "./cgroup-root.ts";
-import { followIdentity } from "./identity/identity.ts";
-import { Jobs } from "./jobs.ts";
+import { type ConfigWatcher, followIdentity } from "./identity/identity.ts";
+import { ContainerGate } from "./runtime/container-gate.ts";
+import { Gateway } from "./runtime/gateway.ts";
+import type { Credential } from "./runtime/https.ts";
+import { superviseJobs } from "./runtime/jobs.ts";
+import { jobs, runAsMachine } from "./table.ts";
 
 /**
  * Observes what its own configuration, its pool's and its gateway all allow, until the signal aborts.
- * Of the configurations that come `later`, only the identity counts.
+ * Of the configurations that come later, only the identity counts.
  */
 export async function runNodeAgent(
   config: NodeAgentConfig,
-  later: (signal: AbortSignal) => AsyncIterable<NodeAgentConfig>,
+  watchConfig: ConfigWatcher,
   log: Log,
   stop: AbortSignal,
 ): Promise<void> {
@@ -31,8 +37,11 @@ export async function runNodeAgent(
     ending.abort();
   }
 
-  const jobs = new Jobs({ config, root, log, signal }, fail);
-  await followIdentity(later(signal), { config, onFooting: jobs.follow, log, signal }).catch(fail);
-  await jobs.ended();
+  const authenticate = (credential: () => Credential, until: AbortSignal) =>
+    new Gateway(config.gateway, credential, until).post(nodeRoutes.identity, {}, identityReply);
+  const ports = { config, clock, log, signal };
+  const { onIdentity, ended } = superviseJobs(jobs, { ...ports, root, gate: new ContainerGate(clock) }, fail);
+  await followIdentity({ ...ports, onIdentity, watchConfig, runAsMachine, authenticate }).catch(fail);
+  await ended();
   if (failures.length > 0) throw failures[0];
 }

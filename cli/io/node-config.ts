@@ -1,5 +1,5 @@
+import type { Controller } from "../../clients/control/controller.ts";
 import type { Log } from "../../clients/logs/log.ts";
-import { pause } from "../../clients/pause.ts";
 import { patternFlaws } from "../../rules/allowlist/patterns.ts";
 import { unplaced } from "../../rules/documents/read.ts";
 import { messageOf } from "../../schemas/errors.ts";
@@ -36,17 +36,15 @@ export async function readNodeConfig(path: string): Promise<NodeAgentConfig> {
   };
 }
 
-const lookEveryMs = 2000;
-
-/** The configuration, each time that its file has been written and is valid, until the signal aborts. */
-export async function* laterNodeConfigs(path: string, log: Log, signal: AbortSignal): AsyncIterable<NodeAgentConfig> {
-  for (let seen: string | undefined; !signal.aborted; await pause(lookEveryMs, signal)) {
-    const now = await versionOfFile(path);
-    if (now === seen) continue;
-    seen = now;
-    const config = await readNodeConfig(path).catch((error: unknown) =>
-      log.error({ error: messageOf(error) }, "the old configuration stays in use"),
-    );
-    if (config) yield config;
+/** Hands over the configuration each time that its file has been written and is valid. */
+export function nodeConfigWatcher(path: string, onChange: (config: NodeAgentConfig) => void, log: Log): Controller {
+  let seen: string | undefined;
+  const warning = "the old configuration stays in use";
+  async function reconcile(): Promise<void> {
+    const version = await versionOfFile(path);
+    if (version === seen) return;
+    seen = version;
+    await readNodeConfig(path).then(onChange, (error: unknown) => log.error({ error: messageOf(error) }, warning));
   }
+  return { name: "config", resyncMs: 2000, warning, reconcile };
 }

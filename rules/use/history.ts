@@ -44,7 +44,7 @@ export function combineTotals(a: Totals, b: Totals, by: (a: number, b: number) =
 }
 
 /** Which figures are above 0. A change in that is news, where a higher count is not. */
-export function gistOf(totals: Totals): string {
+export function fingerprintOfTotals(totals: Totals): string {
   return JSON.stringify(combineTotals(totals, noTotals(), (count) => Math.sign(count)));
 }
 
@@ -89,13 +89,13 @@ export function withRun(
 
 /** Thousands of nodes may report one workload, and most have nothing to add. */
 export function isWorthStoring(next: UseHistory, stored: UseHistory | undefined): boolean {
-  const gist = ({ totals, nodes, whole, allowlists }: UseHistory) =>
-    JSON.stringify([gistOf(totals), nodes, whole, allowlists]);
+  const fingerprint = ({ totals, nodes, whole, allowlists }: UseHistory) =>
+    JSON.stringify([fingerprintOfTotals(totals), nodes, whole, allowlists]);
   return (
     !stored ||
     next.until > stored.until + useRepeatMs ||
     next.longestMs > 2 * stored.longestMs ||
-    gist(next) !== gist(stored)
+    fingerprint(next) !== fingerprint(stored)
   );
 }
 

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Access, Totals, UseOrders } from "../../schemas/use.ts";
+import type { Access, Totals, UseAssignment } from "../../schemas/use.ts";
 
 /** A mount that a container has touched, by its path from the container's root. */
 export interface TouchedMount extends Access {
@@ -29,7 +29,7 @@ const usual = [
 /** Credits each touch to every host mount that it is within. To credit too many can only keep a mount in a proposal. */
 export function creditMounts(
   touched: readonly TouchedMount[],
-  { hostMounts, otherMounts }: Pick<UseOrders["pods"][number], "hostMounts" | "otherMounts">,
+  { hostMounts, otherMounts }: Pick<UseAssignment["pods"][number], "hostMounts" | "otherMounts">,
 ): Pick<Totals, "mounts" | "elsewhere" | "kernelSettings"> {
   const [mounts, elsewhere] = [new Map<string, Access>(), { reads: 0, writes: 0 }];
   let kernelSettings = 0;

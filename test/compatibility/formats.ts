@@ -26,7 +26,7 @@ import { pipelineConfig } from "../../schemas/pipeline-config.ts";
 import { revocationRecord } from "../../schemas/revocation.ts";
 import { batchType, storedBatch } from "../../schemas/runtime-batch.ts";
 import { catalogKeys, stateKeys } from "../../schemas/subjects.ts";
-import { useOrders } from "../../schemas/use.ts";
+import { useAssignment } from "../../schemas/use.ts";
 import { deadLetterHeaders, exportHint, hint, tick } from "../../schemas/work.ts";
 import { goBuild } from "../support/advisories.ts";
 
@@ -64,12 +64,12 @@ const routes = {
   scope: [nodeApi.scopeRequest, nodeApi.scopeReply],
   inventory: [nodeApi.inventoryRequest, nodeApi.inventoryReply],
   builds: [nodeApi.buildsRequest],
-  tracing: [nodeApi.tracingRequest, nodeApi.tracingOrders],
+  tracing: [nodeApi.tracingRequest, nodeApi.tracingAssignment],
   policies: [nodeApi.policiesRequest, nodeApi.policiesReply],
   events: [nodeApi.eventsRequest],
   grants: [nodeApi.grantsRequest, nodeApi.grantsReply],
   identity: [nodeApi.identityRequest, nodeApi.identityReply],
-  use: [nodeApi.scopeRequest, useOrders],
+  use: [nodeApi.scopeRequest, useAssignment],
   totals: [nodeApi.totalsRequest],
 };
 

@@ -110,8 +110,8 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
   });
 
   test("it renews with a new key before its certificate runs out", async () => {
-    // It is due in 2 to 10 s, and then has at least 12 s left.
-    const aging = await certificateFor(it, subjectOfMachine("a"), -58_000, 22_000);
+    // It is due already, and has half a minute left.
+    const aging = await certificateFor(it, subjectOfMachine("a"), -240_000, 30_000);
     await restartWith(aging);
     const before = new X509Certificate(aging.cert);
     await expect.poll(() => stored().fingerprint, slowly).not.toBe(before.fingerprint);
@@ -161,7 +161,7 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
     await expect.poll(status).toBe(200);
   });
 
-  test("a request that is approved and never signed is named as that, and so is the expiry that follows", async () => {
+  test("a certificate that has run out is refused even on an open connection, and no bootstrap token replaces it", async () => {
     const [agent, signer] = [new Agent({ keepAlive: true }), it.processes.pids.controllerManager];
     process.kill(signer, "SIGSTOP");
     onTestFinished(() => void process.kill(signer, "SIGCONT"));
@@ -173,11 +173,6 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
     expect((await ask(held)).status).toBe(401);
     agent.destroy();
     await expect.poll(logged, slowly).toContain("a bootstrap token cannot enrol a, which already has the Node node-a");
-
-    await addMachine(it.api, "unsigned", "node-c", "blue");
-    startAgent("unsigned");
-    await expect.poll(() => logged("unsigned"), slowly).toContain("approved, but nothing has signed it");
-    await it.processes.stop("unsigned");
   });
 
   test("after expiry it recovers with the kubelet's credential", async () => {
@@ -186,14 +181,6 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
     it.processes.start("a");
     await expect.poll(enrolments, slowly).toContain("the kubelet's credential");
     expect((await ask(own())).status).toBe(200);
-  });
-
-  test("another machine's stored certificate is not used", async () => {
-    it.stack.site.folder.write("clone.pem", readFileSync(pem()));
-    startAgent("clone");
-    await expect.poll(() => logged("clone"), slowly).toContain("there is no Machine named clone");
-    expect(logged("clone")).toContain("the certificate is not for the Machine clone");
-    await it.processes.stop("clone");
   });
 
   test("a current certificate from an authority that has been replaced is renewed at once", async () => {

@@ -98,7 +98,7 @@ describeWith(
         await it.trace(policy("watch", onSeek()), policy("other", onSeek(argIs(1, "Equal", -5))));
       });
       expect(logged().match(/tracing has started/g)).toHaveLength(1);
-      expect(logged()).not.toContain("has no orders");
+      expect(logged()).not.toContain("has no assignment");
     });
 
     test("a pool that forbids tracing stops it, and allowing it again brings it back", async () => {

@@ -167,7 +167,7 @@ describeWith(
 
     test("without its gateway a node enforces and reports nothing, and it reports again afterwards", async () => {
       await it.processes.stop("clusterAgent");
-      await expect.poll(() => readFileSync(it.processes.logOf("nodeAgent"), "utf8")).toContain("has no orders");
+      await expect.poll(() => readFileSync(it.processes.logOf("nodeAgent"), "utf8")).toContain("has no assignment");
       await it.act(ids.web.cgroup, seek(6));
       expect(await isKilled(ids.web.cgroup)).toBe(true);
 

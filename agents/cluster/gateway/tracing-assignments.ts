@@ -1,8 +1,13 @@
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import type { PlacedPod } from "../../../rules/nodes/placed-pod.ts";
 import { compareText } from "../../../rules/text/order.ts";
-import { type InstalledPolicy, type PodOrders, policiesOfHost, policiesOfPod } from "../../../rules/tracing/orders.ts";
-import type { TracingOrders } from "../../../schemas/node-api.ts";
+import {
+  type InstalledPolicy,
+  type PodAssignment,
+  policiesOfHost,
+  policiesOfPod,
+} from "../../../rules/tracing/assignment.ts";
+import type { TracingAssignment } from "../../../schemas/node-api.ts";
 import type { NodeCatalog, NodeFiles } from "./files.ts";
 import type { ObservedPod } from "./scope-index.ts";
 import type { TracedPods } from "./traced-pods.ts";
@@ -10,9 +15,9 @@ import type { TracedPods } from "./traced-pods.ts";
 /** The cluster's policies, as nodes are told of them. */
 interface PolicySet {
   installed: InstalledPolicy[];
-  shared: Pick<TracingOrders, "keys" | "files" | "policies" | "host">;
+  shared: Pick<TracingAssignment, "keys" | "files" | "policies" | "host">;
   hash: string;
-  byPod: WeakMap<PlacedPod, PodOrders>;
+  byPod: WeakMap<PlacedPod, PodAssignment>;
 }
 
 /** Works out which policies each pod and container has, so that a node needs no pod's name or labels. */
@@ -28,7 +33,7 @@ export class TracingAssignments {
     this.#ownNamespace = ownNamespace;
   }
 
-  readonly for = (node: string): TracingOrders => {
+  readonly for = (node: string): TracingAssignment => {
     const { installed, shared, hash, byPod } = this.#policySet();
     const assign =
       (isObserved: boolean) =>

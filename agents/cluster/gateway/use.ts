@@ -6,7 +6,7 @@ import { compareText, unique } from "../../../rules/text/order.ts";
 import { fromContainers } from "../../../rules/workload/workload.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import type { NamedRun, NodeTotals, UseOrders, UseReport } from "../../../schemas/use.ts";
+import type { NamedRun, NodeTotals, UseAssignment, UseReport } from "../../../schemas/use.ts";
 import { mostMountsInPod, shortIdLength } from "../../../schemas/use.ts";
 import { maxReportBytes } from "../runtime/sender.ts";
 import type { Installed } from "../state/installed.ts";
@@ -27,7 +27,7 @@ export function useCounting(
     ownersOf,
     sender,
   }: Pick<GatewayPorts, keyof NamingPorts | "log" | "nodes" | "sender">,
-): { assignmentFor(node: string): UseOrders; takeTotals(node: string, totals: NodeTotals): Promise<object> } {
+): { assignmentFor(node: string): UseAssignment; takeTotals(node: string, totals: NodeTotals): Promise<object> } {
   /** Once a pod has been admitted, it is watched to its end, whatever becomes of its allowlist. */
   const admitted = new Map<string, Map<string, string[]>>();
   const judged = new WeakMap<RunningPod, { by: Installed; allowlists: string[] }>();
@@ -51,7 +51,7 @@ export function useCounting(
     return new Map(watched.sort(([a], [b]) => compareText(a, b)));
   }
 
-  function assignmentFor(node: string): UseOrders {
+  function assignmentFor(node: string): UseAssignment {
     const all = [...watchedOn(node).values()].map((pod) => podAssignment(pod, pods.hasEnded(pod)));
     return { revision: sha256(JSON.stringify(all)).slice(0, 32), pods: all };
   }
@@ -93,7 +93,7 @@ export function useCounting(
   return { assignmentFor, takeTotals };
 }
 
-function podAssignment({ placed, privileged }: ObservedPod, hasEnded: boolean): UseOrders["pods"][number] {
+function podAssignment({ placed, privileged }: ObservedPod, hasEnded: boolean): UseAssignment["pods"][number] {
   const spec = privileged?.workload.spec ?? { containers: [] };
   const fromHost = new Set(spec.volumes?.filter(({ hostPath }) => hostPath).map(({ name }) => name));
   const mounts = fromContainers(spec, ({ volumeMounts = [] }) => volumeMounts).filter(

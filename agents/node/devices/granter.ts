@@ -1,4 +1,5 @@
-import { pause } from "../../../clients/pause.ts";
+import type { Clock } from "../../../clients/control/clock.ts";
+import { retry } from "../../../clients/control/retry.ts";
 import { specsIn } from "../../../rules/cdi/read.ts";
 import { DeviceRegistry } from "../../../rules/cdi/registry.ts";
 import { notGranted } from "../../../rules/cdi/requests.ts";
@@ -8,60 +9,57 @@ import { unique } from "../../../rules/text/order.ts";
 import { abridged, printable } from "../../../rules/text/printable.ts";
 import type { CdiSpec, Edits } from "../../../schemas/cdi.ts";
 import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
-import type { Grants } from "../../../schemas/node-api.ts";
-import { grantsReply, nodeRoutes } from "../../../schemas/node-api.ts";
+import { type Grants, grantsReply, nodeRoutes } from "../../../schemas/node-api.ts";
 import type { NodeAgentConfig, WrapperSettings } from "../../../schemas/node-config.ts";
-import type { Newcomer } from "../../../schemas/runtime-spec.ts";
-import type { Gateway } from "../gateway.ts";
-import { readRootKey, VerifiedFiles } from "../verified-files.ts";
+import type { CreateRequest } from "../../../schemas/runtime-spec.ts";
+import type { Gateway } from "../runtime/gateway.ts";
+import { readRootKey, VerifiedFiles } from "../runtime/verified-files.ts";
 import { readSpecFolder } from "./spec-folders.ts";
 
 /** A container that asked for nothing is not kept waiting for longer. */
-const courtesyMs = 1000;
+const noRequestTimeoutMs = 1000;
+
+interface Settings extends Pick<NodeAgentConfig, "may" | "rootKey">, Omit<WrapperSettings, "socket"> {
+  gateway: Pick<Gateway, "post">;
+  clock: Clock;
+}
 
 /** Works out a container's edits, from what the gateway says just then. */
 export class Granter {
-  readonly #config: Pick<NodeAgentConfig, "may">;
-  readonly #settings: WrapperSettings;
-  readonly #gateway: Pick<Gateway, "post">;
+  readonly #settings: Settings;
   readonly #files: VerifiedFiles<CdiSpec>;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(
-    config: Pick<NodeAgentConfig, "may" | "rootKey">,
-    settings: WrapperSettings,
-    gateway: Pick<Gateway, "post">,
-  ) {
-    this.#config = config;
+  constructor(settings: Settings) {
     this.#settings = settings;
-    this.#gateway = gateway;
-    this.#files = new VerifiedFiles(readRootKey(config), gateway, specsIn);
+    this.#files = new VerifiedFiles(readRootKey(settings), settings.gateway, specsIn);
   }
 
   /** Throws, with a message for the pod's events, if the container must not start. */
-  async editsFor(newcomer: Newcomer): Promise<Edits[]> {
-    if (newcomer.asked.length === 0) {
-      const grants = await Promise.race([this.#ask().catch(() => undefined), pause(courtesyMs)]);
-      return grants ? this.#editsBy(grants, newcomer) : [];
+  async editsFor(request: CreateRequest): Promise<Edits[]> {
+    const { grantTimeout, clock } = this.#settings;
+    if (request.asked.length === 0) {
+      const grants = await Promise.race([this.#ask().catch(() => undefined), clock.sleep(noRequestTimeoutMs)]);
+      return grants ? this.#editsBy(grants, request) : [];
     }
     // A kubelet can hear of a pod, or of a change, a moment before the gateway does.
-    const { grantTimeout } = this.#settings;
-    for (const deadline = performance.now() + grantTimeout; ; await pause(Math.min(grantTimeout, 500))) {
-      try {
-        return await this.#editsBy(await this.#ask(), newcomer);
-      } catch (error) {
-        if (codeOf(error) !== "unavailable" && codeOf(error) !== "ENOENT") throw error;
-        if (performance.now() > deadline) throw notGranted(newcomer.asked, messageOf(error));
-      }
-    }
+    const isTransient = (error: unknown) => codeOf(error) === "unavailable" || codeOf(error) === "ENOENT";
+    const deadline = clock.monotonic() + grantTimeout;
+    return retry(async () => this.#editsBy(await this.#ask(), request), {
+      // The container is waiting, so neither backoff nor a Retry-After may stretch the delay.
+      clock: { sleep: () => clock.sleep(Math.min(grantTimeout, 500)) },
+      shouldRetry: (error) => isTransient(error) && clock.monotonic() <= deadline,
+    }).catch((error: unknown) => {
+      throw isTransient(error) ? notGranted(request.asked, messageOf(error)) : error;
+    });
   }
 
   /** It names no pod, since this one may be outside the scope. */
   #ask(): Promise<Grants> {
-    return this.#gateway.post(nodeRoutes.grants, {}, grantsReply);
+    return this.#settings.gateway.post(nodeRoutes.grants, {}, grantsReply);
   }
 
-  async #editsBy(grants: Grants, { pod, name, asked }: Newcomer): Promise<Edits[]> {
+  async #editsBy(grants: Grants, { pod, name, asked }: CreateRequest): Promise<Edits[]> {
     const grant = grants.pods.find(({ uid }) => uid === pod);
     const devices = grant?.containers.find(({ key }) => key === keyOfContainer(pod, name))?.devices ?? [];
     if (asked.some((it) => !devices.includes(it)))
@@ -70,7 +68,7 @@ export class Granter {
     if (grant.refusal) throw notGranted(devices, printable(grant.refusal, 400));
 
     const edits = await this.#resolve(devices, grant.files, grants);
-    if (!this.#config.may.runHooks && edits.some(({ hooks }) => hooks?.length))
+    if (!this.#settings.may.runHooks && edits.some(({ hooks }) => hooks?.length))
       throw notGranted(devices, "its spec has hooks, and the node's may.runHooks is off");
     return edits;
   }

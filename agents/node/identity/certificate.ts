@@ -1,111 +1,94 @@
 import { X509Certificate } from "node:crypto";
+import { EventEmitter } from "node:events";
 import { existsSync } from "node:fs";
-import type { Log } from "../../../clients/logs/log.ts";
-import { backoffMs, pause, within } from "../../../clients/pause.ts";
-import type { KeyPairPem } from "../../../clients/tls/keys.ts";
-import { belongTogether } from "../../../clients/tls/keys.ts";
+import type { Controller, RunnerPorts } from "../../../clients/control/controller.ts";
+import { belongTogether, type KeyPairPem } from "../../../clients/tls/keys.ts";
 import { replaceFile } from "../../../clients/write-file.ts";
-import type { Validity } from "../../../rules/machines/renewal.ts";
-import { renewalTime } from "../../../rules/machines/renewal.ts";
+import { renewalTime, type Validity } from "../../../rules/machines/renewal.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { machineUserPrefix } from "../../../schemas/machines.ts";
 import { objectName } from "../../../schemas/names.ts";
 import type { CertificateSettings } from "../../../schemas/node-config.ts";
-import { unitMs } from "../../../schemas/time.ts";
-import { type Credential, type Peer, textIn, tokenIn } from "../https.ts";
-import { ApiServer } from "./api-server.ts";
-import { enrol } from "./enrolment.ts";
+import { isoTime, unitMs } from "../../../schemas/time.ts";
+import { type Credential, textIn, tokenIn } from "../runtime/https.ts";
 import { kubeletCredential } from "./kubelet.ts";
 
 /** A clock can jump, and a machine can sleep, so no wait is longer. */
-const lookEveryMs = 10_000;
-const longestRetryMs = 2 * unitMs.m;
+const checkIntervalMs = 10_000;
 /** A refusal of a certificate that is newer than this would not be mended by another. */
-const leastAgeMs = 15 * unitMs.m;
+const minAgeMs = 15 * unitMs.m;
 
 interface Held extends KeyPairPem, Validity {
   renewAt: number;
 }
 
-/** A machine's certificate. It is kept in one file with its key, so that no crash can part the two. */
-export class MachineCertificate {
-  readonly machine: string;
-  readonly #settings: CertificateSettings;
-  readonly #peer: Peer;
-  readonly #log: Log;
-  #held: Held | undefined;
-  #obtainedAt = Number.NEGATIVE_INFINITY;
-  #isUnsaved = false;
-  #nap: AbortController | undefined;
+interface Ports extends RunnerPorts {
+  /** Has a new key certified, as the user of that credential. */
+  request(machine: string, credential: () => Credential): Promise<KeyPairPem>;
+}
 
-  constructor(settings: CertificateSettings, apiServer: Peer, log: Log) {
-    this.machine = machineNameIn(settings);
-    this.#settings = settings;
-    this.#peer = apiServer;
-    this.#log = log;
-    this.#held = this.#stored();
-  }
+export type MachineCertificate = ReturnType<typeof machineCertificate>;
 
-  get isCurrent(): boolean {
-    return Date.now() < (this.#held?.notAfter ?? 0);
-  }
-
-  readonly credential = (): Credential => {
-    if (this.#held && this.isCurrent) return this.#held;
-    throw new HallpassError("unavailable", this.#lack);
+/** Enrols, and then renews. */
+export function certificateController({ certificate }: { certificate: MachineCertificate }): Controller {
+  return {
+    name: "certificate",
+    watches: [certificate.rejections],
+    resyncMs: checkIntervalMs,
+    minDelayMs: 1600,
+    maxDelayMs: 2 * unitMs.m,
+    warning: "the certificate's renewal is backing off",
+    reconcile: async () => ({ requeueAfterMs: Math.max(await certificate.renewIfDue(), 1000) }),
   };
+}
+
+/** A machine's certificate. It is kept in one file with its key, so that no crash can part the two. */
+export function machineCertificate(settings: CertificateSettings, { request, clock, log, signal }: Ports) {
+  const { file, kubelet, bootstrapToken } = settings;
+  const [machine, rejections] = [machineNameIn(settings), new EventEmitter<{ change: [] }>()];
+  let [held, obtainedAt, isUnsaved] = [stored(), Number.NEGATIVE_INFINITY, false];
+  const isCurrent = () => clock.now() < (held?.notAfter ?? 0);
+  const dueInMs = () => (held?.renewAt ?? 0) - clock.now();
+  const lack = () => (held ? `its certificate ran out at ${isoTime(held.notAfter)}` : "it has no certificate yet");
+
+  function credential(): Credential {
+    if (held && isCurrent()) return held;
+    throw new HallpassError("unavailable", lack());
+  }
 
   /** For when the API server no longer knows its authority. */
-  renewEarly(): void {
-    if (!this.#held?.renewAt || performance.now() < this.#obtainedAt + leastAgeMs) return;
-    this.#held.renewAt = 0;
-    this.#nap?.abort();
+  function renewEarly(): void {
+    if (!held?.renewAt || clock.monotonic() < obtainedAt + minAgeMs) return;
+    held.renewAt = 0;
+    rejections.emit("change");
   }
 
-  /** Enrols, and then renews, until the signal aborts. */
-  async keep(signal: AbortSignal): Promise<void> {
-    for (let failures = 0; !signal.aborted; ) {
-      const errors = Date.now() < (this.#held?.renewAt ?? 0) ? [] : await this.#obtain(signal);
-      failures = errors.length > 0 ? failures + 1 : 0;
-      if (failures > 0 && !signal.aborted)
-        this.#log.error(
-          { errors },
-          `${this.isCurrent ? "cannot renew its certificate" : this.#lack}, and will try again`,
-        );
-      this.#save();
-      const dueInMs = Math.min(Math.max((this.#held?.renewAt ?? 0) - Date.now(), 1000), lookEveryMs);
-      this.#nap = within(signal);
-      await pause(failures > 0 ? backoffMs(3 + failures, longestRetryMs) : dueInMs, this.#nap.signal);
-      this.#nap.abort();
-    }
-  }
-
-  get #lack(): string {
-    return this.#held
-      ? `its certificate ran out at ${new Date(this.#held.notAfter).toISOString()}`
-      : "it has no certificate yet";
+  /** Returns how long it is until the next renewal. */
+  async function renewIfDue(): Promise<number> {
+    const errors = dueInMs() > 0 ? [] : await obtain();
+    save();
+    if (errors.length === 0) return dueInMs();
+    const problem = isCurrent() ? "cannot renew its certificate" : lack();
+    if (!signal.aborted) log.error({ errors }, `${problem}, and will try again`);
+    throw new HallpassError("unavailable", problem);
   }
 
   /** Asks with each credential in turn. Returns why none would do, or nothing if one did. */
-  async #obtain(signal: AbortSignal): Promise<string[]> {
-    const { kubelet, bootstrapToken, lifetime, every } = this.#settings;
-    const askers = {
-      "its own certificate": this.isCurrent && this.credential,
+  async function obtain(): Promise<string[]> {
+    const credentials = {
+      "its own certificate": isCurrent() && credential,
       "the kubelet's credential": kubelet && (() => kubeletCredential(kubelet)),
       "the bootstrap token": bootstrapToken && tokenIn(bootstrapToken),
     };
     const errors: string[] = [];
-    for (const [by, credential] of Object.entries(askers)) {
-      if (!credential) continue;
+    for (const [by, as] of Object.entries(credentials)) {
+      if (!as) continue;
       try {
-        const api = new ApiServer(this.#peer, credential);
-        const held = this.#examine(await enrol(api, { machine: this.machine, lifetime, every }, this.#log, signal));
-        [this.#held, this.#obtainedAt, this.#isUnsaved] = [held, performance.now(), true];
-        this.#save();
-        this.#log.info({ by, expires: new Date(held.notAfter).toISOString() }, "got a certificate");
-        return Date.now() < held.renewAt
-          ? []
-          : ["The new certificate is due for renewal already. Check this machine's clock."];
+        held = examine(await request(machine, as), machine);
+        [obtainedAt, isUnsaved] = [clock.monotonic(), true];
+        save();
+        log.info({ by, expires: isoTime(held.notAfter) }, "got a certificate");
+        return dueInMs() > 0 ? [] : ["The new certificate is due for renewal already. Check this machine's clock."];
       } catch (error) {
         errors.push(`With ${by}: ${messageOf(error)}`);
       }
@@ -113,35 +96,35 @@ export class MachineCertificate {
     return errors;
   }
 
-  #save(): void {
-    const { file } = this.#settings;
+  function save(): void {
     try {
-      if (this.#held && this.#isUnsaved) replaceFile(file, `${this.#held.certificate}\n${this.#held.key}`);
-      this.#isUnsaved = false;
+      if (held && isUnsaved) replaceFile(file, `${held.certificate}\n${held.key}`);
+      isUnsaved = false;
     } catch (error) {
-      this.#log.error({ file, error: messageOf(error) }, "cannot store its certificate, which a restart would lose");
+      log.error({ file, error: messageOf(error) }, "cannot store its certificate, which a restart would lose");
     }
   }
 
   /** A disk image may have been made from another machine. */
-  #stored(): Held | undefined {
-    const { file } = this.#settings;
+  function stored(): Held | undefined {
     try {
-      return existsSync(file) ? this.#examine({ certificate: textIn(file), key: textIn(file) }) : undefined;
+      return existsSync(file) ? examine({ certificate: textIn(file), key: textIn(file) }, machine) : undefined;
     } catch (error) {
-      this.#log.warn({ file, error: messageOf(error) }, "cannot use the stored certificate, and will replace it");
+      log.warn({ file, error: messageOf(error) }, "cannot use the stored certificate, and will replace it");
       return undefined;
     }
   }
 
-  #examine(pair: KeyPairPem): Held {
-    if (!belongTogether(pair)) throw new Error("it is not a certificate and its key");
-    const { subject, validFrom, validTo } = new X509Certificate(pair.certificate);
-    if (!subject.split("\n").includes(`CN=${machineUserPrefix}${this.machine}`))
-      throw new Error(`the certificate is not for the Machine ${this.machine}`);
-    const validity = { notBefore: Date.parse(validFrom), notAfter: Date.parse(validTo) };
-    return { ...pair, ...validity, renewAt: renewalTime(validity, Math.random()) };
-  }
+  return { machine, credential, isCurrent, rejections, renewEarly, renewIfDue };
+}
+
+function examine(pair: KeyPairPem, machine: string): Held {
+  if (!belongTogether(pair)) throw new Error("it is not a certificate and its key");
+  const { subject, validFrom, validTo } = new X509Certificate(pair.certificate);
+  if (!subject.split("\n").includes(`CN=${machineUserPrefix}${machine}`))
+    throw new Error(`the certificate is not for the Machine ${machine}`);
+  const validity = { notBefore: Date.parse(validFrom), notAfter: Date.parse(validTo) };
+  return { ...pair, ...validity, renewAt: renewalTime(validity, Math.random()) };
 }
 
 function machineNameIn({ machine, machineFile = "" }: CertificateSettings): string {

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod";
+import type { RunnerPorts } from "../../../clients/control/controller.ts";
+import { retry } from "../../../clients/control/retry.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
-import type { Log } from "../../../clients/logs/log.ts";
-import { backoffMs, pause } from "../../../clients/pause.ts";
 import type { KeyPairPem } from "../../../clients/tls/keys.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
@@ -14,9 +14,14 @@ import {
   machineUserPrefix,
 } from "../../../schemas/machines.ts";
 import { unitMs } from "../../../schemas/time.ts";
+import { changeDetector } from "../runtime/repeats.ts";
 import type { ApiServer } from "./api-server.ts";
 
-const giveUpAfterMs = 15 * unitMs.m;
+const timeoutMs = 15 * unitMs.m;
+
+interface Ports extends RunnerPorts {
+  api: Pick<ApiServer, "get" | "put">;
+}
 
 const progress = z.object({
   status: z
@@ -36,47 +41,40 @@ const stalls = {
 
 /** Asks for a certificate for a new key, which stays in this process, and waits for it. */
 export async function enrol(
-  api: ApiServer,
   { machine, lifetime, every }: { machine: string; lifetime: number; every: number },
-  log: Log,
-  signal: AbortSignal,
+  ports: Ports,
 ): Promise<KeyPairPem> {
   // An agent whose certificate is current does not pay for this library's memory.
   const { createSigningRequest } = await import("../../../clients/tls/signing-requests.ts");
   const { request, key } = await createSigningRequest(machineUserPrefix + machine, machineGroup);
   const name = machineObjects.request(machine, randomBytes(8).toString("hex"));
-  await api.put(resources.signingRequests, name, {
+  await ports.api.put(resources.signingRequests, name, {
     request: btoa(request),
     signerName: clientSigner,
     usages: certificateUsages,
     expirationSeconds: Math.floor(lifetime / 1000),
   });
   // A request is usually signed within a second.
-  const complainAfterMs = Math.min(every, 10_000);
-  return { certificate: await certificateFor(name, complainAfterMs, api, log, signal), key };
+  return { certificate: await waitForCertificate(name, Math.min(every, 10_000), ports), key };
 }
 
-async function certificateFor(
-  request: string,
-  complainAfterMs: number,
-  api: ApiServer,
-  log: Log,
-  signal: AbortSignal,
-): Promise<string> {
-  const askedAt = performance.now();
-  for (let [looks, told] = [0, ""]; ; await pause(backoffMs(looks++), signal)) {
-    const { certificate, conditions } = progress.parse(
-      (await api.get(resources.signingRequests, request)) ?? {},
-    ).status;
-    const refusal = conditions.find(({ type }) => ["Denied", "Failed"].includes(type));
+/** Only a request that is still pending is read again. Any other failure is for the next credential to get past. */
+export function waitForCertificate(request: string, logAfterMs: number, ports: Ports): Promise<string> {
+  const { api, clock, log, signal } = ports;
+  const [startedAt, hasChanged] = [clock.monotonic(), changeDetector()];
+  const waitedMs = () => clock.monotonic() - startedAt;
+  let isPending = false;
+  async function read(): Promise<string> {
+    isPending = false;
+    const { status } = progress.parse((await api.get(resources.signingRequests, request)) ?? {});
+    const refusal = status.conditions.find(({ type }) => ["Denied", "Failed"].includes(type));
     if (refusal) throw new HallpassError("untrusted", `${request} was refused: ${printable(refusal.message, 500)}`);
-    if (certificate) return atob(certificate);
+    if (status.certificate) return atob(status.certificate);
 
-    const [stall, waitedMs] = [conditions.length > 0 ? stalls.unsigned : stalls.unruled, performance.now() - askedAt];
-    if (waitedMs > giveUpAfterMs) throw new HallpassError("unavailable", `${request}: ${stall}`);
-    if (waitedMs > complainAfterMs && stall !== told) {
-      log.error({ request }, stall);
-      told = stall;
-    }
+    const stall = status.conditions.length > 0 ? stalls.unsigned : stalls.unruled;
+    if (waitedMs() > logAfterMs && hasChanged(stall)) log.error({ request }, stall);
+    isPending = true;
+    throw new HallpassError("unavailable", `${request}: ${stall}`);
   }
+  return retry(read, { clock, signal, shouldRetry: () => isPending && waitedMs() <= timeoutMs });
 }

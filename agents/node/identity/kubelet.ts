@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { soleDocument } from "../../../rules/documents/config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { type Credential, textIn } from "../https.ts";
+import { type Credential, textIn } from "../runtime/https.ts";
 
 const kubeconfig = z.object({
   "current-context": z.string(),

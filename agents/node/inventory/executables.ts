@@ -1,35 +1,28 @@
 import type { BigIntStats } from "node:fs";
 import { open, stat } from "node:fs/promises";
+import { LRUCache } from "lru-cache";
 import { bytesOf } from "../../../clients/file-bytes.ts";
 import { readBuild } from "../../../rules/binaries/read-build.ts";
 import { idOfBuild } from "../../../rules/inventory/build-id.ts";
 import type { Build } from "../../../schemas/build.ts";
 import { codeOf } from "../../../schemas/errors.ts";
-import { hasGone } from "../processes.ts";
+import { hasGone } from "./processes.ts";
 
 /** What an executable turned out to be. A build is kept as text, which is a fraction of its size as objects. */
 export type Verdict = { id: string; json: string } | "nothing to tell" | "filtered_infra" | "unreadable";
 
 /** A process that the scanner knows does not come here, so files are forgotten by their number, and not by their age. */
-const mostRemembered = 500;
+const maxRemembered = 1000;
 
 /** Reads each executable once. */
 export class Executables {
   opened = 0;
   readonly #skipped: ReadonlySet<string>;
-  /** By the file's identity: those seen lately, and before that. */
-  #seen = new Map<string, Verdict>();
-  #earlier = new Map<string, Verdict>();
-  readonly #byId = new Map<string, WeakRef<{ id: string; json: string }>>();
+  /** By the file's identity. */
+  readonly #seen = new LRUCache<string, Verdict>({ max: maxRemembered });
 
   constructor(skipModules: readonly string[]) {
     this.#skipped = new Set(skipModules);
-  }
-
-  startPass(): void {
-    if (this.#seen.size < mostRemembered) return;
-    [this.#earlier, this.#seen] = [this.#seen, new Map()];
-    for (const [id, build] of this.#byId) if (!build.deref()) this.#byId.delete(id);
   }
 
   /** Nothing, if the process has ended. `mayOpen` is asked at the last moment. */
@@ -37,8 +30,8 @@ export class Executables {
     let identity: string | undefined;
     try {
       identity = identityOf(await stat(path, { bigint: true }));
-      const known = this.#seen.get(identity) ?? this.#earlier.get(identity);
-      if (known) return this.#remember(identity, known);
+      const known = this.#seen.get(identity);
+      if (known) return known;
       if (!mayOpen()) return undefined;
       this.opened++;
       const file = await open(path, "r");
@@ -68,9 +61,7 @@ export class Executables {
     if (!build) return "nothing to tell";
     if (build.module && this.#skipped.has(build.module.path)) return "filtered_infra";
     const id = idOfBuild(build);
-    const verdict = this.#byId.get(id)?.deref() ?? { id, json: JSON.stringify(build) };
-    this.#byId.set(id, new WeakRef(verdict));
-    return verdict;
+    return this.#seen.find((it) => typeof it === "object" && it.id === id) ?? { id, json: JSON.stringify(build) };
   }
 }
 

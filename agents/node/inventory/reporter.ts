@@ -1,32 +1,67 @@
 import * as z from "zod";
+import type { Controller } from "../../../clients/control/controller.ts";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { collect, inBatches } from "../../../rules/collect.ts";
 import { unique } from "../../../rules/text/order.ts";
+import { noProcesses } from "../../../schemas/inventory.ts";
 import { limits } from "../../../schemas/limits.ts";
 import { inventoryReply, nodeRoutes } from "../../../schemas/node-api.ts";
-import type { Gateway } from "../gateway.ts";
-import { longestPollMs, type Scope } from "../scope.ts";
+import type { Gateway, GatewayPorts } from "../runtime/gateway.ts";
+import { maxPollMs } from "../runtime/long-poll.ts";
+import { changeDetector } from "../runtime/repeats.ts";
 import type { Pass } from "./scanner.ts";
+import type { Scope } from "./scope.ts";
 
 type Pods = Pick<Scope, "has">;
 type Poster = Pick<Gateway, "post">;
+
+/** Pods start in bursts, and each changes the scope. */
+const minIntervalMs = 1000;
+
+interface Ports extends GatewayPorts {
+  scope: Scope;
+  scanner: { scan(scope: Pods): Promise<Pass> };
+  executables: { opened: number };
+  intervalMs: number;
+}
+
+/** Reports what the pods in scope run. */
+export function inventoryReporter(ports: Ports): Controller {
+  const { scope, scanner, executables, intervalMs, gateway, clock, log, signal } = ports;
+  const [report, hasChanged] = [passReporter(scope, gateway, intervalMs), changeDetector()];
+  return {
+    name: "inventory",
+    watches: [scope],
+    warning: "a pass was lost, and will be made again",
+    async reconcile() {
+      const pass = scope.isKnown ? await scanner.scan(scope) : undefined;
+      const figures = { ...(pass?.counters ?? noProcesses()), opened: executables.opened };
+      log[hasChanged(figures) ? "info" : "debug"](figures, pass ? "made a pass" : "made no pass, for want of a scope");
+      // A repeat's wait for the connection does not put off the next pass.
+      const dueAt = clock.monotonic() + intervalMs;
+      if (pass && scope.isKnown) await report(pass);
+      await clock.sleep(Math.min(minIntervalMs, intervalMs), signal);
+      return { requeueAfterMs: Math.max(0, dueAt - clock.monotonic()) };
+    },
+  };
+}
 
 /**
  * Reports news at once. A pass that only repeats the last waits for the scope's connection, since a second one
  * would cost the gateway a handshake for each node each minute.
  */
-export function passReporter(scope: Scope, gateway: Poster, everyMs: number): (pass: Pass) => Promise<void> {
+export function passReporter(scope: Scope, gateway: Poster, intervalMs: number): (pass: Pass) => Promise<void> {
   let last: string | undefined;
   return async (pass) => {
-    const gist = sha256(JSON.stringify([scope.changes, pass.containers, pass.counters.unreadable]));
-    const mayWait = gist === last && everyMs >= longestPollMs;
+    const fingerprint = sha256(JSON.stringify([scope.changes, pass.containers, pass.counters.unreadable]));
+    const mayWait = fingerprint === last && intervalMs >= maxPollMs;
     last = undefined;
     if (mayWait) {
       const missing = await scope.betweenPolls(() => reportContainers(pass, scope, gateway));
       await reportBuilds(missing ?? [], pass, scope, gateway);
     } else await reportPass(pass, scope, gateway);
-    last = gist;
+    last = fingerprint;
   };
 }
 

@@ -1,10 +1,11 @@
+import type { Clock } from "../../../clients/control/clock.ts";
 import { append } from "../../../rules/collect.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { noProcesses } from "../../../schemas/inventory.ts";
 import { mostBuildsInPod, type NodePass } from "../../../schemas/node-api.ts";
-import { fingerprintOf, type Listed, listProcesses, withExecutable } from "../processes.ts";
-import type { Scope } from "../scope.ts";
 import type { Executables, Verdict } from "./executables.ts";
+import { fingerprintOf, type Listed, listProcesses, withExecutable } from "./processes.ts";
+import type { Scope } from "./scope.ts";
 
 export interface Pass extends NodePass {
   /** Each as JSON, by its id. */
@@ -13,9 +14,12 @@ export interface Pass extends NodePass {
 
 interface ScanSettings {
   root: string | undefined;
-  executables: Pick<Executables, "startPass" | "verdictOn">;
+  executables: Pick<Executables, "verdictOn">;
   /** A file system can be made never to answer. After this long on one pod, the pass goes on without it. */
-  patienceMs: number;
+  timeoutMs: number;
+  clock: Pick<Clock, "after">;
+  /** Nor does such a file system hold up the agent's stop. */
+  signal: AbortSignal;
 }
 
 /** Finds what the pods in a scope run. */
@@ -26,9 +30,11 @@ export class Scanner {
   /** By the process's fingerprint: those of this pass, and of the one before. */
   #seen = new Map<string | undefined, Verdict>();
   #earlier = new Map<string | undefined, Verdict>();
+  #giveUp: (() => void) | undefined;
 
   constructor(settings: ScanSettings) {
     this.#settings = settings;
+    settings.signal.addEventListener("abort", () => this.#giveUp?.());
   }
 
   /** The scope is asked again before each file, since it can narrow at any moment. */
@@ -40,7 +46,6 @@ export class Scanner {
       if (kind === "pod-container" && pod && scope.has(pod)) append(byPod, pod, process);
       else pass.counters.filtered_scope++;
     }
-    this.#settings.executables.startPass();
     [this.#earlier, this.#seen] = [this.#seen, new Map()];
     for (const [pod, processes] of byPod) {
       const verdicts = await this.#inTime(pod, (isLate) => this.#examine(processes, () => scope.has(pod) && !isLate()));
@@ -77,16 +82,14 @@ export class Scanner {
   async #inTime<T>(pod: string, work: (isLate: () => boolean) => Promise<T>): Promise<T | undefined> {
     if (this.#stalled.has(pod)) return undefined;
     this.#stalled.add(pod);
-    let timer: NodeJS.Timeout | undefined;
     let isLate = false;
-    const late = new Promise<undefined>((resolve) => {
-      timer = setTimeout(resolve, this.#settings.patienceMs, undefined);
-    });
+    const late = new Promise<undefined>((resolve) => (this.#giveUp = () => resolve(undefined)));
+    const cancel = this.#settings.clock.after(this.#settings.timeoutMs, () => this.#giveUp?.());
     const working = work(() => isLate)
       .catch(() => undefined)
       .finally(() => this.#stalled.delete(pod));
     const result = await Promise.race([working, late]);
-    clearTimeout(timer);
+    cancel();
     isLate = true;
     return result;
   }

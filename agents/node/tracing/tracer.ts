@@ -1,55 +1,58 @@
-import { pause } from "../../../clients/pause.ts";
+import { LRUCache } from "lru-cache";
+import type { Clock } from "../../../clients/control/clock.ts";
 import { keyOfContainer } from "../../../rules/nodes/container-key.ts";
-import type { Policy } from "../../../rules/tracing/policy.ts";
-import { wouldEnforce } from "../../../rules/tracing/policy.ts";
+import { type Policy, wouldEnforce } from "../../../rules/tracing/policy.ts";
 import { titleOf } from "../../../rules/tracing/read.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import type { Newcomer } from "../../../schemas/runtime-spec.ts";
+import type { CreateRequest } from "../../../schemas/runtime-spec.ts";
 import { policyLimits } from "../../../schemas/tracing-policy.ts";
 import { mechanisms, type NodeTracing } from "../../../schemas/tracing-status.ts";
 import { Dispatcher } from "./events/dispatcher.ts";
 import { Outbox } from "./events/outbox.ts";
 import { Records } from "./events/records.ts";
 import { Kernel, type KernelSettings } from "./kernel/kernel.ts";
-import { bareUid } from "./layout.ts";
+import { bareUid } from "./kernel/layout.ts";
+import { SelectionTable } from "./kernel/selection-table.ts";
 import { LoadedPolicies, type LoadedPolicy } from "./rules/loaded.ts";
-import { SelectionTable } from "./selection-table.ts";
-import { type Assignment, type May, Selections } from "./selections.ts";
+import { type May, type PolicyAssignment, Selections } from "./rules/selections.ts";
 export interface TracerSettings extends KernelSettings {
   may: May;
   redact: readonly string[];
   hostRoot: string;
+  clock: Clock;
 }
 
 /** Far longer than a program takes, so that none is still on a rule that it found earlier. */
 const settleMs = 20;
-const mostRegistered = 2000;
 const sliceBytes = 256 * KiB;
 
 /** Puts policies in the kernel, and what comes of them in an outbox. It knows nothing of the gateway. */
 export class Tracer {
   readonly kernel: Kernel;
   readonly loaded: LoadedPolicies;
-  readonly outbox = new Outbox();
+  readonly outbox: Outbox;
   readonly dispatcher: Dispatcher;
   readonly #may: May;
+  readonly #clock: Clock;
   readonly #table: SelectionTable;
   readonly #records: Records;
-  /** What the wrapper has told of, by pod and name, oldest first. */
-  readonly #registered = new Map<string, Newcomer>();
+  /** What the wrapper has told of, by pod and name. */
+  readonly #registered = new LRUCache<string, CreateRequest>({ max: 2000 });
   #selections: Selections;
   #unloaded: { policy: Policy; message: string }[] = [];
   #isReporting = true;
   #counted = { dropped: 0, unreported: 0 };
 
-  private constructor(kernel: Kernel, { may, redact, hostRoot }: TracerSettings) {
+  private constructor(kernel: Kernel, { may, redact, hostRoot, clock }: TracerSettings) {
     this.kernel = kernel;
     this.loaded = new LoadedPolicies(kernel, hostRoot);
+    this.outbox = new Outbox(clock);
     this.#may = may;
+    this.#clock = clock;
     this.#table = new SelectionTable(kernel.programs);
     this.#records = new Records(this.loaded.rules, redact, (oldestProcess) => kernel.set({ oldestProcess }));
     this.#selections = new Selections({ policies: [], host: [], pods: [] }, this.loaded.policies, may);
-    this.dispatcher = new Dispatcher(this.outbox, this.#selections);
+    this.dispatcher = new Dispatcher(this.outbox, this.#selections, clock);
     this.isReporting = true;
   }
 
@@ -64,7 +67,7 @@ export class Tracer {
   }
 
   /** New policies go in before the selections change, and old ones come out after, so no process is ever without one. */
-  async apply(policies: readonly Policy[], assignment: Assignment): Promise<void> {
+  async apply(policies: readonly Policy[], assignment: PolicyAssignment): Promise<void> {
     const wanted = [...new Map(policies.map((it) => [it.id, it])).values()].filter((it) => this.#isOfUse(it));
     const kept = new Set(wanted.slice(0, policyLimits.onNode).map(({ id }) => id));
     const missing = () => wanted.filter(({ id }) => !this.loaded.policies.has(id));
@@ -78,7 +81,7 @@ export class Tracer {
       );
       const old = [...this.loaded.policies.keys()].filter((id) => !kept.has(id));
       if (old.length === 0) break;
-      await pause(settleMs);
+      await this.#clock.sleep(settleMs);
       this.read(Number.POSITIVE_INFINITY);
       for (const id of old) this.loaded.remove(id);
       if (missing().length === 0) break;
@@ -95,16 +98,14 @@ export class Tracer {
   }
 
   /** Enforces on a container before the gateway has its id. Its events still wait for that, so as to have its name. */
-  register(newcomer: Newcomer): void {
-    const key = keyOfContainer(newcomer.pod, newcomer.name);
-    this.#registered.delete(key);
-    const [oldest = ""] = this.#registered.set(key, newcomer).keys();
-    if (this.#registered.size > mostRegistered) this.#registered.delete(oldest);
-    if (this.#selections.pods.get(bareUid(newcomer.pod))?.expected.has(key)) this.#writeTable();
+  register(request: CreateRequest): void {
+    const key = keyOfContainer(request.pod, request.name);
+    this.#registered.set(key, request);
+    if (this.#selections.pods.get(bareUid(request.pod))?.expected.has(key)) this.#writeTable();
   }
 
   /** Reads some of the ring. Returns whether there is more. */
-  read(mostBytes = sliceBytes): boolean {
+  read(maxBytes = sliceBytes): boolean {
     const [records, { outbox }] = [this.#records, this];
     const { bootedAt, counters } = this.kernel;
     // The clock is read only to the millisecond, which would reorder events.
@@ -119,10 +120,10 @@ export class Tracer {
       const event = outbox.isFull || !this.#isReporting ? undefined : records.eventAt(bytes, start);
       if (event) this.dispatcher.take(event);
       else outbox.dropped.queue++;
-    }, mostBytes);
+    }, maxBytes);
   }
 
-  get standing(): NodeTracing {
+  get status(): NodeTracing {
     const all = [...this.loaded.policies.values()];
     const problemsOf = ({ policy, problems, mayEnforce }: LoadedPolicy) =>
       [...problems, ...this.#limitsOn(policy, mayEnforce)].map((message) => ({ policy, message }));

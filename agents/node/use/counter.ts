@@ -1,18 +1,18 @@
+import type { Clock } from "../../../clients/control/clock.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { Redactor } from "../../../rules/text/redaction.ts";
-import { combineTotals, gistOf, noTotals } from "../../../rules/use/history.ts";
+import { combineTotals, fingerprintOfTotals, noTotals } from "../../../rules/use/history.ts";
 import { creditMounts } from "../../../rules/use/mounts.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { mechanisms } from "../../../schemas/tracing-status.ts";
-import type { Lacks, NodeRun, UseOrders } from "../../../schemas/use.ts";
+import type { Lacks, NodeRun, UseAssignment } from "../../../schemas/use.ts";
 import { mostForeignPrograms, mostRunsOnNode, shortIdLength } from "../../../schemas/use.ts";
-import type { KernelSettings } from "../tracing/kernel/kernel.ts";
-import { Kernel } from "../tracing/kernel/kernel.ts";
+import { Kernel, type KernelSettings } from "../tracing/kernel/kernel.ts";
+import { bareUid, long } from "../tracing/kernel/layout.ts";
 import type { Detach } from "../tracing/kernel/programs.ts";
-import { bareUid, long } from "../tracing/layout.ts";
 import { type Count, forgetCounts, readCounts } from "./counts.ts";
 
-type Order = UseOrders["pods"][number];
+type AssignedPod = UseAssignment["pods"][number];
 
 /** The programs in bpf/use.h that each measure takes. */
 const hooks = {
@@ -39,14 +39,16 @@ export class UseCounter {
   readonly lacks: Lacks = {};
   readonly #kernel: Kernel;
   readonly #redactor: Redactor;
+  readonly #clock: CounterSettings["clock"];
   readonly #detachers: Detach[] = [];
   /** By UID, as the kernel gives it. */
-  #orders = new Map<string, Order>();
+  #pods = new Map<string, AssignedPod>();
   /** By container id. A pod's status forgets a container that has been restarted. */
   readonly #positions = new Map<string, number>();
 
-  private constructor(kernel: Kernel, { avoid, redact }: CounterSettings) {
+  private constructor(kernel: Kernel, { avoid, redact, clock }: CounterSettings) {
     this.#kernel = kernel;
+    this.#clock = clock;
     this.#redactor = new Redactor(redact);
     for (const measure of ["capabilities", "mounts", "programs"] as const) {
       try {
@@ -65,14 +67,14 @@ export class UseCounter {
   }
 
   /** All that was counted of any other pod is forgotten. */
-  watch(pods: readonly Order[]): void {
-    const [{ programs }, orders] = [this.#kernel, new Map(pods.map((it) => [bareUid(it.uid), it]))];
-    for (const uid of this.#orders.keys()) if (!orders.has(uid)) programs.remove("watched", Buffer.from(uid, "hex"));
-    this.#orders = orders;
+  watch(pods: readonly AssignedPod[]): void {
+    const [{ programs }, assigned] = [this.#kernel, new Map(pods.map((it) => [bareUid(it.uid), it]))];
+    for (const uid of this.#pods.keys()) if (!assigned.has(uid)) programs.remove("watched", Buffer.from(uid, "hex"));
+    this.#pods = assigned;
     this.#tellTime();
     for (const { containers } of pods)
       for (const [position, id] of containers.entries()) if (id) this.#positions.set(id, position);
-    this.#forget(({ pod }) => !orders.has(pod));
+    this.#forget(({ pod }) => !assigned.has(pod));
   }
 
   /** `onSent` forgets the containers that will have nothing more to say. */
@@ -97,26 +99,26 @@ export class UseCounter {
   }
 
   #runOf({ pod, container, since: uptime, isFromStart, mounts, programs, ...count }: Count): NodeRun | undefined {
-    const [order, position, since] = [
-      this.#orders.get(pod),
+    const [assigned, position, since] = [
+      this.#pods.get(pod),
       this.#positions.get(container),
       Math.round(this.#kernel.bootedAt / 1000 + uptime),
     ];
-    if (!order) return undefined;
+    if (!assigned) return undefined;
     const totals = combineTotals(
       { ...count, mounts: {} },
-      { ...noTotals(), ...creditMounts(mounts, order) },
+      { ...noTotals(), ...creditMounts(mounts, assigned) },
       (a, b) => a + b,
     );
-    const isIdle = programs.length === 0 && gistOf(totals) === gistOf(noTotals());
-    if (position === undefined && (isIdle || Date.now() < since + namingMs)) return undefined;
+    const isIdle = programs.length === 0 && fingerprintOfTotals(totals) === fingerprintOfTotals(noTotals());
+    if (position === undefined && (isIdle || this.#clock.now() < since + namingMs)) return undefined;
     return {
-      pod: order.uid,
+      pod: assigned.uid,
       id: container.slice(0, shortIdLength),
       position,
       since,
       isFromStart,
-      isOver: order.hasEnded || !order.containers.includes(container),
+      isOver: assigned.hasEnded || !assigned.containers.includes(container),
       totals,
       programs: programs
         .slice(0, mostForeignPrograms)
@@ -125,13 +127,13 @@ export class UseCounter {
   }
 
   #isListed(container: string): boolean {
-    return [...this.#orders.values()].some(({ containers }) => containers.includes(container));
+    return [...this.#pods.values()].some(({ containers }) => containers.includes(container));
   }
 
   /** The kernel holds files' times against its own clock, and the wall clock may have been set since. */
   #tellTime(): void {
     const bootedAt = long(BigInt(this.#kernel.bootedAt) * 1000n);
-    for (const uid of this.#orders.keys()) this.#kernel.programs.write("watched", Buffer.from(uid, "hex"), bootedAt);
+    for (const uid of this.#pods.keys()) this.#kernel.programs.write("watched", Buffer.from(uid, "hex"), bootedAt);
   }
 
   #forget(isGone: Parameters<typeof forgetCounts>[1]): void {
@@ -143,4 +145,5 @@ export class UseCounter {
 
 export interface CounterSettings extends Pick<KernelSettings, "objectFile" | "root" | "avoid" | "isVerbose"> {
   redact: readonly string[];
+  clock: Pick<Clock, "now">;
 }

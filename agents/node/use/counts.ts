@@ -1,8 +1,8 @@
 import { capabilityBits } from "../../../rules/tracing/constants.ts";
 import type { TouchedMount } from "../../../rules/use/mounts.ts";
 import type { ForeignProgram, Totals } from "../../../schemas/use.ts";
+import { decodePlace } from "../tracing/kernel/layout.ts";
 import type { Programs } from "../tracing/kernel/programs.ts";
-import { decodePlace } from "../tracing/layout.ts";
 
 // The agent's side of ../tracing/bpf/use.h.
 

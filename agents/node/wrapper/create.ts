@@ -2,21 +2,20 @@
 // Usage: create.cjs SOCKET RUNTIME-ARGUMENTS...
 
 import { appendFileSync, readFileSync, statSync, writeSync } from "node:fs";
-import type { Socket } from "node:net";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { thisHost } from "../../../clients/host-devices.ts";
 import { replaceFile } from "../../../clients/write-file.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
-import { newcomerIn } from "../../../rules/cdi/newcomer.ts";
+import { createRequestIn } from "../../../rules/cdi/create-request.ts";
 import { notGranted } from "../../../rules/cdi/requests.ts";
 import { parseRuntimeSpec, writeRuntimeSpec } from "../../../rules/cdi/runtime-spec.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import type { Newcomer, Welcome } from "../../../schemas/runtime-spec.ts";
+import type { CreateRequest, CreateResponse } from "../../../schemas/runtime-spec.ts";
 
-/** The agent has its own, shorter, patience with the gateway. */
-const patienceMs = { asking: 30_000, otherwise: 8000 };
+/** The agent has its own, shorter, timeout for the gateway. */
+const timeoutMs = { asking: 30_000, otherwise: 8000 };
 
 const [socketPath = "", ...words] = process.argv.slice(2);
 
@@ -30,18 +29,18 @@ function option(...names: string[]): string | undefined {
 async function prepare(): Promise<void> {
   const file = join(option("bundle", "b") ?? ".", "config.json");
   const spec = parseRuntimeSpec(readFileSync(file, "utf8"), file);
-  const newcomer = newcomerIn(spec, words.at(-1) ?? "");
-  if (!newcomer) return;
+  const request = createRequestIn(spec, words.at(-1) ?? "");
+  if (!request) return;
 
   const socket = connect(socketPath);
-  const welcome = await ask(socket, newcomer).catch((error: unknown): Welcome => {
-    if (newcomer.asked.length === 0) return { edits: [] };
-    throw notGranted(newcomer.asked, `the node agent does not answer (${messageOf(error)})`);
+  const response = await ask(socket, request).catch((error: unknown): CreateResponse => {
+    if (request.asked.length === 0) return { edits: [] };
+    throw notGranted(request.asked, `the node agent does not answer (${messageOf(error)})`);
   });
-  if ("refusal" in welcome) throw new Error(welcome.refusal);
-  if (welcome.edits.length === 0) return;
+  if ("refusal" in response) throw new Error(response.refusal);
+  if (response.edits.length === 0) return;
 
-  const warnings = applyEdits(spec, welcome.edits, thisHost);
+  const warnings = applyEdits(spec, response.edits, thisHost);
   // `permissions: none` makes a rule that allows nothing, which runc refuses.
   const { resources } = spec.linux ?? {};
   if (resources?.devices) resources.devices = resources.devices.filter(({ access }) => access !== "");
@@ -49,11 +48,11 @@ async function prepare(): Promise<void> {
   await new Promise((resolve) => socket.write(`${JSON.stringify(warnings)}\n`, resolve));
 }
 
-function ask(socket: Socket, newcomer: Newcomer): Promise<Welcome> {
+function ask(socket: Socket, request: CreateRequest): Promise<CreateResponse> {
   return new Promise<string>((resolve, reject) => {
-    const patience = newcomer.asked.length > 0 ? patienceMs.asking : patienceMs.otherwise;
-    socket.setTimeout(patience, () => reject(new Error("it took too long")));
-    socket.on("close", () => reject(new Error("it hung up"))).write(`${JSON.stringify(newcomer)}\n`);
+    const timeout = request.asked.length > 0 ? timeoutMs.asking : timeoutMs.otherwise;
+    socket.setTimeout(timeout, () => reject(new Error("it took too long")));
+    socket.on("close", () => reject(new Error("it hung up"))).write(`${JSON.stringify(request)}\n`);
     let line = "";
     socket
       .setEncoding("utf8")

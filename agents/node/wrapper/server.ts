@@ -1,59 +1,61 @@
 import { createServer, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as z from "zod";
+import type { RunnerPorts } from "../../../clients/control/controller.ts";
 import { jsonOrNothing } from "../../../clients/json.ts";
-import type { Log } from "../../../clients/logs/log.ts";
 import { notGranted } from "../../../rules/cdi/requests.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { podUid } from "../../../schemas/runtime-batch.ts";
-import type { Newcomer, Welcome } from "../../../schemas/runtime-spec.ts";
+import type { CreateRequest, CreateResponse } from "../../../schemas/runtime-spec.ts";
 import type { Granter } from "../devices/granter.ts";
 import { holdSocket } from "./socket.ts";
 
-const newcomer = z.object({
+const createRequest = z.object({
   version: z.literal(1),
   pod: podUid,
   container: z.string(),
   name: z.string(),
   asked: z.array(z.string()),
-}) satisfies z.ZodType<Newcomer>;
+}) satisfies z.ZodType<CreateRequest>;
 
-interface Reception {
+interface Ports extends RunnerPorts {
+  path: string;
   /** It has the kernel know the container before its first instruction. */
-  register(newcomer: Newcomer): Promise<void>;
+  register(request: CreateRequest): Promise<void>;
   /** Absent if the node may not grant devices. */
   granter: Pick<Granter, "editsFor"> | undefined;
 }
 
 /** Answers the runtime wrapper, on a socket that only the agent's own user can open, until the signal aborts. */
-export async function serveWrapper(path: string, reception: Reception, log: Log, signal: AbortSignal): Promise<void> {
-  while (!signal.aborted) {
+export async function wrapperServer(ports: Ports): Promise<void> {
+  while (!ports.signal.aborted) {
     const server = createServer((socket) => {
       socket.on("error", () => undefined).setTimeout(60_000, () => socket.destroy());
-      void converse(socket, reception, log)
+      void handleConnection(socket, ports)
         .catch(() => undefined)
         .finally(() => socket.end());
     });
-    await holdSocket(server, path, () => log.info({ socket: path }, "the runtime wrapper can ask"), signal);
+    await holdSocket(server, ports.path, ports);
   }
 }
 
-async function converse(socket: Socket, reception: Reception, log: Log): Promise<void> {
+async function handleConnection(socket: Socket, ports: Ports): Promise<void> {
+  const { log } = ports;
   const lines = createInterface({ input: socket })[Symbol.asyncIterator]();
   const next = async () => jsonOrNothing((await lines.next()).value ?? "");
   const first = await lines.next();
   // Another agent is only looking to see whether this one is alive.
   if (first.done) return;
-  const asking = newcomer.safeParse(jsonOrNothing(first.value)).data;
+  const request = createRequest.safeParse(jsonOrNothing(first.value)).data;
   // The wrapper takes no answer as it takes an agent that is down.
-  if (!asking) return void log.error("cannot read the wrapper's request. Install the wrapper of this release");
-  const welcome = await welcomeFor(asking, reception, log);
-  socket.write(`${JSON.stringify(welcome)}\n`);
+  if (!request) return void log.error("cannot read the wrapper's request. Install the wrapper of this release");
+  const response = await responseTo(request, ports);
+  socket.write(`${JSON.stringify(response)}\n`);
 
-  const about = { pod: asking.pod, container: printable(asking.name) };
-  if ("refusal" in welcome) log.warn({ ...about, why: welcome.refusal }, "stopped a container");
-  else if (welcome.edits.length > 0) {
+  const about = { pod: request.pod, container: printable(request.name) };
+  if ("refusal" in response) log.warn({ ...about, why: response.refusal }, "stopped a container");
+  else if (response.edits.length > 0) {
     const warnings = z
       .array(z.string())
       .catch([])
@@ -62,14 +64,14 @@ async function converse(socket: Socket, reception: Reception, log: Log): Promise
   }
 }
 
-async function welcomeFor(asking: Newcomer, { register, granter }: Reception, log: Log): Promise<Welcome> {
+async function responseTo(request: CreateRequest, { register, granter, log }: Ports): Promise<CreateResponse> {
   try {
-    if (!granter && asking.asked.length > 0)
-      throw notGranted(asking.asked, "the node's may.grantDevices is off, in its own file or by its pool's Secret");
-    const registering = register(asking).catch((error: unknown) =>
+    if (!granter && request.asked.length > 0)
+      throw notGranted(request.asked, "the node's may.grantDevices is off, in its own file or by its pool's Secret");
+    const registering = register(request).catch((error: unknown) =>
       log.error({ error: messageOf(error) }, "cannot register a container"),
     );
-    const [edits = []] = await Promise.all([granter?.editsFor(asking), registering]);
+    const [edits = []] = await Promise.all([granter?.editsFor(request), registering]);
     return { edits };
   } catch (error) {
     return { refusal: messageOf(error) };

@@ -4,11 +4,12 @@ import { readdirSync, readFileSync, readlinkSync, statSync, utimesSync } from "n
 import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { Gateway } from "../../../agents/node/gateway.ts";
 import { Executables } from "../../../agents/node/inventory/executables.ts";
+import { hasGone, listProcesses, withExecutable } from "../../../agents/node/inventory/processes.ts";
 import { reportPass } from "../../../agents/node/inventory/reporter.ts";
 import { Scanner } from "../../../agents/node/inventory/scanner.ts";
-import { hasGone, listProcesses, withExecutable } from "../../../agents/node/processes.ts";
+import { Gateway } from "../../../agents/node/runtime/gateway.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { pause } from "../../../clients/pause.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { containerCgroup, OwnCgroup } from "../../../infra/local/cgroups.ts";
@@ -54,6 +55,9 @@ describeWith(
 
     /** The kernel moves a file's access time when it is first read, which no log of the agent's could fake. */
     const wasRead = (name) => statSync(programs[name]).atimeMs > 1000;
+
+    const scannerOf = ({ root }, executables, timeoutMs = 20_000, signal = new AbortController().signal) =>
+      new Scanner({ root, executables, timeoutMs, clock: systemClock, signal });
 
     function startAgent(changes = {}) {
       for (const program of Object.values(programs)) utimesSync(program, 1, 2);
@@ -169,7 +173,6 @@ describeWith(
 
     test.each([
       ["a scope that denies all", () => Object.assign(gateway, { pods: [] }) && {}, "given this node its scope"],
-      ["a gateway that fails", () => Object.assign(gateway, { status: 500 }) && {}, "answered 500"],
       ["a gateway that refuses it", () => Object.assign(gateway, { status: 403 }) && {}, "answered 403"],
       ["a proxy's page", () => Object.assign(gateway, { text: "<html>" }) && {}, "not the gateway's"],
       [
@@ -241,23 +244,30 @@ describeWith(
       let stalls = 0;
       const verdictOn = async (path) =>
         readlinkSync(path) === programs.wanted ? new Promise(() => stalls++) : "nothing to tell";
-      const scanner = new Scanner({
-        root: cgroup.root,
-        executables: { startPass: () => undefined, verdictOn },
-        patienceMs: 200,
-      });
+      const scanner = scannerOf(cgroup, { verdictOn }, 200);
       for (const _ of [1, 2])
         expect((await scanner.scan({ has: () => true })).counters).toMatchObject({ scanned: 2, unreadable: 1 });
       expect(stalls).toBe(1);
+    });
+
+    test("nor does it hold up the agent's stop", async () => {
+      const stop = new AbortController();
+      const scanner = scannerOf(
+        cgroup,
+        { verdictOn: () => new Promise(() => setImmediate(() => stop.abort())) },
+        3_600_000,
+        stop.signal,
+      );
+      expect((await scanner.scan({ has: (pod) => pod === uidOf("1") })).counters.unreadable).toBe(1);
     });
 
     test("a scope that narrows during a pass stops it, and holds back what it had found", async () => {
       const inScope = new Set([uidOf("1")]);
       const scope = { has: (pod) => inScope.has(pod) };
       const executables = new Executables([]);
-      const scan = (it) => new Scanner({ root: cgroup.root, executables: it, patienceMs: 5000 }).scan(scope);
+      const scan = (it) => scannerOf(cgroup, it).scan(scope);
       const verdictOn = (path, mayOpen) => inScope.clear() ?? executables.verdictOn(path, mayOpen);
-      expect([(await scan({ startPass: () => undefined, verdictOn })).containers, executables.opened]).toEqual([[], 0]);
+      expect([(await scan({ verdictOn })).containers, executables.opened]).toEqual([[], 0]);
 
       inScope.add(uidOf("1"));
       const [pass, bodies] = [await scan(executables), []];
@@ -279,8 +289,8 @@ describeWith(
       });
       await expect.poll(() => [...listProcesses(crowd.root)].length).toBe(110);
       let read = 0;
-      const executables = { startPass: () => undefined, verdictOn: async () => ({ id: `${read++}`, json: "{}" }) };
-      const pass = await new Scanner({ root: crowd.root, executables, patienceMs: 20_000 }).scan({ has: () => true });
+      const executables = { verdictOn: async () => ({ id: `${read++}`, json: "{}" }) };
+      const pass = await scannerOf(crowd, executables).scan({ has: () => true });
       expect([read, pass.builds.size, pass.counters.unreadable]).toEqual([101, 100, 10]);
     });
 

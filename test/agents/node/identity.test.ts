@@ -3,9 +3,10 @@ import { existsSync, statSync } from "node:fs";
 import { connect } from "node:net";
 import { afterAll, expect, test, vi } from "vitest";
 import { kubeletCredential } from "../../../agents/node/identity/kubelet.ts";
-import { serveWrapper } from "../../../agents/node/wrapper/server.ts";
+import { wrapperServer } from "../../../agents/node/wrapper/server.ts";
 import { readNodeConfig } from "../../../cli/io/node-config.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
+import { FakeClock } from "../../support/fake-clock.ts";
 import { yaml } from "../../support/objects.ts";
 import { Scratch } from "../../support/scratch.ts";
 
@@ -51,7 +52,8 @@ test("the example's configuration is valid, and one with no identity or no way t
 
 test("an agent that stops leaves the wrapper's socket to the other, whichever came first", async () => {
   const [path, terms] = [scratch.path("agent.sock"), [new AbortController(), new AbortController()]];
-  const serve = ({ signal }) => serveWrapper(path, { register: async () => undefined }, silentLog, signal);
+  const clock = new FakeClock();
+  const serve = ({ signal }) => wrapperServer({ path, clock, log: silentLog, signal });
   const old = serve(terms[0]);
   await expect.poll(() => existsSync(path)).toBe(true);
   const [{ ino }, successor] = [statSync(path), serve(terms[1])];
@@ -66,6 +68,7 @@ test("an agent that stops leaves the wrapper's socket to the other, whichever ca
   brief.abort();
   await third;
   await vi.waitFor(async () => {
+    await clock.advance(1000);
     const socket = connect(path);
     await once(socket, "connect");
     socket.destroy();

@@ -1,39 +1,81 @@
-import { setImmediate } from "node:timers/promises";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { passReporter } from "../../../agents/node/inventory/reporter.ts";
-import { Scope } from "../../../agents/node/scope.ts";
-import { silentLog } from "../../../clients/logs/silent.ts";
+import { expect, test, vi } from "vitest";
+import { inventoryReporter, passReporter } from "../../../agents/node/inventory/reporter.ts";
+import { Scope, scopePoll } from "../../../agents/node/inventory/scope.ts";
 import { nodeRoutes } from "../../../schemas/node-api.ts";
-import { useFakeClock } from "../../support/clock.ts";
+import { gapsOf, nodePorts } from "../../support/node-ports.ts";
 
 const passWith = (build: string) => ({ counters: {}, containers: [{ pod: "p", builds: [build] }], builds: new Map() });
 
-/** A node that has its scope and has reported once, whose gateway answers a poll when the test says so. */
-async function reportingNode(everyMs = 60_000) {
-  useFakeClock();
-  const [stop, polls, reports] = [new AbortController(), [], vi.fn(async () => ({ missing: [] }))];
-  onTestFinished(() => stop.abort());
-  const post = (path) =>
-    path === nodeRoutes.scope ? new Promise((resolve, reject) => polls.push({ resolve, reject })) : reports();
-  const scope = new Scope({ post }, silentLog);
-  const report = passReporter(scope, { post }, everyMs);
-  async function answer(revision?: string) {
-    while (polls.length === 0) await vi.advanceTimersByTimeAsync(100);
-    expect(polls).toHaveLength(1);
-    if (revision) polls.pop().resolve({ node: "n", revision, pods: [{ uid: "p" }] });
-    else polls.pop().reject(new Error("the gateway has gone"));
-    await setImmediate();
-  }
-  void scope.follow(() => undefined, stop.signal);
-  await answer("1");
-  await report(passWith("a"));
-  return { report, answer, reports };
+/** A node whose gateway answers a poll when the test says so. With no revision, the poll fails. */
+function pollingNode() {
+  const [node, scope, reports] = [nodePorts(), new Scope(), vi.fn(async () => ({ missing: [] }))];
+  Object.assign(node.routes, { [nodeRoutes.inventory]: reports, [nodeRoutes.builds]: reports });
+  void node.run(scopePoll({ ...node.ports, scope }));
+  const answer = (revision?: string) =>
+    node.answer(revision ? { node: "n", revision, pods: [{ uid: "p" }] } : new Error("the gateway has gone"));
+  return { ...node, scope, reports, answer };
 }
 
+/** It has its scope, and has reported once. */
+async function reportingNode(intervalMs = 60_000) {
+  const node = pollingNode();
+  const report = passReporter(node.scope, node.ports.gateway, intervalMs);
+  await node.answer("1");
+  await report(passWith("a"));
+  return { ...node, report };
+}
+
+function scanningNode() {
+  const [node, scans] = [pollingNode(), []];
+  const scanner = { scan: async () => scans.push({ at: node.clock.monotonic() }) && passWith("a") };
+  const ports = { ...node.ports, scope: node.scope, scanner, executables: { opened: 0 }, intervalMs: 60_000 };
+  return { ...node, scans, ended: node.run(inventoryReporter(ports)) };
+}
+
+test("nothing is scanned without a scope, nor once it is lost", async () => {
+  const { clock, answer, scans, scope } = scanningNode();
+  await clock.advance(300_000);
+  expect(scans).toHaveLength(0);
+  await answer("1");
+  await clock.advance(1000);
+  await answer();
+  await clock.advance(300_000);
+  expect([scans.length, scope.has("p")]).toEqual([1, false]);
+});
+
+test("a burst of changes makes a pass a second, and a repeat's wait does not put off the next", async () => {
+  const { clock, answer, scans } = scanningNode();
+  await clock.advance(5000);
+  for (const revision of ["1", "2", "3"]) await answer(revision);
+  await clock.advance(80_000);
+  await answer("3");
+  await clock.advance(50_000);
+  expect(gapsOf(scans).slice(-2)).toEqual([60_000, 60_000]);
+  expect(gapsOf(scans)[0]).toBe(1000);
+});
+
+test("a pass that was lost is made again soon", async () => {
+  const { clock, answer, reports } = scanningNode();
+  await clock.advance(5000);
+  reports.mockRejectedValueOnce(new Error("refused"));
+  await answer("1");
+  await clock.advance(100);
+  expect(reports).toHaveBeenCalledTimes(2);
+});
+
+test("a stop empties the scope, and ends a repeat's wait", async () => {
+  const { clock, answer, stop, ended, scope, scans, reports } = scanningNode();
+  await answer("1");
+  await clock.advance(70_000);
+  stop();
+  await ended;
+  expect([scans.length, reports.mock.calls.length, scope.has("p")]).toEqual([2, 1, false]);
+});
+
 test("a pass that repeats the last waits for the end of the poll, and news does not", async () => {
-  const { report, answer, reports } = await reportingNode();
+  const { report, answer, reports, clock } = await reportingNode();
   const repeat = report(passWith("a"));
-  await setImmediate();
+  await clock.advance();
   expect(reports).toHaveBeenCalledTimes(1);
   await Promise.all([answer("1"), repeat]);
   await report(passWith("b"));

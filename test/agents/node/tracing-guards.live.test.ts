@@ -1,7 +1,7 @@
 import { chmodSync, copyFileSync } from "node:fs";
 import pMap from "p-map";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { waitMs } from "../../../agents/node/tracing/events/waiting-room.ts";
+import { maxPendingMs } from "../../../agents/node/tracing/events/pending-events.ts";
 import { Tracer } from "../../../agents/node/tracing/tracer.ts";
 import { objectFileFor } from "../../../infra/local/bpf.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
@@ -30,7 +30,7 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     return { driver, seekIn };
   }
   function afterTheWait() {
-    const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now() + waitMs + 1000);
+    const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now() + maxPendingMs + 1000);
     onTestFinished(() => clock.mockRestore());
   }
 
@@ -110,7 +110,7 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     expect(await seekIn(shy.cgroups.main)).toEqual(["SIGKILL"]);
     driver.tracer.isReporting = false;
     expect(await seekIn(web.cgroups.main)).toEqual(["SIGKILL"]);
-    expect(driver.tracer.standing.enforcedUnseen).toBe(2);
+    expect(driver.tracer.status.enforcedUnseen).toBe(2);
     expect((await driver.run(web.cgroups.main, actor, [seek()])).dropped).toEqual({ ...noDrops(), queue: 1 });
   });
 
@@ -154,14 +154,14 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     [{ tracePods: true }, [], ["p"], "may.enforce is off"],
     [{ traceHost: true, enforce: true }, ["p", "SIGKILL"], [], undefined],
     [{ enforce: true }, [], [], "may.traceHost is off"],
-  ])("a node that may only %j does no more, whatever its orders", async (may, onHost, inPod, problem) => {
+  ])("a node that may only %j does no more, whatever its assignment", async (may, onHost, inPod, problem) => {
     const { driver, seekIn } = await open({ may });
     const { problems } = await driver.apply([policy("p", onSeek(kill))], [web]);
     expect([await seekIn(host), await seekIn(web.cgroups.main)]).toEqual([onHost, inPod]);
     expect(problems).toEqual(problem ? [{ policy: "p", message: expect.stringContaining(problem) }] : []);
   });
 
-  test("orders cannot put a policy where its own selectors do not reach", async () => {
+  test("an assignment cannot put a policy where its own selectors do not reach", async () => {
     const { driver, seekIn } = await open();
     const policies = [{ podSelector: {} }, { hostSelector: {} }].map(
       (it) => readPolicy(policy("p", { ...it, ...onSeek(kill) })).policy,
@@ -212,9 +212,10 @@ describeWith(["root", "cgroups", "go", "clang-14", "libbpf.so.1"], "a node's tra
     const [{ driver }, policies] = [await open(), [policy("p", onSeek())]];
     await driver.apply(policies);
     await driver.run(web.cgroups.main, actor, [`repeat 9000 0 ${seek()}`]);
-    driver.tracer.outbox.onFirst = vi.fn();
+    const onChange = vi.fn();
+    driver.tracer.outbox.on("change", onChange);
     await driver.apply(policies, [web]);
-    expect(driver.tracer.outbox.onFirst).toHaveBeenCalledOnce();
+    expect(onChange).toHaveBeenCalledOnce();
   });
 
   test("a full ring costs events, each of which is counted", async () => {

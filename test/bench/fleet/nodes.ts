@@ -1,9 +1,11 @@
 import tls from "node:tls";
 import pMap from "p-map";
-import { Gateway } from "../../../agents/node/gateway.ts";
-import { textIn } from "../../../agents/node/https.ts";
 import { passReporter } from "../../../agents/node/inventory/reporter.ts";
-import { Scope } from "../../../agents/node/scope.ts";
+import { Scope, scopePoll } from "../../../agents/node/inventory/scope.ts";
+import { Gateway } from "../../../agents/node/runtime/gateway.ts";
+import { textIn } from "../../../agents/node/runtime/https.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
+import { runController } from "../../../clients/control/controller.ts";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind, resources } from "../../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
@@ -55,8 +57,8 @@ export function runNodes(nodes, settings: LocalGateway, signal: AbortSignal) {
     const own = within(signal).signal;
     await pause((joinWithinMs * at) / nodes.length, own);
     const gateway = new Gateway(settings, () => ({ token }), own);
-    const scope = new Scope(gateway, log);
-    void scope.follow(() => undefined, own);
+    const [scope, ports] = [new Scope(), { gateway, clock: systemClock, log, signal: own }];
+    void runController(scopePoll({ ...ports, scope }), ports);
     while (!scope.isKnown && !own.aborted) await pause(500, own);
     const report = passReporter(scope, gateway, passEveryMs);
     while (!own.aborted) {

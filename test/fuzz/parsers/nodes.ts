@@ -5,7 +5,7 @@ import { systemClock } from "../../../clients/control/clock.ts";
 import { thisHost } from "../../../clients/host-devices.ts";
 import { createSigningRequest, readSigningRequest } from "../../../clients/tls/signing-requests.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
-import { newcomerIn } from "../../../rules/cdi/newcomer.ts";
+import { createRequestIn } from "../../../rules/cdi/create-request.ts";
 import { parseRuntimeSpec, writeRuntimeSpec } from "../../../rules/cdi/runtime-spec.ts";
 import { describeEvent } from "../../../rules/events/describe.ts";
 import { readMachine } from "../../../rules/machines/machine.ts";
@@ -60,7 +60,7 @@ export const nodes: Record<string, Parser> = {
         additionalGids: [5],
         deviceNodes: [{ path: "/dev/x", type: "c", major: 1, minor: 1 }],
       };
-      return [newcomerIn(spec, container), applyEdits(spec, [edits], thisHost), writeRuntimeSpec(spec)];
+      return [createRequestIn(spec, container), applyEdits(spec, [edits], thisHost), writeRuntimeSpec(spec)];
     },
   },
   "a process's cgroups": {

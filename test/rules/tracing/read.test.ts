@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { formatField } from "../../../rules/documents/problems.ts";
 import { unique } from "../../../rules/text/order.ts";
+import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/assignment.ts";
 import { callsOf, numbersOfCall } from "../../../rules/tracing/calls.ts";
-import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/orders.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
 import { argIs, argsOf, doing, onSeek, policy, tracedPodNamed } from "../../support/tracing/objects.ts";
 

@@ -1,5 +1,6 @@
 import type { CounterSettings } from "../../../agents/node/use/counter.ts";
 import { UseCounter } from "../../../agents/node/use/counter.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { OwnCgroup } from "../../../infra/local/cgroups.ts";
 import { runToEnd } from "../../../infra/local/run.ts";
 
@@ -14,7 +15,10 @@ export class CountDriver {
 
   static async open(settings: Partial<CounterSettings> & { objectFile: string }) {
     const cgroup = new OwnCgroup();
-    return new CountDriver(cgroup, await UseCounter.open({ avoid: [], redact: [], ...settings, root: cgroup.root }));
+    return new CountDriver(
+      cgroup,
+      await UseCounter.open({ avoid: [], redact: [], clock: systemClock, ...settings, root: cgroup.root }),
+    );
   }
 
   watch(pods, hostMounts: string[] = []) {

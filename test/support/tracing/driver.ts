@@ -3,8 +3,9 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import type { TracerSettings } from "../../../agents/node/tracing/tracer.ts";
 import { Tracer } from "../../../agents/node/tracing/tracer.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { OwnCgroup } from "../../../infra/local/cgroups.ts";
-import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/orders.ts";
+import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/assignment.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
 import { eventType } from "../../../schemas/events.ts";
 import { noDrops, nodeBatch } from "../../../schemas/runtime-batch.ts";
@@ -22,7 +23,7 @@ export class Driver {
 
   static async open(settings: Partial<TracerSettings> & { objectFile: string }) {
     const [cgroup, may] = [new OwnCgroup(), { tracePods: true, traceHost: true, enforce: true }];
-    const defaults = { may, avoid: [], spare: [], redact: [], hostRoot: "/" };
+    const defaults = { may, avoid: [], spare: [], redact: [], hostRoot: "/", clock: systemClock };
     return new Driver(cgroup, await Tracer.open({ ...defaults, ...settings, root: cgroup.root }));
   }
 
@@ -44,7 +45,7 @@ export class Driver {
         ...policiesOfPod(installed, pod),
       })),
     });
-    return this.tracer.standing;
+    return this.tracer.status;
   }
 
   /** Runs a program in a cgroup below the root. */
@@ -64,7 +65,7 @@ export class Driver {
     const { outbox, dispatcher } = this.tracer;
     const [events, dropped] = [[], noDrops()];
     while (this.tracer.read());
-    for (outbox.seal(); outbox.queue.length > 0; outbox.shift(true), outbox.seal()) {
+    for (outbox.flush(); outbox.queue.length > 0; outbox.shift(true), outbox.flush()) {
       const sent = nodeBatch.parse(JSON.parse(String(outbox.peek(dispatcher.isObserved))));
       const batch = { ...sent, places: sent.places.map((it) => (it.pod ? it : null)) };
       for (const { type, data } of eventsOfBatch({ data: { batch } }))

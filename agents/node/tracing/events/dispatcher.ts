@@ -1,27 +1,31 @@
+import { LRUCache } from "lru-cache";
+import type { Clock } from "../../../../clients/control/clock.ts";
 import { collect } from "../../../../rules/collect.ts";
-import { bareUid, type Place } from "../layout.ts";
+import { bareUid, type Place } from "../kernel/layout.ts";
 import type { LoadedPolicy } from "../rules/loaded.ts";
-import type { Selections } from "../selections.ts";
+import type { Selections } from "../rules/selections.ts";
 import type { Outbox } from "./outbox.ts";
+import { keyOfPlace, PendingEvents } from "./pending-events.ts";
 import type { SeenEvent, SeenProcess } from "./records.ts";
-import { keyOfPlace, WaitingRoom } from "./waiting-room.ts";
 
 /** Past this, the oldest is forgotten, and its events wait once more. */
-const mostGivenUp = 2000;
+const maxGivenUp = 2000;
 
 /** Sends each event on, holds it or drops it, by what the node knows of its place. */
 export class Dispatcher {
   readonly #outbox: Outbox;
-  readonly #room = new WaitingRoom();
+  readonly #clock: Pick<Clock, "monotonic">;
+  readonly #pending = new PendingEvents();
   /** Places that were waited for in vain, such as sandboxes and pods outside the scope. */
-  readonly #givenUp = new Map<string, Place>();
+  readonly #givenUp = new LRUCache<string, Place>({ max: maxGivenUp });
   #current: Selections;
   /** The ring may still hold the events of a policy that has just been replaced. */
   #previous: Selections;
   #last: { process: SeenProcess; policy: LoadedPolicy; pod: string | undefined } | undefined;
 
-  constructor(outbox: Outbox, selections: Selections) {
+  constructor(outbox: Outbox, selections: Selections, clock: Pick<Clock, "monotonic">) {
     this.#outbox = outbox;
+    this.#clock = clock;
     this.#current = this.#previous = selections;
   }
 
@@ -35,7 +39,7 @@ export class Dispatcher {
   follow(selections: Selections): void {
     [this.#previous, this.#current, this.#last] = [this.#current, selections, undefined];
     // A pod that has come late has its containers waited for like any other.
-    for (const [key, { pod = "" }] of this.#givenUp)
+    for (const [key, { pod = "" }] of [...this.#givenUp])
       if (selections.pods.has(pod) && !this.#previous.pods.has(pod)) this.#givenUp.delete(key);
     this.review();
   }
@@ -52,7 +56,7 @@ export class Dispatcher {
     const [chosen, pod] = [this.#current.reportedFrom(place, isLate), this.#current.pods.get(place.pod ?? "")];
     const wasChosen = () => (!place.pod || pod?.isObserved) && this.#previous.reportedFrom(place, true)?.has(policy);
     if (!chosen) {
-      if (!this.#room.add(event)) this.#outbox.dropped.unknown++;
+      if (!this.#pending.add(event, this.#clock.monotonic())) this.#outbox.dropped.unknown++;
     } else if (chosen.has(policy) || wasChosen()) {
       this.#last = { process, policy, pod: pod?.uid };
       this.#outbox.add(event, pod?.uid);
@@ -66,16 +70,11 @@ export class Dispatcher {
     let hasGivenUp = false;
     const isOver = (place: Place, isLate: boolean) => {
       if (this.#current.reportedFrom(place, false)) return true;
-      if (isLate) this.#giveUp(place);
+      if (isLate) this.#givenUp.set(keyOfPlace(place), place);
       hasGivenUp ||= isLate;
       return isLate;
     };
-    for (const event of this.#room.release(isOver)) this.take(event);
+    for (const event of this.#pending.release(this.#clock.monotonic(), isOver)) this.take(event);
     return hasGivenUp;
-  }
-
-  #giveUp(place: Place): void {
-    const [oldest = ""] = this.#givenUp.set(keyOfPlace(place), place).keys();
-    if (this.#givenUp.size > mostGivenUp) this.#givenUp.delete(oldest);
   }
 }

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
+import type { Clock } from "../../../../clients/control/clock.ts";
 import { withoutPlaces } from "../../../../rules/tracing/batches.ts";
 import { MiB } from "../../../../schemas/limits.ts";
 import {
@@ -8,16 +10,16 @@ import {
   type NodeBatch,
   noDrops,
 } from "../../../../schemas/runtime-batch.ts";
+import { keyOfPlace } from "./pending-events.ts";
 import type { SeenEvent, SeenProcess } from "./records.ts";
-import { keyOfPlace } from "./waiting-room.ts";
 
 /** A batch, as the JSON of a `NodeBatch`. */
-interface Parcel {
+interface QueuedBatch {
   json: Buffer;
   pods: string[];
 }
 
-const mostQueuedBytes = 16 * MiB;
+const maxQueuedBytes = 16 * MiB;
 
 /** Leaves room for one more event of the largest size, with its process. */
 const fullBytes = mostBatchBytes / 2;
@@ -53,18 +55,22 @@ class Draft {
 }
 
 /** Packs events into batches, and keeps those until they are sent. What has no room is counted, in the next batch that has. */
-export class Outbox {
+export class Outbox extends EventEmitter<{ change: [] }> {
   dropped = noDrops();
-  readonly queue: Parcel[] = [];
-  /** Called when a batch joins an empty queue. */
-  onFirst: () => void = () => undefined;
+  readonly queue: QueuedBatch[] = [];
+  readonly #clock: Pick<Clock, "now">;
   readonly #run = randomUUID();
   #draft = new Draft();
-  #sealed = 0;
+  #flushed = 0;
   #bytes = 0;
 
+  constructor(clock: Pick<Clock, "now">) {
+    super();
+    this.#clock = clock;
+  }
+
   get isFull(): boolean {
-    return this.#bytes > mostQueuedBytes;
+    return this.#bytes > maxQueuedBytes;
   }
 
   /** `pod` is its pod's UID. */
@@ -80,31 +86,32 @@ export class Outbox {
     const row = `[${at - draft.at},${causeAt},${processAt},${json}]`;
     rows.push(row);
     draft.rowBytes += Buffer.byteLength(row) + 1;
-    if (draft.isFull) this.seal();
+    if (draft.isFull) this.flush();
   }
 
   /** Ends the batch that is being filled, if there is anything to say. */
-  seal(): void {
+  flush(): void {
     const { places, causes, processes, rows, pods, at } = this.#draft;
     if (rows.length === 0 && (this.queue.length > 0 || !Object.values(this.dropped).some(Boolean))) return;
     const head = JSON.stringify({
-      id: `${this.#run}-${this.#sealed++}`,
-      at: at || Date.now() * 1000,
+      id: `${this.#run}-${this.#flushed++}`,
+      at: at || this.#clock.now() * 1000,
       dropped: this.dropped,
     });
     const json = Buffer.from(
       `${head.slice(0, -1)},"places":[${places.items}],"causes":[${causes.items}],"processes":[${processes.items}],"events":[${rows.join()}]}`,
     );
-    if (this.queue.push({ json, pods }) === 1) this.onFirst();
+    // Later batches wake nobody, so that they do not cut short the sender's backoff.
+    if (this.queue.push({ json, pods }) === 1) this.emit("change");
     this.#bytes += json.length;
     [this.#draft, this.dropped] = [new Draft(), noDrops()];
   }
 
   /** The oldest batch, without the events of any pod that has left the scope since. */
   peek(isObserved: (pod: string) => boolean): Buffer | undefined {
-    const [parcel] = this.queue;
-    if (!parcel || parcel.pods.every(isObserved)) return parcel?.json;
-    const { batch, removed } = withoutPlaces(batchIn(parcel), ({ pod }) => !pod || isObserved(pod));
+    const [queued] = this.queue;
+    if (!queued || queued.pods.every(isObserved)) return queued?.json;
+    const { batch, removed } = withoutPlaces(batchIn(queued), ({ pod }) => !pod || isObserved(pod));
     return Buffer.from(
       JSON.stringify({ ...batch, dropped: { ...batch.dropped, unknown: batch.dropped.unknown + removed } }),
     );
@@ -112,10 +119,10 @@ export class Outbox {
 
   /** The oldest batch has been sent, or never can be. */
   shift(wasSent: boolean): void {
-    const parcel = this.queue.shift();
-    this.#bytes -= parcel?.json.length ?? 0;
-    if (wasSent || !parcel) return;
-    const { events, dropped } = batchIn(parcel);
+    const queued = this.queue.shift();
+    this.#bytes -= queued?.json.length ?? 0;
+    if (wasSent || !queued) return;
+    const { events, dropped } = batchIn(queued);
     this.dropped.queue += events.length + dropped.queue;
     this.dropped.kernel += dropped.kernel;
     this.dropped.unknown += dropped.unknown;
@@ -129,6 +136,6 @@ export class Outbox {
   }
 }
 
-function batchIn({ json }: Parcel): NodeBatch {
+function batchIn({ json }: QueuedBatch): NodeBatch {
   return JSON.parse(json.toString());
 }

@@ -1,7 +1,7 @@
 import { rawCallFields } from "../../../../rules/tracing/hooks.ts";
 import { MiB } from "../../../../schemas/limits.ts";
 import type { ArgumentValue, Cause, TracedProcess } from "../../../../schemas/runtime-batch.ts";
-import { decodePlace, type Place } from "../layout.ts";
+import { decodePlace, type Place } from "../kernel/layout.ts";
 import type { LoadedPolicy, LoadedRule } from "../rules/loaded.ts";
 import { exitAt, resultAt, ValueReader } from "./values.ts";
 export interface SeenProcess {
@@ -25,7 +25,7 @@ const processKind = 2;
 const [eventBytes, processBytes] = [40, 120];
 
 /** Past this, the kernel is asked to describe each process afresh, and the older descriptions go. */
-const mostProcessBytes = 4 * MiB;
+const maxProcessBytes = 4 * MiB;
 
 /** Reads the ring's records, as bpf/tables.h lays them out. */
 export class Records {
@@ -54,7 +54,7 @@ export class Records {
     const process = { place: decodePlace(bytes, start + 64), facts, json: JSON.stringify(facts) };
     this.#known[0].set(serial, process).set(`${facts.pid} ${facts.ktime}`, process);
     this.#bytes += process.json.length;
-    if (this.#bytes > mostProcessBytes) {
+    if (this.#bytes > maxProcessBytes) {
       [this.#known, this.#bytes] = [[new Map(), this.#known[0]], 0];
       this.#forgetBefore(serial + 1);
     }

@@ -1,5 +1,6 @@
 import { SocketAddress } from "node:net";
 import { constants } from "node:os";
+import { LRUCache } from "lru-cache";
 import { defaultRedactor, Redactor } from "../../../../rules/text/redaction.ts";
 import { callsOf } from "../../../../rules/tracing/calls.ts";
 import { capabilitiesIn, nameOfNumber, socketConstants } from "../../../../rules/tracing/constants.ts";
@@ -7,7 +8,7 @@ import { widthOf } from "../../../../rules/tracing/values.ts";
 import { KiB } from "../../../../schemas/limits.ts";
 import type { ArgumentValue } from "../../../../schemas/runtime-batch.ts";
 import type { ArgumentType } from "../../../../schemas/tracing-policy.ts";
-import { endpointOffsets, is32BitNumber } from "../layout.ts";
+import { endpointOffsets, is32BitNumber } from "../kernel/layout.ts";
 import { abis } from "../rules/sites.ts";
 
 // Turns the values in a record into those of an event.
@@ -25,7 +26,7 @@ export class ValueReader {
   #next = 0;
   #at = 0;
   readonly #redactor: Redactor;
-  readonly #redacted = new Map<string, string>();
+  readonly #redacted = new LRUCache<string, string>({ max: 1000 });
 
   constructor(redact: readonly string[]) {
     this.#redactor = new Redactor(redact);
@@ -35,7 +36,6 @@ export class ValueReader {
   redact(text: string): string {
     const known = this.#redacted.get(text);
     if (known !== undefined) return known;
-    if (this.#redacted.size >= 1000) this.#redacted.clear();
     const result = this.#redactor.text(text).slice(0, 8 * KiB);
     this.#redacted.set(text, result);
     return result;

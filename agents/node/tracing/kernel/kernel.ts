@@ -10,7 +10,7 @@ import {
   encodeSettings,
   type Settings,
   word,
-} from "../layout.ts";
+} from "./layout.ts";
 import { loadLibbpf } from "./libbpf.ts";
 import { type Attachment, Programs } from "./programs.ts";
 import { Ring } from "./ring.ts";

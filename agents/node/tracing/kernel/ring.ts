@@ -37,13 +37,13 @@ export class Ring {
     this.#words = new Int32Array(rest, page);
   }
 
-  /** Hands over the records that are there now, up to `mostBytes`, and tells whether it left any. Each is lent only for the call. */
-  drain(take: (bytes: Buffer, start: number, end: number) => void, mostBytes = this.#size): boolean {
+  /** Hands over the records that are there now, up to `maxBytes`, and tells whether it left any. Each is lent only for the call. */
+  drain(take: (bytes: Buffer, start: number, end: number) => void, maxBytes = this.#size): boolean {
     const from = Atomics.load(this.#consumer, 0);
     const [first, waiting] = [Number(from % BigInt(this.#size)), Number(Atomics.load(this.#producer, 0) - from)];
     let taken = 0;
     try {
-      while (taken < Math.min(waiting, mostBytes)) {
+      while (taken < Math.min(waiting, maxBytes)) {
         const at = (first + taken) % this.#size;
         const head = Atomics.load(this.#words, at / 4);
         if (head & isBusy) break;

@@ -1,6 +1,6 @@
 import { HallpassError } from "../../../../schemas/errors.ts";
+import { anyReturnHook, encodeHook, sizes, startsAProgram, word } from "../kernel/layout.ts";
 import type { Attachment, Detach, Programs } from "../kernel/programs.ts";
-import { anyReturnHook, encodeHook, sizes, startsAProgram, word } from "../layout.ts";
 import type { Site } from "./sites.ts";
 
 interface OpenHook {

@@ -5,7 +5,7 @@ import { widthOf } from "../../../../rules/tracing/values.ts";
 import { messageOf } from "../../../../schemas/errors.ts";
 import type { Cause } from "../../../../schemas/runtime-batch.ts";
 import type { Kernel } from "../kernel/kernel.ts";
-import { encodeMember, encodeRule, sizes, word } from "../layout.ts";
+import { encodeMember, encodeRule, sizes, word } from "../kernel/layout.ts";
 import { causesOf } from "./causes.ts";
 import { Hooks } from "./hooks.ts";
 import { type Machine, siteOf } from "./sites.ts";
@@ -30,7 +30,7 @@ export interface LoadedRule {
 }
 
 /** A rule's id has 32 bits, of which its policy's bit takes the rest. */
-const mostSerials = 2 ** 32 / sizes.policies;
+const maxSerials = 2 ** 32 / sizes.policies;
 
 /** The policies that are in the kernel. Each is added and removed without touching another. */
 export class LoadedPolicies {
@@ -84,7 +84,7 @@ export class LoadedPolicies {
     const { programs, hostNamespaces } = this.#kernel;
     const site = siteOf(rule, duty.moment, this.#machine);
     if (!site) return;
-    this.#serial = (this.#serial % (mostSerials - 1)) + 1;
+    this.#serial = (this.#serial % (maxSerials - 1)) + 1;
     const id = this.#serial * sizes.policies + owner.bit;
     const steps = stepsOf(rule, duty, { hostNamespaces, setOf: (members) => this.#addSet(owner, members) });
     const resultWidth = (rule.result && widthOf(rule.result.type)?.bytes) ?? 8;

@@ -7,10 +7,10 @@ import { HallpassError } from "../../../../schemas/errors.ts";
 import type { ArgumentType } from "../../../../schemas/tracing-policy.ts";
 import type { Mechanism } from "../../../../schemas/tracing-status.ts";
 import type { Kernel } from "../kernel/kernel.ts";
+import { anyEntryHook, anyReturnHook, type Reader, type Source, sizes } from "../kernel/layout.ts";
 import type { Attachment } from "../kernel/programs.ts";
 import { fieldsOfTracepoint } from "../kernel/tracefs.ts";
 import type { Signature } from "../kernel/types.ts";
-import { anyEntryHook, anyReturnHook, type Reader, type Source, sizes } from "../layout.ts";
 
 // Chooses how this kernel will serve each rule.
 

@@ -1,8 +1,14 @@
 import { numbersOfCall } from "../../../../rules/tracing/calls.ts";
-import type { Filter, Subject } from "../../../../rules/tracing/policy.ts";
-import { type Actions, enforces, type Range, type Rule } from "../../../../rules/tracing/policy.ts";
+import {
+  type Actions,
+  enforces,
+  type Filter,
+  type Range,
+  type Rule,
+  type Subject,
+} from "../../../../rules/tracing/policy.ts";
 import { widthOf } from "../../../../rules/tracing/values.ts";
-import { actionBits, endpointOffsets, is32BitNumber, long, negated, type Step, signed } from "../layout.ts";
+import { actionBits, endpointOffsets, is32BitNumber, long, negated, type Step, signed } from "../kernel/layout.ts";
 import { abis, type Moment } from "./sites.ts";
 /** What a rule is to do at one site. One that reports at a return enforces at the entry, where it can still prevent. */
 export interface Duty {

@@ -1,9 +1,10 @@
 import { MiB } from "../../../../schemas/limits.ts";
-import type { Place } from "../layout.ts";
+import type { Place } from "../kernel/layout.ts";
 import type { SeenEvent } from "./records.ts";
+
 /** A kubelet takes a few seconds to name a new container. */
-export const waitMs = 20_000;
-const [mostBytes, mostBytesOfPod] = [16 * MiB, 2 * MiB];
+export const maxPendingMs = 20_000;
+const [maxBytes, maxBytesOfPod] = [16 * MiB, 2 * MiB];
 
 /** What an event takes in memory beside its text. */
 const overhead = 150;
@@ -16,18 +17,18 @@ interface Queue {
 }
 
 /** Holds the events of pods and containers that the node does not know yet. One pod cannot fill it. */
-export class WaitingRoom {
+export class PendingEvents {
   readonly #queues = new Map<string, Queue>();
   readonly #bytesOf = new Map<string | undefined, number>();
   #bytes = 0;
 
   /** Returns false if there is no room. */
-  add(event: SeenEvent): boolean {
+  add(event: SeenEvent, now: number): boolean {
     const { place } = event.process;
-    const queue = this.#queues.get(keyOfPlace(place)) ?? { place, since: performance.now(), events: [], bytes: 0 };
+    const queue = this.#queues.get(keyOfPlace(place)) ?? { place, since: now, events: [], bytes: 0 };
     const bytes =
       overhead + event.json.length + (queue.events.at(-1)?.process === event.process ? 0 : event.process.json.length);
-    if (this.#bytes + bytes > mostBytes || (this.#bytesOf.get(place.pod) ?? 0) + bytes > mostBytesOfPod) return false;
+    if (this.#bytes + bytes > maxBytes || (this.#bytesOf.get(place.pod) ?? 0) + bytes > maxBytesOfPod) return false;
     this.#queues.set(keyOfPlace(place), queue);
     queue.events.push(event);
     this.#charge(queue, bytes);
@@ -35,9 +36,9 @@ export class WaitingRoom {
   }
 
   /** Takes out the events of each place for which the waiting is over. */
-  *release(isOver: (place: Place, isLate: boolean) => boolean): Iterable<SeenEvent> {
+  *release(now: number, isOver: (place: Place, isLate: boolean) => boolean): Iterable<SeenEvent> {
     for (const [key, queue] of this.#queues) {
-      if (!isOver(queue.place, performance.now() - queue.since > waitMs)) continue;
+      if (!isOver(queue.place, now - queue.since > maxPendingMs)) continue;
       this.#queues.delete(key);
       this.#charge(queue, -queue.bytes);
       yield* queue.events;

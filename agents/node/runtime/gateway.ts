@@ -1,13 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import type * as z from "zod";
-import { jsonOrNothing } from "../../clients/json.ts";
-import { printable } from "../../rules/text/printable.ts";
-import { Postponed } from "../../schemas/errors.ts";
-import type { NodeAgentConfig } from "../../schemas/node-config.ts";
-import { type Answer, type Credential, Peer } from "./https.ts";
+import type { RunnerPorts } from "../../../clients/control/controller.ts";
+import { jsonOrNothing } from "../../../clients/json.ts";
+import { printable } from "../../../rules/text/printable.ts";
+import { Postponed } from "../../../schemas/errors.ts";
+import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
+import { type Credential, type HttpsClient, httpsClient, type Response } from "./https.ts";
 
 /** Connections are most of a gateway's memory, so a node keeps none for a report that it sends once a minute. */
 const idleMs = 5000;
+
+export interface GatewayPorts extends RunnerPorts {
+  gateway: Pick<Gateway, "post">;
+}
 
 /** An answer that is not the one that was asked for. */
 export class GatewayRefusal extends Postponed {
@@ -23,17 +28,17 @@ export class GatewayRefusal extends Postponed {
 export class Gateway {
   readonly #settings: NodeAgentConfig["gateway"];
   readonly #credential: () => Credential;
-  readonly #peer: Peer;
+  readonly #client: HttpsClient;
 
   constructor(settings: NodeAgentConfig["gateway"], credential: () => Credential, signal: AbortSignal) {
     this.#settings = settings;
     this.#credential = credential;
-    this.#peer = new Peer(settings, signal, idleMs);
+    this.#client = httpsClient(settings, signal, idleMs);
   }
 
-  /** The same gateway, for another span of time. */
-  until(signal: AbortSignal): Gateway {
-    return new Gateway(this.#settings, this.#credential, signal);
+  /** The same gateway, for this long from now, whether or not the signal has aborted. */
+  withTimeout(ms: number): Gateway {
+    return new Gateway(this.#settings, this.#credential, AbortSignal.timeout(ms));
   }
 
   /** `waitMs` is how long the gateway has been allowed to hold its answer. A buffer is JSON already. */
@@ -49,10 +54,10 @@ export class Gateway {
   }
 
   /** A long poll can outlast its credential. That is no loss of the gateway, if there is a newer one. */
-  async #ask(path: string, body: string | Buffer, waitMs: number): Promise<Answer> {
+  async #ask(path: string, body: string | Buffer, waitMs: number): Promise<Response> {
     let used: Credential | undefined;
     const ask = () =>
-      this.#peer.ask({ method: "POST", path, credential: () => (used = this.#credential()), body, waitMs });
+      this.#client({ method: "POST", path, credential: () => (used = this.#credential()), body, waitMs });
     const answer = await ask();
     return [401, 403].includes(answer.status) && !isDeepStrictEqual(used, this.#credential()) ? ask() : answer;
   }

@@ -1,15 +1,15 @@
 import { readFileSync } from "node:fs";
-import type { DocumentsIn } from "../../rules/catalog/documents-in.ts";
-import { tryOpen } from "../../rules/catalog/envelope.ts";
-import type { Keyring } from "../../rules/catalog/keys.ts";
-import { keyringOf, rootKeyring, sha256 } from "../../rules/catalog/keys.ts";
-import { decodeText } from "../../rules/documents/decode.ts";
-import { fileId } from "../../rules/sync/paths.ts";
-import type { Entry } from "../../schemas/catalog.ts";
-import { records } from "../../schemas/catalog.ts";
-import { HallpassError } from "../../schemas/errors.ts";
-import { nodeRoutes, policiesReply } from "../../schemas/node-api.ts";
-import type { NodeAgentConfig } from "../../schemas/node-config.ts";
+import type { DocumentsIn } from "../../../rules/catalog/documents-in.ts";
+import { tryOpen } from "../../../rules/catalog/envelope.ts";
+import type { Keyring } from "../../../rules/catalog/keys.ts";
+import { keyringOf, rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { decodeText } from "../../../rules/documents/decode.ts";
+import { fileId } from "../../../rules/sync/paths.ts";
+import type { Entry } from "../../../schemas/catalog.ts";
+import { records } from "../../../schemas/catalog.ts";
+import { HallpassError } from "../../../schemas/errors.ts";
+import { nodeRoutes, policiesReply } from "../../../schemas/node-api.ts";
+import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
 import type { Gateway } from "./gateway.ts";
 
 interface VerifiedFile<Item> {

@@ -1,4 +1,4 @@
-import type { Programs } from "./kernel/programs.ts";
+import type { Programs } from "./programs.ts";
 
 /** Keeps the kernel's table of selections equal to the agent's. Each entry changes at once, and none has a gap. */
 export class SelectionTable {

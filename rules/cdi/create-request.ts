@@ -1,5 +1,5 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import type { Newcomer, RuntimeSpec } from "../../schemas/runtime-spec.ts";
+import type { CreateRequest, RuntimeSpec } from "../../schemas/runtime-spec.ts";
 import { collect } from "../collect.ts";
 import { placeOfPath } from "../nodes/cgroup.ts";
 import { unique } from "../text/order.ts";
@@ -10,7 +10,7 @@ import { deviceRequestsIn } from "./requests.ts";
 const nameAnnotations = ["io.kubernetes.cri.container-name", "io.kubernetes.container.name"];
 
 /** Nothing for a sandbox, or for a container that is in no pod. The pod is read from the cgroup, which it cannot choose. */
-export function newcomerIn({ annotations, linux }: RuntimeSpec, container: string): Newcomer | undefined {
+export function createRequestIn({ annotations, linux }: RuntimeSpec, container: string): CreateRequest | undefined {
   const [name, ...others] = unique(collect(nameAnnotations, (key) => annotations?.[key]));
   const { pod } = placeOfPath(`/${linux?.cgroupsPath ?? ""}`);
   if (others.length > 0)

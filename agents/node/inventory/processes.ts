@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
 import { closeSync, constants, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { basename } from "node:path";
-import { type CgroupPlace, placeOfPath, placeOfProcess } from "../../rules/nodes/cgroup.ts";
-import { codeOf } from "../../schemas/errors.ts";
-import { KiB } from "../../schemas/limits.ts";
+import { type CgroupPlace, placeOfPath, placeOfProcess } from "../../../rules/nodes/cgroup.ts";
+import { codeOf } from "../../../schemas/errors.ts";
+import { KiB } from "../../../schemas/limits.ts";
 
 /** A process, and where it was when it was listed. */
 export interface Listed {

@@ -1,4 +1,4 @@
-import type { TracingOrders } from "../../schemas/node-api.ts";
+import type { TracingAssignment } from "../../schemas/node-api.ts";
 import { containerId } from "../../schemas/runtime-batch.ts";
 import type { Bound } from "../allowlist/compiled.ts";
 import { keyOfContainer } from "../nodes/container-key.ts";
@@ -14,7 +14,7 @@ export interface InstalledPolicy {
   bounds: readonly Bound[];
 }
 
-export type PodOrders = Pick<TracingOrders["pods"][number], "all" | "some" | "containers" | "expected">;
+export type PodAssignment = Pick<TracingAssignment["pods"][number], "all" | "some" | "containers" | "expected">;
 
 /** A binding keeps a path's policies to some workloads, and the host is none of them. */
 export function policiesOfHost(installed: readonly InstalledPolicy[]): number[] {
@@ -24,7 +24,7 @@ export function policiesOfHost(installed: readonly InstalledPolicy[]): number[] 
 }
 
 /** Gives each policy by its position. */
-export function policiesOfPod(installed: readonly InstalledPolicy[], pod: PlacedPod): PodOrders {
+export function policiesOfPod(installed: readonly InstalledPolicy[], pod: PlacedPod): PodAssignment {
   const chosen = installed.flatMap(({ policy: { selection }, bounds }, position) =>
     isWithin(bounds, pod) && selectsPod(selection, pod.namespace, pod.labels)
       ? { position, selection, isWhole: Boolean(selection.pods && isEverything(selection.pods.container)) }

@@ -1,14 +1,15 @@
-import { collect } from "../../../rules/collect.ts";
-import { keyOfContainer } from "../../../rules/nodes/container-key.ts";
-import type { Selection } from "../../../rules/tracing/selection.ts";
-import type { TracingOrders } from "../../../schemas/node-api.ts";
-import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
-import type { Newcomer } from "../../../schemas/runtime-spec.ts";
-import { bareUid, encodePlace, encodeSelection, type Place } from "./layout.ts";
-import type { LoadedPolicy } from "./rules/loaded.ts";
+import { collect } from "../../../../rules/collect.ts";
+import { keyOfContainer } from "../../../../rules/nodes/container-key.ts";
+import type { Selection } from "../../../../rules/tracing/selection.ts";
+import type { TracingAssignment } from "../../../../schemas/node-api.ts";
+import type { NodeAgentConfig } from "../../../../schemas/node-config.ts";
+import type { CreateRequest } from "../../../../schemas/runtime-spec.ts";
+import { bareUid, encodePlace, encodeSelection, type Place } from "../kernel/layout.ts";
+import type { LoadedPolicy } from "./loaded.ts";
+
 export type May = Pick<NodeAgentConfig["may"], "tracePods" | "traceHost" | "enforce">;
 
-export type Assignment = Pick<TracingOrders, "policies" | "host" | "pods">;
+export type PolicyAssignment = Pick<TracingAssignment, "policies" | "host" | "pods">;
 type Chosen = ReadonlySet<LoadedPolicy>;
 
 interface KnownPod {
@@ -23,25 +24,25 @@ interface KnownPod {
   expected: Map<string, Chosen>;
 }
 
-/** Which policies each place has, by one set of orders. They can only narrow the node's settings and the policy's own selectors. */
+/** Which policies each place has, by one assignment. That can only narrow the node's settings and the policy's own selectors. */
 export class Selections {
   readonly host: Chosen;
   /** By UID, as the kernel gives it. */
   readonly pods = new Map<string, KnownPod>();
   readonly #forAnyPod: Chosen;
 
-  constructor(orders: Assignment, loaded: ReadonlyMap<string, LoadedPolicy>, may: May) {
+  constructor(assignment: PolicyAssignment, loaded: ReadonlyMap<string, LoadedPolicy>, may: May) {
     const choose = (positions: Iterable<number>, isAllowed: (selection: Selection) => unknown): Chosen =>
       new Set(
-        collect([...positions], (at) => loaded.get(orders.policies[at] ?? "")).filter(({ policy }) =>
+        collect([...positions], (at) => loaded.get(assignment.policies[at] ?? "")).filter(({ policy }) =>
           isAllowed(policy.selection),
         ),
       );
     const forPods = (positions: Iterable<number>) => choose(positions, ({ pods }) => may.tracePods && pods);
 
-    this.host = choose(orders.host, ({ host }) => may.traceHost && host);
-    this.#forAnyPod = forPods(orders.policies.keys());
-    for (const { all, some, containers, expected, ...pod } of orders.pods) {
+    this.host = choose(assignment.host, ({ host }) => may.traceHost && host);
+    this.#forAnyPod = forPods(assignment.policies.keys());
+    for (const { all, some, containers, expected, ...pod } of assignment.pods) {
       const each = containers.map(({ id, policies }) => [id, forPods([...all, ...policies])] as const);
       this.pods.set(bareUid(pod.uid), {
         ...pod,
@@ -54,7 +55,7 @@ export class Selections {
   }
 
   /** As the kernel is to have them. Where it is not sure, it reports and does not enforce. */
-  *entries(ignoredPods: Iterable<string>, registered: Iterable<Newcomer>): Iterable<[key: Buffer, value: Buffer]> {
+  *entries(ignoredPods: Iterable<string>, registered: Iterable<CreateRequest>): Iterable<[key: Buffer, value: Buffer]> {
     const entry = (
       place: Place,
       sure: Chosen,

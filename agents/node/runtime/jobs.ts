@@ -1,0 +1,60 @@
+import type { RunnerPorts } from "../../../clients/control/controller.ts";
+import { within } from "../../../clients/pause.ts";
+import type { Caps, NodeAgentConfig } from "../../../schemas/node-config.ts";
+import type { ContainerGate } from "./container-gate.ts";
+import { Gateway } from "./gateway.ts";
+import type { Credential } from "./https.ts";
+
+/** What a job is wired from. `config.may` is as its pool has narrowed it. */
+export interface JobPorts extends RunnerPorts {
+  config: NodeAgentConfig;
+  /** The folder of the only cgroup that it may see. */
+  root: string | undefined;
+  gateway: Gateway;
+  gate: ContainerGate;
+}
+
+export interface Job {
+  isWanted(may: Caps, own: NodeAgentConfig): boolean;
+  /** It starts afresh when one of these changes, and runs on through any other change. */
+  restartsOn: (keyof Caps)[];
+  run: (ports: JobPorts) => Promise<void>;
+}
+
+/** Who an agent is, and what it may do as that. */
+export interface Identity {
+  credential: () => Credential;
+  may: Caps;
+}
+
+/** Runs the jobs that the agent's identity allows. */
+export function superviseJobs(
+  jobs: readonly Job[],
+  ports: Omit<JobPorts, "gateway">,
+  onFailure: (error: unknown) => void,
+) {
+  const { config } = ports;
+  const runs = new Map<Job, { caps: string; term: AbortController; ended: Promise<void> }>();
+  let credential: Identity["credential"];
+
+  async function run(job: Job, may: Caps, signal: AbortSignal): Promise<void> {
+    if (signal.aborted || !job.isWanted(may, config)) return;
+    const gateway = new Gateway(config.gateway, () => credential(), signal);
+    await job.run({ ...ports, config: { ...config, may }, gateway, signal });
+  }
+
+  /** A new credential is used from the next request on, so nothing that is waiting to be sent is lost. */
+  function onIdentity({ may, ...identity }: Identity): void {
+    credential = identity.credential;
+    for (const job of jobs) {
+      const [last, caps] = [runs.get(job), job.restartsOn.map((cap) => may[cap]).join()];
+      if (last?.caps === caps) continue;
+      last?.term.abort();
+      const term = within(ports.signal);
+      const ended = Promise.resolve(last?.ended).then(() => run(job, may, term.signal));
+      runs.set(job, { caps, term, ended: ended.catch(onFailure) });
+    }
+  }
+
+  return { onIdentity, ended: () => Promise.all([...runs.values()].map(({ ended }) => ended)) };
+}

@@ -1,0 +1,86 @@
+import { expect, test, vi } from "vitest";
+import { ContainerGate } from "../../../agents/node/runtime/container-gate.ts";
+import { GatewayRefusal } from "../../../agents/node/runtime/gateway.ts";
+import { onDemand } from "../../../agents/node/runtime/rows.ts";
+import { assignmentPoll } from "../../../agents/node/tracing/assignment-poll.ts";
+import { Outbox } from "../../../agents/node/tracing/events/outbox.ts";
+import { eventsReporter } from "../../../agents/node/tracing/events/reporter.ts";
+import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { failing, gapsOf, nodePorts } from "../../support/node-ports.ts";
+
+function tracingNode(changes = {}) {
+  const node = nodePorts();
+  const [outbox, gate] = [new Outbox(node.clock), new ContainerGate(node.clock)];
+  const status = { mechanisms: [], policies: 1, problems: [], enforcedUnseen: 0 };
+  const tracer = { outbox, dispatcher: { isObserved: () => true }, status, apply: vi.fn(), read: vi.fn() };
+  const verified = { namedBy: async () => [], problems: [] };
+  const shared = { tracer, gate, verified, state: { isAssigned: false }, ...changes };
+  const module = { open: async () => shared };
+  const ended = onDemand(
+    async () => module,
+    () => [assignmentPoll, eventsReporter],
+  )(node.ports);
+  node.routes[nodeRoutes.events] = () => ({});
+  const add = (value: number) =>
+    outbox.add({ cause: {}, process: { place: {}, json: "{}" }, at: 1, json: String(value) }, undefined);
+  const queue = (value: number) => add(value) ?? outbox.flush();
+  const values = () => node.sent(nodeRoutes.events).flatMap(({ body }) => body.batch.events.map((it) => it.at(-1)));
+  return { ...node, tracer, gate, ended, add, queue, values };
+}
+
+test("without the gateway nothing is reported, and what had been queued is sent in order once it is back", async () => {
+  const { answer, clock, queue, values, tracer } = tracingNode();
+  await answer({ revision: "1" });
+  await answer(new Error("gone"));
+  for (const value of [1, 2]) queue(value);
+  await clock.advance(60_000);
+  expect([tracer.isReporting, values()]).toEqual([false, []]);
+  await answer({ revision: "1" });
+  await clock.advance(5000);
+  expect([tracer.isReporting, values()]).toEqual([true, [1, 2]]);
+});
+
+test("Retry-After holds, however many batches come meanwhile", async () => {
+  const { answer, clock, queue, values, routes, sent } = tracingNode();
+  await answer({ revision: "1" });
+  routes[nodeRoutes.events] = vi.fn(() => ({})).mockRejectedValueOnce(new GatewayRefusal("busy", 429, 20_000));
+  for (const value of [1, 2, 3]) await (queue(value) ?? clock.advance(10_000 - 1));
+  expect([gapsOf(sent(nodeRoutes.events))[0], values()]).toEqual([20_000, [1, 1, 2, 3]]);
+});
+
+test.each([400, 413])("a batch that is answered %i is dropped, and counted in the next", async (status) => {
+  const { answer, clock, queue, routes, sent } = tracingNode();
+  await answer({ revision: "1" });
+  routes[nodeRoutes.events] = failing(new GatewayRefusal("no", status, 0));
+  for (const value of [1, 2]) await (queue(value) ?? clock.advance(60_000));
+  expect(sent(nodeRoutes.events).map(({ body }) => body.batch.dropped.queue)).toEqual([0, 1]);
+});
+
+test("at a stop, what is still in the ring is sent", async () => {
+  const { answer, stop, ended, tracer, add, values } = tracingNode();
+  await answer({ revision: "1" });
+  tracer.read.mockImplementation(() => add(1));
+  stop();
+  await ended;
+  expect(values()).toEqual([1]);
+});
+
+test("a node with no tracer tells the gateway why", async () => {
+  const { answer, sent } = tracingNode({ tracer: undefined, failure: "no BTF" });
+  await answer({ revision: "1" });
+  expect(sent(nodeRoutes.tracing)[0].body.standing.problems).toEqual([{ policy: null, message: "no BTF" }]);
+});
+
+test.each([
+  ["until the assignment is in the kernel", { revision: "1" }, 230],
+  ["briefly for a gateway that is down", new Error("gone"), 30],
+  ["5 s at most for one that is silent", undefined, 5000],
+])("a new container waits %s", async (_, reply, waitedMs) => {
+  const { answer, clock, gate } = tracingNode();
+  const times = [];
+  gate.tracer = { register: () => times.push(clock.monotonic()) };
+  void gate.register({ container: "1".repeat(64) });
+  if (reply) await answer(reply);
+  await clock.advance(10_000);
+  expect(times).toEqual([waitedMs]);
+});
