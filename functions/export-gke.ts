@@ -1,18 +1,17 @@
 import { sha256 } from "../rules/catalog/keys.ts";
-import { openEntry } from "../rules/catalog/open-entry.ts";
 import { writeDocuments } from "../rules/documents/write.ts";
 import { exportPath, ownerLabels, ownerOf } from "../rules/export/plan.ts";
 import { fileId } from "../rules/sync/paths.ts";
 import type { FileRef } from "../schemas/catalog.ts";
 import { HallpassError } from "../schemas/errors.ts";
-import { type ExportedFile, stateRecords } from "../schemas/state.ts";
-import { catalogKeys, stateKeys } from "../schemas/subjects.ts";
+import { records } from "../schemas/records.ts";
+import type { ExportedFile } from "../schemas/state.ts";
 import { type Clients, defineFunction, type Export } from "./function.ts";
+import { readRecord, retryOnConflict } from "./records.ts";
 import { allRevocations } from "./revocations/merge.ts";
-import { readState, writeState } from "./state.ts";
 import { exportHints, sendHint } from "./triggers.ts";
 
-const mostConflicts = 5;
+const maxAttempts = 5;
 
 /** Makes a file's copy in a GCS bucket agree with the catalog, for GKE Autopilot clusters to sync from. */
 export const exportGke = defineFunction({
@@ -22,20 +21,17 @@ export const exportGke = defineFunction({
   async handle({ export: name, source, path }, clients) {
     const target = clients.exports.get(name);
     if (!target) throw new HallpassError("unavailable", `the configuration has no export named ${name}`);
-    for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
-      if (await tryToExport({ source, path }, target, clients)) return;
-    }
-    throw new HallpassError("unavailable", `the copy of ${path} in ${name} keeps changing`);
+    const attempt = () => tryToExport({ source, path }, target, clients);
+    await retryOnConflict(`the copy of ${path} in ${name} keeps changing`, attempt, maxAttempts);
   },
 });
 
 /** The object is read before the catalog. A newer entry then either shows in the catalog or fails our write. */
 async function tryToExport(file: FileRef, { name, plan, bucket }: Export, clients: Clients): Promise<boolean> {
-  const [path, entryKey, recordKey] = [exportPath(file), catalogKeys.file(file), stateKeys.exported(name, file)];
-  const before = await readState(stateRecords.exportedFile, recordKey, clients);
+  const path = exportPath(file);
+  const before = await readRecord(records.exportedFile, { ...file, export: name }, clients);
   const object = await bucket.describe(path);
-  const stored = await clients.catalog.get(entryKey);
-  const entry = openEntry(entryKey, stored.bytes, clients.keys.keyring)?.value;
+  const { value: entry, revision } = await readRecord(records.entry, file, clients);
   if (!entry && plan.covers(file)) {
     // Absence removes nothing: the catalog may be being rebuilt. A verdict on the file will bring us back here.
     await sendHint(clients.bus, file);
@@ -58,6 +54,6 @@ async function tryToExport(file: FileRef, { name, plan, bucket }: Export, client
   } else if (object && !(await bucket.delete(path, object.version))) return false;
 
   // A hint for a newer entry may have found nothing to do, before our write landed.
-  if ((await clients.catalog.get(entryKey)).revision !== stored.revision) return false;
-  return writeState(stateRecords.exportedFile, recordKey, record, before.revision, clients);
+  if ((await clients.catalog.get(records.entry.key(file))).revision !== revision) return false;
+  return before.write(record);
 }

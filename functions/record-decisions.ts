@@ -1,5 +1,5 @@
 import { decisionEvents } from "../rules/events/cluster-events.ts";
-import { reports } from "../schemas/reports.ts";
+import { reportTypes } from "../schemas/report-types.ts";
 import { emit } from "./announce.ts";
 import { defineFunction } from "./function.ts";
 import { clusterReports } from "./triggers.ts";
@@ -8,7 +8,7 @@ import { clusterReports } from "./triggers.ts";
 export const recordDecisions = defineFunction({
   name: "record-decisions",
   uses: [],
-  on: clusterReports("decisions", reports.decisions),
+  on: clusterReports(reportTypes.decisions),
   async handle({ report }, clients) {
     const { cluster, dropped } = report;
     if (dropped > 0) clients.log.warn({ cluster, dropped }, "a cluster could not report some of its decisions");

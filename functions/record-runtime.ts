@@ -1,5 +1,5 @@
 import { batchEvent } from "../rules/tracing/batches.ts";
-import { batchesReport } from "../schemas/runtime-batch.ts";
+import { reportTypes } from "../schemas/report-types.ts";
 import { emit } from "./announce.ts";
 import { defineFunction } from "./function.ts";
 import { clusterReports } from "./triggers.ts";
@@ -7,7 +7,7 @@ import { clusterReports } from "./triggers.ts";
 export const recordRuntime = defineFunction({
   name: "record-runtime",
   uses: [],
-  on: clusterReports("runtime", batchesReport),
+  on: clusterReports(reportTypes.runtime),
   handle: ({ report: { cluster, batches } }, clients) =>
     emit(
       batches.map((batch) => batchEvent(cluster, batch)),

@@ -1,10 +1,11 @@
 import { holdEvents, holdingsEvents, installationEvents } from "../rules/events/cluster-events.ts";
-import { reports, type StatusReport } from "../schemas/reports.ts";
-import { type ClusterStatus, stateRecords } from "../schemas/state.ts";
-import { stateKeys } from "../schemas/subjects.ts";
+import { records } from "../schemas/records.ts";
+import { reportTypes } from "../schemas/report-types.ts";
+import type { StatusReport } from "../schemas/reports.ts";
+import type { ClusterStatus } from "../schemas/state.ts";
 import { emit } from "./announce.ts";
 import { type Clients, defineFunction } from "./function.ts";
-import { readState, updateState } from "./state.ts";
+import { readRecord, updateRecord } from "./records.ts";
 import { clusterReports } from "./triggers.ts";
 
 const mostSkewMs = 5 * 60_000;
@@ -13,10 +14,8 @@ const mostSkewMs = 5 * 60_000;
 export const recordStatus = defineFunction({
   name: "record-status",
   uses: ["signing"],
-  on: clusterReports("status", reports.status),
+  on: clusterReports(reportTypes.status),
   async handle(status, clients) {
-    const { cluster, shard } = status.report;
-    const key = stateKeys.cluster(cluster, shard);
     async function next(stored: ClusterStatus | undefined): Promise<ClusterStatus | undefined> {
       if (stored && !supersedes(status, stored)) return undefined;
       const earlier = await earlierReports(status.report, stored?.report, clients);
@@ -26,7 +25,7 @@ export const recordStatus = defineFunction({
       await emit([...news, ...holdingsEvents(status, stored)], clients);
       return status;
     }
-    await updateState(stateRecords.clusterStatus, key, next, clients);
+    await updateRecord(records.clusterStatus, status.report, next, clients);
   },
 });
 
@@ -48,7 +47,7 @@ async function earlierReports(
   if (same?.shards === shards) return [same];
   const found: StatusReport[] = [];
   for (let shard = 0; shard < Math.max(shards, same?.shards ?? 0); shard++) {
-    const { value } = await readState(stateRecords.clusterStatus, stateKeys.cluster(cluster, shard), clients);
+    const { value } = await readRecord(records.clusterStatus, { cluster, shard }, clients);
     if (value) found.push(value.report);
   }
   return found;

@@ -1,17 +1,18 @@
-import { idOfHistory, isWorthStoring, withRun } from "../rules/use/history.ts";
+import { isWorthStoring, withRun } from "../rules/use/history.ts";
 import { nextNodeUse } from "../rules/use/node-use.ts";
-import { stateKeys } from "../schemas/subjects.ts";
+import { records } from "../schemas/records.ts";
+import { reportTypes } from "../schemas/report-types.ts";
 import type { UseHistory } from "../schemas/use.ts";
-import { useRecords } from "../schemas/use.ts";
+import { idOfHistory } from "../schemas/use.ts";
 import { defineFunction } from "./function.ts";
-import { updateState } from "./state.ts";
+import { updateRecord } from "./records.ts";
 import { clusterReports } from "./triggers.ts";
 
 /** Keeps each node's newest totals, and for each container of a workload all that it has ever been seen to use. */
 export const recordUse = defineFunction({
   name: "record-use",
   uses: ["signing"],
-  on: clusterReports("use", useRecords.report),
+  on: clusterReports(reportTypes.use),
   async handle({ report, heardAt }, clients) {
     const use = { ...report, heardAt };
     for (const run of report.runs) {
@@ -19,13 +20,8 @@ export const recordUse = defineFunction({
         const history = withRun(stored, run, use);
         return isWorthStoring(history, stored) ? history : undefined;
       };
-      await updateState(useRecords.history, stateKeys.useHistory(report.cluster, idOfHistory(run)), next, clients);
+      await updateRecord(records.useHistory, { cluster: report.cluster, hash: idOfHistory(run) }, next, clients);
     }
-    await updateState(
-      useRecords.node,
-      stateKeys.nodeUse(report.cluster, report.node),
-      (stored) => nextNodeUse(report, heardAt, stored),
-      clients,
-    );
+    await updateRecord(records.nodeUse, report, (stored) => nextNodeUse(report, heardAt, stored), clients);
   },
 });

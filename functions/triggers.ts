@@ -1,11 +1,12 @@
 import type { Bus } from "../clients/nats/bus.ts";
-import { open, parseJson, tryOpen } from "../rules/catalog/envelope.ts";
+import { parseJson, unlessRefused, verify } from "../rules/catalog/envelope.ts";
 import { isCatalogued, signedFileOf } from "../rules/documents/file-names.ts";
-import type { FileRef, RecordType } from "../schemas/catalog.ts";
+import type { FileRef } from "../schemas/catalog.ts";
+import type { SignedType } from "../schemas/envelope.ts";
 import type { PipelineConfig } from "../schemas/pipeline-config.ts";
-import type { ReportKind } from "../schemas/reports.ts";
+import type { ReportType } from "../schemas/report-types.ts";
 import { locationOf } from "../schemas/source-config.ts";
-import { queueOfReports, streams, subjects } from "../schemas/subjects.ts";
+import { streams, subjects } from "../schemas/subjects.ts";
 import { type ExportHint, exportHint, formDecode, type Hint, hint, s3Notification, tick } from "../schemas/work.ts";
 import type { Trigger } from "./function.ts";
 
@@ -27,24 +28,24 @@ export const exportHints = onSubject(subjects.exports, ({ data }) => [parseJson(
 /** A revocation in the catalog has changed. */
 export const revocationHints = onSubject(subjects.revocations, ({ data }) => [parseJson(tick, data, "a hint")]);
 
-/** Records that a pipeline key signed. */
-export function signedRecords<T>(subject: string, type: RecordType<T>): Trigger<T> {
-  return onSubject(subject, ({ data }, { keys }) => [open(type, data, keys.keyring).value]);
+/** Messages that a pipeline key signed. */
+export function signedMessages<T>(subject: string, type: SignedType<T>): Trigger<T> {
+  return onSubject(subject, ({ data }, { keys }) => [verify(type, data, keys.keyring).value]);
 }
 
 /** Reports that their own cluster signed. Any other is dropped, or a cluster could crowd out the dead letters. */
 export function clusterReports<T extends { cluster: string }>(
-  kind: ReportKind | "runtime",
-  type: RecordType<T>,
+  type: ReportType<T>,
 ): Trigger<{ report: T; heardAt: number }> {
   return {
     type: "subject",
-    ...queueOfReports("*", kind),
+    stream: type.stream,
+    subject: type.subject("*"),
     decode({ subject, data, storedAt }, { reportKeys, log }) {
       const [, , cluster = ""] = subject.split(".");
-      const report = tryOpen(type, data, reportKeys.get(cluster) ?? new Map())?.value;
+      const report = unlessRefused(() => verify(type, data, reportKeys.get(cluster) ?? new Map()))?.value;
       if (report?.cluster === cluster) return [{ report, heardAt: storedAt }];
-      log.warn({ cluster, kind }, "dropped a report that does not verify. Check the cluster's reportKey");
+      log.warn({ cluster, kind: type.kind }, "dropped a report that does not verify. Check the cluster's reportKey");
       return [];
     },
   };

@@ -1,4 +1,6 @@
+import { createHash } from "node:crypto";
 import * as z from "zod";
+import { canonicalJson } from "./canonical-json.ts";
 import { KiB } from "./limits.ts";
 
 /** A build fits one report, with room to spare. */
@@ -37,3 +39,8 @@ export const build = z.strictObject({
 export type Build = z.infer<typeof build>;
 
 export const buildId = z.string().regex(/^[0-9a-f]{64}$/);
+
+/** Each reader works it out afresh, so no node can put its own facts under another build's id. */
+export function idOfBuild(build: Build): string {
+  return createHash("sha256").update(canonicalJson(build)).digest("hex");
+}

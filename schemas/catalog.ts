@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { signedType } from "./envelope.ts";
 import { problem } from "./problem.ts";
 
 // The catalog's records. Readers drop fields that they do not know, so a later release may add some. An addition that
@@ -9,13 +10,6 @@ export const generation = z.int().positive();
 
 /** How long the catalog and clusters keep a record of a deleted file. After that the index alone says that it is gone. */
 export const removalMemoryMs = 30 * 24 * 60 * 60 * 1000;
-
-/** A DSSE envelope. `payloadType` carries the record's type and format version, and is signed with the payload. */
-export const envelope = z.object({
-  payloadType: z.string(),
-  payload: z.string(),
-  signatures: z.array(z.object({ keyid: z.string(), sig: z.string() })).max(8),
-});
 
 /** The pipeline's keys. It is the only record that the root key signs. */
 export const keyList = z.object({
@@ -158,22 +152,7 @@ export type Entry = z.infer<typeof entry>;
 export type IndexPart = z.infer<typeof indexPart>;
 export type Verdict = z.infer<typeof verdict>;
 
-export interface RecordType<T> {
-  payloadType: string;
-  schema: z.ZodType<T>;
-}
-
-export function recordType<T>(name: string, schema: z.ZodType<T>): RecordType<T> {
-  return { payloadType: `application/vnd.hallpass.${name}.v1+json`, schema };
-}
-
-export const records = {
-  keyList: recordType("key-list", keyList),
-  clusterSettings: recordType("cluster-settings", clusterSettings),
-  entry: recordType("entry", entry),
-  indexPart: recordType("index", indexPart),
-  verdict: recordType("verdict", verdict),
-};
+export const verdictType = signedType("verdict", verdict);
 
 /** A file in a source. */
 export const fileRef = z.object({ source: z.string(), path: z.string() });

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { fileRef, recordType } from "./catalog.ts";
+import { fileRef } from "./catalog.ts";
 import { unitMs } from "./time.ts";
 
 // A cluster's count of its privileged workloads. It comes from the API server alone, so it needs no node agent.
@@ -58,7 +58,7 @@ const countedWorkload = z.object({
 });
 export type CountedWorkload = z.infer<typeof countedWorkload>;
 
-const censusPart = z.object({
+export const censusPart = z.object({
   cluster: z.string(),
   /** The same in all the parts of one census. */
   madeAt: z.int().positive().max(Date.UTC(9999, 0)),
@@ -77,10 +77,5 @@ const departed = countedWorkload.extend({ leftAt: z.int() });
 export type Departed = z.infer<typeof departed>;
 
 /** `departed` were admitted, and were in an earlier report of this part. */
-const storedCensus = censusPart.extend({ heardAt: z.int(), departed: z.array(departed) });
+export const storedCensus = censusPart.extend({ heardAt: z.int(), departed: z.array(departed) });
 export type StoredCensus = z.infer<typeof storedCensus>;
-
-export const censusRecords = {
-  report: recordType("census-report", censusPart),
-  stored: recordType("census", storedCensus),
-};

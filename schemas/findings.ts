@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { recordType } from "./catalog.ts";
 import { workloadRef } from "./census.ts";
 import { unitMs } from "./time.ts";
 
@@ -32,7 +31,7 @@ const sighting = z.object({
 });
 export type TagSighting = z.infer<typeof sighting>;
 
-const clusterFindings = z.object({
+export const clusterFindings = z.object({
   cluster: z.string(),
   /** Stands for all that they were worked out from. */
   stamp: z.string(),
@@ -45,8 +44,6 @@ const clusterFindings = z.object({
   seen: z.array(z.string()),
 });
 export type ClusterFindings = z.infer<typeof clusterFindings>;
-
-export const findingsRecord = recordType("findings", clusterFindings);
 
 /** A cluster is examined this often even if nothing about it has changed, since time alone can end a finding. */
 export const lookAnywayMs = 15 * unitMs.m;

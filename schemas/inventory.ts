@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { build, buildId } from "./build.ts";
-import { recordType } from "./catalog.ts";
 import { objectName } from "./names.ts";
 import { unitMs } from "./time.ts";
 
@@ -63,14 +62,10 @@ const nodePart = z.object({
 
 export type NodePart = z.infer<typeof nodePart>;
 
-const inventoryReport = z.object({ cluster: z.string(), nodes: z.array(nodePart), builds: z.array(build) });
+export const inventoryReport = z.object({ cluster: z.string(), nodes: z.array(nodePart), builds: z.array(build) });
 
-const storedPart = nodePart.extend({ cluster: z.string(), heardAt: z.int() });
+export const storedPart = nodePart.extend({ cluster: z.string(), heardAt: z.int() });
 
 export type StoredPart = z.infer<typeof storedPart>;
 
-export const inventoryRecords = {
-  report: recordType("inventory-report", inventoryReport),
-  node: recordType("node-inventory", storedPart),
-  build: recordType("build", z.object({ build, storedAt: z.int() })),
-};
+export const storedBuild = z.object({ build, storedAt: z.int() });

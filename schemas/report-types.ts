@@ -1,18 +1,39 @@
 import type * as z from "zod";
-import { censusRecords } from "./census.ts";
-import { inventoryRecords } from "./inventory.ts";
-import { reports } from "./reports.ts";
-import { batchesReport } from "./runtime-batch.ts";
-import { tracingRecords } from "./tracing-status.ts";
-import { useRecords } from "./use.ts";
+import { censusPart } from "./census.ts";
+import { type SignedType, signedType } from "./envelope.ts";
+import { inventoryReport } from "./inventory.ts";
+import { decisionsReport, statusReport } from "./reports.ts";
+import { runtimeReport } from "./runtime-batch.ts";
+import { streams, subjects } from "./subjects.ts";
+import { tracingReport } from "./tracing-status.ts";
+import { useReport } from "./use.ts";
 
+export interface ReportType<T> extends SignedType<T> {
+  kind: string;
+  /** Where they wait. */
+  stream: string;
+  subject: (cluster: string) => string;
+}
+
+function reportType<T extends { cluster: string }>(kind: string, schema: z.ZodType<T>): ReportType<T> {
+  const subject = (cluster: string) => subjects.reports(cluster, kind);
+  return { ...signedType(`${kind}-report`, schema), kind, stream: streams.reports, subject };
+}
+
+/** Every kind of report. A cluster's NATS account may publish to its own subject of each, and to no other. */
 export const reportTypes = {
-  ...reports,
-  inventory: inventoryRecords.report,
-  tracing: tracingRecords.report,
-  census: censusRecords.report,
-  use: useRecords.report,
-  runtime: batchesReport,
+  status: reportType("status", statusReport),
+  decisions: reportType("decisions", decisionsReport),
+  inventory: reportType("inventory", inventoryReport),
+  tracing: reportType("tracing", tracingReport),
+  census: reportType("census", censusPart),
+  use: reportType("use", useReport),
+  runtime: {
+    ...reportType("runtime", runtimeReport),
+    stream: streams.runtimeReports,
+    subject: subjects.runtimeReports,
+  },
 };
+
 export type ReportKind = keyof typeof reportTypes;
 export type ReportOf<Kind extends ReportKind> = z.infer<(typeof reportTypes)[Kind]["schema"]>;

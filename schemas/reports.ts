@@ -1,12 +1,9 @@
 import * as z from "zod";
-import { fileRef, generation, recordType, selector } from "./catalog.ts";
+import { fileRef, generation, selector } from "./catalog.ts";
 import { profileNames } from "./profiles.ts";
 import { podTemplate } from "./workload.ts";
 
 // What a cluster tells the pipeline. Each report is signed with the cluster's own key, and may arrive in any order.
-
-export const reportKinds = ["status", "decisions", "inventory", "tracing", "census", "use"] as const;
-export type ReportKind = (typeof reportKinds)[number];
 
 /** A cluster reports at least this often, and is silent once it has missed three. */
 export const reportEveryMs = 30_000;
@@ -139,7 +136,7 @@ export type DecisionRecord = z.infer<typeof decision>;
 
 export const mostDecisions = 200;
 
-const decisionsReport = z.object({
+export const decisionsReport = z.object({
   cluster: z.string(),
   /** Consumers tell a repeat by this, and never by a header, which any publisher could claim. */
   id: z.uuid(),
@@ -148,8 +145,3 @@ const decisionsReport = z.object({
   dropped: z.int().nonnegative(),
 });
 export type DecisionsReport = z.infer<typeof decisionsReport>;
-
-export const reports = {
-  status: recordType("status-report", statusReport),
-  decisions: recordType("decisions-report", decisionsReport),
-};

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { generation, recordType } from "./catalog.ts";
+import { generation } from "./catalog.ts";
 import { objectName } from "./names.ts";
 
 export const imageDigest = /^sha256:[0-9a-f]{64}$/;
@@ -30,5 +30,3 @@ export const revocation = z.object({
 });
 
 export type Revocation = z.infer<typeof revocation>;
-
-export const revocationRecord = recordType("revocation", revocation);

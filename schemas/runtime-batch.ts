@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { recordType } from "./catalog.ts";
 import { KiB } from "./limits.ts";
 
 // Runtime events as they travel and are stored: what they share is said once, and each is a short row.
@@ -160,7 +159,4 @@ export const storedBatch = z.object({
 });
 export type StoredBatch = z.infer<typeof storedBatch>;
 
-export const batchesReport = recordType(
-  "runtime-report",
-  z.object({ cluster: z.string(), batches: z.array(namedBatch) }),
-);
+export const runtimeReport = z.object({ cluster: z.string(), batches: z.array(namedBatch) });

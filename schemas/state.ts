@@ -1,16 +1,16 @@
 import * as z from "zod";
-import { fileRef, recordType, upload, verifiedImage } from "./catalog.ts";
+import { fileRef, upload, verifiedImage } from "./catalog.ts";
 import { statusReport } from "./reports.ts";
 
 // What the pipeline remembers beside the catalog. A pipeline key signs each record, and all can be made again.
 
-const clusterStatus = z.object({ report: statusReport, heardAt: z.int() });
+export const clusterStatus = z.object({ report: statusReport, heardAt: z.int() });
 export type ClusterStatus = z.infer<typeof clusterStatus>;
 
-const cachedImage = verifiedImage.extend({ checkedAt: z.int() });
+export const cachedImage = verifiedImage.extend({ checkedAt: z.int() });
 
 /** What `export-gke` last did with a file. */
-const exportedFile = fileRef.extend({
+export const exportedFile = fileRef.extend({
   export: z.string(),
   /** Of the entry that it was made from. */
   generation: z.int(),
@@ -23,7 +23,7 @@ const exportedFile = fileRef.extend({
 export type ExportedFile = z.infer<typeof exportedFile>;
 
 /** A version that is waiting for a registry. */
-const delayedFile = fileRef.extend({
+export const delayedFile = fileRef.extend({
   upload,
   error: z.string(),
   /** If a hint from `reconcile` was the first to fail: the time of its listing. */
@@ -32,7 +32,7 @@ const delayedFile = fileRef.extend({
 export type DelayedFile = z.infer<typeof delayedFile>;
 
 /** The settings that the workers run with, which one of them renews every few seconds. */
-const workerSettings = z.object({
+export const workerSettings = z.object({
   hash: z.string(),
   loadedAt: z.int(),
   seenAt: z.int(),
@@ -49,27 +49,15 @@ export type WorkerSettings = z.infer<typeof workerSettings>;
 export const workerSettingsMs = 30_000;
 
 /** The day on which something was last done, such as announcing an expiry. */
-const notice = z.object({ day: z.int() });
+export const notice = z.object({ day: z.int() });
 
 /** How far `archive-events` has read the event stream: the last message's time and sequence number. */
-const archiveProgress = z.object({ storedAt: z.int(), sequence: z.int(), ranAt: z.int() });
+export const archiveProgress = z.object({ storedAt: z.int(), sequence: z.int(), ranAt: z.int() });
 
 export type ArchiveProgress = z.infer<typeof archiveProgress>;
 
 /** The generation of a revocation that is in the archive. */
-const keptRevocation = z.object({ target: z.string(), generation: z.int() });
+export const keptRevocation = z.object({ target: z.string(), generation: z.int() });
 
 /** The start of the last period for which a worker undertook to send a function its tick. */
-const claimedTick = z.object({ dueAt: z.int() });
-
-export const stateRecords = {
-  archiveProgress: recordType("archive-progress", archiveProgress),
-  claimedTick: recordType("claimed-tick", claimedTick),
-  keptRevocation: recordType("kept-revocation", keptRevocation),
-  clusterStatus: recordType("cluster-status", clusterStatus),
-  cachedImage: recordType("cached-image", cachedImage),
-  exportedFile: recordType("exported-file", exportedFile),
-  delayedFile: recordType("delayed-file", delayedFile),
-  workerSettings: recordType("worker-settings", workerSettings),
-  notice: recordType("notice", notice),
-};
+export const claimedTick = z.object({ dueAt: z.int() });

@@ -1,6 +1,5 @@
 import type { FileRef, Selector } from "./catalog.ts";
 import type { EventName } from "./event-names.ts";
-import type { ReportKind } from "./reports.ts";
 
 export const streams = {
   work: "hallpass-work",
@@ -28,7 +27,7 @@ export const subjects = {
   exports: "hallpass.work.exports",
   revocations: "hallpass.work.revocations",
   /** Clusters and sources have DNS labels for names, which are safe as tokens. Either token may be a wildcard. */
-  reports: (cluster: string, kind: ReportKind | "*") => `hallpass.reports.${cluster}.${kind}`,
+  reports: (cluster: string, kind: string) => `hallpass.reports.${cluster}.${kind}`,
   /** `scope` is the source or the cluster that the event is about, or `fleet`. */
   events: (name: EventName | "*", scope: string) => `hallpass.events.${name}.${scope}`,
   runtimeReports: (cluster: string) => `hallpass.runtime-reports.${cluster}`,
@@ -53,49 +52,21 @@ export function inboxPrefix(cluster: string): string {
   return `_INBOX_${encodeToken(cluster)}`;
 }
 
-/** Keys in the catalog, and filters over them. */
-export const catalogKeys = {
-  keyList: "keys",
-  cluster: (name: string) => `clusters.${encodeToken(name)}`,
-  revocation: (target: string) => `revocations.${encodeToken(target)}`,
-  revocations: "revocations.*",
-  indexPart: (source: string, part: number | "*") => `index.${encodeToken(source)}.${part}`,
-  file: ({ source, path }: FileRef) => ["files", ...[source, ...path.split("/")].map(encodeToken)].join("."),
-  /** Each folder is a token, so that `dir/*` is one wildcard subject. */
-  files: (selector: Selector): string =>
-    selector.below ? catalogKeys.file(selector).replace(/=$/, ">") : catalogKeys.file(selector),
-};
+/** Each folder is a token, so that `dir/*` is one wildcard subject. */
+export function fileKey({ source, path }: FileRef): string {
+  return ["files", ...[source, ...path.split("/")].map(encodeToken)].join(".");
+}
 
-/** Keys in the pipeline's own state. */
-export const stateKeys = {
-  cluster: (name: string, shard: number | "*") => `clusters.${name}.${shard}`,
-  exported: (name: string, file: FileRef) => `exports.${name}.${catalogKeys.file(file)}`,
-  delayed: (file: FileRef) => `delays.${catalogKeys.file(file)}`,
-  node: (cluster: string, node: string, part: number) => `nodes.${cluster}.${encodeToken(node)}.${part}`,
-  nodes: (cluster: string) => `nodes.${cluster}.>`,
-  tracing: (cluster: string) => `tracing.${cluster}`,
-  census: (cluster: string, part: number | "*") => `census.${cluster}.${part}`,
-  nodeUse: (cluster: string, node: string) => `use.${cluster}.nodes.${encodeToken(node)}`,
-  useHistory: (cluster: string, hash: string) => `use.${cluster}.history.${hash}`,
-  use: (cluster: string, of: "nodes" | "history") => `use.${cluster}.${of}.*`,
-  findings: (cluster: string) => `findings.${cluster}`,
-  build: (id: string) => `builds.${id}`,
-  workerSettings: "workers",
-  claimedTick: (name: string) => `ticks.${name}`,
-  archive: "archive",
-  runtimeArchive: "runtime-archive",
-  /** The catalog has had the archive's revocations. */
-  merged: "merged",
-  kept: (target: string) => `kept.${encodeToken(target)}`,
-  image: (hash: string) => `images.${hash}`,
-  notice: (hash: string) => `notices.${hash}`,
-};
+/** Matches the keys of the files that a selector names. */
+export function fileFilter(selector: Selector): string {
+  return selector.below ? fileKey(selector).replace(/=$/, ">") : fileKey(selector);
+}
 
 /** The file that a key is for, if it is the key of one. */
 export function fileOfKey(key: string): FileRef | undefined {
   const [, source = "", ...segments] = key.split(".").map(decodeToken);
   const file = { source, path: segments.join("/") };
-  return catalogKeys.file(file) === key ? file : undefined;
+  return fileKey(file) === key ? file : undefined;
 }
 
 /** Any text as one token of a subject or a key: other bytes become `=XX`, and the empty string is `=`. */
@@ -107,11 +78,4 @@ export function encodeToken(text: string): string {
 function decodeToken(token: string): string {
   if (token === "=") return "";
   return token.replace(/(=[0-9A-F]{2})+/g, (run) => Buffer.from(run.replaceAll("=", ""), "hex").toString());
-}
-
-/** Where a cluster's reports wait. */
-export function queueOfReports(cluster: string, kind: ReportKind | "runtime"): { stream: string; subject: string } {
-  return kind === "runtime"
-    ? { stream: streams.runtimeReports, subject: subjects.runtimeReports(cluster) }
-    : { stream: streams.reports, subject: subjects.reports(cluster, kind) };
 }

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { recordType } from "./catalog.ts";
 import { unitMs } from "./time.ts";
 
 // How nodes stand with their policies.
@@ -41,17 +40,15 @@ export type TracingGroup = z.infer<typeof tracingGroup>;
 export const mostGateways = 16;
 
 /** Each replica of the gateway knows only the nodes that ask it. */
-const tracingReport = z.object({
+export const tracingReport = z.object({
   cluster: z.string(),
   gateway: z.string().max(64),
   madeAt: z.int(),
   groups: z.array(tracingGroup),
 });
 
-const clusterTracing = z.object({ cluster: z.string(), reports: z.array(tracingReport.extend({ heardAt: z.int() })) });
+export const clusterTracing = z.object({
+  cluster: z.string(),
+  reports: z.array(tracingReport.extend({ heardAt: z.int() })),
+});
 export type ClusterTracing = z.infer<typeof clusterTracing>;
-
-export const tracingRecords = {
-  report: recordType("tracing-report", tracingReport),
-  cluster: recordType("cluster-tracing", clusterTracing),
-};

@@ -1,5 +1,5 @@
+import { createHash } from "node:crypto";
 import * as z from "zod";
-import { recordType } from "./catalog.ts";
 import { workloadRef } from "./census.ts";
 import { objectName } from "./names.ts";
 import { podUid } from "./runtime-batch.ts";
@@ -96,7 +96,7 @@ const namedRun = run.extend({
 export type NamedRun = z.infer<typeof namedRun>;
 
 /** `at` is by the node's clock, and `reportedAt` by the gateway's. */
-const useReport = z.object({
+export const useReport = z.object({
   cluster: z.string(),
   node: objectName,
   at: moment,
@@ -115,11 +115,11 @@ const foreignRun = namedRun.pick({ id: true, workload: true, container: true, al
 });
 export type ForeignRun = z.infer<typeof foreignRun>;
 
-const nodeUse = useReport.extend({ heardAt: z.int(), foreign: z.array(foreignRun) });
+export const nodeUse = useReport.extend({ heardAt: z.int(), foreign: z.array(foreignRun) });
 export type NodeUse = z.infer<typeof nodeUse>;
 
 /** What outlives the pods of one container of a workload. Each total is the highest that any one of them reached. */
-const useHistory = z.object({
+export const useHistory = z.object({
   cluster: z.string(),
   workload: workloadRef,
   container: z.string(),
@@ -134,8 +134,9 @@ const useHistory = z.object({
 });
 export type UseHistory = z.infer<typeof useHistory>;
 
-export const useRecords = {
-  report: recordType("use-report", useReport),
-  node: recordType("node-use", nodeUse),
-  history: recordType("use-history", useHistory),
-};
+export function idOfHistory({
+  workload: { namespace, kind, name },
+  container,
+}: Pick<UseHistory, "workload" | "container">): string {
+  return createHash("sha256").update(`${namespace}/${kind}/${name} ${container}`).digest("hex").slice(0, 32);
+}

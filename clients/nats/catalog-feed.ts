@@ -1,7 +1,8 @@
 import { EventEmitter } from "node:events";
 import type { Subscription } from "nats";
 import { HallpassError } from "../../schemas/errors.ts";
-import { catalogKeys, streams, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { streams, subjects } from "../../schemas/subjects.ts";
 import { type RunnerPorts, runController } from "../control/controller.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";
@@ -98,7 +99,7 @@ export class CatalogFeed extends EventEmitter<{ change: [] }> {
   }
 
   async #readDue(): Promise<void> {
-    const keyList = await this.#stored.last(subjects.catalogStore(catalogKeys.keyList));
+    const keyList = await this.#stored.last(subjects.catalogStore(records.keyList.key()));
     if (!keyList) throw new HallpassError("unavailable", "the catalog is empty: is a worker running?");
     const epoch = `${keyList.sequence} ${keyList.stamp}`;
     if (epoch !== this.#epoch) {

@@ -1,8 +1,9 @@
 import { mostObjectBytes } from "../../rules/archive/lines.ts";
-import { stateRecords } from "../../schemas/state.ts";
-import { stateKeys, streams } from "../../schemas/subjects.ts";
+import { type RecordType, records } from "../../schemas/records.ts";
+import type { ArchiveProgress } from "../../schemas/state.ts";
+import { streams } from "../../schemas/subjects.ts";
 import { type Clients, defineFunction } from "../function.ts";
-import { readState, writeState } from "../state.ts";
+import { readRecord, writeRecord } from "../records.ts";
 import { schedule } from "../triggers.ts";
 import { ArchiveWriter } from "./writer.ts";
 
@@ -15,20 +16,19 @@ export const archiveEvents = defineFunction({
   uses: ["archive", "signing"],
   on: schedule("archive-events"),
   async handle(_tick, clients) {
-    await copy(streams.events, stateKeys.archive, clients);
-    await copy(streams.runtimeEvents, stateKeys.runtimeArchive, clients);
+    await copy(streams.events, records.eventsArchived, clients);
+    await copy(streams.runtimeEvents, records.runtimeEventsArchived, clients);
   },
 });
 
 /** It stops at its own start, so that a stream that never rests cannot keep it from the other. */
-async function copy(stream: string, progressKey: string, clients: Clients): Promise<void> {
-  const { value: before } = await readState(stateRecords.archiveProgress, progressKey, clients);
+async function copy(stream: string, progress: RecordType<ArchiveProgress, void>, clients: Clients): Promise<void> {
+  const { value: before } = await readRecord(progress, undefined, clients);
   const [writer, ranAt] = [new ArchiveWriter(clients), clients.now()];
   let { storedAt = 0, sequence = 0 } = before ?? {};
   const save = async () => {
     await writer.flush();
-    const { revision } = await clients.state.get(progressKey);
-    await writeState(stateRecords.archiveProgress, progressKey, { storedAt, sequence, ranAt }, revision, clients);
+    await writeRecord(progress, { id: undefined, value: { storedAt, sequence, ranAt } }, clients);
   };
 
   for await (const message of clients.storedSince(stream, storedAt)) {

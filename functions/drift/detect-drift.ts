@@ -19,13 +19,13 @@ import { isCurrentUse } from "../../rules/use/history.ts";
 import { censusRepeatMs } from "../../schemas/census.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import type { ClusterFindings } from "../../schemas/findings.ts";
-import { findingsRecord, lookAnywayMs } from "../../schemas/findings.ts";
+import { lookAnywayMs } from "../../schemas/findings.ts";
 import { KiB } from "../../schemas/limits.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import { emit } from "../announce.ts";
 import type { Clients } from "../function.ts";
 import { defineFunction } from "../function.ts";
-import { readState, writeState } from "../state.ts";
+import { readRecord } from "../records.ts";
 import { schedule } from "../triggers.ts";
 import type { KnownAdvisories } from "./advisories.ts";
 import type { Evidence } from "./evidence.ts";
@@ -55,9 +55,9 @@ export const detectDrift = defineFunction({
 });
 
 async function examine(cluster: string, round: Round, clients: Clients): Promise<void> {
-  const [key, now, { known }] = [stateKeys.findings(cluster), clients.now(), round];
-  const [{ value: before, revision }, revisions] = await Promise.all([
-    readState(findingsRecord, key, clients),
+  const [now, { known }] = [clients.now(), round];
+  const [{ value: before, revision, write }, revisions] = await Promise.all([
+    readRecord(records.findings, { cluster }, clients),
     revisionsOf(cluster, clients),
   ]);
   const stamp = sha256(
@@ -81,8 +81,7 @@ async function examine(cluster: string, round: Round, clients: Clients): Promise
       };
   await emit([...notes, ...findingEvents(last.findings, next.findings, revision, now)], clients);
   // A build's arrival does not change the stamp, so a cluster that waits for one has none.
-  const record = { ...next, cluster, stamp: lacksBuilds ? "" : stamp, checkedAt: now };
-  await writeState(findingsRecord, key, record, revision, clients);
+  await write({ ...next, cluster, stamp: lacksBuilds ? "" : stamp, checkedAt: now });
 }
 
 type Judgement = Pick<ClusterFindings, "findings" | "tags" | "seen" | "gaps">;

@@ -3,16 +3,12 @@ import { advisoryCauses } from "../../rules/drift/findings.ts";
 import type { Census } from "../../rules/drift/stored-census.ts";
 import { censusFrom } from "../../rules/drift/stored-census.ts";
 import type { Advisories, AdvisoryMatch } from "../../rules/inventory/advisories.ts";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { nodesFrom } from "../../rules/inventory/nodes.ts";
 import { unique } from "../../rules/text/order.ts";
-import { censusRecords } from "../../schemas/census.ts";
-import { inventoryRecords } from "../../schemas/inventory.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import type { NodeUse } from "../../schemas/use.ts";
-import { useRecords } from "../../schemas/use.ts";
 import type { Clients } from "../function.ts";
-import { readState, readStates } from "../state.ts";
+import { listValues, readRecord } from "../records.ts";
 
 /** What the pipeline has on record of one cluster's workloads. */
 export interface Evidence {
@@ -22,24 +18,14 @@ export interface Evidence {
 
 /** It changes whenever the evidence or the inventory does, and takes three small reads to find. */
 export async function revisionsOf(cluster: string, { state }: Clients): Promise<number[]> {
-  const filters = [stateKeys.census(cluster, "*"), stateKeys.use(cluster, "nodes"), stateKeys.nodes(cluster)];
+  const filters = [records.census, records.nodeUse, records.nodeInventory].map(({ filter }) => filter(cluster));
   return Promise.all(filters.map(async (filter) => (await state.get(filter)).revision));
 }
 
 export async function readEvidence(cluster: string, clients: Clients): Promise<Evidence> {
   const [parts, nodes] = await Promise.all([
-    readStates(
-      censusRecords.stored,
-      stateKeys.census(cluster, "*"),
-      (it) => stateKeys.census(it.cluster, it.part),
-      clients,
-    ),
-    readStates(
-      useRecords.node,
-      stateKeys.use(cluster, "nodes"),
-      (it) => stateKeys.nodeUse(it.cluster, it.node),
-      clients,
-    ),
+    listValues(records.census, clients, cluster),
+    listValues(records.nodeUse, clients, cluster),
   ]);
   return { census: censusFrom(parts), nodes };
 }
@@ -54,18 +40,12 @@ export async function readAdvisoryCauses(
   matched: Map<string, AdvisoryMatch[]>,
   clients: Clients,
 ): Promise<{ causes: Cause[]; lacksBuilds: boolean }> {
-  const parts = await readStates(
-    inventoryRecords.node,
-    stateKeys.nodes(cluster),
-    (it) => stateKeys.node(it.cluster, it.node, it.part),
-    clients,
-  );
-  const nodes = nodesFrom(parts, clients.now());
+  const nodes = nodesFrom(await listValues(records.nodeInventory, clients, cluster), clients.now());
   const admitted = nodes.flatMap(({ placements }) => placements).filter(({ allowlists }) => allowlists.length > 0);
   const ids = unique(admitted.flatMap(({ builds }) => builds));
   for (const id of ids.filter((id) => !matched.has(id))) {
-    const build = (await readState(inventoryRecords.build, stateKeys.build(id), clients)).value?.build;
-    if (build && idOfBuild(build) === id) matched.set(id, advisories.matching(build));
+    const build = (await readRecord(records.build, { hash: id }, clients)).value?.build;
+    if (build) matched.set(id, advisories.matching(build));
   }
   return {
     causes: advisoryCauses(nodes, (id) => matched.get(id) ?? []),

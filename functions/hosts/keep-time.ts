@@ -1,9 +1,8 @@
 import { pause } from "../../clients/pause.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import { stateRecords } from "../../schemas/state.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import type { Clients, PipelineFunction } from "../function.ts";
-import { readState, writeState } from "../state.ts";
+import { readRecord } from "../records.ts";
 import { sendTick } from "../triggers.ts";
 
 const mostStaggerMs = 1000;
@@ -28,13 +27,12 @@ export async function keepTime(fn: PipelineFunction, clients: Clients, signal: A
  */
 export async function tickOnce({ name, on }: PipelineFunction, dueAt: number, clients: Clients): Promise<void> {
   // A claim that went unanswered may have been stored, and one tick too many does no harm.
-  if (await claim(stateKeys.claimedTick(name), dueAt, clients).catch(() => true))
-    await sendTick(on.subject, clients.bus);
+  if (await claim(name, dueAt, clients).catch(() => true)) await sendTick(on.subject, clients.bus);
 }
 
 /** A worker that dies with a claim in hand costs that period's run, or less if it starts again, since it then sends a tick. */
-async function claim(key: string, dueAt: number, clients: Clients): Promise<boolean> {
-  const { value, revision } = await readState(stateRecords.claimedTick, key, clients);
+async function claim(name: string, dueAt: number, clients: Clients): Promise<boolean> {
+  const { value, write } = await readRecord(records.claimedTick, { name }, clients);
   // A later claim does not count, or one worker's fast clock would silence the others.
-  return value?.dueAt !== dueAt && writeState(stateRecords.claimedTick, key, { dueAt }, revision, clients);
+  return value?.dueAt !== dueAt && write({ dueAt });
 }

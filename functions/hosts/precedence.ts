@@ -1,12 +1,12 @@
 import { pause, within } from "../../clients/pause.ts";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { canonicalJson } from "../../rules/documents/values.ts";
+import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import { stateRecords, type WorkerSettings, workerSettingsMs } from "../../schemas/state.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { type WorkerSettings, workerSettingsMs } from "../../schemas/state.ts";
 import type { Clients } from "../function.ts";
-import { readState, writeState } from "../state.ts";
+import { readRecord } from "../records.ts";
 
 const lookEveryMs = 1000;
 const renewEveryMs = workerSettingsMs / 6;
@@ -57,23 +57,14 @@ export class Precedence {
   /** Nothing, if another worker wrote at the same moment. */
   async #prevails(): Promise<boolean | undefined> {
     const [clients, own, now] = [this.#clients, this.#own, this.#clients.now()];
-    const { value: stored, revision } = await readState(stateRecords.workerSettings, stateKeys.workerSettings, clients);
+    const { value: stored, write } = await readRecord(records.workerSettings, undefined, clients);
     const isOurs = stored?.hash === own.hash;
-    if (
-      stored &&
-      !isOurs &&
-      stored.loadedAt > own.loadedAt &&
-      now < stored.seenAt + (stored.holdsMs ?? workerSettingsMs)
-    )
+    if (stored && !isOurs && stored.loadedAt > own.loadedAt && now < records.workerSettings.expiresAt(stored))
       return false;
     const fault = this.#fault();
     if (isOurs && now < stored.seenAt + renewEveryMs && (stored.fault || !fault)) return true;
     const record = { ...own, loadedAt: Math.max(own.loadedAt, isOurs ? stored.loadedAt : 0), seenAt: now, fault };
-    return (
-      (await writeState(stateRecords.workerSettings, stateKeys.workerSettings, record, revision, clients)) ||
-      isOurs ||
-      undefined
-    );
+    return (await write(record)) || isOurs || undefined;
   }
 }
 

@@ -5,12 +5,11 @@ import { makeEvent } from "../../rules/events/event.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
 import type { Entry } from "../../schemas/catalog.ts";
 import { annotation } from "../../schemas/markers.ts";
-import { stateRecords } from "../../schemas/state.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { emit } from "../announce.ts";
 import type { Clients } from "../function.ts";
-import { readState, writeState } from "../state.ts";
+import { readRecord } from "../records.ts";
 
 /** Announces each allowlist that is about to expire, once a day. */
 export async function announceExpiries(entries: Entry[], clients: Clients): Promise<void> {
@@ -21,11 +20,12 @@ export async function announceExpiries(entries: Entry[], clients: Clients): Prom
     for (const { name: allowlist, terms } of compileEntry(entry).allowlists) {
       if (!expiryNotice(terms, now) || hasExpired(terms, now)) continue;
       const data = { source, path, allowlist, expiresAt: new Date(terms.expiresAt ?? 0).toISOString() };
-      const key = stateKeys.notice(sha256(JSON.stringify(data)));
-      const { value, revision } = await readState(stateRecords.notice, key, clients);
+      const id = { hash: sha256(JSON.stringify(data)) };
+      const { value, write } = await readRecord(records.expiryNotice, id, clients);
       if (value?.day === day) continue;
-      await emit([makeEvent("expiring", { key: [key, day], subject: path, time: now }, data)], clients);
-      await writeState(stateRecords.notice, key, { day }, revision, clients);
+      const key = [records.expiryNotice.key(id), day];
+      await emit([makeEvent("expiring", { key, subject: path, time: now }, data)], clients);
+      await write({ day });
     }
   }
 }

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
-import { tryOpen } from "../../rules/catalog/envelope.ts";
 import { exportPath, ownerOf } from "../../rules/export/plan.ts";
 import { fileId } from "../../rules/sync/paths.ts";
 import type { Entry, FileRef } from "../../schemas/catalog.ts";
-import { type ExportedFile, stateRecords } from "../../schemas/state.ts";
+import { records } from "../../schemas/records.ts";
 import type { Clients, Export } from "../function.ts";
+import { listRecords } from "../records.ts";
 import { allRevocations } from "../revocations/merge.ts";
 import { sendExportHint } from "../triggers.ts";
 
@@ -15,11 +15,13 @@ export async function reconcileExport(
   entries: Entry[],
   clients: Clients,
 ): Promise<void> {
-  const [objects, recorded, revocations] = await Promise.all([
+  const [objects, signed, revocations] = await Promise.all([
     bucket.describeAll(),
-    readRecords(name, clients),
+    listRecords(records.exportedFile, clients, name),
     allRevocations(clients),
   ]);
+  const ours = signed.filter(({ keyId }) => keyId === clients.keys.signer.keyId);
+  const recorded = new Map(ours.map(({ value }) => [fileId(value), value]));
   const due = new Map<string, FileRef>();
   for (const [path, { labels }] of objects) {
     const owner = ownerOf(path, labels);
@@ -39,13 +41,4 @@ export async function reconcileExport(
     else due.set(fileId(entry), entry);
   }
   await pMap(due.values(), (file) => sendExportHint(clients.bus, name, file), { concurrency: 64 });
-}
-
-async function readRecords(name: string, { state, keys }: Clients): Promise<Map<string, ExportedFile>> {
-  const recorded = new Map<string, ExportedFile>();
-  for await (const { bytes } of state.values(`exports.${name}.>`)) {
-    const record = tryOpen(stateRecords.exportedFile, bytes, keys.keyring);
-    if (record?.keyId === keys.signer.keyId) recorded.set(fileId(record.value), record.value);
-  }
-  return recorded;
 }

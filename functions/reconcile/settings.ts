@@ -1,23 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
-import { seal, tryOpen } from "../../rules/catalog/envelope.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
-import { records } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { catalogKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import type { Clients } from "../function.ts";
+import { readRecord } from "../records.ts";
 
 // A write that loses a race is not retried: the winner was another run of the same function.
 
 /** A worker with an old key list would take a new key's records for forgeries, and overwrite them. */
-export async function refuseIfKeysAreOld({
-  catalog,
-  keys,
-}: Pick<Clients, "catalog" | "keys">): Promise<{ published: number; revision: number }> {
-  const { bytes, revision } = await catalog.get(catalogKeys.keyList);
-  const published = tryOpen(records.keyList, bytes, keys.root)?.value.generation ?? 0;
-  if (published <= keys.list.value.generation) return { published, revision };
+export async function refuseIfKeysAreOld(
+  clients: Pick<Clients, "catalog" | "keys">,
+): Promise<{ published: number; revision: number }> {
+  const { value, revision } = await readRecord(records.keyList, undefined, clients);
+  const published = value?.generation ?? 0;
+  if (published <= clients.keys.list.value.generation) return { published, revision };
   throw new HallpassError("unavailable", "the catalog has a newer key list than this worker. Give it the new one.");
 }
 
@@ -25,27 +23,26 @@ export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" |
   const { catalog, keys, log } = clients;
   const { published, revision } = await refuseIfKeysAreOld(clients);
   const { generation } = keys.list.value;
-  if (published < generation && (await catalog.put(catalogKeys.keyList, keys.list.bytes, revision))) {
+  if (published < generation && (await catalog.put(records.keyList.key(), keys.list.bytes, revision))) {
     log.info({ generation }, "published the key list");
   }
 }
 
 /** With `"changed"`, it passes over a cluster that has none yet. */
-export async function publishClusterSettings(
-  which: "changed" | "all",
-  { catalog, config, sources, keys, log, now }: Clients,
-): Promise<void> {
+export async function publishClusterSettings(which: "changed" | "all", clients: Clients): Promise<void> {
+  const { config, sources, keys, log, now } = clients;
   for (const cluster of config.clusters) {
-    const key = catalogKeys.cluster(cluster.name);
-    const { bytes, revision } = await catalog.get(key);
-    const previous = tryOpen(records.clusterSettings, bytes, keys.keyring);
+    const {
+      value: previous,
+      keyId,
+      write,
+    } = await readRecord(records.clusterSettings, { cluster: cluster.name }, clients);
     if (!previous && which === "changed") continue;
     const wanted = settingsFor(cluster, config, (source) => sources.get(source)?.trustHash ?? "");
-    const isSame = isDeepStrictEqual(withoutUnset({ ...previous?.value, generation: undefined }), withoutUnset(wanted));
-    if (isSame && previous?.keyId === keys.signer.keyId) continue;
+    const isSame = isDeepStrictEqual(withoutUnset({ ...previous, generation: undefined }), withoutUnset(wanted));
+    if (isSame && keyId === keys.signer.keyId) continue;
 
-    const settings = { ...wanted, generation: nextGeneration(previous?.value, now()) };
-    if (await catalog.put(key, seal(records.clusterSettings, settings, keys.signer), revision)) {
+    if (await write({ ...wanted, generation: nextGeneration(previous, now()) })) {
       log.info({ cluster: cluster.name }, "published a cluster's settings");
     }
   }

@@ -1,21 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
-import { type Signed, seal, tryOpen } from "../../rules/catalog/envelope.ts";
 import { isDueAgain } from "../../rules/catalog/next-entry.ts";
 import { indexParts, omission } from "../../rules/catalog/source-index.ts";
 import { isCatalogued } from "../../rules/documents/file-names.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
-import { type IndexPart, records } from "../../schemas/catalog.ts";
-import { catalogKeys } from "../../schemas/subjects.ts";
+import type { IndexPart } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/records.ts";
 import type { Hint } from "../../schemas/work.ts";
 import type { Clients, Source } from "../function.ts";
+import { readRecord, type Stored } from "../records.ts";
 import { sendHint } from "../triggers.ts";
 import type { Catalogued } from "./survey.ts";
-
-interface PublishedPart {
-  part?: Signed<IndexPart>;
-  revision: number;
-}
 
 /** Lists a source once, sends a hint for each file that the catalog has wrong, and signs the listing if it is new. */
 export async function reconcileSource(
@@ -28,7 +23,7 @@ export async function reconcileSource(
   const listed = new Map([...(await source.bucket.list())].filter(([path]) => isCatalogued(path)));
   const parts = indexParts(name, listed.keys(), listedAt);
   const published = await readIndex(name, parts.length, clients);
-  const previous = published.flatMap(({ part }) => part ?? []);
+  const previous = published.flatMap(({ value }) => (value ? { value } : []));
 
   const rechecks: string[] = [];
   const hints = [...new Set([...listed.keys(), ...catalogued.keys()])].flatMap((path): Omit<Hint, "version"> | [] => {
@@ -52,41 +47,35 @@ export async function reconcileSource(
 
   await writeIndex(parts, published, hints.length > 0, clients);
   for (let spare = published.length - 1; spare >= parts.length; spare--) {
-    const { part, revision = 0 } = published[spare] ?? {};
-    const isOlder = (part?.value.generation ?? 0) < listedAt;
-    if (isOlder) await clients.catalog.forget(catalogKeys.indexPart(name, spare), revision);
+    const { value, revision = 0 } = published[spare] ?? {};
+    const isOlder = (value?.generation ?? 0) < listedAt;
+    if (isOlder) await clients.catalog.forget(records.indexPart.key({ source: name, part: spare }), revision);
   }
 }
 
 /** Reads `count` parts, and any beyond them that a larger listing left. */
-async function readIndex(source: string, count: number, { catalog, keys }: Clients): Promise<PublishedPart[]> {
-  const published: PublishedPart[] = [];
+async function readIndex(source: string, count: number, clients: Clients): Promise<Stored<IndexPart>[]> {
+  const published: Stored<IndexPart>[] = [];
   for (;;) {
-    const { bytes, revision } = await catalog.get(catalogKeys.indexPart(source, published.length));
-    if (!bytes && published.length >= count) return published;
-    const part = tryOpen(records.indexPart, bytes, keys.keyring);
-    const isInPlace = part?.value.source === source && part.value.part === published.length;
-    published.push({ part: isInPlace ? part : undefined, revision });
+    const part = await readRecord(records.indexPart, { source, part: published.length }, clients);
+    if (!part.bytes && published.length >= count) return published;
+    published.push(part);
   }
 }
 
 async function writeIndex(
   parts: IndexPart[],
-  published: PublishedPart[],
+  published: Stored<IndexPart>[],
   foundChange: boolean,
   clients: Clients,
 ): Promise<void> {
-  const { catalog, keys } = clients;
   const undated = (part?: IndexPart) => withoutUnset({ ...part, generation: undefined });
-  for (const part of parts) {
-    const { part: before, revision = 0 } = published[part.part] ?? {};
-    const isSame = before?.keyId === keys.signer.keyId && isDeepStrictEqual(undated(before.value), undated(part));
-    const isOvertaken = (before?.value.generation ?? 0) >= part.generation;
+  for (const [at, { value: before, keyId, write }] of published.entries()) {
+    const part = parts[at];
+    if (!part) return;
+    const isSame = keyId === clients.keys.signer.keyId && isDeepStrictEqual(undated(before), undated(part));
+    const isOvertaken = (before?.generation ?? 0) >= part.generation;
     if (isOvertaken || (isSame && !foundChange)) continue;
-    await catalog.put(
-      catalogKeys.indexPart(part.source, part.part),
-      seal(records.indexPart, part, keys.signer),
-      revision,
-    );
+    await write(part);
   }
 }

@@ -1,7 +1,8 @@
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
-import { openEntry } from "../../rules/catalog/open-entry.ts";
+import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { isCatalogued } from "../../rules/documents/file-names.ts";
-import { type Entry, removalMemoryMs } from "../../schemas/catalog.ts";
+import type { Entry } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/records.ts";
 import { fileOfKey } from "../../schemas/subjects.ts";
 import type { Clients } from "../function.ts";
 
@@ -38,10 +39,10 @@ export async function surveyCatalog({ catalog, keys, sources, log, now }: Client
     const source = sources.get(file.source);
     if (!source) continue;
 
-    const entry = openEntry(key, bytes, keys.keyring);
+    const entry = tryVerifyRecord(records.entry, { key, bytes }, keys);
     if (!entry) log.warn(file, "a catalog entry does not verify, and will be rewritten");
     const version = entry && describedVersion(entry.value);
-    if (entry && version === undefined && now() > entry.value.generation + removalMemoryMs) {
+    if (entry && now() > records.entry.expiresAt(entry.value)) {
       junk.set(key, revision);
       continue;
     }

@@ -1,28 +1,29 @@
-import { seal } from "../../rules/catalog/envelope.ts";
 import { withdrawn } from "../../rules/catalog/next-entry.ts";
 import { fileEvents } from "../../rules/events/file-events.ts";
 import { trustsSigner } from "../../rules/upload/trust.ts";
-import { type Entry, records } from "../../schemas/catalog.ts";
+import type { Entry } from "../../schemas/catalog.ts";
 import { eventRepeatMs } from "../../schemas/limits.ts";
-import { catalogKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import { emit } from "../announce.ts";
 import type { Clients, Source } from "../function.ts";
+import { writeRecord } from "../records.ts";
 import type { Catalogued } from "./survey.ts";
 
 /** Removes what a withdrawn key signed. It needs only the catalog, so that no other outage can delay it. */
 export async function withdrawDistrusted(
   source: Source,
   files: Map<string, Catalogued>,
-  { catalog, keys, log, now }: Clients,
+  clients: Clients,
 ): Promise<void> {
   for (const file of files.values()) {
     const signedBy = file.entry?.content?.signedBy;
     if (!file.entry || signedBy === undefined || trustsSigner(signedBy, source.trust)) continue;
 
-    const entry = withdrawn(file.entry, now());
-    if (!(await catalog.put(catalogKeys.file(entry), seal(records.entry, entry, keys.signer), file.revision))) continue;
+    const entry = withdrawn(file.entry, clients.now());
+    if (!(await writeRecord(records.entry, { id: entry, value: entry, revision: file.revision }, clients))) continue;
     file.entry = entry;
-    log.warn({ source: entry.source, path: entry.path, signedBy }, "withdrew a file whose key is no longer trusted");
+    const { source: name, path } = entry;
+    clients.log.warn({ source: name, path, signedBy }, "withdrew a file whose key is no longer trusted");
   }
 }
 

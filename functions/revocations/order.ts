@@ -1,14 +1,11 @@
-import { seal } from "../../rules/catalog/envelope.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
-import { openRevocation } from "../../rules/revocation/open.ts";
 import type { Order } from "../../rules/revocation/succession.ts";
-import { HallpassError } from "../../schemas/errors.ts";
-import { type Revocation, revocation, revocationRecord } from "../../schemas/revocation.ts";
-import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { type Revocation, revocation } from "../../schemas/revocation.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import type { Clients } from "../function.ts";
+import { readRecord, retryOnConflict } from "../records.ts";
 import { sendTick } from "../triggers.ts";
-
-const mostConflicts = 10;
 
 /**
  * Signs a revocation or its lifting into the catalog. It takes no worker, bucket or registry, so that none can hold it
@@ -17,18 +14,15 @@ const mostConflicts = 10;
 export async function publishOrder(
   target: string,
   decide: (previous: Revocation | undefined) => Order,
-  { catalog, keys, bus, now }: Pick<Clients, "catalog" | "keys" | "bus" | "now">,
+  clients: Pick<Clients, "catalog" | "keys" | "bus" | "now">,
 ): Promise<Revocation> {
-  const key = catalogKeys.revocation(target);
-  for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
-    const { bytes, revision } = await catalog.get(key);
-    const previous = openRevocation(key, bytes, keys.keyring)?.value;
+  const published = await retryOnConflict(`The revocation of ${target} keeps changing. Try again.`, async () => {
+    const { value: previous, write } = await readRecord(records.revocation, { target }, clients);
     // It leaves room for a worker that is signing the previous one again.
-    const generation = nextGeneration(previous, now()) + 1;
+    const generation = nextGeneration(previous, clients.now()) + 1;
     const record = revocation.parse({ ...decide(previous), generation });
-    if (!(await catalog.put(key, seal(revocationRecord, record, keys.signer), revision))) continue;
-    await sendTick(subjects.revocations, bus);
-    return record;
-  }
-  throw new HallpassError("unavailable", `The revocation of ${target} keeps changing. Try again.`);
+    return (await write(record)) && record;
+  });
+  await sendTick(subjects.revocations, clients.bus);
+  return published;
 }

@@ -1,14 +1,16 @@
-import { seal } from "../../rules/catalog/envelope.ts";
+import { sign } from "../../rules/catalog/envelope.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
-import { openEntry } from "../../rules/catalog/open-entry.ts";
+import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { answers, type Question, questionId } from "../../rules/images/judge.ts";
 import { Examination, type Findings } from "../../rules/upload/examination.ts";
 import { judgeUpload, reexamination, uploadOf } from "../../rules/upload/judge.ts";
-import { type Entry, records, type Upload, type Verdict } from "../../schemas/catalog.ts";
+import { type Entry, type Upload, type Verdict, verdictType } from "../../schemas/catalog.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import type { Hint } from "../../schemas/work.ts";
 import { type Clients, type Source, sourceNamed } from "../function.ts";
+import { readRecord } from "../records.ts";
 
 /** Answers questions about digests, or with nothing says that it cannot. */
 type Finder = (questions: Question[], upload: Upload) => Promise<Findings | undefined>;
@@ -23,16 +25,16 @@ export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): P
   if (!judgement) return false;
   const { path, reissue } = hint;
   const verdict: Verdict = { source: hint.source, path, trust: source.trustHash, reissue, ...judgement };
-  await clients.bus.publish(subjects.verdicts, seal(records.verdict, verdict, clients.keys.signer));
+  await clients.bus.publish(subjects.verdicts, sign(verdictType, verdict, clients.keys.signer));
   return true;
 }
 
 /** Each `reconcile` during a long backlog sends the same hints again. Only the first of each costs a read of the bucket. */
 async function isOvertaken(hint: Hint, { trustHash }: Source, { catalog, keys }: Clients): Promise<boolean> {
   if (!hint.found) return false;
-  const key = catalogKeys.file(hint);
+  const key = records.entry.key(hint);
   const { bytes, revision } = await catalog.get(key);
-  const entry = revision === hint.found.revision ? undefined : openEntry(key, bytes, keys.keyring);
+  const entry = revision === hint.found.revision ? undefined : tryVerifyRecord(records.entry, { key, bytes }, keys);
   return (
     entry?.keyId === keys.signer.keyId &&
     entry.value.trust === trustHash &&
@@ -51,7 +53,7 @@ async function judgeCurrent(
   if (!file) return {};
 
   let reading: Promise<Entry | undefined> | undefined;
-  const published = () => (reading ??= readEntry(hint, clients));
+  const published = () => (reading ??= readRecord(records.entry, hint, clients).then(({ value }) => value));
   async function judge(upload: Upload, examination: Examination): Promise<Judgement | undefined> {
     const questions = examination.isHopeless ? [] : examination.questions;
     const findings: Findings | undefined =
@@ -88,9 +90,4 @@ async function findBeyond(
   const open = questions.filter((question) => !known.has(questionId(question)));
   const found = open.length > 0 ? await find(open) : [];
   return found && new Map([...known, ...found]);
-}
-
-async function readEntry(hint: Hint, { catalog, keys }: Clients): Promise<Entry | undefined> {
-  const key = catalogKeys.file(hint);
-  return openEntry(key, (await catalog.get(key)).bytes, keys.keyring)?.value;
 }

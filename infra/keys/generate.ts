@@ -1,7 +1,7 @@
 import { createPublicKey, generateKeyPairSync, type KeyObject, randomBytes } from "node:crypto";
-import { seal } from "../../rules/catalog/envelope.ts";
+import { sign } from "../../rules/catalog/envelope.ts";
 import { exportPublicKey, signerFrom } from "../../rules/catalog/keys.ts";
-import { records } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/records.ts";
 
 interface PemPair {
   publicKey: string;
@@ -22,7 +22,7 @@ export function signKeyList(
   generation: number,
 ): Uint8Array {
   const keys = pipelineKeys.map((key) => exportPublicKey(typeof key === "string" ? createPublicKey(key) : key));
-  return seal(records.keyList, { generation, keys }, signerFrom(rootPrivateKey, "the root key"));
+  return sign(records.keyList, { generation, keys }, signerFrom(rootPrivateKey, "the root key"));
 }
 
 export function createPassword(): string {

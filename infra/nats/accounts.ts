@@ -1,4 +1,4 @@
-import { reportKinds } from "../../schemas/reports.ts";
+import { reportTypes } from "../../schemas/report-types.ts";
 import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
 
 export interface NatsUsers {
@@ -61,11 +61,7 @@ function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] 
       account: `CLUSTER_${name}`,
       user: { nkey },
       // With a wildcard here, a cluster could make up subjects, each with a backlog of its own.
-      asks: [
-        subjects.catalogRead,
-        ...reportKinds.map((kind) => subjects.reports(name, kind)),
-        subjects.runtimeReports(name),
-      ],
+      asks: [subjects.catalogRead, ...Object.values(reportTypes).map(({ subject }) => subject(name))],
       hears: [subjects.catalogUpdates(">")],
       inbox: inboxPrefix(name),
     })),

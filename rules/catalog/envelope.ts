@@ -1,6 +1,6 @@
-import { sign, verify } from "node:crypto";
+import * as crypto from "node:crypto";
 import type * as z from "zod";
-import { envelope, type RecordType } from "../../schemas/catalog.ts";
+import { envelope, type SignedType } from "../../schemas/envelope.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { quoted } from "../text/printable.ts";
 import type { Keyring, Signer } from "./keys.ts";
@@ -13,16 +13,16 @@ export interface Signed<T> {
   bytes: Uint8Array;
 }
 
-export function seal<T>({ payloadType }: RecordType<T>, value: T, { keyId, privateKey }: Signer): Uint8Array {
+export function sign<T>({ payloadType }: SignedType<T>, value: T, { keyId, privateKey }: Signer): Uint8Array {
   const payload = Buffer.from(JSON.stringify(value));
-  const sig = sign(null, signedBytes(payloadType, payload), privateKey).toString("base64");
+  const sig = crypto.sign(null, signedBytes(payloadType, payload), privateKey).toString("base64");
   return Buffer.from(
     JSON.stringify({ payloadType, payload: payload.toString("base64"), signatures: [{ keyid: keyId, sig }] }),
   );
 }
 
 /** Checks the signature before it reads the payload. Throws `invalid` or `untrusted`. */
-export function open<T>(type: RecordType<T>, bytes: Uint8Array, keyring: Keyring): Signed<T> {
+export function verify<T>(type: SignedType<T>, bytes: Uint8Array, keyring: Keyring): Signed<T> {
   const { payloadType, payload: encoded, signatures } = parseJson(envelope, bytes, "a signed record");
   if (payloadType !== type.payloadType) {
     throw new HallpassError("invalid", `expected ${type.payloadType}, found ${quoted(payloadType)}`);
@@ -31,20 +31,16 @@ export function open<T>(type: RecordType<T>, bytes: Uint8Array, keyring: Keyring
   const message = signedBytes(payloadType, payload);
   const signature = signatures.find(({ keyid, sig }) => {
     const key = keyring.get(keyid);
-    return key !== undefined && verify(null, message, key, Buffer.from(sig, "base64"));
+    return key !== undefined && crypto.verify(null, message, key, Buffer.from(sig, "base64"));
   });
   if (!signature) throw new HallpassError("untrusted", "no trusted key signed it");
   return { value: parseJson(type.schema, payload, payloadType), keyId: signature.keyid, bytes };
 }
 
-/** For readers to whom a record that does not verify is the same as none. */
-export function tryOpen<T>(
-  type: RecordType<T>,
-  bytes: Uint8Array | undefined,
-  keyring: Keyring,
-): Signed<T> | undefined {
+/** What `read` gives, or nothing if it finds its input invalid or untrusted. */
+export function unlessRefused<T>(read: () => T): T | undefined {
   try {
-    return bytes && open(type, bytes, keyring);
+    return read();
   } catch (error) {
     if (error instanceof HallpassError) return undefined;
     throw error;

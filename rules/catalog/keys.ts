@@ -5,6 +5,12 @@ import { HallpassError } from "../../schemas/errors.ts";
 /** Public keys, by their ids. */
 export type Keyring = ReadonlyMap<string, KeyObject>;
 
+export interface TrustMaterial {
+  root: Keyring;
+  /** The pipeline's keys, from a list that the root signed. */
+  keyring: Keyring;
+}
+
 export interface Signer {
   keyId: string;
   privateKey: KeyObject;

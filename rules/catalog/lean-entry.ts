@@ -1,4 +1,4 @@
-import { type Content, type Entry, records } from "../../schemas/catalog.ts";
+import { type Content, type Entry, entry } from "../../schemas/catalog.ts";
 import { parseJson, type Signed, uncheckedPayload } from "./envelope.ts";
 
 /** A file's documents are mostly read one after another. */
@@ -31,7 +31,7 @@ class LeanDocument {
     const bytes = this.#bytes;
     if (lastRead?.bytes !== bytes) {
       const payload = uncheckedPayload(bytes);
-      lastRead = { bytes, documents: parseJson(records.entry.schema, payload, "an entry").content?.documents ?? [] };
+      lastRead = { bytes, documents: parseJson(entry, payload, "an entry").content?.documents ?? [] };
     }
     return lastRead.documents[this.#position]?.body;
   }

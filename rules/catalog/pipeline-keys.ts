@@ -1,13 +1,12 @@
-import { type KeyList, records } from "../../schemas/catalog.ts";
+import type { KeyList } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { type Signed, tryOpen } from "./envelope.ts";
-import { type Keyring, keyringOf, rootKeyring, type Signer, signerFrom } from "./keys.ts";
+import { records } from "../../schemas/records.ts";
+import type { Signed } from "./envelope.ts";
+import { keyringOf, rootKeyring, type Signer, signerFrom, type TrustMaterial } from "./keys.ts";
+import { tryVerifyRecord } from "./verify-record.ts";
 
-export interface PipelineKeys {
-  root: Keyring;
+export interface PipelineKeys extends TrustMaterial {
   list: Signed<KeyList>;
-  /** The keys in the list. */
-  keyring: Keyring;
   signer: Signer;
 }
 
@@ -19,7 +18,7 @@ export interface NamedText {
 /** Checks that the three key files belong together. Otherwise the pipeline would run, and no cluster would obey it. */
 export function pipelineKeysFrom(files: { root: NamedText; list: NamedText; signing?: NamedText }): PipelineKeys {
   const root = rootKeyring(files.root.text, files.root.name);
-  const list = tryOpen(records.keyList, Buffer.from(files.list.text), root);
+  const list = tryVerifyRecord(records.keyList, { bytes: Buffer.from(files.list.text) }, { root, keyring: new Map() });
   if (!list)
     throw new HallpassError("untrusted", `${files.list.name} is not a key list that ${files.root.name} signed.`);
 

@@ -1,5 +1,4 @@
 import type { FieldPath } from "../../schemas/problem.ts";
-import { compareText } from "../text/order.ts";
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -54,11 +53,4 @@ export function isSameJson(a: unknown, b: unknown): boolean {
   for (const key in a) if (!isSameJson(a[key], b[key])) return false;
   for (const key in b) if (!(key in a)) return false;
   return true;
-}
-
-/** JSON with its keys in order, so that equal values give equal text. */
-export function canonicalJson(value: unknown): string {
-  return JSON.stringify(value, (_, field: unknown) =>
-    isRecord(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => compareText(a, b))) : field,
-  );
 }

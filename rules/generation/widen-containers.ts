@@ -1,7 +1,7 @@
 import type { ContainerEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { ContainerRule } from "../allowlist/compiled.ts";
-import { canonicalJson } from "../documents/values.ts";
 import type { Comparison } from "../matching/container.ts";
 import {
   entryLists,

@@ -1,4 +1,5 @@
-import { nodeMemoryMs, type StoredPart } from "../../schemas/inventory.ts";
+import type { StoredPart } from "../../schemas/inventory.ts";
+import { records } from "../../schemas/records.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { append } from "../collect.ts";
 import { compareText } from "../text/order.ts";
@@ -21,8 +22,9 @@ export function nodesFrom(stored: Iterable<StoredPart>, now: number): NodeInvent
   return [...byNode]
     .sort(([a], [b]) => compareText(a, b))
     .flatMap(([, all]) => {
-      const { cluster, node, reportedAt, counters, parts, heardAt } = all.reduce((a, b) => (isLater(b, a) ? b : a));
-      if (parts === 0 || now > Math.min(reportedAt, heardAt) + nodeMemoryMs) return [];
+      const latest = all.reduce((a, b) => (isLater(b, a) ? b : a));
+      const { cluster, node, reportedAt, counters, parts } = latest;
+      if (parts === 0 || now > records.nodeInventory.expiresAt(latest)) return [];
       const placements = all
         .filter((it) => it.parts === parts)
         .sort((a, b) => a.part - b.part)

@@ -1,8 +1,8 @@
 import type { Entry, FileRef } from "../../schemas/catalog.ts";
 import type { Problem } from "../../schemas/problem.ts";
-import { type DelayedFile, workerSettingsMs } from "../../schemas/state.ts";
+import { records } from "../../schemas/records.ts";
+import type { DelayedFile } from "../../schemas/state.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/status.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import type { TracingGroup } from "../../schemas/tracing-status.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
@@ -27,9 +27,9 @@ export class FleetView {
   readonly #delays: Map<string, DelayedFile>;
   readonly #exports: { name: string; plan: ExportPlan }[];
 
-  constructor(records: FleetRecords, clusters = clusterViews(records)) {
-    const { config } = records;
-    this.#records = records;
+  constructor(fleet: FleetRecords, clusters = clusterViews(fleet)) {
+    const { config } = fleet;
+    this.#records = fleet;
     this.clusters = clusters;
     this.#delays = new Map(this.delays.map((delay) => [fileId(delay), delay]));
     this.#exports = config.exports.map((target) => ({ name: target.name, plan: new ExportPlan(target, config) }));
@@ -37,7 +37,7 @@ export class FleetView {
 
   get pipelineProblem(): string | null {
     const { workers, now } = this.#records;
-    if (!workers || now > workers.seenAt + (workers.holdsMs ?? workerSettingsMs))
+    if (!workers || now > records.workerSettings.expiresAt(workers))
       return "No worker is running, so no change reaches a cluster.";
     return workers.fault
       ? `The workers keep their old configuration, since the new one is faulty: ${workers.fault}`
@@ -137,7 +137,9 @@ export class FleetView {
 
   /** GKE tells us nothing of what it has installed, so a copy is never more than exported. */
   #exportOf(name: string, entry: Entry): ExportStatus {
-    const record = this.#records.exported.get(stateKeys.exported(name, entry));
+    const record = this.#records.exported.get(
+      records.exportedFile.key({ export: name, source: entry.source, path: entry.path }),
+    );
     if (record?.generation !== entry.generation) return { export: name, state: "pending", notes: [] };
     if (record.error) return { export: name, state: "failed", notes: [record.error] };
     const notes = record.skipped.map((skipped) => `${skipped.name} is skipped: ${skipped.reason}`);

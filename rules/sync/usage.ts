@@ -1,10 +1,10 @@
+import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Owner } from "../../schemas/workload.ts";
 import { standingOf } from "../admission/connect.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
-import { canonicalJson } from "../documents/values.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { unique } from "../text/order.ts";

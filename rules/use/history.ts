@@ -1,7 +1,5 @@
 import type { Access, NamedRun, NodeUse, Totals, UseHistory, UseReport } from "../../schemas/use.ts";
 import { mostMountsInPod, mostNodesNamed, useRepeatMs } from "../../schemas/use.ts";
-import { sha256 } from "../catalog/keys.ts";
-import { keyOfWorkload } from "../drift/stored-census.ts";
 import { unique } from "../text/order.ts";
 
 export function noTotals(): Totals {
@@ -46,10 +44,6 @@ export function combineTotals(a: Totals, b: Totals, by: (a: number, b: number) =
 /** Which figures are above 0. A change in that is news, where a higher count is not. */
 export function fingerprintOfTotals(totals: Totals): string {
   return JSON.stringify(combineTotals(totals, noTotals(), (count) => Math.sign(count)));
-}
-
-export function idOfHistory({ workload, container }: Pick<UseHistory, "workload" | "container">): string {
-  return sha256(`${keyOfWorkload(workload)} ${container}`).slice(0, 32);
 }
 
 /** A history with one more report of a run. The order of reports, and any repeat, changes none of its totals. */

@@ -1,6 +1,6 @@
+import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { Owner } from "../../schemas/workload.ts";
 import { sha256 } from "../catalog/keys.ts";
-import { canonicalJson } from "../documents/values.ts";
 import { pinnedFieldsOf } from "../exact/pinned.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { compareText } from "../text/order.ts";

@@ -6,7 +6,8 @@ import { pause } from "../../clients/pause.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
 import { findProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
-import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
@@ -101,7 +102,9 @@ async function timeRevocations(cluster, bare) {
     { url: nats.url, credentials: nats.pipelineCredentials },
     { name: "bench", log: silentLog },
   );
-  const writes = connection.nats.subscribe(subjects.catalogUpdates(catalogKeys.revocations))[Symbol.asyncIterator]();
+  const writes = connection.nats
+    .subscribe(subjects.catalogUpdates(records.revocation.filter()))
+    [Symbol.asyncIterator]();
   const [real, floor, starts] = [[], [], []];
   for (let at = 0; at < uploads; at++) {
     const name = `workload-${at}`;

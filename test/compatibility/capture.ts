@@ -7,13 +7,12 @@ import { Connection } from "../../clients/nats/connection.ts";
 import { reportKeyOf } from "../../infra/keys/generate.ts";
 import { reportKeyFile } from "../../infra/local/pipeline.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { noTotals } from "../../rules/use/history.ts";
-import { records } from "../../schemas/catalog.ts";
+import { idOfBuild } from "../../schemas/build.ts";
 import { eventType } from "../../schemas/events.ts";
 import { noProcesses } from "../../schemas/inventory.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
-import { stateRecords } from "../../schemas/state.ts";
+import { records } from "../../schemas/records.ts";
 import { subjects } from "../../schemas/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { podKind } from "../../schemas/workload.ts";
@@ -127,7 +126,7 @@ async function exercise(it, registry, keep, until) {
   await it.api.delete(resourceOfKind(podKind, "tools"), "denied");
 
   await command("revoke", "pinned", "--reason", "a sample", "--by", "someone", "--timeout", "30s");
-  await until(stateRecords.keptRevocation.payloadType);
+  await until(records.keptRevocation.payloadType);
   const secrets = await listAll(it.api, { ...resources.secrets, namespace: "hallpass" });
   for (const text of secrets.flatMap(({ data = {} }) => Object.values(data)).map(atob))
     if (jsonOrNothing(text)?.document) keep("revoked allowlist", text);

@@ -1,15 +1,14 @@
-import { readdirSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
 import { objectAt, revocationPath } from "../../rules/archive/layout.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
-import { open } from "../../rules/catalog/envelope.ts";
+import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import { readConfig } from "../../rules/documents/config.ts";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
-import { idOfHistory } from "../../rules/use/history.ts";
 import { clusterAgentConfig } from "../../schemas/agent-config.ts";
 import { secretFiles } from "../../schemas/aws.ts";
+import { idOfBuild } from "../../schemas/build.ts";
+import { verdictType } from "../../schemas/catalog.ts";
 import {
   enforcedWorkloads,
   fileNotes,
@@ -23,10 +22,11 @@ import { eventType, hallpassEvent } from "../../schemas/events.ts";
 import * as nodeApi from "../../schemas/node-api.ts";
 import { nodeAgentConfig, poolConfig } from "../../schemas/node-config.ts";
 import { pipelineConfig } from "../../schemas/pipeline-config.ts";
-import { revocationRecord } from "../../schemas/revocation.ts";
+import { records } from "../../schemas/records.ts";
+import { reportTypes } from "../../schemas/report-types.ts";
 import { batchType, storedBatch } from "../../schemas/runtime-batch.ts";
-import { catalogKeys, stateKeys } from "../../schemas/subjects.ts";
-import { useAssignment } from "../../schemas/use.ts";
+import { fileFilter } from "../../schemas/subjects.ts";
+import { idOfHistory, useAssignment } from "../../schemas/use.ts";
 import { deadLetterHeaders, exportHint, hint, tick } from "../../schemas/work.ts";
 import { goBuild } from "../support/advisories.ts";
 
@@ -41,7 +41,7 @@ const signed =
   (type): Reader =>
   (text, keyring) => ({
     written: JSON.parse(Buffer.from(JSON.parse(text).payload, "base64").toString()),
-    read: open(type, Buffer.from(text), keyring).value,
+    read: verify(type, Buffer.from(text), keyring).value,
   });
 
 /** A configuration is strict, so to be read at all is to be read whole. */
@@ -49,16 +49,7 @@ const config =
   (schema): Reader =>
   (text) => ({ written: { problems: [] }, read: { problems: readConfig(Buffer.from(text), schema).problems ?? [] } });
 
-/** Every kind of signed record that the schemas define. */
-async function recordTypes() {
-  const modules = await Promise.all(
-    readdirSync("schemas").map((name) => import(`../../schemas/${name.replace(/\.ts$/, "")}.ts`)),
-  );
-  const exported = modules
-    .flatMap(Object.values)
-    .flatMap((it) => (it?.constructor === Object ? [it, ...Object.values(it)] : []));
-  return exported.filter((it) => it?.payloadType && it.schema);
-}
+const signedTypes = [...Object.values(records), ...Object.values(reportTypes), verdictType];
 
 const routes = {
   scope: [nodeApi.scopeRequest, nodeApi.scopeReply],
@@ -75,7 +66,7 @@ const routes = {
 
 /** Each format that is stored, and the gateway protocol that the manual describes, by the name of its sample. */
 export const formats: Record<string, Reader> = {
-  ...Object.fromEntries((await recordTypes()).map((type) => [type.payloadType, signed(type)])),
+  ...Object.fromEntries(signedTypes.map((type) => [type.payloadType, signed(type)])),
   ...Object.fromEntries(
     eventNames.filter((it) => !runtimeEventNames.includes(it)).map((it) => [eventType(it), plain(hallpassEvent)]),
   ),
@@ -99,7 +90,7 @@ export const formats: Record<string, Reader> = {
   "agent.yaml": config(clusterAgentConfig),
   "node.yaml": config(nodeAgentConfig),
   "pool.yaml": config(poolConfig),
-  "archived revocation": signed(revocationRecord),
+  "archived revocation": signed(records.revocation),
   "archived object": (text) => {
     const { path, gzip } = JSON.parse(text);
     const lines = String(gunzipSync(Buffer.from(gzip, "base64")))
@@ -122,25 +113,48 @@ export function storedNames() {
     { source: "main", path: "a b/é.yaml" },
     { namespace: "n", kind: "Pod", name: "p" },
   ];
-  const callEach = (makers: object) =>
-    Object.fromEntries(
-      Object.entries(makers).map(([name, it]) => [
-        name,
-        typeof it === "function" ? it(...(argumentsOf[name] ?? ["a.b", 1, 2])) : it,
-      ]),
-    );
-  const argumentsOf = {
-    file: [file],
-    files: [{ ...file, below: false }],
-    delayed: [file],
-    exported: ["gke", file],
-    node: ["c", "a.b", 0],
-    nodeUse: ["c", "a.b"],
-  };
+  const [text, anyId] = ["a.b", new Proxy({}, { get: () => "a.b" })];
+  const [cluster, target, hash] = [text, text, text];
   return {
-    catalog: callEach(catalogKeys),
-    state: callEach(stateKeys),
-    secrets: callEach(secretNames),
+    records: Object.fromEntries(Object.entries(records).map(([name, it]) => [name, `${it.store} ${it.key(anyId)}`])),
+    // The first three files of samples hold these two in place of `records`, so they never grow.
+    catalog: {
+      keyList: records.keyList.key(),
+      cluster: records.clusterSettings.key({ cluster }),
+      revocation: records.revocation.key({ target }),
+      revocations: records.revocation.filter(),
+      indexPart: records.indexPart.key({ source: text, part: 1 }),
+      file: records.entry.key(file),
+      files: fileFilter({ ...file, below: false }),
+    },
+    state: {
+      cluster: records.clusterStatus.key({ cluster, shard: 1 }),
+      exported: records.exportedFile.key({ ...file, export: "gke" }),
+      delayed: records.delayedFile.key(file),
+      node: records.nodeInventory.key({ cluster: "c", node: text, part: 0 }),
+      nodes: records.nodeInventory.filter(cluster),
+      tracing: records.tracing.key({ cluster }),
+      census: records.census.key({ cluster, part: 1 }),
+      nodeUse: records.nodeUse.key({ cluster: "c", node: text }),
+      useHistory: records.useHistory.key({ cluster, hash: "1" }),
+      use: records.nodeUse.filter(cluster).replace("nodes", "1"),
+      findings: records.findings.key({ cluster }),
+      build: records.build.key({ hash }),
+      workerSettings: records.workerSettings.key(),
+      claimedTick: records.claimedTick.key({ name: text }),
+      archive: records.eventsArchived.key(),
+      runtimeArchive: records.runtimeEventsArchived.key(),
+      merged: records.revocationsMerged.key(),
+      kept: records.keptRevocation.key({ target }),
+      image: records.cachedImage.key({ hash }),
+      notice: records.expiryNotice.key({ hash }),
+    },
+    secrets: Object.fromEntries(
+      Object.entries(secretNames).map(([name, it]) => [
+        name,
+        typeof it === "function" ? it(name === "file" ? file : text) : it,
+      ]),
+    ),
     deadLetterHeaders,
     revocation: revocationPath({ target: "a", generation: 1 }),
     history: idOfHistory({ workload, container: "c" }),

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { open } from "../../rules/catalog/envelope.ts";
+import { verify } from "../../rules/catalog/envelope.ts";
 import { keyringOf, rootKeyring } from "../../rules/catalog/keys.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
-import { records } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/records.ts";
 import { formats } from "./formats.ts";
 
 // A file of samples is what some release wrote. It is never edited, and every later release must read it whole.
@@ -12,7 +12,7 @@ const files = readdirSync(folder).map((name) => ({ name, ...JSON.parse(readFileS
 
 describe.each(files)("$name", ({ rootKey, reportKey, samples }) => {
   const root = rootKeyring(rootKey, "the root key");
-  const { keys } = open(records.keyList, Buffer.from(samples[records.keyList.payloadType]), root).value;
+  const { keys } = verify(records.keyList, Buffer.from(samples[records.keyList.payloadType]), root).value;
   const keyring = new Map([...root, ...keyringOf({ keys: [...keys, reportKey] })]);
 
   test.each(Object.keys(samples))("%s is read whole", (name) => {
@@ -21,7 +21,7 @@ describe.each(files)("$name", ({ rootKey, reportKey, samples }) => {
   });
 
   test("its entry's allowlist still compiles", () => {
-    const entry = open(records.entry, Buffer.from(samples[records.entry.payloadType]), keyring).value;
+    const entry = verify(records.entry, Buffer.from(samples[records.entry.payloadType]), keyring).value;
     expect(compileEntry(entry)).toEqual({
       allowlists: [expect.objectContaining({ name: entry.content.documents[0].name })],
     });

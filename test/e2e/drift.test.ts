@@ -7,8 +7,8 @@ import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { loopback } from "../../infra/local/ports.ts";
 import { markRunning } from "../../infra/local/stand-ins.ts";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { noTotals } from "../../rules/use/history.ts";
+import { idOfBuild } from "../../schemas/build.ts";
 import { noProcesses } from "../../schemas/inventory.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
 import { fleetReview } from "../../schemas/review.ts";

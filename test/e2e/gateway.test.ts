@@ -7,7 +7,7 @@ import { readInventory } from "../../cli/fleet/inventory.ts";
 import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { requestToken } from "../../infra/local/stand-ins.ts";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
+import { idOfBuild } from "../../schemas/build.ts";
 import { noProcesses } from "../../schemas/inventory.ts";
 import { limits } from "../../schemas/limits.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";

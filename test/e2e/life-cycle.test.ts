@@ -6,7 +6,7 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { pause } from "../../clients/pause.ts";
-import { catalogKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import { quickResync, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -276,7 +276,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
         { name: "test", log: silentLog, signal: it.stack.site.signal },
       );
       const catalog = await jetStreamCatalog(connection);
-      const key = catalogKeys.file(target);
+      const key = records.entry.key(target);
 
       // The catalog keeps only a key's last value, so the worker could repair it before the agent has seen it.
       process.kill(it.processes.pids.worker, "SIGSTOP");

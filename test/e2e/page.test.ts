@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
 import { noTotals } from "../../rules/use/history.ts";
+import { idOfBuild } from "../../schemas/build.ts";
 import { noProcesses } from "../../schemas/inventory.ts";
 import { nodeRoutes } from "../../schemas/node-api.ts";
 import { goBuild } from "../support/advisories.ts";

@@ -8,9 +8,9 @@ import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { startPipeline } from "../../infra/local/pipeline.ts";
 import { signerFrom } from "../../rules/catalog/keys.ts";
-import { idOfBuild } from "../../rules/inventory/build-id.ts";
+import { idOfBuild } from "../../schemas/build.ts";
 import { nodeMemoryMs, noProcesses } from "../../schemas/inventory.ts";
-import { stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import { advisoryFor, cycloneDxErrors, goBuild } from "../support/advisories.ts";
 import { hallpass } from "../support/command.ts";
 import { startMinio } from "../support/minio.ts";
@@ -95,7 +95,7 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
       [old, fresh],
     );
     const state = await jetStreamState(connection);
-    const before = await state.get(stateKeys.build(idOfBuild(old)));
+    const before = await state.get(records.build.key({ hash: idOfBuild(old) }));
     await send(
       "us",
       [
@@ -105,7 +105,7 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
       ],
       [old],
     );
-    expect(await state.get(stateKeys.build(idOfBuild(old)))).toEqual(before);
+    expect(await state.get(records.build.key({ hash: idOfBuild(old) }))).toEqual(before);
 
     expect(await found("--module", "golang.org/x/net", "--below", "0.23")).toEqual([
       "eu web-1 web-2 yes",

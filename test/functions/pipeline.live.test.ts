@@ -1,8 +1,9 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { open, seal } from "../../rules/catalog/envelope.ts";
+import { sign, verify } from "../../rules/catalog/envelope.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
-import { records, removalMemoryMs } from "../../schemas/catalog.ts";
-import { catalogKeys, subjects } from "../../schemas/subjects.ts";
+import { removalMemoryMs, verdictType } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/records.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
@@ -10,13 +11,13 @@ import { makeKeys } from "../support/signing.ts";
 import { suiteNats } from "../support/suite-nats.ts";
 
 const file = (name) => yaml(allowlist({ name }));
-const keyOf = (path) => catalogKeys.file({ source: "main", path });
+const keyOf = (path) => records.entry.key({ source: "main", path });
 
 describeWith(["nats-server"], "the functions, on a real catalog", () => {
   const nats = suiteNats();
   let it: Awaited<ReturnType<typeof steppedPipeline>>;
   const stored = async (type, key) =>
-    open(type, (await it.clients.catalog.get(key)).bytes, it.clients.keys.keyring).value;
+    verify(type, (await it.clients.catalog.get(key)).bytes, it.clients.keys.keyring).value;
   const index = () => stored(records.indexPart, "index.main.0");
 
   beforeEach(async () => {
@@ -99,8 +100,8 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
     test("a verdict that no pipeline key signed is not published", async () => {
       it.bucket.files.set("a.yaml", file("a"));
       await it.deliver(it.hint("a.yaml"));
-      const { value } = open(records.verdict, it.queue.pop().data, it.clients.keys.keyring);
-      const forged = { subject: subjects.verdicts, data: seal(records.verdict, value, makeKeys().signer) };
+      const { value } = verify(verdictType, it.queue.pop().data, it.clients.keys.keyring);
+      const forged = { subject: subjects.verdicts, data: sign(verdictType, value, makeKeys().signer) };
       await expect(it.deliver(forged)).rejects.toMatchObject({ code: "untrusted" });
       expect(await it.entry("a.yaml")).toBeUndefined();
     });

@@ -2,16 +2,17 @@ import { randomUUID } from "node:crypto";
 import { beforeEach, expect, test } from "vitest";
 import { split } from "../../agents/cluster/sync/status-reporter.ts";
 import { FleetReader } from "../../cli/fleet/reader.ts";
-import { writeState } from "../../functions/state.ts";
+import { writeRecord } from "../../functions/records.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
-import { seal } from "../../rules/catalog/envelope.ts";
+import { sign } from "../../rules/catalog/envelope.ts";
 import { signerFrom } from "../../rules/catalog/keys.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import { rolloutOf } from "../../rules/status/rollout.ts";
 import { limits } from "../../schemas/limits.ts";
-import { reports, silentAfterMs } from "../../schemas/reports.ts";
-import { stateRecords } from "../../schemas/state.ts";
-import { stateKeys, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { reportTypes } from "../../schemas/report-types.ts";
+import { silentAfterMs } from "../../schemas/reports.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, now, yaml } from "../support/objects.ts";
@@ -26,7 +27,10 @@ describeWith(["nats-server"], "clusters' reports", () => {
   let it: Awaited<ReturnType<typeof steppedPipeline>>;
 
   const send = (kind, report, { via = "prod", signer = via } = {}) =>
-    it.drain({ subject: subjects.reports(via, kind), data: seal(reports[kind], report, signerFrom(pems[signer], "")) });
+    it.drain({
+      subject: subjects.reports(via, kind),
+      data: sign(reportTypes[kind], report, signerFrom(pems[signer], "")),
+    });
   const status = (fields = {}) => ({
     cluster: "prod",
     generation: Date.now(),
@@ -119,7 +123,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
 
   test("and while new trust settings have yet to be applied", async () => {
     const workers = { hash: "", loadedAt: 1, seenAt: Date.now(), trust: { main: "stricter" } };
-    await writeState(stateRecords.workerSettings, stateKeys.workerSettings, workers, 0, it.clients);
+    await writeRecord(records.workerSettings, { value: workers, revision: 0 }, it.clients);
     expect(await rollout()).toEqual({
       outcome: "waiting",
       reasons: ["its source's new trust settings are not applied yet"],
@@ -133,8 +137,8 @@ describeWith(["nats-server"], "clusters' reports", () => {
   });
 
   test("status believes no record that does not verify", async () => {
-    const forged = seal(stateRecords.clusterStatus, { report: status(), heardAt: Date.now() }, makeKeys().signer);
-    await it.clients.state.put(stateKeys.cluster("prod", 0), forged, 0);
+    const forged = sign(records.clusterStatus, { report: status(), heardAt: Date.now() }, makeKeys().signer);
+    await it.clients.state.put(records.clusterStatus.key({ cluster: "prod", shard: 0 }), forged, 0);
     expect((await fleet()).clusters[0].state).toBe("never reported");
     await expect(new FleetReader(nats.connection, it.clients.config, makeKeys().root).read()).rejects.toMatchObject({
       code: "untrusted",
@@ -149,7 +153,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
     const parts = split({ follows: [], files, revocations: [], signers: [] }, 1);
     const shards = parts.map((part, shard) => status({ ...part, shard, shards: parts.length }));
     for (const report of shards) await send("status", report);
-    const sizes = shards.map((report) => seal(reports.status, report, it.clients.keys.signer).length);
+    const sizes = shards.map((report) => sign(reportTypes.status, report, it.clients.keys.signer).length);
     expect([sizes.length > 2, Math.max(...sizes) < limits.reportBytes]).toEqual([true, true]);
     expect(new FleetView(await read()).clusters[0].files.size).toBe(5000);
   });

@@ -1,11 +1,7 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { publishedRevocations } from "../../functions/revocations/merge.ts";
-import { updateState } from "../../functions/state.ts";
+import { listRecords, readRecord, updateRecord } from "../../functions/records.ts";
 import { revocationPath } from "../../rules/archive/layout.ts";
-import { openRevocation } from "../../rules/revocation/open.ts";
-import { censusRecords } from "../../schemas/census.ts";
-import { revocationRecord } from "../../schemas/revocation.ts";
-import { catalogKeys, stateKeys } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
 import { censusOf, entryWith } from "../support/drift.ts";
 import { startGcs } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
@@ -18,10 +14,10 @@ describeWith(["nats-server"], "revocations", () => {
   const nats = suiteNats();
   let it: Awaited<ReturnType<typeof steppedPipeline>>;
 
-  const key = catalogKeys.revocation("x");
-  const published = async () =>
-    openRevocation(key, (await it.clients.catalog.get(key)).bytes, it.clients.keys.keyring)?.value;
-  const hasSettings = async () => (await it.clients.catalog.get(catalogKeys.cluster("prod"))).bytes !== undefined;
+  const key = records.revocation.key({ target: "x" });
+  const published = async () => (await readRecord(records.revocation, { target: "x" }, it.clients)).value;
+  const hasSettings = async () =>
+    (await it.clients.catalog.get(records.clusterSettings.key({ cluster: "prod" }))).bytes !== undefined;
 
   beforeEach(async () => {
     it = await steppedPipeline(nats.connection);
@@ -71,7 +67,7 @@ describeWith(["nats-server"], "revocations", () => {
     await it.revoke("x", { lifted: true });
     const { bytes: oldLifting } = await it.clients.catalog.get(key);
     await it.revoke("x");
-    const forged = makeKeys().sign(revocationRecord, revocationOf("x", { lifted: true, generation: 2 ** 50 }));
+    const forged = makeKeys().sign(records.revocation, revocationOf("x", { lifted: true, generation: 2 ** 50 }));
     it.archive.files.set(revocationPath(forged.value), Buffer.from(forged.bytes));
     it.archive.files.set(revocationPath({ ...forged.value, generation: 2 ** 51 }), Buffer.from(oldLifting));
     for (const bytes of [forged.bytes, oldLifting]) {
@@ -82,7 +78,7 @@ describeWith(["nats-server"], "revocations", () => {
   });
 
   test("a forged one in the catalog is not signed", async () => {
-    await it.overwrite(key, makeKeys().sign(revocationRecord, revocationOf("x")).bytes);
+    await it.overwrite(key, makeKeys().sign(records.revocation, revocationOf("x")).bytes);
     await it.reconcile();
     expect([await published(), it.archive.files.size]).toEqual([undefined, 0]);
   });
@@ -122,14 +118,14 @@ describeWith(["nats-server"], "revocations", () => {
   test("of an image gain the tags that become known, which then leave an export, and a lifting gains none", async () => {
     const gcs = await startGcs(onTestFinished, ["out"]);
     await it.configure({ exports: [{ name: "gke", url: "gs://out", endpoint: gcs.url }] });
-    const related = async () => (await publishedRevocations(it.clients))[0].value.related;
+    const related = async () => (await listRecords(records.revocation, it.clients))[0].value.related;
     async function hear(cluster: string, tag: string) {
       const workloads = censusOf(
         [pod({ container: { image: `${image}:${tag}@${digest("a")}` } })],
         [entryWith("any.yaml", allowlist())],
       );
       const census = { cluster, madeAt: 1, heardAt: 1, part: 0, parts: 1, omitted: 0, workloads, departed: [] };
-      await updateState(censusRecords.stored, stateKeys.census(cluster, 0), () => census, it.clients);
+      await updateRecord(records.census, { cluster, part: 0 }, () => census, it.clients);
       await it.reconcile();
     }
     await it.upload("a.yaml", yaml(allowlist({ entry: { image: `${image}:v1` } })));

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { catalogKeys, fileOfKey } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { fileFilter, fileOfKey } from "../../schemas/subjects.ts";
 import { formDecode } from "../../schemas/work.ts";
 import { seeded } from "../support/arbitrary-pods.ts";
 
@@ -10,7 +11,7 @@ test("any path makes a valid key of its own", () => {
   });
   fc.assert(
     fc.property(path, (path) => {
-      const key = catalogKeys.file({ source: "main", path });
+      const key = records.entry.key({ source: "main", path });
       expect(key).toMatch(/^files(\.[\w=-]+)+$/);
       expect(fileOfKey(key)).toEqual({ source: "main", path });
     }),
@@ -19,7 +20,7 @@ test("any path makes a valid key of its own", () => {
 });
 
 test("a folder is one wildcard, which does not reach its namesakes", () => {
-  const filters = ["", "a.b/"].map((path) => catalogKeys.files({ source: "main", path, below: true }));
+  const filters = ["", "a.b/"].map((path) => fileFilter({ source: "main", path, below: true }));
   expect(filters).toEqual(["files.main.>", "files.main.a=2Eb.>"]);
 });
 

@@ -2,14 +2,15 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
 import { readTrust } from "../../functions/hosts/setup.ts";
+import { readRecord } from "../../functions/records.ts";
 import { publishOrder } from "../../functions/revocations/order.ts";
 import { functions } from "../../functions/table.ts";
 import { withSignatures } from "../../functions/verify/signed-bucket.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { openEntry } from "../../rules/catalog/open-entry.ts";
 import { hallpassEvent } from "../../schemas/events.ts";
 import { pipelineConfig } from "../../schemas/pipeline-config.ts";
-import { catalogKeys, streams, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { streams, subjects } from "../../schemas/subjects.ts";
 import { makeKeys, revocationOf } from "./signing.ts";
 
 /** A bucket whose every step a test can order. Real ones are tested in `test/clients/` and end to end. */
@@ -116,8 +117,7 @@ export async function steppedPipeline(connection, settings = {}) {
       return drain(hint(path));
     },
     async entry(path: string) {
-      const key = catalogKeys.file({ source: "main", path });
-      return openEntry(key, (await clients.catalog.get(key)).bytes, clients.keys.keyring)?.value;
+      return (await readRecord(records.entry, { source: "main", path }, clients)).value;
     },
     async overwrite(key: string, bytes: Uint8Array) {
       await clients.catalog.put(key, bytes, (await clients.catalog.get(key)).revision);

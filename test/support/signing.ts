@@ -1,7 +1,7 @@
 import { generateSigningKey, signKeyList } from "../../infra/keys/generate.ts";
-import { open, seal } from "../../rules/catalog/envelope.ts";
+import { sign, verify } from "../../rules/catalog/envelope.ts";
 import { pipelineKeysFrom } from "../../rules/catalog/pipeline-keys.ts";
-import { records } from "../../schemas/catalog.ts";
+import { records } from "../../schemas/records.ts";
 import { allowlist } from "./objects.ts";
 
 /** A root key and a pipeline key. Pass an earlier `root` and a higher `generation` to rotate. */
@@ -13,8 +13,8 @@ export function makeKeys({ root = generateSigningKey(), generation = 1, alsoTrus
     list: { name: "list.json", text: list },
     signing: { name: "pipeline.key", text: pipeline.privateKey },
   });
-  const sign = (type, value) => open(type, seal(type, value, keys.signer), keys.keyring);
-  return { ...keys, pems: { root, pipeline }, sign, entry: (fields) => sign(records.entry, entry(fields)) };
+  const signed = (type, value) => verify(type, sign(type, value, keys.signer), keys.keyring);
+  return { ...keys, pems: { root, pipeline }, sign: signed, entry: (fields) => signed(records.entry, entry(fields)) };
 }
 
 const upload = (generation: number) => ({

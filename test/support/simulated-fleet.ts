@@ -9,19 +9,16 @@ import { publishKeyList } from "../../functions/reconcile/settings.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { ensureKeys } from "../../infra/local/pipeline.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
-import { seal } from "../../rules/catalog/envelope.ts";
+import { sign } from "../../rules/catalog/envelope.ts";
 import { inBatches, jsonBytes } from "../../rules/collect.ts";
 import { findingsFrom, lapses } from "../../rules/drift/findings.ts";
 import { makeEvent } from "../../rules/events/event.ts";
-import { idOfHistory, withRun } from "../../rules/use/history.ts";
-import { records } from "../../schemas/catalog.ts";
-import { censusRecords } from "../../schemas/census.ts";
-import { findingsRecord } from "../../schemas/findings.ts";
+import { withRun } from "../../rules/use/history.ts";
 import { KiB } from "../../schemas/limits.ts";
-import { stateRecords } from "../../schemas/state.ts";
-import { catalogKeys, stateKeys, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/records.ts";
+import { subjects } from "../../schemas/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { useRecords } from "../../schemas/use.ts";
+import { idOfHistory } from "../../schemas/use.ts";
 import { censusOf, entryWith, greedy, runOf } from "./drift.ts";
 import { yaml } from "./objects.ts";
 
@@ -47,12 +44,12 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
   await ensureStreams(connection, 1);
   const clients = await createClients(await readSetup(await readPipelineConfig(file)), connection, silentLog);
   await publishKeyList(clients);
-  const write = (subject: string, type, value) => clients.bus.publish(subject, seal(type, value, clients.keys.signer));
-  const store = (key: string, type, value) => write(subjects.stateStore(key), type, value);
+  const write = (subject: string, type, value) => clients.bus.publish(subject, sign(type, value, clients.keys.signer));
+  const store = (type, id, value) => write(subjects.stateStore(type.key(id)), type, value);
 
   const generation = Date.now();
   const entries = allowlists.map((name) => ({ ...entryWith(`${name}.yaml`, greedy({ name }).allowlist), generation }));
-  await pMap(entries, (entry) => write(subjects.catalogStore(catalogKeys.file(entry)), records.entry, entry), {
+  await pMap(entries, (entry) => write(subjects.catalogStore(records.entry.key(entry)), records.entry, entry), {
     concurrency: 16,
   });
 
@@ -79,7 +76,7 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
         revocations: [],
         signers: [],
       };
-      await store(stateKeys.cluster(cluster, shard), stateRecords.clusterStatus, { report, heardAt: Date.now() });
+      await store(records.clusterStatus, { cluster, shard }, { report, heardAt: Date.now() });
     }
   }
 
@@ -94,16 +91,20 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
         own,
       ),
     ];
-    await store(stateKeys.census(cluster, 0), censusRecords.stored, {
-      cluster,
-      madeAt: at,
-      heardAt: at,
-      part: 0,
-      parts: 1,
-      omitted: 0,
-      workloads,
-      departed: [],
-    });
+    await store(
+      records.census,
+      { cluster, part: 0 },
+      {
+        cluster,
+        madeAt: at,
+        heardAt: at,
+        part: 0,
+        parts: 1,
+        omitted: 0,
+        workloads,
+        departed: [],
+      },
+    );
     const totals = {
       capabilities: { NET_ADMIN: 412, NET_RAW: 9 },
       probed: { SYS_ADMIN: 3 },
@@ -119,19 +120,23 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
       foreign: [],
       runs: names.map((name) => runOf(name, totals, { since: at - 9 * unitMs.d })),
     };
-    await store(stateKeys.nodeUse(cluster, use.node), useRecords.node, use);
+    await store(records.nodeUse, { cluster, node: use.node }, use);
     for (const run of use.runs)
-      await store(stateKeys.useHistory(cluster, idOfHistory(run)), useRecords.history, withRun(undefined, run, use));
+      await store(records.useHistory, { cluster, hash: idOfHistory(run) }, withRun(undefined, run, use));
     const causes = position % 5 === 1 ? lapses(censusOf([greedy({ name: "legacy-agent" }).pod], [])) : [];
-    await store(stateKeys.findings(cluster), findingsRecord, {
-      cluster,
-      stamp: "",
-      checkedAt: at,
-      findings: findingsFrom(cluster, causes, [], at - unitMs.h),
-      gaps: [],
-      tags: [],
-      seen: [],
-    });
+    await store(
+      records.findings,
+      { cluster },
+      {
+        cluster,
+        stamp: "",
+        checkedAt: at,
+        findings: findingsFrom(cluster, causes, [], at - unitMs.h),
+        gaps: [],
+        tags: [],
+        seen: [],
+      },
+    );
     const denial = {
       cluster,
       workload: { kind: "Deployment", namespace: "shop", name: "debug" },
@@ -148,14 +153,14 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
   await pMap(clusters, observe, { concurrency: 8 });
   async function beat() {
     await pMap(clusters, report, { concurrency: 4 });
-    await store(stateKeys.workerSettings, stateRecords.workerSettings, {
+    await store(records.workerSettings, undefined, {
       hash: "",
       loadedAt: 0,
       seenAt: Date.now(),
       holdsMs: unitMs.h,
       trust: {},
     });
-    await store(stateKeys.archive, stateRecords.archiveProgress, { storedAt: 0, sequence: 0, ranAt: Date.now() });
+    await store(records.eventsArchived, undefined, { storedAt: 0, sequence: 0, ranAt: Date.now() });
   }
   await beat();
   return { clients, beat };

@@ -2,12 +2,11 @@ import { EventEmitter } from "node:events";
 import type { Clock } from "../../../clients/control/clock.ts";
 import type { Controller, Schedule } from "../../../clients/control/controller.ts";
 import type { Bus } from "../../../clients/nats/bus.ts";
-import { seal } from "../../../rules/catalog/envelope.ts";
+import { sign } from "../../../rules/catalog/envelope.ts";
 import { type Signer, sha256 } from "../../../rules/catalog/keys.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { KiB } from "../../../schemas/limits.ts";
 import { type ReportKind, type ReportOf, reportTypes } from "../../../schemas/report-types.ts";
-import { queueOfReports } from "../../../schemas/subjects.ts";
 
 /** As JSON. Signed and encoded, it is still within the stream's limit. */
 export const maxReportBytes = 160 * KiB;
@@ -65,8 +64,8 @@ export class Sender extends EventEmitter<{ reconnect: [] }> {
     if (!this.#bus) await this.#atMost(connectTimeoutMs, this.#connected);
     if (!this.#bus) throw new HallpassError("unavailable", "NATS has not answered yet");
     await this.#bus.publish(
-      queueOfReports(cluster, kind).subject,
-      seal<unknown>(reportTypes[kind], { cluster, ...content }, signer),
+      reportTypes[kind].subject(cluster),
+      sign<unknown>(reportTypes[kind], { cluster, ...content }, signer),
     );
   }
 

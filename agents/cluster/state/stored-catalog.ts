@@ -1,14 +1,16 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
-import { type Signed, tryOpen } from "../../../rules/catalog/envelope.ts";
-import { type Keyring, keyringOf } from "../../../rules/catalog/keys.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
+import type { Keyring } from "../../../rules/catalog/keys.ts";
 import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
+import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
+import { keyringFor, tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { StoredFile } from "../../../rules/sync/plan.ts";
-import { type ClusterSettings, type Entry, type KeyList, records } from "../../../schemas/catalog.ts";
+import type { ClusterSettings, Entry, KeyList } from "../../../schemas/catalog.ts";
 import type { LearnedTags } from "../../../schemas/cluster-state.ts";
-import { type Revocation, revocationRecord } from "../../../schemas/revocation.ts";
-import { Ratchet } from "./ratchet.ts";
+import { type RecordType, records } from "../../../schemas/records.ts";
+import type { Revocation } from "../../../schemas/revocation.ts";
 import { holdsRevocation, type StateSecret, secretNames } from "./secrets.ts";
 
 export interface StoredCatalog {
@@ -28,29 +30,40 @@ type Secrets = ReadonlyMap<string, Reflected<StateSecret>>;
 
 /** Verifies the Secrets from the root key down. Being in our namespace earns a record no trust. */
 export class StoredCatalogReader {
-  readonly #root: Keyring;
+  readonly #trust: TrustStore;
   readonly #cluster: string;
-  readonly #keyList = new Ratchet<KeyList>();
-  readonly #settings = new Ratchet<ClusterSettings>();
-  /** By the Secret's name. One outlives its Secret, or a deletion would clear the way for a replay. */
-  readonly #entries = new Map<string, Ratchet<Entry>>();
-  /** The same. One is obeyed after its Secret has gone, since only a later one may lift it. */
-  readonly #revocations = new Map<string, Ratchet<Revocation>>();
-  /** By the Secret's name. They too outlive it, and end only with a lifting. */
+  // All these are by the Secret's name.
+  readonly #settings: RecordCache<ClusterSettings>;
+  readonly #entries: RecordCache<Entry>;
+  /** One is obeyed after its Secret has gone, since only a later one may lift it. */
+  readonly #revocations: RecordCache<Revocation>;
+  /** They too outlive it, and end only with a lifting. */
   readonly #learned = new Map<string, LearnedTags | undefined>();
-  #keys: { list?: Signed<KeyList>; keyring: Keyring } = { keyring: new Map() };
+  readonly #checked = new Map<string, { bytes: Uint8Array; keyring: Keyring }>();
 
   constructor(root: Keyring, cluster: string) {
-    this.#root = root;
+    const trust = new TrustStore(root);
+    [this.#settings, this.#entries, this.#revocations] = [trust.newCache(), trust.newCache(), trust.newCache()];
+    this.#trust = trust;
     this.#cluster = cluster;
   }
 
   read(secrets: Secrets): StoredCatalog {
-    const keyList = this.#readKeys(secrets.get(secretNames.keyList)?.value.record);
-    const settings = this.#readSettings(secrets.get(secretNames.settings)?.value.record);
+    const recordIn = (name: string) => secrets.get(name)?.value.record;
+    for (const name of this.#checked.keys()) {
+      if (recordIn(name)) continue;
+      this.#checked.delete(name);
+      this.#entries.release(name);
+    }
+    this.#verifyOnce(records.keyList, secretNames.keyList, recordIn(secretNames.keyList), (it) =>
+      this.#trust.update(it),
+    );
+    this.#verifyOnce(records.clusterSettings, secretNames.settings, recordIn(secretNames.settings), (it) => {
+      if (it.value.cluster === this.#cluster) this.#settings.update(secretNames.settings, it);
+    });
     const catalog: StoredCatalog = {
-      keyList,
-      settings,
+      keyList: this.#trust.keyList,
+      settings: this.#settings.held.get(secretNames.settings),
       files: new Map(),
       revocations: new Map(),
       learned: new Map(),
@@ -58,7 +71,6 @@ export class StoredCatalogReader {
     };
     this.#readRevocations(secrets, catalog);
 
-    for (const [name, ratchet] of this.#entries) if (!secrets.get(name)?.value.record) ratchet.release();
     for (const [name, { value: secret }] of secrets) {
       if (name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name)) continue;
       const file = this.#readFile(name, secret);
@@ -68,34 +80,38 @@ export class StoredCatalogReader {
     return catalog;
   }
 
-  #readKeys(record: Uint8Array | undefined): Signed<KeyList> | undefined {
-    const list = this.#keyList.offer(record, this.#root, () => tryOpen(records.keyList, record, this.#root));
-    if (list && list !== this.#keys.list) this.#keys = { list, keyring: keyringOf(list.value) };
-    return list;
-  }
-
-  #readSettings(record: Uint8Array | undefined): Signed<ClusterSettings> | undefined {
-    const { keyring } = this.#keys;
-    return this.#settings.offer(record, keyring, () => {
-      const settings = tryOpen(records.clusterSettings, record, keyring);
-      return settings?.value.cluster === this.#cluster ? settings : undefined;
-    });
+  /** `take` runs once for each record and keyring, and only if it verifies. */
+  #verifyOnce<T>(
+    type: RecordType<T>,
+    name: string,
+    bytes: Uint8Array | undefined,
+    take: (it: Signed<T>) => void,
+  ): void {
+    const [last, keyring] = [this.#checked.get(name), keyringFor(type, this.#trust)];
+    if (!bytes || (last?.bytes === bytes && last.keyring === keyring)) return;
+    const record = tryVerifyRecord(type, { bytes }, this.#trust);
+    if (record) take(record);
+    this.#checked.set(name, { bytes, keyring });
   }
 
   #readRevocations(secrets: Secrets, catalog: StoredCatalog): void {
-    const { keyring } = this.#keys;
-    for (const name of secrets.keys())
-      if (holdsRevocation(name) && !this.#revocations.has(name)) this.#revocations.set(name, new Ratchet());
-    for (const [name, ratchet] of this.#revocations) {
-      const record = secrets.get(name)?.value.record;
-      const held = ratchet.offer(record, keyring, () => {
-        const revocation = tryOpen(revocationRecord, record, keyring);
-        return revocation && secretNames.revocation(revocation.value.target) === name ? revocation : undefined;
+    const { held } = this.#revocations;
+    for (const [
+      name,
+      {
+        value: { record },
+      },
+    ] of secrets) {
+      if (!holdsRevocation(name)) continue;
+      this.#verifyOnce(records.revocation, name, record, (it) => {
+        if (secretNames.revocation(it.value.target) === name) this.#revocations.update(name, it);
       });
-      if (held) catalog.revocations.set(name, held);
-      if (record && record !== held?.bytes) catalog.ignored.push(name);
-      const learned = held && this.#readLearned(name, held.value, secrets.get(name)?.value.learned);
-      if (held && learned) catalog.learned.set(held.value.target, learned);
+      if (record && record !== held.get(name)?.bytes) catalog.ignored.push(name);
+    }
+    for (const [name, revocation] of held) {
+      catalog.revocations.set(name, revocation);
+      const learned = this.#readLearned(name, revocation.value, secrets.get(name)?.value.learned);
+      if (learned) catalog.learned.set(revocation.value.target, learned);
     }
   }
 
@@ -108,16 +124,13 @@ export class StoredCatalogReader {
 
   #readFile(name: string, { notes, record }: StateSecret): StoredFile | undefined {
     if (!notes) return undefined;
-    const { keyring } = this.#keys;
-    const ratchet = this.#entries.get(name) ?? new Ratchet();
-    this.#entries.set(name, ratchet);
+    this.#verifyOnce(records.entry, name, record, (it) => {
+      if (fileId(it.value) === fileId(notes)) this.#entries.update(name, leanEntry(it));
+    });
     return {
       // A withdrawn key may have been stolen, and have signed a generation that nothing could pass.
-      notes: !notes.floor || keyring.has(notes.floor.keyId) ? notes : { ...notes, floor: undefined },
-      entry: ratchet.offer(record, keyring, () => {
-        const entry = tryOpen(records.entry, record, keyring);
-        return entry && fileId(entry.value) === fileId(notes) ? leanEntry(entry) : undefined;
-      }),
+      notes: !notes.floor || this.#trust.keyring.has(notes.floor.keyId) ? notes : { ...notes, floor: undefined },
+      entry: this.#entries.held.get(name),
     };
   }
 }

@@ -1,7 +1,7 @@
 import { type Controller, defineController } from "../../../clients/control/controller.ts";
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import { canonicalJson } from "../../../rules/documents/values.ts";
 import { planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
+import { canonicalJson } from "../../../schemas/canonical-json.ts";
 import { applyWrites, deletesOf, requeueAfter, type Write } from "../runtime/writes.ts";
 import { compileOnce } from "../state/compile-cache.ts";
 import { withdrawalsIn } from "../state/installed.ts";

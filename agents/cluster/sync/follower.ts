@@ -6,7 +6,8 @@ import type { Connection } from "../../../clients/nats/connection.ts";
 import { aborted } from "../../../clients/pause.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import type { Selector } from "../../../schemas/catalog.ts";
-import { catalogKeys } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/records.ts";
+import { fileFilter } from "../../../schemas/subjects.ts";
 import type { Ports } from "../runtime/ports.ts";
 import { CatalogMirror } from "./mirror.ts";
 
@@ -28,7 +29,7 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
   constructor(root: Keyring, cluster: string, log: Log) {
     super();
     this.mirror = new CatalogMirror(root, cluster, log);
-    this.#settingsKey = catalogKeys.cluster(cluster);
+    this.#settingsKey = records.clusterSettings.key({ cluster });
   }
 
   async run(connection: Connection, ports: RunnerPorts): Promise<void> {
@@ -44,18 +45,18 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
     this.#selectors = selectors;
     this.mirror.retain(selectors);
     this.#feed?.follow([
-      catalogKeys.keyList,
-      catalogKeys.revocations,
+      records.keyList.key(),
+      records.revocation.filter(),
       this.#settingsKey,
-      ...selectors.map(({ source }) => catalogKeys.indexPart(source, "*")),
-      ...selectors.map(catalogKeys.files),
+      ...selectors.map(({ source }) => records.indexPart.filter(source)),
+      ...selectors.map(fileFilter),
     ]);
   }
 
   /** Which selectors the mirror has in full at this moment. The answer does not change as more is read. */
   readSoFar(): (selector: Selector) => boolean {
     const filters = this.#feed?.readSoFar();
-    return (selector) => filters?.has(catalogKeys.files(selector)) ?? false;
+    return (selector) => filters?.has(fileFilter(selector)) ?? false;
   }
 
   get hasReadSettings(): boolean {
@@ -65,7 +66,7 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
   readonly receive = (key: string, bytes: Uint8Array): void => {
     if (!this.mirror.hear(key, bytes)) return;
     // Values that a new key signed may have come before the list that names it.
-    if (key === catalogKeys.keyList) this.#feed?.rewind();
+    if (key === records.keyList.key()) this.#feed?.rewind();
     this.emit("change");
   };
 }

@@ -1,54 +1,62 @@
 import type { Log } from "../../../clients/logs/log.ts";
-import { open, type Signed } from "../../../rules/catalog/envelope.ts";
-import { type Keyring, keyringOf } from "../../../rules/catalog/keys.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
+import type { Keyring } from "../../../rules/catalog/keys.ts";
 import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
+import { type RecordCache, TrustStore, type Versioned } from "../../../rules/catalog/trust-store.ts";
+import { verifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { fileId, selects } from "../../../rules/sync/paths.ts";
-import {
-  type ClusterSettings,
-  type Entry,
-  type IndexPart,
-  type KeyList,
-  type RecordType,
-  records,
-  type Selector,
-} from "../../../schemas/catalog.ts";
+import type { ClusterSettings, Entry, IndexPart, KeyList, Selector } from "../../../schemas/catalog.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { type Revocation, revocationRecord } from "../../../schemas/revocation.ts";
-import { catalogKeys } from "../../../schemas/subjects.ts";
+import { type RecordType, records } from "../../../schemas/records.ts";
+import type { Revocation } from "../../../schemas/revocation.ts";
 
 /** The newest verified record under each key. What does not verify, or goes backwards, is counted and ignored. */
 export class CatalogMirror {
   readonly ignored = { invalid: 0, untrusted: 0, outdated: 0 };
-  /** By file id. */
-  readonly entries = new Map<string, Signed<Entry>>();
-  /** By target. */
-  readonly revocations = new Map<string, Signed<Revocation>>();
-  keyList: Signed<KeyList> | undefined;
-  settings: Signed<ClusterSettings> | undefined;
-
-  readonly #indexes = new Map<string, Map<number, Signed<IndexPart>>>();
-  readonly #root: Keyring;
-  readonly #cluster: string;
+  readonly #trust: TrustStore;
+  readonly #entries: RecordCache<Entry>;
+  readonly #revocations: RecordCache<Revocation>;
+  readonly #settings: RecordCache<ClusterSettings>;
+  /** By source. */
+  readonly #indexes = new Map<string, RecordCache<IndexPart>>();
+  readonly #settingsKey: string;
   readonly #log: Log;
-  #keyring: Keyring = new Map();
 
   constructor(root: Keyring, cluster: string, log: Log) {
-    this.#root = root;
-    this.#cluster = cluster;
+    const trust = new TrustStore(root);
+    [this.#entries, this.#revocations, this.#settings] = [trust.newCache(), trust.newCache(), trust.newCache()];
+    this.#trust = trust;
+    this.#settingsKey = records.clusterSettings.key({ cluster });
     this.#log = log;
   }
 
+  /** By file id. */
+  get entries(): Map<string, Signed<Entry>> {
+    return this.#entries.held;
+  }
+
+  /** By target. */
+  get revocations(): Map<string, Signed<Revocation>> {
+    return this.#revocations.held;
+  }
+
+  get keyList(): Signed<KeyList> | undefined {
+    return this.#trust.keyList;
+  }
+
+  get settings(): Signed<ClusterSettings> | undefined {
+    return this.#settings.held.get(this.#settingsKey);
+  }
+
   indexOf(source: string): Iterable<Signed<IndexPart>> {
-    return this.#indexes.get(source)?.values() ?? [];
+    return this.#indexes.get(source)?.held.values() ?? [];
   }
 
   /** Tells whether the value was news. */
   hear(key: string, bytes: Uint8Array): boolean {
     try {
-      if (key === catalogKeys.keyList) return this.#hearKeyList(bytes);
-      if (key === catalogKeys.cluster(this.#cluster)) return this.#hearSettings(key, bytes);
-      if (key.startsWith("revocations.")) return this.#hearRevocation(key, bytes);
-      return key.startsWith("index.") ? this.#hearIndexPart(key, bytes) : this.#hearEntry(key, bytes);
+      // The bytes are a window on the connection's buffer, which a kept record should not keep alive.
+      return this.#take(key, new Uint8Array(bytes));
     } catch (error) {
       if (!(error instanceof HallpassError)) throw error;
       return this.#ignore(key, error.code === "untrusted" ? "untrusted" : "invalid", error.message);
@@ -62,64 +70,32 @@ export class CatalogMirror {
     }
   }
 
-  #hearKeyList(bytes: Uint8Array): boolean {
-    const list = open(records.keyList, bytes, this.#root);
-    if (!this.#isNewer(catalogKeys.keyList, list, this.keyList)) return false;
-    const keyring = keyringOf(list.value);
-    [this.keyList, this.#keyring] = [list, keyring];
+  #take(key: string, bytes: Uint8Array): boolean {
+    const trust = this.#trust;
+    const verified = <T>(type: RecordType<T>) => verifyRecord(type, { key, bytes }, trust);
+    const keep = <T extends Versioned>(cache: RecordCache<T>, id: string, record: Signed<T>) =>
+      this.#isNewer(key, record.value, cache.generationOf(id)) && cache.update(id, record);
 
-    if (this.settings && !keyring.has(this.settings.keyId)) this.settings = undefined;
-    const held: Map<unknown, Signed<unknown>>[] = [this.entries, this.revocations, ...this.#indexes.values()];
-    for (const records of held) {
-      for (const [id, { keyId }] of records) if (!keyring.has(keyId)) records.delete(id);
+    if (key === records.keyList.key()) {
+      const list = verified(records.keyList);
+      return this.#isNewer(key, list.value, trust.generation) && trust.update(list);
     }
-    return true;
+    if (key === this.#settingsKey) return keep(this.#settings, key, verified(records.clusterSettings));
+    if (key.startsWith("revocations.")) {
+      const revocation = verified(records.revocation);
+      return keep(this.#revocations, revocation.value.target, revocation);
+    }
+    if (key.startsWith("index.")) {
+      const part = verified(records.indexPart);
+      const parts = this.#indexes.get(part.value.source) ?? trust.newCache();
+      this.#indexes.set(part.value.source, parts);
+      return keep(parts, key, part);
+    }
+    const entry = leanEntry(verified(records.entry));
+    return keep(this.#entries, fileId(entry.value), entry);
   }
 
-  #hearSettings(key: string, bytes: Uint8Array): boolean {
-    const settings = this.#open(records.clusterSettings, key, bytes, ({ cluster }) => catalogKeys.cluster(cluster));
-    if (!this.#isNewer(key, settings, this.settings)) return false;
-    this.settings = settings;
-    return true;
-  }
-
-  #hearRevocation(key: string, bytes: Uint8Array): boolean {
-    const record = this.#open(revocationRecord, key, bytes, ({ target }) => catalogKeys.revocation(target));
-    if (!this.#isNewer(key, record, this.revocations.get(record.value.target))) return false;
-    this.revocations.set(record.value.target, record);
-    return true;
-  }
-
-  #hearIndexPart(key: string, bytes: Uint8Array): boolean {
-    const signed = this.#open(records.indexPart, key, bytes, ({ source, part }) => catalogKeys.indexPart(source, part));
-    const { source, part } = signed.value;
-    const parts = this.#indexes.get(source) ?? new Map<number, Signed<IndexPart>>();
-    if (!this.#isNewer(key, signed, parts.get(part))) return false;
-    this.#indexes.set(source, parts.set(part, signed));
-    return true;
-  }
-
-  #hearEntry(key: string, bytes: Uint8Array): boolean {
-    const entry = this.#open(records.entry, key, bytes, catalogKeys.file);
-    if (!this.#isNewer(key, entry, this.entries.get(fileId(entry.value)))) return false;
-    this.entries.set(fileId(entry.value), leanEntry(entry));
-    return true;
-  }
-
-  #open<T>(type: RecordType<T>, key: string, bytes: Uint8Array, keyOf: (value: T) => string): Signed<T> {
-    // The bytes are a window on the connection's buffer, which a kept record should not keep alive.
-    const record = open(type, new Uint8Array(bytes), this.#keyring);
-    if (keyOf(record.value) !== key)
-      throw new HallpassError("untrusted", "it was signed for another key in the catalog");
-    return record;
-  }
-
-  #isNewer(
-    key: string,
-    next: Signed<{ generation: number }>,
-    known: Signed<{ generation: number }> | undefined,
-  ): boolean {
-    const [generation, had] = [next.value.generation, known?.value.generation ?? 0];
+  #isNewer(key: string, { generation }: Versioned, had: number): boolean {
     return generation < had
       ? this.#ignore(key, "outdated", `generation ${generation} is behind ${had}`)
       : generation > had;

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Controller, defineController } from "../../../clients/control/controller.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import type { LearnedTags } from "../../../schemas/cluster-state.ts";
-import { catalogKeys } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/records.ts";
 import type { Write } from "../runtime/writes.ts";
 import { draftSecret, holdsRecord, secretNames } from "../state/secrets.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
@@ -37,10 +37,10 @@ export function trustWrites(stored: StoredCatalog, { catalog, secrets, tags }: P
   const offer = (key: string, ours: Dated, theirs: Dated | undefined) => {
     if (ours.value.generation > (theirs?.value.generation ?? 0)) catalog.receive(key, ours.bytes);
   };
-  if (keyList) offer(catalogKeys.keyList, keyList, mirror.keyList);
+  if (keyList) offer(records.keyList.key(), keyList, mirror.keyList);
   for (const it of revocations.values())
-    offer(catalogKeys.revocation(it.value.target), it, mirror.revocations.get(it.value.target));
-  if (settings) offer(catalogKeys.cluster(settings.value.cluster), settings, mirror.settings);
+    offer(records.revocation.key(it.value), it, mirror.revocations.get(it.value.target));
+  if (settings) offer(records.clusterSettings.key(settings.value), settings, mirror.settings);
   tags.update(
     [...mirror.revocations.values()].map(({ value }) => value),
     stored,

@@ -3,7 +3,6 @@ import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { timeless } from "../../../rules/allowlist/expiry.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { areSame } from "../../../rules/collect.ts";
-import { canonicalJson } from "../../../rules/documents/values.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { digestsOf, isImage } from "../../../rules/revocation/withdrawals.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
@@ -18,6 +17,7 @@ import {
 } from "../../../rules/sync/usage.ts";
 import { compareText, unique } from "../../../rules/text/order.ts";
 import { fromContainers, namespaceOf, type Workload } from "../../../rules/workload/workload.ts";
+import { canonicalJson } from "../../../schemas/canonical-json.ts";
 import type { Entry } from "../../../schemas/catalog.ts";
 import { mostPodsListed, type Obeyed } from "../../../schemas/reports.ts";
 import type { Revocation } from "../../../schemas/revocation.ts";

@@ -3,9 +3,9 @@ import { Reflector, type WatchPorts } from "../../../clients/kubernetes/reflecto
 import { type Draft, resources } from "../../../clients/kubernetes/resources.ts";
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { canonicalJson } from "../../../rules/documents/values.ts";
 import { compileNamed } from "../../../rules/sync/content.ts";
 import { viewOf } from "../../../rules/sync/view.ts";
+import { canonicalJson } from "../../../schemas/canonical-json.ts";
 import { managedByLabel } from "../../../schemas/markers.ts";
 import { applyWrites, deletesOf, requeueAfter, type Write } from "../runtime/writes.ts";
 import { compileOnce } from "../state/compile-cache.ts";

@@ -3,8 +3,8 @@ import { open, stat } from "node:fs/promises";
 import { LRUCache } from "lru-cache";
 import { bytesOf } from "../../../clients/file-bytes.ts";
 import { readBuild } from "../../../rules/binaries/read-build.ts";
-import { idOfBuild } from "../../../rules/inventory/build-id.ts";
 import type { Build } from "../../../schemas/build.ts";
+import { idOfBuild } from "../../../schemas/build.ts";
 import { codeOf } from "../../../schemas/errors.ts";
 import { hasGone } from "./processes.ts";
 

@@ -1,15 +1,16 @@
 import { readFileSync } from "node:fs";
 import type { DocumentsIn } from "../../../rules/catalog/documents-in.ts";
-import { tryOpen } from "../../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
-import { keyringOf, rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
+import { tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { Entry } from "../../../schemas/catalog.ts";
-import { records } from "../../../schemas/catalog.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { nodeRoutes, policiesReply } from "../../../schemas/node-api.ts";
 import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
+import { records } from "../../../schemas/records.ts";
 import type { Gateway } from "./gateway.ts";
 
 interface VerifiedFile<Item> {
@@ -22,17 +23,17 @@ interface VerifiedFile<Item> {
 export class VerifiedFiles<Item> {
   /** Why some file was not taken. */
   problems: string[] = [];
-  readonly #root: Keyring;
+  readonly #trust: TrustStore;
   readonly #gateway: Pick<Gateway, "post">;
   readonly #read: (entry: Entry) => DocumentsIn<Item>;
-  #keys: { generation: number; keyring: Keyring } = { generation: 0, keyring: new Map() };
   /** By the hash of their entry. */
   #files = new Map<string, VerifiedFile<Item> & { keyId: string }>();
-  /** By file id. */
-  readonly #newest = new Map<string, { generation: number; keyId: string }>();
+  /** By file id. Only their generations are kept. */
+  readonly #newest: RecordCache<Entry>;
 
   constructor(root: Keyring, gateway: Pick<Gateway, "post">, read: (entry: Entry) => DocumentsIn<Item>) {
-    this.#root = root;
+    this.#trust = new TrustStore(root);
+    this.#newest = this.#trust.newCache();
     this.#gateway = gateway;
     this.#read = read;
   }
@@ -43,7 +44,7 @@ export class VerifiedFiles<Item> {
     if (files.length > 0) this.#takeKeys(keys);
     const named = new Set(files);
     this.#files = new Map(
-      [...this.#files].filter(([hash, { keyId }]) => named.has(hash) && this.#keys.keyring.has(keyId)),
+      [...this.#files].filter(([hash, { keyId }]) => named.has(hash) && this.#trust.keyring.has(keyId)),
     );
     for (const missing = new Set(files.filter((hash) => !this.#files.has(hash))); missing.size > 0; ) {
       const { entries } = await this.#gateway.post(nodeRoutes.policies, { files: [...missing] }, policiesReply);
@@ -56,22 +57,20 @@ export class VerifiedFiles<Item> {
   }
 
   #takeKeys(text = ""): void {
-    const list = tryOpen(records.keyList, Buffer.from(text), this.#root)?.value;
+    const list = tryVerifyRecord(records.keyList, { bytes: Buffer.from(text) }, this.#trust);
     if (!list) this.problems.push("the gateway's list of keys is not signed by this node's root key");
-    else if (list.generation > this.#keys.generation)
-      this.#keys = { generation: list.generation, keyring: keyringOf(list) };
+    else if (list.value.generation > this.#trust.generation) this.#trust.update(list);
   }
 
   #takeEntry(text: string): void {
-    const { keyring } = this.#keys;
-    const entry = tryOpen(records.entry, Buffer.from(text), keyring);
+    const entry = tryVerifyRecord(records.entry, { bytes: Buffer.from(text) }, this.#trust);
     if (!entry) return void this.problems.push("a file is not signed by the pipeline");
     const [{ value, keyId }, id] = [entry, fileId(entry.value)];
-    const [newest, { items, flaws }] = [this.#newest.get(id), this.#read(value)];
-    if (newest && keyring.has(newest.keyId) && value.generation < newest.generation)
+    if (!this.#newest.update(id, entry))
       return void this.problems.push(`${id} is older than a version that this node has had`);
+    this.#newest.release(id);
+    const { items, flaws } = this.#read(value);
     if (flaws.length > 0) this.problems.push(`${id} has a document that this node cannot read. Upgrade the node agent`);
-    this.#newest.set(id, { generation: value.generation, keyId });
     if (flaws.length === 0 || items.length > 0) this.#files.set(sha256(text), { id, keyId, items });
   }
 }

@@ -3,11 +3,11 @@ import { createLog } from "../../../clients/logs/log.ts";
 import { type DispatchedBatch, lambdaEvent, urlEvent } from "../../../schemas/aws.ts";
 import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
 import type { GcsPushSettings } from "../../../schemas/pipeline-config.ts";
-import { stateRecords } from "../../../schemas/state.ts";
-import { stateKeys, subjects } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/records.ts";
+import { subjects } from "../../../schemas/subjects.ts";
 import type { Clients, PipelineFunction } from "../../function.ts";
 import { receivePush } from "../../gcs-push.ts";
-import { writeState } from "../../state.ts";
+import { writeRecord } from "../../records.ts";
 import { sendTick } from "../../triggers.ts";
 import { attempt } from "../attempt.ts";
 import { settingsOf } from "../precedence.ts";
@@ -55,13 +55,12 @@ async function fromQueue(fn: PipelineFunction, records: { messageId: string; bod
 
 /** Tells `status` which settings are in force. A deployment replaces every instance, so none need stand by for another. */
 async function announceSettings(clients: Clients): Promise<void> {
-  const key = stateKeys.workerSettings;
-  const record = {
+  const value = {
     ...settingsOf(clients),
     seenAt: clients.now(),
     holdsMs: 3 * Math.max(clients.config.reconcileEvery, 60_000),
   };
-  await writeState(stateRecords.workerSettings, key, record, (await clients.state.get(key)).revision, clients);
+  await writeRecord(records.workerSettings, { id: undefined, value }, clients);
 }
 
 /** For a function URL that Pub/Sub pushes to. */

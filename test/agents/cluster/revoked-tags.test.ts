@@ -11,8 +11,8 @@ import { trustWrites } from "../../../agents/cluster/sync/trust-controller.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { factsOfPod } from "../../../rules/drift/census.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { mostLearnedTags, revocationRecord } from "../../../schemas/revocation.ts";
-import { catalogKeys } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/records.ts";
+import { mostLearnedTags } from "../../../schemas/revocation.ts";
 import { entryWith } from "../../support/drift.ts";
 import {
   allowlist,
@@ -68,7 +68,7 @@ function cluster(...running) {
       signal: new AbortController().signal,
     });
     const hear = (key, bytes) => mirror.hear(key, bytes);
-    hear(catalogKeys.keyList, keys.list.bytes);
+    hear(records.keyList.key(), keys.list.bytes);
     async function pass() {
       for (const { run } of trustWrites(reader.read(items), { secrets, catalog: { mirror, receive: hear }, tags }))
         await run();
@@ -81,7 +81,7 @@ function cluster(...running) {
       return wake.mock.calls.length > 0;
     }
     function revoke(fields = {}) {
-      hear(catalogKeys.revocation(bad), keys.sign(revocationRecord, revocationOf(bad, fields)).bytes);
+      hear(records.revocation.key({ target: bad }), keys.sign(records.revocation, revocationOf(bad, fields)).bytes);
       return pass();
     }
     return { tags, pass, revoke, observe };

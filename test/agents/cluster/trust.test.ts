@@ -5,9 +5,7 @@ import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalo
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { decide } from "../../../rules/admission/decide.ts";
-import { records } from "../../../schemas/catalog.ts";
-import { revocationRecord } from "../../../schemas/revocation.ts";
-import { catalogKeys } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/records.ts";
 import { digest, image, pod, workloadOf } from "../../support/objects.ts";
 import { entry, makeKeys, revocationOf, settings } from "../../support/signing.ts";
 
@@ -17,7 +15,7 @@ const file = { source: "main", path: "a.yaml" };
 const signedSettings = (fields = {}, by = keys) => by.sign(records.clusterSettings, settings(fields)).bytes;
 
 describe("the mirror", () => {
-  const key = catalogKeys.file(file);
+  const key = records.entry.key(file);
   function mirrorWithEntry() {
     const mirror = new CatalogMirror(keys.root, "prod", silentLog);
     expect([mirror.hear("keys", keys.list.bytes), mirror.hear(key, keys.entry({ names: ["x"] }).bytes)]).toEqual([
@@ -136,7 +134,7 @@ describe("admission", () => {
   });
 
   const revoking = (fields = {}, by = keys, target = "x") => ({
-    [secretNames.revocation(target)]: { record: by.sign(revocationRecord, revocationOf(target, fields)).bytes },
+    [secretNames.revocation(target)]: { record: by.sign(records.revocation, revocationOf(target, fields)).bytes },
   });
   const admits = (catalog, object = pod(), at = 100) =>
     decide(workloadOf(object), { profile: "autopilot", allowlists: installedFrom(catalog).allowlists }, at).allowed;

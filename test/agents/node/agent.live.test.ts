@@ -16,7 +16,7 @@ import { containerCgroup, OwnCgroup } from "../../../infra/local/cgroups.ts";
 import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
 import { freePort, loopback } from "../../../infra/local/ports.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { idOfBuild } from "../../../rules/inventory/build-id.ts";
+import { idOfBuild } from "../../../schemas/build.ts";
 import { nodeRoutes, scopeReply } from "../../../schemas/node-api.ts";
 import { hallpass } from "../../support/command.ts";
 import { buildGoProgram } from "../../support/go.ts";

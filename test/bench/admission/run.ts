@@ -13,10 +13,10 @@ import { findProgram, libraryPathOf } from "../../../infra/local/programs.ts";
 import { runToEnd } from "../../../infra/local/run.ts";
 import type { Site } from "../../../infra/local/site.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
-import { seal } from "../../../rules/catalog/envelope.ts";
+import { sign } from "../../../rules/catalog/envelope.ts";
 import { signerFrom } from "../../../rules/catalog/keys.ts";
-import { records } from "../../../schemas/catalog.ts";
 import { formatBytes } from "../../../schemas/limits.ts";
+import { records } from "../../../schemas/records.ts";
 import { metricAt, replicaOf, startCluster } from "../../support/cluster.ts";
 import { documentsIn, yaml } from "../../support/objects.ts";
 import { entry } from "../../support/signing.ts";
@@ -115,7 +115,7 @@ async function startAgent({ api, stack }, name, documents) {
   async function store(body) {
     const file = { source: "bucket", path: `${body.metadata.name}.yaml` };
     const { content, ...rest } = entry({ ...file, names: [] });
-    const record = seal(
+    const record = sign(
       records.entry,
       { ...rest, content: { ...content, documents: [{ kind: body.kind, name: body.metadata.name, body }] } },
       signer,

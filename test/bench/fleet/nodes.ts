@@ -11,7 +11,7 @@ import { resourceOfKind, resources } from "../../../clients/kubernetes/resources
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { pause, within } from "../../../clients/pause.ts";
 import type { LocalGateway } from "../../../infra/local/cluster-agent.ts";
-import { idOfBuild } from "../../../rules/inventory/build-id.ts";
+import { idOfBuild } from "../../../schemas/build.ts";
 import { noProcesses } from "../../../schemas/inventory.ts";
 import { gatewayAudience } from "../../../schemas/node-api.ts";
 import { podKind } from "../../../schemas/workload.ts";

@@ -4,9 +4,9 @@ import { liveObject } from "../../../clients/kubernetes/resources.ts";
 import { bucketEvents } from "../../../functions/triggers.ts";
 import { objectAt } from "../../../rules/archive/layout.ts";
 import { packLines, parseHead, unpackLines } from "../../../rules/archive/lines.ts";
-import { open, seal } from "../../../rules/catalog/envelope.ts";
-import { records } from "../../../schemas/catalog.ts";
-import { catalogKeys, fileOfKey, subjects } from "../../../schemas/subjects.ts";
+import { sign, verify } from "../../../rules/catalog/envelope.ts";
+import { records } from "../../../schemas/records.ts";
+import { fileOfKey, subjects } from "../../../schemas/subjects.ts";
 import { now } from "../../support/objects.ts";
 import { makeKeys } from "../../support/signing.ts";
 import { asBytes, type Parser } from "./parser.ts";
@@ -16,16 +16,16 @@ const file = { source: "a", path: "b.yaml" };
 
 export const stored: Record<string, Parser> = {
   "a catalog key": {
-    seeds: [catalogKeys.file({ source: "a", path: "b c/é.yaml" })],
+    seeds: [records.entry.key({ source: "a", path: "b c/é.yaml" })],
     parse: (bytes) => fileOfKey(String(bytes)),
   },
   "a signed record": {
-    seeds: [seal(records.keyList, { generation: 1, keys: [] }, keys.signer)],
-    parse: (bytes) => open(records.keyList, bytes, keys.keyring),
+    seeds: [sign(records.keyList, { generation: 1, keys: [] }, keys.signer)],
+    parse: (bytes) => verify(records.keyList, bytes, keys.keyring),
   },
   "what a signed record says": {
     seeds: [{ generation: 1, keys: [] }],
-    parse: (value) => open(records.keyList, seal(records.keyList, value, keys.signer), keys.keyring),
+    parse: (value) => verify(records.keyList, sign(records.keyList, value, keys.signer), keys.keyring),
   },
   "a bucket's notification": {
     seeds: [

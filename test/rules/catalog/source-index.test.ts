@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { seal } from "../../../rules/catalog/envelope.ts";
+import { sign } from "../../../rules/catalog/envelope.ts";
 import { indexParts, omission } from "../../../rules/catalog/source-index.ts";
-import { records } from "../../../schemas/catalog.ts";
 import { limits } from "../../../schemas/limits.ts";
+import { records } from "../../../schemas/records.ts";
 import { makeKeys } from "../../support/signing.ts";
 
 const wrapped = (parts) => parts.map((value) => ({ value }));
@@ -14,7 +14,7 @@ test("a large listing is cut into parts that fit, and that between them cover ev
 
   expect(parts.length).toBeGreaterThan(2);
   for (const { value } of parts)
-    expect(seal(records.indexPart, value, signer).length).toBeLessThan(limits.catalogEntryBytes);
+    expect(sign(records.indexPart, value, signer).length).toBeLessThan(limits.catalogEntryBytes);
   expect(paths.filter((path) => omission(parts, path))).toEqual([]);
   expect(["", "~", ...paths.map((path) => `${path}x`)].filter((path) => !omission(parts, path))).toEqual([]);
   // A missing part says nothing about its range.

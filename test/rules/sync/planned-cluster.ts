@@ -4,7 +4,7 @@ import { allowlistNames, compileEntry } from "../../../rules/sync/content.ts";
 import { reportFiles } from "../../../rules/sync/file-reports.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import { planSync } from "../../../rules/sync/plan.ts";
-import { records } from "../../../schemas/catalog.ts";
+import { records } from "../../../schemas/records.ts";
 import { makeKeys, settings } from "../../support/signing.ts";
 
 export const keys = makeKeys();

@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { describeProposal } from "../../../cli/fleet/review-text.ts";
-import { idOfHistory, withRun } from "../../../rules/use/history.ts";
+import { withRun } from "../../../rules/use/history.ts";
 import { creditMounts } from "../../../rules/use/mounts.ts";
 import { Observations } from "../../../rules/use/observations.ts";
 import { propose } from "../../../rules/use/propose.ts";
 import { grantorsOf, reviewAllowlist } from "../../../rules/use/review.ts";
+import { idOfHistory } from "../../../schemas/use.ts";
 import { censusOf, entryWith, greedy, hostMounts, runOf } from "../../support/drift.ts";
 import { allowlist, decideOn, documentsIn, generated, mismatches, now } from "../../support/objects.ts";
 

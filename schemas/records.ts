@@ -1,0 +1,161 @@
+import type * as z from "zod";
+import { idOfBuild } from "./build.ts";
+import { clusterSettings, entry, type FileRef, indexPart, keyList, removalMemoryMs } from "./catalog.ts";
+import { storedCensus } from "./census.ts";
+import { type SignedType, signedType } from "./envelope.ts";
+import { clusterFindings } from "./findings.ts";
+import { nodeMemoryMs, storedBuild, storedPart } from "./inventory.ts";
+import { revocation } from "./revocation.ts";
+import * as state from "./state.ts";
+import { encodeToken, fileKey } from "./subjects.ts";
+import { unitMs } from "./time.ts";
+import { clusterTracing } from "./tracing-status.ts";
+import { idOfHistory, nodeUse, useHistory } from "./use.ts";
+
+export type StoreName = "catalog" | "state";
+
+interface Row<T, Id> {
+  /** Clusters have DNS labels for names, which are safe as tokens. Other text needs `encodeToken`. */
+  key: (id: Id) => string;
+  /** Which record a value says that it is. It counts under no other key. Null if a value does not say. */
+  idOf: ((value: T) => NoInfer<Id>) | null;
+  /** Matches all its keys, or those of one cluster, source or export. */
+  filter: (scope?: string) => string;
+  /** By default, a pipeline key. */
+  signer?: "root" | "pipeline";
+  /** After this time a value no longer counts. NATS also drops any in the state that has not been written for 30 days. */
+  expiresAt?: (value: T) => number;
+}
+
+export interface RecordType<T, Id = never, Store extends StoreName = StoreName>
+  extends SignedType<T>,
+    Required<Omit<Row<T, Id>, "idOf">> {
+  store: Store;
+  belongsAt: (key: string, value: T) => boolean;
+}
+
+function storedIn<Store extends StoreName>(store: Store) {
+  return <T, Id>(name: string, schema: z.ZodType<T>, { idOf, ...row }: Row<T, Id>): RecordType<T, Id, Store> => ({
+    ...signedType(name, schema),
+    store,
+    signer: "pipeline",
+    expiresAt: () => Number.POSITIVE_INFINITY,
+    belongsAt: (key, value) => !idOf || row.key(idOf(value)) === key,
+    ...row,
+  });
+}
+
+const [inCatalog, inState] = [storedIn("catalog"), storedIn("state")];
+const itself = <T>(value: T) => value;
+const singleton = (key: string): Row<unknown, void> => ({ key: () => key, idOf: () => undefined, filter: () => key });
+
+/** Every stored record. Clusters read the catalog. The state is the pipeline's own, and can all be made again. */
+export const records = {
+  keyList: inCatalog("key-list", keyList, { ...singleton("keys"), signer: "root" }),
+  clusterSettings: inCatalog("cluster-settings", clusterSettings, {
+    key: (id: { cluster: string }) => `clusters.${encodeToken(id.cluster)}`,
+    idOf: itself,
+    filter: () => "clusters.>",
+  }),
+  revocation: inCatalog("revocation", revocation, {
+    key: (id: { target: string }) => `revocations.${encodeToken(id.target)}`,
+    idOf: itself,
+    filter: () => "revocations.*",
+  }),
+  entry: inCatalog("entry", entry, {
+    key: fileKey,
+    idOf: itself,
+    filter: () => "files.>",
+    expiresAt: (it) => (it.content || it.refusal ? Number.POSITIVE_INFINITY : it.generation + removalMemoryMs),
+  }),
+  indexPart: inCatalog("index", indexPart, {
+    key: (id: { source: string; part: number }) => `index.${encodeToken(id.source)}.${id.part}`,
+    idOf: itself,
+    filter: (source) => (source === undefined ? "index.>" : `index.${encodeToken(source)}.*`),
+  }),
+
+  clusterStatus: inState("cluster-status", state.clusterStatus, {
+    key: (id: { cluster: string; shard: number }) => `clusters.${id.cluster}.${id.shard}`,
+    idOf: ({ report }) => report,
+    filter: () => "clusters.>",
+  }),
+  tracing: inState("cluster-tracing", clusterTracing, {
+    key: (id: { cluster: string }) => `tracing.${id.cluster}`,
+    idOf: itself,
+    filter: () => "tracing.*",
+  }),
+  census: inState("census", storedCensus, {
+    key: (id: { cluster: string; part: number }) => `census.${id.cluster}.${id.part}`,
+    idOf: itself,
+    filter: (cluster = "*") => `census.${cluster}.*`,
+  }),
+  findings: inState("findings", clusterFindings, {
+    key: (id: { cluster: string }) => `findings.${id.cluster}`,
+    idOf: itself,
+    filter: () => "findings.*",
+  }),
+  nodeInventory: inState("node-inventory", storedPart, {
+    key: (id: { cluster: string; node: string; part: number }) =>
+      `nodes.${id.cluster}.${encodeToken(id.node)}.${id.part}`,
+    idOf: itself,
+    filter: (cluster = "*") => `nodes.${cluster}.>`,
+    expiresAt: ({ reportedAt, heardAt }) => Math.min(reportedAt, heardAt) + nodeMemoryMs,
+  }),
+  build: inState("build", storedBuild, {
+    key: (id: { hash: string }) => `builds.${id.hash}`,
+    idOf: ({ build }) => ({ hash: idOfBuild(build) }),
+    filter: () => "builds.*",
+  }),
+  nodeUse: inState("node-use", nodeUse, {
+    key: (id: { cluster: string; node: string }) => `use.${id.cluster}.nodes.${encodeToken(id.node)}`,
+    idOf: itself,
+    filter: (cluster = "*") => `use.${cluster}.nodes.*`,
+  }),
+  useHistory: inState("use-history", useHistory, {
+    key: (id: { cluster: string; hash: string }) => `use.${id.cluster}.history.${id.hash}`,
+    idOf: (it) => ({ cluster: it.cluster, hash: idOfHistory(it) }),
+    filter: (cluster = "*") => `use.${cluster}.history.*`,
+  }),
+  exportedFile: inState("exported-file", state.exportedFile, {
+    key: (id: FileRef & { export: string }) => `exports.${id.export}.${fileKey(id)}`,
+    idOf: itself,
+    filter: (name = "*") => `exports.${name}.>`,
+  }),
+  delayedFile: inState("delayed-file", state.delayedFile, {
+    key: (id: FileRef) => `delays.${fileKey(id)}`,
+    idOf: itself,
+    filter: () => "delays.>",
+  }),
+  keptRevocation: inState("kept-revocation", state.keptRevocation, {
+    key: (id: { target: string }) => `kept.${encodeToken(id.target)}`,
+    idOf: itself,
+    filter: () => "kept.*",
+  }),
+  cachedImage: inState("cached-image", state.cachedImage, {
+    key: (id: { hash: string }) => `images.${id.hash}`,
+    idOf: null,
+    filter: () => "images.*",
+    expiresAt: ({ checkedAt }) => checkedAt + unitMs.d,
+  }),
+  expiryNotice: inState("notice", state.notice, {
+    key: (id: { hash: string }) => `notices.${id.hash}`,
+    idOf: null,
+    filter: () => "notices.*",
+  }),
+  claimedTick: inState("claimed-tick", state.claimedTick, {
+    key: (id: { name: string }) => `ticks.${id.name}`,
+    idOf: null,
+    filter: () => "ticks.*",
+  }),
+  workerSettings: inState("worker-settings", state.workerSettings, {
+    ...singleton("workers"),
+    expiresAt: ({ seenAt, holdsMs = state.workerSettingsMs }) => seenAt + holdsMs,
+  }),
+  eventsArchived: inState("archive-progress", state.archiveProgress, singleton("archive")),
+  runtimeEventsArchived: inState("archive-progress", state.archiveProgress, singleton("runtime-archive")),
+  /** The catalog has had the archive's revocations. */
+  revocationsMerged: inState("notice", state.notice, singleton("merged")),
+};
+
+export type RecordName = keyof typeof records;
+export type RecordOf<Name extends RecordName> = z.infer<(typeof records)[Name]["schema"]>;
