@@ -55,7 +55,8 @@ export async function replayDeadLetters(ids: string[], options: DeadLetterOption
         `No dead letter has the id ${printable(missing)}. See hallpass dead-letters list.`,
       );
     }
-    for (const letter of letters) await replayDeadLetter(connection, letter);
+    const queues = functions.map(({ on }) => on.subject);
+    for (const letter of letters) await replayDeadLetter(connection, letter, queues);
     print(`Queued ${counted(letters.length, "message")} again.`);
     return exitStatus.success;
   });

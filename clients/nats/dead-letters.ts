@@ -4,6 +4,7 @@ import { deadLetterHeaders, formDecode } from "../../schemas/work.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";
+import { isUnder } from "./work-queue.ts";
 
 export interface DeadLetter {
   id: number;
@@ -31,9 +32,13 @@ export async function* readDeadLetters(connection: Connection): AsyncIterable<De
   }
 }
 
-/** Queues the message again, and only then deletes the letter. */
-export async function replayDeadLetter({ nats }: Connection, { id, subject, data }: DeadLetter): Promise<void> {
-  if (!/^hallpass\.(work|reports)\.\S+$/.test(subject)) {
+/** Queues the message again, and only then deletes the letter. `queues` are the filters of the subjects that it may go to. */
+export async function replayDeadLetter(
+  { nats }: Connection,
+  { id, subject, data }: DeadLetter,
+  queues: readonly string[],
+): Promise<void> {
+  if (/\s/.test(subject) || !queues.some((filter) => isUnder(filter, subject))) {
     throw new HallpassError("invalid", `Dead letter ${id} did not come from a queue of ours, and is not replayed.`);
   }
   await publish(nats.jetstream(), subject, data);

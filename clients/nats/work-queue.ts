@@ -98,7 +98,7 @@ async function settle(connection: Connection, consumer: Consumer, message: JsMsg
   }
 }
 
-function isUnder(filter: string, subject: string): boolean {
+export function isUnder(filter: string, subject: string): boolean {
   const [wanted, tokens] = [filter.split("."), subject.split(".")];
   const fits = wanted.at(-1) === ">" ? tokens.length >= wanted.length : tokens.length === wanted.length;
   return fits && wanted.every((token, at) => token === tokens[at] || token === "*" || token === ">");
