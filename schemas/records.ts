@@ -14,11 +14,9 @@ import { idOfHistory, nodeUse, useHistory } from "./use.ts";
 
 export type StoreName = "catalog" | "state";
 
-interface Row<T, Id> {
+interface Columns<T, Id> {
   /** Clusters have DNS labels for names, which are safe as tokens. Other text needs `encodeToken`. */
   key: (id: Id) => string;
-  /** Which record a value says that it is. It counts under no other key. Null if a value does not say. */
-  idOf: ((value: T) => NoInfer<Id>) | null;
   /** Matches all its keys, or those of one cluster, source or export. */
   filter: (scope?: string) => string;
   /** By default, a pipeline key. */
@@ -27,50 +25,52 @@ interface Row<T, Id> {
   expiresAt?: (value: T) => number;
 }
 
-export interface RecordType<T, Id = never, Store extends StoreName = StoreName>
-  extends SignedType<T>,
-    Required<Omit<Row<T, Id>, "idOf">> {
+/** A value counts only under its own key. One that is not its own id needs `idOf`, which is null if it holds no id. */
+type Row<T, Id> = Columns<T, Id> &
+  ({ key: (value: NoInfer<T>) => string; idOf?: undefined } | { idOf: ((value: T) => NoInfer<Id>) | null });
+
+export interface RecordType<T, Id = never, Store = StoreName> extends SignedType<T>, Required<Columns<T, Id>> {
   store: Store;
   belongsAt: (key: string, value: T) => boolean;
 }
 
 function storedIn<Store extends StoreName>(store: Store) {
-  return <T, Id>(name: string, schema: z.ZodType<T>, { idOf, ...row }: Row<T, Id>): RecordType<T, Id, Store> => ({
+  return <T, Id>(name: string, schema: z.ZodType<T>, row: Row<T, Id>): RecordType<T, Id, Store> => ({
     ...signedType(name, schema),
     store,
     signer: "pipeline",
     expiresAt: () => Number.POSITIVE_INFINITY,
-    belongsAt: (key, value) => !idOf || row.key(idOf(value)) === key,
+    belongsAt: (key, value) =>
+      row.idOf === null || key === (row.idOf === undefined ? row.key(value) : row.key(row.idOf(value))),
     ...row,
   });
 }
 
 const [inCatalog, inState] = [storedIn("catalog"), storedIn("state")];
-const itself = <T>(value: T) => value;
-const singleton = (key: string): Row<unknown, void> => ({ key: () => key, idOf: () => undefined, filter: () => key });
+const singleton = (key: string): Columns<unknown, void> & { idOf: null } => ({
+  key: () => key,
+  idOf: null,
+  filter: () => key,
+});
 
 /** Every stored record. Clusters read the catalog. The state is the pipeline's own, and can all be made again. */
 export const records = {
   keyList: inCatalog("key-list", keyList, { ...singleton("keys"), signer: "root" }),
   clusterSettings: inCatalog("cluster-settings", clusterSettings, {
     key: (id: { cluster: string }) => `clusters.${encodeToken(id.cluster)}`,
-    idOf: itself,
     filter: () => "clusters.>",
   }),
   revocation: inCatalog("revocation", revocation, {
     key: (id: { target: string }) => `revocations.${encodeToken(id.target)}`,
-    idOf: itself,
     filter: () => "revocations.*",
   }),
   entry: inCatalog("entry", entry, {
     key: fileKey,
-    idOf: itself,
     filter: () => "files.>",
     expiresAt: (it) => (it.content || it.refusal ? Number.POSITIVE_INFINITY : it.generation + removalMemoryMs),
   }),
   indexPart: inCatalog("index", indexPart, {
     key: (id: { source: string; part: number }) => `index.${encodeToken(id.source)}.${id.part}`,
-    idOf: itself,
     filter: (source) => (source === undefined ? "index.>" : `index.${encodeToken(source)}.*`),
   }),
 
@@ -81,23 +81,19 @@ export const records = {
   }),
   tracing: inState("cluster-tracing", clusterTracing, {
     key: (id: { cluster: string }) => `tracing.${id.cluster}`,
-    idOf: itself,
     filter: () => "tracing.*",
   }),
   census: inState("census", storedCensus, {
     key: (id: { cluster: string; part: number }) => `census.${id.cluster}.${id.part}`,
-    idOf: itself,
     filter: (cluster = "*") => `census.${cluster}.*`,
   }),
   findings: inState("findings", clusterFindings, {
     key: (id: { cluster: string }) => `findings.${id.cluster}`,
-    idOf: itself,
     filter: () => "findings.*",
   }),
   nodeInventory: inState("node-inventory", storedPart, {
     key: (id: { cluster: string; node: string; part: number }) =>
       `nodes.${id.cluster}.${encodeToken(id.node)}.${id.part}`,
-    idOf: itself,
     filter: (cluster = "*") => `nodes.${cluster}.>`,
     expiresAt: ({ reportedAt, heardAt }) => Math.min(reportedAt, heardAt) + nodeMemoryMs,
   }),
@@ -108,7 +104,6 @@ export const records = {
   }),
   nodeUse: inState("node-use", nodeUse, {
     key: (id: { cluster: string; node: string }) => `use.${id.cluster}.nodes.${encodeToken(id.node)}`,
-    idOf: itself,
     filter: (cluster = "*") => `use.${cluster}.nodes.*`,
   }),
   useHistory: inState("use-history", useHistory, {
@@ -118,17 +113,14 @@ export const records = {
   }),
   exportedFile: inState("exported-file", state.exportedFile, {
     key: (id: FileRef & { export: string }) => `exports.${id.export}.${fileKey(id)}`,
-    idOf: itself,
     filter: (name = "*") => `exports.${name}.>`,
   }),
   delayedFile: inState("delayed-file", state.delayedFile, {
     key: (id: FileRef) => `delays.${fileKey(id)}`,
-    idOf: itself,
     filter: () => "delays.>",
   }),
   keptRevocation: inState("kept-revocation", state.keptRevocation, {
     key: (id: { target: string }) => `kept.${encodeToken(id.target)}`,
-    idOf: itself,
     filter: () => "kept.*",
   }),
   cachedImage: inState("cached-image", state.cachedImage, {

@@ -29,20 +29,18 @@ export class FleetReader {
   readonly connection: Connection;
   readonly #config: PipelineConfig;
   readonly #root: Keyring;
-  readonly #catalog: StreamReader;
   #copy: Copy | undefined;
 
   constructor(connection: Connection, config: PipelineConfig, root: Keyring) {
     this.connection = connection;
     this.#config = config;
     this.#root = root;
-    this.#catalog = new StreamReader(connection, streams.catalog);
   }
 
   /** The pipeline's keys, and when the catalog was given them. */
   async keys(): Promise<Copy["trust"]> {
     const [config, root, key] = [this.#config, this.#root, records.keyList.key()];
-    const stored = await this.#catalog.last(subjects.catalogStore(key));
+    const stored = await new StreamReader(this.connection, streams.catalog).last(subjects.catalogStore(key));
     const list = tryVerifyRecord(records.keyList, { key, bytes: stored?.data }, { root, keyring: new Map() });
     if (!stored) throw new HallpassError("unavailable", "The catalog is empty. Check that a worker is running.");
     if (!list)
@@ -68,33 +66,21 @@ export class FleetReader {
     const [config, copy] = [this.#config, await this.#currentCopy()];
     // For keys that are deleted without trace, which a copy would not learn of.
     const afresh = <T>(type: RecordType<T>) => new Replica(this.connection, type, copy.trust).catchUp();
-    const [
-      entries,
-      settings,
-      indexes,
-      revocations,
-      kept,
-      statuses,
-      tracing,
-      findings,
-      exported,
-      delays,
-      [archive],
-      [workers],
-    ] = await Promise.all([
-      this.#catchUp(copy, "entry"),
-      this.#catchUp(copy, "clusterSettings"),
-      this.#catchUp(copy, "indexPart"),
-      this.#catchUp(copy, "revocation"),
-      this.#catchUp(copy, "keptRevocation"),
-      this.#catchUp(copy, "clusterStatus", performance.now() + timeoutMs),
-      this.#catchUp(copy, "tracing"),
-      this.#catchUp(copy, "findings"),
-      this.#catchUp(copy, "exportedFile"),
-      afresh(records.delayedFile),
-      afresh(records.eventsArchived),
-      afresh(records.workerSettings),
-    ]);
+    const [entries, settings, index, revoked, kept, statuses, tracing, findings, exported, delays, archive, workers] =
+      await Promise.all([
+        this.#catchUp(copy, "entry"),
+        this.#catchUp(copy, "clusterSettings"),
+        this.#catchUp(copy, "indexPart"),
+        this.#catchUp(copy, "revocation"),
+        this.#catchUp(copy, "keptRevocation"),
+        this.#catchUp(copy, "clusterStatus", performance.now() + timeoutMs),
+        this.#catchUp(copy, "tracing"),
+        this.#catchUp(copy, "findings"),
+        this.#catchUp(copy, "exportedFile"),
+        afresh(records.delayedFile),
+        afresh(records.eventsArchived),
+        afresh(records.workerSettings),
+      ]);
     const hasSource = ({ value }: Signed<{ source: string }>) =>
       config.sources.some(({ name }) => name === value.source);
     const byCluster = new Map(config.clusters.map(({ name }): [string, ClusterStatus[]] => [name, []]));
@@ -103,16 +89,16 @@ export class FleetReader {
       config,
       entries: entries.filter(hasSource),
       settings: settings.filter(({ value }) => byCluster.has(value.cluster)),
-      indexes: indexes.filter(hasSource),
-      revocations,
+      indexes: index.filter(hasSource),
+      revocations: revoked,
       kept: new Map(kept.map(({ value }) => [value.target, value.generation])),
-      archive: archive?.value,
+      archive: archive[0]?.value,
       statuses: byCluster,
       tracing: new Map(tracing.map(({ value }) => [value.cluster, value])),
       findings: findings.filter(({ value }) => byCluster.has(value.cluster)),
       exported: new Map(exported.map(({ value }) => [records.exportedFile.key(value), value])),
       delays: valuesOf(delays.filter(hasSource)),
-      workers: workers?.value,
+      workers: workers[0]?.value,
       since: Date.parse(copy.trust.stamp),
       now: Date.now(),
     };
@@ -151,11 +137,7 @@ export class FleetReader {
     return this.#copy;
   }
 
-  #catchUp<Name extends RecordName>(
-    { trust, replicas }: NoInfer<Copy<Name>>,
-    name: Name,
-    deadline?: number,
-  ): Promise<Signed<RecordOf<Name>>[]> {
+  #catchUp<Name extends RecordName>({ trust, replicas }: NoInfer<Copy<Name>>, name: Name, deadline?: number) {
     const replica = replicas[name] ?? new Replica<RecordOf<Name>>(this.connection, types[name], trust);
     replicas[name] = replica;
     return replica.catchUp(deadline);

@@ -33,11 +33,8 @@ export async function* readDeadLetters(connection: Connection): AsyncIterable<De
 }
 
 /** Queues the message again, and only then deletes the letter. `queues` are the filters of the subjects that it may go to. */
-export async function replayDeadLetter(
-  { nats }: Connection,
-  { id, subject, data }: DeadLetter,
-  queues: readonly string[],
-): Promise<void> {
+export async function replayDeadLetter({ nats }: Connection, letter: DeadLetter, queues: string[]): Promise<void> {
+  const { id, subject, data } = letter;
   if (/\s/.test(subject) || !queues.some((filter) => isUnder(filter, subject))) {
     throw new HallpassError("invalid", `Dead letter ${id} did not come from a queue of ours, and is not replayed.`);
   }

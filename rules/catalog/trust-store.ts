@@ -31,7 +31,7 @@ export class TrustStore implements TrustMaterial {
 
   newCache<T extends Versioned>(): RecordCache<T> {
     const cache = new RecordCache<T>(this);
-    this.#caches.push(cache.held);
+    this.#caches.push(cache);
     return cache;
   }
 }
@@ -40,33 +40,33 @@ export class TrustStore implements TrustMaterial {
  * The newest verified record under each id. None goes back a generation while the key that signed it is trusted. A
  * withdrawn key sets no floor: it may have been stolen, and have signed a generation that nothing could pass.
  */
-export class RecordCache<T extends Versioned> {
-  readonly held = new Map<string, Signed<T>>();
+export class RecordCache<T extends Versioned> extends Map<string, Signed<T>> {
   readonly #released = new Map<string, { generation: number; keyId: string }>();
   readonly #trust: TrustMaterial;
 
   constructor(trust: TrustMaterial) {
+    super();
     this.#trust = trust;
   }
 
   generationOf(id: string): number {
     const floor = this.#released.get(id);
     if (floor) return this.#trust.keyring.has(floor.keyId) ? floor.generation : 0;
-    return this.held.get(id)?.value.generation ?? 0;
+    return this.get(id)?.value.generation ?? 0;
   }
 
   /** Takes a verified record unless it is behind, and tells whether it did. */
   update(id: string, record: Signed<T>): boolean {
     if (record.value.generation < this.generationOf(id)) return false;
     this.#released.delete(id);
-    this.held.set(id, record);
+    this.set(id, record);
     return true;
   }
 
   /** Lets go of a record. Its generation stays, or a deletion would clear the way for a replay. */
   release(id: string): void {
-    const record = this.held.get(id);
+    const record = this.get(id);
     if (record) this.#released.set(id, { generation: record.value.generation, keyId: record.keyId });
-    this.held.delete(id);
+    this.delete(id);
   }
 }

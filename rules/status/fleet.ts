@@ -137,9 +137,7 @@ export class FleetView {
 
   /** GKE tells us nothing of what it has installed, so a copy is never more than exported. */
   #exportOf(name: string, entry: Entry): ExportStatus {
-    const record = this.#records.exported.get(
-      records.exportedFile.key({ export: name, source: entry.source, path: entry.path }),
-    );
+    const record = this.#records.exported.get(records.exportedFile.key({ ...entry, export: name }));
     if (record?.generation !== entry.generation) return { export: name, state: "pending", notes: [] };
     if (record.error) return { export: name, state: "failed", notes: [record.error] };
     const notes = record.skipped.map((skipped) => `${skipped.name} is skipped: ${skipped.reason}`);

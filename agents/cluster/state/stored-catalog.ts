@@ -49,21 +49,18 @@ export class StoredCatalogReader {
   }
 
   read(secrets: Secrets): StoredCatalog {
-    const recordIn = (name: string) => secrets.get(name)?.value.record;
     for (const name of this.#checked.keys()) {
-      if (recordIn(name)) continue;
+      if (secrets.get(name)?.value.record) continue;
       this.#checked.delete(name);
       this.#entries.release(name);
     }
-    this.#verifyOnce(records.keyList, secretNames.keyList, recordIn(secretNames.keyList), (it) =>
-      this.#trust.update(it),
-    );
-    this.#verifyOnce(records.clusterSettings, secretNames.settings, recordIn(secretNames.settings), (it) => {
+    this.#verifyOnce(records.keyList, secretNames.keyList, secrets, (it) => this.#trust.update(it));
+    this.#verifyOnce(records.clusterSettings, secretNames.settings, secrets, (it) => {
       if (it.value.cluster === this.#cluster) this.#settings.update(secretNames.settings, it);
     });
     const catalog: StoredCatalog = {
       keyList: this.#trust.keyList,
-      settings: this.#settings.held.get(secretNames.settings),
+      settings: this.#settings.get(secretNames.settings),
       files: new Map(),
       revocations: new Map(),
       learned: new Map(),
@@ -73,7 +70,7 @@ export class StoredCatalogReader {
 
     for (const [name, { value: secret }] of secrets) {
       if (name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name)) continue;
-      const file = this.#readFile(name, secret);
+      const file = secret.notes && this.#readFile(name, secret.notes, secrets);
       if (file) catalog.files.set(fileId(file.notes), file);
       if (secret.record !== file?.entry?.bytes) catalog.ignored.push(name);
     }
@@ -81,12 +78,8 @@ export class StoredCatalogReader {
   }
 
   /** `take` runs once for each record and keyring, and only if it verifies. */
-  #verifyOnce<T>(
-    type: RecordType<T>,
-    name: string,
-    bytes: Uint8Array | undefined,
-    take: (it: Signed<T>) => void,
-  ): void {
+  #verifyOnce<T>(type: RecordType<T>, name: string, secrets: Secrets, take: (it: Signed<T>) => void): void {
+    const bytes = secrets.get(name)?.value.record;
     const [last, keyring] = [this.#checked.get(name), keyringFor(type, this.#trust)];
     if (!bytes || (last?.bytes === bytes && last.keyring === keyring)) return;
     const record = tryVerifyRecord(type, { bytes }, this.#trust);
@@ -95,20 +88,14 @@ export class StoredCatalogReader {
   }
 
   #readRevocations(secrets: Secrets, catalog: StoredCatalog): void {
-    const { held } = this.#revocations;
-    for (const [
-      name,
-      {
-        value: { record },
-      },
-    ] of secrets) {
+    for (const [name, { value: secret }] of secrets) {
       if (!holdsRevocation(name)) continue;
-      this.#verifyOnce(records.revocation, name, record, (it) => {
+      this.#verifyOnce(records.revocation, name, secrets, (it) => {
         if (secretNames.revocation(it.value.target) === name) this.#revocations.update(name, it);
       });
-      if (record && record !== held.get(name)?.bytes) catalog.ignored.push(name);
+      if (secret.record && secret.record !== this.#revocations.get(name)?.bytes) catalog.ignored.push(name);
     }
-    for (const [name, revocation] of held) {
+    for (const [name, revocation] of this.#revocations) {
       catalog.revocations.set(name, revocation);
       const learned = this.#readLearned(name, revocation.value, secrets.get(name)?.value.learned);
       if (learned) catalog.learned.set(revocation.value.target, learned);
@@ -122,15 +109,14 @@ export class StoredCatalogReader {
     return learned;
   }
 
-  #readFile(name: string, { notes, record }: StateSecret): StoredFile | undefined {
-    if (!notes) return undefined;
-    this.#verifyOnce(records.entry, name, record, (it) => {
+  #readFile(name: string, notes: StoredFile["notes"], secrets: Secrets): StoredFile {
+    this.#verifyOnce(records.entry, name, secrets, (it) => {
       if (fileId(it.value) === fileId(notes)) this.#entries.update(name, leanEntry(it));
     });
     return {
       // A withdrawn key may have been stolen, and have signed a generation that nothing could pass.
       notes: !notes.floor || this.#trust.keyring.has(notes.floor.keyId) ? notes : { ...notes, floor: undefined },
-      entry: this.#entries.held.get(name),
+      entry: this.#entries.get(name),
     };
   }
 }

@@ -13,9 +13,12 @@ import type { Revocation } from "../../../schemas/revocation.ts";
 /** The newest verified record under each key. What does not verify, or goes backwards, is counted and ignored. */
 export class CatalogMirror {
   readonly ignored = { invalid: 0, untrusted: 0, outdated: 0 };
+  /** By file id. */
+  readonly entries: RecordCache<Entry>;
+  /** By target. */
+  readonly revocations: RecordCache<Revocation>;
+
   readonly #trust: TrustStore;
-  readonly #entries: RecordCache<Entry>;
-  readonly #revocations: RecordCache<Revocation>;
   readonly #settings: RecordCache<ClusterSettings>;
   /** By source. */
   readonly #indexes = new Map<string, RecordCache<IndexPart>>();
@@ -24,20 +27,10 @@ export class CatalogMirror {
 
   constructor(root: Keyring, cluster: string, log: Log) {
     const trust = new TrustStore(root);
-    [this.#entries, this.#revocations, this.#settings] = [trust.newCache(), trust.newCache(), trust.newCache()];
+    [this.entries, this.revocations, this.#settings] = [trust.newCache(), trust.newCache(), trust.newCache()];
     this.#trust = trust;
     this.#settingsKey = records.clusterSettings.key({ cluster });
     this.#log = log;
-  }
-
-  /** By file id. */
-  get entries(): Map<string, Signed<Entry>> {
-    return this.#entries.held;
-  }
-
-  /** By target. */
-  get revocations(): Map<string, Signed<Revocation>> {
-    return this.#revocations.held;
   }
 
   get keyList(): Signed<KeyList> | undefined {
@@ -45,11 +38,11 @@ export class CatalogMirror {
   }
 
   get settings(): Signed<ClusterSettings> | undefined {
-    return this.#settings.held.get(this.#settingsKey);
+    return this.#settings.get(this.#settingsKey);
   }
 
   indexOf(source: string): Iterable<Signed<IndexPart>> {
-    return this.#indexes.get(source)?.held.values() ?? [];
+    return this.#indexes.get(source)?.values() ?? [];
   }
 
   /** Tells whether the value was news. */
@@ -83,7 +76,7 @@ export class CatalogMirror {
     if (key === this.#settingsKey) return keep(this.#settings, key, verified(records.clusterSettings));
     if (key.startsWith("revocations.")) {
       const revocation = verified(records.revocation);
-      return keep(this.#revocations, revocation.value.target, revocation);
+      return keep(this.revocations, revocation.value.target, revocation);
     }
     if (key.startsWith("index.")) {
       const part = verified(records.indexPart);
@@ -92,7 +85,7 @@ export class CatalogMirror {
       return keep(parts, key, part);
     }
     const entry = leanEntry(verified(records.entry));
-    return keep(this.#entries, fileId(entry.value), entry);
+    return keep(this.entries, fileId(entry.value), entry);
   }
 
   #isNewer(key: string, { generation }: Versioned, had: number): boolean {

@@ -25,6 +25,6 @@ test.each(["held", "released"])("a %s record does not go back while its key is t
 test("a withdrawn key leaves no record and no floor, and an older list does not bring it back", () => {
   const { trust, cache } = holding();
   expect([trust.update(successor.list), trust.update(both.list)]).toEqual([true, false]);
-  expect([cache.held.size, cache.generationOf("held"), cache.generationOf("released")]).toEqual([0, 0, 0]);
+  expect([cache.size, cache.generationOf("held"), cache.generationOf("released")]).toEqual([0, 0, 0]);
   expect(trust.keyring.has(keys.signer.keyId)).toBe(false);
 });
