@@ -23,7 +23,6 @@ export function unpackLines(path: string, bytes: Uint8Array, parse: (line: strin
   try {
     const plain = bytes[0] === 0x1f ? gunzipSync(bytes, { maxOutputLength: mostObjectBytes }) : bytes;
     const lines = decodeText(plain)
-      .replaceAll("\r", "\n")
       .split("\n")
       .filter((line) => line.trim() !== "");
     if (lines.length === 0) throw new Error("it is empty");

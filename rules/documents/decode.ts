@@ -1,17 +1,22 @@
 import { UnreadableFile } from "./problems.ts";
 
-/** Decodes UTF-8 or UTF-16, with or without a byte-order mark, and makes every line end in `\n`. */
+/** By the first two bytes, as hex. `TextDecoder` itself drops the mark. */
+const encodingsByMark: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
+/** Decodes UTF-8, or UTF-16 that has a byte-order mark, and makes every line end in `\n`. */
 export function decodeText(bytes: Uint8Array): string {
-  const encoding = encodingOf(bytes);
+  const encoding = encodingsByMark[Buffer.from(bytes.subarray(0, 2)).toString("hex")] ?? "utf-8";
+  const decode = (fatal: boolean) => tidy(new TextDecoder(encoding, { fatal }).decode(bytes));
+  const remedy = "Save the file as UTF-8.";
+  // Such bytes can be valid UTF-8, and would then fail later for a reason that nobody could see.
+  if (encoding === "utf-8" && bytes.subarray(0, 2).includes(0))
+    throw new UnreadableFile({ message: "the text has zero bytes, like UTF-16 without a byte-order mark", remedy });
   try {
-    return tidy(new TextDecoder(encoding, { fatal: true }).decode(bytes));
+    return decode(true);
   } catch {
-    const lossy = tidy(new TextDecoder(encoding).decode(bytes));
-    throw new UnreadableFile({
-      line: lineAt(lossy, lossy.indexOf("\ufffd")),
-      message: `the text is not valid ${encoding.toUpperCase()}`,
-      remedy: "Save the file as UTF-8.",
-    });
+    const lossy = decode(false);
+    const line = lineAt(lossy, lossy.indexOf("\ufffd"));
+    throw new UnreadableFile({ line, message: `the text is not valid ${encoding.toUpperCase()}`, remedy });
   }
 }
 
@@ -19,13 +24,6 @@ export function lineAt(text: string, offset: number): number {
   let line = 1;
   for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;
   return line;
-}
-
-/** Without a mark, a document starts with an ASCII character, so a zero byte gives UTF-16 away. */
-function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return "utf-16be";
-  return "utf-8";
 }
 
 /** Files joined with `cat` keep their marks, each at the start of a line. */

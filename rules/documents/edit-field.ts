@@ -7,7 +7,7 @@ import { editDocuments, valuesIn, writeDocuments } from "./write.ts";
 export function editField(original: Uint8Array, key: string, value: unknown): string | undefined {
   const text = decodeText(original);
   const newline = original.includes(0x0d) ? "\r\n" : "\n";
-  const lines = text.replace(/\r?\n$/, "").split(/\r?\n/);
+  const lines = text.replace(/\n$/, "").split("\n");
   const found = lines.findIndex((line) => line.startsWith(`${key}:`));
   const start = found < 0 ? lines.length : found;
   const next = lines.findIndex((line, at) => at > start && /^([^\s#-]|---)/.test(line));

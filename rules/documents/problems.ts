@@ -1,12 +1,13 @@
+import { HallpassError } from "../../schemas/errors.ts";
 import type { FieldPath, Problem } from "../../schemas/problem.ts";
 import { printable } from "../text/printable.ts";
 
 /** Stops the reading of a file that cannot be read any further. */
-export class UnreadableFile extends Error {
+export class UnreadableFile extends HallpassError {
   readonly problem: Problem;
 
   constructor(problem: Problem) {
-    super(problem.message);
+    super("invalid", `${problem.message}. ${problem.remedy}`);
     this.problem = problem;
   }
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { decodeText } from "../../../rules/documents/decode.ts";
 import { readDocuments } from "../../../rules/documents/read.ts";
 import { manifestLimits, uploadLimits } from "../../../schemas/limits.ts";
 import { documentsIn } from "../../support/objects.ts";
@@ -14,7 +15,6 @@ describe("a file reads the same however it was saved", () => {
     ["CR", clean.replaceAll("\n", "\r")],
     ["UTF-16LE", utf16(`\ufeff${clean}`)],
     ["UTF-16BE", utf16(`\ufeff${clean}`).swap16()],
-    ["UTF-16 without a mark", utf16(clean)],
     ["empty documents", `---\n# Source: a\n---\n${clean}---\n---\nnull\n`],
     ["a mark after a separator", `---\n\ufeff${clean}`],
     ["null fields", `${clean}other: null\nempty:\n`],
@@ -31,6 +31,20 @@ describe("a file reads the same however it was saved", () => {
     expect(documents.map(({ value }) => value)).toEqual([{ a: '}"' }, { b: 2 }, { c: 3 }]);
     expect(documents[1].locate({ path: ["b"] }).line).toBe(3);
   });
+});
+
+test.each([
+  ["UTF-16LE without a mark", utf16("kind: A\n"), "has zero bytes, like UTF-16 without a byte-order mark"],
+  ["UTF-16BE without a mark", utf16(clean).swap16(), "has zero bytes, like UTF-16 without a byte-order mark"],
+  ["UTF-16 that is cut short", utf16(`\ufeff${clean}`).subarray(0, -1), "is not valid UTF-16LE"],
+  ["Latin-1", Buffer.from(clean, "latin1"), "is not valid UTF-8"],
+])("%s is refused, with the cause and the remedy", (_, bytes, cause) => {
+  expect(read(bytes).problem).toMatchObject({ message: `the text ${cause}`, remedy: "Save the file as UTF-8." });
+  expect(() => decodeText(bytes)).toThrow(`the text ${cause}. Save the file as UTF-8.`);
+});
+
+test("a replacement character is text like any other", () => {
+  expect(decodeText(Buffer.from("a\ufffd"))).toBe("a\ufffd");
 });
 
 test("a key named __proto__ is only a key", () => {
