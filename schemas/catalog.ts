@@ -77,12 +77,6 @@ export const verifiedImage = z.object({
 /** In `requires`: only listed digests admit an image. */
 export const digestsOnly = "digests-only";
 
-/** In `requires`: the file has tracing policies, which an older cluster would pass over in silence. */
-export const tracing = "tracing";
-
-/** In `requires`: the same for CDI specs. */
-export const deviceSpecs = "cdi";
-
 export const content = z.object({
   upload,
   documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),

@@ -2,9 +2,6 @@ import * as z from "zod";
 
 // The Container Device Interface, with the proposed `deviceCgroupRules`.
 
-/** What a source's `kinds`, and the catalog, call a spec. Its own `kind` is a class of devices. */
-export const cdiKind = "CDISpec";
-
 /** In order. */
 export const cdiVersions = ["0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0", "0.8.0", "1.0.0", "1.1.0", "1.2.0"] as const;
 export type CdiVersion = (typeof cdiVersions)[number];

@@ -1,13 +1,10 @@
 import * as z from "zod";
 import { removalMemoryMs, type SourceLocation } from "./catalog.ts";
-import { cdiKind } from "./cdi.ts";
+import { documentKinds } from "./document-kinds.ts";
 import { dnsLabel } from "./names.ts";
 import { duration, filePath, httpUrl } from "./settings.ts";
-import { policyKinds } from "./tracing-policy.ts";
 
 // Where files come from, what must be true of them, and where they are copied to.
-
-export const documentKinds = ["WorkloadAllowlist", ...policyKinds, cdiKind] as const;
 
 const bucketUrl = /^((?:s3|gs):\/\/[A-Za-z0-9][\w.-]*)(?:\/([^*]*))?$/;
 

@@ -4,7 +4,6 @@ import { documentMetadata } from "./metadata.ts";
 // The part of Tetragon's policies that Hallpass serves. Every object is strict, since a filter that was passed over would
 // widen a policy that kills.
 
-export const policyKinds = ["TracingPolicy", "TracingPolicyNamespaced"] as const;
 export const policyGroup = "cilium.io";
 
 export const policyLimits = {
@@ -167,7 +166,7 @@ function define() {
   });
   return z.strictObject({
     apiVersion: z.literal(`${policyGroup}/v1alpha1`),
-    kind: z.enum(policyKinds),
+    kind: z.enum(["TracingPolicy", "TracingPolicyNamespaced"]),
     metadata: documentMetadata,
     spec,
   });
@@ -184,7 +183,3 @@ export type PolicySpec = z.infer<ReturnType<typeof define>>["spec"];
 export type LabelSelector = NonNullable<PolicySpec["podSelector"]>;
 export type HookSpec = Omit<PolicySpec["lsmhooks"][number], "hook">;
 export type SelectorSpec = HookSpec["selectors"][number];
-
-export function isPolicyKind(kind: string | undefined): boolean {
-  return policyKinds.some((it) => it === kind);
-}

@@ -16,10 +16,10 @@ import { abridged, counted, printable } from "../../rules/text/printable.ts";
 import { withNullSelectors } from "../../rules/tracing/read.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
+import { familyOf } from "../../schemas/document-kinds.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import { annotation } from "../../schemas/markers.ts";
-import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import type { DenialOptions } from "../fleet/denials.ts";
 import { allowlistsIn } from "../io/allowlists.ts";
 import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
@@ -135,7 +135,7 @@ function rewrite(original: Uint8Array, allowlists: Allowlist[]): string {
   const reading = readDocuments(original, uploadLimits);
   const placed = (reading.problem ? [] : reading.documents).map(({ value }) => {
     const name = value.kind === "WorkloadAllowlist" ? valueAt(value, ["metadata", "name"]) : undefined;
-    const document = unplaced.get(name) ?? (isPolicyKind(String(value.kind)) ? withNullSelectors(value) : value);
+    const document = unplaced.get(name) ?? (familyOf(value.kind)?.name === "policy" ? withNullSelectors(value) : value);
     unplaced.delete(name);
     return document;
   });

@@ -5,9 +5,9 @@ import { type Finding, type Question, questionId } from "../../rules/images/judg
 import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
 import { Examination, type ExaminedFile } from "../../rules/upload/examination.ts";
 import type { Trust } from "../../rules/upload/trust.ts";
+import { documentKinds } from "../../schemas/document-kinds.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { limits, MiB } from "../../schemas/limits.ts";
-import { documentKinds } from "../../schemas/source-config.ts";
 import { type InputFile, readUpTo, shownPath } from "./files.ts";
 import { namedRegistries } from "./registries.ts";
 
@@ -46,7 +46,7 @@ async function trustOf({ key = [], imageKey, requireDigests }: TrustOptions, reg
   const read = (files: string[]) =>
     Promise.all(files.map(async (file) => cosignKeyFrom(await readUpTo(file, MiB), shownPath(file))));
   return {
-    kinds: [...documentKinds],
+    kinds: documentKinds,
     // An image that is admitted by name could be any image, signed or not.
     admitImagesBy: imageKey ? "signature" : requireDigests ? "digest" : "name",
     uncheckedDigests: "warn",

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import type * as z from "zod";
 import { writeDocuments } from "../../rules/documents/write.ts";
+import { documentKinds } from "../../schemas/document-kinds.ts";
 import type { pipelineConfig } from "../../schemas/pipeline-config.ts";
-import { documentKinds } from "../../schemas/source-config.ts";
 import { generateSigningKey, reportKeyOf } from "../keys/generate.ts";
 import { createKeys } from "../operator/keys.ts";
 import { keyFiles, layout } from "../operator/layout.ts";
@@ -30,7 +30,7 @@ export function startPipeline(
     version: 1,
     nats: { url: nats.url, credentials: nats.pipelineCredentials, observer: nats.observerCredentials },
     keys: keyFiles,
-    sources: [{ name: "bucket", folder: "bucket", default: true, kinds: [...documentKinds] }],
+    sources: [{ name: "bucket", folder: "bucket", default: true, kinds: documentKinds }],
     clusters: [{ name: localCluster, reportKey: reportKeyOf(readFileSync(reportKeyFile(folder), "utf8")) }],
     reconcileEvery: "10s",
     ...changes,

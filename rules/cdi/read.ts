@@ -1,10 +1,8 @@
 import type { Entry } from "../../schemas/catalog.ts";
-import type { CdiSpec } from "../../schemas/cdi.ts";
-import { cdi, cdiKind } from "../../schemas/cdi.ts";
+import { type CdiSpec, cdi } from "../../schemas/cdi.ts";
+import { type DocumentsIn, documentsIn } from "../../schemas/document-kinds.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { Flaw, Problem } from "../../schemas/problem.ts";
-import type { DocumentsIn } from "../catalog/documents-in.ts";
-import { documentsOfKind } from "../catalog/documents-in.ts";
 import { readDocuments } from "../documents/read.ts";
 import type { Validation } from "../documents/validate.ts";
 import { validate } from "../documents/validate.ts";
@@ -36,7 +34,7 @@ export function readSpecFile(bytes: Uint8Array): { specs: CdiSpec[]; problems: P
 }
 
 export function specsIn(entry: Pick<Entry, "content">): DocumentsIn<CdiSpec> {
-  return documentsOfKind(entry, (kind) => kind === cdiKind, readSpec);
+  return documentsIn(entry, "cdi", readSpec);
 }
 
 function* versionFlaws(spec: CdiSpec): Iterable<Flaw> {

@@ -1,8 +1,12 @@
-import { deviceSpecs, digestsOnly, type Entry, tracing } from "../../schemas/catalog.ts";
-import { cdiKind } from "../../schemas/cdi.ts";
-import type { Flaw } from "../../schemas/problem.ts";
+import { digestsOnly, type Entry } from "../../schemas/catalog.ts";
+import {
+  type DocumentsIn,
+  documentFamilies,
+  documentsIn,
+  type FamilyName,
+  familyOf,
+} from "../../schemas/document-kinds.ts";
 import type { Origin } from "../../schemas/reports.ts";
-import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
@@ -13,38 +17,34 @@ import { policiesIn } from "../tracing/read.ts";
 
 export type Compiled = { allowlists: Allowlist[]; error?: undefined } | { allowlists: []; error: string };
 
+const knownRequirements = [digestsOnly, ...documentFamilies.map(({ requires }) => requires)];
+
 /**
  * Compiles the allowlists of an entry. The pipeline has checked them, so a failure means that it is a newer release,
  * which knows of a restriction that this one would not enforce.
  */
 export function compileEntry(entry: Entry): Compiled {
-  const { content } = entry;
   const tooNew = (what: string): Compiled => ({ allowlists: [], error: `${what}. Upgrade the cluster agent.` });
-  const { requires = [], documents = [] } = content ?? {};
-  const unknown = requires.filter((name) => ![digestsOnly, tracing, deviceSpecs].includes(name));
+  const requires = entry.content?.requires ?? [];
+  const unknown = requires.filter((name) => !knownRequirements.includes(name));
   if (unknown.length > 0) return tooNew(`the file requires ${printable(unknown.join(", "))}`);
 
-  const unreadable = (flaws: Flaw[]) =>
-    tooNew(
-      flaws
-        .map(({ path, message }) => `${formatField(path)}: ${message}`)
-        .slice(0, 3)
-        .join("; "),
-    );
-  const flaws = [...policiesIn(entry).flaws, ...specsIn(entry).flaws];
-  if (flaws.length > 0) return unreadable(flaws);
-
   const [patterns, origin] = [new Patterns(), originOf(entry)];
-  const allowlists: Allowlist[] = [];
-  for (const { kind, body } of documents) {
-    if (kind !== "WorkloadAllowlist") continue;
-    const read = readAllowlist(body, patterns);
-    if (read.flaws) return unreadable(read.flaws);
-    read.value.terms.digestsOnly = requires.includes(digestsOnly);
-    read.value.terms.origin = origin;
-    allowlists.push(read.value);
+  const read = {
+    allowlist: documentsIn(entry, "allowlist", (body) => readAllowlist(body, patterns)),
+    policy: policiesIn(entry),
+    cdi: specsIn(entry),
+  } satisfies Record<FamilyName, DocumentsIn<unknown>>;
+  const flaws = Object.values(read)
+    .flatMap(({ flaws }) => flaws)
+    .map(({ path, message }) => `${formatField(path)}: ${message}`);
+  if (flaws.length > 0) return tooNew(flaws.slice(0, 3).join("; "));
+
+  for (const { terms } of read.allowlist.items) {
+    terms.digestsOnly = requires.includes(digestsOnly);
+    terms.origin = origin;
   }
-  return { allowlists };
+  return { allowlists: read.allowlist.items };
 }
 
 export function originOf({ source, path, generation, content }: Entry): Origin | undefined {
@@ -69,7 +69,5 @@ export function compileNamed(entry: Entry, name: string): Allowlist {
 
 /** Of all that is for nodes: tracing policies, and CDI specs' kinds. */
 export function policyNames(entry: Entry): string[] {
-  return (entry.content?.documents ?? [])
-    .filter(({ kind }) => isPolicyKind(kind) || kind === cdiKind)
-    .map(({ name }) => name);
+  return (entry.content?.documents ?? []).filter(({ kind }) => familyOf(kind)?.isForNodes).map(({ name }) => name);
 }

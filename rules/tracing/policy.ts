@@ -1,3 +1,4 @@
+import type { DocumentKind } from "../../schemas/document-kinds.ts";
 import type { DocumentMetadata } from "../../schemas/metadata.ts";
 import type { ArgumentType, NamespaceKind } from "../../schemas/tracing-policy.ts";
 import type { Selection } from "./selection.ts";
@@ -6,7 +7,7 @@ export interface Policy {
   /** A hash of the document. */
   id: string;
   name: string;
-  document: { kind: string; metadata: DocumentMetadata & { namespace?: string } };
+  document: { kind: DocumentKind; metadata: DocumentMetadata & { namespace?: string } };
   selection: Selection;
   /** Its actions are reported, and not taken. */
   isMonitoring: boolean;

@@ -1,9 +1,8 @@
 import type { Entry } from "../../schemas/catalog.ts";
+import { type DocumentsIn, documentsIn } from "../../schemas/document-kinds.ts";
 import { dnsLabel } from "../../schemas/names.ts";
 import type { Flaw } from "../../schemas/problem.ts";
-import { isPolicyKind, type PolicySpec, policyLimits, tracingPolicy } from "../../schemas/tracing-policy.ts";
-import type { DocumentsIn } from "../catalog/documents-in.ts";
-import { documentsOfKind } from "../catalog/documents-in.ts";
+import { type PolicySpec, policyLimits, tracingPolicy } from "../../schemas/tracing-policy.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { validate } from "../documents/validate.ts";
 import { isRecord, unsetFields, valueAt } from "../documents/values.ts";
@@ -123,7 +122,7 @@ function distinct(flaws: Flaw[]): Flaw[] {
 }
 
 export function policiesIn(entry: Pick<Entry, "content">): DocumentsIn<Policy> {
-  return documentsOfKind(entry, isPolicyKind, (body) => {
+  return documentsIn(entry, "policy", (body) => {
     const read = readPolicy(body);
     return read.flaws ? read : { value: read.policy };
   });

@@ -1,11 +1,17 @@
 import type { Content, VerifiedImage } from "../../schemas/catalog.ts";
 import type { CdiSpec } from "../../schemas/cdi.ts";
-import { cdiKind } from "../../schemas/cdi.ts";
+import {
+  type DocumentKind,
+  documentFamilies,
+  documentKinds,
+  type FamilyName,
+  familyOf,
+} from "../../schemas/document-kinds.ts";
 import { formatBytes, limits, uploadLimits } from "../../schemas/limits.ts";
 import { gkeGroup } from "../../schemas/markers.ts";
 import type { Flaw, Problem } from "../../schemas/problem.ts";
 import { allowlistSynchronizer } from "../../schemas/synchronizer.ts";
-import { isPolicyKind, policyGroup, policyKinds } from "../../schemas/tracing-policy.ts";
+import { policyGroup } from "../../schemas/tracing-policy.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { lintAllowlist } from "../allowlist/lint.ts";
 import { misplacedPatterns } from "../allowlist/misplaced-patterns.ts";
@@ -13,25 +19,29 @@ import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { lintSpec } from "../cdi/lint.ts";
 import { looksLikeSpec, readSpec } from "../cdi/read.ts";
-import { collect } from "../collect.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
-import { unsetFields, valueAt } from "../documents/values.ts";
+import { textAt, unsetFields } from "../documents/values.ts";
 import { parsePath } from "../sync/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { printable } from "../text/printable.ts";
 import type { Policy } from "../tracing/policy.ts";
 import { readPolicy, titleOf } from "../tracing/read.ts";
 
-export interface CheckedDocument {
+/** What a document without errors comes to. */
+interface Accepted {
+  /** As the catalog holds it. */
+  supplied: { kind: DocumentKind; name: string; body: unknown };
+  allowlist?: Allowlist;
+  policy?: Policy;
+  spec?: CdiSpec;
+}
+
+export interface CheckedDocument extends Partial<Accepted> {
   kind: string | undefined;
   name: string | undefined;
   errors: Problem[];
   warnings: Problem[];
-  /** Present for an allowlist without errors. */
-  allowlist?: Allowlist;
-  policy?: Policy;
-  spec?: CdiSpec;
   locate(flaw: Flaw): Problem;
 }
 
@@ -41,7 +51,7 @@ export interface CheckedFile {
   documents: CheckedDocument[];
 }
 
-const ownKinds = ["WorkloadAllowlist", "AllowlistSynchronizer", ...policyKinds, cdiKind];
+const ownKinds = [...documentKinds, "AllowlistSynchronizer"];
 
 /** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
@@ -76,35 +86,38 @@ interface FileContext {
   isStored: boolean;
 }
 
-interface Findings {
+type Outcome = { errors: Flaw[] } | (Accepted & { warnings?: Flaw[] });
+
+const checks: Record<FamilyName, (document: Document, file: FileContext) => Outcome> = {
+  allowlist: checkAllowlist,
+  policy: checkPolicy,
+  cdi: checkSpec,
+};
+
+interface Findings extends Partial<Accepted> {
   errors?: Flaw[];
   warnings?: Flaw[];
-  allowlist?: Allowlist;
-  policy?: Policy;
-  spec?: CdiSpec;
 }
 
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
-  const { value } = document;
-  const [kind, name] = (
-    looksLikeSpec(value) ? [cdiKind, value.kind] : [value.kind, valueAt(value, ["metadata", "name"])]
-  ).map(asText);
+  const { value, locate } = document;
+  const written = textAt(value, ["kind"]);
+  // A CDI spec's own `kind` is a class of devices, and serves as its name.
+  const [kind, name] = looksLikeSpec(value) ? ["CDISpec", written] : [written, textAt(value, ["metadata", "name"])];
   const { errors = [], warnings = [], ...read } = findingsFor(kind, document, file);
-  const { locate } = document;
   return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), ...read, locate };
 }
 
 function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
-  if (kind === "WorkloadAllowlist") return checkAllowlist(document, file);
+  const family = familyOf(kind);
+  if (family) return checks[family.name](document, file);
   if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
-  if (kind === cdiKind) return checkSpec(document, file);
-  if (isPolicyKind(kind)) return checkPolicy(document, file);
 
   const path = ["kind"];
-  const looksOurs =
-    asText(document.value.apiVersion)?.startsWith(`${gkeGroup}/`) || "matchingCriteria" in document.value;
+  const apiVersion = textAt(document.value, ["apiVersion"]);
+  const looksOurs = apiVersion?.startsWith(`${gkeGroup}/`) || "matchingCriteria" in document.value;
   if (kind === undefined) {
-    const isPolicy = asText(document.value.apiVersion) === `${policyGroup}/v1alpha1`;
+    const isPolicy = apiVersion === `${policyGroup}/v1alpha1`;
     const remedy = `Add kind: ${isPolicy ? "TracingPolicy" : "WorkloadAllowlist"}.`;
     return looksOurs || isPolicy
       ? { errors: [{ path, message: "missing", remedy }] }
@@ -113,18 +126,11 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
   const meant = nearest(kind, ownKinds, looksOurs ? 100 : 3);
   if (meant)
     return { errors: [{ path, message: `unknown kind ${printable(kind)}`, remedy: `Did you mean ${meant}?` }] };
-  return {
-    warnings: [
-      {
-        path,
-        message: `a ${printable(kind)} is skipped`,
-        remedy: "Only allowlists, tracing policies and CDI specs reach a cluster.",
-      },
-    ],
-  };
+  const remedy = "Only allowlists, tracing policies and CDI specs reach a cluster.";
+  return { warnings: [{ path, message: `a ${printable(kind)} is skipped`, remedy }] };
 }
 
-function checkAllowlist(document: Document, { patterns, names, now, isStored }: FileContext): Findings {
+function checkAllowlist(document: Document, { patterns, names, now, isStored }: FileContext): Outcome {
   const read = readAllowlist(document.value, patterns);
   const errors = [...document.repeatedKeys(), ...(read.flaws ?? (isStored ? [] : misplacedPatterns(read.value)))];
   if (read.flaws || errors.length > 0) return { errors };
@@ -132,17 +138,22 @@ function checkAllowlist(document: Document, { patterns, names, now, isStored }: 
   const allowlist = read.value;
   const clash = claimName(`an allowlist named ${allowlist.name}`, names);
   if (clash) return { errors: [clash] };
-  if (now === undefined) return { allowlist };
-  return { allowlist, warnings: [...lintAllowlist(allowlist, now), ...emptyRestrictions(document.value)] };
+  const supplied = suppliedAs(allowlist);
+  if (now === undefined) return { supplied, allowlist };
+  return { supplied, allowlist, warnings: [...lintAllowlist(allowlist, now), ...emptyRestrictions(document.value)] };
 }
 
-function checkPolicy(document: Document, { names }: FileContext): Findings {
+function checkPolicy(document: Document, { names }: FileContext): Outcome {
   const read = readPolicy(document.value);
   const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
   if (read.flaws || errors.length > 0) return { errors };
 
   const clash = claimName(`a policy named ${titleOf(read.policy)}`, names);
-  return clash ? { errors: [clash] } : read;
+  return clash ? { errors: [clash] } : { ...read, supplied: suppliedAs(read.policy) };
+}
+
+function suppliedAs({ name, document }: Allowlist | Policy): Accepted["supplied"] {
+  return { kind: document.kind, name, body: document };
 }
 
 function claimName(title: string, taken: Set<string>): Flaw | undefined {
@@ -156,12 +167,13 @@ function claimName(title: string, taken: Set<string>): Flaw | undefined {
   return undefined;
 }
 
-function checkSpec(document: Document, { names }: FileContext): Findings {
+function checkSpec(document: Document, { names }: FileContext): Outcome {
   const read = readSpec(document.value);
   const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
   if (read.flaws || errors.length > 0) return { errors };
-  for (const [at, { name }] of read.value.devices.entries()) {
-    const device = `${read.value.kind}=${name}`;
+  const spec = read.value;
+  for (const [at, { name }] of spec.devices.entries()) {
+    const device = `${spec.kind}=${name}`;
     if (names.has(device))
       errors.push({
         path: ["devices", at, "name"],
@@ -170,16 +182,14 @@ function checkSpec(document: Document, { names }: FileContext): Findings {
       });
     names.add(device);
   }
-  return errors.length > 0 ? { errors } : { spec: read.value, warnings: lintSpec(read.value) };
+  if (errors.length > 0) return { errors };
+  return { supplied: { kind: "CDISpec", name: spec.kind, body: spec }, spec, warnings: lintSpec(spec) };
 }
 
-/** What of a file goes into the catalog. Allowlists come first, since events pair them with their names by position. */
+/** What of a file goes into the catalog. */
 export function suppliedBy(documents: CheckedDocument[]): Content["documents"] {
-  const supplied = [...collect(documents, (it) => it.allowlist), ...collect(documents, (it) => it.policy)];
-  return [
-    ...supplied.map(({ name, document }) => ({ kind: document.kind, name, body: document })),
-    ...collect(documents, ({ spec }) => spec && { kind: cdiKind, name: spec.kind, body: spec }),
-  ];
+  const supplied = documents.flatMap((it) => it.supplied ?? []);
+  return documentFamilies.flatMap((family) => supplied.filter(({ kind }) => familyOf(kind) === family));
 }
 
 /** Most fields grant something, and without a value grant nothing. These few take something away. */
@@ -209,8 +219,4 @@ export function sizeErrors(documents: CheckedDocument[], images: VerifiedImage[]
   if (bytes <= limits.catalogEntryBytes) return [];
   const message = `as a catalog entry it takes ${formatBytes(bytes)}, more than the limit of ${formatBytes(limits.catalogEntryBytes)}`;
   return [{ message, remedy: "Split it into smaller files." }];
-}
-
-function asText(value: unknown): string | undefined {
-  return typeof value === "string" ? value : undefined;
 }

@@ -1,8 +1,7 @@
-import { type Content, deviceSpecs, digestsOnly, tracing, type Upload, type Verdict } from "../../schemas/catalog.ts";
-import { cdiKind } from "../../schemas/cdi.ts";
+import { type Content, digestsOnly, type Upload, type Verdict } from "../../schemas/catalog.ts";
+import { familyOf } from "../../schemas/document-kinds.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { Problem } from "../../schemas/problem.ts";
-import { isPolicyKind } from "../../schemas/tracing-policy.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { unplaced } from "../documents/read.ts";
 import { unique } from "../text/order.ts";
@@ -44,8 +43,7 @@ export function judgeUpload(upload: Upload, file: ExaminedFile, trust: Trust): P
   const warnings = abridgedProblems(file.documents.flatMap(({ warnings }) => warnings));
   const requires = [
     ...(trust.admitImagesBy === "name" ? [] : [digestsOnly]),
-    ...(documents.some(({ kind }) => isPolicyKind(kind)) ? [tracing] : []),
-    ...(documents.some(({ kind }) => kind === cdiKind) ? [deviceSpecs] : []),
+    ...unique(documents.flatMap(({ kind }) => familyOf(kind)?.requires ?? [])),
   ];
   return { content: { upload, documents, warnings, signedBy, images, requires } };
 }

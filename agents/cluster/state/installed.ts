@@ -11,8 +11,8 @@ import {
 } from "../../../rules/revocation/withdrawals.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
 import { Bindings } from "../../../rules/sync/bindings.ts";
-import type { VerifiedImage } from "../../../schemas/catalog.ts";
-import { deviceSpecs, type Entry, tracing } from "../../../schemas/catalog.ts";
+import { policyNames } from "../../../rules/sync/content.ts";
+import type { Entry, VerifiedImage } from "../../../schemas/catalog.ts";
 import type { Hold } from "../../../schemas/cluster-state.ts";
 import { toTheSecond } from "../../../schemas/time.ts";
 import { compileOnce, linksInEntry } from "./compile-cache.ts";
@@ -45,8 +45,7 @@ export function installedFrom(catalog: StoredCatalog): Installed {
     if (!entry?.value.content) return [];
     const compiled = approval?.allows(entry.value) ? compileOnce(entry) : undefined;
     if (!compiled || compiled.error) rejected.push(secretNames.file(notes));
-    else if (entry.value.content.requires.some((it) => it === tracing || it === deviceSpecs))
-      forNodes.files.push({ entry, bounds: bindings.on(entry.value) });
+    else if (policyNames(entry.value).length > 0) forNodes.files.push({ entry, bounds: bindings.on(entry.value) });
     return (compiled?.allowlists ?? []).map((allowlist) => {
       const [bound, withdrawal] = [
         bindings.apply(allowlist, entry.value),

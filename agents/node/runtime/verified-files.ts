@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import type { DocumentsIn } from "../../../rules/catalog/documents-in.ts";
+import type { DocumentsIn } from "../../../schemas/document-kinds.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import { rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
 import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach } from "vitest";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { commandFile } from "../../../infra/local/package-root.ts";
 import { installedProgram } from "../../../infra/local/programs.ts";
-import { documentKinds } from "../../../schemas/source-config.ts";
+import { documentKinds } from "../../../schemas/document-kinds.ts";
 import { addNamespaceTo } from "../cluster.ts";
 import { outputOf } from "../command.ts";
 import { chart, helmFor, initFleet } from "../helm.ts";
