@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { bucketProviders, bucketSchemes, providerOf } from "./bucket-providers.ts";
 import { removalMemoryMs, type SourceLocation } from "./catalog.ts";
 import { documentKinds } from "./document-kinds.ts";
 import { dnsLabel } from "./names.ts";
@@ -6,7 +7,8 @@ import { duration, filePath, httpUrl } from "./settings.ts";
 
 // Where files come from, what must be true of them, and where they are copied to.
 
-const bucketUrl = /^((?:s3|gs):\/\/[A-Za-z0-9][\w.-]*)(?:\/([^*]*))?$/;
+const bucketUrl = new RegExp(`^((?:${bucketSchemes.join("|")})://([A-Za-z0-9][\\w.-]*))(?:/([^*]*))?$`);
+const urlForms = bucketSchemes.map((scheme) => `${scheme}://BUCKET`).join(" or ");
 
 const publicKeys = z.array(filePath).min(1, "List at least one public key, or remove the field.");
 
@@ -16,7 +18,7 @@ const bucketAccess = {
 };
 
 const place = z.strictObject({
-  url: z.string().regex(bucketUrl, "Write s3://BUCKET or gs://BUCKET, and optionally /FOLDER.").optional(),
+  url: z.string().regex(bucketUrl, `Write ${urlForms}, and optionally /FOLDER.`).optional(),
   folder: filePath.optional(),
   region: z.string().optional(),
   profile: z.string().optional().describe("A profile in the AWS credentials file."),
@@ -28,12 +30,10 @@ export type Place = z.infer<typeof place>;
 
 const isOnePlace = z.superRefine<Place>(({ url, folder, credentials }, context) => {
   if ((url === undefined) === (folder === undefined)) context.addIssue("Give either url or folder.");
-  if (credentials === undefined || url?.startsWith("gs:")) return;
-  context.addIssue({
-    code: "custom",
-    path: ["credentials"],
-    message: "Only a gs:// bucket takes this. For S3, name a profile.",
-  });
+  if (credentials === undefined || providerOf({ url })?.login === "file") return;
+  const takers = bucketProviders.filter(({ login }) => login === "file").map(({ scheme }) => `${scheme}://`);
+  const message = `Only a ${takers.join(" or ")} bucket takes this. For S3, name a profile.`;
+  context.addIssue({ code: "custom", path: ["credentials"], message });
 });
 
 export const placeConfig = place.check(isOnePlace);
@@ -99,7 +99,12 @@ export const exportConfig = z.strictObject({
 export type ExportConfig = z.infer<typeof exportConfig>;
 
 export function locationOf(config: { name?: string; url?: string; default?: boolean }): SourceLocation {
-  const [, bucket, folder] = bucketUrl.exec(config.url ?? "") ?? [];
+  const [, bucket, , folder] = bucketUrl.exec(config.url ?? "") ?? [];
   const prefix = folder ? folder.replace(/\/?$/, "/") : "";
   return { name: config.name ?? "", bucket, prefix, default: config.default ?? false };
+}
+
+/** Without its scheme. A folder's is empty. */
+export function bucketNameOf({ url = "" }: Place): string {
+  return bucketUrl.exec(url)?.[2] ?? "";
 }

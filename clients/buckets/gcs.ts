@@ -1,7 +1,7 @@
 import { type FileMetadata, type Bucket as SdkBucket, Storage } from "@google-cloud/storage";
 import * as z from "zod";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
-import { locationOf, type Place } from "../../schemas/source-config.ts";
+import { bucketNameOf, locationOf, type Place } from "../../schemas/source-config.ts";
 import { readPast } from "../read-stream.ts";
 import type { Archive, Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
 
@@ -23,8 +23,7 @@ export class GcsBucket implements Bucket, WritableBucket, Archive {
   readonly #prefix: string;
 
   constructor(config: Place) {
-    const { bucket = "", prefix } = locationOf(config);
-    this.#prefix = prefix;
+    this.#prefix = locationOf(config).prefix;
     this.#bucket = new Storage({
       apiEndpoint: config.endpoint,
       keyFilename: config.credentials,
@@ -34,7 +33,7 @@ export class GcsBucket implements Bucket, WritableBucket, Archive {
       timeout: requestMs,
       // The work queue does the retrying.
       retryOptions: { autoRetry: false },
-    }).bucket(bucket.slice("gs://".length));
+    }).bucket(bucketNameOf(config));
   }
 
   read(path: string, maxBytes: number): Promise<BucketFile | undefined> {

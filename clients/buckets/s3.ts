@@ -10,7 +10,7 @@ import {
   S3ServiceException,
 } from "@aws-sdk/client-s3";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { locationOf, type Place } from "../../schemas/source-config.ts";
+import { bucketNameOf, locationOf, type Place } from "../../schemas/source-config.ts";
 import { formDecode } from "../../schemas/work.ts";
 import { requestHandler } from "../aws/sdk.ts";
 import { readPast } from "../read-stream.ts";
@@ -23,10 +23,9 @@ export class S3Bucket implements Bucket, Archive {
   readonly #prefix: string;
 
   constructor(source: Place, silenceMs = 10_000) {
-    const { bucket = "", prefix } = locationOf(source);
     const { endpoint, region, profile } = source;
-    this.#bucket = bucket.slice("s3://".length);
-    this.#prefix = prefix;
+    this.#bucket = bucketNameOf(source);
+    this.#prefix = locationOf(source).prefix;
     this.#client = new S3Client({
       endpoint,
       profile,

@@ -10,9 +10,10 @@ import {
 import { Queue, QueueEncryption } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { printable } from "../../rules/text/printable.ts";
+import { providerOf } from "../../schemas/bucket-providers.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { locationOf, type Place, type SourceConfig } from "../../schemas/source-config.ts";
+import { bucketNameOf, locationOf, type Place, type SourceConfig } from "../../schemas/source-config.ts";
 import { serviceMay } from "./access.ts";
 
 /** A folder in S3. */
@@ -80,9 +81,8 @@ export class Buckets extends Construct {
 
   /** `create` is called for a bucket that neither exists nor has been made yet, and with no name for a folder. */
   #placeFor(place: Place, existing: string[], create: (bucketName: string | undefined) => Bucket): S3Place | undefined {
-    const { bucket: url, prefix } = locationOf(place);
-    if (place.endpoint || url?.startsWith("gs:")) return undefined;
-    const name = url?.slice("s3://".length);
+    if (place.endpoint || (place.url && providerOf(place)?.scheme !== "s3")) return undefined;
+    const [name, { prefix }] = [bucketNameOf(place), locationOf(place)];
     if (!name) return { bucket: create(undefined), prefix, isNamedByStack: true };
     const bucket =
       this.#byName.get(name) ??

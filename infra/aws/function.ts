@@ -8,7 +8,8 @@ import type { Use } from "../../functions/function.ts";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import { revocationsFolder, shelves } from "../../rules/archive/layout.ts";
 import { archiveVariable, awsNames, bucketVariable } from "../../schemas/aws.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import { providerOf } from "../../schemas/bucket-providers.ts";
+import { bucketNameOf, locationOf } from "../../schemas/source-config.ts";
 import { accept, allow, allowSecrets, logGroupIn, wildcardFinding } from "./access.ts";
 import type { S3Place, S3Source } from "./buckets.ts";
 import { withBundle } from "./bundles.ts";
@@ -45,10 +46,10 @@ export class HallpassFunction extends Construct {
     allowSecrets(role, deployment);
     if (uses.includes("sources")) for (const source of sources) allowReading(role, source);
     if (archive && uses.includes("archive")) allowArchiving(role, archive, name === archiveEvents.name);
-    const { url, endpoint } = deployment.config.advisories ?? {};
-    if (uses.includes("advisories") && url?.startsWith("s3:") && !endpoint) {
-      const { bucket = "", prefix } = locationOf({ url });
-      allowReading(role, { bucket: Bucket.fromBucketName(this, "Advisories", bucket.slice("s3://".length)), prefix });
+    const { advisories = {} } = deployment.config;
+    if (uses.includes("advisories") && providerOf(advisories)?.scheme === "s3" && !advisories.endpoint) {
+      const bucket = Bucket.fromBucketName(this, "Advisories", bucketNameOf(advisories));
+      allowReading(role, { bucket, prefix: locationOf(advisories).prefix });
     }
     if (!network.isPublic) {
       allow(

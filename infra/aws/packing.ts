@@ -3,6 +3,7 @@ import type { Use } from "../../functions/function.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
 import { type SecretGroup, secretGroups } from "../../schemas/aws.ts";
+import { providerOf } from "../../schemas/bucket-providers.ts";
 import { mapFiles } from "../../schemas/config-files.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
@@ -53,8 +54,11 @@ export function pack(original: PipelineConfig): Packed {
 
 /** A function has none of this machine's folders, profiles or default credentials. */
 export function reachableAdvisories({ advisories }: PipelineConfig): Place | undefined {
-  const { url, profile, credentials, endpoint } = advisories ?? {};
-  return url && !profile && (url.startsWith("s3:") || credentials || endpoint) ? advisories : undefined;
+  return advisories?.url && !advisories.profile && !needsCredentials(advisories) ? advisories : undefined;
+}
+
+function needsCredentials(place: Place): boolean {
+  return providerOf(place)?.login === "file" && !place.credentials && !place.endpoint;
 }
 
 function refuseUnportable({ nats, sources, exports, archive }: PipelineConfig): void {
@@ -68,9 +72,11 @@ function refuseUnportable({ nats, sources, exports, archive }: PipelineConfig): 
   for (const { name, profile } of places) {
     if (profile) throw refuse(`${name} names an AWS profile, and a function has only its role. Remove profile.`);
   }
-  for (const { name, url, endpoint, credentials } of [...places, ...exports]) {
-    if (url?.startsWith("gs:") && !credentials && !endpoint)
-      throw refuse(`${name} is in GCS, and on AWS there are no default Google credentials. Give it credentials.`);
+  for (const place of [...places, ...exports].filter(needsCredentials)) {
+    const { title, vendor } = providerOf(place) ?? {};
+    throw refuse(
+      `${place.name} is in ${title}, and on AWS there are no default ${vendor} credentials. Give it credentials.`,
+    );
   }
 }
 

@@ -11,6 +11,7 @@ import { Construct } from "constructs";
 import type { Trigger, Use } from "../../functions/function.ts";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import { functions } from "../../functions/table.ts";
+import { providerOf } from "../../schemas/bucket-providers.ts";
 import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { Alarms } from "./alarms.ts";
 import { Buckets } from "./buckets.ts";
@@ -52,7 +53,7 @@ export class HallpassPipeline extends Construct {
         "nats.url is this machine, which AWS cannot reach. Give your NATS servers' address.",
       );
     }
-    for (const { name } of config.sources.filter(({ url, endpoint }) => endpoint && url?.startsWith("s3:"))) {
+    for (const { name } of config.sources.filter((it) => it.endpoint && providerOf(it)?.login === "aws")) {
       Annotations.of(this).addWarningV2(
         "hallpass:endpoint",
         `The source ${name} has an endpoint, which must accept a function's AWS role.`,

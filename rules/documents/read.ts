@@ -3,10 +3,9 @@ import type { FieldPath, Flaw, Problem } from "../../schemas/problem.ts";
 import { decodeText } from "./decode.ts";
 import { expander } from "./expand.ts";
 import { Outline } from "./outline.ts";
-import { passagesOf } from "./passages.ts";
 import { formatField, UnreadableFile } from "./problems.ts";
 import { isRecord } from "./values.ts";
-import { limitGuard, parseYaml } from "./yaml.ts";
+import { limitGuard, parseYaml, passagesOf } from "./yaml.ts";
 
 /** One object in a file: a YAML document, or an item of a List. */
 export interface Document {

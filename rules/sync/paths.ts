@@ -1,3 +1,4 @@
+import { bucketSchemes, providerOf } from "../../schemas/bucket-providers.ts";
 import type { FileRef, Selector, SourceLocation } from "../../schemas/catalog.ts";
 import { limits } from "../../schemas/limits.ts";
 import type { Fault } from "../../schemas/problem.ts";
@@ -17,14 +18,16 @@ export interface Selection extends Selector {
   lead: string;
 }
 
-/** Reads `gs://bucket/key`, `s3://bucket/key`, `gke://key` or a bare key. A key may end in `*` to mean a folder. */
+/** Reads a bucket's URL such as `gs://bucket/key`, `gke://key` or a bare key. A key may end in `*` to mean a folder. */
 export function parsePath(text: string): ParsedPath | { fault: Fault } {
   const refuse = (what: string, remedy: string) => ({ fault: { message: `${quoted(text)} ${what}`, remedy } });
   const [, scheme, rest = ""] = /^(?:([a-z0-9]+):\/\/)?(.*)$/is.exec(text) ?? [];
-  if (scheme !== undefined && !["gke", "gs", "s3"].includes(scheme)) {
-    return refuse("has an unknown scheme", "Start it with gke://, gs:// or s3://, or give a bare key.");
+  const namesBucket = providerOf({ url: text }) !== undefined;
+  if (scheme !== undefined && scheme !== "gke" && !namesBucket) {
+    const known = bucketSchemes.toSorted().join(":// or ");
+    return refuse("has an unknown scheme", `Start it with gke://, ${known}://, or give a bare key.`);
   }
-  const [bucket, ...segments] = scheme === "gs" || scheme === "s3" ? rest.split("/") : [undefined, ...rest.split("/")];
+  const [bucket, ...segments] = namesBucket ? rest.split("/") : [undefined, ...rest.split("/")];
   const below = segments.at(-1) === "*";
   const key = segments.join("/").slice(0, below ? -1 : undefined);
 
@@ -57,7 +60,7 @@ export function resolvePath(
     };
   }
 
-  const urls = (scheme ? [scheme] : ["gs", "s3"]).map((scheme) => `${scheme}://${bucket}`);
+  const urls = (scheme ? [scheme] : bucketSchemes).map((scheme) => `${scheme}://${bucket}`);
   const selections = sources.flatMap(({ name, bucket, prefix }) => {
     if (!urls.includes(bucket ?? "") || !(key.startsWith(prefix) || (below && prefix.startsWith(key)))) return [];
     return { source: name, path: key.slice(prefix.length), below, lead: lead + prefix };
