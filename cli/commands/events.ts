@@ -3,10 +3,9 @@ import { subscribe } from "../../clients/nats/subscribe.ts";
 import { allowlistsOf, describeEvent } from "../../rules/events/describe.ts";
 import { asTetragon } from "../../rules/events/tetragon.ts";
 import { printable } from "../../rules/text/printable.ts";
-import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { HallpassError } from "../../schemas/errors.ts";
 import { type EventName, eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
 import type { HallpassEvent } from "../../schemas/events.ts";
-import { streams } from "../../schemas/subjects.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { readArchivedRuntime } from "../fleet/archived-runtime.ts";
 import { type FleetOptions, observerOf, readFleetConfig } from "../fleet/connect.ts";
@@ -34,11 +33,8 @@ export async function events(options: EventsOptions): Promise<ExitStatus> {
   const { cluster, source, since, archive, follow = since === undefined } = options;
   const types =
     options.type ??
-    (options.output === "tetragon" || options.policy || options.node || archive ? runtimeEventNames : undefined);
-  if (
-    (archive || options.output === "tetragon") &&
-    !types?.every((name) => runtimeEventNames.some((it) => it === name))
-  )
+    (options.output === "tetragon" || options.policy || options.node || archive ? runtimeEventNames : eventNames);
+  if ((archive || options.output === "tetragon") && !types.every((name) => runtimeEventNames.some((it) => it === name)))
     throw new HallpassError(
       "usage",
       `${archive ? "--archive" : "-o tetragon"} is only for the events ${runtimeEventNames.join(" and ")}.`,
@@ -56,8 +52,6 @@ export async function events(options: EventsOptions): Promise<ExitStatus> {
     const unread = new AbortController();
     process.stdout.once("error", () => unread.abort());
     const signal = AbortSignal.any([interrupted, unread.signal]);
-    const listen = (types?: readonly EventName[]) =>
-      subscribe({ ...observerOf(config), types, cluster, source, since, follow, signal });
     const stream =
       archive && since
         ? readArchivedRuntime(archive === true ? config.archive : placeNamed("--archive", archive, config.archive), {
@@ -66,24 +60,13 @@ export async function events(options: EventsOptions): Promise<ExitStatus> {
             types,
             signal,
           })
-        : await (types ? listen(types) : listenToAll(listen));
+        : await subscribe({ ...observerOf(config), types, cluster, source, since, follow, signal });
     if (follow) note("Following events. Ctrl-C stops.");
     for await (const event of stream) {
       if (isWanted(event, options)) printEvent(event, options.output);
       // A slow reader must not have a flood pile up here.
       if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal }).catch(() => undefined);
     }
-  });
-}
-
-/** NATS's accounts may be from a release that had no runtime events. */
-async function listenToAll(
-  listen: (types?: readonly EventName[]) => Promise<AsyncIterable<HallpassEvent>>,
-): Promise<AsyncIterable<HallpassEvent>> {
-  return listen(eventNames).catch((error: unknown) => {
-    if (!messageOf(error).includes(streams.runtimeEvents)) throw error;
-    warn("runtime events cannot be read. Upgrade the workers, run hallpass cluster update NAME, and reload NATS");
-    return listen();
   });
 }
 
