@@ -2,7 +2,7 @@ import * as z from "zod";
 import { workloadRef } from "./census.ts";
 import { unitMs } from "./time.ts";
 
-export const findingKinds = ["no-allowlist", "image-differs", "tag-moved", "foreign-program", "advisory"] as const;
+const findingKinds = ["no-allowlist", "image-differs", "tag-moved", "foreign-program", "advisory"] as const;
 export type FindingKind = (typeof findingKinds)[number];
 
 /** A way in which a running workload is no longer what was approved. */

@@ -13,7 +13,7 @@ import { exitStatus } from "../io/exit-status.ts";
 import type { OutputFormat } from "../io/output.ts";
 import { print, printJson, warn } from "../io/output.ts";
 
-export interface ReviewOptions extends FleetOptions {
+interface ReviewOptions extends FleetOptions {
   output: OutputFormat;
   cluster?: string[];
   propose?: boolean;

@@ -15,7 +15,7 @@ import type { S3Place, S3Source } from "./buckets.ts";
 import { withBundle } from "./bundles.ts";
 import type { Network } from "./network.ts";
 
-export interface FunctionProps {
+interface FunctionProps {
   name: string;
   uses: readonly Use[];
   timeout: Duration;

@@ -24,7 +24,7 @@ import { reportKeyFile } from "./pipeline.ts";
 import { freePort, loopback } from "./ports.ts";
 import { generatedNotice, localCluster, type Site } from "./site.ts";
 
-export type AgentSettings = z.input<typeof clusterAgentConfig>;
+type AgentSettings = z.input<typeof clusterAgentConfig>;
 
 export interface AgentPlan {
   api: KubeApi;

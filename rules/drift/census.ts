@@ -35,7 +35,7 @@ export interface PodFacts {
   wasEdited: boolean;
 }
 
-export type PodStanding = Omit<CountedWorkload, "workload" | "pods" | "started">;
+type PodStanding = Omit<CountedWorkload, "workload" | "pods" | "started">;
 
 export interface CensusBasis {
   allowlists: AllowlistIndex;

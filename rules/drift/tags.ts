@@ -9,7 +9,7 @@ import type { Census } from "./stored-census.ts";
 
 const memoryDays = 30;
 
-export interface TagReview {
+interface TagReview {
   causes: Cause[];
   /** To remember, the most lately seen first. */
   tags: TagSighting[];

@@ -28,7 +28,7 @@ export interface Holder {
   pass: Pass;
 }
 
-export type Measure = "capabilities" | "mounts";
+type Measure = "capabilities" | "mounts";
 
 /** What has been seen of some containers. */
 export interface Observation {
