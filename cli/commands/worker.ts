@@ -1,3 +1,4 @@
+import { systemClock } from "../../clients/control/clock.ts";
 import { createLog } from "../../clients/logs/log.ts";
 import { filesOf, readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
@@ -20,6 +21,7 @@ export async function worker({ config, dispatch }: { config: string; dispatch?: 
       load: async () => readSetup(await readPipelineConfig(config)),
       filesOf: (setup) => [config, ...filesOf(setup.config)],
       run: (setup, signal, fault) => runWorker(setup, log, signal, fault),
+      clock: systemClock,
       log,
       signal,
     }),

@@ -1,17 +1,14 @@
-import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
-import type { Log } from "../../clients/logs/log.ts";
-import { pause } from "../../clients/pause.ts";
+import { type RunnerPorts, runController } from "../../clients/control/controller.ts";
+import { within } from "../../clients/pause.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { messageOf } from "../../schemas/errors.ts";
 
-interface Reloadable<Settings> {
+interface Reloadable<Settings> extends RunnerPorts {
   load(): Promise<Settings>;
   filesOf(settings: Settings): string[];
   /** Returns once its signal has aborted. `fault` tells what is wrong with the files as they are now. */
   run(settings: Settings, signal: AbortSignal, fault: () => string | undefined): Promise<void>;
-  log: Log;
-  signal: AbortSignal;
 }
 
 interface Loaded<Settings> {
@@ -21,50 +18,49 @@ interface Loaded<Settings> {
   fault?: string;
 }
 
-const lookEveryMs = 1000;
-
 /** Runs until the signal aborts, and starts afresh when its files change. A faulty change is logged, and not taken up. */
 export async function withReloads<Settings>(job: Reloadable<Settings>): Promise<void> {
   let current: Loaded<Settings> | undefined = await loadWhole(job);
   while (current) {
-    const outdated = new AbortController();
-    const signal = AbortSignal.any([job.signal, outdated.signal]);
-    setMaxListeners(0, signal);
-    const next: Promise<Loaded<Settings> | undefined> = nextChange(current, job, signal).finally(() =>
-      outdated.abort(),
-    );
+    const running: Loaded<Settings> = current;
+    const term = within(job.signal);
+    const next = nextChange(running, job, term);
     try {
-      const running: Loaded<Settings> = current;
-      await job.run(running.settings, signal, () => running.fault);
+      await job.run(running.settings, term.signal, () => running.fault);
     } catch (error) {
-      if (!signal.aborted) throw error;
+      if (!term.signal.aborted) throw error;
     } finally {
-      outdated.abort();
+      term.abort();
     }
     current = job.signal.aborted ? undefined : await next;
   }
 }
 
-async function nextChange<Settings>(current: Loaded<Settings>, job: Reloadable<Settings>, signal: AbortSignal) {
-  for (let last = current.fingerprint; ; ) {
-    await pause(lookEveryMs, signal);
-    if (signal.aborted) return undefined;
+/** Ends the term once it has other settings. Nothing, if the term ends first. */
+async function nextChange<Settings>(current: Loaded<Settings>, job: Reloadable<Settings>, term: AbortController) {
+  let last = current.fingerprint;
+  let next: Loaded<Settings> | undefined;
+  async function reconcile(): Promise<void> {
     const before = last;
     last = await fingerprintOf(job.filesOf(current.settings));
     if (last === current.fingerprint) current.fault = undefined;
     // Half a configuration can be valid, and approve more than the whole. So a change must first come to rest.
-    if (last === current.fingerprint || last !== before) continue;
+    if (last === current.fingerprint || last !== before) return;
     try {
-      const next = await loadWhole(job);
-      if (last !== (await fingerprintOf(job.filesOf(current.settings)))) continue;
+      const loaded = await loadWhole(job);
+      if (last !== (await fingerprintOf(job.filesOf(current.settings)))) return;
       job.log.info("the configuration has changed, and is being applied");
-      return next;
+      next = loaded;
+      term.abort();
     } catch (error) {
-      if (messageOf(error) === current.fault) continue;
+      if (messageOf(error) === current.fault) return;
       current.fault = messageOf(error);
       job.log.error({ error: current.fault }, "the new configuration is faulty, so the old one stays in force");
     }
   }
+  const controller = { name: "reload", resyncMs: 1000, warning: "cannot read the configuration", reconcile };
+  await runController(controller, { ...job, signal: term.signal });
+  return next;
 }
 
 /** The fingerprint is taken before the reading that counts, so that a change in between is seen later. */

@@ -1,7 +1,9 @@
 import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { systemClock } from "../../clients/control/clock.ts";
+import { retry } from "../../clients/control/retry.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import { backoffMs, pause, within } from "../../clients/pause.ts";
+import { pause, within } from "../../clients/pause.ts";
 import { Board } from "../../rules/status/board.ts";
 import { DenialTally } from "../../rules/status/denials.ts";
 import { findingsOfFleet } from "../../rules/status/findings.ts";
@@ -28,7 +30,7 @@ import { searchInventory } from "./inventory-search.ts";
 
 const lookEveryMs = 1000;
 /** The page is shown what has been read so far at least this often. */
-const patienceMs = 1500;
+const readTimeoutMs = 1500;
 /** Reviews and the inventory are worked out only when a page asks, and then kept for at least this long. */
 const freshMs = 3000;
 const mostFindings = 500;
@@ -55,22 +57,17 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
 
   /** Follows the fleet until the signal aborts, and starts afresh when its configuration's file changes. */
   async run(path: string, signal: AbortSignal): Promise<void> {
-    for (let failures = 0; !signal.aborted; ) {
-      const term = within(signal);
-      try {
-        const [version, config] = [await versionOfFile(path), await readPipelineConfig(path)];
-        await withFleet(config, (fleet) =>
-          this.#follow(fleet, config, async () => (await versionOfFile(path)) === version, term.signal),
-        );
-        failures = 0;
-      } catch (error) {
-        this.#show({ problems: [`This page is out of date. ${messageOf(error)}`] });
-        await pause(backoffMs(++failures), signal);
-      } finally {
+    const followOnce = async () => {
+      const [version, config] = [await versionOfFile(path), await readPipelineConfig(path)];
+      const [term, isCurrent] = [within(signal), async () => (await versionOfFile(path)) === version];
+      await withFleet(config, (fleet) => this.#follow(fleet, config, isCurrent, term.signal)).finally(() => {
         this.#sources = undefined;
         term.abort();
-      }
-    }
+      });
+    };
+    const onFailure = (error: unknown) => this.#show({ problems: [`This page is out of date. ${messageOf(error)}`] });
+    // It gives up only when the signal has aborted.
+    while (!signal.aborted) await retry(followOnce, { clock: systemClock, signal, onFailure }).catch(() => undefined);
   }
 
   installation(file: FileRef, cluster: string): Installation | null {
@@ -133,7 +130,7 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
     });
     for (; !signal.aborted && (await isCurrent()); await pause(fleet.hasEveryStatus ? lookEveryMs : 0, signal)) {
       if (fault) throw fault;
-      const records = await fleet.read(patienceMs);
+      const records = await fleet.read(readTimeoutMs);
       const [{ findings, findingsApart, findingGaps }, view] = [findingsOfFleet(records), new FleetView(records, [])];
       this.#show({
         progress: fleet.hasEveryStatus ? "all" : "catalog",

@@ -3,8 +3,9 @@ import { type BigIntStats, createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
 import { watch } from "chokidar";
-import { codeOf, HallpassError } from "../../schemas/errors.ts";
-import { pause } from "../pause.ts";
+import { codeOf, HallpassError, Postponed } from "../../schemas/errors.ts";
+import { systemClock } from "../control/clock.ts";
+import { retry } from "../control/retry.ts";
 import { readPast } from "../read-stream.ts";
 import type { Bucket, BucketFile, WatchListener } from "./bucket.ts";
 
@@ -19,16 +20,18 @@ export class FolderBucket implements Bucket {
     this.#folder = folder;
   }
 
-  async read(path: string, maxBytes: number): Promise<BucketFile | undefined> {
-    for (let attempt = 0; attempt < 20; attempt++) {
+  read(path: string, maxBytes: number): Promise<BucketFile | undefined> {
+    const readSettled = async () => {
       const found = await this.#find(path);
       if (!found) return undefined;
-      await pause(Math.max(0, Math.min(settleMs, Number(found.stats.ctimeMs) + settleMs - Date.now())));
+      await systemClock.sleep(Math.min(settleMs, Number(found.stats.ctimeMs) + settleMs - Date.now()));
       const bytes = await readPast(createReadStream(found.real), maxBytes).catch(unlessMissing);
       const version = versionOf(found.stats);
       if (bytes && version === (await this.version(path))) return { bytes, version };
-    }
-    throw new HallpassError("unavailable", `${path} is still being written`);
+      throw new Postponed(`${path} is still being written`, 0);
+    };
+    const shouldRetry = (error: unknown, failures: number) => error instanceof Postponed && failures < 20;
+    return retry(readSettled, { clock: systemClock, maxDelayMs: 0, shouldRetry });
   }
 
   async version(path: string): Promise<string | undefined> {

@@ -102,7 +102,7 @@ export class KubeApi extends Transport {
   }
 
   /** Takes an object through admission without storing it, and returns the warnings. */
-  async rehearse(resource: Resource, draft: Draft): Promise<string[]> {
+  async dryRun(resource: Resource, draft: Draft): Promise<string[]> {
     const call = { method: "POST", path: pathOf(resource), query: { dryRun: "All" }, body: typed(resource, draft) };
     return (await this.call(call)).warnings;
   }

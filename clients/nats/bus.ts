@@ -1,6 +1,7 @@
 import type { JetStreamClient, JetStreamPublishOptions } from "nats";
 import { HallpassError } from "../../schemas/errors.ts";
-import { backoffMs, pause } from "../pause.ts";
+import { type Clock, systemClock } from "../control/clock.ts";
+import { retry } from "../control/retry.ts";
 import type { Connection } from "./connection.ts";
 import { apiErrorCode, apiErrors } from "./streams.ts";
 
@@ -25,21 +26,24 @@ export async function publish(
   subject: string,
   data: Uint8Array,
   options?: Partial<JetStreamPublishOptions>,
+  clock: Clock = systemClock,
 ): Promise<void> {
-  const deadline = performance.now() + inFlightTimeoutMs;
-  for (let refusals = 0; ; refusals++) {
-    try {
-      await jetStream.publish(subject, data, options);
-      return;
-    } catch (error) {
-      const code = apiErrorCode(error);
-      if (code !== apiErrors.sameIdInFlight && code !== apiErrors.sameKeyInFlight) throw error;
-      if (performance.now() > deadline)
-        throw new HallpassError("unavailable", `NATS is still storing an earlier write to ${subject}`, {
-          cause: error,
-        });
-      // Replication mostly takes a few milliseconds.
-      await pause(backoffMs(refusals) / 20);
-    }
+  const deadline = clock.monotonic() + inFlightTimeoutMs;
+  const shouldRetry = (error: unknown) => isInFlight(error) && clock.monotonic() <= deadline;
+  try {
+    // Replication mostly takes a few milliseconds.
+    await retry(() => jetStream.publish(subject, data, options), {
+      clock,
+      minDelayMs: 5,
+      maxDelayMs: 250,
+      shouldRetry,
+    });
+  } catch (cause) {
+    if (!isInFlight(cause)) throw cause;
+    throw new HallpassError("unavailable", `NATS is still storing an earlier write to ${subject}`, { cause });
   }
+}
+
+function isInFlight(error: unknown): boolean {
+  return apiErrorCode(error) === apiErrors.sameIdInFlight || apiErrorCode(error) === apiErrors.sameKeyInFlight;
 }

@@ -13,8 +13,9 @@ import {
 } from "nats";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { NatsSettings } from "../../schemas/settings.ts";
+import { systemClock } from "../control/clock.ts";
+import { retry, warnOnce } from "../control/retry.ts";
 import type { Log } from "../logs/log.ts";
-import { backoffMs, pause } from "../pause.ts";
 import { Requester } from "./requester.ts";
 
 interface ConnectOptions {
@@ -70,23 +71,21 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
       noAsyncTraces: true,
     };
     const deadline = performance.now() + deadlineMs;
-    for (let failures = 0; ; failures++) {
+    let startedAt = 0;
+    const attempt = async () => {
       signal?.throwIfAborted();
-      const startedAt = performance.now();
-      try {
-        return new Connection(await connect(options), inboxPrefix, log);
-      } catch (error) {
-        const now = performance.now();
-        if (!signal && (now > deadline || isDefinite(error, now - startedAt, timeoutMs)))
-          throw new HallpassError(
-            "unavailable",
-            `Cannot connect to NATS at ${servers.map(hostOf).join(", ")}: ${messageOf(error)}. Check that it runs, and nats in the configuration.`,
-            { cause: error },
-          );
-        log.warn({ error: messageOf(error) }, "cannot connect to NATS, and will try again");
-        await pause(backoffMs(failures), signal);
-      }
-    }
+      startedAt = performance.now();
+      return new Connection(await connect(options), inboxPrefix, log);
+    };
+    const shouldRetry = (error: unknown) =>
+      signal !== undefined ||
+      (performance.now() <= deadline && !isDefinite(error, performance.now() - startedAt, timeoutMs));
+    const onFailure = warnOnce(log, "cannot connect to NATS, and will try again");
+    return retry(attempt, { clock: systemClock, signal, shouldRetry, onFailure }).catch((cause: unknown) => {
+      signal?.throwIfAborted();
+      const message = `Cannot connect to NATS at ${servers.map(hostOf).join(", ")}: ${messageOf(cause)}. Check that it runs, and nats in the configuration.`;
+      throw new HallpassError("unavailable", message, { cause });
+    });
   }
 
   /** Sends what is still buffered, if a server is there to take it. */
@@ -96,15 +95,17 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
   }
 
   /** Sends what is buffered, and tells whether the server confirmed that in time. */
-  async isAnswering(patienceMs: number): Promise<boolean> {
-    const done = new AbortController();
-    const flushed = this.nats.flush().then(
-      () => true,
-      () => false,
-    );
-    const answer = await Promise.race([flushed, pause(patienceMs, done.signal)]);
-    done.abort();
-    return answer === true;
+  isAnswering(timeoutMs: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const cancel = systemClock.after(timeoutMs, () => resolve(false));
+      this.nats
+        .flush()
+        .finally(cancel)
+        .then(
+          () => resolve(true),
+          () => resolve(false),
+        );
+    });
   }
 
   async #report(log: Log): Promise<void> {

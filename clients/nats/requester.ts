@@ -26,7 +26,7 @@ export class Requester {
   }
 
   /** For a service that answers at most once. A reply may be the server's own, with a status in its headers. */
-  async ask(subject: string, body: string, patienceMs: number): Promise<Msg> {
+  async ask(subject: string, body: string, timeoutMs: number): Promise<Msg> {
     this.#listen();
     const reply = this.#answered.pop() ?? `${this.#inbox}.${this.#made++}`;
     this.#nats.publish(subject, body, { reply });
@@ -34,7 +34,7 @@ export class Requester {
     try {
       const message = await new Promise<Msg>((resolve, reject) => {
         this.#waiting.set(reply, { subject, resolve, reject });
-        timer = setTimeout(() => reject(new Error(`no answer within ${patienceMs} ms`)), patienceMs);
+        timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs} ms`)), timeoutMs);
       });
       // A subject that went unanswered is never used again, so a late reply cannot be taken for another's.
       this.#answered.push(reply);

@@ -1,7 +1,9 @@
+import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { codeOf, HallpassError, messageOf, Postponed } from "../../schemas/errors.ts";
+import { systemClock } from "../control/clock.ts";
+import { retry } from "../control/retry.ts";
 import { jsonOrNothing } from "../json.ts";
-import { pause } from "../pause.ts";
 import { type Challenge, parseChallenges } from "./challenge.ts";
 import { type Credentials, credentialsFor } from "./credentials.ts";
 import { type Exchange, exchange, isLoopback, type Reply, type Route, retryAfterMs } from "./http.ts";
@@ -21,8 +23,11 @@ const token = z
 const tokenReply = z.object({ token, access_token: token });
 
 /** A shorter `Retry-After` is waited out on the spot. */
-const patienceMs = 3000;
+const maxRetryAfterMs = 3000;
 const restMs = 1000;
+
+/** The registry itself has said for how long. */
+class RetryAfter extends Postponed {}
 
 export function originOf(host: string): URL {
   return new URL(`https://${host === "docker.io" ? "registry-1.docker.io" : host}`);
@@ -34,7 +39,7 @@ export class Session {
   readonly #route: Route;
   readonly #origin: URL;
   /** By repository. */
-  readonly #authorizations = new Map<string, string>();
+  readonly #authorizations = new LRUCache<string, string>({ max: 1000 });
   #outage: { until: number; message: string } | undefined;
 
   constructor(settings: RegistrySettings) {
@@ -64,7 +69,6 @@ export class Session {
     if (reply.status !== 401 || reply.url.origin !== this.#origin.origin) return reply;
     const authorization = await this.#answer(parseChallenges(reply.headers["www-authenticate"] ?? ""), repository);
     if (!authorization) return reply;
-    if (this.#authorizations.size >= 1000) this.#authorizations.clear();
     this.#authorizations.set(repository, authorization);
     return ask();
   }
@@ -94,19 +98,21 @@ export class Session {
     return granted && `Bearer ${granted}`;
   }
 
-  async #exchange(request: Exchange): Promise<Reply> {
-    for (let tries = 1; ; tries++) {
-      const reply = await exchange(request, this.#route);
-      if (isFromProxy(reply))
-        throw new Postponed(`${reply.url.host} answered ${reply.status} with a page, and not as a registry`, restMs);
-      if ((reply.status < 500 && reply.status !== 429 && reply.status !== 408) || isUnimplemented(reply)) return reply;
-      const afterMs = retryAfterMs(reply);
-      if (afterMs === undefined || afterMs > patienceMs || tries === 3) {
-        throw new Postponed(`${reply.url.host} answered ${reply.status}`, afterMs ?? restMs);
-      }
-      await pause(afterMs);
-    }
+  #exchange(request: Exchange): Promise<Reply> {
+    return retry(() => exchange(request, this.#route).then(unlessOutage), {
+      clock: systemClock,
+      maxDelayMs: 0,
+      shouldRetry: (error, failures) => error instanceof RetryAfter && error.afterMs <= maxRetryAfterMs && failures < 3,
+    });
   }
+}
+
+function unlessOutage(reply: Reply): Reply {
+  const answer = `${reply.url.host} answered ${reply.status}`;
+  if (isFromProxy(reply)) throw new Postponed(`${answer} with a page, and not as a registry`, restMs);
+  if ((reply.status < 500 && reply.status !== 429 && reply.status !== 408) || isUnimplemented(reply)) return reply;
+  const afterMs = retryAfterMs(reply);
+  throw afterMs === undefined ? new Postponed(answer, restMs) : new RetryAfter(answer, afterMs);
 }
 
 /** An ingress whose registry is away has a 404 of its own, or a notice. Neither says anything of an image. */

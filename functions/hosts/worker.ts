@@ -1,3 +1,4 @@
+import { systemClock } from "../../clients/control/clock.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
@@ -9,9 +10,9 @@ import { functions } from "../table.ts";
 import { sendHint } from "../triggers.ts";
 import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
-import { keepTime } from "./keep-time.ts";
-import { Precedence } from "./precedence.ts";
+import { runSchedule } from "./schedule.ts";
 import { serve } from "./serve.ts";
+import { SettingsElection } from "./settings-election.ts";
 import type { Setup } from "./setup.ts";
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
@@ -29,8 +30,8 @@ export async function runWorker(
     if (config.gcsPush) stopPushes = await (await import("./push-server.ts")).servePushes(config.gcsPush, clients);
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
-    const precedence = new Precedence(clients, () => prepare(connection, clients), fault);
-    await precedence.run((term) => serveAll(connection, clients, term), signal);
+    const election = new SettingsElection(clients, systemClock, () => prepare(connection, clients), fault);
+    await election.run((term) => serveAll(connection, clients, term), signal);
   } finally {
     await stopPushes?.();
     await connection.close();
@@ -44,20 +45,16 @@ async function prepare(connection: Connection, clients: Clients): Promise<void> 
 }
 
 function serveAll(connection: Connection, clients: Clients, signal: AbortSignal): Promise<unknown> {
+  const host = {
+    connection,
+    prepare: () => prepare(connection, clients),
+    clock: systemClock,
+    log: clients.log,
+    signal,
+  };
   return Promise.all([
-    ...functions.map((fn) =>
-      serve(
-        fn,
-        {
-          connection,
-          prepare: () => prepare(connection, clients),
-          handle: (it) => attempt(fn, it, clients),
-          log: clients.log,
-        },
-        signal,
-      ),
-    ),
-    ...functions.filter(({ on }) => on.type === "schedule").map((fn) => keepTime(fn, clients, signal)),
+    ...functions.map((fn) => serve(fn, { ...host, handle: (delivery) => attempt(fn, delivery, clients) })),
+    ...functions.filter(({ on }) => on.type === "schedule").map((fn) => runSchedule(fn, clients, systemClock, signal)),
   ]);
 }
 

@@ -8,9 +8,10 @@ import {
   webhookConfiguration,
   webhookConfigurationName,
 } from "../../agents/cluster/install/webhooks.ts";
+import { systemClock } from "../../clients/control/clock.ts";
+import { retry } from "../../clients/control/retry.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { type Draft, resources } from "../../clients/kubernetes/resources.ts";
-import { pause } from "../../clients/pause.ts";
 import { rigourByNamespace } from "../../rules/admission/enforcement.ts";
 import type { AuthorizerSettings, ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
@@ -76,7 +77,7 @@ export async function proveReachable(
 ): Promise<void> {
   await api.apply(resources.webhooks, webhookConfiguration(name, [allowlistWebhook(config, target)]));
   try {
-    await probe(() => api.rehearse(resources.allowlists, handMade), handMadeRefusal, signal);
+    await probe(() => api.dryRun(resources.allowlists, handMade), handMadeRefusal, signal);
   } catch (error) {
     const remedy = "Give --advertise an address of this machine that it can reach, such as a kind network's gateway.";
     throw new HallpassError("unavailable", `The API server cannot reach ${target.url}: ${messageOf(error)}\n${remedy}`);
@@ -87,10 +88,10 @@ export async function proveReachable(
 /** Makes the object that the agent fills in, and returns once workloads are reviewed. */
 export async function enableWebhooks(api: KubeApi, config: ClusterAgentConfig, signal: AbortSignal): Promise<void> {
   await api.apply(resources.webhooks, webhookConfiguration(webhookConfigurationName));
-  await probe(() => api.rehearse(resources.allowlists, handMade), handMadeRefusal, signal);
+  await probe(() => api.dryRun(resources.allowlists, handMade), handMadeRefusal, signal);
   if (rigourByNamespace(config.enforcement)("default").mode === "audit") return;
   await probe(
-    () => api.rehearse({ ...resources.daemonSets, namespace: "default" }, privileged),
+    () => api.dryRun({ ...resources.daemonSets, namespace: "default" }, privileged),
     "needs an allowlist",
     signal,
   );
@@ -101,16 +102,17 @@ export async function removeWebhooks(api: KubeApi): Promise<void> {
 }
 
 /** The API server takes up a configuration a moment after storing it, so a dry run is repeated until we answer it. */
-async function probe(rehearse: () => Promise<string[]>, ourWords: string, signal: AbortSignal): Promise<void> {
+async function probe(dryRun: () => Promise<string[]>, ourWords: string, signal: AbortSignal): Promise<void> {
   const deadline = performance.now() + probeMs;
-  for (let unreachable = 0; ; await pause(100, signal)) {
+  let unreachable = 0;
+  async function attempt(): Promise<void> {
     signal.throwIfAborted();
-    const answer = await rehearse().then((warnings) => warnings.join("\n"), messageOf);
-    if (answer.includes(ourWords)) return;
+    const answer = await dryRun().then((warnings) => warnings.join("\n"), messageOf);
     if (answer.includes("failed calling webhook")) unreachable++;
-    if (unreachable > 20 || performance.now() > deadline)
-      throw new HallpassError("unavailable", answer || "the webhook was not called");
+    if (!answer.includes(ourWords)) throw new HallpassError("unavailable", answer || "the webhook was not called");
   }
+  const shouldRetry = () => unreachable <= 20 && performance.now() <= deadline;
+  await retry(attempt, { clock: systemClock, signal, maxDelayMs: 120, shouldRetry });
 }
 
 const name = "hallpass-probe";

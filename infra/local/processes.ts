@@ -93,11 +93,11 @@ export class Processes {
     }
   }
 
-  async stop(name: string, signal: NodeJS.Signals = "SIGTERM", patienceMs = stopMs): Promise<void> {
+  async stop(name: string, signal: NodeJS.Signals = "SIGTERM", graceMs = stopMs): Promise<void> {
     const running = this.#running.get(name);
     if (!running) return;
     running.child.kill(signal);
-    const timer = setTimeout(() => running.child.kill("SIGKILL"), patienceMs);
+    const timer = setTimeout(() => running.child.kill("SIGKILL"), graceMs);
     await running.ended;
     clearTimeout(timer);
   }

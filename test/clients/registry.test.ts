@@ -155,6 +155,12 @@ describe("replies", () => {
     expect((await ask(server)).digest).toBe(digest);
   });
 
+  test("but only twice, and not at all where the registry names no time", async () => {
+    const [busy, down] = [await serve(() => [429, "", { "retry-after": "0" }]), await serve(() => [503])];
+    for (const server of [busy, down]) await expect(ask(server)).rejects.toMatchObject({ code: "unavailable" });
+    expect([busy.seen.length, down.seen.length]).toEqual([3, 1]);
+  });
+
   test("a long one keeps us away, and sets when the message comes again", async () => {
     const server = await serve(() => [429, "", { "retry-after": "120" }]);
     const registry = open(server.host);

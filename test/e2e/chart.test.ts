@@ -87,7 +87,7 @@ describeWith([...cluster, "helm"], "the chart, with every component, on a real A
   afterAll(() => site.close());
 
   test("starts in warn, and says how to enforce", async () => {
-    const warnings = async () => (await api.rehearse(resourceOf(pod()), pod())).join();
+    const warnings = async () => (await api.dryRun(resourceOf(pod()), pod())).join();
     await expect.poll(warnings).toContain("needs an allowlist");
     expect(notes).toContain("--reset-then-reuse-values --set enforcement.mode=enforce");
   });

@@ -188,7 +188,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     onTestFinished(() => it.api.delete(resources.webhooks, "mute"));
 
     // The API server takes up a webhook a moment after it has stored it.
-    const write = () => it.api.rehearse(resources.allowlists, allowlist()).catch(() => undefined);
+    const write = () => it.api.dryRun(resources.allowlists, allowlist()).catch(() => undefined);
     await expect.poll(() => write().then(() => calls)).toBeGreaterThan(0);
 
     held = [];

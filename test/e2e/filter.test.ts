@@ -120,7 +120,7 @@ describeWith(clusterPrograms, "the webhook's filter, in a real API server", () =
       // Kubernetes relaxed the standards for user namespaces after 1.34, and ours are the later ones.
       const pods = borderlinePods(20 * effort).filter(({ spec }) => spec.hostUsers !== false);
       const refuses = (object) =>
-        it.api.rehearse({ ...resourceOf(object), namespace: "hallpass" }, placed(object, "hallpass")).then(
+        it.api.dryRun({ ...resourceOf(object), namespace: "hallpass" }, placed(object, "hallpass")).then(
           () => false,
           (error) => (hasStatus(error, 422) ? undefined : error.message.includes(`violates PodSecurity "${level}`)),
         );

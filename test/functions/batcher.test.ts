@@ -3,20 +3,21 @@ import { lambdaInvoker } from "../../clients/aws/lambda.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Batcher } from "../../functions/hosts/aws/batcher.ts";
 import { MiB } from "../../schemas/limits.ts";
+import { FakeClock } from "../support/fake-clock.ts";
 import { serve } from "../support/http.ts";
 
 const delivery = (text, attempt = 1) => ({ subject: "s", data: Buffer.from(text), storedAt: 1, attempt, waiting: 0 });
 const succeed = async (_, { deliveries }) => ({ outcomes: deliveries.map(() => ({ next: "done" })) });
 
 async function dispatch(invoke, deliveries) {
-  const payloads = [];
-  const { handle } = new Batcher(
-    "f",
-    (name, payload) => payloads.push(payload) && invoke(name, payload),
-    [100],
-    silentLog,
-  );
-  return { outcomes: await Promise.all(deliveries.map(handle)), payloads };
+  const [payloads, clock] = [[], new FakeClock()];
+  const { handle } = new Batcher("f", (name, payload) => payloads.push(payload) && invoke(name, payload), [100], {
+    clock,
+    log: silentLog,
+  });
+  const outcomes = Promise.all(deliveries.map(handle));
+  await clock.advance();
+  return { outcomes: await outcomes, payloads };
 }
 
 test("what arrives together shares an invocation, within Lambda's 6 MB, and a retry goes alone", async () => {

@@ -140,7 +140,7 @@ export async function addNamespaceTo(api: KubeApi, name: string, serviceAccounts
 /** Hallpass's denial of a workload, or nothing. Any other refusal by the API server is thrown. */
 export async function denialIn(api: KubeApi, object): Promise<string | undefined> {
   try {
-    await api.rehearse(resourceOf(object), object);
+    await api.dryRun(resourceOf(object), object);
     return undefined;
   } catch (error) {
     if (error instanceof ApiError && error.message.includes('.hallpass.io" denied the request')) return error.message;

@@ -1,4 +1,5 @@
 import type { Invoke } from "../../../clients/aws/lambda.ts";
+import type { Clock } from "../../../clients/control/clock.ts";
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Delivery, Outcome } from "../../../clients/nats/work-queue.ts";
 import { batchOutcomes, dispatcherLog } from "../../../schemas/aws.ts";
@@ -10,23 +11,30 @@ interface Pending {
   settle(outcome: Outcome): void;
 }
 
-const mostDeliveries = 32;
+const maxDeliveries = 32;
 /** As base64 this is still within the 6 MB that a synchronous invocation takes. */
-const mostBytes = 4 * MiB;
+const maxBytes = 4 * MiB;
 
 /** Hands one function the deliveries that arrive together, in as few invocations as fit. */
 export class Batcher {
   readonly #lambda: string;
   readonly #invoke: Invoke;
   readonly #retryDelays: readonly number[];
+  readonly #clock: Clock;
   readonly #log: Log;
   #waiting: Pending[] = [];
   #bytes = 0;
 
-  constructor(lambda: string, invoke: Invoke, retryDelays: readonly number[], log: Log) {
+  constructor(
+    lambda: string,
+    invoke: Invoke,
+    retryDelays: readonly number[],
+    { clock, log }: { clock: Clock; log: Log },
+  ) {
     this.#lambda = lambda;
     this.#invoke = invoke;
     this.#retryDelays = retryDelays;
+    this.#clock = clock;
     this.#log = log;
   }
 
@@ -34,9 +42,9 @@ export class Batcher {
     new Promise((settle) => {
       // One message that crashes the function fails its whole batch. Tried again alone, it takes no other with it.
       if (delivery.attempt > 1) return void this.#send([{ delivery, settle }]);
-      if (this.#waiting.length === mostDeliveries || this.#bytes + delivery.data.length > mostBytes) this.#flush();
+      if (this.#waiting.length === maxDeliveries || this.#bytes + delivery.data.length > maxBytes) this.#flush();
       this.#bytes += delivery.data.length;
-      if (this.#waiting.push({ delivery, settle }) === 1) setImmediate(() => this.#flush());
+      if (this.#waiting.push({ delivery, settle }) === 1) void this.#clock.sleep(0).then(() => this.#flush());
     });
 
   #flush(): void {

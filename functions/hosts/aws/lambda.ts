@@ -10,7 +10,7 @@ import { receivePush } from "../../gcs-push.ts";
 import { writeRecord } from "../../records.ts";
 import { sendTick } from "../../triggers.ts";
 import { attempt } from "../attempt.ts";
-import { settingsOf } from "../precedence.ts";
+import { settingsOf } from "../settings-election.ts";
 import type { Deployment } from "./deployment.ts";
 import { Instance } from "./instance.ts";
 

@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
+import { retry } from "../../../clients/control/retry.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { runToEnd } from "../run.ts";
 import type { LocalCluster, LocalStack } from "../stack.ts";
@@ -31,15 +32,20 @@ export async function inCluster(
     if (status !== 0) throw new HallpassError("unavailable", `kubectl ${args[0]} failed: ${stderr.trim()}`);
   }
 
+  /** It goes on after a few seconds in any case, and the next step then shows what is wrong. */
+  const eventually = (check: () => Promise<void>) =>
+    retry(check, { clock: systemClock, signal, maxDelayMs: 300, shouldRetry: (_, failures) => failures < 20 }).catch(
+      () => undefined,
+    );
+
   await must(quietly, "apply", "-f", example.namespace);
   const leftovers = cluster.isBorrowed ? [example.synchronizer] : [example.synchronizer, example.daemonSet];
   await must(quietly, "delete", "--ignore-not-found", ...leftovers.flatMap((file) => ["-f", file]));
   // After an earlier run, the allowlist takes a moment to go.
-  for (let tries = 0; tries < 20; tries++) {
-    if ((await quietly("apply", "--dry-run=server", "-f", example.daemonSet)).stderr.includes("needs an allowlist"))
-      break;
-    await pause(250, signal);
-  }
+  await eventually(async () => {
+    const { stderr } = await quietly("apply", "--dry-run=server", "-f", example.daemonSet);
+    if (!stderr.includes("needs an allowlist")) throw new Error("it is still admitted");
+  });
 
   async function submitAsEditor(manifest: string) {
     const [namespace, as] = ["--namespace=hallpass-demo", `--as=${example.editor}`];
@@ -54,12 +60,7 @@ export async function inCluster(
       `--user=${example.editor}`,
     );
     // The API server takes up a binding a moment after storing it.
-    for (
-      let tries = 0;
-      tries < 20 && (await quietly("auth", "can-i", "create", "pods", namespace, as)).status !== 0;
-      tries++
-    )
-      await pause(250, signal);
+    await eventually(() => must(quietly, "auth", "can-i", "create", "pods", namespace, as));
     const { status, stderr } = await shown("create", as, "-f", manifest);
     return status === 0 ? undefined : stderr;
   }

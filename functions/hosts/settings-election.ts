@@ -1,29 +1,32 @@
-import { pause, within } from "../../clients/pause.ts";
+import type { Clock } from "../../clients/control/clock.ts";
+import { runController } from "../../clients/control/controller.ts";
+import { within } from "../../clients/pause.ts";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { canonicalJson } from "../../schemas/canonical-json.ts";
-import { messageOf } from "../../schemas/errors.ts";
-import { records } from "../../schemas/records.ts";
 import { type WorkerSettings, workerSettingsMs } from "../../schemas/state.ts";
+import { records } from "../../schemas/records.ts";
 import type { Clients } from "../function.ts";
 import { readRecord } from "../records.ts";
 
-const lookEveryMs = 1000;
+const schedule = { name: "settings-election", resyncMs: 1000, minDelayMs: 1000, maxDelayMs: 1000 };
 const renewEveryMs = workerSettingsMs / 6;
 
 /**
  * Two workers with different settings would undo each other's entries, and a withdrawn file would keep coming back. So
  * the settings that were loaded last prevail, and a worker with others stands by for as long as those are in use.
  */
-export class Precedence {
+export class SettingsElection {
   readonly #clients: Clients;
+  readonly #clock: Clock;
   readonly #own: ReturnType<typeof settingsOf>;
   readonly #fault: () => string | undefined;
   readonly #prepare: () => Promise<void>;
 
   /** `prepare` makes the streams. `fault` tells why a newer configuration was not taken up. */
-  constructor(clients: Clients, prepare: () => Promise<void>, fault: () => string | undefined) {
+  constructor(clients: Clients, clock: Clock, prepare: () => Promise<void>, fault: () => string | undefined) {
     this.#clients = clients;
+    this.#clock = clock;
     this.#own = settingsOf(clients);
     this.#fault = fault;
     this.#prepare = prepare;
@@ -41,17 +44,20 @@ export class Precedence {
   }
 
   async #until(wanted: boolean, signal: AbortSignal): Promise<void> {
-    const { log } = this.#clients;
-    for (let isPrepared = !wanted; !signal.aborted; await pause(lookEveryMs, signal)) {
-      try {
-        if (!isPrepared) await this.#prepare();
-        isPrepared = true;
-        if ((await this.#prevails()) === wanted) return;
-      } catch (error) {
-        isPrepared = false;
-        log.warn({ error: messageOf(error) }, "cannot use JetStream, and will try again");
-      }
-    }
+    const waiting = within(signal);
+    let isPrepared = !wanted;
+    const reconcile = async () => {
+      const wasPrepared = isPrepared;
+      // A failure may mean that NATS has lost the streams.
+      isPrepared = false;
+      if (!wasPrepared) await this.#prepare();
+      if ((await this.#prevails()) === wanted) waiting.abort();
+      isPrepared = true;
+    };
+    await runController(
+      { ...schedule, warning: "cannot use JetStream, and will try again", reconcile },
+      { clock: this.#clock, log: this.#clients.log, signal: waiting.signal },
+    );
   }
 
   /** Nothing, if another worker wrote at the same moment. */
