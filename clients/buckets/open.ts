@@ -3,13 +3,10 @@ import type { Place } from "../../schemas/source-config.ts";
 import type { Archive, Bucket } from "./bucket.ts";
 import { FolderArchive } from "./folder-archive.ts";
 
-interface Client {
-  bucket(place: Place): Promise<Bucket>;
-  archive(place: Place): Promise<Archive>;
-}
+type Open<Client> = (place: Place) => Promise<Client>;
 
 /** Each provider's SDK is loaded only if the configuration uses it. */
-const clients: Record<BucketScheme | "folder", Client> = {
+const clients: Record<BucketScheme | "folder", { bucket: Open<Bucket>; archive: Open<Archive> }> = {
   folder: {
     bucket: async ({ folder = "" }) => new (await import("./folder.ts")).FolderBucket(folder),
     archive: async ({ folder = "" }) => new FolderArchive(folder),
@@ -18,14 +15,9 @@ const clients: Record<BucketScheme | "folder", Client> = {
   gs: remote(async (place) => new (await import("./gcs.ts")).GcsBucket(place)),
 };
 
-function remote(open: (place: Place) => Promise<Bucket & Archive>): Client {
+function remote(open: Open<Bucket & Archive>) {
   return { bucket: open, archive: open };
 }
 
-export function openBucket(place: Place): Promise<Bucket> {
-  return clients[providerOf(place)?.scheme ?? "folder"].bucket(place);
-}
-
-export function openArchive(place: Place): Promise<Archive> {
-  return clients[providerOf(place)?.scheme ?? "folder"].archive(place);
-}
+export const openBucket: Open<Bucket> = (place) => clients[providerOf(place)?.scheme ?? "folder"].bucket(place);
+export const openArchive: Open<Archive> = (place) => clients[providerOf(place)?.scheme ?? "folder"].archive(place);

@@ -8,7 +8,7 @@ import { storedSince } from "../../clients/nats/stream-tail.ts";
 import { keyringOf } from "../../rules/catalog/keys.ts";
 import { ExportPlan } from "../../rules/export/plan.ts";
 import { trustHash } from "../../rules/upload/trust.ts";
-import type { SourceConfig } from "../../schemas/source-config.ts";
+import type { ExportConfig, SourceConfig } from "../../schemas/source-config.ts";
 import { AdvisoryLibrary } from "../drift/advisories.ts";
 import type { Clients, Export, Source, Use } from "../function.ts";
 import { withSignatures } from "../verify/signed-bucket.ts";
@@ -30,14 +30,11 @@ export async function createClients(
   for (const { config, trust } of ifUsed("sources", setup.sources)) {
     sources.set(config.name, { config, bucket: await openSource(config), trust, trustHash: trustHash(trust) });
   }
+  const planOf = (target: ExportConfig) => ({ name: target.name, plan: new ExportPlan(target, config) });
   const exports = new Map<string, Export>();
   for (const target of ifUsed("exports", config.exports)) {
     const { GcsBucket } = await import("../../clients/buckets/gcs.ts");
-    exports.set(target.name, {
-      name: target.name,
-      plan: new ExportPlan(target, config),
-      bucket: new GcsBucket(target),
-    });
+    exports.set(target.name, { ...planOf(target), bucket: new GcsBucket(target) });
   }
   const [archive] = await Promise.all([...ifUsed("archive", [config.archive])].map(openArchive));
   const [advisories] = await Promise.all([...ifUsed("advisories", [config.advisories ?? []].flat())].map(openBucket));
@@ -49,7 +46,7 @@ export async function createClients(
     sources,
     exports,
     registries: new Map(ifUsed("registries", registries)),
-    exportPlans: config.exports.map((target) => ({ name: target.name, plan: new ExportPlan(target, config) })),
+    exportPlans: config.exports.map(planOf),
     reportKeys: new Map(
       config.clusters.map(({ name, reportKey = [] }) => [name, keyringOf({ keys: [reportKey].flat() })]),
     ),

@@ -1,8 +1,9 @@
+import semver from "semver";
 import type { Build, BuildModule } from "../../schemas/build.ts";
 import type { Advisory, Affected } from "../../schemas/osv.ts";
 import { append } from "../collect.ts";
 import { compareText } from "../text/order.ts";
-import { compareVersions, modulesOf, orderable } from "./versions.ts";
+import { modulesOf, orderable } from "./versions.ts";
 
 export interface AdvisoryMatch {
   id: string;
@@ -100,8 +101,8 @@ function standingInRange(
   if (steps.length < marks.length || !steps.some(({ kind }) => kind === "introduced")) return uncertain;
   // Where one stretch ends at the version at which the next begins, that version is in the next.
   const rank = (kind: string) => ["fixed", "limit", "introduced", "last_affected"].indexOf(kind);
-  steps.sort((a, b) => compareVersions(a.at, b.at) || rank(a.kind) - rank(b.kind));
-  const passed = steps.filter(({ kind, at }) => compareVersions(at, version) < (kind === "last_affected" ? 0 : 1));
+  steps.sort((a, b) => semver.compare(a.at, b.at) || rank(a.kind) - rank(b.kind));
+  const passed = steps.filter(({ kind, at }) => semver.compare(at, version) < (kind === "last_affected" ? 0 : 1));
   if (passed.at(-1)?.kind !== "introduced") return undefined;
   const end = steps.slice(passed.length).find(({ kind }) => kind !== "introduced");
   return !end && hasCustomRanges ? uncertain : { status: "affected", fixed: end?.kind === "fixed" ? end.text : null };

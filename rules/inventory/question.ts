@@ -1,6 +1,7 @@
+import semver from "semver";
 import type { Build, BuildModule } from "../../schemas/build.ts";
 import type { Advisories, AdvisoryMatch } from "./advisories.ts";
-import { compareVersions, modulesOf, orderable, stdlib } from "./versions.ts";
+import { modulesOf, orderable, stdlib } from "./versions.ts";
 
 /** What someone asks of builds. */
 export interface BuildQuestion {
@@ -25,7 +26,7 @@ export function askOf(build: Build | undefined, { module, below, advisories }: B
   const doubt = doubtAbout(build, module);
   const isBelow = ({ path, version }: BuildModule) => {
     const known = path === module ? orderable(version) : undefined;
-    return below === undefined || (known === undefined ? undefined : compareVersions(known, below) < 0);
+    return below === undefined || (known === undefined ? undefined : semver.compare(known, below) < 0);
   };
   const modules =
     build && module

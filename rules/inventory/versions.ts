@@ -11,10 +11,6 @@ export function orderable(text: string | null): string | undefined {
   return semver.valid(major ? `${major}.${minor}.${patch}${stage ? `-${stage}.${count}` : ""}` : text) ?? undefined;
 }
 
-export function compareVersions(a: string, b: string): number {
-  return semver.compare(a, b);
-}
-
 /** All that a build is made of, with the standard library first. */
 export function modulesOf({ goVersion, module, dependencies }: Build): BuildModule[] {
   return [...(goVersion ? [{ path: stdlib, version: goVersion }] : []), ...(module ? [module] : []), ...dependencies];

@@ -94,10 +94,7 @@ const checks: Record<FamilyName, (document: Document, file: FileContext) => Outc
   cdi: checkSpec,
 };
 
-interface Findings extends Partial<Accepted> {
-  errors?: Flaw[];
-  warnings?: Flaw[];
-}
+type Findings = Partial<Accepted> & { errors?: Flaw[]; warnings?: Flaw[] };
 
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
   const { value, locate } = document;

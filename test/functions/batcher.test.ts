@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { lambdaInvoker } from "../../clients/aws/lambda.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { Batcher } from "../../functions/hosts/aws/batcher.ts";
+import { batcher } from "../../functions/hosts/aws/batcher.ts";
 import { MiB } from "../../schemas/limits.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 import { serve } from "../support/http.ts";
@@ -11,10 +11,8 @@ const succeed = async (_, { deliveries }) => ({ outcomes: deliveries.map(() => (
 
 async function dispatch(invoke, deliveries) {
   const [payloads, clock] = [[], new FakeClock()];
-  const { handle } = new Batcher("f", (name, payload) => payloads.push(payload) && invoke(name, payload), [100], {
-    clock,
-    log: silentLog,
-  });
+  const recorded = (name, payload) => payloads.push(payload) && invoke(name, payload);
+  const handle = batcher("f", [100], { invoke: recorded, clock, log: silentLog });
   const outcomes = Promise.all(deliveries.map(handle));
   await clock.advance();
   return { outcomes: await outcomes, payloads };

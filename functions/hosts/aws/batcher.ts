@@ -11,71 +11,58 @@ interface Pending {
   settle(outcome: Outcome): void;
 }
 
+interface Ports {
+  invoke: Invoke;
+  clock: Clock;
+  log: Log;
+}
+
 const maxDeliveries = 32;
 /** As base64 this is still within the 6 MB that a synchronous invocation takes. */
 const maxBytes = 4 * MiB;
 
 /** Hands one function the deliveries that arrive together, in as few invocations as fit. */
-export class Batcher {
-  readonly #lambda: string;
-  readonly #invoke: Invoke;
-  readonly #retryDelays: readonly number[];
-  readonly #clock: Clock;
-  readonly #log: Log;
-  #waiting: Pending[] = [];
-  #bytes = 0;
+export function batcher(lambda: string, retryDelays: readonly number[], { invoke, clock, log }: Ports) {
+  let waiting: Pending[] = [];
+  let bytes = 0;
 
-  constructor(
-    lambda: string,
-    invoke: Invoke,
-    retryDelays: readonly number[],
-    { clock, log }: { clock: Clock; log: Log },
-  ) {
-    this.#lambda = lambda;
-    this.#invoke = invoke;
-    this.#retryDelays = retryDelays;
-    this.#clock = clock;
-    this.#log = log;
+  function flush(): void {
+    if (waiting.length > 0) void send(waiting);
+    [waiting, bytes] = [[], 0];
   }
 
-  readonly handle = (delivery: Delivery): Promise<Outcome> =>
-    new Promise((settle) => {
-      // One message that crashes the function fails its whole batch. Tried again alone, it takes no other with it.
-      if (delivery.attempt > 1) return void this.#send([{ delivery, settle }]);
-      if (this.#waiting.length === maxDeliveries || this.#bytes + delivery.data.length > maxBytes) this.#flush();
-      this.#bytes += delivery.data.length;
-      if (this.#waiting.push({ delivery, settle }) === 1) void this.#clock.sleep(0).then(() => this.#flush());
-    });
-
-  #flush(): void {
-    if (this.#waiting.length > 0) void this.#send(this.#waiting);
-    [this.#waiting, this.#bytes] = [[], 0];
-  }
-
-  async #send(batch: Pending[]): Promise<void> {
-    const outcomes = await this.#outcomesOf(batch.map(({ delivery }) => delivery)).catch((error: unknown) => {
-      this.#log.warn({ function: this.#lambda, error: messageOf(error) }, "an invocation failed");
+  async function send(batch: Pending[]): Promise<void> {
+    const outcomes = await outcomesOf(batch).catch((error: unknown) => {
+      log.warn({ function: lambda, error: messageOf(error) }, "an invocation failed");
       return batch.map(({ delivery }): Outcome => {
-        const afterMs = this.#retryDelays[delivery.attempt - 1];
+        const afterMs = retryDelays[delivery.attempt - 1];
         return afterMs === undefined ? { next: "dead-letter", error: messageOf(error) } : { next: "retry", afterMs };
       });
     });
     for (const [at, outcome] of outcomes.entries()) {
       if (outcome.next === "dead-letter")
-        this.#log.error({ function: this.#lambda, error: outcome.error }, dispatcherLog.deadLetter);
-      if (outcome.next === "retry") this.#log.warn({ function: this.#lambda }, dispatcherLog.retry);
+        log.error({ function: lambda, error: outcome.error }, dispatcherLog.deadLetter);
+      if (outcome.next === "retry") log.warn({ function: lambda }, dispatcherLog.retry);
       batch[at]?.settle(outcome);
     }
   }
 
-  async #outcomesOf(deliveries: Delivery[]): Promise<Outcome[]> {
-    const encoded = deliveries.map((delivery) => ({
+  async function outcomesOf(batch: Pending[]): Promise<Outcome[]> {
+    const deliveries = batch.map(({ delivery }) => ({
       ...delivery,
       data: Buffer.from(delivery.data).toString("base64"),
     }));
-    const reply = batchOutcomes.safeParse(await this.#invoke(this.#lambda, { hallpass: 1, deliveries: encoded })).data;
-    if (reply?.outcomes.length !== deliveries.length)
-      throw new Error("its reply does not have an outcome for each message");
+    const reply = batchOutcomes.safeParse(await invoke(lambda, { hallpass: 1, deliveries })).data;
+    if (reply?.outcomes.length !== batch.length) throw new Error("its reply does not have an outcome for each message");
     return reply.outcomes;
   }
+
+  return (delivery: Delivery): Promise<Outcome> =>
+    new Promise((settle) => {
+      // One message that crashes the function fails its whole batch. Tried again alone, it takes no other with it.
+      if (delivery.attempt > 1) return void send([{ delivery, settle }]);
+      if (waiting.length === maxDeliveries || bytes + delivery.data.length > maxBytes) flush();
+      bytes += delivery.data.length;
+      if (waiting.push({ delivery, settle }) === 1) void clock.sleep(0).then(flush);
+    });
 }

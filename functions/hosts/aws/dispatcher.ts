@@ -8,7 +8,7 @@ import { awsNames, dispatcherLog } from "../../../schemas/aws.ts";
 import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
 import { functions } from "../../table.ts";
 import { serve } from "../serve.ts";
-import { Batcher } from "./batcher.ts";
+import { batcher } from "./batcher.ts";
 
 /** Lambda has no NATS trigger. This pulls each function's messages, invokes it, and acknowledges what succeeded. */
 export async function runDispatcher(config: PipelineConfig, log: Log, signal: AbortSignal): Promise<void> {
@@ -20,7 +20,7 @@ export async function runDispatcher(config: PipelineConfig, log: Log, signal: Ab
   try {
     await Promise.all([
       ...functions.map((fn) => {
-        const { handle } = new Batcher(awsNames.lambda(config.aws.name, fn.name), invoke, config.retryDelays, ports);
+        const handle = batcher(awsNames.lambda(config.aws.name, fn.name), config.retryDelays, { invoke, ...ports });
         return serve(fn, { connection, prepare, handle, ...ports });
       }),
       reportBacklog(connection, ports),

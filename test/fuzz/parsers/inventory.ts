@@ -1,8 +1,9 @@
 import { deflateSync } from "node:zlib";
+import semver from "semver";
 import { readGoModules } from "../../../rules/binaries/go-modules.ts";
 import { Advisories } from "../../../rules/inventory/advisories.ts";
 import { advisoriesIn } from "../../../rules/inventory/read-advisories.ts";
-import { compareVersions, orderable } from "../../../rules/inventory/versions.ts";
+import { orderable } from "../../../rules/inventory/versions.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { advisoryFor, goBuild } from "../../support/advisories.ts";
 import { buildInBytes, elfWith } from "../../support/elf.ts";
@@ -49,6 +50,6 @@ export const inventory: Record<string, Parser> = {
   },
   "a version": {
     seeds: ["v1.2.3-0.20240101-abc+incompatible", "go1.21.5 X:boringcrypto", "go1.22rc1"],
-    parse: (bytes) => compareVersions(orderable(String(bytes)) ?? "1.0.0", "1.0.0"),
+    parse: (bytes) => semver.compare(orderable(String(bytes)) ?? "1.0.0", "1.0.0"),
   },
 };
