@@ -1,9 +1,9 @@
 import "../io/short-run.ts";
+import { addonNamespace } from "../../rules/admission/addons.ts";
 import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
 import { changeOf } from "../../rules/allowlist/change.ts";
 import { deviceWarnings } from "../../rules/cdi/warnings.ts";
-import { addonNamespace } from "../../rules/holders/addons.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { counted, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
@@ -188,7 +188,7 @@ function printResult(result: Result, found: Map<string, FoundAllowlist>, options
     return;
   }
   const [summary, ...details] = explainDenial(workload, decision, {
-    most: 1000,
+    maxDifferences: 1000,
     absence,
     manifest: sameInput(result, options.cluster ? workload.namespace : options.namespace),
     fileOf: (name) => shellWord(found.get(name)?.path ?? name),

@@ -4,7 +4,7 @@ import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { collect } from "../../rules/collect.ts";
 import { remediesFor } from "../../rules/holders/explain.ts";
 import { firstHeld, serviceAccountIn } from "../../rules/holders/holders.ts";
-import { identityOf, Trail, type Usage } from "../../rules/holders/trail.ts";
+import { AuditTrail, identityOf, type Usage } from "../../rules/holders/trail.ts";
 import type { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { unique } from "../../rules/text/order.ts";
 import { abridged, counted, printable } from "../../rules/text/printable.ts";
@@ -45,7 +45,7 @@ export async function refusedRequesters(
   const agent = options.agentConfig === undefined ? undefined : await readAgentConfig(options.agentConfig);
   const name = clusterIn(config, options.clusterName ?? agent?.cluster);
   const verdicts = new Map(today.map(({ workload, decision }) => [describeWorkload(workload), decision]));
-  const trail = new Trail(agent?.enforcement ?? enforcementSettings.parse({}), verdicts);
+  const trail = new AuditTrail(agent?.enforcement ?? enforcementSettings.parse({}), verdicts);
   let count = 0;
   await readTrail(config, name, since, (event) => {
     count++;

@@ -4,8 +4,8 @@ import { within } from "../../clients/pause.ts";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { canonicalJson } from "../../schemas/canonical-json.ts";
-import { type WorkerSettings, workerSettingsMs } from "../../schemas/state.ts";
 import { records } from "../../schemas/records.ts";
+import { type WorkerSettings, workerSettingsMs } from "../../schemas/state.ts";
 import type { Clients } from "../function.ts";
 import { readRecord } from "../records.ts";
 

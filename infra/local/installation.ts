@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import { handMadeRefusal } from "../../agents/cluster/admission/review.ts";
 import { authorizerObjects } from "../../agents/cluster/install/authorizer.ts";
 import { customResourceDefinitions } from "../../agents/cluster/install/crds.ts";
 import { agentAccess, gatewayAccess } from "../../agents/cluster/install/rbac.ts";
@@ -13,6 +12,7 @@ import { retry } from "../../clients/control/retry.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { type Draft, resources } from "../../clients/kubernetes/resources.ts";
 import { rigourByNamespace } from "../../rules/admission/enforcement.ts";
+import { handMadeRefusal } from "../../rules/review/response.ts";
 import type { AuthorizerSettings, ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../schemas/markers.ts";

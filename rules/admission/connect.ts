@@ -2,15 +2,16 @@ import { annotation } from "../../schemas/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
+import type { Policy } from "../matching/allowlist-index.ts";
 import { matches } from "../matching/match.ts";
 import { partSidecars, type Sidecar, without } from "../matching/sidecars.ts";
 import { unique } from "../text/order.ts";
 import { abridged } from "../text/printable.ts";
 import { describeWorkload, fromContainers, type Workload } from "../workload/workload.ts";
-import { decide, type Policy } from "./decide.ts";
+import { decide } from "./decide.ts";
 
 /** A running pod that needs an allowlist, and those that it has. */
-export interface Standing {
+export interface Coverage {
   workload: Workload;
   needs: Need[];
   /** All that match it, whatever its label says. Anyone who can edit the pod can change that. */
@@ -22,14 +23,14 @@ export interface Standing {
 }
 
 /** What someone asks of a pod. */
-export interface Attempt {
+export interface ConnectionAttempt {
   action: string;
   /** The containers whose processes it reaches. */
   containers: string[];
 }
 
 /** Nothing, for a pod that needs no allowlist. */
-export function standingOf(workload: Workload, policy: Policy, now: number): Standing | undefined {
+export function coverageOf(workload: Workload, policy: Policy, now: number): Coverage | undefined {
   const { profile, allowlists } = policy;
   const needs = needsOf(workload, profile);
   if (needs.length === 0) return undefined;
@@ -60,7 +61,7 @@ export function needsItsOwn(workload: Workload, policy: Policy): boolean {
 }
 
 /** The allowlists that have a say in an attempt. A sidecar's has one only over its own container. */
-export function allowlistsReached({ workload, matches, sidecars }: Standing, attempt: Attempt): Allowlist[] {
+export function allowlistsReached({ workload, matches, sidecars }: Coverage, attempt: ConnectionAttempt): Allowlist[] {
   const containers = attempt.containers.map((name) => targetOf(name, workload));
   const reached = sidecars.filter(({ container, needs }) => needs.length > 0 && containers.includes(container.name));
   return unique([...matches, ...reached.map(({ allowlist }) => allowlist)]);
@@ -72,19 +73,16 @@ function targetOf(container: string, { spec }: Workload): string {
 }
 
 /** Why no one may connect to the pod, if that is so. It needs a match, and every match must permit it. */
-export function connectionObjection(standing: Standing, attempt: Attempt): string[] | undefined {
-  const refused = `${attempt.action} is refused for ${describeWorkload(standing.workload)}`;
-  if (standing.needsItsOwn && standing.matches.length === 0) {
-    return [
-      `[denied by no-connect] ${refused}: it needs an allowlist, and none matches it now. Its logs can still be read.`,
-    ];
-  }
-  const closed = allowlistsReached(standing, attempt)
+export function explainNoConnect(coverage: Coverage, attempt: ConnectionAttempt): string[] | undefined {
+  const refused = `[denied by no-connect] ${attempt.action} is refused for ${describeWorkload(coverage.workload)}`;
+  if (coverage.needsItsOwn && coverage.matches.length === 0)
+    return [`${refused}: it needs an allowlist, and none matches it now. Its logs can still be read.`];
+  const closed = allowlistsReached(coverage, attempt)
     .filter(({ terms }) => terms.noConnect)
     .map(({ name }) => name);
   if (closed.length === 0) return undefined;
   return [
-    `[denied by no-connect] ${refused}: it matches ${abridged(closed, 5).join(", ")}. Its logs can still be read.`,
+    `${refused}: it matches ${abridged(closed, 5).join(", ")}. Its logs can still be read.`,
     `To permit connections, upload each of those with the annotation ${annotation.noConnect}: "false".`,
   ];
 }

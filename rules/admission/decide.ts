@@ -1,20 +1,14 @@
-import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { expiryNotice, timeless } from "../allowlist/expiry.ts";
 import { collect } from "../collect.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
-import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import { differences, matches, withdrawn } from "../matching/match.ts";
 import { type Parting, partSidecars, without } from "../matching/sidecars.ts";
 import { compareText, unique } from "../text/order.ts";
 import { hostNamespaces, type Workload } from "../workload/workload.ts";
-
-export interface Policy {
-  profile: ProfileName;
-  allowlists: AllowlistIndex;
-}
 
 export type Decision = Admission | Denial;
 
@@ -84,10 +78,8 @@ function decideApart(parting: Parting, needs: Need[], policy: Policy, now: numbe
   const restNeeds = needsOf(rest, policy.profile);
   const denial = denialOf(rest, restNeeds, policy, now);
   if (misfits.length === 0) return denial;
-  const plain = without(
-    rest,
-    misfits.map(({ container }) => container),
-  );
+  const containers = misfits.map(({ container }) => container);
+  const plain = without(rest, containers);
   const plainNeeds = needsOf(plain, policy.profile);
   const misfitsAreToBlame = plainNeeds.length === 0 || firstMatch(plain, plainNeeds, policy, now);
   const inFault = misfits.filter(({ container }) => plainNeeds.length > 0 || needsLess(rest, container, policy));

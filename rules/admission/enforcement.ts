@@ -1,7 +1,7 @@
 import type { Enforcement } from "../../schemas/agent-config.ts";
 import type { Mode, ProfileName } from "../../schemas/profiles.ts";
 import type { Owner } from "../../schemas/workload.ts";
-import { hasAddons, isAddonOwner } from "../holders/addons.ts";
+import { hasAddons, isAddonOwner } from "./addons.ts";
 
 export interface Rigour {
   profile: ProfileName;

@@ -4,9 +4,8 @@ import { abridged, counted, printable } from "../text/printable.ts";
 import { describeWorkload, type Workload } from "../workload/workload.ts";
 import type { Denial } from "./decide.ts";
 
-interface Wording {
-  /** The most differences to list. */
-  most: number;
+interface ExplainOptions {
+  maxDifferences: number;
   /** Why the allowlist that the pod names is not there: `is not installed`. */
   absence(name: string): string;
   /** How the reader would name the manifest and the allowlist's file in a command. */
@@ -15,7 +14,7 @@ interface Wording {
 }
 
 /** What is wrong, where, and what to do next. */
-export function explainDenial(workload: Workload, denial: Denial, wording: Wording): string[] {
+export function explainDenial(workload: Workload, denial: Denial, options: ExplainOptions): string[] {
   const { needs, requested, closest, revoked } = denial;
   const does = needs.map(({ breaches }) => breaches[0]?.does ?? "");
   const lines = [`${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`];
@@ -25,22 +24,21 @@ export function explainDenial(workload: Workload, denial: Denial, wording: Wordi
   }
   if (revoked)
     return [...lines, ...revoked, "Use another image. No allowlist admits this one until the revocation is lifted."];
-  const generate = `hallpass generate ${wording.manifest}`;
-  if (!closest) {
-    return [...lines, ...mismatchesOf(denial, wording.absence), `To write ${requested ? "it" : "one"}: ${generate}`];
-  }
+  const generate = `hallpass generate ${options.manifest}`;
+  if (!closest)
+    return [...lines, ...mismatchesOf(denial, options.absence), `To write ${requested ? "it" : "one"}: ${generate}`];
 
   const { name, terms } = closest.allowlist;
   const reason = terms.reason ? ` (${printable(terms.reason)})` : "";
   return [
     ...lines,
     `${requested ? "Requested" : "Closest"}: ${name}${reason}, ${counted(closest.differences.length, "difference")}`,
-    ...abridged(closest.differences, wording.most).map((difference) => `  ${difference}`),
-    ...(terms.sidecar || terms.withdrawal ? [] : [`To extend it: ${generate} --update ${wording.fileOf(name)}`]),
+    ...abridged(closest.differences, options.maxDifferences).map((difference) => `  ${difference}`),
+    ...(terms.sidecar || terms.withdrawal ? [] : [`To extend it: ${generate} --update ${options.fileOf(name)}`]),
   ];
 }
 
-export function mismatchesOf({ requested, closest, revoked }: Denial, absence: Wording["absence"]): string[] {
+export function mismatchesOf({ requested, closest, revoked }: Denial, absence: ExplainOptions["absence"]): string[] {
   if (revoked) return revoked;
   if (closest) return closest.differences;
   if (requested === undefined) return [];

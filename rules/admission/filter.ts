@@ -13,7 +13,7 @@ export interface MatchCondition {
 }
 
 /** Past this a pod is sent unexamined, to stay within CEL's cost limit. An update has two versions to examine. */
-const mostContainers = "(request.operation == 'UPDATE' ? 64 : 128)";
+const maxContainers = "(request.operation == 'UPDATE' ? 64 : 128)";
 
 const may = (verb: string) => `authorizer.group(request.resource.group).resource(request.resource.resource)
   .subresource(request.?subResource.orValue('')).name(request.?name.orValue('')).check('${verb}').allowed()`;
@@ -64,7 +64,7 @@ function mayBreak(constraints: readonly Constraint[]): string {
       volumes: "spec.?volumes.orValue([])",
       containers: containerLists.map((list) => `spec.?${list}.orValue([])`).join(" + "),
     },
-    `containers.size() > ${mostContainers} || ${any("pod")} || volumes.exists(v, ${any("volume")}) ||
+    `containers.size() > ${maxContainers} || ${any("pod")} || volumes.exists(v, ${any("volume")}) ||
       containers.exists(c, ${given({ own: "c.?securityContext.orValue({})" }, any("container"))})`,
   );
 }

@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { nextEnd } from "../allowlist/expiry.ts";
 import { isSameJson } from "../documents/values.ts";
-import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { requestedAllowlist } from "../matching/containers.ts";
 import type { Workload } from "../workload/workload.ts";
-import { allowlistsUsed, type Decision, decide, type Policy } from "./decide.ts";
+import { allowlistsUsed, type Decision, decide } from "./decide.ts";
 
 interface LastPod {
   /** All that the decision rests on, but for the allowlists and the time. */

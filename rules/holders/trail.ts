@@ -1,10 +1,10 @@
 import type { UserInfo } from "../../schemas/admission-review.ts";
 import type { Enforcement } from "../../schemas/agent-config.ts";
 import type { HallpassEvent } from "../../schemas/events.ts";
+import { hasAddons, isFromAddonManager } from "../admission/addons.ts";
 import type { Decision } from "../admission/decide.ts";
 import { compareText } from "../text/order.ts";
 import { describeWorkload } from "../workload/workload.ts";
-import { hasAddons, isFromAddonManager } from "./addons.ts";
 import { isBuiltInController } from "./controllers.ts";
 import { requesterField } from "./explain.ts";
 import { serviceAccountIn } from "./holders.ts";
@@ -22,7 +22,7 @@ export interface Usage {
 }
 
 /** Gathers the audit trail by requester and allowlist, without Kubernetes' controllers and the add-on managers. */
-export class Trail {
+export class AuditTrail {
   readonly #enforcement: Enforcement;
   readonly #today: ReadonlyMap<string, Decision>;
   readonly #usages = new Map<string, Usage>();

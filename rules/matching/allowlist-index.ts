@@ -1,3 +1,4 @@
+import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Container } from "../../schemas/workload.ts";
 import type { Allowlist, Withdrawal } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
@@ -7,6 +8,12 @@ import { printable } from "../text/printable.ts";
 import { parseImage, pulledTag } from "../workload/image.ts";
 import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
 import { type Hits, ImageIndex } from "./image-index.ts";
+
+/** What a workload is judged against. */
+export interface Policy {
+  profile: ProfileName;
+  allowlists: AllowlistIndex;
+}
 
 const anyNamespace = "*";
 const mostRelated = 8;

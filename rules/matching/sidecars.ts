@@ -1,13 +1,13 @@
 import { devicesPrefix } from "../../schemas/markers.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Container } from "../../schemas/workload.ts";
-import type { Policy } from "../admission/decide.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import { unique } from "../text/order.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
 import { parseImage } from "../workload/image.ts";
 import { containerField, fromContainers, type Workload } from "../workload/workload.ts";
+import type { Policy } from "./allowlist-index.ts";
 import { containerDifferences } from "./container.ts";
 import { type EntryList, entryLists } from "./containers.ts";
 import { pinDifferences } from "./exact.ts";

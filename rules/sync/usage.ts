@@ -1,7 +1,7 @@
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { ProfileName } from "../../schemas/profiles.ts";
 import type { Owner } from "../../schemas/workload.ts";
-import { standingOf } from "../admission/connect.ts";
+import { coverageOf } from "../admission/connect.ts";
 import { allowlistsUsed, decide } from "../admission/decide.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { timeless } from "../allowlist/expiry.ts";
@@ -33,7 +33,7 @@ export function fitting(pod: RunningPod, allowlists: AllowlistIndex): string[] {
 }
 
 function fittingAt({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
-  const { matches = [], sidecars = [] } = standingOf(undebugged(workload), { profile, allowlists }, now) ?? {};
+  const { matches = [], sidecars = [] } = coverageOf(undebugged(workload), { profile, allowlists }, now) ?? {};
   return unique([...matches, ...sidecars.map(({ allowlist }) => allowlist)]);
 }
 

@@ -4,7 +4,7 @@ import { pathOfRequest, reply } from "../../../clients/http-server.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
 import { reviewPath } from "../install/webhooks.ts";
 import type { Probes } from "../runtime/probes.ts";
-import { createAnswerer } from "./answerer.ts";
+import { createReviewHandler } from "./handler.ts";
 import type { Reviewer } from "./review.ts";
 
 interface AdmissionServerOptions {
@@ -17,7 +17,7 @@ interface AdmissionServerOptions {
 
 /** It has no certificate until it is given one with `setSecureContext`. */
 export function createAdmissionServer({ review, probes, isLoaded, isDraining }: AdmissionServerOptions): Server {
-  const answer = createAnswerer(review, probes.metrics);
+  const handle = createReviewHandler(review, probes.metrics);
   // Idle connections outlive the API server's own 90 s, so that it never sends on one that we have just closed.
   return createServer({ keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
     // For the same reason, each connection is ended with an answer before the server closes.
@@ -27,7 +27,7 @@ export function createAdmissionServer({ review, probes, isLoaded, isDraining }: 
       if (!probes.answer(path, response)) reply(response, 404, `not found: reviews go to ${reviewPath}`);
     } else if (request.method !== "POST") reply(response, 405, "POST an AdmissionReview");
     else if (!isLoaded()) reply(response, 503, "the allowlists are not loaded yet");
-    else readBody(request, response, (body) => answer(body, response));
+    else readBody(request, response, (body) => handle(body, response));
   });
 }
 

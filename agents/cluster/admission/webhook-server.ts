@@ -1,4 +1,4 @@
-import { addonNamespace, withEnforced } from "../../../rules/holders/addons.ts";
+import { addonNamespace, withEnforced } from "../../../rules/admission/addons.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import type { DecisionRecord } from "../../../schemas/reports.ts";
 import { serveTls } from "../serving/tls-server.ts";

@@ -4,10 +4,10 @@ import { readPast } from "../../../clients/read-stream.ts";
 import { decideAccess } from "../../../rules/machines/access.ts";
 import { objectionTo } from "../../../rules/machines/confinement.ts";
 import type { FindMachine } from "../../../rules/machines/machine.ts";
+import { allow, deny } from "../../../rules/review/response.ts";
 import { admissionReview } from "../../../schemas/admission-review.ts";
 import { limits } from "../../../schemas/limits.ts";
 import { accessReview, authorizerRoutes } from "../../../schemas/machines.ts";
-import { allow, deny } from "../admission/responses.ts";
 import { serveTls, type TlsPorts } from "../serving/tls-server.ts";
 import type { AuthorizerPorts } from "./ports.ts";
 

@@ -1,7 +1,7 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
+import { addonNamespace, hasAddons } from "../../../rules/admission/addons.ts";
 import { namespaceOverrides, type Rigour, rigourByNamespace } from "../../../rules/admission/enforcement.ts";
 import { isMemberOf, type MatchCondition, workloadFilter } from "../../../rules/admission/filter.ts";
-import { addonNamespace, hasAddons } from "../../../rules/holders/addons.ts";
 import { indirectFilter, isForAddon } from "../../../rules/holders/filter.ts";
 import { namespaceOfInput } from "../../../rules/holders/inputs.ts";
 import { type AdmissionSettings, agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";

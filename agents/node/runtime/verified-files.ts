@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import type { DocumentsIn } from "../../../schemas/document-kinds.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import { rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
 import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
@@ -7,6 +6,7 @@ import { tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
 import { fileId } from "../../../rules/sync/paths.ts";
 import type { Entry } from "../../../schemas/catalog.ts";
+import type { DocumentsIn } from "../../../schemas/document-kinds.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { nodeRoutes, policiesReply } from "../../../schemas/node-api.ts";
 import type { NodeAgentConfig } from "../../../schemas/node-config.ts";

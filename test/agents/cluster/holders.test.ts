@@ -178,6 +178,11 @@ describe("a built-in controller", () => {
     ).resolves.toMatchObject({ allowed: false });
   });
 
+  test("has its pod's denial recorded, even if its template cannot be had", async () => {
+    const { allows, records } = admission({ documents: [], template: () => Promise.reject(new Error("no")) });
+    expect([await allows(controller("daemon-set"), owned), records]).toMatchObject([false, [{ outcome: "denied" }]]);
+  });
+
   test.each([
     ["a pod with no owner", controller("daemon-set"), pod(), {}],
     ["a kind that it does not make", controller("deployment"), owned, {}],
@@ -207,6 +212,30 @@ test("a connection needs a holder, and no answer is no outage", async () => {
     false,
     false,
   ]);
+});
+
+describe("an ephemeral container", () => {
+  const documents = [allowlist({ annotations: { "autopilot.gke.io/no-connect": "false" } })];
+  async function debug(user, more = {}) {
+    const { send, records } = admission({ documents, ...more });
+    const object = pod({ ephemeralContainers: [{ name: "debug", image }] });
+    const response = await send(user, object, { oldObject: pod(), subResource: "ephemeralcontainers" });
+    return { ...response, outcomes: records.map(({ outcome }) => outcome) };
+  }
+
+  test("is recorded as a connection, and as an admission if that is permitted", async () => {
+    expect(await debug("admin")).toMatchObject({ allowed: true, outcomes: ["connection", "admitted"] });
+    expect(await debug("eve")).toMatchObject({ allowed: false, outcomes: ["connection"] });
+  });
+
+  test("is refused if its admission goes wrong, and its connection is still recorded", async () => {
+    const mayUse = vi.fn(unanswered).mockResolvedValueOnce(true);
+    expect(await debug("admin", { mayUse })).toEqual({
+      allowed: false,
+      status: expect.objectContaining({ message: expect.stringContaining("could not review") }),
+      outcomes: ["connection"],
+    });
+  });
 });
 
 test("a binding of a pod that is not there is refused", async () => {

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decide } from "../../../rules/admission/decide.ts";
-import { deniedRecordOf } from "../../../rules/admission/record.ts";
 import { withTerms } from "../../../rules/allowlist/dormant.ts";
 import { coverSightings, sightingWarnings } from "../../../rules/generation/from-sightings.ts";
 import { sightingOf } from "../../../rules/generation/sightings.ts";
 import { variationsAmong } from "../../../rules/generation/variation.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { recordsOf } from "../../../rules/review/record.ts";
 import { Redactor } from "../../../rules/text/redaction.ts";
 import { denied } from "../../../schemas/reports.ts";
 import { arbitraryPod, seeded } from "../../support/arbitrary-pods.ts";
@@ -24,11 +24,10 @@ function recordFor(
     { ...workloadOf(object), redactor },
     { ...policy, allowlists },
   ];
-  const record = deniedRecordOf(
-    workload,
-    decide(workload, given, now),
-    { profile: given.profile, owner },
-    { user, mode, now, redactor },
+  const denial = decide(workload, given, now);
+  const [record] = recordsOf(
+    { outcome: "denied", workload, needs: denial.needs, denial, owner, mode, time: now },
+    { profile: given.profile, request: { userInfo: { username: user } }, redactor },
   );
   return denied.parse(JSON.parse(JSON.stringify(record)));
 }

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { mostEnforced, withEnforced } from "../../../rules/holders/addons.ts";
+import { maxEnforced, withEnforced } from "../../../rules/admission/addons.ts";
 import { remediesFor } from "../../../rules/holders/explain.ts";
 import { indirectFilter, inputsBudget, withinBudget } from "../../../rules/holders/filter.ts";
 import { inputsOf } from "../../../rules/holders/inputs.ts";
-import { identityOf, Trail } from "../../../rules/holders/trail.ts";
+import { AuditTrail, identityOf } from "../../../rules/holders/trail.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
 import { enforcementSettings } from "../../../schemas/agent-config.ts";
 import { allowlist, compiled, controllerFor, documentsIn, pod } from "../../support/objects.ts";
@@ -50,7 +50,7 @@ describe("a workload's inputs", () => {
 });
 
 test("a full list of kube-system's workloads loses what was deleted, then its oldest Job, and then refuses", () => {
-  const full = Array.from({ length: mostEnforced }, (_, at) => `DaemonSet/${at}`);
+  const full = Array.from({ length: maxEnforced }, (_, at) => `DaemonSet/${at}`);
   const lost = (list, exists) => list.filter((key) => !withEnforced(list, "Job/new", exists).includes(key));
   expect(lost(full, (key) => key !== full[3] && key !== full.at(-1))).toEqual([full[3]]);
   expect(lost(full.with(5, "Job/a").with(9, "Job/b"), () => true)).toEqual(["Job/a"]);
@@ -66,7 +66,7 @@ test.each(["alice", 'a"b, c', "group:x", "*"])("the line in a remedy adds %s, an
 
 test("the audit trail is gathered by requester, without controllers, add-on managers and what was refused", () => {
   const today = new Map([["DaemonSet kube-system/covered", { allowed: true, allowlist: { name: "b" } }]]);
-  const trail = new Trail(enforcementSettings.parse({}), today);
+  const trail = new AuditTrail(enforcementSettings.parse({}), today);
   const add = (type, user, data, namespace = "tools", name = "x") =>
     trail.add({
       type: `io.hallpass.${type}.v1`,

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { connectionObjection, standingOf } from "../../../rules/admission/connect.ts";
+import { coverageOf, explainNoConnect } from "../../../rules/admission/connect.ts";
 import { allowlistsUsed, decide } from "../../../rules/admission/decide.ts";
 import { readAllowlist } from "../../../rules/allowlist/read.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
@@ -121,15 +121,15 @@ test("a pod gets the verdict with the sidecar that it gets without", () => {
 
 test("no-connect guards the sidecar's container, and leaves the application's open", () => {
   const policy = { profile: "autopilot", allowlists: new AllowlistIndex([compiled(mesh)]) };
-  const objection = (object, ...containers) =>
-    connectionObjection(standingOf(workloadOf(object), policy, now), { action: "exec", containers })?.[0];
-  expect([objection(meshed(), "main"), objection(meshed())]).toEqual([undefined, undefined]);
-  expect(objection(meshed(), "mesh-init")).toContain("it matches mesh");
-  expect(objection(meshed({ hostPID: true }), "main")).toContain("none matches");
+  const refusal = (object, ...containers) =>
+    explainNoConnect(coverageOf(workloadOf(object), policy, now), { action: "exec", containers })?.[0];
+  expect([refusal(meshed(), "main"), refusal(meshed())]).toEqual([undefined, undefined]);
+  expect(refusal(meshed(), "mesh-init")).toContain("it matches mesh");
+  expect(refusal(meshed({ hostPID: true }), "main")).toContain("none matches");
 
   const debugged = (targetContainerName) =>
     meshed({ ephemeralContainers: [{ name: "debug", image: "busybox", targetContainerName }] });
-  expect(["mesh-init", "main", undefined].map((target) => objection(debugged(target), "debug"))).toEqual([
+  expect(["mesh-init", "main", undefined].map((target) => refusal(debugged(target), "debug"))).toEqual([
     expect.stringContaining("it matches mesh"),
     undefined,
     undefined,
@@ -139,8 +139,8 @@ test("no-connect guards the sidecar's container, and leaves the application's op
 test.each(["a", "z"])("no-connect holds beside an open sidecar allowlist named %s", (name) => {
   const open = sidecarAllowlist({ name, annotations: { "autopilot.gke.io/no-connect": "false" } });
   const policy = { profile: "autopilot", allowlists: new AllowlistIndex([open, mesh].map(compiled)) };
-  const standing = standingOf(workloadOf(meshed()), policy, now);
-  expect(connectionObjection(standing, { action: "exec", containers: ["mesh-init"] })?.[0]).toContain("matches mesh.");
+  const coverage = coverageOf(workloadOf(meshed()), policy, now);
+  expect(explainNoConnect(coverage, { action: "exec", containers: ["mesh-init"] })?.[0]).toContain("matches mesh.");
 });
 
 test("only a sidecar allowlist may have no containers, and its command is never a pattern", () => {

@@ -7,7 +7,7 @@ import { workloadKindOf } from "../workload/read.ts";
 
 export const addonNamespace = "kube-system";
 
-export interface AddonManager {
+interface AddonManager {
   users: readonly string[];
   /** Only for objects of these names. */
   names?: readonly string[];
@@ -56,10 +56,10 @@ export function isAddonOwner(owner: Owner | undefined, enforced: readonly string
 }
 
 /** With the longest names, so many still fit in one CEL expression. */
-export const mostEnforced = 300;
+export const maxEnforced = 300;
 
 /** The newest may have been admitted and not yet stored. */
-const mostInFlight = 50;
+const maxInFlight = 50;
 
 /** Adds a workload to the list, oldest first. A full one loses what has been deleted, or else its oldest Job. */
 export function withEnforced(
@@ -68,13 +68,13 @@ export function withEnforced(
   exists: (key: string) => boolean,
 ): readonly string[] {
   if (list.includes(key)) return list;
-  if (list.length < mostEnforced) return [...list, key];
-  const live = list.filter((it, at) => at >= list.length - mostInFlight || exists(it));
-  if (live.length < mostEnforced) return [...live, key];
+  if (list.length < maxEnforced) return [...list, key];
+  const live = list.filter((it, at) => at >= list.length - maxInFlight || exists(it));
+  if (live.length < maxEnforced) return [...live, key];
   const oldestJob = live.find((it) => it.startsWith("Job/"));
   if (oldestJob) return [...live.filter((it) => it !== oldestJob), key];
   throw new HallpassError(
     "invalid",
-    `${addonNamespace} has reached the limit of ${mostEnforced} privileged workloads. Use another namespace.`,
+    `${addonNamespace} has reached the limit of ${maxEnforced} privileged workloads. Use another namespace.`,
   );
 }
