@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { systemClock as clock } from "../../clients/control/clock.ts";
+import { aborted } from "../../clients/control/signals.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { timingOf } from "../../clients/kubernetes/election.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { Metrics } from "../../clients/metrics/metrics.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { aborted } from "../../clients/pause.ts";
 import { rootKeyring, signerFrom } from "../../rules/catalog/keys.ts";
 import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
 import type { AgentRole } from "../../schemas/agent-roles.ts";

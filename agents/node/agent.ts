@@ -1,6 +1,6 @@
 import { systemClock as clock } from "../../clients/control/clock.ts";
+import { within } from "../../clients/control/signals.ts";
 import type { Log } from "../../clients/logs/log.ts";
-import { within } from "../../clients/pause.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { identityReply, nodeRoutes } from "../../schemas/node-api.ts";
 import type { NodeAgentConfig } from "../../schemas/node-config.ts";

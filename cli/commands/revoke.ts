@@ -1,11 +1,11 @@
 import "../io/short-run.ts";
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
+import { systemClock } from "../../clients/control/clock.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { pause } from "../../clients/pause.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
 import { publishOrder } from "../../functions/revocations/order.ts";
@@ -125,7 +125,7 @@ function readKeys(config: PipelineConfig): Promise<PipelineKeys> {
 
 /** It does not wait for a cluster that is known to be silent. */
 async function confirmation(record: Revocation, fleet: FleetReader, timeoutMs: number): Promise<RevocationStatus> {
-  for (const deadline = performance.now() + timeoutMs; ; await pause(lookEveryMs)) {
+  for (const deadline = performance.now() + timeoutMs; ; await systemClock.sleep(lookEveryMs)) {
     const records = await fleet.read();
     const clusters = clusterViews(records);
     const status = revocationStatus(record, clusters, records.kept);

@@ -1,4 +1,4 @@
-import { pause } from "../../clients/pause.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import { type Rollout, rolloutOf } from "../../rules/status/rollout.ts";
 import { abridged, printable } from "../../rules/text/printable.ts";
@@ -24,7 +24,7 @@ export async function waitForRollout(
   options: WaitOptions,
 ): Promise<Rollout & { files: FileSummary[] }> {
   const startedAt = Date.now();
-  for (let told = ""; ; await pause(lookEveryMs)) {
+  for (let told = ""; ; await systemClock.sleep(lookEveryMs)) {
     const records = await fleet.read().catch((error: unknown) => {
       if (codeOf(error) !== "unavailable" || Date.now() - startedAt >= options.timeout) throw error;
     });

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { type RunnerPorts, runController } from "../../clients/control/controller.ts";
-import { within } from "../../clients/pause.ts";
+import { within } from "../../clients/control/signals.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { messageOf } from "../../schemas/errors.ts";
 

@@ -2,8 +2,8 @@ import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { systemClock } from "../../clients/control/clock.ts";
 import { retry } from "../../clients/control/retry.ts";
+import { within } from "../../clients/control/signals.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import { pause, within } from "../../clients/pause.ts";
 import { Board } from "../../rules/status/board.ts";
 import { DenialTally } from "../../rules/status/denials.ts";
 import { findingsOfFleet } from "../../rules/status/findings.ts";
@@ -128,7 +128,11 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
     tally(denials, config, signal).catch((error: unknown) => {
       fault = error;
     });
-    for (; !signal.aborted && (await isCurrent()); await pause(fleet.hasEveryStatus ? lookEveryMs : 0, signal)) {
+    for (
+      ;
+      !signal.aborted && (await isCurrent());
+      await systemClock.sleep(fleet.hasEveryStatus ? lookEveryMs : 0, signal)
+    ) {
       if (fault) throw fault;
       const records = await fleet.read(readTimeoutMs);
       const [{ findings, findingsApart, findingGaps }, view] = [findingsOfFleet(records), new FleetView(records, [])];

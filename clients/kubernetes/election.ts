@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { Clock } from "../control/clock.ts";
 import { warnOnce } from "../control/retry.ts";
+import { within } from "../control/signals.ts";
 import type { Log } from "../logs/log.ts";
-import { within } from "../pause.ts";
 import { hasStatus, type KubeApi } from "./api.ts";
 import { leaseSpec, microTime, type Resource, resources } from "./resources.ts";
 

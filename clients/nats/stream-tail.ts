@@ -1,5 +1,5 @@
 import { codeOf } from "../../schemas/errors.ts";
-import { pause } from "../pause.ts";
+import { systemClock } from "../control/clock.ts";
 import type { Connection } from "./connection.ts";
 import { type StoredMessage, StreamReader } from "./stream-reader.ts";
 
@@ -57,7 +57,7 @@ export class StreamTail {
         this.#mustSeek = true;
       }
       if (!follow) return;
-      await pause(lookEveryMs, this.#news.signal);
+      await systemClock.sleep(lookEveryMs, this.#news.signal);
     }
   }
 

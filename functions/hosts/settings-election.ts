@@ -1,6 +1,6 @@
 import type { Clock } from "../../clients/control/clock.ts";
 import { runController } from "../../clients/control/controller.ts";
-import { within } from "../../clients/pause.ts";
+import { within } from "../../clients/control/signals.ts";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { canonicalJson } from "../../schemas/canonical-json.ts";

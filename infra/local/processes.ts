@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { pause } from "../../clients/pause.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 
 export interface Launch {
@@ -76,7 +76,7 @@ export class Processes {
   /** Polls until `isReady`. It fails at once if any process dies meanwhile. */
   async waitUntil(name: string, isReady: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {
     const deadline = performance.now() + startMs;
-    for (let lastError = ""; ; await pause(50, signal)) {
+    for (let lastError = ""; ; await systemClock.sleep(50, signal)) {
       signal?.throwIfAborted();
       for (const failure of this.#failures.values()) throw new HallpassError("unavailable", failure);
       try {

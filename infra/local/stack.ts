@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
+import { systemClock } from "../../clients/control/clock.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
-import { pause } from "../../clients/pause.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { StackFile } from "../../schemas/stack.ts";
@@ -105,7 +105,7 @@ export class LocalStack {
   }
 
   async untilAborted(): Promise<void> {
-    while (!this.site.signal.aborted) await pause(3_600_000, this.site.signal);
+    while (!this.site.signal.aborted) await systemClock.sleep(3_600_000, this.site.signal);
   }
 
   async stop(): Promise<void> {

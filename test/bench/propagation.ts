@@ -1,8 +1,8 @@
 import { connect } from "nats";
+import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
-import { pause } from "../../clients/pause.ts";
 import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
 import { findProgram } from "../../infra/local/programs.ts";
 import { runToEnd } from "../../infra/local/run.ts";
@@ -50,7 +50,7 @@ export async function run() {
     const [real, floor] = [[], []];
     for (let at = 0; at < uploads; at++) {
       real.push(await untilAdmitted(cluster, buckets.real, `workload-${at}`));
-      await pause(100);
+      await systemClock.sleep(100);
       floor.push(await bareRound(cluster, buckets.floor, events, `floor-${at}`));
     }
     report("put to pod admitted", "put, its notification, one API write", real, floor);
@@ -69,7 +69,7 @@ async function untilAdmitted(cluster, bucket, name) {
     await bucket.put(`team/${name}.yaml`, file(name));
     while (await cluster.denial(subject)) {
       deadline.throwIfAborted();
-      await pause(2);
+      await systemClock.sleep(2);
     }
   });
 }
@@ -115,10 +115,10 @@ async function timeRevocations(cluster, bare) {
     // Until its write there is nothing to ask about, and asking would take a core from the command.
     await Promise.race([writes.next(), revoking]);
     starts.push(performance.now() - startedAt);
-    for (; !(await cluster.denial(subject)); await pause(2)) deadline.throwIfAborted();
+    for (; !(await cluster.denial(subject)); await systemClock.sleep(2)) deadline.throwIfAborted();
     real.push(performance.now() - startedAt);
     await revoking;
-    await pause(100);
+    await systemClock.sleep(100);
     floor.push(
       await timed(async () => {
         await runToEnd(process.execPath, ["-e", "0"], { env });

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { GetObjectCommand, paginateListObjectsV2 } from "@aws-sdk/client-s3";
 import pMap from "p-map";
+import { systemClock } from "../../clients/control/clock.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { pause } from "../../clients/pause.ts";
 import { example } from "../../infra/local/demo/example.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { startPipeline } from "../../infra/local/pipeline.ts";
@@ -66,7 +66,7 @@ async function publishAll(site, minio, bucket, count) {
       sources: [{ name: "minio", url: `s3://${bucket}`, endpoint: minio.endpoint, default: true }],
       reconcileEvery: "1m",
     });
-    for (const deadline = AbortSignal.timeout(600_000); written.size < count; await pause(20))
+    for (const deadline = AbortSignal.timeout(600_000); written.size < count; await systemClock.sleep(20))
       deadline.throwIfAborted();
   });
   const { files } = (await hallpass(["status", "--dir", site.folder.root, "-o", "json"])).json();

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { withReloads } from "../../cli/io/reloads.ts";
+import { aborted } from "../../clients/control/signals.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { aborted } from "../../clients/pause.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 import { Scratch } from "../support/scratch.ts";
 

@@ -1,8 +1,8 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
+import { aborted } from "../../clients/control/signals.ts";
 import { ApiError } from "../../clients/kubernetes/api.ts";
 import { whileLeading } from "../../clients/kubernetes/election.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { aborted } from "../../clients/pause.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 
 // test/e2e/longevity.full.test.ts holds elections on a real API server.

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { systemClock } from "../../clients/control/clock.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { pause } from "../../clients/pause.ts";
 import { subscribe } from "../../index.ts";
 import { startNats } from "../../infra/local/nats-server.ts";
 import { makeEvent } from "../../rules/events/event.ts";
@@ -43,7 +43,7 @@ describeWith(["nats-server"], "subscribe", () => {
 
   test("replays in order, from a time and by filter, without repeats or what it cannot read", async () => {
     await publish("early");
-    await pause(20);
+    await systemClock.sleep(20);
     const since = new Date();
     await jetStreamBus(connection).publish(subjects.events("published", "main"), Buffer.from('{"type":"future"}'));
     for (const [path, source] of [["a"], ["a"], ["b", "other"]]) await publish(path, source);

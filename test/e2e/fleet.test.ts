@@ -4,11 +4,11 @@ import { chmodSync, copyFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { systemClock } from "../../clients/control/clock.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
-import { pause } from "../../clients/pause.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";
 import { enableWebhooks, installResources } from "../../infra/local/installation.ts";
 import { commandFile, packageRoot } from "../../infra/local/package-root.ts";
@@ -328,7 +328,7 @@ describeWith(
       const done = new AbortController();
       const verdicts = new Set();
       const probing = (async () => {
-        for (; !done.signal.aborted; await pause(20)) verdicts.add(await admits(mirrored(digests.first)));
+        for (; !done.signal.aborted; await systemClock.sleep(20)) verdicts.add(await admits(mirrored(digests.first)));
       })();
       onTestFinished(() => done.abort());
 

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
-import { pause } from "../../clients/pause.ts";
 import { records } from "../../schemas/records.ts";
 import { quickResync, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
@@ -162,7 +162,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
       process.kill(it.processes.pids.second, "SIGSTOP");
       await it.sync("patient", ["patient.yaml"]);
       await expect.poll(() => admits("patient")).toBe(true);
-      await pause(1000);
+      await systemClock.sleep(1000);
       expect(await it.status("patient")).toBeUndefined();
 
       process.kill(it.processes.pids.second, "SIGCONT");
@@ -308,7 +308,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
         it.processes.onExit = (_, message) => resolve(message);
       });
       process.kill(clusterAgent, "SIGTERM");
-      const message = await Promise.race([ended, pause(20_000)]);
+      const message = await Promise.race([ended, systemClock.sleep(20_000)]);
       process.kill(apiServer, "SIGCONT");
       expect(message).toContain("clusterAgent stopped (status 0)");
       await it.restartAgent({ intervals: { lease: "10s" } });

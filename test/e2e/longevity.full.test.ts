@@ -11,7 +11,7 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { Reflector } from "../../clients/kubernetes/reflector.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { pause } from "../../clients/pause.ts";
+
 import { createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
 import { isReady } from "../../infra/local/cluster-agent.ts";
 import { loopback } from "../../infra/local/ports.ts";
@@ -56,7 +56,7 @@ describeWith(clusterPrograms, "running for years", () => {
     for (let round = 0; serials.size < 3; round++) {
       // An API server may be a moment behind.
       const ca = await trusted();
-      await pause(300);
+      await systemClock.sleep(300);
       for (const port of [ownPort(), second.port]) serials.add(await served(port, ca));
       expect([await admits("first"), await admits("other")]).toEqual([true, false]);
       if (round === 3) await it.api.delete({ ...resources.secrets, namespace: "hallpass" }, certificateSecret);
@@ -96,7 +96,7 @@ describeWith(clusterPrograms, "running for years", () => {
     await expect.poll(async () => (await registered()).webhooks).toEqual(before.webhooks);
 
     await it.api.delete(resources.webhooks, "hallpass");
-    await pause(1000);
+    await systemClock.sleep(1000);
     expect(await registered()).toBeUndefined();
     await it.api.apply(resources.webhooks, webhookConfiguration("hallpass"));
     await expect.poll(() => admits("other")).toBe(false);
@@ -108,7 +108,7 @@ describeWith(clusterPrograms, "running for years", () => {
     const leaders = async (...names) =>
       (await pMap(names, async (name) => ((await it.metric("sync_leader", urls[name])) ? name : []))).flat();
     async function expectNoRival() {
-      for (let look = 0; look < 15; look++, await pause(100))
+      for (let look = 0; look < 15; look++, await systemClock.sleep(100))
         expect(await leaders("clusterAgent", "b", "c")).toEqual(["clusterAgent"]);
     }
     // A replica is ready before it has read the Lease, and a deleted Lease binds only those that have.

@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { withConnection } from "../../cli/fleet/connect.ts";
-import { pause } from "../../clients/pause.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { streams } from "../../schemas/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
@@ -49,7 +49,7 @@ describeWith(clusterPrograms, "recovery from losing all of NATS's data", () => {
     it.upload("new.yaml", file("new"));
     await it.restartAgent();
     probing = (async () => {
-      for (; !ending.signal.aborted; probes++, await pause(20))
+      for (; !ending.signal.aborted; probes++, await systemClock.sleep(20))
         for (const [image, expected] of [
           ["kept", true],
           ["spoilt", true],

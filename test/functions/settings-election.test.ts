@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { aborted } from "../../clients/pause.ts";
+import { aborted } from "../../clients/control/signals.ts";
 import { SettingsElection } from "../../functions/hosts/settings-election.ts";
 import { workerSettingsMs } from "../../schemas/state.ts";
 import { workersInMemory } from "./workers-in-memory.ts";

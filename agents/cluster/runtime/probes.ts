@@ -1,7 +1,7 @@
 import { createServer, type ServerResponse } from "node:http";
+import { aborted } from "../../../clients/control/signals.ts";
 import { listen, pathOfRequest, reply } from "../../../clients/http-server.ts";
 import type { Metrics } from "../../../clients/metrics/metrics.ts";
-import { aborted } from "../../../clients/pause.ts";
 import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 

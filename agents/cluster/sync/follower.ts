@@ -1,9 +1,9 @@
 import { EventEmitter } from "node:events";
 import type { RunnerPorts } from "../../../clients/control/controller.ts";
+import { aborted } from "../../../clients/control/signals.ts";
 import type { Log } from "../../../clients/logs/log.ts";
 import { CatalogFeed } from "../../../clients/nats/catalog-feed.ts";
 import type { Connection } from "../../../clients/nats/connection.ts";
-import { aborted } from "../../../clients/pause.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import type { Selector } from "../../../schemas/catalog.ts";
 import { records } from "../../../schemas/records.ts";

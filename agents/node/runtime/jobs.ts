@@ -1,5 +1,5 @@
 import type { RunnerPorts } from "../../../clients/control/controller.ts";
-import { within } from "../../../clients/pause.ts";
+import { within } from "../../../clients/control/signals.ts";
 import type { Caps, NodeAgentConfig } from "../../../schemas/node-config.ts";
 import type { ContainerGate } from "./container-gate.ts";
 import { Gateway } from "./gateway.ts";

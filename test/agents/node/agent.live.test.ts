@@ -10,7 +10,7 @@ import { reportPass } from "../../../agents/node/inventory/reporter.ts";
 import { Scanner } from "../../../agents/node/inventory/scanner.ts";
 import { Gateway } from "../../../agents/node/runtime/gateway.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
-import { pause } from "../../../clients/pause.ts";
+
 import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { containerCgroup, OwnCgroup } from "../../../infra/local/cgroups.ts";
 import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
@@ -206,7 +206,7 @@ describeWith(
     test("its own configuration overrules any gateway", async () => {
       const agent = startAgent({ may: {} });
       await expect.poll(() => readFileSync(processes.logOf(agent), "utf8")).toContain("lets it do nothing");
-      await pause(600);
+      await systemClock.sleep(600);
       expect([sent, Object.keys(programs).filter(wasRead)]).toEqual([[], []]);
     });
 

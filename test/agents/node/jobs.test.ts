@@ -4,7 +4,7 @@ import { followIdentity } from "../../../agents/node/identity/identity.ts";
 import { GatewayRefusal } from "../../../agents/node/runtime/gateway.ts";
 import { superviseJobs } from "../../../agents/node/runtime/jobs.ts";
 import { onDemand } from "../../../agents/node/runtime/rows.ts";
-import { aborted } from "../../../clients/pause.ts";
+import { aborted } from "../../../clients/control/signals.ts";
 import { ensureKeys } from "../../../infra/local/pipeline.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
 import { nodeRoutes } from "../../../schemas/node-api.ts";

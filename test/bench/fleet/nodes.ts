@@ -6,10 +6,10 @@ import { Gateway } from "../../../agents/node/runtime/gateway.ts";
 import { textIn } from "../../../agents/node/runtime/https.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
 import { runController } from "../../../clients/control/controller.ts";
+import { within } from "../../../clients/control/signals.ts";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind, resources } from "../../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
-import { pause, within } from "../../../clients/pause.ts";
 import type { LocalGateway } from "../../../infra/local/cluster-agent.ts";
 import { idOfBuild } from "../../../schemas/build.ts";
 import { noProcesses } from "../../../schemas/inventory.ts";
@@ -55,14 +55,14 @@ export function runNodes(nodes, settings: LocalGateway, signal: AbortSignal) {
 
   async function run({ token, pod, container }, at: number) {
     const own = within(signal).signal;
-    await pause((joinWithinMs * at) / nodes.length, own);
+    await systemClock.sleep((joinWithinMs * at) / nodes.length, own);
     const gateway = new Gateway(settings, () => ({ token }), own);
     const [scope, ports] = [new Scope(), { gateway, clock: systemClock, log, signal: own }];
     void runController(scopePoll({ ...ports, scope }), ports);
-    while (!scope.isKnown && !own.aborted) await pause(500, own);
+    while (!scope.isKnown && !own.aborted) await systemClock.sleep(500, own);
     const report = passReporter(scope, gateway, passEveryMs);
     while (!own.aborted) {
-      const due = pause(passEveryMs, own);
+      const due = systemClock.sleep(passEveryMs, own);
       const pass = {
         counters: noProcesses(),
         containers: [{ pod, container, builds: [id] }],

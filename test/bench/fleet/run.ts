@@ -1,8 +1,8 @@
 import { cpSync, readFileSync } from "node:fs";
 import { readFleetConfig, withFleet } from "../../../cli/fleet/connect.ts";
 import { readInventory } from "../../../cli/fleet/inventory.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
-import { pause } from "../../../clients/pause.ts";
 import { reportKeyOf } from "../../../infra/keys/generate.ts";
 import { isReady, startClusterAgent } from "../../../infra/local/cluster-agent.ts";
 import { findControlPlane, startControlPlane } from "../../../infra/local/control-plane.ts";
@@ -54,7 +54,7 @@ async function fanOut(site, clusters: SimulatedClusters, nats, bucket) {
     await clusters.growTo(count, nats.url);
     await clusters.timeUpload(bucket);
     const [real, floor] = [[], []];
-    for (let round = 0; round < 20; round++, await pause(300)) {
+    for (let round = 0; round < 20; round++, await systemClock.sleep(300)) {
       real.push(await clusters.timeUpload(bucket));
       floor.push(await clusters.timeBroadcast(pipeline));
     }
@@ -105,7 +105,7 @@ async function soak(site, clusters: SimulatedClusters, nats, bucket) {
   await processes.waitUntil("gateway", () => isReady(Number(new URL(metricsUrl).port)));
   const idle = memoryOf(processes.pids.gateway);
   const tally = runNodes(nodes, gateway, site.signal);
-  await pause(joinWithinMs);
+  await systemClock.sleep(joinWithinMs);
   await processes.waitUntil("gateway", async () => tally.served.size === nodeCount);
 
   site.progress(`Soaking for ${soakMinutes} minutes…`);
@@ -114,7 +114,7 @@ async function soak(site, clusters: SimulatedClusters, nats, bucket) {
     [],
     tally.failures,
   ];
-  for (const end = performance.now() + soakMinutes * 60_000; performance.now() < end; await pause(10_000)) {
+  for (const end = performance.now() + soakMinutes * 60_000; performance.now() < end; await systemClock.sleep(10_000)) {
     if (end - performance.now() > 120_000) tally.served.clear();
     uploads.push(await clusters.timeUpload(bucket));
     for (const { name, samples } of watched) samples.push(memoryOf(processes.pids[name]));

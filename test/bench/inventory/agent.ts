@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, readdirSync, readFileSync, statSync, utimesSync } from "node:fs";
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { OwnCgroup } from "../../../infra/local/cgroups.ts";
 import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
 import { startCluster } from "../../support/cluster.ts";
@@ -37,7 +37,7 @@ export async function benchAgent() {
       for (let count = 0; count < inEachPod; count++)
         children.push(spawn(command, args, { stdio: "ignore", env: { GOMAXPROCS: "1" } }));
     }
-    await pause(2000);
+    await systemClock.sleep(2000);
 
     const env = { HALLPASS_LOG_LEVEL: "debug", UV_THREADPOOL_SIZE: "32", NODE_EXTRA_CA_CERTS: undefined };
     site.processes.start("floor", { command: process.execPath, args: ["-e", "setInterval(() => {}, 60000)"], env });
@@ -47,12 +47,12 @@ export async function benchAgent() {
     });
     const passes = () => logLines(site.processes.logOf("agent")).filter(({ scanned }) => scanned === children.length);
     await site.processes.waitUntil("agent", async () => passes().length > 0);
-    await pause(3000);
+    await systemClock.sleep(3000);
 
     const idleSince = Date.now();
     const pids = [site.processes.pids.agent, site.processes.pids.floor];
     const [before, first] = [pids.map(cpuMs), passes().length];
-    await pause(idleMs);
+    await systemClock.sleep(idleMs);
     const [cpu, memory] = [
       pids.map((pid, at) => (100 * (cpuMs(pid) - before[at])) / idleMs),
       pids.map((pid) => memoryOf(pid)),

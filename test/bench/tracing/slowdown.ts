@@ -1,4 +1,4 @@
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { packageRoot } from "../../../infra/local/package-root.ts";
 import { runToEnd } from "../../../infra/local/run.ts";
 import { outputOf } from "../../support/command.ts";
@@ -25,7 +25,7 @@ export async function benchSlowdown(node, places) {
       await ns(places.other, 1_000_000, seek()),
       await ns(places.traced, tracedCalls, seek()),
     ];
-    await pause(1000);
+    await systemClock.sleep(1000);
     return figures;
   };
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { findProgram, libraryPathOf } from "../../../infra/local/programs.ts";
 import { runToEnd } from "../../../infra/local/run.ts";
 import { outputOf } from "../../support/command.ts";
@@ -30,7 +30,7 @@ export async function startPeer(node, place: string) {
     return readFileSync(output, "utf8").includes('"printf"');
   });
   const lines = async () => Number(await outputOf(runToEnd("grep", ["-c", '"printf"', output])));
-  const before = await pause(500).then(lines);
+  const before = await systemClock.sleep(500).then(lines);
   return {
     pid: processes.pids.bpftrace,
     written: async () => (await lines()) - before,

@@ -1,4 +1,4 @@
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { seek } from "../../support/tracing/objects.ts";
 import { judge, memoryOf, printRow, timed } from "../figures.ts";
 import { seeks, startPeer } from "./subjects.ts";
@@ -18,7 +18,7 @@ export async function benchThroughput(node, places) {
   await node.trace();
   const peer = await startPeer(node, places.traced);
   const peerMs = await timed(() => node.act(places.traced, steady));
-  await pause(1000);
+  await systemClock.sleep(1000);
   const [written, peerMb] = [await peer.written(), memoryOf(peer.pid, "VmHWM")];
   await peer.stop();
 
@@ -56,7 +56,7 @@ async function deliver(node, place: string, step: string) {
     }
   })();
   await node.act(place, step);
-  while (performance.now() - start < tally.ms + 8000) await pause(500);
+  while (performance.now() - start < tally.ms + 8000) await systemClock.sleep(500);
   ending.abort();
   await counting;
   return tally;
@@ -68,9 +68,9 @@ async function stall({ processes: { pids } }) {
     [pids.nodeAgent, 1500],
     [pids.clusterAgent, 4000],
   ]) {
-    await pause(500);
+    await systemClock.sleep(500);
     process.kill(pid, "SIGSTOP");
-    await pause(ms);
+    await systemClock.sleep(ms);
     process.kill(pid, "SIGCONT");
   }
 }

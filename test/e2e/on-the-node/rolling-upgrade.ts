@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { denialIn } from "../../support/cluster.ts";
 import { namespace, type Rig } from "../../support/node/rig.ts";
@@ -17,7 +17,7 @@ export function rollingUpgrade(rig: Rig) {
     const answers = [];
     let isOver = false;
     const asking = (async () => {
-      for (; !isOver; await pause(200)) answers.push(await denialIn(rig.api, another).catch(messageOf));
+      for (; !isOver; await systemClock.sleep(200)) answers.push(await denialIn(rig.api, another).catch(messageOf));
     })();
     try {
       await rig.upgrade("--set=agent.hostNetwork=false,agent.replicas=2", "--wait");

@@ -1,6 +1,7 @@
 import { readFleetConfig, withFleet } from "../../../cli/fleet/connect.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
+import { within } from "../../../clients/control/signals.ts";
 import { readDeadLetters } from "../../../clients/nats/dead-letters.ts";
-import { pause, within } from "../../../clients/pause.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { randomFrom } from "../random.ts";
 import { pushBlankImages } from "../registry.ts";
@@ -40,7 +41,7 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
   /** Returns how long it took. */
   async function converge(mostMs: number) {
     const startedAt = performance.now();
-    for (let differences; ; await pause(250)) {
+    for (let differences; ; await systemClock.sleep(250)) {
       differences = await withFleet(config, (fleet) => witnesses.differences(uploads, fleet)).catch((error) => [
         messageOf(error),
       ]);
@@ -56,7 +57,7 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
   witnesses.breaches.push(...calm.differences.map((it) => `before any fault, ${it}`));
 
   const steadily = async (everyMs: number, act: () => Promise<unknown>) => {
-    for (; !load.signal.aborted; await pause(everyMs, load.signal)) await act();
+    for (; !load.signal.aborted; await systemClock.sleep(everyMs, load.signal)) await act();
   };
   for (const watching of [witnesses.listen(site.signal), witnesses.watchSecrets(site.signal)])
     watching.catch((error) => witnesses.breaches.push(`a witness failed: ${messageOf(error)}`));
@@ -79,7 +80,7 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
     for (const [at, fault] of faults.entries()) {
       site.progress(`${at + 1}: ${fault.how} ${fault.target} for ${fault.ms} ms`);
       await inflict(rig, fault);
-      if (at < faults.length - 1) await pause(500);
+      if (at < faults.length - 1) await systemClock.sleep(500);
     }
   } finally {
     load.abort();
@@ -108,11 +109,11 @@ async function inflict({ site: { processes }, targets }: FaultRig, { target, how
   const pid = processes.pids[target];
   if (how === "pause") {
     process.kill(pid, "SIGSTOP");
-    await pause(ms);
+    await systemClock.sleep(ms);
     return void process.kill(pid, "SIGCONT");
   }
   await processes.stop(target, "SIGKILL");
-  await pause(ms);
+  await systemClock.sleep(ms);
   const before = targets[target].before();
   processes.start(target);
   await processes.waitUntil(target, () => targets[target].isUp(before));

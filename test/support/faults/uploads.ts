@@ -1,4 +1,4 @@
-import { pause } from "../../../clients/pause.ts";
+import { systemClock } from "../../../clients/control/clock.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { allowlist, pod, yaml } from "../objects.ts";
 import { randomFrom } from "../random.ts";
@@ -36,7 +36,7 @@ export class Uploads {
     this.versions.get(version.file).push(version);
     const [{ bucket }, key] = [this.#rig, `${version.file}.yaml`];
     const attempt = () => (version.kind === "deleted" ? bucket.delete(key) : bucket.put(key, version.text));
-    while (!(await attempt().catch(() => undefined))) await pause(200);
+    while (!(await attempt().catch(() => undefined))) await systemClock.sleep(200);
   }
 
   /** A version from the last few of some file. One that was a deletion stands for a pod that no file ever had. */
