@@ -1,5 +1,5 @@
 // `hallpass/cdk`, for your own CDK app. It needs aws-cdk-lib and constructs.
 
-export { readPipelineConfig } from "./cli/io/config.ts";
+export { readPipelineConfig } from "./cli/config/read.ts";
 export { HallpassPipeline, type HallpassPipelineProps } from "./infra/aws/pipeline.ts";
-export type { PipelineConfig } from "./schemas/pipeline-config.ts";
+export type { PipelineConfig } from "./schemas/config/pipeline-config.ts";

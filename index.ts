@@ -2,7 +2,7 @@
 
 export { type SubscribeOptions, subscribe } from "./clients/nats/subscribe.ts";
 export { type ErrorCode, HallpassError } from "./schemas/errors.ts";
-export { type EventName, eventNames } from "./schemas/event-names.ts";
-export type { EventData, HallpassEvent } from "./schemas/events.ts";
-export { type JsonSchemaName, jsonSchemas } from "./schemas/json-schemas.ts";
-export type { FleetStatus } from "./schemas/status.ts";
+export { type EventName, eventNames } from "./schemas/messages/event-names.ts";
+export type { EventData, HallpassEvent } from "./schemas/messages/events.ts";
+export { type JsonSchemaName, jsonSchemas } from "./schemas/output/json-schemas.ts";
+export type { FleetStatus } from "./schemas/output/status.ts";

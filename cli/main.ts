@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
 import { printableLines } from "../rules/text/printable.ts";
 import { codeOf, HallpassError, messageOf } from "../schemas/errors.ts";
-import { exitStatus } from "./io/exit-status.ts";
+import { exitStatus } from "./process/exit-status.ts";
 import { createProgram } from "./program.ts";
 
 function fail(error: unknown): never {

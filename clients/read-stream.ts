@@ -1,5 +1,5 @@
 /** Reads to the end, or until just past `maxBytes`, so that the caller can tell and a huge input costs nothing. */
-export async function readPast(stream: AsyncIterable<Uint8Array>, maxBytes: number): Promise<Buffer> {
+export async function readLimited(stream: AsyncIterable<Uint8Array>, maxBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of stream) {

@@ -1,15 +1,15 @@
 import { sha256 } from "../rules/catalog/keys.ts";
+import { fileId } from "../rules/catalog/paths.ts";
 import { writeDocuments } from "../rules/documents/write.ts";
 import { exportPath, ownerLabels, ownerOf } from "../rules/export/plan.ts";
-import { fileId } from "../rules/sync/paths.ts";
-import type { FileRef } from "../schemas/catalog.ts";
 import { HallpassError } from "../schemas/errors.ts";
-import { records } from "../schemas/records.ts";
-import type { ExportedFile } from "../schemas/state.ts";
-import { type Clients, defineFunction, type Export } from "./function.ts";
-import { readRecord, retryOnConflict } from "./records.ts";
+import { records } from "../schemas/nats/records.ts";
+import type { FileRef } from "../schemas/records/catalog.ts";
+import type { ExportedFile } from "../schemas/records/state.ts";
 import { allRevocations } from "./revocations/merge.ts";
-import { exportHints, sendHint } from "./triggers.ts";
+import { type Clients, defineFunction, type Export } from "./runtime/function.ts";
+import { readRecord, retryOnConflict } from "./runtime/records.ts";
+import { exportHints, sendHint } from "./runtime/triggers.ts";
 
 const maxAttempts = 5;
 

@@ -1,14 +1,14 @@
-import { describedVersion, nextEntry, saysTheSame } from "../rules/catalog/next-entry.ts";
+import { describedVersion, isSameEntry, nextEntry } from "../rules/catalog/next-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
-import { type Entry, type Verdict, verdictType } from "../schemas/catalog.ts";
 import { eventRepeatMs } from "../schemas/limits.ts";
-import { records } from "../schemas/records.ts";
-import { subjects } from "../schemas/subjects.ts";
-import { announce } from "./announce.ts";
-import { type Clients, defineFunction, type Source, sourceNamed } from "./function.ts";
+import { records } from "../schemas/nats/records.ts";
+import { subjects } from "../schemas/nats/subjects.ts";
+import { type Entry, type Verdict, verdictType } from "../schemas/records/catalog.ts";
 import { refuseIfKeysAreOld } from "./reconcile/settings.ts";
-import { readRecord, retryOnConflict } from "./records.ts";
-import { sendHint, signedMessages } from "./triggers.ts";
+import { announce } from "./runtime/announce.ts";
+import { type Clients, defineFunction, type Source, sourceNamed } from "./runtime/function.ts";
+import { readRecord, retryOnConflict } from "./runtime/records.ts";
+import { sendHint, signedMessages } from "./runtime/triggers.ts";
 
 /** Signs a verdict into the catalog, if it is still about the file that is in the bucket. */
 export const publish = defineFunction({
@@ -40,7 +40,7 @@ async function tryToWrite(
 
   if (bytes && !previous) await refuseIfKeysAreOld(clients);
   const entry = nextEntry(previous, verdict, clients.now());
-  const isUpToDate = previous && keyId === clients.keys.signer.keyId && saysTheSame(previous, entry);
+  const isUpToDate = previous && keyId === clients.keys.signer.keyId && isSameEntry(previous, entry);
   if (isUpToDate && !verdict.reissue) {
     // This may be a retry, after a failure between the write and its events.
     if (clients.now() < previous.generation + eventRepeatMs) await announce(previous, clients);

@@ -1,17 +1,17 @@
 import { archiveEvents } from "./archive/archive-events.ts";
 import { detectDrift } from "./drift/detect-drift.ts";
 import { exportGke } from "./export-gke.ts";
-import type { PipelineFunction } from "./function.ts";
 import { publish } from "./publish.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
-import { recordCensus } from "./record-census.ts";
-import { recordDecisions } from "./record-decisions.ts";
-import { recordInventory } from "./record-inventory.ts";
-import { recordRuntime } from "./record-runtime.ts";
-import { recordStatus } from "./record-status.ts";
-import { recordTracing } from "./record-tracing.ts";
-import { recordUse } from "./record-use.ts";
+import { recordCensus } from "./reports/record-census.ts";
+import { recordDecisions } from "./reports/record-decisions.ts";
+import { recordInventory } from "./reports/record-inventory.ts";
+import { recordRuntime } from "./reports/record-runtime.ts";
+import { recordStatus } from "./reports/record-status.ts";
+import { recordTracing } from "./reports/record-tracing.ts";
+import { recordUse } from "./reports/record-use.ts";
 import { keepRevocations } from "./revocations/keep-revocations.ts";
+import type { PipelineFunction } from "./runtime/function.ts";
 import { verifyImages } from "./verify/verify-images.ts";
 import { verifyUpload } from "./verify/verify-upload.ts";
 

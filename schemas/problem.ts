@@ -12,11 +12,11 @@ export type Problem = z.infer<typeof problem>;
 export type FieldPath = readonly PropertyKey[];
 
 /** A problem as a rule sees it: in a value, before it is traced back to a line. */
-export interface Flaw {
+export interface FieldError {
   path: FieldPath;
   message: string;
   remedy: string;
 }
 
-/** A flaw that has yet to be given its place. */
-export type Fault = Omit<Flaw, "path">;
+/** A field error that has yet to be given its place. */
+export type FieldErrorDetail = Omit<FieldError, "path">;

@@ -22,7 +22,7 @@ export function toTheSecond(time: number | string): string {
 }
 
 /** A length of time, roughly, as people say it. */
-export function inWords(seconds: number): string {
+export function formatDuration(seconds: number): string {
   const units = [
     ["d", 86_400],
     ["h", 3600],

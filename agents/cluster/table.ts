@@ -1,4 +1,4 @@
-import { leaderLeases } from "../../schemas/cluster-state.ts";
+import { leaderLeases } from "../../schemas/records/cluster-state.ts";
 import { decisionsReporter } from "./admission/decisions-reporter.ts";
 import { admissionPorts } from "./admission/ports.ts";
 import { replicaLeaseController } from "./admission/replica-lease-controller.ts";
@@ -19,7 +19,6 @@ import { metricsServer } from "./runtime/probes.ts";
 import { type Row, using } from "./runtime/rows.ts";
 import { certificateController } from "./serving/certificate-controller.ts";
 import type { ProcessPorts } from "./state/shared.ts";
-import { censusReporter } from "./sync/census-reporter.ts";
 import { filesController } from "./sync/files-controller.ts";
 import { followCatalog } from "./sync/follower.ts";
 import { syncGauges } from "./sync/gauges.ts";
@@ -29,6 +28,7 @@ import { statusReporter } from "./sync/status-reporter.ts";
 import { synchronizersController } from "./sync/synchronizers-controller.ts";
 import { trustController } from "./sync/trust-controller.ts";
 import { viewsController } from "./sync/views-controller.ts";
+import { workloadSummaryReporter } from "./sync/workload-summary-reporter.ts";
 
 /** Everything that the cluster agent does. A role's rows run if the process has that role. */
 export const table: readonly Row<ProcessPorts>[] = [
@@ -51,7 +51,7 @@ export const table: readonly Row<ProcessPorts>[] = [
           synchronizersController,
           leaseCleanupController,
           statusReporter,
-          censusReporter,
+          workloadSummaryReporter,
         ]),
       ],
     },

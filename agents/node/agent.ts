@@ -1,9 +1,9 @@
 import { systemClock as clock } from "../../clients/control/clock.ts";
 import { within } from "../../clients/control/signals.ts";
 import type { Log } from "../../clients/logs/log.ts";
+import type { NodeAgentConfig } from "../../schemas/config/node-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { identityReply, nodeRoutes } from "../../schemas/node-api.ts";
-import type { NodeAgentConfig } from "../../schemas/node-config.ts";
+import { identityReply, nodeRoutes } from "../../schemas/messages/node-api.ts";
 import { cgroupFolder } from "./cgroup-root.ts";
 import { type ConfigWatcher, followIdentity } from "./identity/identity.ts";
 import { ContainerGate } from "./runtime/container-gate.ts";

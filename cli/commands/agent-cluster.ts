@@ -1,11 +1,11 @@
 import { setFlagsFromString } from "node:v8";
 import { runClusterAgent } from "../../agents/cluster/agent.ts";
 import { createLog } from "../../clients/logs/log.ts";
-import { type AgentRole, agentRoles } from "../../schemas/agent-roles.ts";
-import { readAgentConfig } from "../io/config.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { untilInterrupted } from "../io/interruption.ts";
-import { invalidFile } from "../io/problems.ts";
+import { type AgentRole, agentRoles } from "../../schemas/config/agent-roles.ts";
+import { readAgentConfig } from "../config/read.ts";
+import { invalidFile } from "../files/problems.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
+import { untilInterrupted } from "../process/interruption.ts";
 
 export async function agentCluster(options: { config: string; role?: AgentRole[] }): Promise<ExitStatus> {
   const config = await readAgentConfig(options.config);

@@ -1,10 +1,10 @@
-import "../io/short-run.ts";
+import "../process/short-run.ts";
 import { runNodeAgent } from "../../agents/node/agent.ts";
 import type { ConfigWatcher } from "../../agents/node/identity/identity.ts";
 import { createLog } from "../../clients/logs/log.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { untilInterrupted } from "../io/interruption.ts";
-import { nodeConfigWatcher, readNodeConfig } from "../io/node-config.ts";
+import { nodeConfigWatcher, readNodeConfig } from "../config/node-config.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
+import { untilInterrupted } from "../process/interruption.ts";
 
 export async function agentNode(options: { config: string; cgroupRoot?: string }): Promise<ExitStatus> {
   const config = await readNodeConfig(options.config);

@@ -4,18 +4,18 @@ import {
   authorizerConnection,
   authorizerObjects,
 } from "../../agents/cluster/install/authorizer.ts";
+import { replaceFile } from "../../clients/files/write-file.ts";
 import { manifestOf } from "../../clients/kubernetes/resources.ts";
 import { certificatesInPem } from "../../clients/tls/keys.ts";
-import { replaceFile } from "../../clients/write-file.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { readAgentConfig } from "../io/config.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { readUpTo } from "../io/files.ts";
-import { print } from "../io/output.ts";
-import { invalidFile } from "../io/problems.ts";
+import { readAgentConfig } from "../config/read.ts";
+import { invalidFile } from "../files/problems.ts";
+import { readUpTo } from "../files/read.ts";
+import { print } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 export async function authorizerFiles(folder: string, options: { config: string }): Promise<ExitStatus> {
   const config = await readAgentConfig(options.config);

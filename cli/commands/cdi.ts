@@ -1,4 +1,4 @@
-import { thisHost } from "../../clients/host-devices.ts";
+import { thisHost } from "../../clients/files/host-devices.ts";
 import { applyEdits } from "../../rules/cdi/apply.ts";
 import { readSpecFile } from "../../rules/cdi/read.ts";
 import { DeviceRegistry, type SpecFile } from "../../rules/cdi/registry.ts";
@@ -7,10 +7,10 @@ import { decodeText } from "../../rules/documents/decode.ts";
 import { UnreadableFile } from "../../rules/documents/problems.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { formatBytes, manifestLimits, uploadLimits } from "../../schemas/limits.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { readInputs, readUpTo, shownPath } from "../io/files.ts";
-import { note, print, warn } from "../io/output.ts";
-import { describeProblems, invalidFile } from "../io/problems.ts";
+import { describeProblems, invalidFile } from "../files/problems.ts";
+import { readInputs, readUpTo, shownPath } from "../files/read.ts";
+import { note, print, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface ApplyOptions {
   spec: string[];

@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { readTrust } from "../../functions/hosts/setup.ts";
 import { layout } from "../../infra/operator/layout.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { shownPath } from "../io/files.ts";
+import { readPipelineConfig } from "../config/read.ts";
+import { shownPath } from "../files/read.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 /** What `cdk.json` runs. `cdk -c config=FILE` names another configuration. */
 export async function cdkApp(): Promise<ExitStatus> {

@@ -1,30 +1,30 @@
-import "../io/short-run.ts";
+import "../process/short-run.ts";
 import { addonNamespace } from "../../rules/admission/addons.ts";
 import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
 import { explainDenial, mismatchesOf } from "../../rules/admission/explain.ts";
 import { changeOf } from "../../rules/allowlist/change.ts";
 import { deviceWarnings } from "../../rules/cdi/warnings.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
-import { counted, printable } from "../../rules/text/printable.ts";
+import type { Family } from "../../rules/owners/families.ts";
+import { pluralize, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
-import type { Family } from "../../rules/workload/families.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { defaultProfile } from "../../schemas/profiles.ts";
-import type { TrailOptions } from "../fleet/requesters.ts";
-import { type FoundAllowlist, readAllowlists } from "../io/allowlists.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { note, type OutputFormat, print, printJson, warn } from "../io/output.ts";
-import { describeLoss, revisionAsManifest, tellEffects } from "../io/preview.ts";
-import { type Remark, sarifOf } from "../io/sarif.ts";
-import { readSubjects, type Subject, type SubjectOptions } from "../io/subjects.ts";
+import { defaultProfile } from "../../schemas/kubernetes/profiles.ts";
+import { describeLoss, printEffects, revisionAsManifest } from "../allowlists/preview.ts";
+import { type FoundAllowlist, readAllowlists } from "../allowlists/read.ts";
+import type { AuditTrailOptions } from "../fleet/requesters.ts";
+import { note, type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import { type SarifResult, sarifOf } from "../output/sarif.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
+import { type InputWorkload, readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
 
-interface CheckOptions extends SubjectOptions, TrailOptions {
+interface CheckOptions extends WorkloadOptions, AuditTrailOptions {
   allowlist?: string[];
   output: OutputFormat | "sarif";
 }
 
-interface Result extends Subject {
+interface Result extends InputWorkload {
   decision: Decision;
   /** In the preview of a change: the decision with the allowlists that the cluster has now. */
   before?: Decision;
@@ -38,15 +38,15 @@ export async function check(manifests: string[], options: CheckOptions): Promise
   const now = Date.now();
   const found = await readAllowlists(options.allowlist ?? []);
   const isPreview = Boolean(options.cluster) && found.size > 0;
-  const { subjects, installed } = await readSubjects(manifests, options, { revisions: isPreview });
+  const { subjects, installed } = await readInputWorkloads(manifests, options, { revisions: isPreview });
   const change = changeOf(installed, [...found.values()]);
-  if (installed.length > 0) tellEffects(change.effects);
+  if (installed.length > 0) printEffects(change.effects);
   const allowlists = new AllowlistIndex(change.allowlists);
   const present = isPreview ? new AllowlistIndex(installed.map(({ allowlist }) => allowlist)) : undefined;
 
   const results = withoutRepeats(
-    subjects.map((subject): Result => {
-      const { workload, profile, revision } = subject;
+    subjects.map((input): Result => {
+      const { workload, profile, revision } = input;
       const decision = decide(workload, { profile, allowlists }, now);
       const before = present && decide(workload, { profile, allowlists: present }, now);
       // A change answers only for what it breaks. But a cluster's first allowlists are meant to cover all that runs.
@@ -54,19 +54,20 @@ export async function check(manifests: string[], options: CheckOptions): Promise
       const warnings = decision.allowed
         ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision), ...deviceWarnings(workload)]
         : [];
-      return { ...subject, decision, before, fails: !decision.allowed && isAnswerable, warnings };
+      return { ...input, decision, before, fails: !decision.allowed && isAnswerable, warnings };
     }),
   );
 
-  const trail = options.since && (await import("../fleet/requesters.ts"));
-  const requesters = options.since && (await trail?.refusedRequesters(options.since, results, allowlists, options));
+  const auditTrail = options.since && (await import("../fleet/requesters.ts"));
+  const requesters =
+    options.since && (await auditTrail?.refusedRequesters(options.since, results, allowlists, options));
 
   if (options.output === "json")
     printJson(requesters ? { workloads: results.map(asJson), requesters } : results.map(asJson));
   else if (options.output === "sarif") printJson(sarifOf(results.flatMap(remarksOn)));
   else if (isPreview) printPreview(results, found, options);
   else printResults(results, found, options);
-  if (requesters && options.output === "text") trail?.printRequesters(requesters);
+  if (requesters && options.output === "text") auditTrail?.printRequesters(requesters);
   if (options.cluster && results.some((it) => isRefused(it) && it.workload.namespace === addonNamespace))
     note(`An add-on in ${addonNamespace} is admitted whatever this says, unless that namespace has a mode of its own.`);
   return results.some(({ fails }) => fails) || requesters?.length ? exitStatus.refused : exitStatus.success;
@@ -94,12 +95,12 @@ function withoutRepeats(results: Result[]): Result[] {
     // A revision has no say in which Pods are listed, and each is a rollback of its own.
     if (!isLive(result)) return isRefused(result);
     const { allowed, needs, allowlist, mismatches } = asJson(result);
-    const fates = seen.get(result.family) ?? new Set();
-    seen.set(result.family, fates);
-    const known = fates.size;
+    const outcomes = seen.get(result.family) ?? new Set();
+    seen.set(result.family, outcomes);
+    const known = outcomes.size;
     for (const fact of [`${isRefusedByChange(result)} ${allowed} ${allowlist}`, ...needs, ...mismatches])
-      fates.add(fact);
-    return fates.size > known;
+      outcomes.add(fact);
+    return outcomes.size > known;
   });
 }
 
@@ -126,10 +127,10 @@ function asJson(result: Result) {
   };
 }
 
-function remarksOn(result: Result): Remark[] {
+function remarksOn(result: Result): SarifResult[] {
   const { path, lineOf, workload, decision, fails, warnings } = result;
   const subject = revisionLead(result) + describeWorkload(workload);
-  const remark = (rule: string, level: Remark["level"], text: string, field?: string): Remark => {
+  const remark = (rule: string, level: SarifResult["level"], text: string, field?: string): SarifResult => {
     return { rule, level, text: `${subject}: ${text}`, subject, path, line: lineOf?.(field) };
   };
   if (decision.allowed) return warnings.map((warning) => remark("allowlist-warning", "warning", warning));
@@ -137,8 +138,8 @@ function remarksOn(result: Result): Remark[] {
   const level = fails ? "error" : "warning";
   const lead = decision.closest ? `differs from allowlist ${decision.closest.allowlist.name} in ` : "";
   return [
-    ...decision.needs.flatMap(({ exemption, breaches }) =>
-      breaches.map(({ field, does }) =>
+    ...decision.needs.flatMap(({ exemption, violations }) =>
+      violations.map(({ field, does }) =>
         remark(exemption, level, `${field} ${does}, and no allowlist admits it.`, field),
       ),
     ),
@@ -173,7 +174,7 @@ function printPreview(results: Result[], found: Map<string, FoundAllowlist>, opt
 }
 
 function tally(results: Result[]): string {
-  return `${countWorkloads(results.filter(isRefused))} of ${counted(countWorkloads(results), "workload")} would be refused.`;
+  return `${countWorkloads(results.filter(isRefused))} of ${pluralize(countWorkloads(results), "workload")} would be refused.`;
 }
 
 function printResult(result: Result, found: Map<string, FoundAllowlist>, options: CheckOptions): void {

@@ -7,14 +7,14 @@ import {
 import { layout } from "../../infra/operator/layout.ts";
 import { quoted } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
+import { splitPaths } from "../../schemas/config/fleet-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { splitPaths } from "../../schemas/fleet-config.ts";
 import { dnsLabel } from "../../schemas/names.ts";
-import { editClusters, type WrittenClusters } from "../io/config-edit.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { warnOfOutdatedAgents } from "../io/outdated-agents.ts";
-import { print } from "../io/output.ts";
-import { unknownName } from "../io/problems.ts";
+import { editClusters, type WrittenClusters } from "../config/edit.ts";
+import { warnOfOutdatedAgents } from "../config/outdated-agents.ts";
+import { unknownName } from "../files/problems.ts";
+import { print } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface ClusterOptions {
   config: string;

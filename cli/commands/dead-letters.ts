@@ -2,15 +2,15 @@ import { existsSync } from "node:fs";
 import type { Connection } from "../../clients/nats/connection.ts";
 import { type DeadLetter, readDeadLetters, replayDeadLetter } from "../../clients/nats/dead-letters.ts";
 import { functions } from "../../functions/table.ts";
-import { counted, printable } from "../../rules/text/printable.ts";
+import { pluralize, printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { toTheSecond } from "../../schemas/time.ts";
+import { unknownName } from "../files/problems.ts";
+import { shownPath } from "../files/read.ts";
 import { type FleetOptions, observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { shownPath } from "../io/files.ts";
-import { type OutputFormat, print, printJson } from "../io/output.ts";
-import { unknownName } from "../io/problems.ts";
-import { table } from "../io/table.ts";
+import { type OutputFormat, print, printJson } from "../output/print.ts";
+import { table } from "../output/table.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface DeadLetterOptions extends FleetOptions {
   output?: OutputFormat;
@@ -57,7 +57,7 @@ export async function replayDeadLetters(ids: string[], options: DeadLetterOption
     }
     const queues = functions.map(({ on }) => on.subject);
     for (const letter of letters) await replayDeadLetter(connection, letter, queues);
-    print(`Queued ${counted(letters.length, "message")} again.`);
+    print(`Queued ${pluralize(letters.length, "message")} again.`);
     return exitStatus.success;
   });
 }

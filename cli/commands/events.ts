@@ -4,15 +4,15 @@ import { allowlistsOf, describeEvent } from "../../rules/events/describe.ts";
 import { asTetragon } from "../../rules/events/tetragon.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { type EventName, eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
-import type { HallpassEvent } from "../../schemas/events.ts";
+import { type EventName, eventNames, runtimeEventNames } from "../../schemas/messages/event-names.ts";
+import type { HallpassEvent } from "../../schemas/messages/events.ts";
 import { toTheSecond } from "../../schemas/time.ts";
+import { storageNamed } from "../config/storage.ts";
 import { readArchivedRuntime } from "../fleet/archived-runtime.ts";
 import { type FleetOptions, observerOf, readFleetConfig } from "../fleet/connect.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { untilInterrupted } from "../io/interruption.ts";
-import { note, type OutputFormat, print, printJson, warn } from "../io/output.ts";
-import { placeNamed } from "../io/place.ts";
+import { note, type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
+import { untilInterrupted } from "../process/interruption.ts";
 
 interface EventsOptions extends FleetOptions {
   output: OutputFormat | "tetragon";
@@ -54,7 +54,7 @@ export async function events(options: EventsOptions): Promise<ExitStatus> {
     const signal = AbortSignal.any([interrupted, unread.signal]);
     const stream =
       archive && since
-        ? readArchivedRuntime(archive === true ? config.archive : placeNamed("--archive", archive, config.archive), {
+        ? readArchivedRuntime(archive === true ? config.archive : storageNamed("--archive", archive, config.archive), {
             since,
             cluster,
             types,

@@ -5,31 +5,31 @@ import { expiryNotice } from "../../rules/allowlist/expiry.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { rewriteDocuments, writeDocuments } from "../../rules/documents/write.ts";
-import { applicantsAmong, withFreeFields } from "../../rules/generation/applicants.ts";
 import { coverWorkloads } from "../../rules/generation/cover.ts";
 import { withDigests } from "../../rules/generation/digests.ts";
-import { type Applicant, imagesWithoutDigest } from "../../rules/generation/generate.ts";
+import { imagesWithoutDigest, type TargetWorkload } from "../../rules/generation/generate.ts";
+import { targetsAmong, withFreeFields } from "../../rules/generation/targets.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
-import { partSidecars } from "../../rules/matching/sidecars.ts";
+import { splitSidecars } from "../../rules/matching/sidecars.ts";
 import { unique } from "../../rules/text/order.ts";
-import { abridged, counted, printable } from "../../rules/text/printable.ts";
+import { pluralize, printable, truncateList } from "../../rules/text/printable.ts";
 import { withNullSelectors } from "../../rules/tracing/read.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
-import { familyOf } from "../../schemas/document-kinds.ts";
+import { familyOf } from "../../schemas/documents/document-kinds.ts";
 import { HallpassError } from "../../schemas/errors.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { annotation } from "../../schemas/markers.ts";
+import { allowlistsIn } from "../allowlists/read.ts";
+import { readUpTo, shownPath } from "../files/read.ts";
 import type { DenialOptions } from "../fleet/denials.ts";
-import { allowlistsIn } from "../io/allowlists.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { readUpTo, shownPath } from "../io/files.ts";
-import { note, print, warn } from "../io/output.ts";
-import { namedRegistries } from "../io/registries.ts";
-import { readSubjects, type SubjectOptions } from "../io/subjects.ts";
-import { resolveTags } from "../io/tags.ts";
+import { namedRegistries } from "../images/registries.ts";
+import { resolveTags } from "../images/tags.ts";
+import { note, print, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
+import { readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
 
-interface GenerateOptions extends SubjectOptions, DenialOptions {
+interface GenerateOptions extends WorkloadOptions, DenialOptions {
   fromDenials?: boolean;
   strict?: boolean;
   anyTag?: boolean;
@@ -49,57 +49,55 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
   const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
-  const { subjects, installed } = await readSubjects(manifests, options);
+  const { subjects, installed } = await readInputWorkloads(manifests, options);
   const sidecars = new AllowlistIndex([...existing, ...installed.map(({ allowlist }) => allowlist)]);
   const candidates = subjects.map(({ workload, profile, family }) => {
-    const { rest } = partSidecars(workload, { profile, allowlists: sidecars }, now);
+    const { rest } = splitSidecars(workload, { profile, allowlists: sidecars }, now);
     return { workload: rest, profile, head: family?.head };
   });
-  const tagged = applicantsAmong(candidates, options.sidecar ?? []).flatMap(({ workload }) =>
+  const tagged = targetsAmong(candidates, options.sidecar ?? []).flatMap(({ workload }) =>
     imagesWithoutDigest(workload),
   );
   const digests = await resolveTags(tagged, namedRegistries(options.registry));
   const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
-  const applicants = withFreeFields(
-    applicantsAmong(resolved, options.sidecar ?? []),
+  const targets = withFreeFields(
+    targetsAmong(resolved, options.sidecar ?? []),
     options.free ?? [],
     options.anyTag ?? false,
   );
-  if (applicants.length === 0) note(`No allowlist is needed for the ${counted(subjects.length, "workload")} found.`);
+  if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(subjects.length, "workload")} found.`);
 
-  const allowlists = coverWorkloads(applicants, existing, { strict: options.strict });
+  const allowlists = coverWorkloads(targets, existing, { strict: options.strict });
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
   else printAll(original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document)));
 
   for (const [image, digest] of digests) {
     warn(`a tag can move, so only the digest is admitted. In the manifest, write ${printable(image)}@${digest}`);
   }
-  if (options.strict) for (const applicant of applicants) warnOfTags(applicant);
+  if (options.strict) for (const target of targets) warnOfTags(target);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
   return exitStatus.success;
 }
 
 async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
-  const [{ readSightings, warnOfRevocations }, { coverSightings, sendersOf, sightingWarnings }] = await Promise.all([
-    import("../fleet/denials.ts"),
-    import("../../rules/generation/from-sightings.ts"),
-  ]);
-  const sightings = await readSightings(options);
-  const { allowlists, uncovered } = coverSightings(sightings);
+  const [{ readDeniedWorkloads, warnOfRevocations }, { coverDeniedWorkloads, sendersOf, deniedWorkloadWarnings }] =
+    await Promise.all([import("../fleet/denials.ts"), import("../../rules/generation/from-denials.ts")]);
+  const denials = await readDeniedWorkloads(options);
+  const { allowlists, uncovered } = coverDeniedWorkloads(denials);
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
   else printAll(writeDocuments(allowlists.map(({ document }) => document)));
   if (allowlists.length === 0) note("No namespace in warn or audit has had a denial in that time.");
   else warn("these admit whatever someone tried to run. Read each before you upload it");
   for (const name of unique(uncovered.map(describeWorkload)))
     warn(`${name} is not admitted by these. Run generate on its manifest`);
-  for (const warning of allowlists.flatMap(sightingWarnings)) warn(warning);
-  const people = sendersOf(sightings).filter(
+  for (const warning of allowlists.flatMap(deniedWorkloadWarnings)) warn(warning);
+  const people = sendersOf(denials).filter(
     (username) => !allowlists.some(({ terms }) => terms.requesters?.includes({ username })),
   );
   if (people.length > 0)
     note(
-      `No person is made a holder. If they are to be, add these to ${annotation.requesters}: ${printable(abridged(people, 10).join(", "), 2000)}`,
+      `No person is made a holder. If they are to be, add these to ${annotation.requesters}: ${printable(truncateList(people, 10).join(", "), 2000)}`,
     );
   if (allowlists.length > 0) await warnOfRevocations(options);
   return exitStatus.success;
@@ -126,7 +124,7 @@ function writeEach(allowlists: Allowlist[], folder: string): void {
     );
   mkdirSync(folder, { recursive: true });
   for (const { path, text } of files) writeFileSync(path, text);
-  print(`Wrote ${counted(files.length, "allowlist")} to ${shownPath(folder)}.`);
+  print(`Wrote ${pluralize(files.length, "allowlist")} to ${shownPath(folder)}.`);
 }
 
 /** Puts each allowlist where it was in the file, and new ones at the end. Documents of other kinds stay. */
@@ -142,7 +140,7 @@ function rewrite(original: Uint8Array, allowlists: Allowlist[]): string {
   return rewriteDocuments(original, [...placed, ...unplaced.values()]);
 }
 
-function warnOfTags({ workload }: Applicant): void {
+function warnOfTags({ workload }: TargetWorkload): void {
   const images = imagesWithoutDigest(workload);
   if (images.length === 0) return;
   warn(

@@ -1,17 +1,17 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../../clients/write-file.ts";
+import { replaceFile } from "../../clients/files/write-file.ts";
 import { configTemplate, type FirstSettings, ignoredByGit } from "../../infra/operator/config-template.ts";
 import { createKeys } from "../../infra/operator/keys.ts";
 import { layout, publicMode } from "../../infra/operator/layout.ts";
 import { accountsFor, createNatsFiles, serversOf } from "../../infra/operator/nats-files.ts";
 import { shellWord } from "../../rules/text/shell.ts";
+import { sourceConfig } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { sourceConfig } from "../../schemas/source-config.ts";
-import { parsePipelineConfig } from "../io/config.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { shownPath } from "../io/files.ts";
-import { print } from "../io/output.ts";
+import { parsePipelineConfig } from "../config/read.ts";
+import { shownPath } from "../files/read.ts";
+import { print } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface InitOptions {
   dir: string;

@@ -1,20 +1,20 @@
-import "../io/short-run.ts";
+import "../process/short-run.ts";
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
-import { bytesOf } from "../../clients/file-bytes.ts";
+import { bytesOf } from "../../clients/files/file-bytes.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { readBuild } from "../../rules/binaries/read-build.ts";
 import { cycloneDxOf } from "../../rules/inventory/cyclonedx.ts";
-import { askOf, type BuildAnswer, type BuildQuestion } from "../../rules/inventory/question.ts";
+import { type BuildAnswer, type BuildQuery, queryBuild } from "../../rules/inventory/query.ts";
 import { printable } from "../../rules/text/printable.ts";
-import type { Build } from "../../schemas/build.ts";
 import { codeOf, messageOf } from "../../schemas/errors.ts";
+import type { Build } from "../../schemas/images/build.ts";
 import { MiB } from "../../schemas/limits.ts";
+import { filesAt, readUpTo, shownPath } from "../files/read.ts";
 import { answerAsJson, buildAsJson, describeAnswer, describeModule, nameOfBuild } from "../inventory/describe.ts";
-import { type QuestionOptions, questionFrom, statusFor } from "../inventory/question.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { filesAt, readUpTo, shownPath } from "../io/files.ts";
-import { note, print, printJson, warn } from "../io/output.ts";
+import { type QueryOptions, queryFrom, statusFor } from "../inventory/query.ts";
+import { note, print, printJson, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface Inspected extends BuildAnswer {
   file: string;
@@ -22,13 +22,13 @@ interface Inspected extends BuildAnswer {
   error: string | null;
 }
 
-export async function inspect(paths: string[], options: QuestionOptions): Promise<ExitStatus> {
-  const question = await questionFrom(options);
+export async function inspect(paths: string[], options: QueryOptions): Promise<ExitStatus> {
+  const query = await queryFrom(options);
   const results: Inspected[] = [];
   for (const given of paths) {
     const files = given === "-" ? [given] : filesAt(given);
     for (const file of files) {
-      const result = await inspectFile(file, question);
+      const result = await inspectFile(file, query);
       // Most files in a folder are no programs.
       if (result.build || result.error || file === given) results.push(result);
     }
@@ -48,12 +48,12 @@ export async function inspect(paths: string[], options: QuestionOptions): Promis
         manifest.version,
       ),
     );
-  } else for (const result of results) if (!result.error) print(describeResult(result, question).join("\n"));
+  } else for (const result of results) if (!result.error) print(describeResult(result, query).join("\n"));
   for (const { file, error } of results) if (error) note(`hallpass: ${shownPath(file)}: ${error}`);
   return results.some(({ error }) => error) ? exitStatus.trouble : statusFor(results);
 }
 
-async function inspectFile(file: string, question: BuildQuestion): Promise<Inspected> {
+async function inspectFile(file: string, query: BuildQuery): Promise<Inspected> {
   const nothing = (doubt: string) => ({
     file,
     build: undefined,
@@ -65,7 +65,7 @@ async function inspectFile(file: string, question: BuildQuestion): Promise<Inspe
   try {
     const build = await buildIn(file);
     return build
-      ? { file, build, ...askOf(build, question), error: null }
+      ? { file, build, ...queryBuild(build, query), error: null }
       : { ...nothing("it is no Go or cargo-auditable Rust program for Linux"), error: null };
   } catch (error) {
     return {
@@ -89,7 +89,7 @@ async function buildIn(file: string): Promise<Build | undefined> {
   }
 }
 
-function describeResult(result: Inspected, { module, advisories }: BuildQuestion): string[] {
+function describeResult(result: Inspected, { module, advisories }: BuildQuery): string[] {
   const { file, build, answer } = result;
   const facts = build
     ? [build.module ? describeModule(build.module) : nameOfBuild(build), build.goVersion ?? build.kind]

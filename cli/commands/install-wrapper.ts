@@ -1,9 +1,9 @@
 import { basename, join, resolve } from "node:path";
 import { installWrapper } from "../../agents/node/wrapper/install.ts";
-import { packageRoot } from "../../infra/local/package-root.ts";
+import { packageRoot } from "../../infra/programs/package-root.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { print } from "../io/output.ts";
+import { print } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 export async function install(folder: string, options: { runtime: string; socket: string }): Promise<ExitStatus> {
   if (process.platform !== "linux") throw new HallpassError("unavailable", "The runtime wrapper runs only on Linux.");

@@ -1,21 +1,21 @@
 import manifest from "../../package.json" with { type: "json" };
 import { cycloneDxOf, type Listing } from "../../rules/inventory/cyclonedx.ts";
 import type { NodeInventory } from "../../rules/inventory/nodes.ts";
-import { askOf, type BuildAnswer } from "../../rules/inventory/question.ts";
+import { type BuildAnswer, queryBuild } from "../../rules/inventory/query.ts";
 import { type InventoryItem, itemsIn } from "../../rules/inventory/workloads.ts";
 import { unique } from "../../rules/text/order.ts";
-import { abridged, counted } from "../../rules/text/printable.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import { pluralize, truncateList } from "../../rules/text/printable.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { isoTime, toTheSecond } from "../../schemas/time.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { type Inventory, readInventory } from "../fleet/inventory.ts";
 import { answerAsJson, buildAsJson, describeAnswer, nameOfBuild } from "../inventory/describe.ts";
-import { type QuestionOptions, questionFrom, statusFor } from "../inventory/question.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { print, printJson, warn } from "../io/output.ts";
-import { table } from "../io/table.ts";
+import { type QueryOptions, queryFrom, statusFor } from "../inventory/query.ts";
+import { print, printJson, warn } from "../output/print.ts";
+import { table } from "../output/table.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
 
-interface InventoryOptions extends FleetOptions, QuestionOptions {
+interface InventoryOptions extends FleetOptions, QueryOptions {
   cluster?: string[];
   namespace?: string;
   allowlist?: string;
@@ -25,7 +25,7 @@ type Row = InventoryItem & BuildAnswer;
 
 export async function inventory(options: InventoryOptions): Promise<ExitStatus> {
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
-  const question = await questionFrom(options, config.advisories);
+  const query = await queryFrom(options, config.advisories);
   const { nodes, builds } = await withFleet(config, (fleet) =>
     readInventory(
       fleet,
@@ -38,7 +38,7 @@ export async function inventory(options: InventoryOptions): Promise<ExitStatus> 
     (it) =>
       (namespace ?? it.namespace) === it.namespace && (allowlist === undefined || it.allowlists.includes(allowlist)),
   );
-  const answers = new Map(unique(items.map(({ build }) => build)).map((id) => [id, askOf(builds.get(id), question)]));
+  const answers = new Map(unique(items.map(({ build }) => build)).map((id) => [id, queryBuild(builds.get(id), query)]));
   const rows = items.flatMap((item): Row | [] => {
     const answer = answers.get(item.build);
     return answer && answer.answer !== "no" ? { ...item, ...answer } : [];
@@ -47,7 +47,9 @@ export async function inventory(options: InventoryOptions): Promise<ExitStatus> 
   if (output === "json") printJson(asJson(rows, { nodes, builds }));
   else if (output === "cyclonedx") printJson(cycloneDxOf(listingsOf(rows, builds), manifest.version));
   else if (nodes.length > 0)
-    print(rows.length > 0 ? tableOf(rows, builds).join("\n") : `Nothing matches, on ${counted(nodes.length, "node")}.`);
+    print(
+      rows.length > 0 ? tableOf(rows, builds).join("\n") : `Nothing matches, on ${pluralize(nodes.length, "node")}.`,
+    );
   warnOfGaps(nodes, config);
   return statusFor(rows);
 }
@@ -114,7 +116,7 @@ function warnOfGaps(nodes: NodeInventory[], { clusters }: PipelineConfig): void 
     );
     return;
   }
-  const list = (names: string[]) => abridged(names, 10).join(", ");
+  const list = (names: string[]) => truncateList(names, 10).join(", ");
   const silent = clusters.map(({ name }) => name).filter((name) => !nodes.some(({ cluster }) => cluster === name));
   if (silent.length > 0) warn(`no node has reported in ${list(silent)}`);
   const partial = nodes

@@ -6,18 +6,18 @@ import { layout } from "../../infra/operator/layout.ts";
 import { renewServerCertificate } from "../../infra/operator/nats-files.ts";
 import type { NamedText } from "../../rules/catalog/pipeline-keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
-import { stillOnOldKeys } from "../../rules/status/records.ts";
-import { abridged } from "../../rules/text/printable.ts";
+import { stillOnOldKeys } from "../../rules/status/key-rotation.ts";
+import { truncateList } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { MiB } from "../../schemas/limits.ts";
+import { warnOfOutdatedAgents } from "../config/outdated-agents.ts";
+import { readPipelineConfig } from "../config/read.ts";
+import { locked } from "../files/lock.ts";
+import { readUpTo, shownPath } from "../files/read.ts";
 import { withFleet } from "../fleet/connect.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { readUpTo, shownPath } from "../io/files.ts";
-import { locked } from "../io/lock.ts";
-import { warnOfOutdatedAgents } from "../io/outdated-agents.ts";
-import { print } from "../io/output.ts";
+import { print } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface KeyOptions {
   config: string;
@@ -58,7 +58,7 @@ export function retire(options: KeyOptions): Promise<ExitStatus> {
     if (obstacles.length > 0) {
       print(
         "Nothing is retired, since clusters would drop what only an old key has signed:",
-        ...abridged(obstacles, 20).map((obstacle) => `  ${obstacle}`),
+        ...truncateList(obstacles, 20).map((obstacle) => `  ${obstacle}`),
         "Try again when the workers and the clusters have caught up. To leave a cluster behind, add --force.",
       );
       return exitStatus.refused;

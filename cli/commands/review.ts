@@ -1,17 +1,14 @@
 import { nearest } from "../../rules/text/nearest.ts";
-import { abridged, printable } from "../../rules/text/printable.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
 import { Observations } from "../../rules/use/observations.ts";
 import { propose } from "../../rules/use/propose.ts";
-import { grantorsOf, limitsOfWatching, reviewAllowlist } from "../../rules/use/review.ts";
+import { grantingAllowlistsOf, observationCaveats, reviewAllowlist } from "../../rules/use/review.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { FleetReview } from "../../schemas/review.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
-import { onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
+import type { FleetReview } from "../../schemas/output/review.ts";
+import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { describeProposal, describeReview, describeReviews } from "../fleet/review-text.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { exitStatus } from "../io/exit-status.ts";
-import type { OutputFormat } from "../io/output.ts";
-import { print, printJson, warn } from "../io/output.ts";
+import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface ReviewOptions extends FleetOptions {
   output: OutputFormat;
@@ -24,9 +21,9 @@ export async function review(name: string | undefined, options: ReviewOptions): 
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
   const records = await withFleet(config, (fleet) => fleet.readUse());
   const observations = new Observations(records);
-  const all = grantorsOf(records.entries, observations);
-  const grantors = all.filter(({ allowlist }) => (name ?? allowlist.name) === allowlist.name);
-  if (name !== undefined && grantors.length === 0) {
+  const all = grantingAllowlistsOf(records.entries, observations);
+  const grantingAllowlists = all.filter(({ allowlist }) => (name ?? allowlist.name) === allowlist.name);
+  if (name !== undefined && grantingAllowlists.length === 0) {
     const meant = nearest(
       name,
       all.map(({ allowlist }) => allowlist.name),
@@ -37,11 +34,11 @@ export async function review(name: string | undefined, options: ReviewOptions): 
     );
   }
 
-  const allowlists = grantors.map((grantor) => {
-    const reviewed = reviewAllowlist(grantor, observations);
-    return { ...reviewed, proposal: options.propose ? propose(grantor, reviewed) : undefined };
+  const allowlists = grantingAllowlists.map((granting) => {
+    const reviewed = reviewAllowlist(granting, observations);
+    return { ...reviewed, proposal: options.propose ? propose(granting, reviewed) : undefined };
   });
-  const [{ uncounted }, limits] = [observations, limitsOfWatching];
+  const [{ uncounted }, limits] = [observations, observationCaveats];
   const result: FleetReview = { allowlists, uncounted, limits };
   if (options.output === "json") printJson(result);
   else if (name === undefined) print(describeReviews(result).join("\n"));
@@ -52,7 +49,7 @@ export async function review(name: string | undefined, options: ReviewOptions): 
     print(texts.join(options.propose ? "\n---\n" : "\n\n"));
   }
   if (name !== undefined && uncounted.length > 0)
-    warn(`there is no current census of ${abridged(uncounted, 10).join(", ")}, where it may have other uses`);
+    warn(`there is no current census of ${truncateList(uncounted, 10).join(", ")}, where it may have other uses`);
   if (options.propose && options.cluster) warn("the proposal knows nothing of its uses in other clusters");
   return exitStatus.success;
 }

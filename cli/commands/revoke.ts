@@ -1,4 +1,4 @@
-import "../io/short-run.ts";
+import "../process/short-run.ts";
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { systemClock } from "../../clients/control/clock.ts";
@@ -8,30 +8,30 @@ import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
-import { publishOrder } from "../../functions/revocations/order.ts";
+import { publishRevocation } from "../../functions/revocations/request.ts";
 import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
-import { extended, imageNamesFor } from "../../rules/revocation/related.ts";
-import { type Order, succeeding } from "../../rules/revocation/succession.ts";
+import { parseImage } from "../../rules/images/reference.ts";
+import { isImage, revokesImage } from "../../rules/revocation/invalidations.ts";
+import { nextRevocation, type RevocationRequest } from "../../rules/revocation/next-revocation.ts";
+import { imageNamesFor, withAliases } from "../../rules/revocation/related.ts";
 import { tagOf } from "../../rules/revocation/tag-links.ts";
-import { isImage, revokesImage } from "../../rules/revocation/withdrawals.ts";
 import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
 import { revocationStatus } from "../../rules/status/revocations.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { nearest } from "../../rules/text/nearest.ts";
 import { quoted } from "../../rules/text/printable.ts";
-import { parseImage } from "../../rules/workload/image.ts";
-import type { Entry } from "../../schemas/catalog.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { objectName } from "../../schemas/names.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import type { RevocationStatus } from "../../schemas/status.ts";
+import type { RevocationStatus } from "../../schemas/output/status.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
+import { shownPath } from "../files/read.ts";
 import { type FleetOptions, readFleetConfig, withConnection } from "../fleet/connect.ts";
 import { FleetReader } from "../fleet/reader.ts";
 import { describeRevocation } from "../fleet/revocation-text.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { shownPath } from "../io/files.ts";
-import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
+import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface RevokeOptions extends FleetOptions {
   reason?: string;
@@ -44,7 +44,7 @@ interface RevokeOptions extends FleetOptions {
 const lookEveryMs = 100;
 
 export async function revoke(given: string, options: RevokeOptions): Promise<ExitStatus> {
-  const order = orderFrom(given, options);
+  const request = orderFrom(given, options);
   const config = await readFleetConfig(options);
   const keys = await readKeys(config);
   return withConnection(config.nats, async (connection) => {
@@ -57,20 +57,23 @@ export async function revoke(given: string, options: RevokeOptions): Promise<Exi
       now: Date.now,
     };
     await publishKeyList(clients);
-    let record = await publishOrder(order.target, (previous) => succeeding(previous, order), clients);
+    let record = await publishRevocation(request.target, (previous) => nextRevocation(previous, request), clients);
 
     // Reading a large catalog takes seconds, so it comes after the clusters have been told.
     const fleet = new FleetReader(connection, config, keys.root);
     const records = await fleet.read();
     const entries = records.entries.map(({ value }) => value);
     if (revokesImage(record)) {
-      const [censuses, findings] = [await fleet.censuses(), records.findings.map(({ value }) => value)];
-      const names = imageNamesFor([record], { entries, censuses, findings, now: records.now });
-      if (extended(record, names))
-        record = await publishOrder(order.target, (last = record) => extended(last, names) ?? last, clients);
+      const [workloadSummaries, findings] = [
+        await fleet.workloadSummaries(),
+        records.findings.map(({ value }) => value),
+      ];
+      const names = imageNamesFor([record], { entries, workloadSummaries, findings, now: records.now });
+      if (withAliases(record, names))
+        record = await publishRevocation(request.target, (last = record) => withAliases(last, names) ?? last, clients);
     }
     const status = await confirmation(record, fleet, options.timeout);
-    if (!order.lifted && status.podCount === 0) warnIfUnknown(record, entries);
+    if (!request.lifted && status.podCount === 0) warnIfUnknown(record, entries);
 
     if (options.output === "json") printJson(status);
     else print(describeRevocation(status).join("\n"));
@@ -78,7 +81,7 @@ export async function revoke(given: string, options: RevokeOptions): Promise<Exi
   });
 }
 
-function orderFrom(given: string, { reason = "", lift = false, by = whoami() }: RevokeOptions): Order {
+function orderFrom(given: string, { reason = "", lift = false, by = whoami() }: RevokeOptions): RevocationRequest {
   const [, hex] = /^(?:(?:.*@)?sha256:)?([0-9a-f]{64})$/i.exec(given.trim()) ?? [];
   const target = hex ? `sha256:${hex.toLowerCase()}` : given.trim();
   const refuse = (message: string) => new HallpassError("usage", message);

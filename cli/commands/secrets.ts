@@ -4,12 +4,12 @@ import { readDockerConfig } from "../../clients/registry/credentials.ts";
 import { readSetup } from "../../functions/hosts/setup.ts";
 import { pack } from "../../infra/aws/packing.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
-import { awsNames, secretGroups } from "../../schemas/aws.ts";
+import { awsNames, secretGroups } from "../../schemas/config/aws.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { shownPath } from "../io/files.ts";
-import { print } from "../io/output.ts";
+import { readPipelineConfig } from "../config/read.ts";
+import { shownPath } from "../files/read.ts";
+import { print } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 /** Copies the configuration's secret files to Secrets Manager, where the stack's functions read them. */
 export async function pushSecrets(options: { config: string }): Promise<ExitStatus> {

@@ -1,22 +1,22 @@
 import { readDeadLetters } from "../../clients/nats/dead-letters.ts";
 import { statusAt } from "../../rules/archive/past.ts";
+import { fileId } from "../../rules/catalog/paths.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import type { Rollout } from "../../rules/status/rollout.ts";
-import { fileId } from "../../rules/sync/paths.ts";
-import { abridged, printable } from "../../rules/text/printable.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { FleetStatus } from "../../schemas/status.ts";
+import type { FleetStatus } from "../../schemas/output/status.ts";
+import { storageNamed } from "../config/storage.ts";
+import { shownPath } from "../files/read.ts";
 import { awaitedVersion } from "../fleet/awaited.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { readPastEvents } from "../fleet/past.ts";
 import { describePast } from "../fleet/past-text.ts";
 import { describeExpiring, describeFiles, describeFleet } from "../fleet/status-text.ts";
 import { type WaitOptions, waitForRollout } from "../fleet/wait.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { shownPath } from "../io/files.ts";
-import { type OutputFormat, print, printJson } from "../io/output.ts";
-import { placeNamed } from "../io/place.ts";
+import { type OutputFormat, print, printJson } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface StatusOptions extends FleetOptions, WaitOptions {
   output: OutputFormat;
@@ -73,7 +73,7 @@ async function showPast(
   if (at > Date.now() + 60_000) throw new HallpassError("usage", "--at: that time has not come yet.");
   const events = await readPastEvents(
     config,
-    archive === undefined ? config.archive : placeNamed("--archive", archive, config.archive),
+    archive === undefined ? config.archive : storageNamed("--archive", archive, config.archive),
     at,
   );
   const past = statusAt(
@@ -103,7 +103,7 @@ async function wait(file: string, config: PipelineConfig, options: StatusOptions
   else {
     if (files.length > 0) print(describeFiles(files).join("\n"), "");
     print(`${shownPath(file)} ${endings[outcome]}`);
-    if (outcome === "waiting") print(...abridged(reasons, 20).map((reason) => `  ${printable(reason, 1000)}`));
+    if (outcome === "waiting") print(...truncateList(reasons, 20).map((reason) => `  ${printable(reason, 1000)}`));
   }
   return outcome === "done" ? exitStatus.success : exitStatus.refused;
 }

@@ -1,12 +1,11 @@
 import { once } from "node:events";
-import { loopback } from "../../infra/local/ports.ts";
+import { loopback } from "../../infra/processes/ports.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
-import { fleetConfigFile } from "../fleet/connect.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { untilInterrupted } from "../io/interruption.ts";
-import { note, print } from "../io/output.ts";
+import { readPipelineConfig } from "../config/read.ts";
+import { type FleetOptions, fleetConfigFile } from "../fleet/connect.ts";
+import { note, print } from "../output/print.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
+import { untilInterrupted } from "../process/interruption.ts";
 import { LiveFleet } from "../ui/live-fleet.ts";
 import { createPageServer } from "../ui/server.ts";
 

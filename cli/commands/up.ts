@@ -2,9 +2,9 @@ import { playDemo } from "../../infra/local/demo/demo.ts";
 import { describeNextSteps } from "../../infra/local/demo/next-steps.ts";
 import { LocalStack } from "../../infra/local/stack.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { untilInterrupted } from "../io/interruption.ts";
-import { note, print } from "../io/output.ts";
+import { note, print } from "../output/print.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
+import { untilInterrupted } from "../process/interruption.ts";
 
 interface UpOptions {
   dir: string;

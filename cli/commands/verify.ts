@@ -1,17 +1,17 @@
+import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.ts";
 import { signedFileOf } from "../../rules/documents/file-names.ts";
-import { digestsByEntry, isImageOf } from "../../rules/images/listed-digests.ts";
-import { abridged, printable } from "../../rules/text/printable.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
-import { type CheckedDocument, holdsNoAllowlist, isOurs } from "../../rules/upload/check-file.ts";
-import type { ExaminedFile } from "../../rules/upload/examination.ts";
-import type { VerifiedImage } from "../../schemas/catalog.ts";
+import { type CheckedDocument, holdsNoAllowlist, isHallpassDocument } from "../../rules/upload/check-file.ts";
+import type { VerificationResult } from "../../rules/upload/verification.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { createExaminer, type TrustOptions } from "../io/examiner.ts";
-import { type ExitStatus, exitStatus } from "../io/exit-status.ts";
-import { readInputs, shownPath } from "../io/files.ts";
-import { type OutputFormat, print, printJson, warn } from "../io/output.ts";
-import { describeProblems } from "../io/problems.ts";
+import type { VerifiedImage } from "../../schemas/records/catalog.ts";
+import { createVerifier, type TrustOptions } from "../allowlists/verifier.ts";
+import { describeProblems } from "../files/problems.ts";
+import { readInputs, shownPath } from "../files/read.ts";
+import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface VerifyOptions extends TrustOptions {
   output: OutputFormat;
@@ -24,12 +24,12 @@ interface Result extends Omit<CheckedDocument, "locate"> {
 }
 
 export async function verify(paths: string[], { output, ...trust }: VerifyOptions): Promise<ExitStatus> {
-  const examine = await createExaminer(trust, Date.now());
+  const verifyFile = await createVerifier(trust, Date.now());
   const results: Result[] = [];
   // A shell's `dir/*` names the signatures too.
   const documents = paths.filter((path) => signedFileOf(path) === path);
   for await (const file of readInputs(documents, uploadLimits.bytes))
-    results.push(...resultsFor(file.path, await examine(file)));
+    results.push(...resultsFor(file.path, await verifyFile(file)));
   if (results.length === 0) {
     throw new HallpassError(
       "invalid",
@@ -44,8 +44,8 @@ export async function verify(paths: string[], { output, ...trust }: VerifyOption
 }
 
 /** A fault of the whole file counts against each of its documents, or stands alone if it has none of ours. */
-function resultsFor(path: string, checked: ExaminedFile): Result[] {
-  if (checked.documents.some(isOurs)) {
+function resultsFor(path: string, checked: VerificationResult): Result[] {
+  if (checked.documents.some(isHallpassDocument)) {
     return checked.documents.map((document) => ({
       ...document,
       path,
@@ -94,7 +94,7 @@ function asJson({ path, kind, name, errors, warnings, signedBy, images, policy }
 function printResult(result: Result): void {
   const { path, kind, name, errors, warnings, signedBy, images, policy, spec } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
-  if (!isOurs(result)) return;
+  if (!isHallpassDocument(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
   print(
     `${shownPath(path)}: ${subject} is ${errors.length > 0 ? "refused" : "valid"}.`,
@@ -104,7 +104,7 @@ function printResult(result: Result): void {
       : []),
     ...(spec
       ? [
-          `  Its devices are ${abridged(
+          `  Its devices are ${truncateList(
             spec.devices.map(({ name }) => name),
             20,
           ).join(", ")}.`,

@@ -2,10 +2,10 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { createLog } from "../../clients/logs/log.ts";
 import { filesOf, readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
-import { untilInterrupted } from "../io/interruption.ts";
-import { withReloads } from "../io/reloads.ts";
+import { readPipelineConfig } from "../config/read.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
+import { untilInterrupted } from "../process/interruption.ts";
+import { withReloads } from "../process/reloads.ts";
 
 export async function worker({ config, dispatch }: { config: string; dispatch?: boolean }): Promise<ExitStatus> {
   if (dispatch) {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { wrapperSocket } from "../../schemas/runtime-spec.ts";
+import { wrapperSocket } from "../../schemas/messages/runtime-spec.ts";
 import { lazily } from "./options.ts";
 
 export function declareDeviceCommands(program: Command): void {

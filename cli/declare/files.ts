@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { defaultProfile, injectorNames, profileNames } from "../../schemas/profiles.ts";
-import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated, withQuestions } from "./options.ts";
+import { defaultProfile, injectorNames, profileNames } from "../../schemas/kubernetes/profiles.ts";
+import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated, withQueryOptions } from "./options.ts";
 
 /** The commands that work on files. */
 export function declareFileCommands(program: Command): void {
@@ -60,7 +60,7 @@ export function declareFileCommands(program: Command): void {
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/verify.ts")).verify));
 
-  withQuestions(program.command("inspect"), "--advisories <place>")
+  withQueryOptions(program.command("inspect"), "--advisories <place>")
     .description("show what a node agent would read from programs")
     .argument("<binary...>", "files, folders, or - for standard input")
     .action(lazily(async () => (await import("../commands/inspect.ts")).inspect));

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { eventNames } from "../../schemas/event-names.ts";
-import { asDuration, asMoment, asPort, asSpan, lazily, outputOption, repeated, withQuestions } from "./options.ts";
+import { eventNames } from "../../schemas/messages/event-names.ts";
+import { asDuration, asMoment, asPort, asSpan, lazily, outputOption, repeated, withQueryOptions } from "./options.ts";
 
 /** The commands that ask a running pipeline. */
 export function declareFleetCommands(program: Command): void {
@@ -55,7 +55,7 @@ export function declareFleetCommands(program: Command): void {
     .addOption(outputOption("tetragon"))
     .action(lazily(async () => (await import("../commands/events.ts")).events));
 
-  withQuestions(
+  withQueryOptions(
     fleetCommand(program, "inventory", "show which programs and modules the fleet's pods run"),
     "--advisories [place]",
   )

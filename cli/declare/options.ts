@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { millisecondsIn } from "../../schemas/time.ts";
-import type { ExitStatus } from "../io/exit-status.ts";
+import type { ExitStatus } from "../process/exit-status.ts";
 
 export function lazily<Args extends unknown[]>(load: () => Promise<(...args: Args) => Promise<ExitStatus>>) {
   return async (...args: Args): Promise<void> => {
@@ -56,7 +56,7 @@ export function asMoment(text: string): Date {
 }
 
 /** What can be asked of builds, in the fleet or in files. `advisories` is that option's flags. */
-export function withQuestions(command: Command, advisories: string): Command {
+export function withQueryOptions(command: Command, advisories: string): Command {
   return command
     .option("--module <path>", "only builds that have this Go module or crate; stdlib is Go itself")
     .option("--below <version>", "with --module: only in a version below this")

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { agentRoles } from "../../schemas/agent-roles.ts";
+import { agentRoles } from "../../schemas/config/agent-roles.ts";
 import { configOption, lazily } from "./options.ts";
 
 /** The commands that run until they are interrupted. */

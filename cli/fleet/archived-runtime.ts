@@ -1,15 +1,15 @@
 import { openArchive } from "../../clients/buckets/open.ts";
 import { objectAt } from "../../rules/archive/layout.ts";
-import { mostObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
-import { collect } from "../../rules/collect.ts";
+import { maxObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
+import { collect } from "../../rules/collections/lists.ts";
+import type { StorageLocation } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { EventName } from "../../schemas/event-names.ts";
-import { eventType, type HallpassEvent } from "../../schemas/events.ts";
-import { storedBatch } from "../../schemas/runtime-batch.ts";
-import { eventsOfBatch } from "../../schemas/runtime-events.ts";
-import type { Place } from "../../schemas/source-config.ts";
+import type { EventName } from "../../schemas/messages/event-names.ts";
+import { eventType, type HallpassEvent } from "../../schemas/messages/events.ts";
+import { eventsOfBatch } from "../../schemas/messages/runtime-events.ts";
+import { storedBatch } from "../../schemas/records/runtime-batch.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { note } from "../io/output.ts";
+import { note } from "../output/print.ts";
 
 interface ArchiveQuery {
   since: Date;
@@ -20,7 +20,7 @@ interface ArchiveQuery {
 
 /** The archive's runtime events, minute by minute. */
 export async function* readArchivedRuntime(
-  place: Place,
+  place: StorageLocation,
   { since, cluster, types, signal }: ArchiveQuery,
 ): AsyncIterable<HallpassEvent> {
   const archive = await openArchive(place);
@@ -33,7 +33,7 @@ export async function* readArchivedRuntime(
     .sort((a, b) => a.time - b.time || a.path.localeCompare(b.path, "en", { numeric: true }));
   for (const { path } of objects) {
     if (signal.aborted) return;
-    const { bytes = new Uint8Array() } = (await archive.read(path, mostObjectBytes)) ?? {};
+    const { bytes = new Uint8Array() } = (await archive.read(path, maxObjectBytes)) ?? {};
     for (const line of unpackLines(path, bytes)) {
       const batch = storedBatch.safeParse(line).data;
       if (!batch)

@@ -2,17 +2,17 @@ import { existsSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { openSource } from "../../functions/hosts/clients.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
+import { fileId, resolvePath } from "../../rules/catalog/paths.ts";
 import { signatureFileOf } from "../../rules/documents/file-names.ts";
-import { fileId, resolvePath } from "../../rules/sync/paths.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
-import { uploadOf } from "../../rules/upload/judge.ts";
-import type { FileRef, Upload } from "../../schemas/catalog.ts";
+import { uploadOf } from "../../rules/upload/verdict.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { locationOf } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { limits, uploadLimits } from "../../schemas/limits.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { locationOf } from "../../schemas/source-config.ts";
-import { readUpTo, shownPath } from "../io/files.ts";
-import { invalidFile } from "../io/problems.ts";
+import type { FileRef, Upload } from "../../schemas/records/catalog.ts";
+import { invalidFile } from "../files/problems.ts";
+import { readUpTo, shownPath } from "../files/read.ts";
 
 /** Tells whether an upload is the version that is waited for. */
 export type VersionTest = (at: FileRef, upload: Upload) => boolean;

@@ -5,13 +5,13 @@ import { Connection } from "../../clients/nats/connection.ts";
 import { layout } from "../../infra/operator/layout.ts";
 import { rootKeyring } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import type { NatsSettings } from "../../schemas/config/settings.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { MiB } from "../../schemas/limits.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { NatsSettings } from "../../schemas/settings.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import { readUpTo } from "../io/files.ts";
-import { unknownName } from "../io/problems.ts";
+import { readPipelineConfig } from "../config/read.ts";
+import { unknownName } from "../files/problems.ts";
+import { readUpTo } from "../files/read.ts";
 import { FleetReader } from "./reader.ts";
 
 export interface FleetOptions {

@@ -1,12 +1,12 @@
-import { append } from "../../rules/collect.ts";
-import { abridged, printable } from "../../rules/text/printable.ts";
+import { append } from "../../rules/collections/lists.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
-import type { Finding } from "../../schemas/findings.ts";
-import type { FleetStatus } from "../../schemas/status.ts";
+import type { FleetStatus } from "../../schemas/output/status.ts";
+import type { Finding } from "../../schemas/records/findings.ts";
 import { toTheSecond } from "../../schemas/time.ts";
-import { table } from "../io/table.ts";
+import { table } from "../output/table.ts";
 
-const mostShown = 100;
+const maxShown = 100;
 
 /** A section for each that has anything to say. */
 export function describeFindings({ findings, findingsApart, findingGaps }: FleetStatus): string[][] {
@@ -16,17 +16,18 @@ export function describeFindings({ findings, findingsApart, findingGaps }: Fleet
     tableOf("FINDING", findings, ({ kind }) => kind),
     tableOf("LISTED APART", findingsApart, ({ apart }) => (apart === "static" ? "static pod" : "only audited")),
     [...gaps].map(
-      ([why, clusters]) => `Findings may be missing for ${abridged(clusters, 5).join(", ")}: ${printable(why, 600)}`,
+      ([why, clusters]) =>
+        `Findings may be missing for ${truncateList(clusters, 5).join(", ")}: ${printable(why, 600)}`,
     ),
   ];
 }
 
 function tableOf(heading: string, findings: Finding[], labelOf: (finding: Finding) => string): string[] {
   if (findings.length === 0) return [];
-  const rows = findings.slice(0, mostShown).map((it) => ({
+  const rows = findings.slice(0, maxShown).map((it) => ({
     cells: [labelOf(it), it.cluster, describeWorkload(it.workload), it.container ?? "-", toTheSecond(it.raisedAt)],
     notes: it.apart ? [it.message] : [it.message, it.remedy],
   }));
-  const rest = findings.length > mostShown ? [`and ${findings.length - mostShown} more, which -o json lists`] : [];
+  const rest = findings.length > maxShown ? [`and ${findings.length - maxShown} more, which -o json lists`] : [];
   return [...table([heading, "CLUSTER", "WORKLOAD", "CONTAINER", "SINCE"], rows), ...rest];
 }

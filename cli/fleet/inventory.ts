@@ -2,12 +2,12 @@ import pMap from "p-map";
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { type NodeInventory, nodesFrom } from "../../rules/inventory/nodes.ts";
-import type { Build } from "../../schemas/build.ts";
-import type { StoredPart } from "../../schemas/inventory.ts";
-import { records } from "../../schemas/records.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import type { Build } from "../../schemas/images/build.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import type { StoredPart } from "../../schemas/records/inventory.ts";
+import { KeyValueCache } from "./key-value-cache.ts";
 import type { FleetReader } from "./reader.ts";
-import { Replica } from "./replica.ts";
 
 export interface Inventory {
   nodes: NodeInventory[];
@@ -21,7 +21,7 @@ export async function readInventory(fleet: FleetReader, clusters: readonly strin
   const state = new StreamReader(fleet.connection, streams.state);
   const parts: StoredPart[] = [];
   for (const cluster of clusters) {
-    const replica = new Replica(fleet.connection, records.nodeInventory, trust, cluster);
+    const replica = new KeyValueCache(fleet.connection, records.nodeInventory, trust, cluster);
     for (const { value } of await replica.catchUp()) parts.push(value);
   }
   const nodes = nodesFrom(parts, Date.now());

@@ -1,8 +1,8 @@
-import { fileId } from "../../rules/sync/paths.ts";
-import { abridged, printable } from "../../rules/text/printable.ts";
-import type { PastStatus } from "../../schemas/status.ts";
+import { fileId } from "../../rules/catalog/paths.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
+import type { PastStatus } from "../../schemas/output/status.ts";
 import { toTheSecond, unitMs } from "../../schemas/time.ts";
-import { table } from "../io/table.ts";
+import { table } from "../output/table.ts";
 
 export function describePast({ at, grants, revocations, clusters }: PastStatus): string {
   const rows = grants.map((grant) => ({
@@ -12,7 +12,7 @@ export function describePast({ at, grants, revocations, clusters }: PastStatus):
       grant.sha256?.slice(0, 12) ?? "-",
       grant.signedBy?.slice(0, 12) ?? "-",
       grant.publishedAt ? toTheSecond(grant.publishedAt) : "-",
-      abridged(grant.clusters, 10).join(", ") || "none",
+      truncateList(grant.clusters, 10).join(", ") || "none",
     ],
   }));
   const unheard = clusters.filter(({ reportedAt }) => Date.parse(at) - Date.parse(reportedAt) > 2 * unitMs.d);

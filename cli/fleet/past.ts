@@ -2,25 +2,29 @@ import pMap from "p-map";
 import type { Archive } from "../../clients/buckets/bucket.ts";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import { type ArchivedObject, minuteOf, objectAt, shelves } from "../../rules/archive/layout.ts";
-import { mostObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
+import { type ArchivedObject, minuteOf, objectAt, topFolders } from "../../rules/archive/layout.ts";
+import { maxObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
 import { lastHoldings } from "../../rules/archive/past.ts";
 import { printable } from "../../rules/text/printable.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import type { StorageLocation } from "../../schemas/config/source-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { eventHeader, type HallpassEvent, hallpassEvent } from "../../schemas/events.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Place } from "../../schemas/source-config.ts";
-import { warn } from "../io/output.ts";
+import { eventHeader, type HallpassEvent, hallpassEvent } from "../../schemas/messages/events.ts";
+import { warn } from "../output/print.ts";
 import { observerOf } from "./connect.ts";
 
 /** Far longer than an event takes to be stored. */
 const overlapMs = 10 * 60_000;
 
 /** Reads what the archive knows up to a moment. NATS is asked only for what is too recent to be there. */
-export async function readPastEvents(config: PipelineConfig, place: Place, at: number): Promise<HallpassEvent[]> {
+export async function readPastEvents(
+  config: PipelineConfig,
+  place: StorageLocation,
+  at: number,
+): Promise<HallpassEvent[]> {
   const archive = await openArchive(place);
-  const list = async (shelf: keyof typeof shelves) =>
-    (await archive.pathsBelow(`${shelf}/`)).flatMap((path) => objectAt(path) ?? []);
+  const list = async (topFolder: keyof typeof topFolders) =>
+    (await archive.pathsBelow(`${topFolder}/`)).flatMap((path) => objectAt(path) ?? []);
   const [changes, holdings] = await Promise.all([list("changes"), list("holdings")]);
   const wanted = [...changes.filter(({ time }) => time <= at), ...lastHoldings(holdings, at)];
   const events = (await pMap(wanted, (it) => readArchived(archive, it), { concurrency: 16 })).flat();
@@ -38,7 +42,7 @@ export async function readPastEvents(config: PipelineConfig, place: Place, at: n
 }
 
 export async function readArchived(archive: Archive, { path }: ArchivedObject): Promise<HallpassEvent[]> {
-  const { bytes = new Uint8Array() } = (await archive.read(path, mostObjectBytes)) ?? {};
+  const { bytes = new Uint8Array() } = (await archive.read(path, maxObjectBytes)) ?? {};
   return unpackLines(path, bytes).flatMap((line) => eventIn(line, path));
 }
 
@@ -56,7 +60,7 @@ function eventIn(line: unknown, path: string): HallpassEvent[] {
 async function readRecent(config: PipelineConfig, since: number): Promise<HallpassEvent[]> {
   const events: HallpassEvent[] = [];
   try {
-    for (const name of [...shelves.changes, ...shelves.holdings]) {
+    for (const name of [...topFolders.changes, ...topFolders.holdings]) {
       const stored = await subscribe({ ...observerOf(config), types: [name], since: new Date(since), follow: false });
       for await (const event of stored) events.push(event);
     }

@@ -5,21 +5,21 @@ import { type Keyring, keyringOf, type TrustMaterial } from "../../rules/catalog
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import type { FleetRecords } from "../../rules/status/records.ts";
 import type { UseRecords } from "../../rules/use/observations.ts";
-import type { StoredCensus } from "../../schemas/census.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { type RecordName, type RecordOf, type RecordType, records } from "../../schemas/records.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import type { ClusterStatus } from "../../schemas/state.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
-import { Replica } from "./replica.ts";
+import { type RecordName, type RecordOf, type RecordType, records } from "../../schemas/nats/records.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
+import type { ClusterStatus } from "../../schemas/records/state.ts";
+import type { StoredWorkloadSummary } from "../../schemas/records/workload-summary.ts";
+import { KeyValueCache } from "./key-value-cache.ts";
 
 const types: { [Name in RecordName]: RecordType<RecordOf<Name>> } = records;
 
 /** What has been read under one key list. */
 interface Copy<Names extends RecordName = RecordName> {
   trust: TrustMaterial & { stamp: string };
-  replicas: { [Name in Names]?: Replica<RecordOf<Name>> };
+  replicas: { [Name in Names]?: KeyValueCache<RecordOf<Name>> };
 }
 
 const valuesOf = <T>(signed: Signed<T>[]) => signed.map(({ value }) => value);
@@ -53,7 +53,7 @@ export class FleetReader {
 
   /** Without the files, which can take seconds to read. */
   async revocations(): Promise<Revocation[]> {
-    return valuesOf(await new Replica(this.connection, records.revocation, await this.keys()).catchUp());
+    return valuesOf(await new KeyValueCache(this.connection, records.revocation, await this.keys()).catchUp());
   }
 
   /** Whether each cluster's status has been read. That can take a minute in a very large fleet. */
@@ -65,7 +65,7 @@ export class FleetReader {
   async read(timeoutMs = Number.POSITIVE_INFINITY): Promise<FleetRecords> {
     const [config, copy] = [this.#config, await this.#currentCopy()];
     // For keys that are deleted without trace, which a copy would not learn of.
-    const afresh = <T>(type: RecordType<T>) => new Replica(this.connection, type, copy.trust).catchUp();
+    const afresh = <T>(type: RecordType<T>) => new KeyValueCache(this.connection, type, copy.trust).catchUp();
     const [entries, settings, index, revoked, kept, statuses, tracing, findings, exported, delays, archive, workers] =
       await Promise.all([
         this.#catchUp(copy, "entry"),
@@ -104,8 +104,8 @@ export class FleetReader {
     };
   }
 
-  /** Every stored part of each configured cluster's census. */
-  async censuses(): Promise<StoredCensus[]> {
+  /** Every stored part of each configured cluster's workload summary. */
+  async workloadSummaries(): Promise<StoredWorkloadSummary[]> {
     const parts = await this.#catchUp(await this.#currentCopy(), "census");
     const clusters = new Set(this.#config.clusters.map(({ name }) => name));
     return valuesOf(parts).filter(({ cluster }) => clusters.has(cluster));
@@ -114,16 +114,16 @@ export class FleetReader {
   /** What was granted, and what has been seen of its use. */
   async readUse(): Promise<UseRecords> {
     const [{ clusters, sources }, copy] = [this.#config, await this.#currentCopy()];
-    const [entries, censuses, nodes, histories] = await Promise.all([
+    const [entries, workloadSummaries, nodes, histories] = await Promise.all([
       this.#catchUp(copy, "entry"),
-      this.censuses(),
+      this.workloadSummaries(),
       this.#catchUp(copy, "nodeUse"),
       this.#catchUp(copy, "useHistory"),
     ]);
     return {
       clusters: clusters.map(({ name }) => name),
       entries: valuesOf(entries).filter(({ source }) => sources.some(({ name }) => name === source)),
-      censuses,
+      workloadSummaries,
       nodes: valuesOf(nodes),
       histories: valuesOf(histories),
       now: Date.now(),
@@ -138,7 +138,7 @@ export class FleetReader {
   }
 
   #catchUp<Name extends RecordName>({ trust, replicas }: NoInfer<Copy<Name>>, name: Name, deadline?: number) {
-    const replica = replicas[name] ?? new Replica<RecordOf<Name>>(this.connection, types[name], trust);
+    const replica = replicas[name] ?? new KeyValueCache<RecordOf<Name>>(this.connection, types[name], trust);
     replicas[name] = replica;
     return replica.catchUp(deadline);
   }

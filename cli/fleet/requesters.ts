@@ -1,25 +1,25 @@
 import pMap from "p-map";
 import type { Decision } from "../../rules/admission/decide.ts";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
-import { collect } from "../../rules/collect.ts";
+import { collect } from "../../rules/collections/lists.ts";
+import { AuditTrail, identityOf, type Usage } from "../../rules/holders/audit-trail.ts";
 import { remediesFor } from "../../rules/holders/explain.ts";
 import { firstHeld, serviceAccountIn } from "../../rules/holders/holders.ts";
-import { AuditTrail, identityOf, type Usage } from "../../rules/holders/trail.ts";
 import type { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { unique } from "../../rules/text/order.ts";
-import { abridged, counted, printable } from "../../rules/text/printable.ts";
+import { pluralize, printable, truncateList } from "../../rules/text/printable.ts";
 import { describeWorkload, type Workload } from "../../rules/workload/workload.ts";
-import { enforcementSettings } from "../../schemas/agent-config.ts";
+import { enforcementSettings } from "../../schemas/config/agent-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { readAgentConfig } from "../io/config.ts";
-import { LiveCluster } from "../io/live-cluster.ts";
-import { print, warn } from "../io/output.ts";
-import type { SubjectOptions } from "../io/subjects.ts";
+import { readAgentConfig } from "../config/read.ts";
+import { print, warn } from "../output/print.ts";
+import { LiveCluster } from "../workloads/live-cluster.ts";
+import type { WorkloadOptions } from "../workloads/read.ts";
+import { readAuditTrail } from "./audit-trail.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig } from "./connect.ts";
-import { readTrail } from "./trail.ts";
 
-export interface TrailOptions extends FleetOptions {
+export interface AuditTrailOptions extends FleetOptions {
   since?: Date;
   clusterName?: string;
 }
@@ -39,24 +39,24 @@ export async function refusedRequesters(
   since: Date,
   today: { workload: Workload; decision: Decision }[],
   allowlists: AllowlistIndex,
-  options: TrailOptions & SubjectOptions,
+  options: AuditTrailOptions & WorkloadOptions,
 ): Promise<RefusedRequester[]> {
   const config = await readFleetConfig(options);
   const agent = options.agentConfig === undefined ? undefined : await readAgentConfig(options.agentConfig);
   const name = clusterIn(config, options.clusterName ?? agent?.cluster);
   const verdicts = new Map(today.map(({ workload, decision }) => [describeWorkload(workload), decision]));
-  const trail = new AuditTrail(agent?.enforcement ?? enforcementSettings.parse({}), verdicts);
+  const auditTrail = new AuditTrail(agent?.enforcement ?? enforcementSettings.parse({}), verdicts);
   let count = 0;
-  await readTrail(config, name, since, (event) => {
+  await readAuditTrail(config, name, since, (event) => {
     count++;
-    if ((options.namespace ?? event.data.workload.namespace) === event.data.workload.namespace) trail.add(event);
+    if ((options.namespace ?? event.data.workload.namespace) === event.data.workload.namespace) auditTrail.add(event);
   });
   if (count === 0) warn(`the cluster ${name} has reported no decision since ${since.toISOString()}`);
 
-  const gone = unique(trail.usages.flatMap((it) => it.allowlists)).filter((it) => !allowlists.get(it));
+  const gone = unique(auditTrail.usages.flatMap((it) => it.allowlists)).filter((it) => !allowlists.get(it));
   if (gone.length > 0)
     warn(
-      `left out, as no longer installed: ${printable(abridged(gone, 10).join(", "), 2000)}. Check who holds their successors`,
+      `left out, as no longer installed: ${printable(truncateList(gone, 10).join(", "), 2000)}. Check who holds their successors`,
     );
 
   const cluster = new LiveCluster(options);
@@ -68,7 +68,7 @@ export async function refusedRequesters(
       : [refusalOf(usage, own[0])];
   };
   try {
-    return (await pMap(trail.usages, judge, { concurrency: 8 })).flat();
+    return (await pMap(auditTrail.usages, judge, { concurrency: 8 })).flat();
   } finally {
     cluster.close();
   }
@@ -79,7 +79,7 @@ function clusterIn(config: PipelineConfig, name: string | undefined): string {
   if (only && others.length === 0) return only.name;
   throw new HallpassError(
     "usage",
-    `The fleet has ${counted(config.clusters.length, "cluster")}. Give --cluster-name NAME.`,
+    `The fleet has ${pluralize(config.clusters.length, "cluster")}. Give --cluster-name NAME.`,
   );
 }
 
@@ -104,10 +104,10 @@ export function printRequesters(refused: RefusedRequester[]): void {
     print(
       "",
       `${printable(user, 400)} ${allowlist ? `does not hold ${allowlist}` : "has no allowlist in kube-system"}, and would be refused.`,
-      `  Last seen at ${lastSeen}, for ${abridged(workloads, 5).join(", ")}`,
+      `  Last seen at ${lastSeen}, for ${truncateList(workloads, 5).join(", ")}`,
       ...remedy,
     );
-  print("", `${counted(unique(refused.map(({ user }) => user)).length, "requester")} would be refused.`);
+  print("", `${pluralize(unique(refused.map(({ user }) => user)).length, "requester")} would be refused.`);
   if (refused.some(({ groupsUnknown }) => groupsUnknown))
     print(
       "Events do not name a person's groups. Someone who is a holder through a group, as administrators often are, is listed too.",

@@ -1,15 +1,15 @@
+import { fileId } from "../../rules/catalog/paths.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
-import { fileId } from "../../rules/sync/paths.ts";
 import { unique } from "../../rules/text/order.ts";
-import { abridged, counted, printable } from "../../rules/text/printable.ts";
+import { pluralize, printable, truncateList } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import { narrowingOf } from "../../rules/use/narrow.ts";
-import { surplusOf } from "../../rules/use/review.ts";
+import { unusedGrantsOf } from "../../rules/use/review.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
-import type { FleetReview, GrantReview, Proposal, WorkloadPatch } from "../../schemas/review.ts";
-import { inWords, toTheSecond } from "../../schemas/time.ts";
-import { workloadKinds } from "../../schemas/workload.ts";
-import { table } from "../io/table.ts";
+import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import type { FleetReview, GrantReview, Proposal, WorkloadPatch } from "../../schemas/output/review.ts";
+import { formatDuration, toTheSecond } from "../../schemas/time.ts";
+import { table } from "../output/table.ts";
 
 type Reviewed = FleetReview["allowlists"][number];
 
@@ -24,23 +24,25 @@ export function describeReviews({ allowlists, uncounted }: FleetReview): string[
   ];
   const rows = inUse.map((it) => {
     const grants = it.entries.flatMap((entry) => entry.grants);
-    const named = (some: GrantReview[]) => abridged(unique(some.map(({ name }) => name)), 3).join(", ") || "-";
+    const named = (some: GrantReview[]) => truncateList(unique(some.map(({ name }) => name)), 3).join(", ") || "-";
     const pods = it.workloads.reduce((total, { pods }) => total + pods, 0);
-    const watch = it.watched ? `${inWords(it.watched.longestSeconds)}, ${counted(it.watched.nodes, "node")}` : "never";
+    const watch = it.watched
+      ? `${formatDuration(it.watched.longestSeconds)}, ${pluralize(it.watched.nodes, "node")}`
+      : "never";
     return {
       cells: [
         it.name,
         String(pods),
         watch,
         named(grants.filter(({ use }) => use === "used")),
-        named(surplusOf(it)),
+        named(unusedGrantsOf(it)),
         named(grants.filter(({ use }) => use === "unknown")),
       ],
     };
   });
   const idleHeading =
     uncounted.length > 0
-      ? `No known user, but there is no current census of ${abridged(uncounted, 5).join(", ")}:`
+      ? `No known user, but there is no current census of ${truncateList(uncounted, 5).join(", ")}:`
       : "No pod has had these in the last 30 days:";
   return [
     ...(rows.length > 0
@@ -54,7 +56,7 @@ export function describeReview(review: Reviewed, limits: string[]): string[] {
   const { name, state, workloads, entries, unmeasured, unpinned } = review;
   const users = workloads.map(
     (it) =>
-      `  ${it.cluster}: ${describeWorkload(it)}, ${it.lastRanAt ? `last ran at ${toTheSecond(it.lastRanAt)}` : counted(it.pods, "pod")}`,
+      `  ${it.cluster}: ${describeWorkload(it)}, ${it.lastRanAt ? `last ran at ${toTheSecond(it.lastRanAt)}` : pluralize(it.pods, "pod")}`,
   );
   const rows = entries.flatMap(({ container, grants, doubts }) =>
     grants.map((it, at) => ({
@@ -64,7 +66,7 @@ export function describeReview(review: Reviewed, limits: string[]): string[] {
   );
   return [
     `${name} (${printable(fileId(review), 1100)}): ${{ "in use": "in use", unused: "no pod has had it", unknown: "no known user" }[state]}`,
-    ...abridged(users, 10),
+    ...truncateList(users, 10),
     describeWatch(review),
     "",
     ...(rows.length > 0
@@ -72,7 +74,7 @@ export function describeReview(review: Reviewed, limits: string[]): string[] {
       : ["It grants no capability and no host path."]),
     "",
     ...(unmeasured.length > 0 ? [`It also grants ${unmeasured.join(", ")}, whose use is not counted.`] : []),
-    ...(unpinned.length > 0 ? [`It admits by name: ${printable(abridged(unpinned, 5).join(", "), 2000)}`] : []),
+    ...(unpinned.length > 0 ? [`It admits by name: ${printable(truncateList(unpinned, 5).join(", "), 2000)}`] : []),
     ...limits,
   ];
 }
@@ -126,7 +128,7 @@ function describePatch({ clusters, patch, ...workload }: WorkloadPatch): string[
     ? `${kind.toLowerCase()} ${shellWord(name)} -n ${shellWord(namespace)}`
     : "--local -o yaml -f MANIFEST";
   return [
-    `${describeWorkload(workload)}, in ${abridged(clusters, 10).join(", ")}:`,
+    `${describeWorkload(workload)}, in ${truncateList(clusters, 10).join(", ")}:`,
     `  kubectl patch ${target} -p ${shellWord(JSON.stringify(patch))}`,
   ];
 }
@@ -134,5 +136,5 @@ function describePatch({ clusters, patch, ...workload }: WorkloadPatch): string[
 function describeWatch({ watched }: Reviewed): string {
   if (!watched) return "No node has watched it. That takes node agents with may.countUse.";
   const span = `from ${toTheSecond(watched.from)} to ${toTheSecond(watched.until)}`;
-  return `Watched on ${counted(watched.nodes, "node")}, ${span}. The longest watch of one container was ${inWords(watched.longestSeconds)}.`;
+  return `Watched on ${pluralize(watched.nodes, "node")}, ${span}. The longest watch of one container was ${formatDuration(watched.longestSeconds)}.`;
 }

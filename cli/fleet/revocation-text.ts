@@ -1,8 +1,8 @@
-import { counted, printable } from "../../rules/text/printable.ts";
-import { mostLearnedTags } from "../../schemas/revocation.ts";
-import type { RevocationStatus } from "../../schemas/status.ts";
+import { pluralize, printable } from "../../rules/text/printable.ts";
+import type { RevocationStatus } from "../../schemas/output/status.ts";
+import { maxLearnedTags } from "../../schemas/records/revocation.ts";
 import { toTheSecond } from "../../schemas/time.ts";
-import { table } from "../io/table.ts";
+import { table } from "../output/table.ts";
 
 export function describeRevocation(status: RevocationStatus): string[] {
   const { target, lifted, reason, by, at, unconfirmed, podsUnknownIn } = status;
@@ -28,10 +28,10 @@ export function describeRevocation(status: RevocationStatus): string[] {
 function describeTags({ tags }: RevocationStatus): string[] {
   if (tags.length === 0) return [];
   return [
-    `It also stops ${counted(tags.length, "tag")} known to lead to it:`,
+    `It also stops ${pluralize(tags.length, "tag")} known to lead to it:`,
     ...tags.map((tag) => `  ${printable(tag, 400)}`),
-    ...(tags.length >= mostLearnedTags
-      ? [`The pipeline adds no tag past ${mostLearnedTags}. To stop another: hallpass revoke REPOSITORY:TAG@DIGEST`]
+    ...(tags.length >= maxLearnedTags
+      ? [`The pipeline adds no tag past ${maxLearnedTags}. To stop another: hallpass revoke REPOSITORY:TAG@DIGEST`]
       : []),
   ];
 }
@@ -44,7 +44,7 @@ function describePods({ podCount, pods, unconfirmed, podsUnknownIn }: Revocation
     cells: [cluster, namespace, name, admittedBy.join(", ") || "-"],
   }));
   return [
-    `Nothing is evicted, so ${counted(podCount, "pod")} still ${podCount === 1 ? "runs" : "run"}:`,
+    `Nothing is evicted, so ${pluralize(podCount, "pod")} still ${podCount === 1 ? "runs" : "run"}:`,
     ...table(["CLUSTER", "NAMESPACE", "POD", "STILL ADMITTED BY"], rows).map((line) => `  ${line}`),
     ...(podCount > pods.length ? [`  and ${podCount - pods.length} more`] : []),
   ];

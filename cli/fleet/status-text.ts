@@ -1,10 +1,10 @@
-import { fileId } from "../../rules/sync/paths.ts";
+import { fileId } from "../../rules/catalog/paths.ts";
 import { unique } from "../../rules/text/order.ts";
-import { abridged, counted } from "../../rules/text/printable.ts";
-import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/status.ts";
+import { pluralize, truncateList } from "../../rules/text/printable.ts";
+import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/output/status.ts";
+import type { TracingGroup } from "../../schemas/records/tracing-status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
-import type { TracingGroup } from "../../schemas/tracing-status.ts";
-import { table } from "../io/table.ts";
+import { table } from "../output/table.ts";
 import { describeFindings } from "./findings-text.ts";
 import { describeRevocation } from "./revocation-text.ts";
 
@@ -20,7 +20,7 @@ export function describeFleet(status: FleetStatus): string {
     ...describeFindings(status),
     [pipelineProblem ?? archiveProblem ?? []].flat(),
     deadLetters > 0
-      ? [`${counted(deadLetters, "message")} could not be handled. To see why: hallpass dead-letters list`]
+      ? [`${pluralize(deadLetters, "message")} could not be handled. To see why: hallpass dead-letters list`]
       : [],
   ];
   return sections.flatMap((lines) => lines.join("\n") || []).join("\n\n");
@@ -53,11 +53,11 @@ function notesOn({ state, delay, problems, allowlists, policies, clusters, expor
   const lagging = clusters.filter((it) => it.state !== "installed" || it.silent).map(describeInstallation);
   return [
     ...(delay ? [`Delayed: ${delay}`] : []),
-    ...abridged(problems, 5),
+    ...truncateList(problems, 5),
     ...(state === "refused" && allowlists.length + policies.length > 0
       ? ["Its last good version stays in force."]
       : []),
-    ...abridged(lagging, 10),
+    ...truncateList(lagging, 10),
     ...exports.map((it) => [`export ${it.export}: ${it.state}`, ...it.notes].join(". ")),
   ];
 }
@@ -77,7 +77,7 @@ function describeClusters(clusters: ClusterSummary[]): string[] {
         ...tracing.flatMap(describeTracing),
         ...(notObserved.count > 0
           ? [
-              `${counted(notObserved.count, "privileged pod")} not observed, by opting out: ${notObserved.pods.slice(0, 10).join(", ")}`,
+              `${pluralize(notObserved.count, "privileged pod")} not observed, by opting out: ${notObserved.pods.slice(0, 10).join(", ")}`,
             ]
           : []),
       ],
@@ -86,10 +86,10 @@ function describeClusters(clusters: ClusterSummary[]): string[] {
 }
 
 function describeTracing({ nodeCount, nodes, mechanisms, policies, problems, enforcedUnseen }: TracingGroup): string[] {
-  const who = `${counted(nodeCount, "node")} (${nodes.join(", ")}${nodeCount > nodes.length ? ", …" : ""})`;
+  const who = `${pluralize(nodeCount, "node")} (${nodes.join(", ")}${nodeCount > nodes.length ? ", …" : ""})`;
   return [
     `Tracing on ${who}: ${policies} ${policies === 1 ? "policy" : "policies"}, by ${mechanisms.join(", ") || "nothing"}${enforcedUnseen > 0 ? `; ${enforcedUnseen} enforced with no event` : ""}`,
-    ...abridged(
+    ...truncateList(
       problems.map(({ policy, message }) => `  ${policy ? `${policy}: ` : ""}${message}`),
       10,
     ),

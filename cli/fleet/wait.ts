@@ -1,10 +1,10 @@
 import { systemClock } from "../../clients/control/clock.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import { type Rollout, rolloutOf } from "../../rules/status/rollout.ts";
-import { abridged, printable } from "../../rules/text/printable.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
 import { codeOf } from "../../schemas/errors.ts";
-import type { FileSummary } from "../../schemas/status.ts";
-import { note, warn } from "../io/output.ts";
+import type { FileSummary } from "../../schemas/output/status.ts";
+import { note, warn } from "../output/print.ts";
 import type { VersionTest } from "./awaited.ts";
 import type { FleetReader } from "./reader.ts";
 
@@ -43,7 +43,7 @@ export async function waitForRollout(
       if (rollout.outcome === "done") warnOfGaps(files, view);
       return { ...rollout, files };
     }
-    const news = abridged(rollout.reasons, 5).join("; ");
+    const news = truncateList(rollout.reasons, 5).join("; ");
     if (rollout.outcome === "waiting" && news !== told) note(`Waiting: ${printable(news, 1000)}`);
     told = news;
   }
@@ -51,7 +51,7 @@ export async function waitForRollout(
 
 function warnOfGaps(files: FileSummary[], { clusters }: FleetView): void {
   const unheard = clusters.filter(({ state }) => state !== "reporting").map(({ name }) => name);
-  if (unheard.length > 0) warn(`not reporting, and so perhaps without it: ${abridged(unheard, 20).join(", ")}`);
+  if (unheard.length > 0) warn(`not reporting, and so perhaps without it: ${truncateList(unheard, 20).join(", ")}`);
   const exports = files.flatMap((file) => file.exports);
   for (const { export: name, notes } of exports) for (const text of notes) warn(`export ${name}: ${text}`);
   if (files.every((file) => file.clusters.length === 0) && exports.every(({ state }) => state === "skipped")) {

@@ -2,21 +2,21 @@ import { pMapIterable } from "p-map";
 import { openBucket } from "../../clients/buckets/open.ts";
 import { isDocumentFile } from "../../rules/documents/file-names.ts";
 import { Advisories } from "../../rules/inventory/advisories.ts";
-import { advisoriesIn, mostAdvisoryBytes } from "../../rules/inventory/read-advisories.ts";
+import { advisoriesIn, maxAdvisoryBytes } from "../../rules/inventory/read-advisories.ts";
+import type { StorageLocation } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { Advisory } from "../../schemas/osv.ts";
-import type { Place } from "../../schemas/source-config.ts";
-import { filesAt, readInputs, shownPath } from "../io/files.ts";
-import { warn } from "../io/output.ts";
-import { invalidFile } from "../io/problems.ts";
+import type { Advisory } from "../../schemas/images/osv.ts";
+import { invalidFile } from "../files/problems.ts";
+import { filesAt, readInputs, shownPath } from "../files/read.ts";
+import { warn } from "../output/print.ts";
 
 /** Reads the OSV files in a folder or a bucket. One that cannot be read is an error, or what it affects would look clean. */
-export async function readAdvisories(place: Place): Promise<Advisories> {
+export async function readAdvisories(place: StorageLocation): Promise<Advisories> {
   const found: Advisory[] = [];
   if (place.folder && place.folder !== "-") warnOfArchives(filesAt(place.folder));
   for await (const { path, bytes } of place.folder === undefined
     ? inBucket(place)
-    : readInputs([place.folder], mostAdvisoryBytes)) {
+    : readInputs([place.folder], maxAdvisoryBytes)) {
     found.push(...advisoriesIn(bytes, (problems) => invalidFile(path, problems)));
   }
   if (found.length > 0) return new Advisories(found);
@@ -26,11 +26,11 @@ export async function readAdvisories(place: Place): Promise<Advisories> {
   );
 }
 
-async function* inBucket(place: Place): AsyncIterable<{ path: string; bytes: Uint8Array }> {
+async function* inBucket(place: StorageLocation): AsyncIterable<{ path: string; bytes: Uint8Array }> {
   const bucket = await openBucket(place);
   const read = async (path: string) => ({
     path: `${place.url?.replace(/\/$/, "")}/${path}`,
-    bytes: (await bucket.read(path, mostAdvisoryBytes))?.bytes ?? new Uint8Array(),
+    bytes: (await bucket.read(path, maxAdvisoryBytes))?.bytes ?? new Uint8Array(),
   });
   const paths = [...(await bucket.list()).keys()];
   warnOfArchives(paths);

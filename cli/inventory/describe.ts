@@ -1,5 +1,5 @@
-import type { BuildAnswer } from "../../rules/inventory/question.ts";
-import type { Build, BuildModule } from "../../schemas/build.ts";
+import type { BuildAnswer } from "../../rules/inventory/query.ts";
+import type { Build, BuildModule } from "../../schemas/images/build.ts";
 
 export function nameOfBuild(build: Build | undefined): string {
   if (!build || build.kind === "packed") return build ? "(packed)" : "(not received)";

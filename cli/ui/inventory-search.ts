@@ -1,11 +1,11 @@
 import { modulesOf } from "../../rules/inventory/versions.ts";
 import { itemsIn } from "../../rules/inventory/workloads.ts";
-import { abridged } from "../../rules/text/printable.ts";
-import type { InventoryAnswer, InventoryHit } from "../../schemas/page.ts";
+import { truncateList } from "../../rules/text/printable.ts";
+import type { InventoryAnswer, InventoryHit } from "../../schemas/output/page.ts";
 import type { Inventory } from "../fleet/inventory.ts";
 import { nameOfBuild } from "../inventory/describe.ts";
 
-const mostHits = 200;
+const maxHits = 200;
 
 /** Each word must be in one of a program's modules, or in the name of where it runs. Case does not count. */
 export function searchInventory({ nodes, builds }: Inventory, query: string): InventoryAnswer {
@@ -37,9 +37,9 @@ export function searchInventory({ nodes, builds }: Inventory, query: string): In
         allowlists,
         pods: pods.length,
         program,
-        modules: abridged(modules, 5),
+        modules: truncateList(modules, 5),
       };
     },
   );
-  return { nodes: nodes.length, total: hits.length, hits: hits.slice(0, mostHits) };
+  return { nodes: nodes.length, total: hits.length, hits: hits.slice(0, maxHits) };
 }

@@ -4,28 +4,27 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { retry } from "../../clients/control/retry.ts";
 import { within } from "../../clients/control/signals.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import { Board } from "../../rules/status/board.ts";
-import { DenialTally } from "../../rules/status/denials.ts";
+import { fileId } from "../../rules/catalog/paths.ts";
+import { DenialCounter } from "../../rules/status/denials.ts";
 import { findingsOfFleet } from "../../rules/status/findings.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
-import { fileId } from "../../rules/sync/paths.ts";
+import { StatusMatrix } from "../../rules/status/matrix.ts";
 import { Observations } from "../../rules/use/observations.ts";
 import { propose } from "../../rules/use/propose.ts";
-import type { Grantor } from "../../rules/use/review.ts";
-import { grantorsOf, limitsOfWatching, reviewAllowlist } from "../../rules/use/review.ts";
-import type { FileRef } from "../../schemas/catalog.ts";
+import type { GrantingAllowlist } from "../../rules/use/review.ts";
+import { grantingAllowlistsOf, observationCaveats, reviewAllowlist } from "../../rules/use/review.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { InventoryAnswer, Overview, ReviewDetail, ReviewLine } from "../../schemas/page.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Installation } from "../../schemas/status.ts";
+import type { InventoryAnswer, Overview, ReviewDetail, ReviewLine } from "../../schemas/output/page.ts";
+import type { Installation } from "../../schemas/output/status.ts";
+import type { FileRef } from "../../schemas/records/catalog.ts";
 import { unitMs } from "../../schemas/time.ts";
+import { versionOfFile } from "../config/parse.ts";
+import { readPipelineConfig } from "../config/read.ts";
 import { observerOf, withFleet } from "../fleet/connect.ts";
-import type { Inventory } from "../fleet/inventory.ts";
-import { readInventory } from "../fleet/inventory.ts";
+import { type Inventory, readInventory } from "../fleet/inventory.ts";
 import type { FleetReader } from "../fleet/reader.ts";
 import { describeProposal } from "../fleet/review-text.ts";
-import { readPipelineConfig } from "../io/config.ts";
-import { versionOfFile } from "../io/config-file.ts";
 import { searchInventory } from "./inventory-search.ts";
 
 const lookEveryMs = 1000;
@@ -33,7 +32,7 @@ const lookEveryMs = 1000;
 const readTimeoutMs = 1500;
 /** Reviews and the inventory are worked out only when a page asks, and then kept for at least this long. */
 const freshMs = 3000;
-const mostFindings = 500;
+const maxFindings = 500;
 
 const nothingYet: Overview = {
   progress: "nothing",
@@ -50,9 +49,12 @@ const nothingYet: Overview = {
 /** What the page shows, kept up to date. It outlives any one connection to NATS. */
 export class LiveFleet extends EventEmitter<{ change: [] }> {
   overview = nothingYet;
-  #board = new Board();
+  #matrix = new StatusMatrix();
   #sources:
-    | { use: () => Promise<{ observations: Observations; grantors: Grantor[] }>; inventory: () => Promise<Inventory> }
+    | {
+        use: () => Promise<{ observations: Observations; grantingAllowlists: GrantingAllowlist[] }>;
+        inventory: () => Promise<Inventory>;
+      }
     | undefined;
 
   /** Follows the fleet until the signal aborts, and starts afresh when its configuration's file changes. */
@@ -71,24 +73,24 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
   }
 
   installation(file: FileRef, cluster: string): Installation | null {
-    return this.#board.installationOf(file, cluster) ?? null;
+    return this.#matrix.installationOf(file, cluster) ?? null;
   }
 
   async reviews(): Promise<ReviewLine[]> {
-    const { observations, grantors } = await this.#connected.use();
-    return grantors.map((grantor) => {
-      const { name, source, path, state, workloads, entries } = reviewAllowlist(grantor, observations);
+    const { observations, grantingAllowlists } = await this.#connected.use();
+    return grantingAllowlists.map((granting) => {
+      const { name, source, path, state, workloads, entries } = reviewAllowlist(granting, observations);
       const uses = entries.flatMap(({ grants }) => grants.map(({ use }) => use));
       return { name, source, path, state, pods: workloads.reduce((total, { pods }) => total + pods, 0), uses };
     });
   }
 
   async review(file: FileRef, name: string): Promise<ReviewDetail | null> {
-    const { observations, grantors } = await this.#connected.use();
-    const grantor = grantors.find((it) => it.allowlist.name === name && fileId(it.file) === fileId(file));
-    if (!grantor) return null;
-    const [review, limits] = [reviewAllowlist(grantor, observations), limitsOfWatching];
-    const proposal = propose(grantor, review);
+    const { observations, grantingAllowlists } = await this.#connected.use();
+    const granting = grantingAllowlists.find((it) => it.allowlist.name === name && fileId(it.file) === fileId(file));
+    if (!granting) return null;
+    const [review, limits] = [reviewAllowlist(granting, observations), observationCaveats];
+    const proposal = propose(granting, review);
     return { ...review, changes: proposal.changes, proposal: describeProposal(review, proposal, limits), limits };
   }
 
@@ -107,16 +109,16 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
     isCurrent: () => Promise<boolean>,
     signal: AbortSignal,
   ): Promise<void> {
-    const denials = new DenialTally();
+    const denials = new DenialCounter();
     let fault: unknown;
     let headStart: Promise<unknown> | undefined;
-    this.#board = new Board();
+    this.#matrix = new StatusMatrix();
     this.#sources = {
       use: lately(async () => {
         await headStart;
         const records = await fleet.readUse();
         const observations = new Observations(records);
-        return { observations, grantors: grantorsOf(records.entries, observations) };
+        return { observations, grantingAllowlists: grantingAllowlistsOf(records.entries, observations) };
       }),
       inventory: lately(() =>
         readInventory(
@@ -139,10 +141,10 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
       this.#show({
         progress: fleet.hasEveryStatus ? "all" : "catalog",
         problems: [view.pipelineProblem ?? view.archiveProblem ?? []].flat(),
-        ...this.#board.update(records, fleet.hasEveryStatus),
-        findings: findings.slice(0, mostFindings),
+        ...this.#matrix.update(records, fleet.hasEveryStatus),
+        findings: findings.slice(0, maxFindings),
         findingCount: findings.length,
-        findingsApart: findingsApart.slice(0, mostFindings),
+        findingsApart: findingsApart.slice(0, maxFindings),
         findingGaps,
         denials: denials.historyAt(records.now),
       });
@@ -158,7 +160,7 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
   }
 }
 
-async function tally(denials: DenialTally, config: PipelineConfig, signal: AbortSignal): Promise<void> {
+async function tally(denials: DenialCounter, config: PipelineConfig, signal: AbortSignal): Promise<void> {
   const since = new Date(Date.now() - 7 * unitMs.d);
   for await (const event of await subscribe({ ...observerOf(config), types: ["denied"], since, signal }))
     denials.add(event);

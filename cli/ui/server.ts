@@ -2,11 +2,10 @@ import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { join } from "node:path";
 import { pathOfRequest, reply } from "../../clients/http-server.ts";
-import { packageRoot } from "../../infra/local/package-root.ts";
+import { packageRoot } from "../../infra/programs/package-root.ts";
 import { printable, printableLines } from "../../rules/text/printable.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import type { Overview } from "../../schemas/page.ts";
-import { pageRoutes } from "../../schemas/page.ts";
+import { type Overview, pageRoutes } from "../../schemas/output/page.ts";
 import type { LiveFleet } from "./live-fleet.ts";
 
 const assets = new Map([
@@ -37,7 +36,7 @@ export function createPageServer(fleet: LiveFleet): Server {
     ]),
   );
   const fileIn = (query: URLSearchParams) => ({ source: query.get("source") ?? "", path: query.get("path") ?? "" });
-  const questions = new Map<string, (query: URLSearchParams) => unknown>([
+  const queries = new Map<string, (query: URLSearchParams) => unknown>([
     [pageRoutes.installation, (query) => fleet.installation(fileIn(query), query.get("cluster") ?? "")],
     [pageRoutes.reviews, () => fleet.reviews()],
     [pageRoutes.review, (query) => fleet.review(fileIn(query), query.get("name") ?? "")],
@@ -46,7 +45,7 @@ export function createPageServer(fleet: LiveFleet): Server {
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = pathOfRequest(request);
-    const [file, question] = [files.get(path), questions.get(path)];
+    const [file, question] = [files.get(path), queries.get(path)];
     response.setHeaders(new Map(Object.entries(guards)));
     if (!ownHost.test(request.headers.host ?? ""))
       return reply(response, 403, "Open this page as 127.0.0.1 or localhost.");

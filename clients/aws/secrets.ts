@@ -5,7 +5,7 @@ import {
   ResourceNotFoundException,
   SecretsManagerClient,
 } from "@aws-sdk/client-secrets-manager";
-import { secretFiles } from "../../schemas/aws.ts";
+import { secretFiles } from "../../schemas/config/aws.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { jsonOrNothing } from "../json.ts";
 import { requestHandler } from "./sdk.ts";

@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { link, mkdir, open, readdir, rm } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { codeOf } from "../../schemas/errors.ts";
-import { readPast } from "../read-stream.ts";
+import { readLimited } from "../read-stream.ts";
 import type { Archive } from "./bucket.ts";
 
 /** A local folder as the archive. It is made by the first write. */
@@ -15,7 +15,7 @@ export class FolderArchive implements Archive {
   }
 
   async read(path: string, maxBytes: number): Promise<{ bytes: Uint8Array } | undefined> {
-    const bytes = await readPast(createReadStream(join(this.#folder, path)), maxBytes).catch(unlessAbsent);
+    const bytes = await readLimited(createReadStream(join(this.#folder, path)), maxBytes).catch(unlessAbsent);
     return bytes && { bytes };
   }
 

@@ -6,7 +6,7 @@ import { watch } from "chokidar";
 import { codeOf, HallpassError, Postponed } from "../../schemas/errors.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
-import { readPast } from "../read-stream.ts";
+import { readLimited } from "../read-stream.ts";
 import type { Bucket, BucketFile, WatchListener } from "./bucket.ts";
 
 /** Editors write in several steps, and half an allowlist can be valid. A file is read once it has been still this long. */
@@ -25,7 +25,7 @@ export class FolderBucket implements Bucket {
       const found = await this.#find(path);
       if (!found) return undefined;
       await systemClock.sleep(Math.min(settleMs, Number(found.stats.ctimeMs) + settleMs - Date.now()));
-      const bytes = await readPast(createReadStream(found.real), maxBytes).catch(unlessMissing);
+      const bytes = await readLimited(createReadStream(found.real), maxBytes).catch(unlessMissing);
       const version = versionOf(found.stats);
       if (bytes && version === (await this.version(path))) return { bytes, version };
       throw new Postponed(`${path} is still being written`, 0);

@@ -1,8 +1,8 @@
 import { type FileMetadata, type Bucket as SdkBucket, Storage } from "@google-cloud/storage";
 import * as z from "zod";
+import { bucketNameOf, locationOf, type StorageLocation } from "../../schemas/config/source-config.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
-import { bucketNameOf, locationOf, type Place } from "../../schemas/source-config.ts";
-import { readPast } from "../read-stream.ts";
+import { readLimited } from "../read-stream.ts";
 import type { Archive, Bucket, BucketFile, StoredObject, WritableBucket } from "./bucket.ts";
 
 const requestMs = 30_000;
@@ -22,7 +22,7 @@ export class GcsBucket implements Bucket, WritableBucket, Archive {
   readonly #bucket: SdkBucket;
   readonly #prefix: string;
 
-  constructor(config: Place) {
+  constructor(config: StorageLocation) {
     this.#prefix = locationOf(config).prefix;
     this.#bucket = new Storage({
       apiEndpoint: config.endpoint,
@@ -45,7 +45,7 @@ export class GcsBucket implements Bucket, WritableBucket, Archive {
         generation = headers["x-goog-generation"];
       });
       const timer = setTimeout(() => stream.destroy(new Error("it did not answer in time")), requestMs);
-      const bytes = await readPast(stream, maxBytes).finally(() => clearTimeout(timer));
+      const bytes = await readLimited(stream, maxBytes).finally(() => clearTimeout(timer));
       return { bytes, version: versionOf(generation), versionId: versionOf(generation) };
     });
   }

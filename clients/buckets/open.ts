@@ -1,9 +1,9 @@
-import { type BucketScheme, providerOf } from "../../schemas/bucket-providers.ts";
-import type { Place } from "../../schemas/source-config.ts";
+import { type BucketScheme, providerOf } from "../../schemas/config/bucket-providers.ts";
+import type { StorageLocation } from "../../schemas/config/source-config.ts";
 import type { Archive, Bucket } from "./bucket.ts";
 import { FolderArchive } from "./folder-archive.ts";
 
-type Open<Client> = (place: Place) => Promise<Client>;
+type Open<Client> = (place: StorageLocation) => Promise<Client>;
 
 /** Each provider's SDK is loaded only if the configuration uses it. */
 const clients: Record<BucketScheme | "folder", { bucket: Open<Bucket>; archive: Open<Archive> }> = {

@@ -1,6 +1,6 @@
 import { createRemoteJWKSet, errors, jwtVerify } from "jose";
+import type { GcsPushSettings } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { GcsPushSettings } from "../../schemas/pipeline-config.ts";
 
 /** Takes a request's `Authorization` header. Throws `untrusted`, or `unavailable` if Google's keys cannot be had. */
 export type PushAuthenticator = (authorization: string | undefined) => Promise<void>;

@@ -9,11 +9,11 @@ import {
   S3Client,
   S3ServiceException,
 } from "@aws-sdk/client-s3";
+import { bucketNameOf, locationOf, type StorageLocation } from "../../schemas/config/source-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { bucketNameOf, locationOf, type Place } from "../../schemas/source-config.ts";
-import { formDecode } from "../../schemas/work.ts";
+import { formDecode } from "../../schemas/nats/work.ts";
 import { requestHandler } from "../aws/sdk.ts";
-import { readPast } from "../read-stream.ts";
+import { readLimited } from "../read-stream.ts";
 import type { Archive, Bucket, BucketFile } from "./bucket.ts";
 
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
@@ -22,7 +22,7 @@ export class S3Bucket implements Bucket, Archive {
   readonly #bucket: string;
   readonly #prefix: string;
 
-  constructor(source: Place, silenceMs = 10_000) {
+  constructor(source: StorageLocation, silenceMs = 10_000) {
     const { endpoint, region, profile } = source;
     this.#bucket = bucketNameOf(source);
     this.#prefix = locationOf(source).prefix;
@@ -42,7 +42,7 @@ export class S3Bucket implements Bucket, Archive {
       try {
         const { Body, ETag, VersionId } = await this.#client.send(new GetObjectCommand(this.#object(path)));
         if (!(Body instanceof Readable)) throw new Error("the reply has no body");
-        return { bytes: await readPast(Body, maxBytes), version: versionOf(ETag), versionId: VersionId };
+        return { bytes: await readLimited(Body, maxBytes), version: versionOf(ETag), versionId: VersionId };
       } catch (error) {
         if (error instanceof NoSuchKey) return undefined;
         throw error;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { UserInfo } from "../../schemas/admission-review.ts";
+import type { UserInfo } from "../../schemas/kubernetes/admission-review.ts";
 import type { KubeApi } from "./api.ts";
 
 const answer = z.object({ status: z.object({ allowed: z.boolean() }) });

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { gkeApiVersion } from "../../schemas/markers.ts";
-import type { WorkloadKind } from "../../schemas/workload.ts";
+import { gkeApiVersion } from "../../schemas/kubernetes/markers.ts";
+import type { WorkloadKind } from "../../schemas/kubernetes/workload.ts";
 
 export interface Resource {
   apiVersion: string;

@@ -1,8 +1,8 @@
 import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
 import { Agent, request as httpsRequest, type RequestOptions } from "node:https";
-// The command has only this part of the package, which infra/local/build.js cuts out.
+// The command has only this part of the package, which infra/build/build.js cuts out.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import type { KubernetesSettings } from "../../schemas/agent-config.ts";
+import type { KubernetesSettings } from "../../schemas/config/agent-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 
 export interface Call {

@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import type { Subscription } from "nats";
 import { HallpassError } from "../../schemas/errors.ts";
-import { records } from "../../schemas/records.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { type RunnerPorts, runController } from "../control/controller.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";

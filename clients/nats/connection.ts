@@ -11,8 +11,8 @@ import {
   type NatsConnection,
   nkeyAuthenticator,
 } from "nats";
+import type { NatsSettings } from "../../schemas/config/settings.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { NatsSettings } from "../../schemas/settings.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry, warnOnce } from "../control/retry.ts";
 import type { Log } from "../logs/log.ts";

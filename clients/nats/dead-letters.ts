@@ -1,6 +1,6 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
-import { deadLetterHeaders, formDecode } from "../../schemas/work.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import { deadLetterHeaders, formDecode } from "../../schemas/nats/work.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";

@@ -1,6 +1,6 @@
 import { type KvEntry, KvWatchInclude, type StoredMsg } from "nats";
 import { HallpassError } from "../../schemas/errors.ts";
-import { catalogBucket, stateBucket } from "../../schemas/subjects.ts";
+import { catalogBucket, stateBucket } from "../../schemas/nats/subjects.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { refuseOldCluster } from "./server-version.ts";

@@ -1,5 +1,5 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import { directRead } from "../../schemas/subjects.ts";
+import { directRead } from "../../schemas/nats/subjects.ts";
 import type { Connection } from "./connection.ts";
 
 export interface StoredMessage {
@@ -11,7 +11,7 @@ export interface StoredMessage {
   header(name: string): string;
 }
 
-const mostInFlight = 32;
+const maxInFlight = 32;
 
 /** Reads a stream by direct gets. They need no consumer, whose deliveries a client could aim at any subject. */
 export class StreamReader {
@@ -45,7 +45,7 @@ export class StreamReader {
         yield message;
       }
       if (found === 0) throw new HallpassError("unavailable", `a reply is not from ${this.#stream}`);
-      width = Math.min(mostInFlight, found === width ? width * 2 : found);
+      width = Math.min(maxInFlight, found === width ? width * 2 : found);
     }
   }
 

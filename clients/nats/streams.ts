@@ -1,6 +1,6 @@
 import { DiscardPolicy, NatsError, nanos, RetentionPolicy, type StreamConfig } from "nats";
 import { eventRepeatMs, limits, MiB } from "../../schemas/limits.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import type { Connection } from "./connection.ts";
 import { refuseOldCluster } from "./server-version.ts";

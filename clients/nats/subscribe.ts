@@ -1,10 +1,10 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import { type EventName, eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
-import { eventType, type HallpassEvent, hallpassEvent } from "../../schemas/events.ts";
+import { type EventName, eventNames, runtimeEventNames } from "../../schemas/messages/event-names.ts";
+import { eventType, type HallpassEvent, hallpassEvent } from "../../schemas/messages/events.ts";
+import { eventsOfBatch } from "../../schemas/messages/runtime-events.ts";
 import { dnsLabel } from "../../schemas/names.ts";
-import { storedBatch } from "../../schemas/runtime-batch.ts";
-import { eventsOfBatch } from "../../schemas/runtime-events.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import { storedBatch } from "../../schemas/records/runtime-batch.ts";
 import { jsonOrNothing } from "../json.ts";
 import { silentLog } from "../logs/silent.ts";
 import { Connection } from "./connection.ts";

@@ -1,6 +1,6 @@
 import { AckPolicy, type ConsumerMessages, headers, type JsMsg, nanos } from "nats";
-import { subjects } from "../../schemas/subjects.ts";
-import { deadLetterHeaders } from "../../schemas/work.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import { deadLetterHeaders } from "../../schemas/nats/work.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { apiErrorCode, apiErrors } from "./streams.ts";

@@ -4,7 +4,7 @@ import { request as httpsRequest } from "node:https";
 import { BlockList, isIP, isIPv6 } from "node:net";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { limits } from "../../schemas/limits.ts";
-import { readPast } from "../read-stream.ts";
+import { readLimited } from "../read-stream.ts";
 
 export interface Exchange {
   url: URL;
@@ -30,7 +30,7 @@ export interface Route {
 }
 
 const requestMs = 20_000;
-const mostRedirects = 5;
+const maxRedirects = 5;
 
 /** Other spellings of this machine, and the link-local addresses at which clouds serve credentials. */
 const nearby = new BlockList();
@@ -64,7 +64,7 @@ function isNearby({ hostname }: URL): boolean {
 /** Follows redirects, and takes `Authorization` to no other origin than the first. */
 export async function exchange(first: Exchange, route: Route): Promise<Reply> {
   let { url, authorization } = first;
-  for (let redirects = 0; redirects <= mostRedirects; redirects++) {
+  for (let redirects = 0; redirects <= maxRedirects; redirects++) {
     refuseUnsafe(url, route);
     const reply = await send({ ...first, url, authorization }, route);
     const { location = "" } = reply.headers;
@@ -89,7 +89,7 @@ async function send({ url, accept = "*/*", authorization, form }: Exchange, { ca
     // An error after the headers also ends the body, where it is caught.
     request.on("error", () => undefined).end(form?.toString());
     const response: IncomingMessage = (await once(request, "response"))[0];
-    const body = await readPast(response, limits.registryManifestBytes);
+    const body = await readLimited(response, limits.registryManifestBytes);
     return { url, status: response.statusCode ?? 0, headers: response.headers, body };
   } catch (cause) {
     throw new HallpassError("unavailable", `cannot reach ${url.host}: ${messageOf(cause)}`, { cause });

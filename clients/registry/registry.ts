@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { HallpassError } from "../../schemas/errors.ts";
+import { type Descriptor, indexTypes, manifestTypes, type OciManifest, ociManifest } from "../../schemas/images/oci.ts";
 import { formatBytes, limits } from "../../schemas/limits.ts";
-import { type Descriptor, indexTypes, manifestTypes, type OciManifest, ociManifest } from "../../schemas/oci.ts";
 import { jsonOrNothing } from "../json.ts";
 import type { Reply } from "./http.ts";
 import { type RegistrySettings, Session } from "./session.ts";
@@ -11,7 +11,7 @@ interface Manifest extends OciManifest {
   digest: string;
 }
 
-const mostPages = 10;
+const maxPages = 10;
 
 /**
  * Reads from one registry. `undefined` means that it has no such thing. Otherwise it throws `unavailable` for an
@@ -43,7 +43,7 @@ export class Registry {
   async referrers(repository: string, digest: string): Promise<Descriptor[]> {
     const found: Descriptor[] = [];
     let query: string | undefined = "";
-    for (let page = 0; page < mostPages && query !== undefined; page++) {
+    for (let page = 0; page < maxPages && query !== undefined; page++) {
       const reply: Reply = await this.#session.get(repository, `referrers/${digest}${query}`, indexTypes[0]);
       if (page === 0 && [400, 404, 405, 406, 501].includes(reply.status)) {
         return (await this.manifest(repository, digest.replace(":", "-")))?.manifests ?? [];

@@ -1,5 +1,4 @@
-import type { KeyPairPem } from "./keys.ts";
-import { algorithm, newKeys, pemOfKey } from "./keys.ts";
+import { algorithm, type KeyPairPem, newKeys, pemOfKey } from "./keys.ts";
 import "reflect-metadata";
 import { createPrivateKey, webcrypto } from "node:crypto";
 import { isIP } from "node:net";

@@ -15,7 +15,7 @@ export function pemOfKey({ privateKey }: webcrypto.CryptoKeyPair): string {
   return KeyObject.from(privateKey).export({ type: "pkcs8", format: "pem" }).toString();
 }
 
-export function belongTogether({ certificate, key }: KeyPairPem): boolean {
+export function isKeyPair({ certificate, key }: KeyPairPem): boolean {
   try {
     return new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key));
   } catch {

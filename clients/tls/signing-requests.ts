@@ -1,4 +1,4 @@
-import type { RequestedIdentity } from "../../schemas/machines.ts";
+import type { RequestedIdentity } from "../../schemas/kubernetes/machines.ts";
 import { algorithm, newKeys, pemOfKey } from "./keys.ts";
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";

@@ -1,14 +1,14 @@
-import { mostObjectBytes } from "../../rules/archive/lines.ts";
-import { type RecordType, records } from "../../schemas/records.ts";
-import type { ArchiveProgress } from "../../schemas/state.ts";
-import { streams } from "../../schemas/subjects.ts";
-import { type Clients, defineFunction } from "../function.ts";
-import { readRecord, writeRecord } from "../records.ts";
-import { schedule } from "../triggers.ts";
+import { maxObjectBytes } from "../../rules/archive/lines.ts";
+import { type RecordType, records } from "../../schemas/nats/records.ts";
+import { streams } from "../../schemas/nats/subjects.ts";
+import type { ArchiveProgress } from "../../schemas/records/state.ts";
+import { type Clients, defineFunction } from "../runtime/function.ts";
+import { readRecord, writeRecord } from "../runtime/records.ts";
+import { schedule } from "../runtime/triggers.ts";
 import { ArchiveWriter } from "./writer.ts";
 
-const batchBytes = mostObjectBytes / 4;
-const mostSkewMs = 30_000;
+const batchBytes = maxObjectBytes / 4;
+const maxSkewMs = 30_000;
 
 /** Copies the audit trail, and then the runtime events, to the archive. Its progress only saves work, and may be lost. */
 export const archiveEvents = defineFunction({
@@ -37,7 +37,7 @@ async function copy(stream: string, progress: RecordType<ArchiveProgress, void>,
     [storedAt, sequence] = [time, message.sequence];
     writer.add(message.data);
     if (writer.bytes > batchBytes) await save();
-    if (time > ranAt + mostSkewMs) break;
+    if (time > ranAt + maxSkewMs) break;
   }
   await save();
 }

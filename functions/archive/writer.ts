@@ -1,12 +1,12 @@
 import pMap from "p-map";
 import { jsonOrNothing } from "../../clients/json.ts";
 import { minuteOf, objectPath } from "../../rules/archive/layout.ts";
-import { mostObjectBytes, packLines, parseHead, unpackLines } from "../../rules/archive/lines.ts";
-import { append } from "../../rules/collect.ts";
+import { maxObjectBytes, packLines, parseHead, unpackLines } from "../../rules/archive/lines.ts";
+import { append } from "../../rules/collections/lists.ts";
 import { textAt } from "../../rules/documents/values.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { eventHeader } from "../../schemas/events.ts";
-import type { Clients } from "../function.ts";
+import { eventHeader } from "../../schemas/messages/events.ts";
+import type { Clients } from "../runtime/function.ts";
 
 interface Line {
   id: string;
@@ -61,9 +61,9 @@ export class ArchiveWriter {
       const fresh = [...new Map(events.filter(({ id }) => !minute.ids.has(id)).map((it) => [it.id, it])).values()];
       if (fresh.length === 0) return;
       const path = objectPath(name, minute.parts++);
-      let taken = await archive.read(path, mostObjectBytes);
+      let taken = await archive.read(path, maxObjectBytes);
       if (!taken && !(await archive.create(path, packLines(fresh.map(({ text }) => text))))) {
-        taken = await archive.read(path, mostObjectBytes);
+        taken = await archive.read(path, maxObjectBytes);
         if (!taken) throw new HallpassError("unavailable", `${path} is taken, and cannot be read`);
       }
       for (const event of taken ? this.#eventsIn(path, taken.bytes) : fresh)

@@ -1,35 +1,31 @@
 import pMap from "p-map";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { inBatches, jsonBytes } from "../../rules/collect.ts";
+import { inBatches, jsonBytes } from "../../rules/collections/lists.ts";
 import {
+  driftedImages,
   findingEvents,
   findingsFrom,
   foreignPrograms,
   lapses,
-  strayImages,
-  withinRoom,
+  withinRecordLimit,
 } from "../../rules/drift/findings.ts";
-import type { Census } from "../../rules/drift/stored-census.ts";
-import { keyOfWorkload } from "../../rules/drift/stored-census.ts";
+import { keyOfWorkload, type WorkloadSummary } from "../../rules/drift/stored-summary.ts";
 import { reviewTags } from "../../rules/drift/tags.ts";
 import type { Outgoing } from "../../rules/events/event.ts";
 import type { AdvisoryMatch } from "../../rules/inventory/advisories.ts";
-import { counted, printable } from "../../rules/text/printable.ts";
+import { pluralize, printable } from "../../rules/text/printable.ts";
 import { isCurrentUse } from "../../rules/use/history.ts";
-import { censusRepeatMs } from "../../schemas/census.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import type { ClusterFindings } from "../../schemas/findings.ts";
-import { lookAnywayMs } from "../../schemas/findings.ts";
 import { KiB } from "../../schemas/limits.ts";
-import { records } from "../../schemas/records.ts";
-import { emit } from "../announce.ts";
-import type { Clients } from "../function.ts";
-import { defineFunction } from "../function.ts";
-import { readRecord } from "../records.ts";
-import { schedule } from "../triggers.ts";
-import type { KnownAdvisories } from "./advisories.ts";
-import type { Evidence } from "./evidence.ts";
-import { readAdvisoryCauses, readEvidence, revisionsOf } from "./evidence.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { type ClusterFindings, driftResyncMs } from "../../schemas/records/findings.ts";
+import { workloadSummaryRepeatMs } from "../../schemas/records/workload-summary.ts";
+import type { KnownAdvisories } from "../runtime/advisories.ts";
+import { emit } from "../runtime/announce.ts";
+import { type Clients, defineFunction } from "../runtime/function.ts";
+import { readRecord } from "../runtime/records.ts";
+import { schedule } from "../runtime/triggers.ts";
+import { type Evidence, readAdvisoryCauses, readEvidence, revisionsOf } from "./evidence.ts";
 
 /** For each of a record's lists. */
 const room = 200 * KiB;
@@ -65,12 +61,12 @@ async function examine(cluster: string, round: Round, clients: Clients): Promise
   );
   // A program that has already gone is a finding for one round only.
   const isSettled = !before?.findings.some(({ kind }) => kind === "foreign-program");
-  if (before ? stamp === before.stamp && isSettled && now < before.checkedAt + lookAnywayMs : revisions[0] === 0)
+  if (before ? stamp === before.stamp && isSettled && now < before.checkedAt + driftResyncMs : revisions[0] === 0)
     return;
 
   const { census, nodes } = await readEvidence(cluster, clients);
   const last = before ?? { cluster, findings: [], tags: [], seen: [], gaps: [] };
-  const isUsable = census?.isWhole && now < census.heardAt + 3 * censusRepeatMs;
+  const isUsable = census?.isWhole && now < census.heardAt + 3 * workloadSummaryRepeatMs;
   const { notes, lacksBuilds, ...next } = isUsable
     ? await judge({ census, nodes }, last, round, clients)
     : {
@@ -87,7 +83,7 @@ async function examine(cluster: string, round: Round, clients: Clients): Promise
 type Judgement = Pick<ClusterFindings, "findings" | "tags" | "seen" | "gaps">;
 
 async function judge(
-  { census, nodes }: Evidence & { census: Census },
+  { census, nodes }: Evidence & { census: WorkloadSummary },
   last: Judgement,
   { known, matched }: Round,
   clients: Clients,
@@ -99,20 +95,25 @@ async function judge(
     typeof known === "object"
       ? await readAdvisoryCauses(cluster, known.advisories, matched, clients)
       : { causes: [], lacksBuilds: false };
-  const causes = [...foreign.causes, ...strayImages(workloads), ...lapses(workloads), ...tags.causes, ...advised];
+  const causes = [...foreign.causes, ...driftedImages(workloads), ...lapses(workloads), ...tags.causes, ...advised];
   // Not to know of an advisory is not the end of it.
   const unsettled = typeof known === "string" ? last.findings.filter(({ kind }) => kind === "advisory") : [];
   const all = [...findingsFrom(cluster, causes, last.findings, now), ...unsettled];
-  const [findings, [remembered = []]] = [withinRoom(all, last.findings, room), inBatches(tags.tags, jsonBytes, room)];
+  const [findings, [remembered = []]] = [
+    withinRecordLimit(all, last.findings, room),
+    inBatches(tags.tags, jsonBytes, room),
+  ];
   const blind = nodes.filter((it) => it.lacks.programs && isCurrentUse(it, now));
   const gaps = [
     typeof known === "string" ? `the advisories cannot be read: ${printable(known, 500)}` : [],
     blind.length > 0
-      ? `${counted(blind.length, "node")} cannot see which programs run: ${blind[0]?.lacks.programs}`
+      ? `${pluralize(blind.length, "node")} cannot see which programs run: ${blind[0]?.lacks.programs}`
       : [],
-    all.length > findings.length ? `there is no room for ${counted(all.length - findings.length, "more finding")}` : [],
+    all.length > findings.length
+      ? `there is no room for ${pluralize(all.length - findings.length, "more finding")}`
+      : [],
     tags.tags.length > remembered.length ? "there is no room to remember every tag" : [],
-    omitted > 0 ? `its census had no room for ${counted(omitted, "workload")}` : [],
+    omitted > 0 ? `its census had no room for ${pluralize(omitted, "workload")}` : [],
   ].flat();
   return { findings, tags: remembered, seen: foreign.seen, gaps, notes: tags.notes, lacksBuilds };
 }

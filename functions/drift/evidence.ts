@@ -1,18 +1,16 @@
-import type { Cause } from "../../rules/drift/findings.ts";
-import { advisoryCauses } from "../../rules/drift/findings.ts";
-import type { Census } from "../../rules/drift/stored-census.ts";
-import { censusFrom } from "../../rules/drift/stored-census.ts";
+import { advisoryCauses, type Cause } from "../../rules/drift/findings.ts";
+import { type WorkloadSummary, workloadSummaryFrom } from "../../rules/drift/stored-summary.ts";
 import type { Advisories, AdvisoryMatch } from "../../rules/inventory/advisories.ts";
 import { nodesFrom } from "../../rules/inventory/nodes.ts";
 import { unique } from "../../rules/text/order.ts";
-import { records } from "../../schemas/records.ts";
-import type { NodeUse } from "../../schemas/use.ts";
-import type { Clients } from "../function.ts";
-import { listValues, readRecord } from "../records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { NodeUse } from "../../schemas/records/use.ts";
+import type { Clients } from "../runtime/function.ts";
+import { listValues, readRecord } from "../runtime/records.ts";
 
 /** What the pipeline has on record of one cluster's workloads. */
 export interface Evidence {
-  census: Census | undefined;
+  census: WorkloadSummary | undefined;
   nodes: NodeUse[];
 }
 
@@ -27,7 +25,7 @@ export async function readEvidence(cluster: string, clients: Clients): Promise<E
     listValues(records.census, clients, cluster),
     listValues(records.nodeUse, clients, cluster),
   ]);
-  return { census: censusFrom(parts), nodes };
+  return { census: workloadSummaryFrom(parts), nodes };
 }
 
 /**

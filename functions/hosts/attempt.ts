@@ -1,7 +1,7 @@
 import type { Delivery, Outcome } from "../../clients/nats/work-queue.ts";
 import { codeOf, messageOf, Postponed } from "../../schemas/errors.ts";
-import type { Clients, PipelineFunction } from "../function.ts";
 import { refuseIfKeysAreOld } from "../reconcile/settings.ts";
+import type { Clients, PipelineFunction } from "../runtime/function.ts";
 
 /** Deliveries beyond the retries, for a worker that was stopped with the message in hand. */
 const spareDeliveries = 3;

@@ -8,9 +8,9 @@ import { storedSince } from "../../clients/nats/stream-tail.ts";
 import { keyringOf } from "../../rules/catalog/keys.ts";
 import { ExportPlan } from "../../rules/export/plan.ts";
 import { trustHash } from "../../rules/upload/trust.ts";
-import type { ExportConfig, SourceConfig } from "../../schemas/source-config.ts";
-import { AdvisoryLibrary } from "../drift/advisories.ts";
-import type { Clients, Export, Source, Use } from "../function.ts";
+import type { ExportConfig, SourceConfig } from "../../schemas/config/source-config.ts";
+import { AdvisoryLibrary } from "../runtime/advisories.ts";
+import type { Clients, Export, Source, Use } from "../runtime/function.ts";
 import { withSignatures } from "../verify/signed-bucket.ts";
 import type { Setup } from "./setup.ts";
 

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { type PipelineKeys, pipelineKeysFrom } from "../../rules/catalog/pipeline-keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 
 export async function readPipelineKeys({ keys }: PipelineConfig, signs = true): Promise<PipelineKeys> {
   const read = async (name: string) => ({ name, text: await readText(name) });

@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { pushAuthenticator } from "../../clients/buckets/push-token.ts";
 import { listen, pathOfRequest } from "../../clients/http-server.ts";
-import { readPast } from "../../clients/read-stream.ts";
+import { readLimited } from "../../clients/read-stream.ts";
+import type { GcsPushSettings } from "../../schemas/config/pipeline-config.ts";
 import { MiB } from "../../schemas/limits.ts";
-import type { GcsPushSettings } from "../../schemas/pipeline-config.ts";
-import type { Clients } from "../function.ts";
-import { receivePush } from "../gcs-push.ts";
+import type { Clients } from "../runtime/function.ts";
+import { receivePush } from "./gcs-push.ts";
 
 const pushPath = "/gcs";
 
@@ -15,7 +15,10 @@ export async function servePushes(settings: GcsPushSettings, clients: Clients): 
   const authenticate = pushAuthenticator(settings);
   const server = createServer({ requestTimeout: 30_000 }, async (request, response) => {
     const path = pathOfRequest(request);
-    const push = { authorization: request.headers.authorization, readBody: () => readPast(request, MiB).then(String) };
+    const push = {
+      authorization: request.headers.authorization,
+      readBody: () => readLimited(request, MiB).then(String),
+    };
     if (path === "/healthz") response.writeHead(200).end();
     else if (path !== pushPath) response.writeHead(404).end();
     else if (request.method !== "POST") response.writeHead(405).end();

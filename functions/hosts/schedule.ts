@@ -1,9 +1,9 @@
 import type { Clock } from "../../clients/control/clock.ts";
 import { runController } from "../../clients/control/controller.ts";
-import { records } from "../../schemas/records.ts";
-import type { Clients, PipelineFunction } from "../function.ts";
-import { readRecord } from "../records.ts";
-import { sendTick } from "../triggers.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Clients, PipelineFunction } from "../runtime/function.ts";
+import { readRecord } from "../runtime/records.ts";
+import { sendTick } from "../runtime/triggers.ts";
 
 const maxJitterMs = 1000;
 

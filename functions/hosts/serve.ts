@@ -2,8 +2,8 @@ import { type RunnerPorts, runController } from "../../clients/control/controlle
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
 import { consumeWork, type Delivery, type Outcome } from "../../clients/nats/work-queue.ts";
-import type { PipelineFunction } from "../function.ts";
-import { sendTick } from "../triggers.ts";
+import type { PipelineFunction } from "../runtime/function.ts";
+import { sendTick } from "../runtime/triggers.ts";
 
 interface Host extends RunnerPorts {
   connection: Connection;

@@ -4,10 +4,10 @@ import { within } from "../../clients/control/signals.ts";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { canonicalJson } from "../../schemas/canonical-json.ts";
-import { records } from "../../schemas/records.ts";
-import { type WorkerSettings, workerSettingsMs } from "../../schemas/state.ts";
-import type { Clients } from "../function.ts";
-import { readRecord } from "../records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { type WorkerSettings, workerSettingsMs } from "../../schemas/records/state.ts";
+import type { Clients } from "../runtime/function.ts";
+import { readRecord } from "../runtime/records.ts";
 
 const schedule = { name: "settings-election", resyncMs: 1000, minDelayMs: 1000, maxDelayMs: 1000 };
 const renewEveryMs = workerSettingsMs / 6;

@@ -6,8 +6,8 @@ import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
 import { canonicalHost } from "../../rules/images/repository.ts";
 import { type CosignKey, cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
 import type { Trust } from "../../rules/upload/trust.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { SourceConfig } from "../../schemas/source-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import type { SourceConfig } from "../../schemas/config/source-config.ts";
 import { readPipelineKeys, readText } from "./keys.ts";
 
 /** A configuration, with what its files hold. Reading it contacts nothing, and finds all that is wrong with them. */

@@ -3,13 +3,13 @@ import { sha256 } from "../../rules/catalog/keys.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { makeEvent } from "../../rules/events/event.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
-import type { Entry } from "../../schemas/catalog.ts";
-import { annotation } from "../../schemas/markers.ts";
-import { records } from "../../schemas/records.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { emit } from "../announce.ts";
-import type { Clients } from "../function.ts";
-import { readRecord } from "../records.ts";
+import { emit } from "../runtime/announce.ts";
+import type { Clients } from "../runtime/function.ts";
+import { readRecord } from "../runtime/records.ts";
 
 /** Announces each allowlist that is about to expire, once a day. */
 export async function announceExpiries(entries: Entry[], clients: Clients): Promise<void> {

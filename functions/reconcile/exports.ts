@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
+import { fileId } from "../../rules/catalog/paths.ts";
 import { exportPath, ownerOf } from "../../rules/export/plan.ts";
-import { fileId } from "../../rules/sync/paths.ts";
-import type { Entry, FileRef } from "../../schemas/catalog.ts";
-import { records } from "../../schemas/records.ts";
-import type { Clients, Export } from "../function.ts";
-import { listRecords } from "../records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
 import { allRevocations } from "../revocations/merge.ts";
-import { sendExportHint } from "../triggers.ts";
+import type { Clients, Export } from "../runtime/function.ts";
+import { listRecords } from "../runtime/records.ts";
+import { sendExportHint } from "../runtime/triggers.ts";
 
 /** Lists an export once, and sends a hint for each copy that is missing, altered, expired or left over. */
 export async function reconcileExport(

@@ -1,13 +1,13 @@
-import { allOf, type Clients, defineFunction } from "../function.ts";
 import { extendRevocations } from "../revocations/extend.ts";
 import { mergeRevocations } from "../revocations/merge.ts";
-import { schedule } from "../triggers.ts";
+import { allOf, type Clients, defineFunction } from "../runtime/function.ts";
+import { schedule } from "../runtime/triggers.ts";
 import { announceExpiries } from "./expiry.ts";
 import { reconcileExport } from "./exports.ts";
+import { entriesIn, scanCatalog } from "./scan.ts";
 import { publishClusterSettings, publishKeyList } from "./settings.ts";
 import { reconcileSource } from "./source.ts";
-import { entriesIn, surveyCatalog } from "./survey.ts";
-import { announceWithdrawals, withdrawDistrusted } from "./withdraw.ts";
+import { announceDistrusted, withdrawDistrusted } from "./withdraw.ts";
 
 /** Makes the catalog agree with the configuration and the buckets, and exports with the catalog, whatever was lost. */
 export const reconcile = defineFunction({
@@ -28,13 +28,13 @@ async function reconcileRevocations(clients: Clients): Promise<void> {
 }
 
 async function reconcileFiles(clients: Clients): Promise<void> {
-  const survey = await surveyCatalog(clients);
+  const survey = await scanCatalog(clients);
   const sources = [...clients.sources].map(([name, source]) => ({ source, files: survey.get(name) ?? new Map() }));
   for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
 
   const entries = entriesIn(survey);
   await allOf([
-    announceWithdrawals(entries, clients),
+    announceDistrusted(entries, clients),
     ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),
     ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
     announceExpiries(entries, clients),

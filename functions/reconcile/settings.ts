@@ -3,9 +3,9 @@ import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { records } from "../../schemas/records.ts";
-import type { Clients } from "../function.ts";
-import { readRecord } from "../records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Clients } from "../runtime/function.ts";
+import { readRecord } from "../runtime/records.ts";
 
 // A write that loses a race is not retried: the winner was another run of the same function.
 

@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
-import { isDueAgain } from "../../rules/catalog/next-entry.ts";
-import { indexParts, omission } from "../../rules/catalog/source-index.ts";
+import { isRecheckDue } from "../../rules/catalog/next-entry.ts";
+import { indexParts, partOmitting } from "../../rules/catalog/source-index.ts";
 import { isCatalogued } from "../../rules/documents/file-names.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
-import type { IndexPart } from "../../schemas/catalog.ts";
-import { records } from "../../schemas/records.ts";
-import type { Hint } from "../../schemas/work.ts";
-import type { Clients, Source } from "../function.ts";
-import { readRecord, type Stored } from "../records.ts";
-import { sendHint } from "../triggers.ts";
-import type { Catalogued } from "./survey.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Hint } from "../../schemas/nats/work.ts";
+import type { IndexPart } from "../../schemas/records/catalog.ts";
+import type { Clients, Source } from "../runtime/function.ts";
+import { readRecord, type Stored } from "../runtime/records.ts";
+import { sendHint } from "../runtime/triggers.ts";
+import type { CatalogFile } from "./scan.ts";
 
 /** Lists a source once, sends a hint for each file that the catalog has wrong, and signs the listing if it is new. */
 export async function reconcileSource(
   source: Source,
-  catalogued: Map<string, Catalogued>,
+  catalogued: Map<string, CatalogFile>,
   clients: Clients,
 ): Promise<void> {
   const { name } = source.config;
@@ -30,9 +30,9 @@ export async function reconcileSource(
     const entry = catalogued.get(path);
     // Clusters take an entry dated before an index that omits it for a deleted file's. A slow clock can make one.
     const reissue =
-      entry?.version !== undefined && entry.generation < (omission(previous, path)?.value.generation ?? 0);
+      entry?.version !== undefined && entry.generation < (partOmitting(previous, path)?.value.generation ?? 0);
     const isWrong = !entry || entry.mustRewrite || entry.version !== listed.get(path);
-    if (!isWrong && entry.entry && isDueAgain(entry.entry, listedAt, clients.config.reconcileEvery))
+    if (!isWrong && entry.entry && isRecheckDue(entry.entry, listedAt, clients.config.reconcileEvery))
       rechecks.push(path);
     if (reissue) return { source: name, path, reissue };
     return isWrong

@@ -1,25 +1,25 @@
-import { withdrawn } from "../../rules/catalog/next-entry.ts";
+import { withoutContent } from "../../rules/catalog/next-entry.ts";
 import { fileEvents } from "../../rules/events/file-events.ts";
 import { trustsSigner } from "../../rules/upload/trust.ts";
-import type { Entry } from "../../schemas/catalog.ts";
 import { eventRepeatMs } from "../../schemas/limits.ts";
-import { records } from "../../schemas/records.ts";
-import { emit } from "../announce.ts";
-import type { Clients, Source } from "../function.ts";
-import { writeRecord } from "../records.ts";
-import type { Catalogued } from "./survey.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
+import { emit } from "../runtime/announce.ts";
+import type { Clients, Source } from "../runtime/function.ts";
+import { writeRecord } from "../runtime/records.ts";
+import type { CatalogFile } from "./scan.ts";
 
 /** Removes what a withdrawn key signed. It needs only the catalog, so that no other outage can delay it. */
 export async function withdrawDistrusted(
   source: Source,
-  files: Map<string, Catalogued>,
+  files: Map<string, CatalogFile>,
   clients: Clients,
 ): Promise<void> {
   for (const file of files.values()) {
     const signedBy = file.entry?.content?.signedBy;
     if (!file.entry || signedBy === undefined || trustsSigner(signedBy, source.trust)) continue;
 
-    const entry = withdrawn(file.entry, clients.now());
+    const entry = withoutContent(file.entry, clients.now());
     if (!(await writeRecord(records.entry, { id: entry, value: entry, revision: file.revision }, clients))) continue;
     file.entry = entry;
     const { source: name, path } = entry;
@@ -28,7 +28,7 @@ export async function withdrawDistrusted(
 }
 
 /** It covers earlier runs too, since one may have failed between its writes and their events. */
-export function announceWithdrawals(entries: Entry[], clients: Clients): Promise<void> {
+export function announceDistrusted(entries: Entry[], clients: Clients): Promise<void> {
   return emit(entries.filter((entry) => isJustWithdrawn(entry, clients.now())).flatMap(fileEvents), clients);
 }
 

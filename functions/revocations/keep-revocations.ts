@@ -1,6 +1,6 @@
-import { subjects } from "../../schemas/subjects.ts";
-import { defineFunction } from "../function.ts";
-import { revocationHints, sendTick } from "../triggers.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import { defineFunction } from "../runtime/function.ts";
+import { revocationHints, sendTick } from "../runtime/triggers.ts";
 import { mergeRevocations } from "./merge.ts";
 
 /** Puts a new revocation in the archive, and takes what it names out of the exports. */

@@ -2,19 +2,19 @@ import { basename } from "node:path";
 import { revocationFolder, revocationPath, revocationsFolder } from "../../rules/archive/layout.ts";
 import { parseJson, sign, uncheckedPayload, unlessRefused } from "../../rules/catalog/envelope.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
-import { append } from "../../rules/collect.ts";
+import { append } from "../../rules/collections/lists.ts";
 import { revocationEvent } from "../../rules/events/event.ts";
 import { unique } from "../../rules/text/order.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { KiB } from "../../schemas/limits.ts";
-import { records } from "../../schemas/records.ts";
-import { type Revocation, revocation } from "../../schemas/revocation.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { type Revocation, revocation } from "../../schemas/records/revocation.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { emit } from "../announce.ts";
-import { allOf, type Clients } from "../function.ts";
-import { type Listed, listRecords, listValues, readRecord } from "../records.ts";
+import { emit } from "../runtime/announce.ts";
+import { allOf, type Clients } from "../runtime/function.ts";
+import { type Listed, listRecords, listValues, readRecord } from "../runtime/records.ts";
 
-const mostRecordBytes = 256 * KiB;
+const maxRecordBytes = 256 * KiB;
 
 /** Gives the catalog and the archive each what only the other has. What is missing from either lifts nothing. */
 export async function mergeRevocations(clients: Clients): Promise<void> {
@@ -71,7 +71,7 @@ async function newestOf(
   const newer = paths.filter((path) => generationOf(path) > (published?.value.generation ?? 0));
   let orphan: Revocation | undefined;
   for (const path of newer.sort((a, b) => generationOf(b) - generationOf(a))) {
-    const file = await archive.read(path, mostRecordBytes);
+    const file = await archive.read(path, maxRecordBytes);
     const value = file && unlessRefused(() => parseJson(revocation, uncheckedPayload(file.bytes), "a revocation"));
     if (!value || revocationPath(value) !== path) {
       log.error({ path }, "a revocation in the archive is damaged. Restore it from an earlier version");

@@ -1,43 +1,43 @@
 import pMap from "p-map";
 import type { Registry } from "../../clients/registry/registry.ts";
-import { type Finding, type Question, questionId } from "../../rules/images/judge.ts";
 import {
   checkBundleSignature,
   checkLegacySignature,
-  type Proof,
-  type Shortfall,
-  shortfalls,
+  type SignatureFailure,
+  type SignatureResult,
+  signatureFailures,
   signaturePredicate,
 } from "../../rules/signatures/image.ts";
-import type { Findings } from "../../rules/upload/examination.ts";
+import { type ImageQuery, type ImageResult, imageQueryId } from "../../rules/upload/images.ts";
+import type { ImageResults } from "../../rules/upload/verification.ts";
 import { codeOf, messageOf } from "../../schemas/errors.ts";
+import type { Descriptor } from "../../schemas/images/oci.ts";
 import { limits } from "../../schemas/limits.ts";
-import type { Descriptor } from "../../schemas/oci.ts";
 
 const bundleType = "application/vnd.dev.sigstore.bundle";
 const legacyType = "application/vnd.dev.cosign.simplesigning.v1+json";
 const legacyAttestationType = "application/vnd.dsse.envelope.v1+json";
 
 /** Of each format, for one image. */
-const mostSignatures = 100;
+const maxSignatures = 100;
 
 export async function findAll(
-  questions: Question[],
-  find: (question: Question) => Promise<Finding>,
-): Promise<Findings> {
-  const answer = async (question: Question) => [questionId(question), await find(question)] as const;
-  return new Map(await pMap(questions, answer, { concurrency: 4 }));
+  queries: ImageQuery[],
+  find: (query: ImageQuery) => Promise<ImageResult>,
+): Promise<ImageResults> {
+  const answer = async (query: ImageQuery) => [imageQueryId(query), await find(query)] as const;
+  return new Map(await pMap(queries, answer, { concurrency: 4 }));
 }
 
 /** Asks a registry about one digest. An outage is thrown, since it says nothing of the image. */
-export async function lookUp(question: Question, registries: ReadonlyMap<string, Registry>): Promise<Finding> {
-  const { repository, digest, keys } = question;
+export async function lookUp(query: ImageQuery, registries: ReadonlyMap<string, Registry>): Promise<ImageResult> {
+  const { repository, digest, keys } = query;
   const registry = registries.get(repository.host);
   if (!registry) return { is: "unchecked", why: `${repository.host} is not configured` };
   try {
     const manifest = await registry.manifest(repository.path, digest);
     if (!manifest) return { is: "missing" };
-    const proof = keys.length > 0 ? await bestProof(question, registry) : undefined;
+    const proof = keys.length > 0 ? await bestProof(query, registry) : undefined;
     if (typeof proof === "string") return { is: proof };
     const children = manifest.manifests.map((child) => child.digest);
     return { is: "verified", image: { repository: repository.name, digest, children, signedBy: proof?.id } };
@@ -48,13 +48,13 @@ export async function lookUp(question: Question, registries: ReadonlyMap<string,
   }
 }
 
-async function bestProof(question: Question, registry: Registry): Promise<Proof> {
-  const found = new Set<Shortfall>();
+async function bestProof(query: ImageQuery, registry: Registry): Promise<SignatureResult> {
+  const found = new Set<SignatureFailure>();
   const failures: unknown[] = [];
   // Trouble with one format must not hide a good signature in the other.
   for (const proofs of [bundleProofs, legacyProofs]) {
     try {
-      for await (const proof of proofs(question, registry)) {
+      for await (const proof of proofs(query, registry)) {
         if (typeof proof !== "string") return proof;
         found.add(proof);
       }
@@ -63,15 +63,18 @@ async function bestProof(question: Question, registry: Registry): Promise<Proof>
     }
   }
   if (failures.length > 0) throw failures.find((error) => codeOf(error) === "unavailable") ?? failures[0];
-  return shortfalls.find((shortfall) => found.has(shortfall)) ?? "unsigned";
+  return signatureFailures.find((signatureFailure) => found.has(signatureFailure)) ?? "unsigned";
 }
 
 /** What a referrer says of itself is unsigned, and often wrong. It decides only what is read first, or not at all. */
-async function* bundleProofs({ repository, digest, keys }: Question, registry: Registry): AsyncIterable<Proof> {
+async function* bundleProofs(
+  { repository, digest, keys }: ImageQuery,
+  registry: Registry,
+): AsyncIterable<SignatureResult> {
   const promise = (it: Descriptor) =>
     Number(predicateOf(it) === signaturePredicate) + Number(it.artifactType?.startsWith(bundleType) ?? false);
   const referrers = (await registry.referrers(repository.path, digest)).toSorted((a, b) => promise(b) - promise(a));
-  for (const referrer of referrers.slice(0, mostSignatures)) {
+  for (const referrer of referrers.slice(0, maxSignatures)) {
     const manifest = await unlessDamaged(registry.manifest(repository.path, referrer.digest));
     const layer = manifest?.layers.find(({ mediaType }) => mediaType.startsWith(bundleType));
     if (!manifest || !layer) continue;
@@ -83,9 +86,12 @@ async function* bundleProofs({ repository, digest, keys }: Question, registry: R
   }
 }
 
-async function* legacyProofs({ repository, digest, keys }: Question, registry: Registry): AsyncIterable<Proof> {
+async function* legacyProofs(
+  { repository, digest, keys }: ImageQuery,
+  registry: Registry,
+): AsyncIterable<SignatureResult> {
   const manifest = await unlessDamaged(registry.manifest(repository.path, `${digest.replace(":", "-")}.sig`));
-  for (const layer of manifest?.layers.slice(-mostSignatures) ?? []) {
+  for (const layer of manifest?.layers.slice(-maxSignatures) ?? []) {
     if (layer.mediaType === legacyAttestationType) yield "attestation";
     const signature = layer.mediaType === legacyType && layer.annotations?.["dev.cosignproject.cosign/signature"];
     const payload = signature && (await contentOf(layer, repository.path, registry));

@@ -1,19 +1,19 @@
 import { sign } from "../../rules/catalog/envelope.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
-import { answers, type Question, questionId } from "../../rules/images/judge.ts";
-import { Examination, type Findings } from "../../rules/upload/examination.ts";
-import { judgeUpload, reexamination, uploadOf } from "../../rules/upload/judge.ts";
-import { type Entry, type Upload, type Verdict, verdictType } from "../../schemas/catalog.ts";
+import { answersQuery, type ImageQuery, imageQueryId } from "../../rules/upload/images.ts";
+import { decideUpload, reverification, uploadOf } from "../../rules/upload/verdict.ts";
+import { type ImageResults, Verification } from "../../rules/upload/verification.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { records } from "../../schemas/records.ts";
-import { subjects } from "../../schemas/subjects.ts";
-import type { Hint } from "../../schemas/work.ts";
-import { type Clients, type Source, sourceNamed } from "../function.ts";
-import { readRecord } from "../records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import type { Hint } from "../../schemas/nats/work.ts";
+import { type Entry, type Upload, type Verdict, verdictType } from "../../schemas/records/catalog.ts";
+import { type Clients, type Source, sourceNamed } from "../runtime/function.ts";
+import { readRecord } from "../runtime/records.ts";
 
 /** Answers questions about digests, or with nothing says that it cannot. */
-type Finder = (questions: Question[], upload: Upload) => Promise<Findings | undefined>;
+type Finder = (queries: ImageQuery[], upload: Upload) => Promise<ImageResults | undefined>;
 
 type Judgement = Pick<Verdict, "content" | "refusal">;
 
@@ -54,22 +54,22 @@ async function judgeCurrent(
 
   let reading: Promise<Entry | undefined> | undefined;
   const published = () => (reading ??= readRecord(records.entry, hint, clients).then(({ value }) => value));
-  async function judge(upload: Upload, examination: Examination): Promise<Judgement | undefined> {
-    const questions = examination.isHopeless ? [] : examination.questions;
-    const findings: Findings | undefined =
-      questions.length > 0 ? await findBeyond(await published(), questions, (open) => find(open, upload)) : new Map();
-    if (!findings) return undefined;
-    const provisional = [...findings.values()].some(({ is }) => is !== "verified") || undefined;
-    return judgeUpload({ ...upload, provisional }, examination.conclude(findings), trust);
+  async function judge(upload: Upload, verification: Verification): Promise<Judgement | undefined> {
+    const queries = verification.isHopeless ? [] : verification.queries;
+    const results: ImageResults | undefined =
+      queries.length > 0 ? await findBeyond(await published(), queries, (open) => find(open, upload)) : new Map();
+    if (!results) return undefined;
+    const provisional = [...results.values()].some(({ is }) => is !== "verified") || undefined;
+    return decideUpload({ ...upload, provisional }, verification.conclude(results), trust);
   }
 
   const now = clients.now();
-  const judgement = await judge(uploadOf(file, now), Examination.of(file, trust, now));
+  const judgement = await judge(uploadOf(file, now), Verification.of(file, trust, now));
   if (!judgement?.refusal) return judgement;
 
   // The bucket no longer has the last good version, so after a change of trust it is taken from the catalog.
   const { content, trust: earlierTrust } = (await published()) ?? {};
-  const lastGood = content && earlierTrust !== trustHash && reexamination(content, trust, now);
+  const lastGood = content && earlierTrust !== trustHash && reverification(content, trust, now);
   if (!lastGood) return judgement;
   const again = await judge(content.upload, lastGood);
   return again && { ...judgement, content: again.content };
@@ -78,16 +78,16 @@ async function judgeCurrent(
 /** A digest that a file already has stays verified, so neither an outage nor a pruned registry can take it away. */
 async function findBeyond(
   entry: Entry | undefined,
-  questions: Question[],
-  find: (questions: Question[]) => Promise<Findings | undefined>,
-): Promise<Findings | undefined> {
-  const known: Findings = new Map();
-  for (const question of questions) {
-    const image = entry?.content?.images.find((image) => answers(image, question));
-    const signedBy = question.keys.length > 0 ? image?.signedBy : undefined;
-    if (image) known.set(questionId(question), { is: "verified", image: { ...image, signedBy } });
+  queries: ImageQuery[],
+  find: (queries: ImageQuery[]) => Promise<ImageResults | undefined>,
+): Promise<ImageResults | undefined> {
+  const known: ImageResults = new Map();
+  for (const query of queries) {
+    const image = entry?.content?.images.find((image) => answersQuery(image, query));
+    const signedBy = query.keys.length > 0 ? image?.signedBy : undefined;
+    if (image) known.set(imageQueryId(query), { is: "verified", image: { ...image, signedBy } });
   }
-  const open = questions.filter((question) => !known.has(questionId(question)));
+  const open = queries.filter((query) => !known.has(imageQueryId(query)));
   const found = open.length > 0 ? await find(open) : [];
   return found && new Map([...known, ...found]);
 }

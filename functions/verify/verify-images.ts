@@ -1,14 +1,14 @@
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { answers, type Finding, type Question, questionId } from "../../rules/images/judge.ts";
 import { printable } from "../../rules/text/printable.ts";
-import type { Findings } from "../../rules/upload/examination.ts";
-import type { Upload } from "../../schemas/catalog.ts";
+import { answersQuery, type ImageQuery, type ImageResult, imageQueryId } from "../../rules/upload/images.ts";
+import type { ImageResults } from "../../rules/upload/verification.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import { records } from "../../schemas/records.ts";
-import type { Hint } from "../../schemas/work.ts";
-import { type Clients, defineFunction } from "../function.ts";
-import { readRecord, writeRecord } from "../records.ts";
-import { imageHints } from "../triggers.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Hint } from "../../schemas/nats/work.ts";
+import type { Upload } from "../../schemas/records/catalog.ts";
+import { type Clients, defineFunction } from "../runtime/function.ts";
+import { readRecord, writeRecord } from "../runtime/records.ts";
+import { imageHints } from "../runtime/triggers.ts";
 import { findAll, lookUp } from "./look-up.ts";
 import { sendVerdict } from "./verdict.ts";
 
@@ -18,22 +18,22 @@ export const verifyImages = defineFunction({
   uses: ["sources", "registries", "signing"],
   on: imageHints,
   async handle(hint, clients) {
-    await sendVerdict(hint, clients, (questions, upload) => findOrNoteDelay(questions, upload, hint, clients));
+    await sendVerdict(hint, clients, (queries, upload) => findOrNoteDelay(queries, upload, hint, clients));
   },
 });
 
 /** Leaves the reason for a delay where `status` finds it. */
 async function findOrNoteDelay(
-  questions: Question[],
+  queries: ImageQuery[],
   upload: Upload,
   hint: Hint,
   clients: Clients,
-): Promise<Findings | undefined> {
+): Promise<ImageResults | undefined> {
   const { value: earlier, revision, write } = await readRecord(records.delayedFile, hint, clients);
   try {
-    const findings = await findAll(questions, (question) => findOrRecall(question, clients));
+    const results = await findAll(queries, (query) => findOrRecall(query, clients));
     if (earlier) await clients.state.forget(records.delayedFile.key(hint), revision);
-    return findings;
+    return results;
   } catch (error) {
     const startedBy = earlier?.upload.version === upload.version ? earlier.startedBy : hint.found?.at;
     await write({ source: hint.source, path: hint.path, upload, startedBy, error: printable(messageOf(error), 400) });
@@ -44,19 +44,19 @@ async function findOrNoteDelay(
 }
 
 /** Only success is cached, since a missing image or signature may be pushed at any moment. */
-async function findOrRecall(question: Question, clients: Clients): Promise<Finding> {
-  const idFor = (signedBy = "") => ({ hash: sha256(`${questionId(question)} ${signedBy}`) });
-  for (const signer of question.keys.length > 0 ? question.keys.map(({ id }) => id) : [undefined]) {
+async function findOrRecall(query: ImageQuery, clients: Clients): Promise<ImageResult> {
+  const idFor = (signedBy = "") => ({ hash: sha256(`${imageQueryId(query)} ${signedBy}`) });
+  for (const signer of query.keys.length > 0 ? query.keys.map(({ id }) => id) : [undefined]) {
     const { value } = await readRecord(records.cachedImage, idFor(signer), clients);
-    if (!value || !answers(value, question) || clients.now() > records.cachedImage.expiresAt(value)) continue;
+    if (!value || !answersQuery(value, query) || clients.now() > records.cachedImage.expiresAt(value)) continue;
     const { checkedAt, ...image } = value;
     return { is: "verified", image };
   }
 
-  const finding = await lookUp(question, clients.registries);
-  if (finding.is === "verified" && finding.image.children.length <= 1000) {
-    const value = { ...finding.image, checkedAt: clients.now() };
+  const result = await lookUp(query, clients.registries);
+  if (result.is === "verified" && result.image.children.length <= 1000) {
+    const value = { ...result.image, checkedAt: clients.now() };
     await writeRecord(records.cachedImage, { id: idFor(value.signedBy), value }, clients);
   }
-  return finding;
+  return result;
 }

@@ -1,6 +1,6 @@
-import { subjects } from "../../schemas/subjects.ts";
-import { defineFunction } from "../function.ts";
-import { bucketEvents, sendHint } from "../triggers.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import { defineFunction } from "../runtime/function.ts";
+import { bucketEvents, sendHint } from "../runtime/triggers.ts";
 import { sendVerdict } from "./verdict.ts";
 
 /** Judges a file that needs no registry. Any other goes to `verify-images`, so that an outage holds up only those. */

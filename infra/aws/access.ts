@@ -4,7 +4,7 @@ import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import { valueAt } from "../../rules/documents/values.ts";
-import { awsNames, type SecretGroup } from "../../schemas/aws.ts";
+import { awsNames, type SecretGroup } from "../../schemas/config/aws.ts";
 
 export function allow({ grantPrincipal }: IGrantable, actions: string[], resources: string[]): void {
   grantPrincipal.addToPrincipalPolicy(new PolicyStatement({ actions, resources }));

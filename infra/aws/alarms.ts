@@ -6,7 +6,7 @@ import { FilterPattern, type LogGroup } from "aws-cdk-lib/aws-logs";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { EmailSubscription } from "aws-cdk-lib/aws-sns-subscriptions";
 import { Construct } from "constructs";
-import { type AwsConfig, dispatcherLog } from "../../schemas/aws.ts";
+import { type AwsConfig, dispatcherLog } from "../../schemas/config/aws.ts";
 import { serviceMay } from "./access.ts";
 import type { Buckets } from "./buckets.ts";
 

@@ -10,21 +10,26 @@ import {
 import { Queue, QueueEncryption } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { printable } from "../../rules/text/printable.ts";
-import { providerOf } from "../../schemas/bucket-providers.ts";
+import { providerOf } from "../../schemas/config/bucket-providers.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import {
+  bucketNameOf,
+  locationOf,
+  type SourceConfig,
+  type StorageLocation,
+} from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { bucketNameOf, locationOf, type Place, type SourceConfig } from "../../schemas/source-config.ts";
 import { serviceMay } from "./access.ts";
 
 /** A folder in S3. */
-export interface S3Place {
+export interface S3Location {
   bucket: IBucket;
   prefix: string;
   /** The configuration gave a folder, so its functions must be told the bucket's name. */
   isNamedByStack: boolean;
 }
 
-export interface S3Source extends S3Place {
+export interface S3Source extends S3Location {
   name: string;
 }
 
@@ -35,7 +40,7 @@ export class Buckets extends Construct {
   readonly sources: S3Source[];
   readonly archive: IBucket;
   /** Absent if the archive is not in S3. */
-  readonly archivePlace: S3Place | undefined;
+  readonly archivePlace: S3Location | undefined;
   readonly queue: Queue;
   readonly deadLetters: Queue;
   readonly #accessLogs: Bucket;
@@ -80,7 +85,11 @@ export class Buckets extends Construct {
   }
 
   /** `create` is called for a bucket that neither exists nor has been made yet, and with no name for a folder. */
-  #placeFor(place: Place, existing: string[], create: (bucketName: string | undefined) => Bucket): S3Place | undefined {
+  #placeFor(
+    place: StorageLocation,
+    existing: string[],
+    create: (bucketName: string | undefined) => Bucket,
+  ): S3Location | undefined {
     if (place.endpoint || (place.url && providerOf(place)?.scheme !== "s3")) return undefined;
     const [name, { prefix }] = [bucketNameOf(place), locationOf(place)];
     if (!name) return { bucket: create(undefined), prefix, isNamedByStack: true };

@@ -1,9 +1,9 @@
 import { chmodSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Use } from "../../functions/function.ts";
 import { type Deployment, deploymentFile } from "../../functions/hosts/aws/deployment.ts";
-import { packageRoot } from "../local/package-root.ts";
+import type { Use } from "../../functions/runtime/function.ts";
+import { packageRoot } from "../programs/package-root.ts";
 import { type Packed, secretsFor } from "./packing.ts";
 
 /** Lends a folder that has one of the package's bundles and its deployment. CDK copies an asset as it is declared. */

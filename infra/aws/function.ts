@@ -4,14 +4,14 @@ import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
 import { archiveEvents } from "../../functions/archive/archive-events.ts";
-import type { Use } from "../../functions/function.ts";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
-import { revocationsFolder, shelves } from "../../rules/archive/layout.ts";
-import { archiveVariable, awsNames, bucketVariable } from "../../schemas/aws.ts";
-import { providerOf } from "../../schemas/bucket-providers.ts";
-import { bucketNameOf, locationOf } from "../../schemas/source-config.ts";
+import type { Use } from "../../functions/runtime/function.ts";
+import { revocationsFolder, topFolders } from "../../rules/archive/layout.ts";
+import { archiveVariable, awsNames, bucketVariable } from "../../schemas/config/aws.ts";
+import { providerOf } from "../../schemas/config/bucket-providers.ts";
+import { bucketNameOf, locationOf } from "../../schemas/config/source-config.ts";
 import { accept, allow, allowSecrets, logGroupIn, wildcardFinding } from "./access.ts";
-import type { S3Place, S3Source } from "./buckets.ts";
+import type { S3Location, S3Source } from "./buckets.ts";
 import { withBundle } from "./bundles.ts";
 import type { Network } from "./network.ts";
 
@@ -21,7 +21,7 @@ interface FunctionProps {
   timeout: Duration;
   deployment: Deployment;
   sources: S3Source[];
-  archive: S3Place | undefined;
+  archive: S3Location | undefined;
   network: Network;
 }
 
@@ -95,7 +95,7 @@ export class HallpassFunction extends Construct {
 }
 
 /** Without the right to list, S3 answers 403 for a deleted file, which counts as an outage. */
-function allowReading(role: Role, { bucket, prefix }: Pick<S3Place, "bucket" | "prefix">): void {
+function allowReading(role: Role, { bucket, prefix }: Pick<S3Location, "bucket" | "prefix">): void {
   const objects = bucket.arnForObjects(`${prefix}*`);
   allow(role, ["s3:GetObject"], [objects]);
   allow(role, ["s3:ListBucket"], [bucket.bucketArn]);
@@ -103,8 +103,10 @@ function allowReading(role: Role, { bucket, prefix }: Pick<S3Place, "bucket" | "
 }
 
 /** No function may delete, and only one may touch the audit trail. */
-function allowArchiving(role: Role, { bucket, prefix }: S3Place, keepsTheTrail: boolean): void {
-  const folders = keepsTheTrail ? Object.keys(shelves).map((shelf) => `${shelf}/`) : [revocationsFolder];
+function allowArchiving(role: Role, { bucket, prefix }: S3Location, keepsTheAuditTrail: boolean): void {
+  const folders = keepsTheAuditTrail
+    ? Object.keys(topFolders).map((topFolder) => `${topFolder}/`)
+    : [revocationsFolder];
   const objects = folders.map((folder) => bucket.arnForObjects(`${prefix}${folder}*`));
   allow(role, ["s3:GetObject", "s3:PutObject"], objects);
   allow(role, ["s3:ListBucket"], [bucket.bucketArn]);

@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
-import type { Use } from "../../functions/function.ts";
+import type { Use } from "../../functions/runtime/function.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
-import { type SecretGroup, secretGroups } from "../../schemas/aws.ts";
-import { providerOf } from "../../schemas/bucket-providers.ts";
-import { mapFiles } from "../../schemas/config-files.ts";
+import { type SecretGroup, secretGroups } from "../../schemas/config/aws.ts";
+import { providerOf } from "../../schemas/config/bucket-providers.ts";
+import { mapFiles } from "../../schemas/config/config-files.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { locationOf, type StorageLocation } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { locationOf, type Place } from "../../schemas/source-config.ts";
 
 /** A configuration's files, sorted into what may travel with the code and what only Secrets Manager may hold. */
 export interface Packed {
@@ -38,7 +38,7 @@ export function pack(original: PipelineConfig): Packed {
     secrets.set(group, { ...inGroup, [name]: path });
     return name;
   });
-  const portable = <T extends Place>(source: T): T => {
+  const portable = <T extends StorageLocation>(source: T): T => {
     // A bucket that the stack creates is in the stack's own region.
     const isElsewhere =
       source.endpoint ?? config.aws.existingBuckets.some((name) => locationOf(source).bucket === `s3://${name}`);
@@ -53,11 +53,11 @@ export function pack(original: PipelineConfig): Packed {
 }
 
 /** A function has none of this machine's folders, profiles or default credentials. */
-export function reachableAdvisories({ advisories }: PipelineConfig): Place | undefined {
+export function reachableAdvisories({ advisories }: PipelineConfig): StorageLocation | undefined {
   return advisories?.url && !advisories.profile && !needsCredentials(advisories) ? advisories : undefined;
 }
 
-function needsCredentials(place: Place): boolean {
+function needsCredentials(place: StorageLocation): boolean {
   return providerOf(place)?.login === "file" && !place.credentials && !place.endpoint;
 }
 

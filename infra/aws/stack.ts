@@ -1,8 +1,8 @@
 import { Annotations, CfnOutput, Stack } from "aws-cdk-lib";
 import { Subnet, Vpc } from "aws-cdk-lib/aws-ec2";
 import type { Construct } from "constructs";
-import type { AwsConfig } from "../../schemas/aws.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { AwsConfig } from "../../schemas/config/aws.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassPipeline, type HallpassPipelineProps } from "./pipeline.ts";
 
 /** The pipeline alone, in whichever account and region it is deployed to. It looks nothing up. */

@@ -31,8 +31,8 @@ function copy(path) {
 
 /** libbpf, and what it loads that a base with only Node may lack. */
 async function gatherForTracing() {
-  /** @type {typeof import("../local/bpf.ts")} */
-  const { prepareTracing } = await tsImport("../local/bpf.ts", import.meta.url);
+  /** @type {typeof import("../build/bpf.ts")} */
+  const { prepareTracing } = await tsImport("../build/bpf.ts", import.meta.url);
   const env = await prepareTracing({ progress: console.error });
   const libbpf = join(env.LD_LIBRARY_PATH ?? "", "libbpf.so.1");
   const loaded = execFileSync("ldd", [libbpf], { env: { ...process.env, ...env }, encoding: "utf8" });

@@ -1,7 +1,7 @@
 import { createPublicKey, generateKeyPairSync, type KeyObject, randomBytes } from "node:crypto";
 import { sign } from "../../rules/catalog/envelope.ts";
 import { exportPublicKey, signerFrom } from "../../rules/catalog/keys.ts";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 
 interface PemPair {
   publicKey: string;

@@ -3,21 +3,20 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { StackFile } from "../../schemas/stack.ts";
-import { waitForCatalog } from "./catalog-client.ts";
-import { OwnCgroup } from "./cgroups.ts";
-import { type AgentPlan, type LocalAdmission, startClusterAgent } from "./cluster-agent.ts";
-import { findControlPlane, startControlPlane } from "./control-plane.ts";
-import { removeWebhooks } from "./installation.ts";
-import type { MachinePlan } from "./machines.ts";
-import { planMachines } from "./machines.ts";
-import { type LocalNats, startNats } from "./nats-server.ts";
-import { startDemoNode } from "./node-agent.ts";
-import { startPage } from "./page.ts";
-import { type PipelineSettings, startPipeline } from "./pipeline.ts";
-import { Processes } from "./processes.ts";
-import type { Site } from "./site.ts";
-import { StateFolder } from "./state-folder.ts";
+import type { StackFile } from "../../schemas/output/stack.ts";
+import { OwnCgroup } from "../processes/cgroups.ts";
+import { Processes } from "../processes/processes.ts";
+import { findControlPlane, startControlPlane } from "./kubernetes/control-plane.ts";
+import { removeWebhooks } from "./kubernetes/installation.ts";
+import { type MachinePlan, planMachines } from "./kubernetes/machines.ts";
+import { waitForCatalog } from "./services/catalog-client.ts";
+import { type AgentPlan, type LocalAdmission, startClusterAgent } from "./services/cluster-agent.ts";
+import { type LocalNats, startNats } from "./services/nats-server.ts";
+import { startDemoNode } from "./services/node-agent.ts";
+import { startPage } from "./services/page.ts";
+import { type PipelineSettings, startPipeline } from "./services/pipeline.ts";
+import { StateFolder } from "./workspace/state-folder.ts";
+import type { Workspace } from "./workspace/workspace.ts";
 
 export interface StackOptions
   extends Pick<AgentPlan, "advertise" | "enforcement" | "admission" | "gateway" | "removalGrace" | "intervals"> {
@@ -33,9 +32,9 @@ export interface StackOptions
   /** More controllers for the local controller-manager to run. */
   controllers?: string[];
   /** Supplies the local control plane, in place of a new one, and returns its kubeconfig. */
-  controlPlane?(site: Site, controllers?: string[]): Promise<string>;
+  controlPlane?(workspace: Workspace, controllers?: string[]): Promise<string>;
   /** Changes to the pipeline's configuration, which may depend on servers that notify NATS. */
-  pipeline?(site: Site, nats: LocalNats): Promise<Partial<PipelineSettings>>;
+  pipeline?(workspace: Workspace, nats: LocalNats): Promise<Partial<PipelineSettings>>;
   progress(message: string): void;
   signal: AbortSignal;
 }
@@ -51,15 +50,15 @@ type CleanUp = () => Promise<void> | void;
 
 /** All of Hallpass on one machine: NATS, a worker, an API server and the cluster agent. */
 export class LocalStack {
-  readonly site: Site;
+  readonly workspace: Workspace;
   readonly nats: LocalNats;
   /** Absent where no API server could be had. The pipeline still runs. */
   readonly cluster: LocalCluster | undefined;
   pageUrl: string | undefined;
   readonly #cleanUps: CleanUp[];
 
-  private constructor(site: Site, nats: LocalNats, cluster: LocalCluster | undefined, cleanUps: CleanUp[]) {
-    this.site = site;
+  private constructor(workspace: Workspace, nats: LocalNats, cluster: LocalCluster | undefined, cleanUps: CleanUp[]) {
+    this.workspace = workspace;
     this.nats = nats;
     this.cluster = cluster;
     this.#cleanUps = cleanUps;
@@ -69,20 +68,20 @@ export class LocalStack {
   static async start(options: StackOptions): Promise<LocalStack> {
     const cleanUps: CleanUp[] = [];
     try {
-      const site = openSite(options, cleanUps);
-      const nats = await startNats(site);
-      startPipeline(site, nats, await options.pipeline?.(site, nats));
-      const cluster = await startCluster(site, nats, options, cleanUps);
-      await waitForCatalog(site, nats);
+      const workspace = openWorkspace(options, cleanUps);
+      const nats = await startNats(workspace);
+      startPipeline(workspace, nats, await options.pipeline?.(workspace, nats));
+      const cluster = await startCluster(workspace, nats, options, cleanUps);
+      await waitForCatalog(workspace, nats);
 
-      const stack = new LocalStack(site, nats, cluster, cleanUps);
-      stack.pageUrl = options.page ? await startPage(site) : undefined;
-      site.folder.write("stack.json", `${JSON.stringify(stack.description, null, 2)}\n`);
+      const stack = new LocalStack(workspace, nats, cluster, cleanUps);
+      stack.pageUrl = options.page ? await startPage(workspace) : undefined;
+      workspace.folder.write("stack.json", `${JSON.stringify(stack.description, null, 2)}\n`);
       // The rest stays up, so that people can see how Hallpass behaves with a part missing.
-      site.processes.onExit = (_, message) => site.progress(`warning: ${message}`);
+      workspace.processes.onExit = (_, message) => workspace.progress(`warning: ${message}`);
       return stack;
     } catch (error) {
-      await unwind(cleanUps);
+      await runCleanUps(cleanUps);
       throw error;
     }
   }
@@ -91,7 +90,7 @@ export class LocalStack {
     return {
       version: 1,
       kubeconfig: this.cluster?.kubeconfig ?? null,
-      bucket: this.site.folder.path("bucket"),
+      bucket: this.workspace.folder.path("bucket"),
       admissionUrl: this.cluster?.admission.url ?? null,
       admissionCa: this.cluster?.admission.ca ?? null,
       metricsUrl: this.cluster?.admission.metricsUrl ?? null,
@@ -100,24 +99,24 @@ export class LocalStack {
       uiUrl: this.pageUrl ?? null,
       natsUrl: this.nats.url,
       natsCredentials: this.nats.pipelineCredentials,
-      pids: this.site.processes.pids,
+      pids: this.workspace.processes.pids,
     };
   }
 
   async untilAborted(): Promise<void> {
-    while (!this.site.signal.aborted) await systemClock.sleep(3_600_000, this.site.signal);
+    while (!this.workspace.signal.aborted) await systemClock.sleep(3_600_000, this.workspace.signal);
   }
 
   async stop(): Promise<void> {
-    this.site.progress("Stopping…");
-    await unwind(this.#cleanUps);
+    this.workspace.progress("Stopping…");
+    await runCleanUps(this.#cleanUps);
   }
 }
 
-export function openSite(
+export function openWorkspace(
   { dir, progress, signal }: Pick<StackOptions, "dir" | "progress" | "signal">,
   cleanUps: CleanUp[],
-): Site {
+): Workspace {
   const folder = new StateFolder(dir);
   cleanUps.push(() => folder.release());
   const processes = new Processes(folder.path("logs"));
@@ -127,29 +126,29 @@ export function openSite(
   return { folder, processes, progress, signal };
 }
 
-export async function unwind(cleanUps: CleanUp[]): Promise<void> {
+export async function runCleanUps(cleanUps: CleanUp[]): Promise<void> {
   for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
 }
 
 async function startCluster(
-  site: Site,
+  workspace: Workspace,
   nats: LocalNats,
   options: StackOptions,
   cleanUps: CleanUp[],
 ): Promise<LocalCluster | undefined> {
   const isBorrowed = options.kubeconfig !== undefined;
-  const machines = options.nodeIdentity === "certificate" ? await planMachines(site) : undefined;
+  const machines = options.nodeIdentity === "certificate" ? await planMachines(workspace) : undefined;
   const kubeconfig =
-    options.kubeconfig === undefined ? await ownApiServer(site, options, machines) : resolve(options.kubeconfig);
+    options.kubeconfig === undefined ? await ownApiServer(workspace, options, machines) : resolve(options.kubeconfig);
   if (kubeconfig === undefined) return undefined;
 
   const api = new KubeApi({ kubeconfig });
   cleanUps.push(() => api.close());
   if (isBorrowed)
-    site.progress(`Using the context ${api.context} (${api.server}), in warn mode: no workload is refused.`);
+    workspace.progress(`Using the context ${api.context} (${api.server}), in warn mode: no workload is refused.`);
 
-  const cgroup = options.node ? ownCgroup(site, cleanUps) : undefined;
-  const admission = await startClusterAgent(site, {
+  const cgroup = options.node ? ownCgroup(workspace, cleanUps) : undefined;
+  const admission = await startClusterAgent(workspace, {
     ...options,
     gateway: options.gateway ?? ((cgroup ?? machines) && {}),
     machines,
@@ -158,14 +157,15 @@ async function startCluster(
     nats,
     enforcement: isBorrowed ? { mode: "warn" } : options.enforcement,
     onRegistering() {
-      if (isBorrowed) cleanUps.push(() => leaveCluster(api, kubeconfig, site));
+      if (isBorrowed) cleanUps.push(() => leaveCluster(api, kubeconfig, workspace));
     },
   });
-  if (cgroup && admission.gateway) await startDemoNode(site, api, admission.gateway, cgroup, machines !== undefined);
+  if (cgroup && admission.gateway)
+    await startDemoNode(workspace, api, admission.gateway, cgroup, machines !== undefined);
   return { kubeconfig, isBorrowed, admission };
 }
 
-function ownCgroup({ processes, progress }: Site, cleanUps: CleanUp[]): OwnCgroup | undefined {
+function ownCgroup({ processes, progress }: Workspace, cleanUps: CleanUp[]): OwnCgroup | undefined {
   try {
     const cgroup = new OwnCgroup();
     cleanUps.push(async () => {
@@ -180,22 +180,22 @@ function ownCgroup({ processes, progress }: Site, cleanUps: CleanUp[]): OwnCgrou
 }
 
 async function ownApiServer(
-  site: Site,
+  workspace: Workspace,
   { controllers, controlPlane }: StackOptions,
   machines?: MachinePlan,
 ): Promise<string | undefined> {
-  if (controlPlane) return controlPlane(site, controllers);
-  const programs = await findControlPlane(site).catch((error: unknown) => {
+  if (controlPlane) return controlPlane(workspace, controllers);
+  const programs = await findControlPlane(workspace).catch((error: unknown) => {
     if (!(error instanceof HallpassError)) throw error;
-    site.progress(
+    workspace.progress(
       `warning: going on without a Kubernetes API server. ${error.message}\n  Or use your own: --kubeconfig FILE`,
     );
     return undefined;
   });
-  return programs && startControlPlane(site, programs, controllers, undefined, machines);
+  return programs && startControlPlane(workspace, programs, controllers, undefined, machines);
 }
 
-async function leaveCluster(api: KubeApi, kubeconfig: string, { progress }: Site): Promise<void> {
+async function leaveCluster(api: KubeApi, kubeconfig: string, { progress }: Workspace): Promise<void> {
   const kubectl = `kubectl --kubeconfig ${shellWord(kubeconfig)}`;
   try {
     await removeWebhooks(api);

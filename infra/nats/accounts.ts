@@ -1,5 +1,5 @@
-import { reportTypes } from "../../schemas/report-types.ts";
-import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
+import { reportTypes } from "../../schemas/nats/report-types.ts";
+import { directRead, inboxPrefix, streams, subjects } from "../../schemas/nats/subjects.ts";
 
 export interface NatsUsers {
   /** Public NKeys. */

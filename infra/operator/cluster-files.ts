@@ -1,14 +1,14 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type * as z from "zod";
+import { replaceFile } from "../../clients/files/write-file.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
-import { replaceFile } from "../../clients/write-file.ts";
 import { soleDocument } from "../../rules/documents/config.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
-import type { clusterAgentConfig } from "../../schemas/agent-config.ts";
-import type { ClusterConfig } from "../../schemas/fleet-config.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
+import type { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
+import type { ClusterConfig } from "../../schemas/config/fleet-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { generateSigningKey, reportKeyOf } from "../keys/generate.ts";
 import { layout, publicMode } from "./layout.ts";
 

@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import { writeDocuments } from "../../rules/documents/write.ts";
-import type { sourceConfig } from "../../schemas/source-config.ts";
+import type { sourceConfig } from "../../schemas/config/source-config.ts";
 import { keyFiles, layout } from "./layout.ts";
 
 export interface FirstSettings {

@@ -1,11 +1,11 @@
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { join } from "node:path";
-import { replaceFile } from "../../clients/write-file.ts";
+import { replaceFile } from "../../clients/files/write-file.ts";
 import { signerFrom } from "../../rules/catalog/keys.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
 import type { NamedText, PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { generateSigningKey, signKeyList } from "../keys/generate.ts";
 import { keyFiles, layout, publicMode } from "./layout.ts";
 

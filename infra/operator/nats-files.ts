@@ -2,14 +2,14 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { resolve } from "node:path";
+import { replaceFile } from "../../clients/files/write-file.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
 import { createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
-import { belongTogether } from "../../clients/tls/keys.ts";
-import { replaceFile } from "../../clients/write-file.ts";
+import { isKeyPair } from "../../clients/tls/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
 import { unique } from "../../rules/text/order.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { createPassword } from "../keys/generate.ts";
 import { natsAccounts } from "../nats/accounts.ts";
@@ -62,7 +62,7 @@ function listenAddress(host: string): string {
 export async function renewServerCertificate(dir: string, urls: string, authorityKey: string): Promise<string> {
   const hosts = unique(serversOf(urls).flatMap(({ host }) => (host === "localhost" ? [host, "127.0.0.1"] : host)));
   const authority = { certificate: readFileSync(resolve(dir, layout.authority), "utf8"), key: authorityKey };
-  if (!belongTogether(authority))
+  if (!isKeyPair(authority))
     throw new HallpassError("invalid", `That is not the key of ${layout.authority}. Give the ca.key that init wrote.`);
   const { certificate, key } = await issueCertificate(authority, hosts, 2 * yearMs);
   replaceFile(resolve(dir, layout.serverKey), key);

@@ -1,10 +1,9 @@
-import { matchingAllowlistLabel } from "../../schemas/markers.ts";
+import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
 import { mismatchesBetween } from "../exact/compare.ts";
 import { formatPath } from "../exact/path.ts";
 import { fieldsOf, pinnedFieldsOf } from "../exact/pinned.ts";
-import { requestedAllowlist } from "../matching/containers.ts";
-import { abridged, printable } from "../text/printable.ts";
-import { describeWorkload, type Workload } from "../workload/workload.ts";
+import { printable, truncateList } from "../text/printable.ts";
+import { describeWorkload, requestedAllowlist, type Workload } from "../workload/workload.ts";
 
 /** The fields that we judge in which a pod has more than its controller's template, or something else. No value is given. */
 export function additionsTo(template: Workload, pod: Workload): string[] {
@@ -24,7 +23,7 @@ export function explainAdditions(template: Workload, pod: Workload): string[] {
   if (fields.length === 0) return [];
   return [
     `These are not as in the template of ${describeWorkload(template)}, so another webhook has probably added them:`,
-    ...abridged(fields, 20).map((field) => `  ${field}`),
+    ...truncateList(fields, 20).map((field) => `  ${field}`),
     "List them in the allowlist, or under enforcement.injected in the cluster agent's configuration.",
   ];
 }

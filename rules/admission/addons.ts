@@ -1,8 +1,8 @@
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
-import type { Enforcement } from "../../schemas/agent-config.ts";
+import type { Enforcement } from "../../schemas/config/agent-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { AddonPreset } from "../../schemas/profiles.ts";
-import type { Owner } from "../../schemas/workload.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
+import type { AddonPreset } from "../../schemas/kubernetes/profiles.ts";
+import type { Owner } from "../../schemas/kubernetes/workload.ts";
 import { workloadKindOf } from "../workload/read.ts";
 
 export const addonNamespace = "kube-system";

@@ -1,12 +1,12 @@
-import { annotation } from "../../schemas/markers.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { timeless } from "../allowlist/expiry.ts";
+import { beforeAnyExpiry } from "../allowlist/expiry.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import type { Policy } from "../matching/allowlist-index.ts";
 import { matches } from "../matching/match.ts";
-import { partSidecars, type Sidecar, without } from "../matching/sidecars.ts";
+import { podWithout, type Sidecar, splitSidecars } from "../matching/sidecars.ts";
 import { unique } from "../text/order.ts";
-import { abridged } from "../text/printable.ts";
+import { truncateList } from "../text/printable.ts";
 import { describeWorkload, fromContainers, type Workload } from "../workload/workload.ts";
 import { decide } from "./decide.ts";
 
@@ -40,7 +40,7 @@ export function coverageOf(workload: Workload, policy: Policy, now: number): Cov
     allowlists
       .candidates(pod)
       .filter((allowlist) => matches({ workload: { ...pod, labels: {} }, needs, allowlist }, now));
-  const { fits: sidecars, rest } = partSidecars(workload, policy, now);
+  const { fits: sidecars, rest } = splitSidecars(workload, policy, now);
   const restNeeds = needsOf(rest, profile);
   const found = restNeeds.length > 0 ? matchesOf(rest, restNeeds) : matchesOf(workload, needs);
   return { workload, needs, matches: found, needsItsOwn: restNeeds.length > 0, sidecars };
@@ -50,14 +50,14 @@ export function coverageOf(workload: Workload, policy: Policy, now: number): Cov
 export function needsItsOwn(workload: Workload, policy: Policy): boolean {
   const { profile, allowlists } = policy;
   if (!allowlists.hasSidecars) return needsOf(workload, profile).length > 0;
-  const { rest } = partSidecars(workload, policy, timeless);
+  const { rest } = splitSidecars(workload, policy, beforeAnyExpiry);
   if (needsOf(rest, profile).length === 0) return false;
   const outdated = fromContainers(rest.spec, (container) =>
     allowlists.sidecarsFor(container).some(({ keys }) => keys.containerNames.includes(container.name))
       ? [container]
       : [],
   );
-  return needsOf(without(rest, outdated), profile).length > 0 || decide(workload, policy, timeless).allowed;
+  return needsOf(podWithout(rest, outdated), profile).length > 0 || decide(workload, policy, beforeAnyExpiry).allowed;
 }
 
 /** The allowlists that have a say in an attempt. A sidecar's has one only over its own container. */
@@ -82,7 +82,7 @@ export function explainNoConnect(coverage: Coverage, attempt: ConnectionAttempt)
     .map(({ name }) => name);
   if (closed.length === 0) return undefined;
   return [
-    `${refused}: it matches ${abridged(closed, 5).join(", ")}. Its logs can still be read.`,
+    `${refused}: it matches ${truncateList(closed, 5).join(", ")}. Its logs can still be read.`,
     `To permit connections, upload each of those with the annotation ${annotation.noConnect}: "false".`,
   ];
 }

@@ -1,14 +1,13 @@
-import type { Container } from "../../schemas/workload.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { expiryNotice, timeless } from "../allowlist/expiry.ts";
-import { collect } from "../collect.ts";
+import { beforeAnyExpiry, expiryNotice } from "../allowlist/expiry.ts";
+import { collect } from "../collections/lists.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
-import { requestedAllowlist } from "../matching/containers.ts";
-import { differences, matches, withdrawn } from "../matching/match.ts";
-import { type Parting, partSidecars, without } from "../matching/sidecars.ts";
+import { differences, invalidatedPrefix, matches } from "../matching/match.ts";
+import { podWithout, type SidecarSplit, splitSidecars } from "../matching/sidecars.ts";
 import { compareText, unique } from "../text/order.ts";
-import { hostNamespaces, type Workload } from "../workload/workload.ts";
+import { hostNamespaces, requestedAllowlist, type Workload } from "../workload/workload.ts";
 
 export type Decision = Admission | Denial;
 
@@ -45,7 +44,7 @@ export function decide(workload: Workload, policy: Policy, now: number): Decisio
   const allowlist = firstMatch(workload, needs, policy, now);
   if (allowlist) return { allowed: true, needs, allowlist };
   if (!policy.allowlists.hasSidecars) return denialOf(workload, needs, policy, now);
-  return decideApart(partSidecars(workload, policy, now), needs, policy, now);
+  return decideApart(splitSidecars(workload, policy, now), needs, policy, now);
 }
 
 /** Every way to admit a workload that `decide` admits. Its requester may hold one allowlist and not another. */
@@ -55,10 +54,10 @@ export function admissionsOf(workload: Workload, policy: Policy, now: number): A
     (allowlist): Admission => ({ allowed: true, needs, allowlist }),
   );
   if (!policy.allowlists.hasSidecars) return whole;
-  return [...whole, ...admissionsApart(partSidecars(workload, policy, now), needs, policy, now)];
+  return [...whole, ...admissionsApart(splitSidecars(workload, policy, now), needs, policy, now)];
 }
 
-function admissionsApart({ sidecars, rest }: Parting, needs: Need[], policy: Policy, now: number): Admission[] {
+function admissionsApart({ sidecars, rest }: SidecarSplit, needs: Need[], policy: Policy, now: number): Admission[] {
   const restNeeds = needsOf(rest, policy.profile);
   if (restNeeds.length === 0) {
     const [allowlist, ...others] = unique(
@@ -71,15 +70,15 @@ function admissionsApart({ sidecars, rest }: Parting, needs: Need[], policy: Pol
   return own.map((allowlist) => ({ allowed: true, needs, allowlist, sidecars: used }));
 }
 
-function decideApart(parting: Parting, needs: Need[], policy: Policy, now: number): Decision {
-  const [admission] = admissionsApart(parting, needs, policy, now);
+function decideApart(split: SidecarSplit, needs: Need[], policy: Policy, now: number): Decision {
+  const [admission] = admissionsApart(split, needs, policy, now);
   if (admission) return admission;
-  const { misfits, rest } = parting;
+  const { misfits, rest } = split;
   const restNeeds = needsOf(rest, policy.profile);
   const denial = denialOf(rest, restNeeds, policy, now);
   if (misfits.length === 0) return denial;
   const containers = misfits.map(({ container }) => container);
-  const plain = without(rest, containers);
+  const plain = podWithout(rest, containers);
   const plainNeeds = needsOf(plain, policy.profile);
   const misfitsAreToBlame = plainNeeds.length === 0 || firstMatch(plain, plainNeeds, policy, now);
   const inFault = misfits.filter(({ container }) => plainNeeds.length > 0 || needsLess(rest, container, policy));
@@ -89,8 +88,8 @@ function decideApart(parting: Parting, needs: Need[], policy: Policy, now: numbe
 }
 
 function needsLess(pod: Workload, container: Container, { profile }: Policy): boolean {
-  const count = (workload: Workload) => needsOf(workload, profile).flatMap(({ breaches }) => breaches).length;
-  return count(without(pod, [container])) < count(pod);
+  const count = (workload: Workload) => needsOf(workload, profile).flatMap(({ violations }) => violations).length;
+  return count(podWithout(pod, [container])) < count(pod);
 }
 
 function firstMatch(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist | undefined {
@@ -130,16 +129,17 @@ function nearestOf(compared: NonNullable<Denial["closest"]>[]): Denial["closest"
   )[0];
 }
 
-/** A container without an entry is one line, but a long way off. A withdrawal is no difference of shape at all. */
+/** A container without an entry is one line, but a long way off. An invalidation is no difference of shape at all. */
 function distance(differences: string[]): number {
-  const weight = (line: string) => (line.includes("]: has no entry") ? 1000 : line.startsWith(withdrawn) ? 0.5 : 1);
+  const weight = (line: string) =>
+    line.includes("]: has no entry") ? 1000 : line.startsWith(invalidatedPrefix) ? 0.5 : 1;
   return differences.reduce((total, line) => total + weight(line), 0);
 }
 
 /** Whether it is refused for a revocation or an expiry, and not for want of an allowlist. */
-export function isWithdrawn(workload: Workload, policy: Policy, now: number): boolean {
+export function isInvalidated(workload: Workload, policy: Policy, now: number): boolean {
   const decision = decide(workload, policy, now);
-  return !decision.allowed && (decision.revoked !== undefined || decide(workload, policy, timeless).allowed);
+  return !decision.allowed && (decision.revoked !== undefined || decide(workload, policy, beforeAnyExpiry).allowed);
 }
 
 /** The allowlist that has holders, unless sidecars' allowlists cover all that the workload needs. */
@@ -154,7 +154,7 @@ export function allowlistsUsed({ allowlist, sidecars = [] }: Admission): Allowli
 
 export function expiryWarnings(admission: Admission, now: number): string[] {
   return collect(allowlistsUsed(admission), ({ name, terms }) => {
-    const notice = terms.withdrawal?.why ?? expiryNotice(terms, now);
+    const notice = terms.invalidation?.why ?? expiryNotice(terms, now);
     return notice && `allowlist ${name} ${notice}`;
   });
 }

@@ -1,15 +1,15 @@
-import type { Enforcement } from "../../schemas/agent-config.ts";
-import type { Mode, ProfileName } from "../../schemas/profiles.ts";
-import type { Owner } from "../../schemas/workload.ts";
+import type { Enforcement } from "../../schemas/config/agent-config.ts";
+import type { Mode, ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import type { Owner } from "../../schemas/kubernetes/workload.ts";
 import { hasAddons, isAddonOwner } from "./addons.ts";
 
-export interface Rigour {
+export interface EnforcementLevel {
   profile: ProfileName;
   mode: Mode;
 }
 
 /** The namespaces that have settings of their own. */
-export function namespaceOverrides({ profile, mode, namespaces }: Enforcement): Map<string, Rigour> {
+export function namespaceOverrides({ profile, mode, namespaces }: Enforcement): Map<string, EnforcementLevel> {
   return new Map(
     Object.entries(namespaces).map(([name, own]) => [
       name,
@@ -18,7 +18,7 @@ export function namespaceOverrides({ profile, mode, namespaces }: Enforcement): 
   );
 }
 
-export function rigourByNamespace(enforcement: Enforcement): (namespace: string) => Rigour {
+export function enforcementLevelByNamespace(enforcement: Enforcement): (namespace: string) => EnforcementLevel {
   const overrides = namespaceOverrides(enforcement);
   return (namespace) => overrides.get(namespace) ?? enforcement;
 }
@@ -28,7 +28,7 @@ export function modeByOwner(
   enforcement: Enforcement,
   enforced: () => readonly string[],
 ): (namespace: string, owner: Owner | undefined) => Mode {
-  const rigourOf = rigourByNamespace(enforcement);
+  const levelOf = enforcementLevelByNamespace(enforcement);
   return (namespace, owner) =>
-    hasAddons(enforcement, namespace) && isAddonOwner(owner, enforced()) ? "audit" : rigourOf(namespace).mode;
+    hasAddons(enforcement, namespace) && isAddonOwner(owner, enforced()) ? "audit" : levelOf(namespace).mode;
 }

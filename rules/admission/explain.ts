@@ -1,6 +1,6 @@
-import { matchingAllowlistLabel } from "../../schemas/markers.ts";
+import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
 import { unique } from "../text/order.ts";
-import { abridged, counted, printable } from "../text/printable.ts";
+import { pluralize, printable, truncateList } from "../text/printable.ts";
 import { describeWorkload, type Workload } from "../workload/workload.ts";
 import type { Denial } from "./decide.ts";
 
@@ -16,11 +16,11 @@ interface ExplainOptions {
 /** What is wrong, where, and what to do next. */
 export function explainDenial(workload: Workload, denial: Denial, options: ExplainOptions): string[] {
   const { needs, requested, closest, revoked } = denial;
-  const does = needs.map(({ breaches }) => breaches[0]?.does ?? "");
+  const does = needs.map(({ violations }) => violations[0]?.does ?? "");
   const lines = [`${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`];
-  for (const { exemption, breaches } of needs) {
-    const all = unique(breaches.map(({ field, does }) => `${field}: ${does}`));
-    for (const breach of abridged(all, 10)) lines.push(`  [denied by ${exemption}] ${breach}`);
+  for (const { exemption, violations } of needs) {
+    const all = unique(violations.map(({ field, does }) => `${field}: ${does}`));
+    for (const violation of truncateList(all, 10)) lines.push(`  [denied by ${exemption}] ${violation}`);
   }
   if (revoked)
     return [...lines, ...revoked, "Use another image. No allowlist admits this one until the revocation is lifted."];
@@ -32,9 +32,9 @@ export function explainDenial(workload: Workload, denial: Denial, options: Expla
   const reason = terms.reason ? ` (${printable(terms.reason)})` : "";
   return [
     ...lines,
-    `${requested ? "Requested" : "Closest"}: ${name}${reason}, ${counted(closest.differences.length, "difference")}`,
-    ...abridged(closest.differences, options.maxDifferences).map((difference) => `  ${difference}`),
-    ...(terms.sidecar || terms.withdrawal ? [] : [`To extend it: ${generate} --update ${options.fileOf(name)}`]),
+    `${requested ? "Requested" : "Closest"}: ${name}${reason}, ${pluralize(closest.differences.length, "difference")}`,
+    ...truncateList(closest.differences, options.maxDifferences).map((difference) => `  ${difference}`),
+    ...(terms.sidecar || terms.invalidation ? [] : [`To extend it: ${generate} --update ${options.fileOf(name)}`]),
   ];
 }
 

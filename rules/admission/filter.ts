@@ -1,6 +1,6 @@
-import type { ProfileName } from "../../schemas/profiles.ts";
-import { type WorkloadKind, workloadKinds } from "../../schemas/workload.ts";
-import { append } from "../collect.ts";
+import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import { type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import { append } from "../collections/lists.ts";
 import { type Constraint, celList, type Filter } from "../constraints/constraint.ts";
 import { profiles } from "../constraints/profiles.ts";
 import { containerLists } from "../workload/workload.ts";

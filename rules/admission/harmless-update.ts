@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { cdiPrefix, ownAnnotationPrefix } from "../../schemas/markers.ts";
-import type { WorkloadKind } from "../../schemas/workload.ts";
+import { cdiPrefix, ownAnnotationPrefix } from "../../schemas/kubernetes/markers.ts";
+import type { WorkloadKind } from "../../schemas/kubernetes/workload.ts";
 import { isRecord, itemsAt, textAt, valueAt } from "../documents/values.ts";
 import { containerLists } from "../workload/workload.ts";
 

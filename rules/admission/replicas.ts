@@ -2,8 +2,7 @@ import { LRUCache } from "lru-cache";
 import { nextEnd } from "../allowlist/expiry.ts";
 import { isSameJson } from "../documents/values.ts";
 import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
-import { requestedAllowlist } from "../matching/containers.ts";
-import type { Workload } from "../workload/workload.ts";
+import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 import { allowlistsUsed, type Decision, decide } from "./decide.ts";
 
 interface LastPod {

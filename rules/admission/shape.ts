@@ -1,14 +1,13 @@
+import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
+import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import { limits } from "../../schemas/limits.ts";
-import { matchingAllowlistLabel } from "../../schemas/markers.ts";
-import type { ProfileName } from "../../schemas/profiles.ts";
-import { type Shape, shape } from "../../schemas/reports.ts";
-import { jsonBytes } from "../collect.ts";
+import { type Shape, shape } from "../../schemas/records/reports.ts";
+import { jsonBytes } from "../collections/lists.ts";
 import { valueAt } from "../documents/values.ts";
 import { pinnedFieldsOf } from "../exact/pinned.ts";
 import { isDriverOption, isValueOfVariable, redactedAt, rewrite } from "../exact/rewrite.ts";
-import { requestedAllowlist } from "../matching/containers.ts";
 import { redactedMark } from "../text/redaction.ts";
-import { redactorOf, type Workload } from "../workload/workload.ts";
+import { redactorOf, requestedAllowlist, type Workload } from "../workload/workload.ts";
 
 /** What an allowlist for a workload would be made from. Nothing, if that is too large for an event. */
 export function shapeOf(workload: Workload, profile: ProfileName, owner: Shape["owner"]): Shape | undefined {

@@ -20,11 +20,11 @@ export function hasWildcard(source: string): boolean {
 }
 
 const stranger = "qzx.invalid";
-const mostRuns = 8;
+const maxRuns = 8;
 
 /** Whether the pattern takes a stranger's registry, with a path made of the pattern's own text. */
 export function admitsAnyRegistry(pattern: Matcher, source: string): boolean {
-  const runs = literalRuns(source).slice(0, mostRuns);
+  const runs = literalRuns(source).slice(0, maxRuns);
   const paths = new Set(runs.flatMap((run, at) => [run, runs.slice(at).join(""), run + (runs[at + 1] ?? "")]));
   const hosts = [stranger, `${runs[0]?.split("/")[0]}.${stranger}`];
   return ["x", ...paths].some((path) =>

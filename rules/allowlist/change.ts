@@ -1,5 +1,5 @@
-import type { FileRef } from "../../schemas/catalog.ts";
-import { fileId } from "../sync/paths.ts";
+import type { FileRef } from "../../schemas/records/catalog.ts";
+import { fileId } from "../catalog/paths.ts";
 import { unique } from "../text/order.ts";
 import type { Allowlist } from "./compiled.ts";
 
@@ -16,7 +16,7 @@ interface ProposedAllowlist {
 }
 
 /** What the upload of one file would do. */
-export interface Effect {
+export interface UploadEffect {
   path: string;
   /** Whether it has the name of no installed allowlist. */
   isNew: boolean;
@@ -25,7 +25,7 @@ export interface Effect {
 }
 
 interface Change {
-  effects: Effect[];
+  effects: UploadEffect[];
   /** What the cluster would have afterwards. */
   allowlists: Allowlist[];
 }
@@ -38,7 +38,7 @@ export function changeOf(installed: readonly InstalledAllowlist[], proposed: rea
   const leftIn = namesBy(others.map(({ name }) => [fileOf.get(name), name]));
 
   const uploads = namesBy(proposed.map(({ path, allowlist }) => [path, allowlist.name]));
-  const effects = [...uploads].map(([path, names]): Effect => {
+  const effects = [...uploads].map(([path, names]): UploadEffect => {
     const files = unique(names.flatMap((name) => fileOf.get(name) ?? []));
     const replaces = files.map((file) => ({ file, drops: leftIn.get(file) ?? [] }));
     return { path, isNew: !names.some((name) => fileOf.has(name)), replaces };

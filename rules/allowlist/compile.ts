@@ -1,15 +1,19 @@
-import type { AppArmorEntry, ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import type { FieldPath, Flaw } from "../../schemas/problem.ts";
-import { append, collect } from "../collect.ts";
+import type {
+  AppArmorEntry,
+  ContainerEntry,
+  VolumeEntry,
+  WorkloadAllowlist,
+} from "../../schemas/documents/allowlist.ts";
+import type { FieldError, FieldPath } from "../../schemas/problem.ts";
+import { append, collect } from "../collections/lists.ts";
 import type { Validation } from "../documents/validate.ts";
 import { readPins } from "../exact/pins.ts";
-import { requiredText } from "../matching/required-text.ts";
+import { canonicalDigest, parseImage } from "../images/reference.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { profileName } from "../workload/app-armor.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
-import { canonicalDigest, parseImage } from "../workload/image.ts";
 import {
   type Allowlist,
   type ContainerRule,
@@ -20,8 +24,9 @@ import {
   type VolumeRules,
   volumeSources,
 } from "./compiled.ts";
-import { metadataFlaws } from "./metadata.ts";
+import { metadataFieldErrors } from "./metadata.ts";
 import { anyOf, isNamePattern, isPattern, type Matcher, Patterns } from "./patterns.ts";
+import { requiredText } from "./required-text.ts";
 import { readTerms } from "./terms.ts";
 
 interface Compilation {
@@ -29,20 +34,20 @@ interface Compilation {
   terms: Terms;
   digests: Map<string, Set<string>>;
   patterns: Patterns;
-  flaws: Flaw[];
+  fieldErrors: FieldError[];
 }
 
 /** Pass the same `patterns` for all the allowlists of a file, which share a limit. */
 export function compileAllowlist(document: WorkloadAllowlist, patterns = new Patterns()): Validation<Allowlist> {
-  const flaws = metadataFlaws(document);
-  const terms = readTerms(document.metadata.annotations ?? {}, patterns, flaws);
-  const compilation = { document, terms, digests: digestsByContainer(document), patterns, flaws };
+  const fieldErrors = metadataFieldErrors(document);
+  const terms = readTerms(document.metadata.annotations ?? {}, patterns, fieldErrors);
+  const compilation = { document, terms, digests: digestsByContainer(document), patterns, fieldErrors };
   const criteria = document.matchingCriteria;
   const containers = (list: "containers" | "initContainers") =>
     (criteria[list] ?? []).map((entry, at) => compileContainer(entry, ["matchingCriteria", list, at], compilation));
 
   checkHasContainers(compilation);
-  checkAppArmor(criteria.securityContext?.appArmorProfile, ["matchingCriteria"], flaws);
+  checkAppArmor(criteria.securityContext?.appArmorProfile, ["matchingCriteria"], fieldErrors);
   const allowlist: Omit<Allowlist, "keys"> = {
     name: document.metadata.name,
     document,
@@ -51,10 +56,10 @@ export function compileAllowlist(document: WorkloadAllowlist, patterns = new Pat
     initContainers: containers("initContainers"),
     containers: containers("containers"),
     volumes: compileVolumes(criteria.volumes ?? [], compilation),
-    pins: readPins(document.metadata.annotations ?? {}, flaws),
+    pins: readPins(document.metadata.annotations ?? {}, fieldErrors),
   };
-  return flaws.length > 0
-    ? { flaws }
+  return fieldErrors.length > 0
+    ? { fieldErrors }
     : { value: { ...allowlist, keys: keysOf([...allowlist.initContainers, ...allowlist.containers]) } };
 }
 
@@ -79,16 +84,18 @@ function digestsByContainer({ containerImageDigests = [] }: WorkloadAllowlist): 
 }
 
 function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Compilation): ContainerRule {
-  const { document, terms, patterns, flaws } = compilation;
-  const args = (entry.args ?? []).map((arg, position) => patterns.matcher(arg, [...at, "args", position], flaws));
+  const { document, terms, patterns, fieldErrors } = compilation;
+  const args = (entry.args ?? []).map((arg, position) => patterns.matcher(arg, [...at, "args", position], fieldErrors));
   const env = (entry.env ?? []).map(({ name, value }, position) => ({
-    name: patterns.matcher(name, [...at, "env", position, "name"], flaws),
+    name: patterns.matcher(name, [...at, "env", position, "name"], fieldErrors),
     value,
   }));
   const envFrom = (type: "configMapRef" | "secretRef") =>
     anyOf(
       (entry.envFrom ?? []).flatMap(({ [type]: source }, position) =>
-        source ? patterns.matcher(source.name, [...at, "envFrom", position, type, "name"], flaws, isNamePattern) : [],
+        source
+          ? patterns.matcher(source.name, [...at, "envFrom", position, type, "name"], fieldErrors, isNamePattern)
+          : [],
       ),
     );
 
@@ -97,7 +104,7 @@ function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Com
       optionalPattern(name, [...at, list, position, "name"], compilation),
     );
   const { appArmorProfile, capabilities } = entry.securityContext ?? {};
-  checkAppArmor(appArmorProfile, at, flaws);
+  checkAppArmor(appArmorProfile, at, fieldErrors);
   return {
     entry,
     image: compileImage(entry, [...at, "image"], compilation),
@@ -107,7 +114,7 @@ function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Com
         patterns.matcher(
           word,
           [...at, ...field.split("."), position],
-          flaws,
+          fieldErrors,
           (text) => terms.exact && terms.patterns && isPattern(text),
         ),
       ),
@@ -125,24 +132,24 @@ function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Com
 }
 
 function compileImage({ name, image }: ContainerEntry, path: FieldPath, compilation: Compilation): ImageRule {
-  const { patterns, flaws } = compilation;
+  const { patterns, fieldErrors } = compilation;
   const digests = compilation.digests.get(name) ?? new Set();
   if (image === undefined) {
     if (digests.size === 0) {
-      flaws.push({ path, message: "missing", remedy: `Add it, or list digests for ${quoted(name)}.` });
+      fieldErrors.push({ path, message: "missing", remedy: `Add it, or list digests for ${quoted(name)}.` });
     }
     return { digests };
   }
   return isPattern(image)
-    ? { pattern: patterns.matcher(image, path, flaws), digests }
+    ? { pattern: patterns.matcher(image, path, fieldErrors), digests }
     : { literal: parseImage(image), digests };
 }
 
-function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldPath, flaws: Flaw[]): void {
+function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldPath, fieldErrors: FieldError[]): void {
   if (!profile) return;
   const names = new Set([profile.localhostProfile || [], profile.localHostProfile || []].flat());
   if (names.size === (profile.type === "Localhost" ? 1 : 0)) return;
-  flaws.push({
+  fieldErrors.push({
     path: [...owner, "securityContext", "appArmorProfile"],
     message:
       profile.type === "Localhost" ? "Localhost needs one localhostProfile" : `${profile.type} takes no profile name`,
@@ -151,25 +158,29 @@ function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldPath, fla
 }
 
 /** `hallpass.io/patterns` decides whether such a field can hold one. */
-function optionalPattern(text: string, path: FieldPath, { terms, patterns, flaws }: Compilation): Matcher {
-  return patterns.matcher(text, path, flaws, (text) => terms.patterns && isPattern(text));
+function optionalPattern(text: string, path: FieldPath, { terms, patterns, fieldErrors }: Compilation): Matcher {
+  return patterns.matcher(text, path, fieldErrors, (text) => terms.patterns && isPattern(text));
 }
 
 function compileCommand({ command = [] }: ContainerEntry, at: FieldPath, compilation: Compilation): Matcher[] {
-  const { terms, flaws } = compilation;
+  const { terms, fieldErrors } = compilation;
   return command.map((word, position) => {
     const path = [...at, "command", position];
     if (terms.sidecar && terms.patterns && isPattern(word)) {
-      flaws.push({ path, message: "a sidecar's command cannot be a pattern", remedy: "Write it out." });
+      fieldErrors.push({ path, message: "a sidecar's command cannot be a pattern", remedy: "Write it out." });
     }
     return optionalPattern(word, path, compilation);
   });
 }
 
-function checkHasContainers({ document, terms, flaws }: Compilation): void {
+function checkHasContainers({ document, terms, fieldErrors }: Compilation): void {
   const { containers = [], initContainers = [] } = document.matchingCriteria;
   if (containers.length > 0 || (terms.sidecar && initContainers.length > 0)) return;
-  flaws.push({ path: ["matchingCriteria", "containers"], message: "missing", remedy: "List at least one container." });
+  fieldErrors.push({
+    path: ["matchingCriteria", "containers"],
+    message: "missing",
+    remedy: "List at least one container.",
+  });
 }
 
 function compileVolumes(entries: VolumeEntry[], compilation: Compilation): VolumeRules {
@@ -191,18 +202,20 @@ function compileVolumes(entries: VolumeEntry[], compilation: Compilation): Volum
   };
 }
 
-function compileVolume(entry: VolumeEntry, path: FieldPath, { terms, patterns, flaws }: Compilation): VolumeRule {
+function compileVolume(entry: VolumeEntry, path: FieldPath, { terms, patterns, fieldErrors }: Compilation): VolumeRule {
   const sources = volumeSources.filter((source) => entry[source]);
   if (sources.length > 1) {
-    flaws.push({ path, message: `has both ${sources.join(" and ")}`, remedy: "Write an entry for each." });
+    fieldErrors.push({ path, message: `has both ${sources.join(" and ")}`, remedy: "Write an entry for each." });
   }
   const [name, hostPath = ""] = [entry.configMap?.name, entry.hostPath?.path];
   return {
     entry,
-    configMapName: name ? patterns.matcher(name, [...path, "configMap", "name"], flaws, isNamePattern) : undefined,
+    configMapName: name
+      ? patterns.matcher(name, [...path, "configMap", "name"], fieldErrors, isNamePattern)
+      : undefined,
     hostPath:
       terms.patterns && isPattern(hostPath)
-        ? patterns.matcher(hostPath, [...path, "hostPath", "path"], flaws)
+        ? patterns.matcher(hostPath, [...path, "hostPath", "path"], fieldErrors)
         : undefined,
   };
 }

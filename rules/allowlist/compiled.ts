@@ -1,7 +1,7 @@
-import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import type { Origin } from "../../schemas/reports.ts";
+import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import type { Origin } from "../../schemas/records/reports.ts";
 import type { Pins } from "../exact/pins.ts";
-import type { ImageReference } from "../workload/image.ts";
+import type { ImageReference } from "../images/reference.ts";
 import type { Matcher } from "./patterns.ts";
 import type { Requesters } from "./requesters.ts";
 
@@ -54,13 +54,13 @@ export interface Terms {
   bounds?: readonly Bound[];
   /** Which upload it came from, if it came from the catalog. */
   origin?: Origin;
-  withdrawal?: Withdrawal;
+  invalidation?: Invalidation;
   /** An exemption that is absent here is unlimited. */
   limits: ReadonlyMap<string, ReadonlySet<string>>;
 }
 
 /** A revocation, or the end of a deleted file's hold. */
-export interface Withdrawal {
+export interface Invalidation {
   /** The first moment at which it applies. */
   from: number;
   /** Completes "the allowlist …" or "the image …". */
@@ -117,3 +117,6 @@ export interface VolumeRules {
 }
 
 export const volumeSources = ["hostPath", "nfs", "configMap", "persistentVolumeClaim", "gcePersistentDisk"] as const;
+
+export type EntryList = "initContainers" | "containers";
+export const entryLists: readonly EntryList[] = ["initContainers", "containers"];

@@ -21,9 +21,9 @@ export function expiryNotice(terms: Terms, now: number): string | undefined {
 
 /** When the next of some allowlists expires or is withdrawn. Until then, time alone changes no verdict that rests on them. */
 export function nextEnd(allowlists: readonly Allowlist[], now: number): number {
-  const ends = allowlists.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.withdrawal?.from ?? 0]);
+  const ends = allowlists.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.invalidation?.from ?? 0]);
   return Math.min(...ends.filter((time) => time > now));
 }
 
-/** Before any expiry or withdrawal. */
-export const timeless = Number.NEGATIVE_INFINITY;
+/** Before any expiry or invalidation. */
+export const beforeAnyExpiry = Number.NEGATIVE_INFINITY;

@@ -1,19 +1,18 @@
-import { annotation } from "../../schemas/markers.ts";
-import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import type { FieldError, FieldPath } from "../../schemas/problem.ts";
 import { constraints, inertExemptions } from "../constraints/profiles.ts";
-import { entryLists } from "../matching/containers.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { hostNamespaces } from "../workload/workload.ts";
 import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry, hasWildcard } from "./breadth.ts";
-import type { Allowlist, ContainerRule } from "./compiled.ts";
+import { type Allowlist, type ContainerRule, entryLists } from "./compiled.ts";
 import { expiryNotice } from "./expiry.ts";
 import { isPattern, Patterns } from "./patterns.ts";
 import { annotationPath } from "./terms.ts";
 
 /** Finds what is valid, but wider than it looks or unlikely to be what its author meant. */
-export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
+export function lintAllowlist(allowlist: Allowlist, now: number): FieldError[] {
   const containers = entryLists.flatMap((list) =>
     allowlist[list].map((rule, position) => ({ rule, at: ["matchingCriteria", list, position] })),
   );
@@ -36,7 +35,7 @@ export function lintAllowlist(allowlist: Allowlist, now: number): Flaw[] {
   ];
 }
 
-function* anyNamespace({ terms }: Allowlist): Iterable<Flaw> {
+function* anyNamespace({ terms }: Allowlist): Iterable<FieldError> {
   if (terms.namespaces && !["qzx", "wv-7"].every(terms.namespaces.test)) return;
   yield {
     path: ["metadata", "annotations"],
@@ -45,7 +44,7 @@ function* anyNamespace({ terms }: Allowlist): Iterable<Flaw> {
   };
 }
 
-function* anyRequester({ terms }: Allowlist): Iterable<Flaw> {
+function* anyRequester({ terms }: Allowlist): Iterable<FieldError> {
   const groups = ["system:authenticated", "system:serviceaccounts"];
   if (!["qzx", "system:serviceaccount:qzx:wv"].some((username) => terms.requesters?.includes({ username, groups })))
     return;
@@ -56,7 +55,7 @@ function* anyRequester({ terms }: Allowlist): Iterable<Flaw> {
   };
 }
 
-function* anyDevice({ terms }: Allowlist): Iterable<Flaw> {
+function* anyDevice({ terms }: Allowlist): Iterable<FieldError> {
   if (!terms.devices?.test("qzx.example/wv=7")) return;
   yield {
     path: annotationPath(annotation.devices),
@@ -65,7 +64,7 @@ function* anyDevice({ terms }: Allowlist): Iterable<Flaw> {
   };
 }
 
-function* expiry({ terms }: Allowlist, now: number): Iterable<Flaw> {
+function* expiry({ terms }: Allowlist, now: number): Iterable<FieldError> {
   const notice = expiryNotice(terms, now);
   if (!notice) return;
   yield {
@@ -75,7 +74,7 @@ function* expiry({ terms }: Allowlist, now: number): Iterable<Flaw> {
   };
 }
 
-function* exemptions({ document, terms }: Allowlist): Iterable<Flaw> {
+function* exemptions({ document, terms }: Allowlist): Iterable<FieldError> {
   const known = [...constraints.keys(), ...inertExemptions];
   if (!document.exemptions?.length && !terms.devices) {
     yield {
@@ -98,7 +97,7 @@ function* exemptions({ document, terms }: Allowlist): Iterable<Flaw> {
   }
 }
 
-function* image({ entry, image }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
+function* image({ entry, image }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<FieldError> {
   const path = [...at, "image"];
   const remedy = "Name the registry and the repository.";
   if (terms.strict) {
@@ -118,7 +117,7 @@ const wildcard = {
   remedy: "In place of .* or .+, list the characters that may vary, such as [A-Za-z0-9._-]+.",
 };
 
-function* args({ entry, argsInOrder }: ContainerRule, at: FieldPath): Iterable<Flaw> {
+function* args({ entry, argsInOrder }: ContainerRule, at: FieldPath): Iterable<FieldError> {
   const words = [...(entry.command ?? []), ...(entry.args ?? [])];
   const isScript =
     words.some((it) => /(^|\/)(ba|da|a|k|z)?sh$/.test(it)) && words.some((it) => /^-[a-z]*c[a-z]*$/.test(it));
@@ -130,7 +129,7 @@ function* args({ entry, argsInOrder }: ContainerRule, at: FieldPath): Iterable<F
   }
 }
 
-function* halfPatterns({ entry }: ContainerRule, at: FieldPath): Iterable<Flaw> {
+function* halfPatterns({ entry }: ContainerRule, at: FieldPath): Iterable<FieldError> {
   const values = [
     { text: entry.image ?? "", path: [...at, "image"] },
     ...(entry.args ?? []).map((text, position) => ({ text, path: [...at, "args", position] })),
@@ -144,7 +143,7 @@ function* halfPatterns({ entry }: ContainerRule, at: FieldPath): Iterable<Flaw> 
 
 const orUsePatterns = `Write it out, or add the annotation ${annotation.patterns}: "true".`;
 
-function* commands({ entry, command }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
+function* commands({ entry, command }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<FieldError> {
   for (const [position, matcher] of command.entries()) {
     const [path, text] = [[...at, "command", position], entry.command?.[position] ?? ""];
     if (!terms.patterns && isPattern(text)) {
@@ -155,7 +154,7 @@ function* commands({ entry, command }: ContainerRule, at: FieldPath, { terms }: 
   }
 }
 
-function* hostPathPatterns({ document }: Allowlist): Iterable<Flaw> {
+function* hostPathPatterns({ document }: Allowlist): Iterable<FieldError> {
   for (const [position, { hostPath }] of (document.matchingCriteria.volumes ?? []).entries()) {
     const path = ["matchingCriteria", "volumes", position, "hostPath", "path"];
     if (!hostPath || !admitsAnyFolder(new Patterns().matcher(hostPath.path, path, []))) continue;
@@ -167,7 +166,7 @@ function* hostPathPatterns({ document }: Allowlist): Iterable<Flaw> {
   }
 }
 
-function* handlers({ entry }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<Flaw> {
+function* handlers({ entry }: ContainerRule, at: FieldPath, { terms }: Allowlist): Iterable<FieldError> {
   for (const { field, commandOf } of terms.exact ? [] : execHandlers) {
     if (!commandOf(entry)?.some(isPattern)) continue;
     yield {
@@ -178,7 +177,7 @@ function* handlers({ entry }: ContainerRule, at: FieldPath, { terms }: Allowlist
   }
 }
 
-function* podFieldsOfSidecar({ document, terms }: Allowlist): Iterable<Flaw> {
+function* podFieldsOfSidecar({ document, terms }: Allowlist): Iterable<FieldError> {
   for (const field of terms.sidecar ? hostNamespaces : []) {
     if (!document.matchingCriteria[field]) continue;
     const remedy = "Remove it. The pod needs an allowlist of its own for that.";
@@ -186,7 +185,7 @@ function* podFieldsOfSidecar({ document, terms }: Allowlist): Iterable<Flaw> {
   }
 }
 
-function* unusedDigests({ document, initContainers, containers }: Allowlist): Iterable<Flaw> {
+function* unusedDigests({ document, initContainers, containers }: Allowlist): Iterable<FieldError> {
   const names = new Set([...initContainers, ...containers].map(({ entry }) => entry.name));
   for (const [position, { containerName }] of (document.containerImageDigests ?? []).entries()) {
     if (names.has(containerName)) continue;

@@ -1,5 +1,4 @@
-import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import { KiB } from "../../schemas/limits.ts";
+import type { WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
 import {
   annotation,
   imageSourcePrefix,
@@ -7,10 +6,11 @@ import {
   ownAnnotationPrefix,
   synchronizerLabelPrefix,
   viewAnnotation,
-} from "../../schemas/markers.ts";
-import type { DocumentMetadata } from "../../schemas/metadata.ts";
+} from "../../schemas/kubernetes/markers.ts";
+import type { DocumentMetadata } from "../../schemas/kubernetes/metadata.ts";
+import { KiB } from "../../schemas/limits.ts";
 import { isLabelValue, isQualifiedName } from "../../schemas/names.ts";
-import type { Flaw } from "../../schemas/problem.ts";
+import type { FieldError } from "../../schemas/problem.ts";
 import { repositoryOf } from "../images/repository.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
@@ -38,18 +38,18 @@ function without(map: Record<string, string> | undefined, isAdded: (key: string)
 }
 
 /** Finds annotations that were meant as ours and would do nothing, and metadata that the API server would refuse. */
-export function metadataFlaws({ metadata, matchingCriteria }: WorkloadAllowlist): Flaw[] {
+export function metadataFieldErrors({ metadata, matchingCriteria }: WorkloadAllowlist): FieldError[] {
   const { labels = {}, annotations = {} } = metadata;
   const containers = [...(matchingCriteria.initContainers ?? []), ...(matchingCriteria.containers ?? [])];
   const names = new Set(containers.map(({ name }) => name));
   return [
-    ...Object.entries(annotations).flatMap(([key, value]) => annotationFlaw(key, value, names) ?? []),
-    ...Object.entries(labels).flatMap(([key, value]) => labelFlaw(key, value) ?? []),
-    ...(sizeFlaw(annotations) ?? []),
+    ...Object.entries(annotations).flatMap(([key, value]) => annotationFieldError(key, value, names) ?? []),
+    ...Object.entries(labels).flatMap(([key, value]) => labelFieldError(key, value) ?? []),
+    ...(sizeFieldError(annotations) ?? []),
   ];
 }
 
-function annotationFlaw(key: string, value: string, containers: Set<string>): Flaw | undefined {
+function annotationFieldError(key: string, value: string, containers: Set<string>): FieldError | undefined {
   const path = annotationPath(key);
   if (known.includes(key)) return undefined;
   if (key.startsWith(imageSourcePrefix)) {
@@ -67,7 +67,7 @@ function annotationFlaw(key: string, value: string, containers: Set<string>): Fl
   return isQualifiedName(key.toLowerCase()) ? undefined : { path, ...badKey };
 }
 
-function labelFlaw(key: string, value: string): Flaw | undefined {
+function labelFieldError(key: string, value: string): FieldError | undefined {
   const path = ["metadata", "labels", key];
   if (looksLikeOurs(key)) return { path, message: "as a label this does nothing", remedy: "Move it to annotations." };
   if (!isQualifiedName(key)) return { path, ...badKey };
@@ -89,7 +89,7 @@ function looksLikeOurs(key: string): boolean {
   return /hallpass/i.test(domain) || nearest(`${domain}/`, [ownAnnotationPrefix], 3) !== undefined;
 }
 
-function sizeFlaw(annotations: Record<string, string>): Flaw[] | undefined {
+function sizeFieldError(annotations: Record<string, string>): FieldError[] | undefined {
   if (Buffer.byteLength(Object.entries(annotations).flat().join("")) <= annotationBytes) return undefined;
   const message = `larger than the limit of ${annotationBytes / KiB} KiB`;
   return [{ path: ["metadata", "annotations"], message, remedy: "Shorten them: the API server holds no more." }];

@@ -1,5 +1,5 @@
-import { annotation } from "../../schemas/markers.ts";
-import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import type { FieldError, FieldPath } from "../../schemas/problem.ts";
 import { childrenOf } from "../documents/values.ts";
 import { quoted } from "../text/printable.ts";
 import type { Allowlist } from "./compiled.ts";
@@ -12,7 +12,7 @@ const anywhere = /(?:^|\.)(?:image|args|command|env\.(?:name|value)|(?:configMap
 const underAnnotation = /(?:^|\.)(?:(?:volumes|volumeMounts|volumeDevices)\.name|hostPath\.path)$/;
 
 /** Finds patterns in fields that are compared as text, where no pod could ever match them. */
-export function misplacedPatterns({ document, terms }: Allowlist): Flaw[] {
+export function misplacedPatterns({ document, terms }: Allowlist): FieldError[] {
   const { exemptions, matchingCriteria, containerImageDigests } = document;
   const limits = [...terms.limits.values()].flatMap((values) => [...values]);
   return [

@@ -1,6 +1,6 @@
 import { RE2JS, RE2JSException } from "re2js";
 import { limits } from "../../schemas/limits.ts";
-import type { Fault, FieldPath, Flaw } from "../../schemas/problem.ts";
+import type { FieldError, FieldErrorDetail, FieldPath } from "../../schemas/problem.ts";
 import { printable } from "../text/printable.ts";
 
 /** Tests a whole string against one or more literals and patterns. */
@@ -29,10 +29,10 @@ export function anyOf(matchers: readonly Matcher[]): Matcher {
 }
 
 /** What is wrong with a setting whose every item is a pattern. */
-export function patternFlaws(items: readonly string[], at: FieldPath): Flaw[] {
-  const [flaws, patterns]: [Flaw[], Patterns] = [[], new Patterns()];
-  for (const [position, item] of items.entries()) patterns.matcher(item, [...at, position], flaws, () => true);
-  return flaws;
+export function patternFieldErrors(items: readonly string[], at: FieldPath): FieldError[] {
+  const [fieldErrors, patterns]: [FieldError[], Patterns] = [[], new Patterns()];
+  for (const [position, item] of items.entries()) patterns.matcher(item, [...at, position], fieldErrors, () => true);
+  return fieldErrors;
 }
 
 class Literal implements Matcher {
@@ -54,15 +54,15 @@ export class Patterns {
   readonly #compiled = new Map<string, Matcher>();
   #instructionsLeft: number = limits.patternInstructionsPerFile;
 
-  matcher(text: string, path: FieldPath, flaws: Flaw[], isRegex = isPattern): Matcher {
+  matcher(text: string, path: FieldPath, fieldErrors: FieldError[], isRegex = isPattern): Matcher {
     if (!isRegex(text)) return new Literal(text);
     const known = this.#compiled.get(text) ?? this.#compile(text);
     if ("test" in known) return known;
-    flaws.push({ path, ...known });
+    fieldErrors.push({ path, ...known });
     return nothing;
   }
 
-  #compile(text: string): Matcher | Fault {
+  #compile(text: string): Matcher | FieldErrorDetail {
     if (text.length > limits.patternLength) {
       return {
         message: `the pattern is longer than the limit of ${limits.patternLength} characters`,

@@ -1,4 +1,4 @@
-import { workloadAllowlist } from "../../schemas/allowlist.ts";
+import { workloadAllowlist } from "../../schemas/documents/allowlist.ts";
 import { type Validation, validate } from "../documents/validate.ts";
 import { compileAllowlist } from "./compile.ts";
 import type { Allowlist } from "./compiled.ts";
@@ -7,6 +7,6 @@ import type { Patterns } from "./patterns.ts";
 
 export function readAllowlist(value: unknown, patterns?: Patterns): Validation<Allowlist> {
   const parsed = validate(workloadAllowlist, value);
-  if (parsed.flaws) return parsed;
+  if (parsed.fieldErrors) return parsed;
   return compileAllowlist({ ...parsed.value, metadata: authoredMetadata(parsed.value.metadata) }, patterns);
 }

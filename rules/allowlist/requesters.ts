@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
 import { anyOf, type Matcher } from "./patterns.ts";
 
 /** The users, groups and service accounts that an allowlist names as its holders. */

@@ -1,8 +1,8 @@
-import { exemptionLimits, expiryDate, expiryTime } from "../../schemas/allowlist.ts";
-import { isDeviceName } from "../../schemas/cdi.ts";
-import { annotation } from "../../schemas/markers.ts";
+import { exemptionLimits, expiryDate, expiryTime } from "../../schemas/documents/allowlist.ts";
+import { isDeviceName } from "../../schemas/documents/cdi.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { dnsLabel, objectName } from "../../schemas/names.ts";
-import type { FieldPath, Flaw } from "../../schemas/problem.ts";
+import type { FieldError, FieldPath } from "../../schemas/problem.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { constraints } from "../constraints/profiles.ts";
 import { quoted } from "../text/printable.ts";
@@ -16,17 +16,17 @@ export function annotationPath(key: string): FieldPath {
 
 type Refuse = (message: string, remedy: string) => undefined;
 
-/** Reads our annotations. One that cannot be understood is a flaw, never a missing restriction. */
-export function readTerms(annotations: Record<string, string>, patterns: Patterns, flaws: Flaw[]): Terms {
+/** Reads our annotations. One that cannot be understood is a field error, never a missing restriction. */
+export function readTerms(annotations: Record<string, string>, patterns: Patterns, fieldErrors: FieldError[]): Terms {
   function read<T>(key: string, parse: (text: string, refuse: Refuse) => T): T | undefined {
     const text = annotations[key];
-    const refuse: Refuse = (message, remedy) => void flaws.push({ path: annotationPath(key), message, remedy });
+    const refuse: Refuse = (message, remedy) => void fieldErrors.push({ path: annotationPath(key), message, remedy });
     return text === undefined ? undefined : parse(text.trim(), refuse);
   }
 
   function names(key: string, isName: (text: string) => boolean): NameList | undefined {
     const items = read(key, (text, refuse) => readNames(text, isName, refuse));
-    return items && { items, ...anyOf(items.map((item) => patterns.matcher(item, annotationPath(key), flaws))) };
+    return items && { items, ...anyOf(items.map((item) => patterns.matcher(item, annotationPath(key), fieldErrors))) };
   }
 
   read(annotation.serviceAccounts, (_, refuse) => {
@@ -47,7 +47,9 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
   return {
     requesters:
       requesters &&
-      compileRequesters(requesters, (item) => patterns.matcher(item, annotationPath(annotation.requesters), flaws)),
+      compileRequesters(requesters, (item) =>
+        patterns.matcher(item, annotationPath(annotation.requesters), fieldErrors),
+      ),
     namespaces: names(annotation.namespaces, (text) => dnsLabel.safeParse(text).success),
     serviceAccounts: names(annotation.serviceAccounts, (text) => objectName.safeParse(text).success),
     devices: names(annotation.devices, isDeviceName),

@@ -1,10 +1,10 @@
-import type { EventName } from "../../schemas/event-names.ts";
-import { type EventHeader, eventType } from "../../schemas/events.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
+import type { EventName } from "../../schemas/messages/event-names.ts";
+import { type EventHeader, eventType } from "../../schemas/messages/events.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
 import { sha256 } from "../catalog/keys.ts";
 
 /** The archive's top folders, and the events on each. The rest say nothing that these do not. */
-export const shelves = {
+export const topFolders = {
   decisions: ["admitted", "denied", "static", "connection", "break-glass"],
   changes: ["published", "refused", "removed", "revoked", "lifted"],
   holdings: ["holdings"],
@@ -18,9 +18,12 @@ const noCluster = "_fleet";
 
 /** What the names of an event's objects start with. A repeat of it has the same, and so can be found. */
 export function minuteOf({ type, time, source }: Pick<EventHeader, "type" | "time" | "source">): string | undefined {
-  const [shelf] = Object.entries(shelves).find(([, names]) => names.some((name) => eventType(name) === type)) ?? [];
+  const [topFolder] =
+    Object.entries(topFolders).find(([, names]) => names.some((name) => eventType(name) === type)) ?? [];
   const [, cluster = noCluster] = /^\/clusters\/([a-z0-9-]+)$/.exec(source) ?? [];
-  return shelf && `${shelf}/date=${time.slice(0, 10)}/cluster=${cluster}/${time.slice(11, 13)}${time.slice(14, 16)}`;
+  return (
+    topFolder && `${topFolder}/date=${time.slice(0, 10)}/cluster=${cluster}/${time.slice(11, 13)}${time.slice(14, 16)}`
+  );
 }
 
 export function objectPath(minute: string, part: number): string {

@@ -1,12 +1,12 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { MiB } from "../../schemas/limits.ts";
-import { batchType } from "../../schemas/runtime-batch.ts";
+import { batchType } from "../../schemas/records/runtime-batch.ts";
 import { decodeText } from "../documents/decode.ts";
 import { printable } from "../text/printable.ts";
 
 /** An object is written with about a quarter of this. */
-export const mostObjectBytes = 32 * MiB;
+export const maxObjectBytes = 32 * MiB;
 
 export function packLines(lines: readonly string[]): Uint8Array {
   return gzipSync(`${lines.join("\n")}\n`, { level: 3 });
@@ -21,7 +21,7 @@ export function parseHead(line: string): unknown {
 /** It also reads an object that a tool has unzipped, or saved again with other line endings. */
 export function unpackLines(path: string, bytes: Uint8Array, parse: (line: string) => unknown = JSON.parse): unknown[] {
   try {
-    const plain = bytes[0] === 0x1f ? gunzipSync(bytes, { maxOutputLength: mostObjectBytes }) : bytes;
+    const plain = bytes[0] === 0x1f ? gunzipSync(bytes, { maxOutputLength: maxObjectBytes }) : bytes;
     const lines = decodeText(plain)
       .split("\n")
       .filter((line) => line.trim() !== "");

@@ -7,12 +7,12 @@ export interface ByteSource {
   read(offset: number, length: number): Promise<Buffer>;
 }
 
-export function damaged(what: string, cause?: unknown): HallpassError {
+export function corruptBuildInfo(what: string, cause?: unknown): HallpassError {
   return new HallpassError("invalid", `its build information is damaged: ${what}`, { cause });
 }
 
 /** Reads numbers as one file spells them. One past the end of the bytes is 0. */
-export class Numbers {
+export class NumberReader {
   readonly wordBytes: 4 | 8;
   readonly #isBigEndian: boolean;
 

@@ -1,5 +1,5 @@
 import { KiB } from "../../schemas/limits.ts";
-import { type ByteSource, Numbers } from "./bytes.ts";
+import { type ByteSource, NumberReader } from "./bytes.ts";
 
 /** A run of the file's bytes. */
 export interface Extent {
@@ -23,14 +23,14 @@ const [loadable, writable] = [1, 2];
 export class Elf {
   readonly head: Buffer;
   readonly #file: ByteSource;
-  readonly #numbers: Numbers;
+  readonly #numbers: NumberReader;
   /** Where the header's three addresses end. */
   readonly #tail: number;
 
   private constructor(file: ByteSource, head: Buffer) {
     this.head = head;
     this.#file = file;
-    this.#numbers = new Numbers(head[4] === 1 ? 4 : 8, head[5] === 2);
+    this.#numbers = new NumberReader(head[4] === 1 ? 4 : 8, head[5] === 2);
     this.#tail = 24 + 3 * this.#numbers.wordBytes;
   }
 
@@ -39,9 +39,9 @@ export class Elf {
     return head.length >= 52 && head.subarray(0, 4).equals(magic) ? new Elf(file, head) : undefined;
   }
 
-  /** At most `most` bytes, and fewer where the extent leaves the file. */
-  async read({ offset, size }: Extent, most: number): Promise<Buffer> {
-    const length = Math.min(size, most, this.#file.size - offset);
+  /** At most `max` bytes, and fewer where the extent leaves the file. */
+  async read({ offset, size }: Extent, max: number): Promise<Buffer> {
+    const length = Math.min(size, max, this.#file.size - offset);
     return length > 0 ? this.#file.read(offset, length) : Buffer.alloc(0);
   }
 

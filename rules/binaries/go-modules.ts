@@ -1,4 +1,4 @@
-import type { Build, BuildModule } from "../../schemas/build.ts";
+import type { Build, BuildModule } from "../../schemas/images/build.ts";
 
 /** Flags and the like can hold secrets and local paths. */
 const harmless =

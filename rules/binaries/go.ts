@@ -1,6 +1,6 @@
-import type { Build } from "../../schemas/build.ts";
+import type { Build } from "../../schemas/images/build.ts";
 import { formatBytes, KiB, MiB } from "../../schemas/limits.ts";
-import { damaged, Numbers } from "./bytes.ts";
+import { corruptBuildInfo, NumberReader } from "./bytes.ts";
 import type { Elf, Extent, Segment } from "./elf.ts";
 import { readGoModules } from "./go-modules.ts";
 
@@ -12,8 +12,8 @@ const [bigEndian, inline] = [1, 2];
 
 /** The linker puts the header at the start of the data, so a segment is searched only so far. */
 const searchBytes = 256 * KiB;
-const mostSegments = 4;
-const mostTextBytes = 1 * MiB;
+const maxSegments = 4;
+const maxTextBytes = 1 * MiB;
 
 /** The module text has this many bytes of marker at each end. */
 const markerBytes = 16;
@@ -27,7 +27,7 @@ export async function readGo(elf: Elf, section: Extent | undefined): Promise<Bui
   const segments = await elf.segments();
   const places = [
     ...(section ? [{ ...section, size: Math.min(section.size, 4 * KiB) }] : []),
-    ...segments.filter((it) => it.isWritable).slice(0, mostSegments),
+    ...segments.filter((it) => it.isWritable).slice(0, maxSegments),
   ];
   for (const place of places) {
     const bytes = await elf.read(place, searchBytes);
@@ -41,8 +41,8 @@ export async function readGo(elf: Elf, section: Extent | undefined): Promise<Bui
         : await pointedStrings(elf, header, segments),
     );
   }
-  if (section) throw damaged(`${goSection} has no header`);
-  if (segments.some((it) => elf.endsBefore(it))) throw damaged("the file is cut short");
+  if (section) throw corruptBuildInfo(`${goSection} has no header`);
+  if (segments.some((it) => elf.endsBefore(it))) throw corruptBuildInfo("the file is cut short");
   return undefined;
 }
 
@@ -60,7 +60,7 @@ async function inlineStrings(elf: Elf, start: number): Promise<GoStrings> {
   async function next(): Promise<Buffer> {
     const lead = await elf.read({ offset, size: 5 }, 5);
     const last = lead.findIndex((byte) => byte < 0x80);
-    if (last < 0) throw damaged("a length has no end");
+    if (last < 0) throw corruptBuildInfo("a length has no end");
     const size = lead.subarray(0, last + 1).reduceRight((total, byte) => total * 0x80 + (byte & 0x7f), 0);
     offset += last + 1 + size;
     return whole(elf, { offset: offset - size, size });
@@ -71,8 +71,8 @@ async function inlineStrings(elf: Elf, start: number): Promise<GoStrings> {
 /** Before it: the header has the addresses of two string headers. */
 async function pointedStrings(elf: Elf, header: Buffer, segments: Segment[]): Promise<GoStrings> {
   const wordBytes = header[14];
-  if (wordBytes !== 4 && wordBytes !== 8) throw damaged("its pointers have no usual size");
-  const numbers = new Numbers(wordBytes, ((header[15] ?? 0) & bigEndian) !== 0);
+  if (wordBytes !== 4 && wordBytes !== 8) throw corruptBuildInfo("its pointers have no usual size");
+  const numbers = new NumberReader(wordBytes, ((header[15] ?? 0) & bigEndian) !== 0);
   async function at(address: number, size: number): Promise<Buffer> {
     const segment = segments.find((it) => address >= it.address && address < it.address + it.size);
     // An empty string's header may be in memory that the file does not hold.
@@ -86,16 +86,17 @@ async function pointedStrings(elf: Elf, header: Buffer, segments: Segment[]): Pr
 }
 
 async function whole(elf: Elf, extent: Extent): Promise<Buffer> {
-  if (extent.size > mostTextBytes) throw damaged(`a text is longer than the limit of ${formatBytes(mostTextBytes)}`);
-  const bytes = await elf.read(extent, mostTextBytes);
-  if (bytes.length < extent.size) throw damaged("the file is cut short");
+  if (extent.size > maxTextBytes)
+    throw corruptBuildInfo(`a text is longer than the limit of ${formatBytes(maxTextBytes)}`);
+  const bytes = await elf.read(extent, maxTextBytes);
+  if (bytes.length < extent.size) throw corruptBuildInfo("the file is cut short");
   return bytes;
 }
 
 /** The markers are not text, so they come off before it is decoded. */
 function buildFrom({ version, modules }: GoStrings): Build {
   const goVersion = version.toString();
-  if (!/^(go|devel )[ -~]{1,200}$/.test(goVersion)) throw damaged("it has no Go version");
+  if (!/^(go|devel )[ -~]{1,200}$/.test(goVersion)) throw corruptBuildInfo("it has no Go version");
   const isFramed = modules.length > 2 * markerBytes && modules.at(-markerBytes - 1) === 0x0a;
   return {
     kind: "go",

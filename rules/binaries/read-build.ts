@@ -1,5 +1,5 @@
-import { type Build, mostBuildBytes } from "../../schemas/build.ts";
-import { inBatches, jsonBytes } from "../collect.ts";
+import { type Build, maxBuildBytes } from "../../schemas/images/build.ts";
+import { inBatches, jsonBytes } from "../collections/lists.ts";
 import type { ByteSource } from "./bytes.ts";
 import { Elf } from "./elf.ts";
 import { goSection, readGo } from "./go.ts";
@@ -22,7 +22,7 @@ export async function readBuild(file: ByteSource): Promise<Build | undefined> {
 }
 
 function cutToFit(build: Build): Build {
-  const room = mostBuildBytes - jsonBytes({ ...build, dependencies: [], incomplete: true });
+  const room = maxBuildBytes - jsonBytes({ ...build, dependencies: [], incomplete: true });
   const [dependencies = []] = inBatches(build.dependencies, jsonBytes, room);
   return dependencies.length < build.dependencies.length ? { ...build, dependencies, incomplete: true } : build;
 }

@@ -1,17 +1,17 @@
 import { inflateSync } from "node:zlib";
 import * as z from "zod";
-import type { Build } from "../../schemas/build.ts";
+import type { Build } from "../../schemas/images/build.ts";
 import { formatBytes, MiB } from "../../schemas/limits.ts";
 import { mayHaveMoreValues } from "../text/json-size.ts";
-import { damaged } from "./bytes.ts";
+import { corruptBuildInfo } from "./bytes.ts";
 import type { Elf, Extent } from "./elf.ts";
 
 /** cargo-auditable's. */
 export const rustSection = ".dep-v0";
 
-const mostInflatedBytes = 8 * MiB;
-const mostSectionBytes = 1 * MiB;
-const mostValues = 200_000;
+const maxInflatedBytes = 8 * MiB;
+const maxSectionBytes = 1 * MiB;
+const maxValues = 200_000;
 
 const crate = z.object({
   name: z.string().regex(/^[\w-]{1,200}$/),
@@ -22,7 +22,7 @@ const crate = z.object({
 });
 
 export async function readRust(elf: Elf, section: Extent): Promise<Build> {
-  const crates = cratesIn(await elf.read(section, mostSectionBytes));
+  const crates = cratesIn(await elf.read(section, maxSectionBytes));
   const moduleOf = ({ name, version, source }: z.infer<typeof crate>) => ({
     path: name,
     version,
@@ -37,15 +37,15 @@ export async function readRust(elf: Elf, section: Extent): Promise<Build> {
 /** It stops at the first faulty crate, since a list of a million faults would take far more memory than the file. */
 function cratesIn(compressed: Buffer): z.infer<typeof crate>[] {
   try {
-    const text = inflateSync(compressed, { maxOutputLength: mostInflatedBytes }).toString();
-    if (mayHaveMoreValues(text, mostValues)) throw new Error("it has too many values");
+    const text = inflateSync(compressed, { maxOutputLength: maxInflatedBytes }).toString();
+    if (mayHaveMoreValues(text, maxValues)) throw new Error("it has too many values");
     return z
       .object({ packages: z.array(z.unknown()) })
       .parse(JSON.parse(text))
       .packages.map((it) => crate.parse(it));
   } catch (cause) {
-    throw damaged(
-      `${rustSection} is not a list of crates of at most ${formatBytes(mostInflatedBytes)} and ${mostValues} values`,
+    throw corruptBuildInfo(
+      `${rustSection} is not a list of crates of at most ${formatBytes(maxInflatedBytes)} and ${maxValues} values`,
       cause,
     );
   }

@@ -1,7 +1,7 @@
-import type { ClusterSettings } from "../../schemas/catalog.ts";
-import { type ClusterConfig, groupsAbove, type Level } from "../../schemas/fleet-config.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import { type ClusterConfig, groupsAbove, type Level } from "../../schemas/config/fleet-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { locationOf } from "../../schemas/config/source-config.ts";
+import type { ClusterSettings } from "../../schemas/records/catalog.ts";
 import { unique } from "../text/order.ts";
 
 /** What the configuration says about one cluster, ready to be signed. */

@@ -1,7 +1,7 @@
 import * as crypto from "node:crypto";
 import type * as z from "zod";
-import { envelope, type SignedType } from "../../schemas/envelope.ts";
 import { HallpassError } from "../../schemas/errors.ts";
+import { envelope, type SignedType } from "../../schemas/records/envelope.ts";
 import { quoted } from "../text/printable.ts";
 import type { Keyring, Signer } from "./keys.ts";
 

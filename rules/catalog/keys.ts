@@ -1,6 +1,6 @@
 import { createHash, createPrivateKey, createPublicKey, type KeyObject } from "node:crypto";
-import type { KeyList } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
+import type { KeyList } from "../../schemas/records/catalog.ts";
 
 /** Public keys, by their ids. */
 export type Keyring = ReadonlyMap<string, KeyObject>;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Content, Entry, Refusal, Verdict } from "../../schemas/catalog.ts";
+import type { Content, Entry, Refusal, Verdict } from "../../schemas/records/catalog.ts";
 import { withoutUnset } from "../documents/values.ts";
 
 /** Time is the floor, so that generations still rise after NATS has lost everything. */
@@ -29,7 +29,7 @@ export function nextEntry(previous: Entry | undefined, verdict: Verdict, now: nu
 }
 
 /** An entry without its content, whose key has been withdrawn. Its old trust hash stays, so it is still verified again. */
-export function withdrawn(entry: Entry, now: number): Entry {
+export function withoutContent(entry: Entry, now: number): Entry {
   const generation = nextGeneration(entry, now);
   const names = entry.content?.documents.map(({ name }) => name) ?? [];
   return { ...entry, generation, content: undefined, removal: { generation, reason: "untrusted", names } };
@@ -41,23 +41,24 @@ function lastGood(previous: Entry | undefined, verdict: Verdict): Content | unde
 }
 
 /** Whether two entries differ in nothing but when they were made. */
-export function saysTheSame(a: Entry, b: Entry): boolean {
-  const timeless = (part?: Content | Refusal) => part && { ...part, upload: { ...part.upload, checkedAt: undefined } };
+export function isSameEntry(a: Entry, b: Entry): boolean {
+  const beforeAnyExpiry = (part?: Content | Refusal) =>
+    part && { ...part, upload: { ...part.upload, checkedAt: undefined } };
   const gist = (entry: Entry) =>
     withoutUnset({
       ...entry,
       generation: undefined,
-      content: timeless(entry.content),
-      refusal: timeless(entry.refusal),
+      content: beforeAnyExpiry(entry.content),
+      refusal: beforeAnyExpiry(entry.refusal),
     });
   return isDeepStrictEqual(gist(a), gist(b));
 }
 
-const longestRecheckMs = 6 * 60 * 60 * 1000;
+const maxRecheckMs = 6 * 60 * 60 * 1000;
 
 /** Whether a provisional verdict is to be made again in this period: in the 1st, 2nd, 4th and so on, and every 6 hours. */
-export function isDueAgain({ content, refusal, generation }: Entry, now: number, periodMs: number): boolean {
+export function isRecheckDue({ content, refusal, generation }: Entry, now: number, periodMs: number): boolean {
   if (!(refusal ?? content)?.upload.provisional) return false;
   const period = Math.floor((now - generation) / periodMs);
-  return period > 0 && (Number.isInteger(Math.log2(period)) || period % Math.ceil(longestRecheckMs / periodMs) === 0);
+  return period > 0 && (Number.isInteger(Math.log2(period)) || period % Math.ceil(maxRecheckMs / periodMs) === 0);
 }

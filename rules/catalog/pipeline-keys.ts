@@ -1,6 +1,6 @@
-import type { KeyList } from "../../schemas/catalog.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { KeyList } from "../../schemas/records/catalog.ts";
 import type { Signed } from "./envelope.ts";
 import { keyringOf, rootKeyring, type Signer, signerFrom, type TrustMaterial } from "./keys.ts";
 import { tryVerifyRecord } from "./verify-record.ts";

@@ -1,6 +1,6 @@
-import type { IndexPart } from "../../schemas/catalog.ts";
 import { KiB } from "../../schemas/limits.ts";
-import { jsonBytes } from "../collect.ts";
+import type { IndexPart } from "../../schemas/records/catalog.ts";
+import { jsonBytes } from "../collections/lists.ts";
 import { compareText } from "../text/order.ts";
 
 const partBytes = 384 * KiB;
@@ -24,7 +24,7 @@ export function indexParts(source: string, paths: Iterable<string>, listedAt: nu
 }
 
 /** The newest part that covers a path, if it says that the path did not exist. */
-export function omission<Part extends { value: IndexPart }>(parts: Iterable<Part>, path: string): Part | undefined {
+export function partOmitting<Part extends { value: IndexPart }>(parts: Iterable<Part>, path: string): Part | undefined {
   let newest: Part | undefined;
   for (const part of parts) {
     const { from, to, generation } = part.value;

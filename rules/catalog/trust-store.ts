@@ -1,4 +1,4 @@
-import type { KeyList } from "../../schemas/catalog.ts";
+import type { KeyList } from "../../schemas/records/catalog.ts";
 import type { Signed } from "./envelope.ts";
 import { type Keyring, keyringOf, type TrustMaterial } from "./keys.ts";
 

@@ -1,5 +1,5 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import type { RecordType } from "../../schemas/records.ts";
+import type { RecordType } from "../../schemas/nats/records.ts";
 import { type Signed, unlessRefused, verify } from "./envelope.ts";
 import type { Keyring, TrustMaterial } from "./keys.ts";
 

@@ -1,10 +1,9 @@
 import { posix } from "node:path";
-import type { Edit, Edits } from "../../schemas/cdi.ts";
+import type { Edit, Edits } from "../../schemas/documents/cdi.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { RuntimeSpec } from "../../schemas/runtime-spec.ts";
+import type { RuntimeSpec } from "../../schemas/messages/runtime-spec.ts";
 import { unique } from "../text/order.ts";
-import type { Host } from "./host.ts";
-import { completed, mismatches } from "./host.ts";
+import { type Host, mismatches, withHostDefaults } from "./host.ts";
 /** Makes the edits in `spec` itself, and returns warnings. If it throws `invalid`, the spec is not to be used. */
 export function applyEdits(spec: RuntimeSpec, all: readonly Edits[], host: Host): string[] {
   for (const edits of all) {
@@ -36,7 +35,7 @@ function setVariable(spec: RuntimeSpec, variable: string): void {
 function addNode(spec: RuntimeSpec, node: Edit<"deviceNodes">, host: Host): void {
   const [linux, user] = [linuxOf(spec), spec.process?.user];
   const device = {
-    ...completed(node, host),
+    ...withHostDefaults(node, host),
     uid: node.uid ?? (user?.uid || undefined),
     gid: node.gid ?? (user?.gid || undefined),
   };

@@ -1,4 +1,4 @@
-import type { Edit, Edits } from "../../schemas/cdi.ts";
+import type { Edit, Edits } from "../../schemas/documents/cdi.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { printable } from "../text/printable.ts";
 
@@ -18,7 +18,10 @@ export interface Host {
 }
 
 /** A node's missing type and numbers come from the host. Throws `invalid` if they cannot. */
-export function completed({ path, hostPath, type, major = 0, minor = 0, fileMode }: Edit<"deviceNodes">, host: Host) {
+export function withHostDefaults(
+  { path, hostPath, type, major = 0, minor = 0, fileMode }: Edit<"deviceNodes">,
+  host: Host,
+) {
   const [file, found] = [printable(hostPath || path, 1024), host.nodeAt(hostPath || path)];
   const mode = fileMode ?? found?.fileMode;
   if (type && (major > 0 || type === "p")) return { path, type, major, minor, fileMode: mode };
@@ -48,7 +51,7 @@ export function* mismatches(
   const numbers = ({ type, major, minor }: { type: string; major: number; minor: number }) =>
     `${type} ${major}:${minor}`;
   for (const node of deviceNodes) {
-    const [file, wanted] = [node.hostPath || node.path, numbers(completed(node, host))];
+    const [file, wanted] = [node.hostPath || node.path, numbers(withHostDefaults(node, host))];
     const found = host.nodeAt(file);
     if (found ? numbers(found) !== wanted : node.type !== "p")
       yield `${printable(file, 1024)} is ${wanted} in its spec, and ${found ? numbers(found) : "absent"} on the host`;

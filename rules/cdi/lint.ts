@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import type { CdiSpec, Edits } from "../../schemas/cdi.ts";
-import type { Flaw } from "../../schemas/problem.ts";
+import type { CdiSpec, Edits } from "../../schemas/documents/cdi.ts";
+import type { FieldError } from "../../schemas/problem.ts";
 import { printable } from "../text/printable.ts";
 import { editsIn } from "./versions.ts";
 
@@ -16,13 +16,18 @@ const systemFolders = /^\/((dev|proc|sys|etc|run|var|var\/run|var\/lib|root|usr|
 const memory = /^\/dev\/(k?mem|port)$/;
 
 /** Finds what is valid, but gives a container the node. */
-export function lintSpec(spec: CdiSpec): Flaw[] {
+export function lintSpec(spec: CdiSpec): FieldError[] {
   return editsIn(spec).flatMap(({ edits, at }) =>
-    [...lintEdits(edits)].map((flaw) => ({ ...flaw, path: [...at, ...flaw.path] })),
+    [...lintEdits(edits)].map((fieldError) => ({ ...fieldError, path: [...at, ...fieldError.path] })),
   );
 }
 
-function* lintEdits({ deviceCgroupRules = [], deviceNodes = [], mounts = [], hooks = [] }: Edits): Iterable<Flaw> {
+function* lintEdits({
+  deviceCgroupRules = [],
+  deviceNodes = [],
+  mounts = [],
+  hooks = [],
+}: Edits): Iterable<FieldError> {
   const remedy = "A container that has it can take over the node. Narrow it if you can.";
   for (const [at, { type, major, minor }] of deviceCgroupRules.entries()) {
     const [path, opens] = [["deviceCgroupRules", at], openedBy(type, major, minor)];

@@ -1,13 +1,12 @@
-import type { Entry } from "../../schemas/catalog.ts";
-import { type CdiSpec, cdi } from "../../schemas/cdi.ts";
-import { type DocumentsIn, documentsIn } from "../../schemas/document-kinds.ts";
+import { type CdiSpec, cdi } from "../../schemas/documents/cdi.ts";
+import { type DocumentsIn, documentsIn } from "../../schemas/documents/document-kinds.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import type { Flaw, Problem } from "../../schemas/problem.ts";
+import type { FieldError, Problem } from "../../schemas/problem.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
 import { readDocuments } from "../documents/read.ts";
-import type { Validation } from "../documents/validate.ts";
-import { validate } from "../documents/validate.ts";
+import { type Validation, validate } from "../documents/validate.ts";
 import { unique } from "../text/order.ts";
-import { editsIn, featuresOf, isBefore, isUsed, leastVersionFor } from "./versions.ts";
+import { editsIn, featuresOf, isBefore, isUsed, minVersionFor } from "./versions.ts";
 
 /** A spec has no `apiVersion`, and its `kind` is its vendor's. */
 export function looksLikeSpec(value: Record<string, unknown>): boolean {
@@ -16,8 +15,8 @@ export function looksLikeSpec(value: Record<string, unknown>): boolean {
 
 export function readSpec(value: unknown): Validation<CdiSpec> {
   const parsed = validate(cdi().spec, value);
-  const flaws = parsed.flaws ?? [...versionFlaws(parsed.value), ...deviceFlaws(parsed.value)];
-  return flaws.length > 0 ? { flaws } : parsed;
+  const fieldErrors = parsed.fieldErrors ?? [...versionFieldErrors(parsed.value), ...deviceFieldErrors(parsed.value)];
+  return fieldErrors.length > 0 ? { fieldErrors } : parsed;
 }
 
 /** The specs of a file on a node, or of one that is named to `cdi apply`. It passes whole or not at all. */
@@ -28,18 +27,21 @@ export function readSpecFile(bytes: Uint8Array): { specs: CdiSpec[]; problems: P
     return { specs: [], problems: [{ message: "the file is empty", remedy: "Write a CDI spec in it, or remove it." }] };
   const all = reading.documents.map((document) => ({ document, read: readSpec(document.value) }));
   const problems = all.flatMap(({ document, read }) =>
-    [...document.repeatedKeys(), ...(read.flaws ?? [])].map(document.locate),
+    [...document.repeatedKeys(), ...(read.fieldErrors ?? [])].map(document.locate),
   );
-  return { specs: problems.length > 0 ? [] : all.flatMap(({ read }) => (read.flaws ? [] : read.value)), problems };
+  return {
+    specs: problems.length > 0 ? [] : all.flatMap(({ read }) => (read.fieldErrors ? [] : read.value)),
+    problems,
+  };
 }
 
 export function specsIn(entry: Pick<Entry, "content">): DocumentsIn<CdiSpec> {
   return documentsIn(entry, "cdi", readSpec);
 }
 
-function* versionFlaws(spec: CdiSpec): Iterable<Flaw> {
+function* versionFieldErrors(spec: CdiSpec): Iterable<FieldError> {
   const { cdiVersion } = spec;
-  const remedy = `Write cdiVersion: ${leastVersionFor(spec)}.`;
+  const remedy = `Write cdiVersion: ${minVersionFor(spec)}.`;
   for (const { path, since } of featuresOf(spec))
     if (isBefore(cdiVersion, since))
       yield { path, message: `it needs version ${since}, and the spec declares ${cdiVersion}`, remedy };
@@ -54,7 +56,7 @@ function* versionFlaws(spec: CdiSpec): Iterable<Flaw> {
   }
 }
 
-function* deviceFlaws(spec: CdiSpec): Iterable<Flaw> {
+function* deviceFieldErrors(spec: CdiSpec): Iterable<FieldError> {
   const names = new Set<string>();
   for (const [at, { name, containerEdits }] of spec.devices.entries()) {
     if (names.has(name))

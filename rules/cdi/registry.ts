@@ -1,10 +1,9 @@
-import type { CdiSpec, Edits } from "../../schemas/cdi.ts";
-import { isDeviceName } from "../../schemas/cdi.ts";
+import { type CdiSpec, type Edits, isDeviceName } from "../../schemas/documents/cdi.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { append, collect } from "../collect.ts";
+import { append, collect } from "../collections/lists.ts";
 import { nearest } from "../text/nearest.ts";
 import { unique } from "../text/order.ts";
-import { abridged, printable, quoted } from "../text/printable.ts";
+import { printable, quoted, truncateList } from "../text/printable.ts";
 
 export interface SpecFile {
   /** As a message should name it. */
@@ -45,7 +44,7 @@ export class DeviceRegistry {
   /** In the order in which they apply: a spec's shared edits once, before its devices'. Throws `invalid`, naming each that fails. */
   editsFor(names: readonly string[]): Edits[] {
     const faults = collect(unique(names), (name) => this.#faultOf(name));
-    if (faults.length > 0) throw new HallpassError("invalid", abridged(faults, 10).join(" "));
+    if (faults.length > 0) throw new HallpassError("invalid", truncateList(faults, 10).join(" "));
     const chosen = unique(names).flatMap((name) => this.#definitions.get(name) ?? []);
     return unique(chosen.flatMap(({ spec, edits }) => (spec.containerEdits ? [spec.containerEdits, edits] : [edits])));
   }
@@ -53,7 +52,7 @@ export class DeviceRegistry {
   #faultOf(name: string): string | undefined {
     const files = this.#definitions.get(name)?.map(({ file }) => printable(file, 1024)) ?? [];
     if (files.length > 1)
-      return `The device ${name} is defined more than once, in ${abridged(files, 5).join(" and ")}. Keep one.`;
+      return `The device ${name} is defined more than once, in ${truncateList(files, 5).join(" and ")}. Keep one.`;
     if (files.length === 1) return undefined;
     if (!isDeviceName(name)) return `${quoted(name)} is not a device's name. Write it like vendor.com/class=name.`;
     const meant = nearest(name, [...this.#definitions.keys()], 3);

@@ -1,6 +1,6 @@
 import { isSafeNumber, LosslessNumber, parse, stringify } from "lossless-json";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import type { RuntimeSpec } from "../../schemas/runtime-spec.ts";
+import type { RuntimeSpec } from "../../schemas/messages/runtime-spec.ts";
 import { isRecord, valueAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
 

@@ -1,5 +1,4 @@
-import type { CdiSpec, CdiVersion, Edits } from "../../schemas/cdi.ts";
-import { cdiVersions } from "../../schemas/cdi.ts";
+import { type CdiSpec, type CdiVersion, cdiVersions, type Edits } from "../../schemas/documents/cdi.ts";
 import type { FieldPath } from "../../schemas/problem.ts";
 import { valueAt } from "../documents/values.ts";
 
@@ -45,7 +44,7 @@ export function* featuresOf(spec: Draft): Iterable<Feature> {
   }
 }
 
-export function leastVersionFor(spec: Draft): CdiVersion {
+export function minVersionFor(spec: Draft): CdiVersion {
   const needed = new Set([...featuresOf(spec)].map(({ since }) => since));
   return cdiVersions.findLast((version) => needed.has(version)) ?? cdiVersions[0];
 }

@@ -1,8 +1,7 @@
-import { devicesPrefix, runtimeClass } from "../../schemas/markers.ts";
+import { devicesPrefix, runtimeClass } from "../../schemas/kubernetes/markers.ts";
 import { printable } from "../text/printable.ts";
-import type { Workload } from "../workload/workload.ts";
-import { fromContainers } from "../workload/workload.ts";
-import { deviceRequestsIn } from "./requests.ts";
+import { deviceRequestsIn } from "../workload/device-requests.ts";
+import { fromContainers, type Workload } from "../workload/workload.ts";
 
 /** Why a workload that is admitted may still not get its devices. */
 export function deviceWarnings({ spec, annotations }: Workload): string[] {

@@ -10,7 +10,7 @@ const inFields = inSecurityContexts(
 
 export const appArmor: Constraint = {
   exemption: "hallpass-apparmor",
-  breaches: (spec, annotations) => [
+  violations: (spec, annotations) => [
     ...fromSecurityContexts(spec, ({ appArmorProfile }) =>
       appArmorProfile && !confined.includes(appArmorProfile.type)
         ? [{ field: "appArmorProfile", does: "turns AppArmor off" }]

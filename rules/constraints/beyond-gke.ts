@@ -4,10 +4,10 @@ import type { Constraint } from "./constraint.ts";
 export function beyondGke(constraint: Constraint, onGke?: Constraint): Constraint {
   return {
     ...constraint,
-    breaches(spec, annotations) {
-      const known = onGke?.breaches(spec, annotations);
+    violations(spec, annotations) {
+      const known = onGke?.violations(spec, annotations);
       if (known?.length) return known;
-      return constraint.breaches(spec, annotations).map((breach) => ({ ...breach, isBeyondGke: true }));
+      return constraint.violations(spec, annotations).map((violation) => ({ ...violation, isBeyondGke: true }));
     },
   };
 }

@@ -37,8 +37,8 @@ const bindsOnly = addsOnly((name) => name === "NET_BIND_SERVICE", "name == 'NET_
 
 const dropsAll: Constraint = {
   exemption,
-  breaches: (spec, annotations) => [
-    ...bindsOnly.breaches(spec, annotations),
+  violations: (spec, annotations) => [
+    ...bindsOnly.violations(spec, annotations),
     ...fromContainers(spec, (container, list) =>
       container.securityContext?.capabilities?.drop?.includes("ALL")
         ? []
@@ -58,7 +58,7 @@ export const restrictedCapabilities = except(onWindows, dropsAll, baselineCapabi
 function addsOnly(isPermitted: (name: string) => boolean, inCel: string): Constraint {
   return {
     exemption,
-    breaches: (spec) =>
+    violations: (spec) =>
       fromContainers(spec, (container, list) =>
         (container.securityContext?.capabilities?.add ?? [])
           .filter((name) => !isPermitted(name))

@@ -1,5 +1,5 @@
-import { cdiPrefix } from "../../schemas/markers.ts";
-import { collect } from "../collect.ts";
+import { cdiPrefix } from "../../schemas/kubernetes/markers.ts";
+import { collect } from "../collections/lists.ts";
 import { printable } from "../text/printable.ts";
 import type { Constraint } from "./constraint.ts";
 
@@ -7,7 +7,7 @@ import type { Constraint } from "./constraint.ts";
 export const cdiAnnotations: Constraint = {
   exemption: "hallpass-cdi-annotations",
   limitedBy: "value",
-  breaches: (_, annotations) =>
+  violations: (_, annotations) =>
     collect(Object.keys(annotations), (key) =>
       key.startsWith(cdiPrefix)
         ? {

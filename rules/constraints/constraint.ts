@@ -1,7 +1,7 @@
-import type { Container, PodSpec } from "../../schemas/workload.ts";
+import type { Container, PodSpec } from "../../schemas/kubernetes/workload.ts";
 
 /** One place where a pod breaks a constraint. */
-export interface Breach {
+export interface Violation {
   field: string;
   /** Completes "it …": `mounts host path /var/lib/docker`. */
   does: string;
@@ -17,13 +17,13 @@ export interface Constraint {
   exemption: string;
   /** Set where `matchingCriteria` has no field to bound the exemption, so that `hallpass.io/limits` must. */
   limitedBy?: "value" | "container";
-  breaches(spec: PodSpec, annotations: Readonly<Record<string, string>>): Breach[];
+  violations(spec: PodSpec, annotations: Readonly<Record<string, string>>): Violation[];
   filter: Filter;
 }
 
 /**
  * The same test in CEL, by which the API server decides whether to ask us at all. One part must be true of every pod that
- * has a breach. It may be true of others too, at the cost of a review. Each part can read:
+ * has a violation. It may be true of others too, at the cost of a review. Each part can read:
  *
  * - `spec`, `pod` (its security context), `annotations`, `volumes`, and `containers` (of all three kinds);
  * - in `container`: `c`, and `own` (its security context);

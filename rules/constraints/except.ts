@@ -1,4 +1,4 @@
-import type { PodSpec } from "../../schemas/workload.ts";
+import type { PodSpec } from "../../schemas/kubernetes/workload.ts";
 import type { Constraint, Filter } from "./constraint.ts";
 
 /** A kind of pod, in code and in CEL. The CEL must hold of no pod of which the code does not. */
@@ -27,8 +27,8 @@ export function except(condition: Condition, constraint: Constraint, otherwise?:
   };
   return {
     ...constraint,
-    breaches: (spec, annotations) =>
-      (condition.holds(spec) ? otherwise : constraint)?.breaches(spec, annotations) ?? [],
+    violations: (spec, annotations) =>
+      (condition.holds(spec) ? otherwise : constraint)?.violations(spec, annotations) ?? [],
     filter: { pod: part("pod"), container: part("container"), volume: part("volume") },
   };
 }

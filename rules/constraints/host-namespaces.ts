@@ -3,6 +3,7 @@ import type { Constraint } from "./constraint.ts";
 
 export const sharedHostNamespaces: Constraint = {
   exemption: "autogke-disallow-hostnamespaces",
-  breaches: (spec) => hostNamespaces.filter((field) => spec[field]).map((field) => ({ field, does: `uses ${field}` })),
+  violations: (spec) =>
+    hostNamespaces.filter((field) => spec[field]).map((field) => ({ field, does: `uses ${field}` })),
   filter: { pod: hostNamespaces.map((field) => `spec.?${field}.orValue(false)`).join(" || ") },
 };

@@ -1,19 +1,19 @@
 import { posix } from "node:path";
-import { collect } from "../collect.ts";
+import { collect } from "../collections/lists.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
 
 export const hostPath: Constraint = {
   exemption: "autogke-no-write-mode-hostpath",
-  breaches(spec) {
+  violations(spec) {
     const paths = new Map<string, string>();
     for (const { name, hostPath } of spec.volumes ?? []) if (hostPath) paths.set(name, hostPath.path);
     if (paths.size === 0) return [];
 
     return fromContainers(spec, (container, list) => {
       const owner = containerField(list, container);
-      const breach = (field: string, name: string, readOnly = false) => {
+      const violation = (field: string, name: string, readOnly = false) => {
         const path = paths.get(name);
         if (path === undefined) return undefined;
         const isLog = isLogPath(path);
@@ -24,8 +24,8 @@ export const hostPath: Constraint = {
         };
       };
       return [
-        ...collect(container.volumeMounts, ({ name, readOnly }) => breach("volumeMounts", name, readOnly)),
-        ...collect(container.volumeDevices, ({ name }) => breach("volumeDevices", name)),
+        ...collect(container.volumeMounts, ({ name, readOnly }) => violation("volumeMounts", name, readOnly)),
+        ...collect(container.volumeDevices, ({ name }) => violation("volumeDevices", name)),
       ];
     });
   },
@@ -42,7 +42,7 @@ export const hostPath: Constraint = {
 /** The Pod Security Standards allow none, mounted or not. */
 export const anyHostPath: Constraint = {
   exemption: hostPath.exemption,
-  breaches: ({ volumes = [] }) =>
+  violations: ({ volumes = [] }) =>
     volumes.flatMap(({ name, hostPath }) =>
       hostPath ? { field: `volumes[${printable(name)}]`, does: `has host path ${printable(hostPath.path)}` } : [],
     ),

@@ -1,11 +1,11 @@
-import { collect } from "../collect.ts";
+import { collect } from "../collections/lists.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
 
 export const hostPort: Constraint = {
   exemption: "autogke-no-host-port",
   limitedBy: "value",
-  breaches(spec) {
+  violations(spec) {
     // On the host's network every port is a host port, and the API server fills the field in by itself.
     if (spec.hostNetwork) return [];
     return fromContainers(spec, (container, list) =>

@@ -4,7 +4,7 @@ import type { Constraint } from "./constraint.ts";
 export const hostProcess: Constraint = {
   exemption: "hallpass-host-process",
   limitedBy: "container",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromContainers(spec, (container, list) => {
       const own = container.securityContext?.windowsOptions?.hostProcess;
       if (!own && !spec.securityContext?.windowsOptions?.hostProcess) return [];

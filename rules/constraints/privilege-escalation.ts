@@ -4,7 +4,7 @@ import { except, onWindows } from "./except.ts";
 export const privilegeEscalation = except(onWindows, {
   exemption: "hallpass-privilege-escalation",
   limitedBy: "container",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromContainers(spec, (container, list) => {
       if (container.securityContext?.allowPrivilegeEscalation === false) return [];
       const field = `${containerField(list, container)}.securityContext.allowPrivilegeEscalation`;

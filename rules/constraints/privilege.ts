@@ -3,7 +3,7 @@ import type { Constraint } from "./constraint.ts";
 
 export const privilege: Constraint = {
   exemption: "autogke-disallow-privilege",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromContainers(spec, (container, list) =>
       container.securityContext?.privileged
         ? [

@@ -1,5 +1,5 @@
-import type { Container } from "../../schemas/workload.ts";
-import { collect } from "../collect.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { collect } from "../collections/lists.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers } from "../workload/workload.ts";
 import type { Constraint } from "./constraint.ts";
@@ -19,7 +19,7 @@ const hosts = handlers.flatMap(([field, handlerOf]) =>
 export const probeHost: Constraint = {
   exemption: "hallpass-probe-host",
   limitedBy: "value",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromContainers(spec, (container, list) =>
       collect(hosts, ({ field, handlerOf, action }) => {
         const host = handlerOf(container)?.[action]?.host;

@@ -5,7 +5,7 @@ import { except, inUserNamespace } from "./except.ts";
 export const procMount: Constraint = {
   exemption: "hallpass-proc-mount",
   limitedBy: "container",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromContainers(spec, (container, list) => {
       if ((container.securityContext?.procMount ?? "Default") === "Default") return [];
       return [

@@ -1,13 +1,13 @@
-import type { ProfileName } from "../../schemas/profiles.ts";
-import type { Container } from "../../schemas/workload.ts";
-import { collect } from "../collect.ts";
+import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { collect } from "../collections/lists.ts";
 import { compareText, unique } from "../text/order.ts";
 import type { Workload } from "../workload/workload.ts";
 import { appArmor } from "./app-armor.ts";
 import { beyondGke } from "./beyond-gke.ts";
 import { baselineCapabilities, capabilities, restrictedCapabilities } from "./capabilities.ts";
 import { cdiAnnotations } from "./cdi-annotations.ts";
-import type { Breach, Constraint } from "./constraint.ts";
+import type { Constraint, Violation } from "./constraint.ts";
 import { devices } from "./devices.ts";
 import { sharedHostNamespaces } from "./host-namespaces.ts";
 import { anyHostPath, hostPath } from "./host-path.ts";
@@ -63,8 +63,8 @@ export const inertExemptions = ["autogke-pod-limit-constraints", "autogke-node-a
 /** An exemption that a pod needs, and why. */
 export interface Need {
   exemption: string;
-  breaches: Breach[];
-  /** The containers in the breaches, where the constraint is limited by container. */
+  violations: Violation[];
+  /** The containers in the violations, where the constraint is limited by container. */
   containers?: ReadonlySet<Container | undefined>;
 }
 
@@ -72,11 +72,11 @@ export interface Need {
 export function needsOf({ spec, annotations }: Workload, profile: ProfileName): Need[] {
   const needs: Need[] = [];
   for (const constraint of profiles[profile]) {
-    const breaches = constraint.breaches(spec, annotations);
-    if (breaches.length === 0) continue;
+    const violations = constraint.violations(spec, annotations);
+    if (violations.length === 0) continue;
     const containers =
-      constraint.limitedBy === "container" ? new Set(breaches.map(({ container }) => container)) : undefined;
-    needs.push({ exemption: constraint.exemption, breaches, containers });
+      constraint.limitedBy === "container" ? new Set(violations.map(({ container }) => container)) : undefined;
+    needs.push({ exemption: constraint.exemption, violations, containers });
   }
   return needs;
 }
@@ -89,7 +89,7 @@ export function exemptionsFor(needs: readonly Need[]): string[] {
 /** The CDI devices that an allowlist must name. */
 export function devicesFor(needs: readonly Need[]): string[] {
   return unique(
-    needs.find(({ exemption }) => exemption === devices.exemption)?.breaches.map(({ value }) => String(value)) ?? [],
+    needs.find(({ exemption }) => exemption === devices.exemption)?.violations.map(({ value }) => String(value)) ?? [],
   );
 }
 

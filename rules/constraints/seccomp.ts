@@ -8,7 +8,7 @@ const confined = ["RuntimeDefault", "Localhost"];
 export const seccompNotOff: Constraint = {
   exemption: "hallpass-seccomp",
   limitedBy: "value",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromSecurityContexts(spec, ({ seccompProfile: profile }) =>
       profile && !confined.includes(profile.type)
         ? [{ field: "seccompProfile", does: "turns seccomp off", value: profile.type }]
@@ -21,8 +21,8 @@ export const seccompNotOff: Constraint = {
 
 const seccompSet: Constraint = {
   ...seccompNotOff,
-  breaches: (spec, annotations) => [
-    ...seccompNotOff.breaches(spec, annotations),
+  violations: (spec, annotations) => [
+    ...seccompNotOff.violations(spec, annotations),
     ...fromContainers(spec, (container, list) =>
       (container.securityContext?.seccompProfile ?? spec.securityContext?.seccompProfile)
         ? []

@@ -1,4 +1,4 @@
-import { collect } from "../collect.ts";
+import { collect } from "../collections/lists.ts";
 import { printable } from "../text/printable.ts";
 import { type Constraint, celList } from "./constraint.ts";
 import { fromSecurityContexts, inSecurityContexts } from "./security-contexts.ts";
@@ -8,7 +8,7 @@ const containerTypes = ["", "container_t", "container_init_t", "container_kvm_t"
 export const seLinux: Constraint = {
   exemption: "hallpass-selinux",
   limitedBy: "value",
-  breaches: (spec) =>
+  violations: (spec) =>
     fromSecurityContexts(spec, ({ seLinuxOptions: options }) =>
       collect(options && (["type", "user", "role"] as const), (part) => {
         const label = options?.[part];

@@ -22,7 +22,7 @@ const safe = new Set([
 export const sysctls: Constraint = {
   exemption: "hallpass-sysctls",
   limitedBy: "value",
-  breaches: (spec) =>
+  violations: (spec) =>
     (spec.securityContext?.sysctls ?? [])
       .filter(({ name }) => !safe.has(name))
       .map(({ name }) => ({

@@ -1,6 +1,6 @@
 import { printable } from "../text/printable.ts";
 import { volumeTypes } from "../workload/workload.ts";
-import { type Breach, type Constraint, celList } from "./constraint.ts";
+import { type Constraint, celList, type Violation } from "./constraint.ts";
 
 /** Host paths have a constraint of their own. */
 const restricted = [
@@ -23,19 +23,19 @@ function onlyTypes(permitted: string[]): Constraint {
   return {
     exemption: "hallpass-volume-types",
     limitedBy: "value",
-    breaches({ volumes = [] }) {
-      const breaches: Breach[] = [];
+    violations({ volumes = [] }) {
+      const violations: Violation[] = [];
       for (const volume of volumes) {
         for (const type of volumeTypes(volume)) {
           if (permitted.includes(type)) continue;
-          breaches.push({
+          violations.push({
             field: `volumes[${printable(volume.name)}]`,
             does: `has a volume of type ${printable(type)}`,
             value: type,
           });
         }
       }
-      return breaches;
+      return violations;
     },
     filter: { volume: `v.exists(key, !(key in ${celList(["name", ...permitted])}))` },
   };

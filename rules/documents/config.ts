@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import { uploadLimits } from "../../schemas/limits.ts";
-import type { Flaw, Problem } from "../../schemas/problem.ts";
+import type { FieldError, Problem } from "../../schemas/problem.ts";
 import { type Document, readDocuments } from "./read.ts";
 import { validate } from "./validate.ts";
 import { unsetFields } from "./values.ts";
@@ -16,17 +16,17 @@ export function soleDocument(bytes: Uint8Array): Read<Document> {
   return { problems: [{ message: `holds ${reading.documents.length} documents`, remedy: "Write exactly one." }] };
 }
 
-export function readConfig<T>(bytes: Uint8Array, schema: z.ZodType<T>, check = (_: T): Flaw[] => []): Read<T> {
+export function readConfig<T>(bytes: Uint8Array, schema: z.ZodType<T>, check = (_: T): FieldError[] => []): Read<T> {
   const sole = soleDocument(bytes);
   if (sole.problems) return sole;
   const { value, repeatedKeys, locate } = sole.value;
   const read = validate(schema, value);
-  const flaws = [...repeatedKeys(), ...emptyFields(value), ...(read.flaws ?? check(read.value))];
-  return read.flaws || flaws.length > 0 ? { problems: flaws.map(locate) } : read;
+  const fieldErrors = [...repeatedKeys(), ...emptyFields(value), ...(read.fieldErrors ?? check(read.value))];
+  return read.fieldErrors || fieldErrors.length > 0 ? { problems: fieldErrors.map(locate) } : read;
 }
 
 /** `approvedPaths:` with its items commented out would otherwise read as "not set", which approves more. */
-function emptyFields(value: unknown): Flaw[] {
+function emptyFields(value: unknown): FieldError[] {
   const remedy = "Give one ([] for an empty list), or remove it.";
   return unsetFields(value).map((path) => ({ path, message: "has no value", remedy }));
 }

@@ -1,25 +1,25 @@
 import { type FileLimits, formatBytes } from "../../schemas/limits.ts";
-import type { FieldPath, Flaw, Problem } from "../../schemas/problem.ts";
+import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
 import { decodeText } from "./decode.ts";
 import { expander } from "./expand.ts";
-import { Outline } from "./outline.ts";
+import { YamlPositions } from "./positions.ts";
 import { formatField, UnreadableFile } from "./problems.ts";
 import { isRecord } from "./values.ts";
-import { limitGuard, parseYaml, passagesOf } from "./yaml.ts";
+import { chunksOf, limitGuard, parseYaml } from "./yaml.ts";
 
 /** One object in a file: a YAML document, or an item of a List. */
 export interface Document {
   value: Record<string, unknown>;
-  /** Gives a flaw its line. */
-  locate(flaw: Flaw): Problem;
+  /** Gives a field error its line. */
+  locate(fieldError: FieldError): Problem;
   /** kubectl keeps the last of two equal keys. That is fine in a manifest, but in an allowlist it can lose a limit. */
-  repeatedKeys(): Flaw[];
+  repeatedKeys(): FieldError[];
 }
 
-export type Reading = { documents: Document[]; problem?: undefined } | { problem: Problem };
+export type ReadResult = { documents: Document[]; problem?: undefined } | { problem: Problem };
 
 /** Reads a YAML or JSON file as kubectl does. Empty documents are dropped and Lists are opened. */
-export function readDocuments(bytes: Uint8Array, limits: FileLimits): Reading {
+export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult {
   try {
     refuseOversize(bytes, limits);
     const documents = parseAll(decodeText(bytes), limits);
@@ -43,25 +43,25 @@ export function unplaced(value: unknown): Document {
 function parseAll(text: string, limits: FileLimits): Document[] {
   const guard = limitGuard(limits);
   const expand = expander(text.length, limits);
-  return passagesOf(text).flatMap((passage) => {
-    let made: Outline | undefined;
-    const outline = () => (made ??= new Outline(passage));
-    return parseYaml(passage, guard).flatMap((node, position) => objectsIn(expand(node), [position], outline));
+  return chunksOf(text).flatMap((chunk) => {
+    let made: YamlPositions | undefined;
+    const positions = () => (made ??= new YamlPositions(chunk));
+    return parseYaml(chunk, guard).flatMap((node, position) => objectsIn(expand(node), [position], positions));
   });
 }
 
-function objectsIn(value: unknown, at: FieldPath, outline: () => Outline): Document[] {
+function objectsIn(value: unknown, at: FieldPath, positions: () => YamlPositions): Document[] {
   if (value === undefined) return [];
-  if (Array.isArray(value)) return value.flatMap((item, position) => objectsIn(item, [...at, position], outline));
+  if (Array.isArray(value)) return value.flatMap((item, position) => objectsIn(item, [...at, position], positions));
   if (!isRecord(value)) {
     throw new UnreadableFile({
-      line: outline().lineOf(at),
+      line: positions().lineOf(at),
       message: "a document is plain text, not an object",
       remedy: "Remove the text, or start each of its lines with #.",
     });
   }
-  if (!isList(value)) return [documentOf(value, at, outline)];
-  return objectsIn(itemsOf(value), [...at, "items"], outline);
+  if (!isList(value)) return [documentOf(value, at, positions)];
+  return objectsIn(itemsOf(value), [...at, "items"], positions);
 }
 
 /** kubectl opens any object that has `items`, whatever its kind. */
@@ -77,17 +77,17 @@ function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown 
   );
 }
 
-function documentOf(value: Record<string, unknown>, at: FieldPath, outline: () => Outline): Document {
+function documentOf(value: Record<string, unknown>, at: FieldPath, positions: () => YamlPositions): Document {
   return {
     value,
     locate: ({ path, message, remedy }) => ({
-      line: outline().lineOf([...at, ...path]),
+      line: positions().lineOf([...at, ...path]),
       field: formatField(path) || undefined,
       message,
       remedy,
     }),
     repeatedKeys: () =>
-      outline()
+      positions()
         .repeatedKeys(at)
         .map((path) => ({ path, message: "written twice", remedy: "Merge the two: only the last would count." })),
   };

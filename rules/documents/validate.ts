@@ -1,21 +1,23 @@
 import * as z from "zod";
-import type { Fault, FieldPath, Flaw } from "../../schemas/problem.ts";
+import type { FieldError, FieldErrorDetail, FieldPath } from "../../schemas/problem.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { isRecord, valueAt } from "./values.ts";
 
-export type Validation<T> = { value: T; flaws?: undefined } | { flaws: Flaw[] };
+export type Validation<T> = { value: T; fieldErrors?: undefined } | { fieldErrors: FieldError[] };
 
 /** Parses `input`, and words each failure for the person who wrote it. `at` is where the input is in its document. */
 export function validate<T>(schema: z.ZodType<T>, input: unknown, at: FieldPath = []): Validation<T> {
   const result = parseUnlessSwamped(schema, input);
   if (!result)
     return {
-      flaws: [{ path: at, message: "too many faults to list", remedy: "Look for a very long list of the wrong type." }],
+      fieldErrors: [
+        { path: at, message: "too many faults to list", remedy: "Look for a very long list of the wrong type." },
+      ],
     };
   if (result.success) return { value: result.data };
-  const flaws = result.error.issues.flatMap((issue) => explain(issue, valueAt(input, issue.path), schema));
-  return { flaws: flaws.map((flaw) => ({ ...flaw, path: [...at, ...flaw.path] })) };
+  const fieldErrors = result.error.issues.flatMap((issue) => explain(issue, valueAt(input, issue.path), schema));
+  return { fieldErrors: fieldErrors.map((fieldError) => ({ ...fieldError, path: [...at, ...fieldError.path] })) };
 }
 
 /** The same for a request, which may hold any number of faults and is told only its first. */
@@ -23,9 +25,9 @@ export function validateBriefly<T>(schema: z.ZodType<T>, input: unknown): Valida
   const result = parseUnlessSwamped(schema, input);
   if (result?.success) return { value: result.data };
   const [issue] = result?.error.issues ?? [];
-  if (!issue) return { flaws: [] };
+  if (!issue) return { fieldErrors: [] };
   const first = issue.code === "unrecognized_keys" ? { ...issue, keys: issue.keys.slice(0, 1) } : issue;
-  return { flaws: explain(first, valueAt(input, issue.path), schema) };
+  return { fieldErrors: explain(first, valueAt(input, issue.path), schema) };
 }
 
 /** zod passes a list's issues as arguments, which overflows the stack at about a hundred thousand. */
@@ -38,7 +40,7 @@ function parseUnlessSwamped<T>(schema: z.ZodType<T>, input: unknown): z.ZodSafeP
   }
 }
 
-function explain(issue: z.core.$ZodIssue, found: unknown, schema: z.ZodType): Flaw[] {
+function explain(issue: z.core.$ZodIssue, found: unknown, schema: z.ZodType): FieldError[] {
   const { path } = issue;
   switch (issue.code) {
     case "unrecognized_keys": {
@@ -69,7 +71,7 @@ const typeNames: Record<string, string> = {
 };
 
 // The value is not repeated here: it may be a variable's.
-function wrongType(expected: string, found: unknown): Fault {
+function wrongType(expected: string, found: unknown): FieldErrorDetail {
   if (found === undefined) return { message: "missing", remedy: `Add it, as ${expected}.` };
   const actual = typeNames[Array.isArray(found) ? "array" : typeof found];
   const message = `expected ${expected}, found ${actual}`;

@@ -7,7 +7,7 @@ import { UnreadableFile } from "./problems.ts";
 import { kubectlSchema } from "./yaml-schema.ts";
 
 /** Part of a file, and the number of lines before it. */
-export interface Passage {
+export interface YamlChunk {
   text: string;
   linesBefore: number;
 }
@@ -15,10 +15,10 @@ export interface Passage {
 type NodeListener = (event: "open" | "close", state: yaml.State) => void;
 
 /**
- * Parses each document of a passage. js-yaml 4 is used because, like kubectl and unlike stricter parsers, it takes the
+ * Parses each document of a chunk. js-yaml 4 is used because, like kubectl and unlike stricter parsers, it takes the
  * under-indented brackets and quoted lines that charts print. Of two equal keys the later wins, as in kubectl.
  */
-export function parseYaml({ text, linesBefore }: Passage, listener: NodeListener): unknown[] {
+export function parseYaml({ text, linesBefore }: YamlChunk, listener: NodeListener): unknown[] {
   // The listener enforces the limit on nesting.
   const options = { schema: kubectlSchema(), json: true, maxDepth: Number.POSITIVE_INFINITY, listener };
   try {
@@ -81,16 +81,16 @@ export function limitGuard({ nesting, aliasExpansions }: FileLimits): NodeListen
   };
 }
 
-/** Cuts a stream of JSON objects, such as `jq '.items[]'` prints, into one passage each. YAML is a single passage. */
-export function passagesOf(text: string): Passage[] {
+/** Cuts a stream of JSON objects, such as `jq '.items[]'` prints, into one chunk each. YAML is a single chunk. */
+export function chunksOf(text: string): YamlChunk[] {
   const objects = jsonObjects(text);
   if (objects) return objects;
   refuseHiddenLineBreaks(text);
   return [{ text, linesBefore: 0 }];
 }
 
-function jsonObjects(text: string): Passage[] | undefined {
-  const passages: Passage[] = [];
+function jsonObjects(text: string): YamlChunk[] | undefined {
+  const chunks: YamlChunk[] = [];
   let [depth, lines, start, linesBefore, inString] = [0, 0, 0, 0, false];
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
@@ -101,9 +101,9 @@ function jsonObjects(text: string): Passage[] | undefined {
     else if (character === "{") {
       if (depth++ === 0) [start, linesBefore] = [at, lines];
     } else if (depth === 0 || character === "#" || character === "'") return undefined;
-    else if (character === "}" && --depth === 0) passages.push({ text: text.slice(start, at + 1), linesBefore });
+    else if (character === "}" && --depth === 0) chunks.push({ text: text.slice(start, at + 1), linesBefore });
   }
-  return depth === 0 ? passages : undefined;
+  return depth === 0 ? chunks : undefined;
 }
 
 /** kubectl ends a line at these characters and editors do not, so they can hide a field inside a comment. */

@@ -1,16 +1,15 @@
-import type { CountedWorkload, WorkloadRef } from "../../schemas/census.ts";
-import type { Finding, FindingKind } from "../../schemas/findings.ts";
+import type { Finding, FindingKind } from "../../schemas/records/findings.ts";
+import type { ForeignRun, NodeUse } from "../../schemas/records/use.ts";
+import type { CountedWorkload, WorkloadRef } from "../../schemas/records/workload-summary.ts";
 import { isoTime } from "../../schemas/time.ts";
-import type { ForeignRun, NodeUse } from "../../schemas/use.ts";
 import { sha256 } from "../catalog/keys.ts";
-import { collect, inBatches, jsonBytes } from "../collect.ts";
-import type { Outgoing } from "../events/event.ts";
-import { makeEvent } from "../events/event.ts";
+import { collect, inBatches, jsonBytes } from "../collections/lists.ts";
+import { makeEvent, type Outgoing } from "../events/event.ts";
 import type { AdvisoryMatch } from "../inventory/advisories.ts";
 import type { NodeInventory } from "../inventory/nodes.ts";
 import { itemsIn } from "../inventory/workloads.ts";
 import { printable } from "../text/printable.ts";
-import { keyOfWorkload } from "./stored-census.ts";
+import { keyOfWorkload } from "./stored-summary.ts";
 
 /** A finding, before it has a time. `key` tells it from the others of its kind in the same container. */
 export interface Cause extends Omit<Finding, "id" | "cluster" | "raisedAt" | "apart"> {
@@ -36,7 +35,7 @@ export function lapses(workloads: readonly CountedWorkload[]): Cause[] {
   });
 }
 
-export function strayImages(workloads: readonly CountedWorkload[]): Cause[] {
+export function driftedImages(workloads: readonly CountedWorkload[]): Cause[] {
   return admittedContainers(workloads).flatMap(({ about, container: { image, isPinned, runsAs } }) =>
     (isPinned ? runsAs : []).map((digest) => ({
       ...about,
@@ -143,19 +142,19 @@ export function subjectOf({ kind, namespace, name }: WorkloadRef): string {
   return `${kind}/${namespace}/${name}`;
 }
 
-const gravity: readonly FindingKind[] = ["foreign-program", "image-differs", "no-allowlist", "tag-moved", "advisory"];
+const severity: readonly FindingKind[] = ["foreign-program", "image-differs", "no-allowlist", "tag-moved", "advisory"];
 
-export function byGravity(a: Finding, b: Finding): number {
-  return gravity.indexOf(a.kind) - gravity.indexOf(b.kind);
+export function bySeverity(a: Finding, b: Finding): number {
+  return severity.indexOf(a.kind) - severity.indexOf(b.kind);
 }
 
 /**
  * Those that a record has room for. One that has been raised keeps its place, so that it will be cleared too. Advisories
  * and what is listed apart have a room of their own, since there can be very many.
  */
-export function withinRoom(all: readonly Finding[], before: readonly Finding[], roomEach: number): Finding[] {
+export function withinRecordLimit(all: readonly Finding[], before: readonly Finding[], roomEach: number): Finding[] {
   const raised = new Set(before.map(({ id }) => id));
-  const ordered = all.toSorted((a, b) => Number(raised.has(b.id)) - Number(raised.has(a.id)) || byGravity(a, b));
+  const ordered = all.toSorted((a, b) => Number(raised.has(b.id)) - Number(raised.has(a.id)) || bySeverity(a, b));
   const isLesser = ({ kind, apart }: Finding) => kind === "advisory" || apart !== null;
   return [false, true].flatMap(
     (lesser) =>

@@ -1,28 +1,31 @@
-import type { TagSighting } from "../../schemas/findings.ts";
+import type { ObservedTag } from "../../schemas/records/findings.ts";
 import { unitMs } from "../../schemas/time.ts";
-import type { Outgoing } from "../events/event.ts";
-import { makeEvent } from "../events/event.ts";
+import { makeEvent, type Outgoing } from "../events/event.ts";
+import { parseImage } from "../images/reference.ts";
 import { unique } from "../text/order.ts";
-import { parseImage } from "../workload/image.ts";
 import { admittedContainers, type Cause, subjectOf } from "./findings.ts";
-import type { Census } from "./stored-census.ts";
+import type { WorkloadSummary } from "./stored-summary.ts";
 
 const memoryDays = 30;
 
 interface TagReview {
   causes: Cause[];
   /** To remember, the most lately seen first. */
-  tags: TagSighting[];
+  tags: ObservedTag[];
   /** One for each image that has not been noted before. */
   notes: Outgoing[];
 }
 
-export function isRemembered({ day }: TagSighting, now: number): boolean {
+export function isRemembered({ day }: ObservedTag, now: number): boolean {
   return Math.floor(now / unitMs.d) - day <= memoryDays;
 }
 
 /** Holds each image that is admitted by name against what it first ran as. A new upload of its allowlist approves what runs then. */
-export function reviewTags({ cluster, workloads }: Census, remembered: readonly TagSighting[], now: number): TagReview {
+export function reviewTags(
+  { cluster, workloads }: WorkloadSummary,
+  remembered: readonly ObservedTag[],
+  now: number,
+): TagReview {
   const day = Math.floor(now / unitMs.d);
   const known = new Map(
     remembered.filter((it) => isRemembered(it, now)).map((it) => [`${it.allowlist} ${it.image}`, it]),

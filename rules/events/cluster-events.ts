@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { EventData } from "../../schemas/events.ts";
-import type { DecisionsReport, StatusReport } from "../../schemas/reports.ts";
-import type { ClusterStatus } from "../../schemas/state.ts";
+import type { EventData } from "../../schemas/messages/events.ts";
+import type { DecisionsReport, StatusReport } from "../../schemas/records/reports.ts";
+import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { isoTime, unitMs } from "../../schemas/time.ts";
-import { fileId } from "../sync/paths.ts";
+import { fileId } from "../catalog/paths.ts";
 import { compareText } from "../text/order.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 

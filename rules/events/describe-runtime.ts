@@ -1,5 +1,5 @@
-import type { HallpassEvent } from "../../schemas/events.ts";
-import type { ArgumentValue } from "../../schemas/runtime-batch.ts";
+import type { HallpassEvent } from "../../schemas/messages/events.ts";
+import type { ArgumentValue } from "../../schemas/records/runtime-batch.ts";
 
 type Runtime = HallpassEvent<"runtime">["data"];
 

@@ -1,8 +1,8 @@
-import type { HallpassEvent } from "../../schemas/events.ts";
+import type { HallpassEvent } from "../../schemas/messages/events.ts";
 import { toTheSecond } from "../../schemas/time.ts";
+import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
-import { fileId } from "../sync/paths.ts";
-import { abridged, counted } from "../text/printable.ts";
+import { pluralize, truncateList } from "../text/printable.ts";
 import { describeWorkload } from "../workload/workload.ts";
 import { describeDrops, describeRuntime } from "./describe-runtime.ts";
 
@@ -10,9 +10,9 @@ import { describeDrops, describeRuntime } from "./describe-runtime.ts";
 export function describeEvent({ type, data }: HallpassEvent): string {
   switch (type) {
     case "io.hallpass.verified.v1":
-      return `${fileId(data)}: ${data.signedBy ? "signed, " : ""}${counted(data.images.length, "verified digest")}, ${counted(data.warnings.length, "warning")}`;
+      return `${fileId(data)}: ${data.signedBy ? "signed, " : ""}${pluralize(data.images.length, "verified digest")}, ${pluralize(data.warnings.length, "warning")}`;
     case "io.hallpass.refused.v1":
-      return abridged(
+      return truncateList(
         data.problems.map((problem) => formatProblem(fileId(data), problem)),
         1,
       ).join(" ");
@@ -35,7 +35,7 @@ export function describeEvent({ type, data }: HallpassEvent): string {
     case "io.hallpass.held.v1":
       return `${data.cluster}: ${fileId(data)} is deleted, and kept for running pods until ${toTheSecond(data.until)}`;
     case "io.hallpass.holdings.v1":
-      return `${data.cluster}: ${counted(data.files.length, "file")} and ${counted(data.revoked.length, "revocation")} in force`;
+      return `${data.cluster}: ${pluralize(data.files.length, "file")} and ${pluralize(data.revoked.length, "revocation")} in force`;
     case "io.hallpass.revoked.v1":
     case "io.hallpass.lifted.v1":
       return `${data.target}, by ${data.by}${data.reason && `: ${data.reason}`}`;

@@ -1,7 +1,7 @@
-import type { EventName } from "../../schemas/event-names.ts";
-import { type EventData, eventType } from "../../schemas/events.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import type { EventName } from "../../schemas/messages/event-names.ts";
+import { type EventData, eventType } from "../../schemas/messages/events.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { printable } from "../text/printable.ts";
 

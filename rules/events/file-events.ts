@@ -1,4 +1,4 @@
-import type { Entry } from "../../schemas/catalog.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
 import { allowlistNames, originOf, policyNames } from "../sync/content.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 

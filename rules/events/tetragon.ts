@@ -1,10 +1,10 @@
-import type { RuntimeEventName } from "../../schemas/event-names.ts";
-import type { HallpassEvent } from "../../schemas/events.ts";
-import type { TracedProcess } from "../../schemas/runtime-batch.ts";
-import { argumentTypes } from "../../schemas/tracing-policy.ts";
+import { argumentTypes } from "../../schemas/documents/tracing-policy.ts";
+import type { RuntimeEventName } from "../../schemas/messages/event-names.ts";
+import type { HallpassEvent } from "../../schemas/messages/events.ts";
+import type { TracedProcess } from "../../schemas/records/runtime-batch.ts";
 import { isRecord } from "../documents/values.ts";
+import { parseImage } from "../images/reference.ts";
 import { widthOf } from "../tracing/values.ts";
-import { parseImage } from "../workload/image.ts";
 
 type Runtime = HallpassEvent<"runtime">["data"];
 type Argument = Runtime["args"][number];

@@ -1,5 +1,5 @@
 import { textAt } from "../documents/values.ts";
-import { isSameImage } from "../workload/image.ts";
+import { isSameImage } from "../images/reference.ts";
 import { canonicalQuantity } from "./quantity.ts";
 
 /** What is known of a field of a pod. One that is not in the table is pinned as it is, so a new one is too. */

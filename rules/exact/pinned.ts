@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { cdiPrefix, devicesPrefix } from "../../schemas/markers.ts";
-import type { Container, PodSpec, Volume } from "../../schemas/workload.ts";
+import { cdiPrefix, devicesPrefix } from "../../schemas/kubernetes/markers.ts";
+import type { Container, PodSpec, Volume } from "../../schemas/kubernetes/workload.ts";
 import { isRecord } from "../documents/values.ts";
 import { annotatedProfile } from "../workload/app-armor.ts";
 import { mapContainers, serviceAccountOf, volumeTypes, type Workload } from "../workload/workload.ts";

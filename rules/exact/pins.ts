@@ -1,6 +1,6 @@
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { annotation } from "../../schemas/markers.ts";
-import type { Flaw } from "../../schemas/problem.ts";
+import type { FieldError } from "../../schemas/problem.ts";
 import { readDocuments } from "../documents/read.ts";
 import { quoted } from "../text/printable.ts";
 import { type PathPattern, parsePath, splitPaths } from "./path.ts";
@@ -14,11 +14,11 @@ export interface Pins {
   free: PathPattern[];
 }
 
-/** Nothing, for an allowlist that is not exact. What cannot be understood is a flaw. */
-export function readPins(annotations: Record<string, string>, flaws: Flaw[]): Pins | undefined {
+/** Nothing, for an allowlist that is not exact. What cannot be understood is a field error. */
+export function readPins(annotations: Record<string, string>, fieldErrors: FieldError[]): Pins | undefined {
   const [text, freeText] = [annotations[annotation.exact], annotations[annotation.free]];
   const refuse = (key: string, message: string, remedy: string) => {
-    flaws.push({ path: ["metadata", "annotations", key], message, remedy });
+    fieldErrors.push({ path: ["metadata", "annotations", key], message, remedy });
     return [];
   };
   if (text === undefined) {

@@ -1,20 +1,20 @@
-import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import { type ExportConfig, locationOf, type Waiver } from "../../schemas/source-config.ts";
-import type { ExportedFile } from "../../schemas/state.ts";
-import { formDecode } from "../../schemas/work.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { type ExportConfig, locationOf, type Waiver } from "../../schemas/config/source-config.ts";
+import { formDecode } from "../../schemas/nats/work.ts";
+import type { Entry, FileRef, Selector } from "../../schemas/records/catalog.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
+import type { ExportedFile } from "../../schemas/records/state.ts";
 import type { Allowlist, Terms } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
-import { collect } from "../collect.ts";
+import { digestsByEntry } from "../allowlist/listed-digests.ts";
+import { selectorsOf, selects } from "../catalog/paths.ts";
+import { collect } from "../collections/lists.ts";
 import { hostPort } from "../constraints/host-port.ts";
-import { digestsByEntry } from "../images/listed-digests.ts";
 import { admitsOnlyDigests } from "../matching/image.ts";
+import { type Invalidations, invalidationsOf, verifiedImagesIn } from "../revocation/invalidations.ts";
 import { tagOf } from "../revocation/tag-links.ts";
-import { verifiedImagesIn, type Withdrawals, withdrawalsOf } from "../revocation/withdrawals.ts";
 import { Bindings } from "../sync/bindings.ts";
 import { compileEntry } from "../sync/content.ts";
-import { selectorsOf, selects } from "../sync/paths.ts";
 
 const unenforced: Record<Waiver, (terms: Terms) => boolean> = {
   namespaces: ({ namespaces, bounds = [] }) => [namespaces, ...bounds.map((it) => it.namespaces)].some(Boolean),
@@ -49,10 +49,10 @@ export class ExportPlan {
   ): { allowlists: Allowlist[]; skipped: ExportedFile["skipped"] } {
     const all =
       entry && this.covers(entry) ? compileEntry(entry).allowlists.map((it) => this.#bindings.apply(it, entry)) : [];
-    const withdrawals = withdrawalsOf(revocations, verifiedImagesIn([entry]));
+    const invalidations = invalidationsOf(revocations, verifiedImagesIn([entry]));
     const skipped = all.flatMap((allowlist) => {
       const { name, terms } = allowlist;
-      const reason = revocationOf(allowlist, withdrawals) ?? this.#objection(terms, now);
+      const reason = revocationOf(allowlist, invalidations) ?? this.#objection(terms, now);
       return reason ? { name, reason } : [];
     });
     return { allowlists: all.filter(({ name }) => !skipped.some((it) => it.name === name)), skipped };
@@ -71,7 +71,7 @@ export class ExportPlan {
 }
 
 /** GKE cannot refuse one image of several, so an allowlist that lists a revoked digest or tag goes whole. */
-function revocationOf(allowlist: Allowlist, { allowlists, images }: Withdrawals): string | undefined {
+function revocationOf(allowlist: Allowlist, { allowlists, images }: Invalidations): string | undefined {
   const own = allowlists.get(allowlist.name);
   if (own) return `it ${own.why}`;
   const entries = digestsByEntry(allowlist);

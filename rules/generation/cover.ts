@@ -1,44 +1,42 @@
-import type { Container } from "../../schemas/workload.ts";
-import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
-import { timeless } from "../allowlist/expiry.ts";
-import { entryLists, requestedAllowlist } from "../matching/containers.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { type Allowlist, type ContainerRule, entryLists } from "../allowlist/compiled.ts";
+import { beforeAnyExpiry } from "../allowlist/expiry.ts";
+import { parseImage } from "../images/reference.ts";
 import { imageMatches } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
-import type { Family } from "../workload/families.ts";
-import { parseImage } from "../workload/image.ts";
-import { type Applicant, type GenerateOptions, generateAllowlist } from "./generate.ts";
+import type { Family } from "../owners/families.ts";
+import { requestedAllowlist } from "../workload/workload.ts";
+import { type GenerateOptions, generateAllowlist, type TargetWorkload } from "./generate.ts";
 import { widenAllowlist } from "./widen.ts";
 
 /**
- * Allowlists that admit every applicant: `existing` first, each widened for the workloads that it is meant for,
+ * Allowlists that admit every target: `existing` first, each widened for the workloads that it is meant for,
  * and then a new one for each other workload, under a name that is not `taken`.
  */
 export function coverWorkloads(
-  applicants: Applicant[],
+  targets: TargetWorkload[],
   existing: Allowlist[],
   options: GenerateOptions = {},
   taken: ReadonlySet<string> = new Set(),
 ): Allowlist[] {
   const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
-  const requestedNames = new Set(applicants.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
+  const requestedNames = new Set(targets.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
   const shapes = new Set<string>();
-  const byHead = new Map<Applicant["head"], string>();
+  const byHead = new Map<TargetWorkload["head"], string>();
 
-  for (const applicant of applicants) {
-    const { workload, head } = applicant;
+  for (const target of targets) {
+    const { workload, head } = target;
     const meant =
       requestedAllowlist(workload) ??
       byHead.get(head) ??
       closest(
-        applicant,
-        existing.filter((it) => isMeantFor(it, applicant, applicants.length)),
+        target,
+        existing.filter((it) => isMeantFor(it, target, targets.length)),
       );
     const name =
       meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name) || taken.has(name));
     const current = byName.get(name);
-    const allowlist = current
-      ? widenAllowlist(current, applicant, options)
-      : generateAllowlist(applicant, name, options);
+    const allowlist = current ? widenAllowlist(current, target, options) : generateAllowlist(target, name, options);
 
     // A dump holds a controller and its Pods, and one allowlist serves them all.
     const shape = JSON.stringify({ ...allowlist.document, metadata: allowlist.document.metadata.annotations });
@@ -50,11 +48,11 @@ export function coverWorkloads(
 }
 
 /** Merging two unrelated workloads would give each the other's privileges. A lone workload needs less proof. */
-function isMeantFor(allowlist: Allowlist, { workload, isSidecar = false }: Applicant, applicants: number): boolean {
+function isMeantFor(allowlist: Allowlist, { workload, isSidecar = false }: TargetWorkload, targets: number): boolean {
   if (allowlist.terms.sidecar !== isSidecar) return false;
   const resembles = (container: Container, { entry, image }: ContainerRule) => {
     const signs = [entry.name === container.name, imageMatches(parseImage(container.image), image, false)];
-    return applicants === 1 ? signs.includes(true) : !signs.includes(false);
+    return targets === 1 ? signs.includes(true) : !signs.includes(false);
   };
   const lists = isSidecar ? entryLists : (["containers"] as const);
   return (
@@ -63,10 +61,10 @@ function isMeantFor(allowlist: Allowlist, { workload, isSidecar = false }: Appli
   );
 }
 
-function closest(applicant: Applicant, allowlists: Allowlist[]): string | undefined {
+function closest(target: TargetWorkload, allowlists: Allowlist[]): string | undefined {
   const ranked = allowlists.map((allowlist) => ({
     name: allowlist.name,
-    count: differences({ ...applicant, allowlist }, timeless).length,
+    count: differences({ ...target, allowlist }, beforeAnyExpiry).length,
   }));
   return ranked.sort((a, b) => a.count - b.count)[0]?.name;
 }

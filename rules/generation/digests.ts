@@ -1,8 +1,8 @@
-import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import type { Container } from "../../schemas/workload.ts";
-import { parseImage } from "../workload/image.ts";
+import type { WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { parseImage } from "../images/reference.ts";
 import { fromContainers, mapContainers, type Workload } from "../workload/workload.ts";
-import { some } from "./entries.ts";
+import { nonEmpty } from "./entries.ts";
 
 /** A workload with digests added to the images that have one in `digests`. */
 export function withDigests(workload: Workload, digests: ReadonlyMap<string, string>): Workload {
@@ -15,7 +15,7 @@ export function withDigests(workload: Workload, digests: ReadonlyMap<string, str
 
 /** Each container's digest. Listed, it matches from a mirror too. */
 export function listedDigestsFor({ spec }: Workload): WorkloadAllowlist["containerImageDigests"] {
-  return some(
+  return nonEmpty(
     fromContainers(spec, ({ name, image }) => {
       const [, hex] = /^sha256:([0-9a-f]{64})$/.exec(parseImage(image).digest ?? "") ?? [];
       return hex ? [{ containerName: name, imageDigests: [hex] }] : [];

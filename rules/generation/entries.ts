@@ -1,12 +1,12 @@
-import type { ContainerEntry, VolumeEntry } from "../../schemas/allowlist.ts";
-import type { Container, Volume, VolumeMount } from "../../schemas/workload.ts";
+import type { ContainerEntry, VolumeEntry } from "../../schemas/documents/allowlist.ts";
+import type { Container, Volume, VolumeMount } from "../../schemas/kubernetes/workload.ts";
 import { matchingOnly } from "../allowlist/patterns.ts";
 import { isWithin, type PathPattern } from "../exact/path.ts";
+import { parseImage } from "../images/reference.ts";
 import { defaultFileMode } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
 import { appArmorOf, profileEntry } from "../workload/app-armor.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
-import { parseImage } from "../workload/image.ts";
 import { fromContainers, redactorOf, type Workload } from "../workload/workload.ts";
 import { credentialPattern, freeWordPattern } from "./words.ts";
 
@@ -34,16 +34,16 @@ export function containerEntryFor(container: Container, workload: Workload, prec
   const entry: ContainerEntry = {
     name: container.name,
     image: imageFor(container, isFree("image")),
-    command: some(words("command", container.command, patterns)),
-    args: some(strict ? args : isFree("args") ? [freeWordPattern("")] : unique(args)),
-    env: some(
+    command: nonEmpty(words("command", container.command, patterns)),
+    args: nonEmpty(strict ? args : isFree("args") ? [freeWordPattern("")] : unique(args)),
+    env: nonEmpty(
       envFor(
         container,
         (name, value) =>
           strict && !isFree("env", name, "value") && !(exact && redactorOf(workload).text(value, name) !== value),
       ),
     ),
-    envFrom: some(
+    envFrom: nonEmpty(
       container.envFrom?.map(({ configMapRef, secretRef }, at) => {
         const named = (type: string, it?: { name: string }) =>
           it && { name: isFree("envFrom", String(at), type, "name") ? "^.*$" : it.name };
@@ -51,13 +51,13 @@ export function containerEntryFor(container: Container, workload: Workload, prec
       }),
     ),
     securityContext: securityContextFor(container, workload),
-    volumeMounts: some(
+    volumeMounts: nonEmpty(
       container.volumeMounts?.map((it) => mountEntryFor(it, isFree("volumeMounts", it.mountPath, "subPath"))),
     ),
-    volumeDevices: some(container.volumeDevices?.map(({ name, devicePath }) => ({ name, devicePath }))),
+    volumeDevices: nonEmpty(container.volumeDevices?.map(({ name, devicePath }) => ({ name, devicePath }))),
   };
   for (const { field, commandOf, setCommand } of execHandlers) {
-    const command = some(words(field, commandOf(container), exact && patterns));
+    const command = nonEmpty(words(field, commandOf(container), exact && patterns));
     if (command) setCommand(entry, command);
   }
   return structuredClone(entry);
@@ -130,7 +130,7 @@ function envFor({ env = [] }: Container, isListed: (name: string, value: string)
 
 function securityContextFor(container: Container, workload: Workload): ContainerEntry["securityContext"] {
   const { privileged, capabilities } = container.securityContext ?? {};
-  const [add, drop] = [some(capabilities?.add), some(capabilities?.drop)];
+  const [add, drop] = [nonEmpty(capabilities?.add), nonEmpty(capabilities?.drop)];
   const context = {
     privileged: privileged || undefined,
     capabilities: add || drop ? { add, drop } : undefined,
@@ -139,6 +139,6 @@ function securityContextFor(container: Container, workload: Workload): Container
   return Object.values(context).some(Boolean) ? context : undefined;
 }
 
-export function some<T>(items: T[] | undefined): T[] | undefined {
+export function nonEmpty<T>(items: T[] | undefined): T[] | undefined {
   return items?.length ? items : undefined;
 }

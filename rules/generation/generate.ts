@@ -1,24 +1,24 @@
-import type { ExemptionLimits, WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import { isDeviceName } from "../../schemas/cdi.ts";
+import type { ExemptionLimits, WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import { isDeviceName } from "../../schemas/documents/cdi.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { annotation, gkeApiVersion } from "../../schemas/markers.ts";
-import type { Container } from "../../schemas/workload.ts";
+import { annotation, gkeApiVersion } from "../../schemas/kubernetes/markers.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { constraints, devicesFor, exemptionsFor, type Need } from "../constraints/profiles.ts";
 import { formatField } from "../documents/problems.ts";
 import { isWithin, type Path, patternOf } from "../exact/path.ts";
+import { parseImage } from "../images/reference.ts";
+import type { Family } from "../owners/families.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
-import type { Family } from "../workload/families.ts";
-import { parseImage } from "../workload/image.ts";
 import { describeWorkload, fromContainers, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import { listedDigestsFor } from "./digests.ts";
-import { containerEntryFor, needsPatterns, type Precision, some, volumeEntryFor } from "./entries.ts";
+import { containerEntryFor, needsPatterns, nonEmpty, type Precision, volumeEntryFor } from "./entries.ts";
 import { pin, versionFor } from "./pinning.ts";
 
 /** A workload that needs an allowlist. */
-export interface Applicant {
+export interface TargetWorkload {
   workload: Workload;
   needs: Need[];
   /** For a live workload: what it is part of. All with one head share an allowlist, limited to their service account. */
@@ -38,11 +38,11 @@ export interface GenerateOptions {
 }
 
 /** The exact allowlist for a workload. With `strict`, it admits images only by digest if every image has one. */
-export function generateAllowlist(applicant: Applicant, name: string, options: GenerateOptions = {}): Allowlist {
-  const { workload, needs, head, isSidecar } = applicant;
+export function generateAllowlist(target: TargetWorkload, name: string, options: GenerateOptions = {}): Allowlist {
+  const { workload, needs, head, isSidecar } = target;
   const { spec } = workload;
   const strict = Boolean(options.strict) && imagesWithoutDigest(workload).length === 0;
-  const precision = precisionFor(applicant, { exact: true, strict, patterns: false });
+  const precision = precisionFor(target, { exact: true, strict, patterns: false });
   const entries = (containers: Container[] = []) => containers.map((it) => containerEntryFor(it, workload, precision));
   const [limits, devices] = [limitsFor(needs), devicesFor(needs)];
   const hasAccount = head && !isSidecar && !isWithin(["serviceAccountName"], precision.free);
@@ -63,7 +63,7 @@ export function generateAllowlist(applicant: Applicant, name: string, options: G
         ...(precision.patterns && { [annotation.patterns]: "true" }),
       },
     },
-    exemptions: some(exemptionsFor(needs)),
+    exemptions: nonEmpty(exemptionsFor(needs)),
     matchingCriteria: {
       ...(!isSidecar && {
         hostIPC: spec.hostIPC || undefined,
@@ -71,23 +71,23 @@ export function generateAllowlist(applicant: Applicant, name: string, options: G
         hostPID: spec.hostPID || undefined,
       }),
       hostUsers: spec.hostUsers === false ? false : undefined,
-      initContainers: some(entries(spec.initContainers)),
-      containers: some([...entries(spec.containers), ...entries(spec.ephemeralContainers)]),
-      volumes: some(spec.volumes?.map((volume) => volumeEntryFor(volume, precision))),
+      initContainers: nonEmpty(entries(spec.initContainers)),
+      containers: nonEmpty([...entries(spec.containers), ...entries(spec.ephemeralContainers)]),
+      volumes: nonEmpty(spec.volumes?.map((volume) => volumeEntryFor(volume, precision))),
     },
     containerImageDigests: options.strict ? listedDigestsFor(workload) : undefined,
   };
-  const free = unpinnedIn(applicant);
+  const free = unpinnedIn(target);
   pin(document, [versionFor(workload, { ...options, isSidecar, free: free.map(patternOf) })], free);
   return compileGenerated(workload, document);
 }
 
-export function precisionFor({ workload, free = [] }: Applicant, terms: Omit<Precision, "free">): Precision {
+export function precisionFor({ workload, free = [] }: TargetWorkload, terms: Omit<Precision, "free">): Precision {
   const precision = { exact: terms.exact, strict: terms.strict, patterns: terms.patterns, free: free.map(patternOf) };
   return { ...precision, patterns: terms.patterns || needsPatterns(workload, precision) };
 }
 
-export function unpinnedIn({ free = [], unknown = [] }: Applicant): Path[] {
+export function unpinnedIn({ free = [], unknown = [] }: TargetWorkload): Path[] {
   return [...free, ...unknown];
 }
 
@@ -102,9 +102,9 @@ export function limitsFor(
 ): ExemptionLimits {
   const limited = needs.filter(({ exemption }) => constraints.get(exemption)?.limitedBy);
   return Object.fromEntries(
-    limited.map(({ exemption, breaches }) => [
+    limited.map(({ exemption, violations }) => [
       exemption,
-      unique(breaches.flatMap(({ value, container }) => (container ? entryNameOf(container) : (value ?? [])))),
+      unique(violations.flatMap(({ value, container }) => (container ? entryNameOf(container) : (value ?? [])))),
     ]),
   );
 }
@@ -112,11 +112,13 @@ export function limitsFor(
 /** A manifest can hold what no allowlist may, such as a container without an image. */
 export function compileGenerated(workload: Workload, document: WorkloadAllowlist): Allowlist {
   const compiled = readAllowlist(document);
-  if (!compiled.flaws) return compiled.value;
-  const flaws = compiled.flaws.map(({ path, message, remedy }) => `  ${formatField(path)}: ${message}. ${remedy}`);
+  if (!compiled.fieldErrors) return compiled.value;
+  const fieldErrors = compiled.fieldErrors.map(
+    ({ path, message, remedy }) => `  ${formatField(path)}: ${message}. ${remedy}`,
+  );
   throw new HallpassError(
     "invalid",
-    [`The allowlist for ${describeWorkload(workload)} would be invalid:`, ...flaws].join("\n"),
+    [`The allowlist for ${describeWorkload(workload)} would be invalid:`, ...fieldErrors].join("\n"),
   );
 }
 

@@ -1,5 +1,5 @@
-import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import { annotation } from "../../schemas/markers.ts";
+import type { WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { isRecord } from "../documents/values.ts";
 import { writeCompactly } from "../documents/write.ts";
 import { hashOf } from "../exact/compare.ts";

@@ -1,15 +1,11 @@
-import type { ContainerEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
 import { canonicalJson } from "../../schemas/canonical-json.ts";
-import type { Container } from "../../schemas/workload.ts";
-import type { ContainerRule } from "../allowlist/compiled.ts";
+import type { ContainerEntry, WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { type ContainerRule, entryLists } from "../allowlist/compiled.ts";
+import { parseImage } from "../images/reference.ts";
 import type { Comparison } from "../matching/container.ts";
-import {
-  entryLists,
-  pairContainers,
-  requestedAllowlist,
-  unmatchedEphemeralContainers,
-} from "../matching/containers.ts";
-import { parseImage } from "../workload/image.ts";
+import { pairContainers, unmatchedEphemeralContainers } from "../matching/containers.ts";
+import { requestedAllowlist } from "../workload/workload.ts";
 import { containerEntryFor, type Precision } from "./entries.ts";
 import type { GenerateOptions } from "./generate.ts";
 import { canWiden, widenEntry } from "./widen-entry.ts";
@@ -39,7 +35,7 @@ export function widenContainers(
       entryNames.set(container, pairs.get(container)?.entry.name ?? container.name);
       const fresh = containerEntryFor(container, workload, precision);
       // An entry that fits this pod may still be too narrow for what is now to be free.
-      const isOutgrown = isLoosened([list, container.name], precision) && !has(entries, fresh);
+      const isOutgrown = isLoosened([list, container.name], precision) && !hasEntry(entries, fresh);
       if (pairs.has(container) && !isOutgrown) continue;
 
       const namesakes = allowlist[list].filter(({ entry }) => entry.name === container.name);
@@ -61,7 +57,7 @@ export function isLoosened([list, name]: [string, string], { loosened = [] }: Pr
   return loosened.some((path) => path[0] === list && (path[1] ?? name) === name);
 }
 
-export function has<Entry>(entries: Entry[] | undefined, entry: Entry): boolean {
+export function hasEntry<Entry>(entries: Entry[] | undefined, entry: Entry): boolean {
   return entries?.some((it) => canonicalJson(it) === canonicalJson(entry)) ?? false;
 }
 

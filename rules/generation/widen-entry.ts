@@ -1,13 +1,13 @@
-import type { ContainerEntry } from "../../schemas/allowlist.ts";
-import type { Container } from "../../schemas/workload.ts";
+import type { ContainerEntry } from "../../schemas/documents/allowlist.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { ContainerRule } from "../allowlist/compiled.ts";
 import { matchingOnly, Patterns } from "../allowlist/patterns.ts";
-import { areSame } from "../collect.ts";
+import { areSame } from "../collections/lists.ts";
 import { type Comparison, containerDifferences, keptBy, listsDevice, mountDifference } from "../matching/container.ts";
 import { unique } from "../text/order.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
-import { some } from "./entries.ts";
+import { nonEmpty } from "./entries.ts";
 
 /**
  * Whether adding to an entry could make it admit a container. An entry holds one image, one command and one profile,
@@ -16,7 +16,7 @@ import { some } from "./entries.ts";
 export function canWiden(container: Container, rule: ContainerRule, comparison: Comparison): boolean {
   const fixed = ["image", "command", "securityContext.appArmorProfile"];
   if (comparison.allowlist.terms.strict) fixed.push("args", "env");
-  for (const { field, commandOf } of execHandlers) if (some(commandOf(rule.entry))) fixed.push(field);
+  for (const { field, commandOf } of execHandlers) if (nonEmpty(commandOf(rule.entry))) fixed.push(field);
   const differences = containerDifferences(container, rule, comparison);
   return !differences.some((difference) => fixed.some((field) => difference.startsWith(`${field}:`)));
 }
@@ -29,12 +29,12 @@ export function widenEntry(container: Container, rule: ContainerRule, fresh: Con
   const newArgs = args.filter((arg) => !rule.args.test(arg));
   const isWanted = (listed: string) => newArgs.some((arg) => new Patterns().matcher(listed, [], []).test(arg));
 
-  entry.args = plus(entry.args, unique(fresh.args ?? []).filter(isWanted));
-  entry.env = plus(
+  entry.args = appended(entry.args, unique(fresh.args ?? []).filter(isWanted));
+  entry.env = appended(
     entry.env,
     newNames.map((name) => ({ name: matchingOnly(name) })),
   );
-  entry.envFrom = plus(
+  entry.envFrom = appended(
     entry.envFrom,
     (fresh.envFrom ?? []).filter(({ configMapRef, secretRef }) =>
       configMapRef
@@ -42,7 +42,7 @@ export function widenEntry(container: Container, rule: ContainerRule, fresh: Con
         : !rule.envFrom.secretRef.test(secretRef?.name ?? ""),
     ),
   );
-  entry.volumeDevices = plus(
+  entry.volumeDevices = appended(
     entry.volumeDevices,
     (fresh.volumeDevices ?? []).filter((device) => !listsDevice(rule, device)),
   );
@@ -53,10 +53,10 @@ export function widenEntry(container: Container, rule: ContainerRule, fresh: Con
         name === mount.name && mountPath === mount.mountPath && (subPath || undefined) === mount.subPath,
     );
     if (listed) listed.readOnly = undefined;
-    else entry.volumeMounts = plus(entry.volumeMounts, [mount]);
+    else entry.volumeMounts = appended(entry.volumeMounts, [mount]);
   }
   for (const { commandOf, setCommand } of execHandlers) {
-    const command = some(commandOf(rule.entry)) ?? commandOf(fresh);
+    const command = nonEmpty(commandOf(rule.entry)) ?? commandOf(fresh);
     if (command) setCommand(entry, command);
   }
   widenSecurityContext(entry, container, rule);
@@ -79,10 +79,10 @@ function widenSecurityContext(entry: ContainerEntry, container: Container, { add
   if (added.length === 0 && areSame(stillDropped ?? [], drop ?? [])) return;
   entry.securityContext = {
     ...entry.securityContext,
-    capabilities: { add: plus(add, unique(added)), drop: some(stillDropped) },
+    capabilities: { add: appended(add, unique(added)), drop: nonEmpty(stillDropped) },
   };
 }
 
-export function plus<T>(items: T[] | undefined, more: T[]): T[] | undefined {
+export function appended<T>(items: T[] | undefined, more: T[]): T[] | undefined {
   return more.length > 0 ? [...(items ?? []), ...more] : items;
 }

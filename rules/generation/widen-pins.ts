@@ -1,4 +1,4 @@
-import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import type { WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { formatPath, isPositional, isWithin, type Path, patternOf } from "../exact/path.ts";
@@ -8,11 +8,11 @@ import type { Comparison } from "../matching/container.ts";
 import { matchesPins } from "../matching/exact.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { describeWorkload, redactorOf, type Workload } from "../workload/workload.ts";
-import { type Applicant, type GenerateOptions, unpinnedIn } from "./generate.ts";
+import { type GenerateOptions, type TargetWorkload, unpinnedIn } from "./generate.ts";
 import { pin, versionFor } from "./pinning.ts";
 
 /** The fields of a new version that the allowlist leaves free already. At a position, only the same flag counts. */
-export function inheritedFreeFields({ pins }: Allowlist, { workload, unknown = [] }: Applicant): Path[] {
+export function inheritedFreeFields({ pins }: Allowlist, { workload, unknown = [] }: TargetWorkload): Path[] {
   if (!pins?.free.length) return [];
   const placeholders = new Set(
     pins.versions.flatMap(placesIn).map(({ path, value }) => `${formatPath(path)} ${value}`),
@@ -35,16 +35,16 @@ export function inheritedFreeFields({ pins }: Allowlist, { workload, unknown = [
 export function widenPins(
   document: WorkloadAllowlist,
   comparison: Comparison,
-  applicant: Applicant,
+  target: TargetWorkload,
   options: GenerateOptions,
 ): void {
   const { workload, allowlist } = comparison;
-  const asked = unpinnedIn(applicant);
-  if (!allowlist.pins || (!applicant.free?.length && matchesPins(comparison))) return;
-  const free = [...inheritedFreeFields(allowlist, applicant), ...asked].map(patternOf);
+  const asked = unpinnedIn(target);
+  if (!allowlist.pins || (!target.free?.length && matchesPins(comparison))) return;
+  const free = [...inheritedFreeFields(allowlist, target), ...asked].map(patternOf);
   pin(
     document,
-    [...allowlist.pins.versions, versionFor(workload, { ...options, free, isSidecar: applicant.isSidecar })],
+    [...allowlist.pins.versions, versionFor(workload, { ...options, free, isSidecar: target.isSidecar })],
     asked,
   );
 }

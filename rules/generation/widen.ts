@@ -1,10 +1,10 @@
-import { exemptionLimits, type VolumeEntry, type WorkloadAllowlist } from "../../schemas/allowlist.ts";
+import { exemptionLimits, type VolumeEntry, type WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { annotation } from "../../schemas/markers.ts";
-import type { Container, Volume } from "../../schemas/workload.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import type { Container, Volume } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { timeless } from "../allowlist/expiry.ts";
-import { collect } from "../collect.ts";
+import { beforeAnyExpiry } from "../allowlist/expiry.ts";
+import { collect } from "../collections/lists.ts";
 import { devicesFor } from "../constraints/profiles.ts";
 import { patternOf } from "../exact/path.ts";
 import type { Comparison } from "../matching/container.ts";
@@ -15,29 +15,29 @@ import { unique } from "../text/order.ts";
 import { describeWorkload, hostNamespaces, serviceAccountOf } from "../workload/workload.ts";
 import { type Precision, volumeEntryFor } from "./entries.ts";
 import {
-  type Applicant,
   compileGenerated,
   type GenerateOptions,
   limitsFor,
   literalDevices,
   precisionFor,
+  type TargetWorkload,
 } from "./generate.ts";
-import { has, isLoosened, widenContainers } from "./widen-containers.ts";
-import { plus } from "./widen-entry.ts";
+import { hasEntry, isLoosened, widenContainers } from "./widen-containers.ts";
+import { appended } from "./widen-entry.ts";
 import { inheritedFreeFields, refuseNewCredentials, widenPins } from "./widen-pins.ts";
 
 /** Adds to an allowlist just what a workload lacks. It only adds and loosens, so the old shape is still admitted. */
-export function widenAllowlist(allowlist: Allowlist, applicant: Applicant, options: GenerateOptions): Allowlist {
-  const { workload, needs } = applicant;
+export function widenAllowlist(allowlist: Allowlist, target: TargetWorkload, options: GenerateOptions): Allowlist {
+  const { workload, needs } = target;
   const comparison = { workload, needs, allowlist };
   const document = structuredClone(allowlist.document);
-  const loosened = (applicant.free ?? []).map(patternOf);
-  const free = [...(applicant.free ?? []), ...inheritedFreeFields(allowlist, applicant)];
-  const precision = { ...precisionFor({ ...applicant, free }, allowlist.terms), loosened };
+  const loosened = (target.free ?? []).map(patternOf);
+  const free = [...(target.free ?? []), ...inheritedFreeFields(allowlist, target)];
+  const precision = { ...precisionFor({ ...target, free }, allowlist.terms), loosened };
 
   const entryNames = widenContainers(document, comparison, precision, options);
   widenPod(document, comparison, precision);
-  widenPins(document, comparison, applicant, options);
+  widenPins(document, comparison, target, options);
   widenScope(document, comparison);
   widenDevices(document, comparison);
   widenLimits(document, comparison, entryNames);
@@ -46,7 +46,7 @@ export function widenAllowlist(allowlist: Allowlist, applicant: Applicant, optio
   refuseNewCredentials(allowlist, widened, workload);
   // Widening never renews an allowlist: that is a person's decision.
   const after = { workload, needs, allowlist: widened };
-  const left = (applicant.isSidecar ? sidecarDifferences(after) : differences(after, timeless)).filter(
+  const left = (target.isSidecar ? sidecarDifferences(after) : differences(after, beforeAnyExpiry)).filter(
     (difference) => workload.namespace !== undefined || !difference.startsWith("namespace:"),
   );
   if (left.length === 0) return widened;
@@ -55,7 +55,7 @@ export function widenAllowlist(allowlist: Allowlist, applicant: Applicant, optio
 }
 
 function sidecarDifferences(comparison: Comparison): string[] {
-  return [...surroundingDifferences(comparison, timeless), ...containersDifferences(comparison)];
+  return [...surroundingDifferences(comparison, beforeAnyExpiry), ...containersDifferences(comparison)];
 }
 
 function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision: Precision): void {
@@ -66,13 +66,13 @@ function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision
   const criteria = document.matchingCriteria;
   const isLacking = (volume: Volume, entry: VolumeEntry) =>
     volumeDifference(volume, allowlist) ||
-    (isLoosened(["volumes", volume.name], precision) && !has(criteria.volumes, entry));
+    (isLoosened(["volumes", volume.name], precision) && !hasEntry(criteria.volumes, entry));
   const unlisted = collect(spec.volumes, (volume) => {
     const entry = volumeEntryFor(volume, precision);
     return isLacking(volume, entry) ? entry : undefined;
   });
-  document.exemptions = plus(document.exemptions, lackingExemptions(comparison));
-  criteria.volumes = plus(criteria.volumes, unlisted);
+  document.exemptions = appended(document.exemptions, lackingExemptions(comparison));
+  criteria.volumes = appended(criteria.volumes, unlisted);
   for (const field of hostNamespaces) if (spec[field] && !allowlist.terms.sidecar) criteria[field] = true;
   if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
   if (precision.patterns && !allowlist.terms.patterns) annotate(document, annotation.patterns, "true");

@@ -1,7 +1,7 @@
 import { RE2JS } from "re2js";
 import { limits } from "../../schemas/limits.ts";
 import { flagOf } from "../exact/rewrite.ts";
-import { around, type Redactor, redactedMark } from "../text/redaction.ts";
+import { type Redactor, redactedMark, textAround } from "../text/redaction.ts";
 
 /** It fits a token, and no space or other character with which a shell would start a second command. */
 export const secretPattern = "[A-Za-z0-9._~+/=-]*";
@@ -18,7 +18,7 @@ export function credentialPattern(word: string, previous: string | undefined, re
   const spans = redactor.spansInArgument(word, previous).filter((span) => word.slice(...span) !== redactedMark);
   if (spans.length === 0) return undefined;
   const gap = spans.every((span) => token.test(word.slice(...span))) ? secretPattern : anyText;
-  const pieces = around(word, spans);
+  const pieces = textAround(word, spans);
   const pattern = `^${pieces.map((piece) => RE2JS.quote(piece)).join(gap)}$`;
   if (pattern.length <= limits.patternLength) return pattern;
   return `^${RE2JS.quote([...(pieces[0] ?? "")].slice(0, limits.patternLength / 4).join(""))}${anyText}$`;

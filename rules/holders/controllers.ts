@@ -1,4 +1,4 @@
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
 import { valueAt } from "../documents/values.ts";
 
 const account = (name: string) => `system:serviceaccount:kube-system:${name}-controller`;

@@ -1,4 +1,4 @@
-import { annotation, gkeGroup } from "../../schemas/markers.ts";
+import { annotation, gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { requesterItem } from "../allowlist/requesters.ts";
 import { sha256 } from "../catalog/keys.ts";

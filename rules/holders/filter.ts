@@ -1,8 +1,8 @@
-import type { Enforcement } from "../../schemas/agent-config.ts";
-import { mirrorAnnotation } from "../../schemas/markers.ts";
+import type { Enforcement } from "../../schemas/config/agent-config.ts";
+import { mirrorAnnotation } from "../../schemas/kubernetes/markers.ts";
 import { addonManagers, addonNamespace, parentKinds } from "../admission/addons.ts";
 import { hasRightEverywhere, isMemberOf, type MatchCondition } from "../admission/filter.ts";
-import { append, jsonBytes } from "../collect.ts";
+import { append, jsonBytes } from "../collections/lists.ts";
 import { kindsMadeBy } from "./controllers.ts";
 import { namespaceOfInput } from "./inputs.ts";
 import { revisionKeys } from "./revisions.ts";

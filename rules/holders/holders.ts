@@ -1,13 +1,13 @@
-import type { UserInfo } from "../../schemas/admission-review.ts";
-import { gkeGroup } from "../../schemas/markers.ts";
-import type { Container } from "../../schemas/workload.ts";
+import type { UserInfo } from "../../schemas/kubernetes/admission-review.ts";
+import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
 import type { Need } from "../constraints/profiles.ts";
+import { parseImage } from "../images/reference.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { boundDifferences } from "../matching/bounds.ts";
 import { grantsPrivilegesOf } from "../matching/match.ts";
-import { parseImage } from "../workload/image.ts";
 import { namespaceOf, serviceAccountOf, type Workload } from "../workload/workload.ts";
 
 /** Whether RBAC lets someone use an allowlist, or without a name all of them. It throws if it cannot find out. */
@@ -46,7 +46,7 @@ export function successorsOf(workload: Workload, needs: Need[], allowlists: Allo
   return allowlists.all.filter((allowlist) => {
     const { terms, keys } = allowlist;
     const namesakes = workload.spec.containers.filter(({ name }) => keys.containerNames.includes(name));
-    if (namesakes.length === 0 || terms.sidecar || terms.withdrawal || hasLapsed(terms, now)) return false;
+    if (namesakes.length === 0 || terms.sidecar || terms.invalidation || hasLapsed(terms, now)) return false;
     if (terms.bounds?.some((bound) => boundDifferences(workload, bound).length > 0)) return false;
     if (terms.namespaces)
       return (

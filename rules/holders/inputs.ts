@@ -1,5 +1,5 @@
+import type { WorkloadKind } from "../../schemas/kubernetes/workload.ts";
 import { objectName } from "../../schemas/names.ts";
-import type { WorkloadKind } from "../../schemas/workload.ts";
 import { childrenOf, itemsAt, textAt, valueAt } from "../documents/values.ts";
 import { unique } from "../text/order.ts";
 import { containerLists } from "../workload/workload.ts";

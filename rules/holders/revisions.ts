@@ -1,4 +1,4 @@
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
 import { isRecord, valueAt } from "../documents/values.ts";
 
 /** A revision is a patch of its StatefulSet, which Go decodes in any case. These keys decide its pods, and their namespace. */

@@ -1,4 +1,4 @@
-import { parseImage } from "../workload/image.ts";
+import { parseImage } from "./reference.ts";
 
 /** A repository whose name is safe to put in a URL. */
 export interface Repository {

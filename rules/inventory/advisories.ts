@@ -1,7 +1,7 @@
 import semver from "semver";
-import type { Build, BuildModule } from "../../schemas/build.ts";
-import type { Advisory, Affected } from "../../schemas/osv.ts";
-import { append } from "../collect.ts";
+import type { Build, BuildModule } from "../../schemas/images/build.ts";
+import type { Advisory, Affected } from "../../schemas/images/osv.ts";
+import { append } from "../collections/lists.ts";
 import { compareText } from "../text/order.ts";
 import { modulesOf, orderable } from "./versions.ts";
 

@@ -1,4 +1,4 @@
-import type { Build, BuildModule } from "../../schemas/build.ts";
+import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import { unique } from "../text/order.ts";
 import type { AdvisoryMatch } from "./advisories.ts";
 import { modulesOf, orderable, stdlib } from "./versions.ts";

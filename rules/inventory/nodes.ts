@@ -1,7 +1,7 @@
-import type { StoredPart } from "../../schemas/inventory.ts";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { StoredPart } from "../../schemas/records/inventory.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { append } from "../collect.ts";
+import { append } from "../collections/lists.ts";
 import { compareText } from "../text/order.ts";
 
 /** What runs on one node. */

@@ -1,5 +1,5 @@
 import semver from "semver";
-import type { Build, BuildModule } from "../../schemas/build.ts";
+import type { Build, BuildModule } from "../../schemas/images/build.ts";
 
 /** Go's standard library, as OSV names it. */
 export const stdlib = "stdlib";

@@ -1,4 +1,4 @@
-import type { Placement } from "../../schemas/inventory.ts";
+import type { Placement } from "../../schemas/records/inventory.ts";
 import { isoTime } from "../../schemas/time.ts";
 import { compareText, unique } from "../text/order.ts";
 import type { NodeInventory } from "./nodes.ts";

@@ -1,8 +1,7 @@
-import type { AccessAnswer, AccessQuestion, Machine } from "../../schemas/machines.ts";
-import { machineGroup, machineObjects } from "../../schemas/machines.ts";
+import type { AccessAnswer, AccessQuestion, Machine } from "../../schemas/kubernetes/machines.ts";
+import { machineGroup, machineObjects } from "../../schemas/kubernetes/machines.ts";
 import { printable } from "../text/printable.ts";
-import type { FindMachine } from "./machine.ts";
-import { machineOfUser } from "./machine.ts";
+import { type FindMachine, machineOfUser } from "./machine.ts";
 
 type Request = NonNullable<AccessQuestion["resourceAttributes"]>;
 

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Machine, RequestedIdentity, SigningRequest } from "../../schemas/machines.ts";
+import type { Machine, RequestedIdentity, SigningRequest } from "../../schemas/kubernetes/machines.ts";
 import {
   certificateUsages,
   clientSigner,
-  longestLifeSeconds,
   machineGroup,
   machineUserPrefix,
-} from "../../schemas/machines.ts";
+  maxLifetimeSeconds,
+} from "../../schemas/kubernetes/machines.ts";
 import { printable } from "../text/printable.ts";
 
 /** What the cluster has of the machine that a request names. */
@@ -26,7 +26,7 @@ export function machineNamedBy({ signerName }: SigningRequest, { subject }: Requ
   return signerName === clientSigner ? user?.slice(machineUserPrefix.length) : undefined;
 }
 
-export function ruleOn(
+export function decideSigningRequest(
   request: SigningRequest,
   identity: RequestedIdentity,
   name: string,
@@ -51,8 +51,8 @@ function faultIn(
   if (extensions.length > 0) return "the request may have no alternative names or other extensions";
   if (!isDeepStrictEqual(usages.toSorted(), certificateUsages))
     return `the usages must be exactly ${certificateUsages.join(" and ")}`;
-  if (!(Number(expirationSeconds) <= longestLifeSeconds))
-    return `expirationSeconds must be given, and at most ${longestLifeSeconds}`;
+  if (!(Number(expirationSeconds) <= maxLifetimeSeconds))
+    return `expirationSeconds must be given, and at most ${maxLifetimeSeconds}`;
   return undefined;
 }
 

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
-import { machineObjects, nodeAnnotationPrefix } from "../../schemas/machines.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
+import { machineObjects, nodeAnnotationPrefix } from "../../schemas/kubernetes/machines.ts";
 import { isRecord, valueAt } from "../documents/values.ts";
-import type { FindMachine } from "./machine.ts";
-import { machineOfUser } from "./machine.ts";
+import { type FindMachine, machineOfUser } from "./machine.ts";
 
 /** Why an agent may not make a write that authorization has let through. That sees no name on a create, and no field. */
-export function objectionTo(
+export function denialReasonFor(
   { kind, userInfo, object, oldObject }: AdmissionRequest,
   find: FindMachine,
 ): string | undefined {

@@ -1,6 +1,5 @@
-import type { MachineSettings } from "../../schemas/agent-config.ts";
-import type { Machine } from "../../schemas/machines.ts";
-import { machineUserPrefix } from "../../schemas/machines.ts";
+import type { MachineSettings } from "../../schemas/config/agent-config.ts";
+import { type Machine, machineUserPrefix } from "../../schemas/kubernetes/machines.ts";
 import { textAt } from "../documents/values.ts";
 
 export type FindMachine = (name: string) => Machine | undefined;

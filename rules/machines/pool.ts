@@ -1,5 +1,4 @@
-import type { Caps } from "../../schemas/node-config.ts";
-import { poolConfig, poolConfigKey } from "../../schemas/node-config.ts";
+import { type Caps, poolConfig, poolConfigKey } from "../../schemas/config/node-config.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { readConfig } from "../documents/config.ts";
 import { valueAt } from "../documents/values.ts";

@@ -1,11 +1,11 @@
-import type { ProfileName } from "../../schemas/profiles.ts";
-import type { Container } from "../../schemas/workload.ts";
-import type { Allowlist, Withdrawal } from "../allowlist/compiled.ts";
+import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import type { Allowlist, Invalidation } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
-import { append } from "../collect.ts";
+import { append } from "../collections/lists.ts";
+import { parseImage, pulledTag } from "../images/reference.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
-import { parseImage, pulledTag } from "../workload/image.ts";
 import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
 import { type Hits, ImageIndex } from "./image-index.ts";
 
@@ -16,7 +16,7 @@ export interface Policy {
 }
 
 const anyNamespace = "*";
-const mostRelated = 8;
+const maxRelated = 8;
 
 /** A fixed set of allowlists, arranged so that a review tries only the few that could match. */
 export class AllowlistIndex {
@@ -27,11 +27,11 @@ export class AllowlistIndex {
 
   /** They are found apart from the others, since they cover no whole pod. */
   readonly #sidecars = new ImageIndex();
-  readonly #revokedImages: ReadonlyMap<string, Withdrawal>;
+  readonly #revokedImages: ReadonlyMap<string, Invalidation>;
   #sidecarCount = 0;
 
   /** Of two allowlists with one name, the first is kept. `revokedImages` is by digest, or by canonical repository and tag. */
-  constructor(allowlists: Iterable<Allowlist>, revokedImages: ReadonlyMap<string, Withdrawal> = new Map()) {
+  constructor(allowlists: Iterable<Allowlist>, revokedImages: ReadonlyMap<string, Invalidation> = new Map()) {
     this.#revokedImages = revokedImages;
     for (const allowlist of allowlists) if (!this.#byName.has(allowlist.name)) this.#add(allowlist);
   }
@@ -51,11 +51,11 @@ export class AllowlistIndex {
     return fromContainers(spec, (container, list) => {
       const image = parseImage(container.image);
       const pulled = image.digest ?? `${image.canonical}:${pulledTag(image)}`;
-      const withdrawal = this.#revokedImages.get(pulled);
-      if (!withdrawal || now < withdrawal.from) return [];
+      const invalidation = this.#revokedImages.get(pulled);
+      if (!invalidation || now < invalidation.from) return [];
       const reason = image.digest
-        ? `the image ${withdrawal.why}`
-        : `the tag ${printable(pulled, 400)} ${withdrawal.why}. Give a good image by its digest, or use another tag.`;
+        ? `the image ${invalidation.why}`
+        : `the tag ${printable(pulled, 400)} ${invalidation.why}. Give a good image by its digest, or use another tag.`;
       return [`${containerField(list, container)}.image: ${reason}`];
     });
   }
@@ -90,7 +90,7 @@ export class AllowlistIndex {
 
   /** The few allowlists that a denied workload was most likely meant for. */
   related(workload: Workload): Allowlist[] {
-    if (this.size <= mostRelated) return this.all.filter(({ terms }) => !terms.sidecar);
+    if (this.size <= maxRelated) return this.all.filter(({ terms }) => !terms.sidecar);
     const namesake = this.#byName.get(workload.name);
     const clues = [
       namesake && !namesake.terms.sidecar ? [namesake] : [],
@@ -103,11 +103,11 @@ export class AllowlistIndex {
     const scores = new Map<Allowlist, number>();
     for (const clue of clues) {
       // A clue that many share says little, and is not worth following to its end.
-      for (const allowlist of clue.slice(0, 4 * mostRelated)) {
+      for (const allowlist of clue.slice(0, 4 * maxRelated)) {
         scores.set(allowlist, (scores.get(allowlist) ?? 0) + 1 / clue.length);
       }
     }
-    const ranked = [...scores].sort(([, a], [, b]) => b - a).slice(0, mostRelated);
+    const ranked = [...scores].sort(([, a], [, b]) => b - a).slice(0, maxRelated);
     // Comparing is the costly part of a denial, so one that trails far behind the best is not worth it.
     return ranked.filter(([, score]) => 4 * score > (ranked[0]?.[1] ?? 0)).map(([allowlist]) => allowlist);
   }

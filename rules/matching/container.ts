@@ -1,14 +1,14 @@
-import { annotation } from "../../schemas/markers.ts";
-import type { Container, VolumeMount } from "../../schemas/workload.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import type { Container, VolumeMount } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import type { Matcher } from "../allowlist/patterns.ts";
-import { collect } from "../collect.ts";
+import { collect } from "../collections/lists.ts";
 import type { Need } from "../constraints/profiles.ts";
+import { parseImage } from "../images/reference.ts";
 import { printable, quoted } from "../text/printable.ts";
 import { appArmorOf } from "../workload/app-armor.ts";
 import { addedCapability, droppedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
-import { parseImage } from "../workload/image.ts";
 import { redactorOf, type Workload } from "../workload/workload.ts";
 import { admitsOnlyDigests, imageMatches, needsListedDigest } from "./image.ts";
 
@@ -48,13 +48,13 @@ const handlers: Check = (container, rule, { workload }) => {
 };
 
 /** Each that is named must first be searched for credentials. */
-const mostArguments = 1000;
+const maxArguments = 1000;
 
 const args: Check = ({ args = [] }, rule, { allowlist, workload }) => {
   const unlisted = collect([...args.keys()], (at) => (rule.args.test(args[at] ?? "") ? undefined : at));
   if (unlisted.length > 0) {
     const shown = (at: number) => redactorOf(workload).argument(args[at] ?? "", args[at - 1]);
-    return unlisted.slice(0, mostArguments).map((at) => `args: ${quoted(shown(at))} is not listed`);
+    return unlisted.slice(0, maxArguments).map((at) => `args: ${quoted(shown(at))} is not listed`);
   }
   return !allowlist.terms.strict || inOrder(args, rule.argsInOrder)
     ? []

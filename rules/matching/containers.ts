@@ -1,23 +1,14 @@
-import { matchingAllowlistLabel } from "../../schemas/markers.ts";
-import type { Container } from "../../schemas/workload.ts";
-import type { ContainerRule } from "../allowlist/compiled.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { type ContainerRule, type EntryList, entryLists } from "../allowlist/compiled.ts";
+import { parseImage } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
-import { parseImage } from "../workload/image.ts";
-import { containerField, type Workload } from "../workload/workload.ts";
+import { containerField, requestedAllowlist } from "../workload/workload.ts";
 import { type Comparison, containerDifferences, containerMatches } from "./container.ts";
 import { imageMatches } from "./image.ts";
 import { pairUp } from "./pairing.ts";
 
-export type EntryList = "initContainers" | "containers";
-export const entryLists: readonly EntryList[] = ["initContainers", "containers"];
-
 /** Finding the entry that a container was meant for takes a look at each, so only so many get that. */
-const mostCompared = 50;
-
-/** The allowlist that a pod asks for by its label, if it does. */
-export function requestedAllowlist({ labels }: Workload): string | undefined {
-  return labels[matchingAllowlistLabel] || undefined;
-}
+const maxCompared = 50;
 
 /** Gives each container that can have one an entry of its own. Names count only in a pod that names its allowlist. */
 export function pairContainers(list: EntryList, comparison: Comparison): Map<Container, ContainerRule> {
@@ -65,7 +56,7 @@ function listDifferences(list: EntryList, comparison: Comparison): string[] {
   const unpaired = (comparison.workload.spec[list] ?? []).filter((container) => !pairs.has(container));
   const meant = new Map<Container, ContainerRule>();
   for (const resembles of [isTwin, isNamesake, hasImage]) {
-    for (const container of unpaired.slice(0, mostCompared).filter((container) => !meant.has(container))) {
+    for (const container of unpaired.slice(0, maxCompared).filter((container) => !meant.has(container))) {
       const rule = closest(
         [...spare].filter((rule) => resembles(container, rule)),
         container,

@@ -5,13 +5,13 @@ import { describeMismatch } from "../exact/describe.ts";
 import { formatPath, isPositional, isWithin, patternOf } from "../exact/path.ts";
 import { fieldsOf, type Pinned, sidecarPartOf } from "../exact/pinned.ts";
 import { fillsPlaceholder, redactedAt } from "../exact/rewrite.ts";
+import { parseImage } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
-import { parseImage } from "../workload/image.ts";
 import { redactorOf, type Workload } from "../workload/workload.ts";
 import type { Comparison } from "./container.ts";
 
 /** Each is held against each line that is known, and anyone can send a pod with thousands of both. */
-const mostListed = 100;
+const maxListed = 100;
 
 /** Whether a workload is one of the versions that an allowlist pins, or the allowlist pins none. */
 export function matchesPins(comparison: Comparison): boolean {
@@ -20,9 +20,9 @@ export function matchesPins(comparison: Comparison): boolean {
 
 /** How it differs from the closest version, apart from what `known` says already. */
 export function pinDifferences(comparison: Comparison, known: readonly string[]): string[] {
-  if (known.length > mostListed) return [];
+  if (known.length > maxListed) return [];
   return closestMismatches(comparison)
-    .slice(0, mostListed)
+    .slice(0, maxListed)
     .filter((mismatch) => !known.some((line) => isAbout(line, mismatch, comparison.workload)))
     .map((mismatch) => describeMismatch(mismatch, comparison.workload));
 }

@@ -1,7 +1,7 @@
-import type { Container } from "../../schemas/workload.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { append } from "../collect.ts";
-import { parseImage } from "../workload/image.ts";
+import { append } from "../collections/lists.ts";
+import { parseImage } from "../images/reference.ts";
 import { SubstringIndex } from "./substring-index.ts";
 
 /** Allowlists found by one key, as the lists that hold them. Nothing is copied until a key has been chosen. */

@@ -1,5 +1,5 @@
 import type { ImageRule, Terms } from "../allowlist/compiled.ts";
-import { type ImageReference, pulledTag } from "../workload/image.ts";
+import { type ImageReference, pulledTag } from "../images/reference.ts";
 
 export function admitsOnlyDigests({ strict, digestsOnly = false }: Terms): boolean {
   return strict || digestsOnly;

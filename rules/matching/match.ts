@@ -1,6 +1,6 @@
-import { annotation } from "../../schemas/markers.ts";
-import { expiryNotice, hasLapsed, timeless } from "../allowlist/expiry.ts";
-import { collect } from "../collect.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import { beforeAnyExpiry, expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
+import { collect } from "../collections/lists.ts";
 import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
@@ -15,11 +15,11 @@ type Check = (comparison: Comparison, now: number) => string[];
 const expiry: Check = ({ allowlist: { terms } }, now) =>
   hasLapsed(terms, now) ? [`${annotation.expires}: the allowlist ${expiryNotice(terms, now)}`] : [];
 
-/** How the difference starts that a withdrawal makes. */
-export const withdrawn = "metadata.name: the allowlist";
+/** How the difference starts that an invalidation makes. */
+export const invalidatedPrefix = "metadata.name: the allowlist";
 
-const withdrawal: Check = ({ allowlist: { terms } }, now) =>
-  terms.withdrawal && now >= terms.withdrawal.from ? [`${withdrawn} ${terms.withdrawal.why}`] : [];
+const invalidation: Check = ({ allowlist: { terms } }, now) =>
+  terms.invalidation && now >= terms.invalidation.from ? [`${invalidatedPrefix} ${terms.invalidation.why}`] : [];
 
 const namespace: Check = ({ workload, allowlist: { terms } }) => {
   if (!terms.namespaces || terms.namespaces.test(namespaceOf(workload))) return [];
@@ -40,7 +40,7 @@ const bounds: Check = ({ workload, allowlist }) =>
 
 /** A file that is not exact was written for GKE, and covers what GKE would not have asked about. */
 export function lackingExemptions({ needs, allowlist }: Comparison): string[] {
-  const asked = allowlist.terms.exact ? needs : needs.filter(({ breaches }) => !breaches[0]?.isBeyondGke);
+  const asked = allowlist.terms.exact ? needs : needs.filter(({ violations }) => !violations[0]?.isBeyondGke);
   return exemptionsFor(asked).filter((exemption) => !allowlist.exemptions.has(exemption));
 }
 
@@ -55,10 +55,10 @@ const devices: Check = ({ needs, allowlist: { terms } }) =>
 const limits: Check = ({ needs, allowlist }) =>
   allowlist.terms.limits.size === 0
     ? []
-    : needs.flatMap(({ exemption, breaches }) => {
+    : needs.flatMap(({ exemption, violations }) => {
         const permitted = allowlist.terms.limits.get(exemption);
         if (!permitted) return [];
-        return breaches
+        return violations
           .filter(({ value }) => value !== undefined && !permitted.has(String(value)))
           .map(
             ({ field, value }) =>
@@ -82,7 +82,7 @@ const volumes: Check = ({ workload, allowlist }) =>
 const wholePod: Check = ({ allowlist: { terms } }) =>
   terms.sidecar ? [`${annotation.sidecar}: the allowlist covers only its own containers`] : [];
 
-const termChecks = [withdrawal, expiry, namespace, serviceAccount, bounds, exemptions, limits, devices, hostUsers];
+const termChecks = [invalidation, expiry, namespace, serviceAccount, bounds, exemptions, limits, devices, hostUsers];
 const podChecks = [wholePod, ...termChecks, sharedNamespaces];
 
 /** Whether one allowlist covers the whole pod. It stops at the first difference. */
@@ -112,5 +112,5 @@ export function surroundingDifferences(comparison: Comparison, now: number): str
 
 /** Whether it has each exemption and host namespace that the pod does, whatever else differs. */
 export function grantsPrivilegesOf(comparison: Comparison): boolean {
-  return [exemptions, sharedNamespaces].every((check) => check(comparison, timeless).length === 0);
+  return [exemptions, sharedNamespaces].every((check) => check(comparison, beforeAnyExpiry).length === 0);
 }

@@ -1,15 +1,14 @@
-import { devicesPrefix } from "../../schemas/markers.ts";
-import type { ProfileName } from "../../schemas/profiles.ts";
-import type { Container } from "../../schemas/workload.ts";
-import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import { devicesPrefix } from "../../schemas/kubernetes/markers.ts";
+import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { type Allowlist, type ContainerRule, type EntryList, entryLists } from "../allowlist/compiled.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
+import { parseImage } from "../images/reference.ts";
 import { unique } from "../text/order.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
-import { parseImage } from "../workload/image.ts";
 import { containerField, fromContainers, type Workload } from "../workload/workload.ts";
 import type { Policy } from "./allowlist-index.ts";
 import { containerDifferences } from "./container.ts";
-import { type EntryList, entryLists } from "./containers.ts";
 import { pinDifferences } from "./exact.ts";
 import { imageMatches } from "./image.ts";
 import { surroundingDifferences } from "./match.ts";
@@ -30,7 +29,7 @@ interface Misfit {
   differences: string[];
 }
 
-export interface Parting {
+export interface SidecarSplit {
   sidecars: Sidecar[];
   /** Each container with every allowlist that could have covered it. */
   fits: Sidecar[];
@@ -45,7 +44,7 @@ interface Slot {
 }
 
 /** Sets apart the containers that sidecar allowlists cover. Each entry covers one container. */
-export function partSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): Parting {
+export function splitSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): SidecarSplit {
   const [sidecars, fits, misfits]: [Sidecar[], Sidecar[], Misfit[]] = [[], [], []];
   for (const list of allowlists.hasSidecars ? entryLists : []) {
     const containers = (workload.spec[list] ?? []).filter((it) => allowlists.sidecarsFor(it).length > 0);
@@ -72,7 +71,7 @@ export function partSidecars(workload: Workload, { profile, allowlists }: Policy
     sidecars,
     fits,
     misfits,
-    rest: without(
+    rest: podWithout(
       workload,
       sidecars.map(({ container }) => container),
     ),
@@ -88,7 +87,7 @@ class Trial {
   readonly #now: number;
 
   constructor(container: Container, list: EntryList, pod: Workload, profile: ProfileName, now: number) {
-    const { workload, needs } = alone(container, list, pod, profile);
+    const { workload, needs } = podWithOnly(container, list, pod, profile);
     this.#alone = workload;
     this.container = container;
     this.needs = needs;
@@ -119,7 +118,7 @@ class Trial {
 }
 
 /** A pod with only one of its containers, and what that needs by itself. */
-export function alone(
+export function podWithOnly(
   container: Container,
   list: EntryList,
   pod: Workload,
@@ -145,14 +144,14 @@ function beyond(podNeeds: Need[], needs: Need[]): Need[] {
   return needs.flatMap((need) => {
     const podFields = podNeeds
       .find(({ exemption }) => exemption === need.exemption)
-      ?.breaches.map(({ field }) => field);
-    const breaches = need.breaches.filter(({ field }) => !podFields?.includes(field));
-    return breaches.length > 0 ? { ...need, breaches } : [];
+      ?.violations.map(({ field }) => field);
+    const violations = need.violations.filter(({ field }) => !podFields?.includes(field));
+    return violations.length > 0 ? { ...need, violations } : [];
   });
 }
 
 /** A pod without some containers, their annotations, and the volumes that they alone mount. */
-export function without(pod: Workload, containers: Container[]): Workload {
+export function podWithout(pod: Workload, containers: Container[]): Workload {
   if (containers.length === 0) return pod;
   const stays = (container: Container) => !containers.includes(container);
   const spec = {

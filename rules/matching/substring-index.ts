@@ -1,4 +1,4 @@
-import { append } from "../collect.ts";
+import { append } from "../collections/lists.ts";
 
 const headLength = 4;
 

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Volume } from "../../schemas/workload.ts";
+import type { Volume } from "../../schemas/kubernetes/workload.ts";
 import { type Allowlist, type VolumeRule, volumeSources } from "../allowlist/compiled.ts";
 import { printable } from "../text/printable.ts";
 import { volumeTypes } from "../workload/workload.ts";

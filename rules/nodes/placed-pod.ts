@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { staticHashAnnotation } from "../../schemas/markers.ts";
-import type { Owner } from "../../schemas/workload.ts";
-import { isMirrorPod } from "../admission/mirror.ts";
+import { staticHashAnnotation } from "../../schemas/kubernetes/markers.ts";
+import type { Owner } from "../../schemas/kubernetes/workload.ts";
 import type { Bound } from "../allowlist/compiled.ts";
 import { valueAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
+import { isMirrorPod } from "../workload/mirror-pod.ts";
 import { controllerOf } from "../workload/read.ts";
 import { fromContainers, namespaceOf, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import { optsOut } from "./scope.ts";

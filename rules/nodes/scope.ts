@@ -1,6 +1,6 @@
-import type { ScopeSettings } from "../../schemas/agent-config.ts";
-import { observeAnnotation } from "../../schemas/markers.ts";
-import type { Flaw } from "../../schemas/problem.ts";
+import type { ScopeSettings } from "../../schemas/config/agent-config.ts";
+import { observeAnnotation } from "../../schemas/kubernetes/markers.ts";
+import type { FieldError } from "../../schemas/problem.ts";
 import { anyOf, type Matcher, Patterns } from "../allowlist/patterns.ts";
 
 interface ScopedPod {
@@ -18,7 +18,7 @@ export function optsOut(annotations: Readonly<Record<string, string>> | undefine
 /** The operator's filters on what nodes may observe. */
 export class ScopeFilter {
   /** With any of these, it observes nothing. */
-  readonly flaws: Flaw[] = [];
+  readonly fieldErrors: FieldError[] = [];
   readonly #settings: ScopeSettings;
   readonly #included: Matcher | undefined;
   readonly #excluded: Matcher;
@@ -26,7 +26,7 @@ export class ScopeFilter {
   constructor(settings: ScopeSettings) {
     const patterns = new Patterns();
     const names = (field: string, items: string[]) =>
-      anyOf(items.map((item, at) => patterns.matcher(item, ["gateway", "scope", field, at], this.flaws)));
+      anyOf(items.map((item, at) => patterns.matcher(item, ["gateway", "scope", field, at], this.fieldErrors)));
     this.#settings = settings;
     this.#included = settings.namespaces && names("namespaces", settings.namespaces);
     this.#excluded = names("excludeNamespaces", settings.excludeNamespaces);
@@ -38,7 +38,7 @@ export class ScopeFilter {
       (this.#included?.test(namespace) ?? true) &&
       !this.#excluded.test(namespace) &&
       (pods === "all" || needsAllowlist);
-    if (!isIncluded || this.flaws.length > 0) return "excluded";
+    if (!isIncluded || this.fieldErrors.length > 0) return "excluded";
     return hasOptedOut && (optOut === "all" || (optOut === "ordinary" && !needsAllowlist)) ? "opted out" : "observed";
   }
 }

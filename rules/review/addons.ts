@@ -1,6 +1,6 @@
-import { podKind } from "../../schemas/workload.ts";
+import { podKind } from "../../schemas/kubernetes/workload.ts";
 import { hasAddons, isAddonOwner, isFromAddonManager, workloadKey } from "../admission/addons.ts";
-import { isWithdrawn } from "../admission/decide.ts";
+import { isInvalidated } from "../admission/decide.ts";
 import { keepsPods } from "../admission/harmless-update.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { actsForOwner, isBuiltInController } from "../holders/controllers.ts";
@@ -20,7 +20,7 @@ export function isAddonReplica(review: Review): boolean {
   if (!isAmongAddons(review) || !actsForOwner(request)) return false;
   return (
     isAddonOwner(controllerOf(request.object), lookups.enforced.list()) &&
-    !isWithdrawn(workloadOf(request.object, review), policyOf(review), lookups.now())
+    !isInvalidated(workloadOf(request.object, review), policyOf(review), lookups.now())
   );
 }
 

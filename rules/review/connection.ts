@@ -1,7 +1,7 @@
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
 import { hasAddons } from "../admission/addons.ts";
 import { allowlistsReached, type ConnectionAttempt, coverageOf, explainNoConnect } from "../admission/connect.ts";
-import { isWithdrawn } from "../admission/decide.ts";
+import { isInvalidated } from "../admission/decide.ts";
 import { valueAt } from "../documents/values.ts";
 import { describeWorkload, type Workload } from "../workload/workload.ts";
 import { requireHolder } from "./indirect.ts";
@@ -42,7 +42,7 @@ export async function checkAttempt(states: Workload[], attempt: ConnectionAttemp
   const { workload, needs, matches } = coverage;
   // No allowlist has a say in an add-on or a static pod, so those are left to whoever may use every allowlist.
   const isAddon =
-    hasAddons(config.enforcement, request.namespace) && matches.length === 0 && !isWithdrawn(workload, policy, now);
+    hasAddons(config.enforcement, request.namespace) && matches.length === 0 && !isInvalidated(workload, policy, now);
   const connection = { workload, needs, action: attempt.action, allowlists: allowlistsReached(coverage, attempt) };
   const reasons = explainNoConnect(isAddon ? { ...coverage, needsItsOwn: false } : coverage, attempt);
   if (reasons) return { outcome: "no-connect", reasons, ...connection };

@@ -1,4 +1,4 @@
-import { agentUser } from "../../schemas/agent-config.ts";
+import { agentUser } from "../../schemas/config/agent-config.ts";
 import { isFromAddonManager } from "../admission/addons.ts";
 import { valueAt } from "../documents/values.ts";
 import { isAddonReplica } from "./addons.ts";

@@ -1,11 +1,11 @@
 import { messageOf } from "../../schemas/errors.ts";
+import { generateAllowlistAnnotation } from "../../schemas/kubernetes/markers.ts";
+import { defaultProfile } from "../../schemas/kubernetes/profiles.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import { generateAllowlistAnnotation } from "../../schemas/markers.ts";
-import { defaultProfile } from "../../schemas/profiles.ts";
 import { explainAdditions } from "../admission/additions.ts";
 import type { Denial } from "../admission/decide.ts";
 import { explainDenial } from "../admission/explain.ts";
-import { jsonBytes } from "../collect.ts";
+import { jsonBytes } from "../collections/lists.ts";
 import { valueAt } from "../documents/values.ts";
 import { writeDocuments } from "../documents/write.ts";
 import { coverWorkloads } from "../generation/cover.ts";
@@ -35,14 +35,14 @@ export function denied(workload: Workload, denial: Denial, review: Review, asNon
 }
 
 /** Adds to a denial what other webhooks have put in its pod, and an allowlist if it asks for one. Both are costly, so they come last. */
-export function withAdvice(verdict: Verdict, { request, lookups, overlook }: Review): Awaitable<Verdict> {
+export function withAdvice(verdict: Verdict, { request, lookups, uninject }: Review): Awaitable<Verdict> {
   if (verdict.outcome !== "denied" || verdict.isForRequester) return verdict;
   const { mode, denial, owner } = verdict;
   // A warning is one short line, which cannot hold a file.
   const file = mode === "enforce" && !denial.revoked && verdict.asksForAllowlist ? generatedAllowlist(denial) : [];
   if (!owner || request.kind.kind !== "Pod" || request.operation !== "CREATE") return withLines(verdict, file);
   return lookups.template(request.namespace ?? "", owner).then(
-    (it) => withLines(verdict, it ? [...explainAdditions(overlook(it), denial.judged), ...file] : file),
+    (it) => withLines(verdict, it ? [...explainAdditions(uninject(it), denial.judged), ...file] : file),
     () => withLines(verdict, file),
   );
 }

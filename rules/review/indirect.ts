@@ -1,10 +1,10 @@
 import { coverageOf } from "../admission/connect.ts";
+import { withoutEphemeralContainers } from "../admission/running-pods.ts";
 import { textAt } from "../documents/values.ts";
 import { explainNonHolder } from "../holders/explain.ts";
 import { holdsAny, serviceAccountUser, successorsOf } from "../holders/holders.ts";
 import { inputKey } from "../holders/inputs.ts";
 import { choosesRevision } from "../holders/revisions.ts";
-import { undebugged } from "../sync/usage.ts";
 import { printable } from "../text/printable.ts";
 import { describeWorkload } from "../workload/workload.ts";
 import { actionOf, policyOf, type Review } from "./review.ts";
@@ -16,7 +16,7 @@ export function checkInput(review: Review): Promise<Finding> {
   const name = textAt(request.object, ["metadata", "name"]) ?? request.name ?? "";
   const [policy, now] = [policyOf(review), lookups.now()];
   const consumers = lookups.consumersOf(inputKey(request.namespace ?? "", request.kind.kind, name)).map((workload) => {
-    const { needs = [], matches = [] } = coverageOf(undebugged(workload), policy, now) ?? {};
+    const { needs = [], matches = [] } = coverageOf(withoutEphemeralContainers(workload), policy, now) ?? {};
     return {
       workload,
       needs,

@@ -1,12 +1,12 @@
-import type { DecisionRecord, Grant } from "../../schemas/reports.ts";
+import type { DecisionRecord, Grant } from "../../schemas/records/reports.ts";
 import { isoTime } from "../../schemas/time.ts";
 import { allowlistsUsed } from "../admission/decide.ts";
 import { shapeOf } from "../admission/shape.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { requesterDifference } from "../holders/explain.ts";
-import { withdrawn } from "../matching/match.ts";
+import { invalidatedPrefix } from "../matching/match.ts";
 import { unique } from "../text/order.ts";
-import { abridged, printable } from "../text/printable.ts";
+import { printable, truncateList } from "../text/printable.ts";
 import { fromContainers, serviceAccountOf } from "../workload/workload.ts";
 import type { Review } from "./review.ts";
 import type { Connection, DeniedWorkload, Target, Verdict } from "./verdict.ts";
@@ -81,12 +81,12 @@ function deniedRecord(verdict: Verdict & Target & DeniedWorkload, review: Review
   const { closest, requested, revoked, judged } = denial;
   const differences = revoked ?? closest?.differences ?? [];
   // What was withdrawn must not come back as a generated allowlist.
-  const isWithdrawn = revoked ?? closest?.differences.every((it) => it.startsWith(withdrawn));
+  const isWithdrawn = revoked ?? closest?.differences.every((it) => it.startsWith(invalidatedPrefix));
   const head = owner && { kind: printable(owner.kind), name: printable(redactor.name(owner.name), 253) };
   const fields = {
     outcome: "denied",
     closest: closest?.allowlist.name ?? (requested && printable(requested)),
-    differences: abridged(differences, 10).map((difference) => printable(redactor.name(difference), 500)),
+    differences: truncateList(differences, 10).map((difference) => printable(redactor.name(difference), 500)),
     shape: mode === "enforce" || isWithdrawn ? undefined : shapeOf(judged, profile, head),
   } as const;
   return Object.assign(fields, commonFields(verdict, review));

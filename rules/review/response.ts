@@ -1,6 +1,6 @@
-import type { AdmissionResponse } from "../../schemas/admission-review.ts";
-import type { Mode } from "../../schemas/profiles.ts";
-import type { DecisionRecord, Grant } from "../../schemas/reports.ts";
+import type { AdmissionResponse } from "../../schemas/kubernetes/admission-review.ts";
+import type { Mode } from "../../schemas/kubernetes/profiles.ts";
+import type { DecisionRecord, Grant } from "../../schemas/records/reports.ts";
 import { expiryWarnings } from "../admission/decide.ts";
 import { deviceWarnings } from "../cdi/warnings.ts";
 import { printable } from "../text/printable.ts";

@@ -1,13 +1,13 @@
-import type { AdmissionRequest } from "../../schemas/admission-review.ts";
-import type { ClusterAgentConfig } from "../../schemas/agent-config.ts";
+import type { ClusterAgentConfig } from "../../schemas/config/agent-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { gkeGroup } from "../../schemas/markers.ts";
-import { type Owner, type WorkloadKind, workloadKinds } from "../../schemas/workload.ts";
-import { type Rigour, rigourByNamespace } from "../admission/enforcement.ts";
+import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
+import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
+import { type Owner, type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import { type EnforcementLevel, enforcementLevelByNamespace } from "../admission/enforcement.ts";
 import type { MayUse } from "../holders/holders.ts";
 import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { Redactor } from "../text/redaction.ts";
-import { overlooking } from "../workload/injected.ts";
+import { uninjector } from "../workload/injected.ts";
 import { readLiveWorkload } from "../workload/read.ts";
 import type { Workload } from "../workload/workload.ts";
 
@@ -35,23 +35,23 @@ export interface Lookups {
 export type RequestType = "exempt" | "allowlist" | "connection" | "input" | "binding" | "revision" | "workload";
 
 /** One request, and the settings of its namespace. */
-export interface Review extends Rigour {
+export interface Review extends EnforcementLevel {
   type: RequestType;
   request: AdmissionRequest;
   config: ReviewConfig;
   lookups: Lookups;
   /** Takes out what the cluster is known to inject. */
-  overlook(workload: Workload): Workload;
+  uninject(workload: Workload): Workload;
   redactor: Redactor;
 }
 
 export function requestParser(config: ReviewConfig, lookups: Lookups): (request: AdmissionRequest) => Review {
-  const rigourOf = rigourByNamespace(config.enforcement);
-  const overlook = overlooking(config.enforcement.injected);
+  const levelOf = enforcementLevelByNamespace(config.enforcement);
+  const uninject = uninjector(config.enforcement.injected);
   const redactor = new Redactor(config.enforcement.redact);
   return (request) => {
-    const { profile, mode } = rigourOf(request.namespace ?? "");
-    return { type: typeOf(request, config.namespace), request, config, lookups, overlook, redactor, profile, mode };
+    const { profile, mode } = levelOf(request.namespace ?? "");
+    return { type: typeOf(request, config.namespace), request, config, lookups, uninject, redactor, profile, mode };
   };
 }
 
@@ -89,11 +89,11 @@ export function kindOf(request: AdmissionRequest): WorkloadKind {
 }
 
 /** The namespace is the request's, whatever the object claims. */
-export function workloadOf(object: unknown, { request, overlook, redactor }: Review): Workload {
+export function workloadOf(object: unknown, { request, uninject, redactor }: Review): Workload {
   const workload = readLiveWorkload(kindOf(request), object);
   workload.namespace = request.namespace || workload.namespace;
   workload.redactor = redactor;
-  return overlook(workload);
+  return uninject(workload);
 }
 
 export function policyOf({ profile, lookups }: Review): Policy {

@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from "../../schemas/errors.ts";
-import type { Mode } from "../../schemas/profiles.ts";
-import type { Owner } from "../../schemas/workload.ts";
+import type { Mode } from "../../schemas/kubernetes/profiles.ts";
+import type { Owner } from "../../schemas/kubernetes/workload.ts";
 import type { Admission, Denial } from "../admission/decide.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import type { Need } from "../constraints/profiles.ts";

@@ -1,20 +1,20 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import { podKind } from "../../schemas/workload.ts";
+import { podKind } from "../../schemas/kubernetes/workload.ts";
 import { coverageOf, needsItsOwn } from "../admission/connect.ts";
 import { type Admission, admissionsOf, type Decision, decide, ownAllowlistOf } from "../admission/decide.ts";
 import { isHarmlessUpdate, keepsPods } from "../admission/harmless-update.ts";
-import { isOwnMirrorPod } from "../admission/mirror.ts";
 import { decideForReplicas } from "../admission/replicas.ts";
-import { collect } from "../collect.ts";
+import { withoutEphemeralContainers } from "../admission/running-pods.ts";
+import { collect } from "../collections/lists.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { isRecord, isSameJson, textAt, valueAt } from "../documents/values.ts";
 import { actsForOwner, isBuiltInController } from "../holders/controllers.ts";
 import { explainNonHolder, requesterDifference } from "../holders/explain.ts";
 import { firstHeld } from "../holders/holders.ts";
-import { partSidecars } from "../matching/sidecars.ts";
+import { splitSidecars } from "../matching/sidecars.ts";
 import { containerStatusesOf } from "../nodes/placed-pod.ts";
-import { undebugged } from "../sync/usage.ts";
 import { printable } from "../text/printable.ts";
+import { isOwnMirrorPod } from "../workload/mirror-pod.ts";
 import { describeWorkload, type Workload } from "../workload/workload.ts";
 import { checkAttempt } from "./connection.ts";
 import { denied } from "./denial.ts";
@@ -103,7 +103,7 @@ async function checkRequester(workload: Workload, review: Review): Promise<Findi
   }
 
   const [{ allowlist, sidecars = [] } = {}, username] = [admissions[0], request.userInfo?.username ?? ""];
-  const judged = sidecars.length > 0 ? partSidecars(workload, policy, now).rest : workload;
+  const judged = sidecars.length > 0 ? splitSidecars(workload, policy, now).rest : workload;
   const closest = allowlist && { allowlist, differences: [requesterDifference(username, allowlist)] };
   const summary = `${describeWorkload(workload)} needs an allowlist, so only a holder may create or change it.`;
   const denial = { allowed: false, needs: needsOf(judged, profile), judged, closest } as const;
@@ -124,7 +124,7 @@ async function admissionHeld(admissions: Admission[], { request, lookups }: Revi
  */
 function checkOldVersion(review: Review): Awaitable<Finding> {
   const { request, lookups } = review;
-  const before = undebugged(workloadOf(request.oldObject, review));
+  const before = withoutEphemeralContainers(workloadOf(request.oldObject, review));
   const policy = policyOf(review);
   // What a node says of a sidecar decides what is observed, and which tags a revocation stops.
   const isGuarded =

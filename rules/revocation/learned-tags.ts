@@ -1,5 +1,5 @@
-import type { LearnedTags } from "../../schemas/cluster-state.ts";
-import { mostLearnedTags, type Revocation } from "../../schemas/revocation.ts";
+import type { LearnedTags } from "../../schemas/records/cluster-state.ts";
+import { maxLearnedTags, type Revocation } from "../../schemas/records/revocation.ts";
 import { unique } from "../text/order.ts";
 
 /** Those that no lifting has ended. */
@@ -14,7 +14,7 @@ export function withTags(
   revocation: Revocation,
 ): LearnedTags | undefined {
   const known = tagsInForce(learned, revocation);
-  const tags = unique([...known, ...found]).slice(0, mostLearnedTags);
+  const tags = unique([...known, ...found]).slice(0, maxLearnedTags);
   if (revocation.lifted || tags.length === 0) return undefined;
   return tags.every((it) => known.includes(it)) ? learned : { version: 1, revokedAt: revocation.at, tags };
 }

@@ -1,18 +1,24 @@
-import type { Entry, VerifiedImage } from "../../schemas/catalog.ts";
-import type { StoredCensus } from "../../schemas/census.ts";
-import type { ClusterFindings } from "../../schemas/findings.ts";
-import { mostLearnedTags, type Revocation } from "../../schemas/revocation.ts";
+import type { Entry, VerifiedImage } from "../../schemas/records/catalog.ts";
+import type { ClusterFindings } from "../../schemas/records/findings.ts";
+import { maxLearnedTags, type Revocation } from "../../schemas/records/revocation.ts";
+import type { StoredWorkloadSummary } from "../../schemas/records/workload-summary.ts";
+import { canonicalDigest } from "../images/reference.ts";
 import { compileEntry } from "../sync/content.ts";
 import { unique } from "../text/order.ts";
-import { canonicalDigest } from "../workload/image.ts";
-import { linksInAllowlist, linksInCensus, linksInSightings, type TagLink, tagsLeadingTo } from "./tag-links.ts";
-import { digestsOf, revokesImage, tagsOf, verifiedImagesIn } from "./withdrawals.ts";
+import { digestsOf, revokesImage, tagsOf, verifiedImagesIn } from "./invalidations.ts";
+import {
+  linksInAllowlist,
+  linksInObservedTags,
+  linksInWorkloadSummary,
+  type TagLink,
+  tagsLeadingTo,
+} from "./tag-links.ts";
 
-const mostRelatedDigests = 1000;
+const maxRelatedDigests = 1000;
 
 interface FleetEvidence {
   entries: readonly Entry[];
-  censuses: readonly StoredCensus[];
+  workloadSummaries: readonly StoredWorkloadSummary[];
   findings: readonly ClusterFindings[];
   now: number;
 }
@@ -25,27 +31,27 @@ export interface ImageNames {
 
 /** It is complete only for these revocations, since compiling a whole catalog takes seconds. */
 export function imageNamesFor(revocations: readonly Revocation[], evidence: FleetEvidence): ImageNames {
-  const { entries, censuses, findings, now } = evidence;
+  const { entries, workloadSummaries, findings, now } = evidence;
   const images = verifiedImagesIn(entries);
   const digests = new Set(revocations.flatMap((it) => digestsOf(it, images)));
   const allowlists = entries.filter((it) => mentions(it, digests)).flatMap((it) => compileEntry(it).allowlists);
   const links = [
     ...allowlists.flatMap(linksInAllowlist),
-    ...censuses.flatMap((it) => linksInCensus(it, now)),
-    ...findings.flatMap(({ tags }) => linksInSightings(tags, now)),
+    ...workloadSummaries.flatMap((it) => linksInWorkloadSummary(it, now)),
+    ...findings.flatMap(({ tags }) => linksInObservedTags(tags, now)),
   ];
   return { images, links: links.filter(({ digest }) => digests.has(digest)) };
 }
 
 /** The revocation with the names that it lacks, if there are any. It loses none that it has. */
-export function extended(revocation: Revocation, { images, links }: ImageNames): Revocation | undefined {
+export function withAliases(revocation: Revocation, { images, links }: ImageNames): Revocation | undefined {
   if (!revokesImage(revocation)) return undefined;
   const digests = digestsOf(revocation, images);
   const tags = unique([...tagsOf(revocation), ...tagsLeadingTo(new Set(digests), links)]);
   const related = unique([
     ...revocation.related,
-    ...digests.slice(1, 1 + mostRelatedDigests),
-    ...tags.slice(0, mostLearnedTags),
+    ...digests.slice(1, 1 + maxRelatedDigests),
+    ...tags.slice(0, maxLearnedTags),
   ]);
   return related.length > revocation.related.length ? { ...revocation, related } : undefined;
 }

@@ -1,12 +1,12 @@
-import { departedMemoryMs, type StoredCensus } from "../../schemas/census.ts";
-import type { TagSighting } from "../../schemas/findings.ts";
-import { imageTag } from "../../schemas/revocation.ts";
+import type { ObservedTag } from "../../schemas/records/findings.ts";
+import { imageTag } from "../../schemas/records/revocation.ts";
+import { departedRetentionMs, type StoredWorkloadSummary } from "../../schemas/records/workload-summary.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { collect } from "../collect.ts";
-import { digestRunning, type PodFacts } from "../drift/census.ts";
+import { collect } from "../collections/lists.ts";
 import { isRemembered } from "../drift/tags.ts";
+import { digestRunning, type PodFacts } from "../drift/workload-summary.ts";
+import { type ImageReference, parseImage, pulledTag } from "../images/reference.ts";
 import { compareText, unique } from "../text/order.ts";
-import { type ImageReference, parseImage, pulledTag } from "../workload/image.ts";
 import { fromContainers, type Workload } from "../workload/workload.ts";
 
 /** Evidence that a tag leads to a digest, or did. */
@@ -39,14 +39,16 @@ export function linksInAllowlist({ initContainers, containers }: Allowlist): Tag
 }
 
 /** A node can make up a mirror pod, and a tenant a container that no entry covers, so those are left out. */
-export function linksInCensus({ workloads, departed }: StoredCensus, now: number): TagLink[] {
-  return [...workloads, ...departed.filter(({ leftAt }) => now < leftAt + departedMemoryMs)]
+export function linksInWorkloadSummary({ workloads, departed }: StoredWorkloadSummary, now: number): TagLink[] {
+  return [...workloads, ...departed.filter(({ leftAt }) => now < leftAt + departedRetentionMs)]
     .filter(({ apart, containers }) => apart !== "static" && containers.every(({ pass }) => pass))
     .flatMap(({ containers }) => containers.flatMap(({ image, runsAs }) => linksOfImage(image, runsAs)));
 }
 
-export function linksInSightings(sightings: readonly TagSighting[], now: number): TagLink[] {
-  return sightings.filter((it) => isRemembered(it, now)).flatMap(({ image, digests }) => linksOfImage(image, digests));
+export function linksInObservedTags(observedTags: readonly ObservedTag[], now: number): TagLink[] {
+  return observedTags
+    .filter((it) => isRemembered(it, now))
+    .flatMap(({ image, digests }) => linksOfImage(image, digests));
 }
 
 /** Beside a digest the tag is not pulled, so what then runs says nothing of it, and may be an earlier image. */

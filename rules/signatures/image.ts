@@ -5,11 +5,11 @@ import type { CosignKey } from "./cosign-key.ts";
 export const signaturePredicate = "https://sigstore.dev/cosign/sign/v1";
 
 /** Why something stored beside an image does not prove it. The earlier tells the reader more. */
-export const shortfalls = ["other-image", "wrong-key", "attestation", "unsigned"] as const;
-export type Shortfall = (typeof shortfalls)[number];
+export const signatureFailures = ["other-image", "wrong-key", "attestation", "unsigned"] as const;
+export type SignatureFailure = (typeof signatureFailures)[number];
 
-/** The key that signed, or else the shortfall. */
-export type Proof = CosignKey | Shortfall;
+/** The key that signed, or else the failure. */
+export type SignatureResult = CosignKey | SignatureFailure;
 
 const legacyPayload = z.object({
   critical: z.object({
@@ -28,7 +28,7 @@ export function checkLegacySignature(
   signature: string,
   digest: string,
   keys: readonly CosignKey[],
-): Proof {
+): SignatureResult {
   const claim = legacyPayload.safeParse(jsonIn(payload)).data;
   if (!claim) return "unsigned";
   const signer = signerOfBytes(payload, signature, keys);
@@ -37,7 +37,7 @@ export function checkLegacySignature(
 }
 
 /** Attestations share the format, and say something about an image without vouching for it. */
-export function checkBundleSignature(bytes: Uint8Array, digest: string, keys: readonly CosignKey[]): Proof {
+export function checkBundleSignature(bytes: Uint8Array, digest: string, keys: readonly CosignKey[]): SignatureResult {
   const bundle = bundleIn(jsonIn(bytes));
   if (bundle?.content.$case !== "dsseEnvelope") return "unsigned";
   const { payloadType, payload } = bundle.content.dsseEnvelope;

@@ -1,12 +1,17 @@
-import type { Entry, FileRef, Selector } from "../../schemas/catalog.ts";
-import type { ClusterConfig } from "../../schemas/fleet-config.ts";
-import { type FileState, type Obeyed, type StatusReport, silentAfterMs } from "../../schemas/reports.ts";
-import type { ClusterStatus } from "../../schemas/state.ts";
-import type { ClusterSummary, Installation } from "../../schemas/status.ts";
+import type { ClusterConfig } from "../../schemas/config/fleet-config.ts";
+import type { ClusterSummary, Installation } from "../../schemas/output/status.ts";
+import type { Entry, FileRef, Selector } from "../../schemas/records/catalog.ts";
+import {
+  type AppliedRevocation,
+  type FileState,
+  type StatusReport,
+  silentAfterMs,
+} from "../../schemas/records/reports.ts";
+import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { isoTime } from "../../schemas/time.ts";
 import { settingsFor } from "../catalog/cluster-settings.ts";
+import { fileId, selectorsOf, selects } from "../catalog/paths.ts";
 import { Approval } from "../sync/approval.ts";
-import { fileId, selectorsOf, selects } from "../sync/paths.ts";
 import { unique } from "../text/order.ts";
 import type { FleetRecords } from "./records.ts";
 
@@ -16,7 +21,7 @@ export interface ClusterView
   /** By file id. */
   files: Map<string, FileState>;
   /** By target. */
-  revocations: Map<string, Obeyed>;
+  revocations: Map<string, AppliedRevocation>;
   signers: string[];
   /** Why what it asks for is not known in full. */
   doubt: string | undefined;

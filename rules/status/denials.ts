@@ -1,13 +1,13 @@
 import { LRUCache } from "lru-cache";
-import type { HallpassEvent } from "../../schemas/events.ts";
-import type { DenialGroup, DenialHistory } from "../../schemas/page.ts";
+import type { HallpassEvent } from "../../schemas/messages/events.ts";
+import type { DenialGroup, DenialHistory } from "../../schemas/output/page.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { compareText } from "../text/order.ts";
 
 const keptHours = 7 * 24;
 
 /** The last week's denials, by the hour, and the latest distinct ones. */
-export class DenialTally {
+export class DenialCounter {
   readonly #hours = new Map<number, DenialHistory["hours"][number]>();
   readonly #groups = new LRUCache<string, DenialGroup>({ max: 200 });
 

@@ -1,7 +1,7 @@
-import type { VerifiedImage } from "../../schemas/catalog.ts";
-import type { ImageStatus } from "../../schemas/status.ts";
+import type { ImageStatus } from "../../schemas/output/status.ts";
+import type { VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { digestsByEntry, isImageOf } from "../images/listed-digests.ts";
+import { digestsByEntry, isImageOf } from "../allowlist/listed-digests.ts";
 import { admitsOnlyDigests } from "../matching/image.ts";
 
 /** How each of an allowlist's entries admits an image. A digest is verified only if it is in `verified`. */

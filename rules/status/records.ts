@@ -1,12 +1,16 @@
-import type { ClusterSettings, Entry, IndexPart } from "../../schemas/catalog.ts";
-import type { ClusterFindings } from "../../schemas/findings.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { Revocation } from "../../schemas/revocation.ts";
-import type { ArchiveProgress, ClusterStatus, DelayedFile, ExportedFile, WorkerSettings } from "../../schemas/state.ts";
-import type { ClusterTracing } from "../../schemas/tracing-status.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import type { ClusterSettings, Entry, IndexPart } from "../../schemas/records/catalog.ts";
+import type { ClusterFindings } from "../../schemas/records/findings.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
+import type {
+  ArchiveProgress,
+  ClusterStatus,
+  DelayedFile,
+  ExportedFile,
+  WorkerSettings,
+} from "../../schemas/records/state.ts";
+import type { ClusterTracing } from "../../schemas/records/tracing-status.ts";
 import type { Signed } from "../catalog/envelope.ts";
-import { counted } from "../text/printable.ts";
-import { clusterViews } from "./cluster-view.ts";
 
 /** All that the pipeline has on record about a fleet, verified. */
 export interface FleetRecords {
@@ -31,22 +35,4 @@ export interface FleetRecords {
   /** When the catalog began, or its keys last changed. */
   since: number;
   now: number;
-}
-
-/** What would lose its only trusted signature if every key but this one were retired. */
-export function stillOnOldKeys(records: FleetRecords, keyId: string): string[] {
-  const old = [
-    ...records.entries,
-    ...records.settings,
-    ...records.indexes,
-    ...records.revocations,
-    ...records.findings,
-  ].filter((record) => record.keyId !== keyId);
-  const clusters = clusterViews(records).flatMap(({ name, state, signers, doubt }) => {
-    if (state === "never reported") return `${name} has never reported`;
-    return !doubt && signers.length > 0 && signers.every((signer) => signer === keyId)
-      ? []
-      : `${name} has not reported the new signatures`;
-  });
-  return [...(old.length > 0 ? [`the catalog has ${counted(old.length, "record")} to sign again`] : []), ...clusters];
 }

@@ -1,7 +1,7 @@
-import type { Revocation } from "../../schemas/revocation.ts";
-import type { RevocationStatus } from "../../schemas/status.ts";
+import type { RevocationStatus } from "../../schemas/output/status.ts";
+import type { Revocation } from "../../schemas/records/revocation.ts";
 import { isoTime } from "../../schemas/time.ts";
-import { tagsOf } from "../revocation/withdrawals.ts";
+import { tagsOf } from "../revocation/invalidations.ts";
 import { compareText } from "../text/order.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { FleetRecords } from "./records.ts";

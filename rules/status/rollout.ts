@@ -1,4 +1,4 @@
-import type { FileSummary } from "../../schemas/status.ts";
+import type { FileSummary } from "../../schemas/output/status.ts";
 import type { FleetView } from "./fleet.ts";
 
 export interface Rollout {

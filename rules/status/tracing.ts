@@ -1,7 +1,7 @@
-import { type ClusterTracing, type TracingGroup, tracingRepeatMs } from "../../schemas/tracing-status.ts";
+import { type ClusterTracing, type TracingGroup, tracingRepeatMs } from "../../schemas/records/tracing-status.ts";
 import { compareText, unique } from "../text/order.ts";
 
-const mostNamed = 5;
+const maxNamed = 5;
 
 export function currentReports(stored: ClusterTracing | undefined, now: number): ClusterTracing["reports"] {
   return stored?.reports.filter(({ heardAt }) => now - heardAt < 3 * tracingRepeatMs) ?? [];
@@ -19,7 +19,7 @@ export function mergeGroups(groups: Iterable<TracingGroup>): TracingGroup[] {
       enforcedUnseen: enforcedUnseen + group.enforcedUnseen,
       nodes: unique([...nodes, ...group.nodes])
         .sort(compareText)
-        .slice(0, mostNamed),
+        .slice(0, maxNamed),
     });
   }
   return [...merged.values()].sort((a, b) => b.nodeCount - a.nodeCount);

@@ -1,5 +1,5 @@
-import type { ClusterSettings, FileRef, Selector } from "../../schemas/catalog.ts";
-import { covers, selectorsOf, selects } from "./paths.ts";
+import type { ClusterSettings, FileRef, Selector } from "../../schemas/records/catalog.ts";
+import { covers, selectorsOf, selects } from "../catalog/paths.ts";
 
 /** What a cluster may install: the paths that every level approves. */
 export class Approval {

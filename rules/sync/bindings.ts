@@ -1,15 +1,15 @@
-import type { Binding, FileRef, Selector, SourceLocation } from "../../schemas/catalog.ts";
-import type { Flaw } from "../../schemas/problem.ts";
+import type { FieldError } from "../../schemas/problem.ts";
+import type { Binding, FileRef, Selector, SourceLocation } from "../../schemas/records/catalog.ts";
 import type { Allowlist, Bound, NameList } from "../allowlist/compiled.ts";
-import { withTerms } from "../allowlist/dormant.ts";
+import { withTerms } from "../allowlist/lazy.ts";
 import { anyOf, Patterns } from "../allowlist/patterns.ts";
+import { selectorsOf, selects } from "../catalog/paths.ts";
 import { canonicalHost } from "../images/repository.ts";
-import { selectorsOf, selects } from "./paths.ts";
 
 /** The limits that the configuration puts on paths. */
 export class Bindings {
   /** A faulty pattern matches nothing. Each path starts with the binding's position. */
-  readonly flaws: Flaw[] = [];
+  readonly fieldErrors: FieldError[] = [];
   readonly #bound: { selectors: Selector[]; bound: Bound }[];
 
   constructor(bindings: readonly Binding[], sources: readonly SourceLocation[]) {
@@ -17,7 +17,7 @@ export class Bindings {
     this.#bound = bindings.map((binding, position) => {
       const names = (field: "namespaces" | "serviceAccounts"): NameList | undefined => {
         const items = binding[field];
-        const matchers = items?.map((item, at) => patterns.matcher(item, [position, field, at], this.flaws));
+        const matchers = items?.map((item, at) => patterns.matcher(item, [position, field, at], this.fieldErrors));
         return items && matchers && { items, ...anyOf(matchers) };
       };
       const { path, registries } = binding;

@@ -1,14 +1,14 @@
-import type { Level } from "../../schemas/fleet-config.ts";
-import type { PipelineConfig } from "../../schemas/pipeline-config.ts";
-import type { FieldPath, Flaw } from "../../schemas/problem.ts";
-import { locationOf } from "../../schemas/source-config.ts";
+import type { Level } from "../../schemas/config/fleet-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { locationOf } from "../../schemas/config/source-config.ts";
+import type { FieldError, FieldPath } from "../../schemas/problem.ts";
+import { resolvePath } from "../catalog/paths.ts";
 import { Bindings } from "./bindings.ts";
-import { resolvePath } from "./paths.ts";
 
 /** The paths in a configuration that point nowhere, and its faulty patterns. A binding with either would bind nothing. */
-export function pathFlaws(config: PipelineConfig): Flaw[] {
+export function pathFieldErrors(config: PipelineConfig): FieldError[] {
   const sources = config.sources.map(locationOf);
-  const check = (text: string, path: FieldPath): Flaw[] => {
+  const check = (text: string, path: FieldPath): FieldError[] => {
     const { fault } = resolvePath(text, sources);
     return fault ? [{ path, ...fault }] : [];
   };
@@ -18,7 +18,10 @@ export function pathFlaws(config: PipelineConfig): Flaw[] {
     ...checkAll(approvedPaths, [...at, "approvedPaths"]),
     ...checkAll(alwaysInstall, [...at, "alwaysInstall"]),
     ...bindings.flatMap(({ path }, position) => check(path, [...at, "bindings", position, "path"])),
-    ...new Bindings(bindings, sources).flaws.map((flaw) => ({ ...flaw, path: [...at, "bindings", ...flaw.path] })),
+    ...new Bindings(bindings, sources).fieldErrors.map((fieldError) => ({
+      ...fieldError,
+      path: [...at, "bindings", ...fieldError.path],
+    })),
   ];
 
   return [

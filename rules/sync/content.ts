@@ -1,12 +1,12 @@
-import { digestsOnly, type Entry } from "../../schemas/catalog.ts";
 import {
   type DocumentsIn,
   documentFamilies,
   documentsIn,
   type FamilyName,
   familyOf,
-} from "../../schemas/document-kinds.ts";
-import type { Origin } from "../../schemas/reports.ts";
+} from "../../schemas/documents/document-kinds.ts";
+import { digestsOnly, type Entry } from "../../schemas/records/catalog.ts";
+import type { Origin } from "../../schemas/records/reports.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
@@ -35,10 +35,10 @@ export function compileEntry(entry: Entry): Compiled {
     policy: policiesIn(entry),
     cdi: specsIn(entry),
   } satisfies Record<FamilyName, DocumentsIn<unknown>>;
-  const flaws = Object.values(read)
-    .flatMap(({ flaws }) => flaws)
+  const fieldErrors = Object.values(read)
+    .flatMap(({ fieldErrors }) => fieldErrors)
     .map(({ path, message }) => `${formatField(path)}: ${message}`);
-  if (flaws.length > 0) return tooNew(flaws.slice(0, 3).join("; "));
+  if (fieldErrors.length > 0) return tooNew(fieldErrors.slice(0, 3).join("; "));
 
   for (const { terms } of read.allowlist.items) {
     terms.digestsOnly = requires.includes(digestsOnly);

@@ -1,9 +1,9 @@
-import type { Entry, Selector } from "../../schemas/catalog.ts";
-import type { FileStatus } from "../../schemas/synchronizer.ts";
+import type { FileStatus } from "../../schemas/documents/synchronizer.ts";
+import type { Entry, Selector } from "../../schemas/records/catalog.ts";
+import { selects } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
-import { abridged } from "../text/printable.ts";
+import { truncateList } from "../text/printable.ts";
 import { describeHold } from "./holds.ts";
-import { selects } from "./paths.ts";
 import type { PlannedFile } from "./plan.ts";
 import type { PathRequest } from "./requests.ts";
 
@@ -75,7 +75,7 @@ export function reportFile(filePath: string, file: PlannedFile, progress: Progre
 
   const problems = (newest?.refusal?.problems ?? []).map((problem) => formatProblem(filePath, problem));
   const errors = [
-    ...abridged(problems, 5),
+    ...truncateList(problems, 5),
     ...[obstacle, lapse, notes.hold && describeHold(notes.hold)].flatMap((error) => error ?? []),
   ];
   if (errors.length === 0) return { filePath, revision, phase: "Installed" };

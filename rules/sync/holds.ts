@@ -1,11 +1,10 @@
-import type { ClusterSettings, Entry } from "../../schemas/catalog.ts";
-import type { Hold } from "../../schemas/cluster-state.ts";
+import type { ClusterSettings, Entry } from "../../schemas/records/catalog.ts";
+import type { Hold } from "../../schemas/records/cluster-state.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import type { Signed } from "../catalog/envelope.ts";
-import { abridged } from "../text/printable.ts";
+import { truncateList } from "../text/printable.ts";
 import { allowlistNames } from "./content.ts";
-import type { StoredFile } from "./plan.ts";
-import type { Versions } from "./versions.ts";
+import type { StoredFile, Versions } from "./versions.ts";
 
 /** A file that is installed, and that the catalog says is deleted. */
 export interface Deletion {
@@ -62,7 +61,7 @@ export function holdsFor(deletions: ReadonlyMap<string, Deletion>, input: HoldIn
 export function describeHold({ until, allowlists = [] }: Hold): string {
   const whose =
     allowlists.length > 0
-      ? `pods depend on ${abridged(allowlists, 3).join(", ")}`
+      ? `pods depend on ${truncateList(allowlists, 3).join(", ")}`
       : "the cluster's pods are not known yet";
   return `the file was deleted, and is kept until ${toTheSecond(until)} because ${whose}. Upload it again, or run hallpass revoke.`;
 }

@@ -1,9 +1,9 @@
-import type { Entry } from "../../schemas/catalog.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { compareText } from "../text/order.ts";
 import { allowlistNames } from "./content.ts";
 
-export interface Contender {
+export interface NameClaimant {
   id: string;
   /** The versions that it could install, best first. */
   options: Signed<Entry>[];
@@ -13,7 +13,7 @@ export interface Contender {
   lingers: boolean;
 }
 
-export interface Award {
+export interface NameAssignment {
   entry?: Signed<Entry>;
   /** Why its best version was passed over. */
   clash?: { name: string; owner: string };
@@ -23,41 +23,44 @@ export interface Award {
  * Gives each allowlist name to one file. The file that has a name keeps it, unless it only lingers; otherwise the
  * earlier upload gets it. A file that loses a name falls back whole to its next version, which may unseat another.
  */
-export function awardNames(contenders: readonly Contender[]): Map<string, Award> {
-  const awards = new Map<string, Award>(contenders.map(({ id, options }) => [id, { entry: options[0] }]));
-  for (let losers = findLosers(contenders, awards); losers.size > 0; losers = findLosers(contenders, awards)) {
+export function assignNames(claimants: readonly NameClaimant[]): Map<string, NameAssignment> {
+  const assignments = new Map<string, NameAssignment>(claimants.map(({ id, options }) => [id, { entry: options[0] }]));
+  for (let losers = findLosers(claimants, assignments); losers.size > 0; losers = findLosers(claimants, assignments)) {
     for (const [{ id, options }, clash] of losers) {
-      const award = awards.get(id);
-      const next = award?.entry && options[options.indexOf(award.entry) + 1];
-      awards.set(id, { entry: next, clash: award?.clash ?? clash });
+      const assignment = assignments.get(id);
+      const next = assignment?.entry && options[options.indexOf(assignment.entry) + 1];
+      assignments.set(id, { entry: next, clash: assignment?.clash ?? clash });
     }
   }
-  return awards;
+  return assignments;
 }
 
-function findLosers(contenders: readonly Contender[], awards: Map<string, Award>): Map<Contender, Award["clash"]> {
-  const bids = contenders.flatMap((contender) => {
-    const entry = awards.get(contender.id)?.entry?.value;
+function findLosers(
+  claimants: readonly NameClaimant[],
+  assignments: Map<string, NameAssignment>,
+): Map<NameClaimant, NameAssignment["clash"]> {
+  const bids = claimants.flatMap((claimant) => {
+    const entry = assignments.get(claimant.id)?.entry?.value;
     const uploaded = entry?.content?.upload.checkedAt ?? "";
     return allowlistNames(entry).map((name) => ({
       name,
-      contender,
+      claimant,
       uploaded,
-      rank: (contender.lingers ? 2 : 0) + (contender.holds.has(name) ? 0 : 1),
+      rank: (claimant.lingers ? 2 : 0) + (claimant.holds.has(name) ? 0 : 1),
     }));
   });
   bids.sort(
-    (a, b) => a.rank - b.rank || compareText(a.uploaded, b.uploaded) || compareText(a.contender.id, b.contender.id),
+    (a, b) => a.rank - b.rank || compareText(a.uploaded, b.uploaded) || compareText(a.claimant.id, b.claimant.id),
   );
 
-  const owners = new Map<string, Contender>();
-  const losers = new Map<Contender, Award["clash"]>();
-  for (const { name, contender } of bids) {
+  const owners = new Map<string, NameClaimant>();
+  const losers = new Map<NameClaimant, NameAssignment["clash"]>();
+  for (const { name, claimant } of bids) {
     const owner = owners.get(name);
-    if (losers.has(contender)) continue;
-    if (!owner) owners.set(name, contender);
+    if (losers.has(claimant)) continue;
+    if (!owner) owners.set(name, claimant);
     // An owner that has lost another name gives this one up too, so the bid is heard again in the next round.
-    else if (!losers.has(owner)) losers.set(contender, { name, owner: owner.id });
+    else if (!losers.has(owner)) losers.set(claimant, { name, owner: owner.id });
   }
   return losers;
 }

@@ -1,35 +1,29 @@
+import type { LiveSynchronizer } from "../../schemas/documents/synchronizer.ts";
 import {
   type ClusterSettings,
   type Entry,
   type FileRef,
   type IndexPart,
-  removalMemoryMs,
+  removalRetentionMs,
   type Selector,
-} from "../../schemas/catalog.ts";
-import type { Claim, FileNotes, Hold } from "../../schemas/cluster-state.ts";
-import type { LiveSynchronizer } from "../../schemas/synchronizer.ts";
-import type { Withdrawal } from "../allowlist/compiled.ts";
+} from "../../schemas/records/catalog.ts";
+import type { Claim, Hold } from "../../schemas/records/cluster-state.ts";
+import type { Invalidation } from "../allowlist/compiled.ts";
 import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import type { Signed } from "../catalog/envelope.ts";
-import { omission } from "../catalog/source-index.ts";
+import { fileId, selects } from "../catalog/paths.ts";
+import { partOmitting } from "../catalog/source-index.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { Approval } from "./approval.ts";
 import { allowlistNames, type Compiled } from "./content.ts";
 import { type Deletion, deletionOf, type HoldInput, holdsFor } from "./holds.ts";
-import { type Award, awardNames, type Contender } from "./name-claims.ts";
-import { fileId, selects } from "./paths.ts";
+import { assignNames, type NameAssignment, type NameClaimant } from "./name-claims.ts";
 import { type PathRequest, requestsOf } from "./requests.ts";
-import { usableVersions, type Versions } from "./versions.ts";
-
-/** A file as the cluster stores it. */
-export interface StoredFile {
-  notes: FileNotes;
-  entry?: Signed<Entry>;
-}
+import { type StoredFile, usableVersions, type Versions } from "./versions.ts";
 
 interface SyncInput extends HoldInput {
-  revoked: ReadonlyMap<string, Withdrawal>;
+  revoked: ReadonlyMap<string, Invalidation>;
   settings: ClusterSettings;
   synchronizers: readonly LiveSynchronizer[];
   /** By file id, as is `heard`. */
@@ -82,9 +76,9 @@ export function planSync(input: SyncInput): SyncPlan {
   const always = requestsOf({ allowlistPaths: settings.alwaysInstall }, settings, approval);
 
   const candidates = withHolds(findCandidates({ requests, always, approval }, input), input);
-  const awards = awardsAmong(candidates, movedAway(candidates, input), input);
+  const assignments = awardsAmong(candidates, movedAway(candidates, input), input);
   return {
-    files: new Map(candidates.map((it) => [it.id, planFile(it, awards.get(it.id) ?? {}, input)])),
+    files: new Map(candidates.map((it) => [it.id, planFile(it, assignments.get(it.id) ?? {}, input)])),
     requests,
     selectors: [
       ...[...requests.values(), always].flat().flatMap(({ selections }) => selections),
@@ -145,27 +139,27 @@ function movedAway(candidates: Candidate[], input: SyncInput): Candidate[] {
   if (contested.length === 0) return [];
 
   const leaving = new Set(held.flatMap(({ versions }) => allowlistNames(versions.fallback?.value)));
-  const awards = awardsAmong(candidates, contested, input);
+  const assignments = awardsAmong(candidates, contested, input);
   const successors = candidates
-    .flatMap(({ id, hold }) => (hold ? [] : (awards.get(id)?.entry ?? [])))
+    .flatMap(({ id, hold }) => (hold ? [] : (assignments.get(id)?.entry ?? [])))
     .filter(({ value }) => allowlistNames(value).some((name) => leaving.has(name)));
   const replaceable = input.replaceableAmong(leaving, successors);
   return contested.filter(({ hold }) => hold?.allowlists?.every((name) => replaceable?.has(name)));
 }
 
 /** The files in `yielding` keep only the names that no other wants. */
-function awardsAmong(candidates: Candidate[], yielding: Candidate[], input: SyncInput): Map<string, Award> {
+function awardsAmong(candidates: Candidate[], yielding: Candidate[], input: SyncInput): Map<string, NameAssignment> {
   const ids = new Set(yielding.map(({ id }) => id));
-  return awardNames(candidates.map((it) => contenderOf({ ...it, lingers: it.lingers || ids.has(it.id) }, input)));
+  return assignNames(candidates.map((it) => claimantOf({ ...it, lingers: it.lingers || ids.has(it.id) }, input)));
 }
 
 /** A file that was here and has gone is remembered for a while, so that a replay cannot bring it back. */
 function isWorthStoring(id: string, { newest, floor }: Versions, { stored, now }: SyncInput): boolean {
   if (newest?.value.content ?? newest?.value.refusal) return true;
-  return stored.has(id) && now < (floor?.generation ?? 0) + removalMemoryMs;
+  return stored.has(id) && now < (floor?.generation ?? 0) + removalRetentionMs;
 }
 
-function contenderOf({ id, lingers, versions: { newest, fallback } }: Candidate, { compile }: SyncInput): Contender {
+function claimantOf({ id, lingers, versions: { newest, fallback } }: Candidate, { compile }: SyncInput): NameClaimant {
   return {
     id,
     lingers,
@@ -197,23 +191,23 @@ function versionsOf(id: string, file: FileRef, { stored, heard, indexOf }: SyncI
   return usableVersions({
     held: stored.get(id)?.entry,
     heard: heard.get(id),
-    omission: omission(indexOf(file.source), file.path),
+    omission: partOmitting(indexOf(file.source), file.path),
     floor: stored.get(id)?.notes.floor,
   });
 }
 
 function planFile(
   { file, claims, hold, versions: { newest, floor } }: Candidate,
-  award: Award,
+  assignment: NameAssignment,
   input: SyncInput,
 ): PlannedFile {
   // An entry without content grants nothing, and is stored so that its refusal outlives a restart.
-  const entry = award.entry ?? (newest?.value.content ? undefined : newest);
+  const entry = assignment.entry ?? (newest?.value.content ? undefined : newest);
   const installed = allowlistNames(entry?.value);
   const meant = [...allowlistNames(newest?.value), ...(newest?.value.refusal?.names ?? [])];
   const clash =
-    award.clash &&
-    `the allowlist ${award.clash.name} is already installed from ${printable(award.clash.owner, 1100)}. Rename one of the two, or remove one.`;
+    assignment.clash &&
+    `the allowlist ${assignment.clash.name} is already installed from ${printable(assignment.clash.owner, 1100)}. Rename one of the two, or remove one.`;
   return {
     notes: {
       version: 1,
@@ -221,7 +215,7 @@ function planFile(
       floor,
       claims,
       failedNames: meant.filter((name) => !installed.includes(name)),
-      hold: award.entry && hold,
+      hold: assignment.entry && hold,
     },
     entry,
     newest: newest?.value,

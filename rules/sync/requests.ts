@@ -1,8 +1,8 @@
-import type { ClusterSettings } from "../../schemas/catalog.ts";
-import type { SynchronizerSpec } from "../../schemas/synchronizer.ts";
+import type { SynchronizerSpec } from "../../schemas/documents/synchronizer.ts";
+import type { ClusterSettings } from "../../schemas/records/catalog.ts";
+import { resolvePath, type Selection } from "../catalog/paths.ts";
 import { unique } from "../text/order.ts";
 import type { Approval } from "./approval.ts";
-import { resolvePath, type Selection } from "./paths.ts";
 
 /** One of a synchronizer's paths, resolved and cut down to what is approved. */
 export interface PathRequest {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import type { FileStatus, LiveSynchronizer, SynchronizerStatus } from "../../schemas/documents/synchronizer.ts";
 import { KiB } from "../../schemas/limits.ts";
-import type { FileStatus, LiveSynchronizer, SynchronizerStatus } from "../../schemas/synchronizer.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { withoutUnset } from "../documents/values.ts";
 import { compareText } from "../text/order.ts";
-import { abridged, printable } from "../text/printable.ts";
+import { printable, truncateList } from "../text/printable.ts";
 import type { FileReport } from "./file-reports.ts";
 
 /** etcd takes 1.5 MiB for a whole object. */
@@ -25,7 +25,7 @@ export function nextStatus(
   const files = reports.map((report) => fileStatus(report, before.get(report.filePath), specChanged, time));
   const failed = files.filter(({ phase }) => phase !== "Installed");
   const status = failed.length === 0 ? "True" : "False";
-  const failedPaths = abridged(
+  const failedPaths = truncateList(
     failed.map(({ filePath }) => printable(filePath, 1100)),
     20,
   ).join(", ");

@@ -1,5 +1,5 @@
-import type { Entry, IndexPart } from "../../schemas/catalog.ts";
-import type { FileNotes } from "../../schemas/cluster-state.ts";
+import type { Entry, IndexPart } from "../../schemas/records/catalog.ts";
+import type { FileNotes } from "../../schemas/records/cluster-state.ts";
 import type { Signed } from "../catalog/envelope.ts";
 
 /** What a cluster knows of one file. */
@@ -36,4 +36,10 @@ export function usableVersions({ held, heard, omission, floor }: Knowledge): Ver
     old.trust !== now.trust || old.generation < (now.removal?.generation ?? 0);
   const fallback = kept?.value.content && newest && !isWithdrawn(kept.value, newest.value) ? kept : undefined;
   return { newest, fallback, floor: highest };
+}
+
+/** A file as the cluster stores it. */
+export interface StoredFile {
+  notes: FileNotes;
+  entry?: Signed<Entry>;
 }

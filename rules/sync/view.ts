@@ -1,13 +1,13 @@
-import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import type { FileNotes } from "../../schemas/cluster-state.ts";
-import { managedByLabel, synchronizerLabelPrefix, viewAnnotation } from "../../schemas/markers.ts";
+import type { WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import { managedByLabel, synchronizerLabelPrefix, viewAnnotation } from "../../schemas/kubernetes/markers.ts";
+import type { FileNotes } from "../../schemas/records/cluster-state.ts";
 import { sha256 } from "../catalog/keys.ts";
 
 /** What a label's 63 characters leave for the name. */
-const longestName = 39;
+const maxNameLength = 39;
 
 export function synchronizerLabel(name: string): string {
-  const fitted = name.length > longestName ? `${name.slice(0, longestName - 9)}-${sha256(name).slice(0, 8)}` : name;
+  const fitted = name.length > maxNameLength ? `${name.slice(0, maxNameLength - 9)}-${sha256(name).slice(0, 8)}` : name;
   return synchronizerLabelPrefix + fitted;
 }
 

@@ -1,5 +1,5 @@
 import { KiB } from "../../schemas/limits.ts";
-import { collect } from "../collect.ts";
+import { collect } from "../collections/lists.ts";
 
 // What looks like a credential with nothing configured. Each expression here runs in linear time, since anyone who can
 // create a pod or start a process chooses the text.
@@ -37,7 +37,7 @@ const knownForms = [
 ];
 
 /** A longer text is taken for a credential as a whole, since a search of it would hold up other reviews. */
-const longestSearched = 64 * KiB;
+const maxSearchedLength = 64 * KiB;
 
 /** Most text has none of these, and is then spared the rest. */
 const hint =
@@ -55,7 +55,7 @@ export function isNamedCredential(name: string, text: string): boolean {
 
 /** In a script, a command line or any other text. */
 export function credentialsIn(text: string): Span[] {
-  if (text.length > longestSearched) return [[0, text.length]];
+  if (text.length > maxSearchedLength) return [[0, text.length]];
   if (!hint.test(text)) return [];
   const spans = knownForms.flatMap((form) => collect([...text.matchAll(form)], ({ indices }) => indices?.[1]));
   let end = 0;

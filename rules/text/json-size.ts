@@ -1,6 +1,6 @@
-/** Whether JSON may hold more than `most` values. Parsed, each can take a hundred times the bytes of its text. */
-export function mayHaveMoreValues(json: string, most: number): boolean {
+/** Whether JSON may hold more than `max` values. Parsed, each can take a hundred times the bytes of its text. */
+export function mayHaveMoreValues(json: string, max: number): boolean {
   const starts = /[,[{]/g;
-  for (let count = 0; starts.test(json); ) if (++count > most) return true;
+  for (let count = 0; starts.test(json); ) if (++count > max) return true;
   return false;
 }

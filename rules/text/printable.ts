@@ -28,11 +28,11 @@ export function quoted(text: string): string {
   return `"${printable(text)}"`;
 }
 
-export function counted(count: number, noun: string): string {
+export function pluralize(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The first `most` items, and a last one that counts the rest. */
-export function abridged(items: readonly string[], most: number): string[] {
-  return items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];
+/** The first `max` items, and a last one that counts the rest. */
+export function truncateList(items: readonly string[], max: number): string[] {
+  return items.length > max ? [...items.slice(0, max), `and ${items.length - max} more`] : [...items];
 }

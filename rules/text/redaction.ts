@@ -53,11 +53,11 @@ export class Redactor {
 export const defaultRedactor = new Redactor();
 
 function hide(text: string, spans: Span[]): string {
-  return spans.length === 0 ? text : around(text, merged(spans)).join(redactedMark);
+  return spans.length === 0 ? text : textAround(text, merged(spans)).join(redactedMark);
 }
 
 /** The text before, between and after some spans. */
-export function around(text: string, spans: readonly Span[]): string[] {
+export function textAround(text: string, spans: readonly Span[]): string[] {
   return [...spans, [text.length]].map(([start], at) => text.slice(spans[at - 1]?.[1] ?? 0, start));
 }
 

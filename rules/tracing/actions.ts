@@ -1,12 +1,12 @@
+import type { SelectorSpec } from "../../schemas/documents/tracing-policy.ts";
 import { millisecondsIn, unitMs } from "../../schemas/time.ts";
-import type { SelectorSpec } from "../../schemas/tracing-policy.ts";
 import { quoted } from "../text/printable.ts";
-import type { Faults } from "./faults.ts";
+import type { FieldErrors } from "./field-errors.ts";
 import type { Actions, Hook } from "./policy.ts";
 
-type Written = SelectorSpec["matchActions"][number];
+type RawValue = SelectorSpec["matchActions"][number];
 
-const mostErrno = 4095;
+const maxErrno = 4095;
 
 /** Others can run in an interrupt, where the current process is a bystander. */
 const inProcessContext = [
@@ -23,10 +23,10 @@ export function isCausedByProcess(hook: Hook): boolean {
 }
 
 /** An event is posted unless the selector says NoPost. */
-export function readActions(written: Written[], hook: Hook, faults: Faults): Actions {
+export function readActions(written: RawValue[], hook: Hook, errors: FieldErrors): Actions {
   const actions: Actions = { posts: true, kills: false };
   for (const [position, it] of written.entries()) {
-    const at = faults.at("matchActions", position);
+    const at = errors.at("matchActions", position);
     if (it.action === "NoPost") actions.posts = false;
     if (it.action === "Sigkill") actions.kills = mayKill(hook, at.at("action"));
     if (it.action === "Override") actions.error = readError(it, hook, at);
@@ -35,43 +35,43 @@ export function readActions(written: Written[], hook: Hook, faults: Faults): Act
   return actions;
 }
 
-function mayKill(hook: Hook, faults: Faults): boolean {
-  if (hook.kind === "exit") faults.refuse("a process that has ended cannot be killed", "Remove it.");
+function mayKill(hook: Hook, errors: FieldErrors): boolean {
+  if (hook.kind === "exit") errors.refuse("a process that has ended cannot be killed", "Remove it.");
   else if (!isCausedByProcess(hook))
-    faults.refuse(
+    errors.refuse(
       "Sigkill is not supported here, since this hook may run in an interrupt and would kill a bystander",
       "Use a system call, or a security_ function for files, programs or sockets.",
     );
   return true;
 }
 
-function readError({ argError }: Written, hook: Hook, faults: Faults): number | undefined {
+function readError({ argError }: RawValue, hook: Hook, errors: FieldErrors): number | undefined {
   const isSecurityHook = hook.kind === "lsm" || (hook.kind === "function" && hook.name.startsWith("security_"));
   if (!isSecurityHook || !isCausedByProcess(hook))
-    return faults
+    return errors
       .at("action")
       .refuse(
         "Override is supported only on security hooks that a process calls",
         "Use the security_ function or the LSM hook that guards this operation.",
       );
-  if (argError !== undefined && argError < 0 && argError >= -mostErrno) return -argError;
-  return faults
+  if (argError !== undefined && argError < 0 && argError >= -maxErrno) return -argError;
+  return errors
     .at("argError")
     .refuse(
       argError === undefined ? "missing" : `${argError} is not an error`,
-      `Give a number from -1 to -${mostErrno}, such as -1 for EPERM.`,
+      `Give a number from -1 to -${maxErrno}, such as -1 for EPERM.`,
     );
 }
 
 /** A bare number is seconds. */
 function readRateLimit(
-  { action, rateLimit, rateLimitScope: scope = "thread" }: Written,
-  faults: Faults,
+  { action, rateLimit, rateLimitScope: scope = "thread" }: RawValue,
+  errors: FieldErrors,
 ): Actions["rateLimit"] {
-  if (action !== "Post") return faults.refuse("only Post can be limited", "Move it to an action Post.");
+  if (action !== "Post") return errors.refuse("only Post can be limited", "Move it to an action Post.");
   const ms = millisecondsIn(String(rateLimit).toLowerCase().replace(/\d$/, "$&s"));
   if (ms !== undefined && ms <= 30 * unitMs.d) return { ms, scope };
-  return faults.refuse(
+  return errors.refuse(
     `${quoted(String(rateLimit))} is not a time of at most 30 days`,
     "Write one such as 30s, 1m or 1h.",
   );

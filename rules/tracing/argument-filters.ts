@@ -1,33 +1,33 @@
-import type { ArgumentType } from "../../schemas/tracing-policy.ts";
+import type { ArgumentType } from "../../schemas/documents/tracing-policy.ts";
 import { quoted } from "../text/printable.ts";
 import { capabilityBits, socketConstants } from "./constants.ts";
-import type { Faults } from "./faults.ts";
+import type { FieldErrors } from "./field-errors.ts";
 import type { EndpointField, Filter, Range, Subject, Test } from "./policy.ts";
-import { readConstant, readNetwork, readNumber, readText, type Written, widthOf } from "./values.ts";
+import { type RawValue, readConstant, readNetwork, readNumber, readText, widthOf } from "./values.ts";
 
 // The operators of `matchArgs` and `matchReturnArgs`, by what each can be asked of.
 
 interface Operand {
   type: ArgumentType;
-  values: Written[];
+  values: RawValue[];
   /** The calls in one of the policy's lists, where the argument is a call's number. */
   callsIn?(list: string): string[] | undefined;
 }
 
-type Operator = (operand: Operand, faults: Faults) => Test | undefined;
+type Operator = (operand: Operand, errors: FieldErrors) => Test | undefined;
 
-function numbersOf({ type, values }: Operand, faults: Faults): bigint[] {
+function numbersOf({ type, values }: Operand, errors: FieldErrors): bigint[] {
   const width = widthOf(type) ?? { bytes: 8, isSigned: false };
-  return faults.each("values", values, (value, at) =>
+  return errors.each("values", values, (value, at) =>
     type.startsWith("cap_") && /^CAP_/.test(String(value))
       ? 1n << BigInt(readConstant(value, capabilityBits, at) ?? 0)
       : readNumber(value, width, at),
   );
 }
 
-const among: Operator = (operand, faults) => {
-  const listIn = (value: Written) => /^list:(.*)$/.exec(String(value))?.[1];
-  const calls = faults.each("values", operand.values, (value, at) => {
+const among: Operator = (operand, errors) => {
+  const listIn = (value: RawValue) => /^list:(.*)$/.exec(String(value))?.[1];
+  const calls = errors.each("values", operand.values, (value, at) => {
     const list = listIn(value);
     if (list === undefined) return undefined;
     return (
@@ -41,26 +41,26 @@ const among: Operator = (operand, faults) => {
   // The others keep their positions, for their own errors.
   const numbers = numbersOf(
     { ...operand, values: operand.values.map((it) => (listIn(it) === undefined ? it : 0)) },
-    faults,
+    errors,
   );
   return { is: "in", calls, numbers: numbers.filter((_, at) => listIn(operand.values[at] ?? "") === undefined) };
 };
 
-const mask: Operator = (operand, faults) => ({
+const mask: Operator = (operand, errors) => ({
   is: "masked by",
-  operand: numbersOf(operand, faults).reduce((all, bits) => all | bits, 0n),
+  operand: numbersOf(operand, errors).reduce((all, bits) => all | bits, 0n),
 });
 
 /** Any one value will do, so the loosest counts. */
 function beyond(is: "above" | "below"): Operator {
-  return (operand, faults) => {
-    const sorted = numbersOf(operand, faults).sort((a, b) => Number(a - b));
+  return (operand, errors) => {
+    const sorted = numbersOf(operand, errors).sort((a, b) => Number(a - b));
     return { is, operand: sorted.at(is === "above" ? 0 : -1) ?? 0n };
   };
 }
 
-export function textTest(is: "equal" | "prefix" | "postfix", values: Written[], faults: Faults): Test {
-  const texts = faults.each("values", values, (value, at) =>
+export function textTest(is: "equal" | "prefix" | "postfix", values: RawValue[], errors: FieldErrors): Test {
+  const texts = errors.each("values", values, (value, at) =>
     value === "" && is !== "equal"
       ? at.refuse("everything begins and ends with the empty text", "Give some text, or remove the filter.")
       : readText(value, at),
@@ -69,16 +69,16 @@ export function textTest(is: "equal" | "prefix" | "postfix", values: Written[], 
 }
 
 function text(is: "equal" | "prefix" | "postfix"): Operator {
-  return ({ values }, faults) => textTest(is, values, faults);
+  return ({ values }, errors) => textTest(is, values, errors);
 }
 
 function address(field: EndpointField): Operator {
-  return ({ values }, faults) => ({ is: "field", field, ranges: faults.each("values", values, readNetwork) });
+  return ({ values }, errors) => ({ is: "field", field, ranges: errors.each("values", values, readNetwork) });
 }
 
 /** Ports are kept big-endian, and the kernel's own constants little-endian. */
 function short(field: EndpointField, names?: ReadonlyMap<string, number>): Operator {
-  const rangeOf = (value: Written, at: Faults): Range => {
+  const rangeOf = (value: RawValue, at: FieldErrors): Range => {
     const number =
       names && !/^\d/.test(String(value))
         ? readConstant(value, names, at)
@@ -86,7 +86,7 @@ function short(field: EndpointField, names?: ReadonlyMap<string, number>): Opera
     const bytes = Uint8Array.of(Number(number) >> 8, Number(number));
     return { bytes: names ? bytes.reverse() : bytes, bits: 16 };
   };
-  return ({ values }, faults) => ({ is: "field", field, ranges: faults.each("values", values, rangeOf) });
+  return ({ values }, errors) => ({ is: "field", field, ranges: errors.each("values", values, rangeOf) });
 }
 
 /** Those below 1024. */
@@ -139,18 +139,18 @@ export function readArgumentFilter(
   subject: Subject,
   name: string,
   operand: Operand,
-  faults: Faults,
+  errors: FieldErrors,
 ): Filter | undefined {
   const operators = operatorsFor(operand.type);
   const operator = operators.get(name);
   if (!operator) {
     const remedy =
       operators.size > 0 ? `Write one of ${[...operators.keys()].join(", ")}.` : "Filter on another argument.";
-    return faults.at("operator").refuse(`${quoted(name)} is not supported for the type ${operand.type}`, remedy);
+    return errors.at("operator").refuse(`${quoted(name)} is not supported for the type ${operand.type}`, remedy);
   }
   const [takesValues, hasValues] = [!name.endsWith("Priv"), operand.values.length > 0];
-  if (takesValues && !hasValues) return faults.at("values").refuse("missing", "Give at least one value.");
-  if (hasValues && !takesValues) return faults.at("values").refuse(`${name} takes no values`, "Remove them.");
-  const test = operator(operand, faults);
+  if (takesValues && !hasValues) return errors.at("values").refuse("missing", "Give at least one value.");
+  if (hasValues && !takesValues) return errors.at("values").refuse(`${name} takes no values`, "Remove them.");
+  const test = operator(operand, errors);
   return test && { subject, test, isNegated: name.startsWith("Not") };
 }

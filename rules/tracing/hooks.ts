@@ -1,9 +1,9 @@
-import type { HookSpec, PolicySpec } from "../../schemas/tracing-policy.ts";
-import { collect } from "../collect.ts";
+import type { HookSpec, PolicySpec } from "../../schemas/documents/tracing-policy.ts";
+import { collect } from "../collections/lists.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { callNamed, callsWithoutReturn } from "./calls.ts";
-import type { Faults } from "./faults.ts";
+import type { FieldErrors } from "./field-errors.ts";
 import type { Hook, Rule } from "./policy.ts";
 import { widthOf } from "./values.ts";
 // What each entry of a policy's four lists of hooks asks to have hooked.
@@ -11,7 +11,7 @@ import { widthOf } from "./values.ts";
 /** A rule, but for its filters and actions. */
 export interface Target extends Pick<Rule, "hook" | "isAtReturn" | "result" | "isOptional"> {
   spec: HookSpec;
-  faults: Faults;
+  errors: FieldErrors;
 }
 
 type Lists = PolicySpec["lists"];
@@ -19,21 +19,26 @@ type Lists = PolicySpec["lists"];
 /** The fields of `raw_syscalls`, counted as its format has them. */
 export const rawCallFields = { number: 4, result: 5 };
 
-export function readTargets(spec: PolicySpec, faults: Faults): Target[] {
-  const plain = (hook: Hook, spec: HookSpec, faults: Faults): Target => ({ hook, isAtReturn: false, spec, faults });
+export function readTargets(spec: PolicySpec, errors: FieldErrors): Target[] {
+  const plain = (hook: Hook, spec: HookSpec, errors: FieldErrors): Target => ({
+    hook,
+    isAtReturn: false,
+    spec,
+    errors,
+  });
   return [
-    ...faults.each("kprobes", spec.kprobes, (it, at) => ofKprobe(it, spec.lists, at)),
-    ...faults.each("tracepoints", spec.tracepoints, ofTracepoint),
-    ...faults.each("lsmhooks", spec.lsmhooks, (it, at) => plain({ kind: "lsm", name: it.hook }, it, at)),
-    ...faults.each("uprobes", spec.uprobes, (it, at) =>
+    ...errors.each("kprobes", spec.kprobes, (it, at) => ofKprobe(it, spec.lists, at)),
+    ...errors.each("tracepoints", spec.tracepoints, ofTracepoint),
+    ...errors.each("lsmhooks", spec.lsmhooks, (it, at) => plain({ kind: "lsm", name: it.hook }, it, at)),
+    ...errors.each("uprobes", spec.uprobes, (it, at) =>
       unique(it.symbols).map((name) => plain({ kind: "uprobe", path: it.path, name }, it, at)),
     ),
   ];
 }
 
-export function checkLists(lists: Lists, faults: Faults): void {
+export function checkLists(lists: Lists, errors: FieldErrors): void {
   for (const [position, { name, type, values }] of lists.entries()) {
-    const at = faults.at("lists", position);
+    const at = errors.at("lists", position);
     if (lists.findIndex((it) => it.name === name) < position)
       at.at("name").refuse("another list has this name", "Rename one.");
     if (type)
@@ -50,23 +55,23 @@ export function callsInList(lists: Lists, name: string): string[] | undefined {
   return list && collect(list.values, callNamed);
 }
 
-function ofKprobe(spec: PolicySpec["kprobes"][number], lists: Lists, faults: Faults): Target[] | undefined {
+function ofKprobe(spec: PolicySpec["kprobes"][number], lists: Lists, errors: FieldErrors): Target[] | undefined {
   const listName = /^list:(.*)$/.exec(spec.call)?.[1];
   const list = lists.find(({ name }) => name === listName);
   if (listName !== undefined && !list)
-    return faults.at("call").refuse(`there is no list named ${quoted(listName)}`, "Declare it under lists.");
+    return errors.at("call").refuse(`there is no list named ${quoted(listName)}`, "Declare it under lists.");
   if (spec.return && !spec.returnArg)
-    return faults.at("returnArg").refuse("missing", "With return, add it: {index: 0, type: int}.");
+    return errors.at("returnArg").refuse("missing", "With return, add it: {index: 0, type: int}.");
 
   const hooks = list?.type
     ? unique(callsInList(lists, list.name) ?? []).map((name): Hook => ({ kind: "call", name }))
     : collect(unique(list?.values ?? [spec.call]), (name) =>
-        hookOfCall(name, spec.syscall ?? !list, faults.at("call")),
+        hookOfCall(name, spec.syscall ?? !list, errors.at("call")),
       );
   return hooks.map((hook) => {
     const cannotReturn = hook.kind === "call" && callsWithoutReturn.includes(hook.name);
     if (spec.return && cannotReturn)
-      faults
+      errors
         .at("return")
         .warn(
           `${hook.name} does not return as it went, so it is reported as it starts, with no result`,
@@ -79,14 +84,14 @@ function ofKprobe(spec: PolicySpec["kprobes"][number], lists: Lists, faults: Fau
       result: isAtReturn ? spec.returnArg : undefined,
       isOptional: spec.ignore?.callNotFound,
       spec,
-      faults,
+      errors,
     };
   });
 }
 
-function hookOfCall(written: string, isCall: boolean, faults: Faults): Hook | undefined {
+function hookOfCall(written: string, isCall: boolean, errors: FieldErrors): Hook | undefined {
   if (written.startsWith("__ia32_"))
-    return faults.refuse(
+    return errors.refuse(
       "a call cannot be hooked for 32-bit programs alone",
       "Remove __ia32_, if it may act on 64-bit ones too.",
     );
@@ -94,27 +99,27 @@ function hookOfCall(written: string, isCall: boolean, faults: Faults): Hook | un
   if (isCall)
     return name
       ? { kind: "call", name }
-      : faults.refuse(
+      : errors.refuse(
           `${quoted(written)} is not a system call`,
           "Correct its name, or for a kernel function add syscall: false.",
         );
   if (name && /^(__\w+_)?sys_/.test(written))
-    return faults.refuse(`${written} is a system call`, "Remove syscall: false.");
+    return errors.refuse(`${written} is a system call`, "Remove syscall: false.");
   return /^[\w.]+$/.test(written)
     ? { kind: "function", name: written }
-    : faults.refuse(`${quoted(written)} is not a function's name`, "Give one name, without a module or a wildcard.");
+    : errors.refuse(`${quoted(written)} is not a function's name`, "Give one name, without a module or a wildcard.");
 }
 
-function ofTracepoint(spec: PolicySpec["tracepoints"][number], faults: Faults): Target {
+function ofTracepoint(spec: PolicySpec["tracepoints"][number], errors: FieldErrors): Target {
   const { subsystem, event: name, args } = spec;
-  const target = (hook: Hook, isAtReturn = false): Target => ({ hook, isAtReturn, spec, faults });
+  const target = (hook: Hook, isAtReturn = false): Target => ({ hook, isAtReturn, spec, errors });
   if (subsystem === "sched" && args.length === 0 && name === "sched_process_exec") return target({ kind: "exec" });
   if (subsystem === "sched" && args.length === 0 && name === "sched_process_exit") return target({ kind: "exit" });
   if (subsystem !== "raw_syscalls") return target({ kind: "tracepoint", subsystem, name });
 
   if (name !== "sys_enter" && name !== "sys_exit")
-    faults.at("event").refuse(`${quoted(name)} is not in raw_syscalls`, "Write sys_enter or sys_exit.");
-  faults.each("args", args, ({ index, type }, at) =>
+    errors.at("event").refuse(`${quoted(name)} is not in raw_syscalls`, "Write sys_enter or sys_exit.");
+  errors.each("args", args, ({ index, type }, at) =>
     widthOf(type) && (index === rawCallFields.number || (index === rawCallFields.result && name === "sys_exit"))
       ? undefined
       : at.refuse(

@@ -1,6 +1,6 @@
-import type { DocumentKind } from "../../schemas/document-kinds.ts";
-import type { DocumentMetadata } from "../../schemas/metadata.ts";
-import type { ArgumentType, NamespaceKind } from "../../schemas/tracing-policy.ts";
+import type { DocumentKind } from "../../schemas/documents/document-kinds.ts";
+import type { ArgumentType, NamespaceKind } from "../../schemas/documents/tracing-policy.ts";
+import type { DocumentMetadata } from "../../schemas/kubernetes/metadata.ts";
 import type { Selection } from "./selection.ts";
 /** A policy that has been checked, in the terms in which a node serves it. */
 export interface Policy {

@@ -1,7 +1,7 @@
-import type { SelectorSpec } from "../../schemas/tracing-policy.ts";
+import type { SelectorSpec } from "../../schemas/documents/tracing-policy.ts";
 import { textTest } from "./argument-filters.ts";
 import { capabilityBits } from "./constants.ts";
-import type { Faults } from "./faults.ts";
+import type { FieldErrors } from "./field-errors.ts";
 import type { Filter } from "./policy.ts";
 import { readConstant, readNumber, type Width } from "./values.ts";
 
@@ -9,17 +9,20 @@ import { readConstant, readNumber, type Width } from "./values.ts";
 
 const id: Width = { bytes: 4, isSigned: false };
 
-export function readProcessFilters(selector: SelectorSpec, faults: Faults): Filter[] {
+export function readProcessFilters(selector: SelectorSpec, errors: FieldErrors): Filter[] {
   return [
-    ...faults.each("matchNamespaces", selector.matchNamespaces, ofNamespace),
-    ...faults.each("matchCapabilities", selector.matchCapabilities, ofCapabilities),
-    ...faults.each("matchPIDs", selector.matchPIDs, ofPid),
-    ...faults.each("matchBinaries", selector.matchBinaries, ofBinary),
+    ...errors.each("matchNamespaces", selector.matchNamespaces, ofNamespace),
+    ...errors.each("matchCapabilities", selector.matchCapabilities, ofCapabilities),
+    ...errors.each("matchPIDs", selector.matchPIDs, ofPid),
+    ...errors.each("matchBinaries", selector.matchBinaries, ofBinary),
   ];
 }
 
-function ofNamespace({ namespace, operator, values }: SelectorSpec["matchNamespaces"][number], faults: Faults): Filter {
-  const numbers = faults.each("values", values, (value, at) =>
+function ofNamespace(
+  { namespace, operator, values }: SelectorSpec["matchNamespaces"][number],
+  errors: FieldErrors,
+): Filter {
+  const numbers = errors.each("values", values, (value, at) =>
     value === "host_ns" ? undefined : readNumber(value, id, at),
   );
   return {
@@ -32,9 +35,9 @@ function ofNamespace({ namespace, operator, values }: SelectorSpec["matchNamespa
 /** `In` is any of them, and `NotIn` none. */
 function ofCapabilities(
   { type, operator, values, isNamespaceCapability }: SelectorSpec["matchCapabilities"][number],
-  faults: Faults,
+  errors: FieldErrors,
 ): Filter[] {
-  const bits = faults.each("values", values, (value, at) => readConstant(value, capabilityBits, at));
+  const bits = errors.each("values", values, (value, at) => readConstant(value, capabilityBits, at));
   const operand = bits.reduce((all, bit) => all | (1n << BigInt(bit)), 0n);
   const inUserNamespace: Filter = { subject: "User", test: { is: "in", numbers: [], orHost: true }, isNegated: true };
   return [
@@ -45,9 +48,9 @@ function ofCapabilities(
 
 function ofPid(
   { operator, values, followForks, isNamespacePID }: SelectorSpec["matchPIDs"][number],
-  faults: Faults,
+  errors: FieldErrors,
 ): Filter {
-  const numbers = faults.each("values", values, (value, at) => readNumber(value, id, at));
+  const numbers = errors.each("values", values, (value, at) => readNumber(value, id, at));
   return {
     subject: isNamespacePID ? "namespace pid" : "pid",
     test: { is: followForks ? "descended from" : "in", numbers },
@@ -55,11 +58,11 @@ function ofPid(
   };
 }
 
-function ofBinary({ operator, values }: SelectorSpec["matchBinaries"][number], faults: Faults): Filter {
+function ofBinary({ operator, values }: SelectorSpec["matchBinaries"][number], errors: FieldErrors): Filter {
   const is = operator.endsWith("In") ? "equal" : operator.endsWith("Prefix") ? "prefix" : "postfix";
   for (const [position, value] of is === "postfix" ? [] : values.entries()) {
     if (!String(value).startsWith("/"))
-      faults.at("values", position).refuse("a binary's path starts with /", "Give the whole path, or use Postfix.");
+      errors.at("values", position).refuse("a binary's path starts with /", "Give the whole path, or use Postfix.");
   }
-  return { subject: "binary", test: textTest(is, values, faults), isNegated: operator.startsWith("Not") };
+  return { subject: "binary", test: textTest(is, values, errors), isNegated: operator.startsWith("Not") };
 }

@@ -1,8 +1,13 @@
-import { type HookSpec, type PolicySpec, policyLimits, type SelectorSpec } from "../../schemas/tracing-policy.ts";
+import {
+  type HookSpec,
+  type PolicySpec,
+  policyLimits,
+  type SelectorSpec,
+} from "../../schemas/documents/tracing-policy.ts";
 import { formatField } from "../documents/problems.ts";
 import { isCausedByProcess, readActions } from "./actions.ts";
 import { readArgumentFilter } from "./argument-filters.ts";
-import type { Faults } from "./faults.ts";
+import type { FieldErrors } from "./field-errors.ts";
 import { callsInList, rawCallFields, type Target } from "./hooks.ts";
 import { type Argument, enforces, type Filter, type Hook, type Rule, type Subject } from "./policy.ts";
 import { readProcessFilters } from "./process-filters.ts";
@@ -11,17 +16,17 @@ import { widthOf } from "./values.ts";
 const functionArguments = 6;
 
 /** Adds its filters and actions to what a policy asks to have hooked. */
-export function readRule({ spec, faults, ...target }: Target, lists: PolicySpec["lists"]): Rule {
+export function readRule({ spec, errors, ...target }: Target, lists: PolicySpec["lists"]): Rule {
   const { hook } = target;
   const rule: Rule = {
     ...target,
-    field: formatField(faults.path),
-    args: readArguments(spec.args, hook, faults),
+    field: formatField(errors.path),
+    args: readArguments(spec.args, hook, errors),
     selectors: [],
     message: spec.message,
     tags: spec.tags,
   };
-  rule.selectors = faults.each("selectors", spec.selectors, (selector, at) => ({
+  rule.selectors = errors.each("selectors", spec.selectors, (selector, at) => ({
     filters: [
       ...at.each("matchArgs", selector.matchArgs, (filter, at) => ofArgument(filter, rule, lists, at)),
       ...at.each("matchReturnArgs", selector.matchReturnArgs, (filter, at) => ofResult(filter, rule, at)),
@@ -30,16 +35,16 @@ export function readRule({ spec, faults, ...target }: Target, lists: PolicySpec[
     actions: readActions(selector.matchActions, hook, at),
   }));
   if (rule.selectors.length === 0) rule.selectors.push({ filters: [], actions: { posts: true, kills: false } });
-  checkWhole(rule, faults);
+  checkWhole(rule, errors);
   return rule;
 }
 
-function readArguments(written: HookSpec["args"], hook: Hook, faults: Faults): Argument[] {
+function readArguments(written: HookSpec["args"], hook: Hook, errors: FieldErrors): Argument[] {
   const isTracepoint = hook.kind === "tracepoint" || hook.kind === "any call";
   // What a process passes could point anywhere, so it is never followed into the kernel's memory.
   const isFromUser =
     hook.kind === "call" || hook.kind === "uprobe" || (hook.kind === "tracepoint" && hook.subsystem === "syscalls");
-  const args = faults.each("args", written, (it, at) => {
+  const args = errors.each("args", written, (it, at) => {
     if (it.type === "nop") return undefined;
     if (!isTracepoint && it.index >= functionArguments)
       at.at("index").refuse(`only the first ${functionArguments} arguments can be read`, "Count from 0.");
@@ -54,7 +59,7 @@ function readArguments(written: HookSpec["args"], hook: Hook, faults: Faults): A
     return it;
   });
   if (args.length > policyLimits.arguments)
-    faults.at("args").refuse(`more than the limit of ${policyLimits.arguments} are read`, "Remove some.");
+    errors.at("args").refuse(`more than the limit of ${policyLimits.arguments} are read`, "Remove some.");
   return args;
 }
 
@@ -63,30 +68,30 @@ function ofArgument(
   { index, operator, values }: SelectorSpec["matchArgs"][number],
   { hook, args }: Rule,
   lists: PolicySpec["lists"],
-  faults: Faults,
+  errors: FieldErrors,
 ): Filter | undefined {
   const counts = hook.kind === "tracepoint" || hook.kind === "any call";
   const argument = args.find((it) => it.index === index) ?? (counts ? args[index] : undefined);
   if (!argument)
-    return faults.at("index").refuse(`args has no argument ${index}`, "List it there, with a type other than nop.");
+    return errors.at("index").refuse(`args has no argument ${index}`, "List it there, with a type other than nop.");
   const isCallNumber = hook.kind === "any call" && argument.index === rawCallFields.number;
   const callsIn = isCallNumber ? (name: string) => callsInList(lists, name) : undefined;
-  return readArgumentFilter(args.indexOf(argument), operator, { type: argument.type, values, callsIn }, faults);
+  return readArgumentFilter(args.indexOf(argument), operator, { type: argument.type, values, callsIn }, errors);
 }
 
 function ofResult(
   { operator, values }: SelectorSpec["matchReturnArgs"][number],
   { result }: Rule,
-  faults: Faults,
+  errors: FieldErrors,
 ): Filter | undefined {
-  if (!result) return faults.refuse("this hook has no result", "Use a kprobe that has return: true and returnArg.");
-  return readArgumentFilter("result", operator, { type: result.type, values }, faults);
+  if (!result) return errors.refuse("this hook has no result", "Use a kprobe that has return: true and returnArg.");
+  return readArgumentFilter("result", operator, { type: result.type, values }, errors);
 }
 
-function checkWhole({ hook, selectors }: Rule, faults: Faults): void {
+function checkWhole({ hook, selectors }: Rule, errors: FieldErrors): void {
   const filters = selectors.flatMap((it) => it.filters);
   const asksOf = (subject: Subject) => filters.some((it) => it.subject === subject);
-  const at = faults.at("selectors");
+  const at = errors.at("selectors");
   if (filters.length + selectors.length > policyLimits.steps)
     at.refuse(
       `it has more than the limit of ${policyLimits.steps} selectors and filters`,
@@ -103,7 +108,7 @@ function checkWhole({ hook, selectors }: Rule, faults: Faults): void {
       "Choose the process by its container.",
     );
   if (!isCausedByProcess(hook))
-    faults.warn(
+    errors.warn(
       "if this hook runs in an interrupt, its event is put down to whichever process was interrupted",
       "Prefer a system call or a security_ function.",
     );

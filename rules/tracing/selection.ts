@@ -1,7 +1,7 @@
+import type { LabelSelector, PolicySpec } from "../../schemas/documents/tracing-policy.ts";
 import { isQualifiedName } from "../../schemas/names.ts";
-import type { LabelSelector, PolicySpec } from "../../schemas/tracing-policy.ts";
 import { quoted } from "../text/printable.ts";
-import type { Faults } from "./faults.ts";
+import type { FieldErrors } from "./field-errors.ts";
 /** Which processes a policy is about. */
 export interface Selection {
   host: boolean;
@@ -16,25 +16,25 @@ const namespaceLabel = "k8s:io.kubernetes.pod.namespace";
 const containerKeys = ["name", "repo"];
 
 /** `namespace` is that of a namespaced policy. */
-export function readSelection(selectors: Selectors, namespace: string | undefined, faults: Faults): Selection {
+export function readSelection(selectors: Selectors, namespace: string | undefined, errors: FieldErrors): Selection {
   const { hostSelector, podSelector, containerSelector } = selectors;
   if (hostSelector && namespace)
-    faults
+    errors
       .at("hostSelector")
       .refuse("a namespaced policy may not select the host", "Remove it, or use a TracingPolicy.");
   else if (Object.keys(hostSelector ?? {}).length > 0)
-    faults.at("hostSelector").refuse("hosts cannot be chosen by their labels", "Write {} for the host, or null.");
-  checkSelector(podSelector, faults.at("podSelector"), podKeyFault);
-  checkSelector(containerSelector, faults.at("containerSelector"), containerKeyFault);
+    errors.at("hostSelector").refuse("hosts cannot be chosen by their labels", "Write {} for the host, or null.");
+  checkSelector(podSelector, errors.at("podSelector"), podKeyFault);
+  checkSelector(containerSelector, errors.at("containerSelector"), containerKeyFault);
 
   const selection = selectionOf(selectors, namespace);
   const [ours, tetragons] = [selection, selectionOf(withoutNulls(selectors), namespace)].map((it) =>
     describeSelection(it),
   );
   if (!selection.host && !selection.pods)
-    faults.warn("the policy selects nothing", "Remove the selector that is null, or write {}.");
+    errors.warn("the policy selects nothing", "Remove the selector that is null, or write {}.");
   if (ours !== tetragons)
-    faults.warn(
+    errors.warn(
       `it selects ${ours}, where Tetragon, to which null means omitted, would select ${tetragons}`,
       "To have both agree, write no null.",
     );
@@ -105,16 +105,16 @@ function matches(
 
 function checkSelector(
   selector: LabelSelector | null | undefined,
-  faults: Faults,
+  errors: FieldErrors,
   remedyFor: (key: string) => string | undefined,
 ): void {
-  const checkKey = (key: string, at: Faults) => {
+  const checkKey = (key: string, at: FieldErrors) => {
     const remedy = remedyFor(key);
     if (remedy) at.refuse(`${quoted(key)} is not a key that it can have`, remedy);
   };
-  for (const key of Object.keys(selector?.matchLabels ?? {})) checkKey(key, faults.at("matchLabels", key));
+  for (const key of Object.keys(selector?.matchLabels ?? {})) checkKey(key, errors.at("matchLabels", key));
   for (const [position, { key, operator, values }] of selector?.matchExpressions.entries() ?? []) {
-    const at = faults.at("matchExpressions", position);
+    const at = errors.at("matchExpressions", position);
     checkKey(key, at.at("key"));
     if (operator.endsWith("In") && values.length === 0)
       at.at("values").refuse("missing", `Give ${operator} at least one value.`);

@@ -1,28 +1,28 @@
-import type { Content, VerifiedImage } from "../../schemas/catalog.ts";
-import type { CdiSpec } from "../../schemas/cdi.ts";
+import type { CdiSpec } from "../../schemas/documents/cdi.ts";
 import {
   type DocumentKind,
   documentFamilies,
   documentKinds,
   type FamilyName,
   familyOf,
-} from "../../schemas/document-kinds.ts";
+} from "../../schemas/documents/document-kinds.ts";
+import { allowlistSynchronizer } from "../../schemas/documents/synchronizer.ts";
+import { policyGroup } from "../../schemas/documents/tracing-policy.ts";
+import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import { formatBytes, limits, uploadLimits } from "../../schemas/limits.ts";
-import { gkeGroup } from "../../schemas/markers.ts";
-import type { Flaw, Problem } from "../../schemas/problem.ts";
-import { allowlistSynchronizer } from "../../schemas/synchronizer.ts";
-import { policyGroup } from "../../schemas/tracing-policy.ts";
+import type { FieldError, Problem } from "../../schemas/problem.ts";
+import type { Content, VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { lintAllowlist } from "../allowlist/lint.ts";
 import { misplacedPatterns } from "../allowlist/misplaced-patterns.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
+import { parsePath } from "../catalog/paths.ts";
 import { lintSpec } from "../cdi/lint.ts";
 import { looksLikeSpec, readSpec } from "../cdi/read.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
 import { textAt, unsetFields } from "../documents/values.ts";
-import { parsePath } from "../sync/paths.ts";
 import { nearest } from "../text/nearest.ts";
 import { printable } from "../text/printable.ts";
 import type { Policy } from "../tracing/policy.ts";
@@ -42,7 +42,7 @@ export interface CheckedDocument extends Partial<Accepted> {
   name: string | undefined;
   errors: Problem[];
   warnings: Problem[];
-  locate(flaw: Flaw): Problem;
+  locate(fieldError: FieldError): Problem;
 }
 
 export interface CheckedFile {
@@ -66,7 +66,7 @@ export function checkDocuments(read: Document[], now?: number, isStored = false)
   return { errors: sizeErrors(documents), documents };
 }
 
-export function isOurs({ kind, errors }: Pick<CheckedDocument, "kind" | "errors">): boolean {
+export function isHallpassDocument({ kind, errors }: Pick<CheckedDocument, "kind" | "errors">): boolean {
   return errors.length > 0 || ownKinds.includes(kind ?? "");
 }
 
@@ -86,7 +86,7 @@ interface FileContext {
   isStored: boolean;
 }
 
-type Outcome = { errors: Flaw[] } | (Accepted & { warnings?: Flaw[] });
+type Outcome = { errors: FieldError[] } | (Accepted & { warnings?: FieldError[] });
 
 const checks: Record<FamilyName, (document: Document, file: FileContext) => Outcome> = {
   allowlist: checkAllowlist,
@@ -94,7 +94,7 @@ const checks: Record<FamilyName, (document: Document, file: FileContext) => Outc
   cdi: checkSpec,
 };
 
-type Findings = Partial<Accepted> & { errors?: Flaw[]; warnings?: Flaw[] };
+type ImageResults = Partial<Accepted> & { errors?: FieldError[]; warnings?: FieldError[] };
 
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
   const { value, locate } = document;
@@ -105,7 +105,7 @@ function checkDocument(document: Document, file: FileContext): CheckedDocument {
   return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), ...read, locate };
 }
 
-function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
+function findingsFor(kind: string | undefined, document: Document, file: FileContext): ImageResults {
   const family = familyOf(kind);
   if (family) return checks[family.name](document, file);
   if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
@@ -129,8 +129,8 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
 
 function checkAllowlist(document: Document, { patterns, names, now, isStored }: FileContext): Outcome {
   const read = readAllowlist(document.value, patterns);
-  const errors = [...document.repeatedKeys(), ...(read.flaws ?? (isStored ? [] : misplacedPatterns(read.value)))];
-  if (read.flaws || errors.length > 0) return { errors };
+  const errors = [...document.repeatedKeys(), ...(read.fieldErrors ?? (isStored ? [] : misplacedPatterns(read.value)))];
+  if (read.fieldErrors || errors.length > 0) return { errors };
 
   const allowlist = read.value;
   const clash = claimName(`an allowlist named ${allowlist.name}`, names);
@@ -142,8 +142,8 @@ function checkAllowlist(document: Document, { patterns, names, now, isStored }: 
 
 function checkPolicy(document: Document, { names }: FileContext): Outcome {
   const read = readPolicy(document.value);
-  const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
-  if (read.flaws || errors.length > 0) return { errors };
+  const errors = [...document.repeatedKeys(), ...(read.fieldErrors ?? [])];
+  if (read.fieldErrors || errors.length > 0) return { errors };
 
   const clash = claimName(`a policy named ${titleOf(read.policy)}`, names);
   return clash ? { errors: [clash] } : { ...read, supplied: suppliedAs(read.policy) };
@@ -153,7 +153,7 @@ function suppliedAs({ name, document }: Allowlist | Policy): Accepted["supplied"
   return { kind: document.kind, name, body: document };
 }
 
-function claimName(title: string, taken: Set<string>): Flaw | undefined {
+function claimName(title: string, taken: Set<string>): FieldError | undefined {
   if (taken.has(title))
     return {
       path: ["metadata", "name"],
@@ -166,8 +166,8 @@ function claimName(title: string, taken: Set<string>): Flaw | undefined {
 
 function checkSpec(document: Document, { names }: FileContext): Outcome {
   const read = readSpec(document.value);
-  const errors = [...document.repeatedKeys(), ...(read.flaws ?? [])];
-  if (read.flaws || errors.length > 0) return { errors };
+  const errors = [...document.repeatedKeys(), ...(read.fieldErrors ?? [])];
+  if (read.fieldErrors || errors.length > 0) return { errors };
   const spec = read.value;
   for (const [at, { name }] of spec.devices.entries()) {
     const device = `${spec.kind}=${name}`;
@@ -190,16 +190,16 @@ export function suppliedBy(documents: CheckedDocument[]): Content["documents"] {
 }
 
 /** Most fields grant something, and without a value grant nothing. These few take something away. */
-function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): Flaw[] {
+function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): FieldError[] {
   const restrictions: PropertyKey[] = ["readOnly", "subPath", "hostUsers", "drop"];
   return unsetFields(matchingCriteria, ["matchingCriteria"])
     .filter((path) => restrictions.includes(path.at(-1) ?? ""))
     .map((path) => ({ path, message: "has no value, so it restricts nothing", remedy: "Give one, or remove it." }));
 }
 
-function checkSynchronizer(document: Document): Findings {
+function checkSynchronizer(document: Document): ImageResults {
   const read = validate(allowlistSynchronizer, document.value);
-  if (read.flaws) return { errors: read.flaws };
+  if (read.fieldErrors) return { errors: read.fieldErrors };
   const errors = read.value.spec.allowlistPaths.flatMap((text, position) => {
     const { fault } = parsePath(text);
     return fault ? { path: ["spec", "allowlistPaths", position], ...fault } : [];

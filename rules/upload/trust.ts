@@ -1,4 +1,4 @@
-import type { SourceConfig } from "../../schemas/source-config.ts";
+import type { SourceConfig } from "../../schemas/config/source-config.ts";
 import { sha256 } from "../catalog/keys.ts";
 import type { Repository } from "../images/repository.ts";
 import type { CosignKey } from "../signatures/cosign-key.ts";

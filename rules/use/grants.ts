@@ -1,6 +1,6 @@
-import type { GrantReview } from "../../schemas/review.ts";
+import type { GrantReview } from "../../schemas/output/review.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
-import { collect } from "../collect.ts";
+import { collect } from "../collections/lists.ts";
 import { unique } from "../text/order.ts";
 import { capabilityBits } from "../tracing/constants.ts";
 import type { Holder, Observation } from "./observations.ts";

@@ -1,5 +1,5 @@
-import type { Access, NamedRun, NodeUse, Totals, UseHistory, UseReport } from "../../schemas/use.ts";
-import { mostMountsInPod, mostNodesNamed, useRepeatMs } from "../../schemas/use.ts";
+import type { Access, NamedRun, NodeUse, Totals, UseHistory, UseReport } from "../../schemas/records/use.ts";
+import { maxMountsInPod, maxNodesNamed, useRepeatMs } from "../../schemas/records/use.ts";
 import { unique } from "../text/order.ts";
 
 export function noTotals(): Totals {
@@ -58,8 +58,8 @@ export function withRun(
     (it) => history?.whole.includes(it) || (run.isFromStart && !lacks[it]),
   );
   const totals = combineTotals(history?.totals ?? noTotals(), run.totals, Math.max);
-  const firstOf = <T>(record: Record<string, T>, most: number) =>
-    Object.fromEntries(Object.entries(record).slice(0, most));
+  const firstOf = <T>(record: Record<string, T>, max: number) =>
+    Object.fromEntries(Object.entries(record).slice(0, max));
   return {
     cluster,
     workload,
@@ -71,12 +71,12 @@ export function withRun(
       ...totals,
       capabilities: firstOf(totals.capabilities, 64),
       probed: firstOf(totals.probed, 64),
-      mounts: firstOf(totals.mounts, mostMountsInPod),
+      mounts: firstOf(totals.mounts, maxMountsInPod),
     },
     from: Math.min(history?.from ?? heardAt, heardAt - watchedMs),
     until: Math.max(history?.until ?? 0, heardAt),
     longestMs: Math.max(history?.longestMs ?? 0, watchedMs),
-    nodes: unique([...(history?.nodes ?? []), node]).slice(0, mostNodesNamed),
+    nodes: unique([...(history?.nodes ?? []), node]).slice(0, maxNodesNamed),
     whole,
   };
 }

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Access, Totals, UseAssignment } from "../../schemas/use.ts";
+import type { Access, Totals, UseAssignment } from "../../schemas/records/use.ts";
 
 /** A mount that a container has touched, by its path from the container's root. */
 export interface TouchedMount extends Access {

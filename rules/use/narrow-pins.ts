@@ -1,8 +1,8 @@
-import type { CountedContainer } from "../../schemas/census.ts";
+import type { CountedContainer } from "../../schemas/records/workload-summary.ts";
 import { isRecord, textAt, valueAt } from "../documents/values.ts";
 import { normalized, type Pinned } from "../exact/pinned.ts";
 import { rewrite } from "../exact/rewrite.ts";
-import { isSameImage } from "../workload/image.ts";
+import { isSameImage } from "../images/reference.ts";
 
 /** The strategic merge patch for one container. */
 export interface ContainerPatch {

@@ -1,12 +1,15 @@
-import type { ContainerEntry, MatchingCriteria, VolumeEntry, WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import type { GrantReview } from "../../schemas/review.ts";
-import type { Allowlist } from "../allowlist/compiled.ts";
+import type {
+  ContainerEntry,
+  MatchingCriteria,
+  VolumeEntry,
+  WorkloadAllowlist,
+} from "../../schemas/documents/allowlist.ts";
+import type { GrantReview } from "../../schemas/output/review.ts";
+import { type Allowlist, type EntryList, entryLists } from "../allowlist/compiled.ts";
 import { capabilities } from "../constraints/capabilities.ts";
 import { hostPath } from "../constraints/host-path.ts";
 import { privilege } from "../constraints/privilege.ts";
-import { some } from "../generation/entries.ts";
-import type { EntryList } from "../matching/containers.ts";
-import { entryLists } from "../matching/containers.ts";
+import { nonEmpty } from "../generation/entries.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 
 /** How one entry is to be narrowed. Only what is known to be unused goes. */
@@ -54,16 +57,16 @@ export function narrowEntry(
   const { privileged, capabilities, ...rest } = entry.securityContext ?? {};
   const kept = capabilities && {
     ...capabilities,
-    add: some(capabilities.add?.filter((it) => !unusedCapabilities.includes(addedCapability(it)))),
+    add: nonEmpty(capabilities.add?.filter((it) => !unusedCapabilities.includes(addedCapability(it)))),
   };
   const securityContext = only
-    ? { ...rest, capabilities: { add: some(only), drop: ["ALL"] } }
+    ? { ...rest, capabilities: { add: nonEmpty(only), drop: ["ALL"] } }
     : { ...rest, privileged, capabilities: kept };
   const mounts = entry.volumeMounts?.filter(({ mountPath }) => !unusedMounts.includes(mountPath));
   return {
     ...entry,
     securityContext: entry.securityContext && securityContext,
-    volumeMounts: some(mounts?.map((it) => (readOnly.includes(it.mountPath) ? { ...it, readOnly: true } : it))),
+    volumeMounts: nonEmpty(mounts?.map((it) => (readOnly.includes(it.mountPath) ? { ...it, readOnly: true } : it))),
   };
 }
 
@@ -95,7 +98,7 @@ export function withEntries(
   if (after.some(isReplaced)) exemptions.add(capabilities.exemption);
   return {
     ...document,
-    exemptions: some([...exemptions]),
-    matchingCriteria: { ...document.matchingCriteria, ...entries, volumes: some(volumes) },
+    exemptions: nonEmpty([...exemptions]),
+    matchingCriteria: { ...document.matchingCriteria, ...entries, volumes: nonEmpty(volumes) },
   };
 }

@@ -1,8 +1,8 @@
+import type { ForeignRun, NodeUse, UseReport } from "../../schemas/records/use.ts";
 import { unitMs } from "../../schemas/time.ts";
-import type { ForeignRun, NodeUse, UseReport } from "../../schemas/use.ts";
 
 const endedMemoryMs = unitMs.h;
-const mostForeignOnNode = 200;
+const maxForeignOnNode = 200;
 
 /** A node's record after one more report. An earlier report, or a part of one, can only add foreign programs to it. */
 export function nextNodeUse(report: UseReport, heardAt: number, stored: NodeUse | undefined): NodeUse {
@@ -15,5 +15,5 @@ export function nextNodeUse(report: UseReport, heardAt: number, stored: NodeUse 
   const foreign = [...known.values()]
     .map((it) => ({ ...it, endedAt: base.live?.includes(it.id) ? undefined : (it.endedAt ?? heardAt) }))
     .filter(({ endedAt = heardAt }) => heardAt < endedAt + endedMemoryMs);
-  return { ...base, foreign: foreign.slice(0, mostForeignOnNode) };
+  return { ...base, foreign: foreign.slice(0, maxForeignOnNode) };
 }

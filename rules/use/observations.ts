@@ -1,12 +1,18 @@
-import type { Entry, FileRef } from "../../schemas/catalog.ts";
-import type { CountedContainer, CountedWorkload, Pass, StoredCensus, WorkloadRef } from "../../schemas/census.ts";
-import { censusRepeatMs } from "../../schemas/census.ts";
-import type { NamedRun, NodeUse, Totals, UseHistory } from "../../schemas/use.ts";
-import { append, collect } from "../collect.ts";
-import { censusFrom, keyOfWorkload } from "../drift/stored-census.ts";
-import { fileId } from "../sync/paths.ts";
+import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
+import type { NamedRun, NodeUse, Totals, UseHistory } from "../../schemas/records/use.ts";
+import type {
+  CountedContainer,
+  CountedWorkload,
+  MatchedEntry,
+  StoredWorkloadSummary,
+  WorkloadRef,
+} from "../../schemas/records/workload-summary.ts";
+import { workloadSummaryRepeatMs } from "../../schemas/records/workload-summary.ts";
+import { fileId } from "../catalog/paths.ts";
+import { append, collect } from "../collections/lists.ts";
+import { keyOfWorkload, workloadSummaryFrom } from "../drift/stored-summary.ts";
 import { unique } from "../text/order.ts";
-import { counted } from "../text/printable.ts";
+import { pluralize } from "../text/printable.ts";
 import { describeWorkload } from "../workload/workload.ts";
 import { combineTotals, isCurrentUse, noTotals } from "./history.ts";
 
@@ -14,7 +20,7 @@ import { combineTotals, isCurrentUse, noTotals } from "./history.ts";
 export interface UseRecords {
   clusters: string[];
   entries: Entry[];
-  censuses: StoredCensus[];
+  workloadSummaries: StoredWorkloadSummary[];
   nodes: NodeUse[];
   histories: UseHistory[];
   now: number;
@@ -25,7 +31,7 @@ export interface Holder {
   cluster: string;
   counted: CountedWorkload & { leftAt?: number };
   container: CountedContainer;
-  pass: Pass;
+  pass: MatchedEntry;
 }
 
 type Measure = "capabilities" | "mounts";
@@ -41,9 +47,9 @@ export interface Observation {
 
 const add = (a: number, b: number) => a + b;
 
-/** Joins each cluster's census to its nodes' totals. */
+/** Joins each cluster's workload summary to its nodes' totals. */
 export class Observations {
-  /** Clusters whose census is missing, old or incomplete. */
+  /** Clusters whose workload summary is missing, old or incomplete. */
   readonly uncounted: string[] = [];
   readonly #holders = new Map<string, Holder[]>();
   /** These two by cluster, workload and container. */
@@ -52,14 +58,15 @@ export class Observations {
   /** How many pods each workload has started, of whatever shape. */
   readonly #started = new Map<string, number>();
 
-  constructor({ clusters, censuses, nodes, histories, now }: UseRecords) {
-    const parts = new Map<string, StoredCensus[]>();
-    for (const part of censuses) append(parts, part.cluster, part);
+  constructor({ clusters, workloadSummaries, nodes, histories, now }: UseRecords) {
+    const parts = new Map<string, StoredWorkloadSummary[]>();
+    for (const part of workloadSummaries) append(parts, part.cluster, part);
     for (const cluster of clusters) {
-      const census = censusFrom(parts.get(cluster) ?? []);
-      if (!census?.isWhole || census.omitted > 0 || now > census.heardAt + 3 * censusRepeatMs)
+      const summary = workloadSummaryFrom(parts.get(cluster) ?? []);
+      if (!summary?.isWhole || summary.omitted > 0 || now > summary.heardAt + 3 * workloadSummaryRepeatMs)
         this.uncounted.push(cluster);
-      for (const counted of [...(census?.workloads ?? []), ...(census?.departed ?? [])]) this.#count(cluster, counted);
+      for (const counted of [...(summary?.workloads ?? []), ...(summary?.departed ?? [])])
+        this.#count(cluster, counted);
     }
     for (const on of nodes.filter((it) => isCurrentUse(it, now)))
       for (const run of on.runs) append(this.#runs, keyOf(on.cluster, run.workload, run.container), { run, on });
@@ -122,7 +129,7 @@ export class Observations {
     if (blind) return `the node ${blind.on.node} in ${cluster} cannot count ${measure}: ${blind.on.lacks[measure]}`;
     if (runs.some(({ run }) => !run.isFromStart)) return `${who} started before the watch did. Restart it`;
     if (watched < started)
-      return `no node has reported on ${started - watched} of the ${counted(started, "pod")} of ${who}`;
+      return `no node has reported on ${started - watched} of the ${pluralize(started, "pod")} of ${who}`;
     return this.#histories.get(key)?.some(({ whole }) => whole.includes(measure))
       ? undefined
       : `${who} has not been watched from its start`;

@@ -1,31 +1,30 @@
-import type { WorkloadAllowlist } from "../../schemas/allowlist.ts";
-import type { CountedContainer } from "../../schemas/census.ts";
-import type { AllowlistReview, Proposal, WorkloadPatch } from "../../schemas/review.ts";
-import { workloadKinds } from "../../schemas/workload.ts";
-import { collect } from "../collect.ts";
+import type { WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import type { AllowlistReview, Proposal, WorkloadPatch } from "../../schemas/output/review.ts";
+import type { CountedContainer } from "../../schemas/records/workload-summary.ts";
+import type { EntryList } from "../allowlist/compiled.ts";
+import { collect } from "../collections/lists.ts";
 import { defaultCapabilities } from "../constraints/capabilities.ts";
-import { some } from "../generation/entries.ts";
+import { nonEmpty } from "../generation/entries.ts";
 import { pin } from "../generation/pinning.ts";
-import type { EntryList } from "../matching/containers.ts";
 import { unique } from "../text/order.ts";
 import { addedCapability, droppedCapability } from "../workload/capabilities.ts";
-import type { Narrowing } from "./narrow.ts";
-import { describeNarrowing, narrowEntry, narrowingOf, withEntries } from "./narrow.ts";
+import { describeNarrowing, type Narrowing, narrowEntry, narrowingOf, withEntries } from "./narrow.ts";
 import { type ContainerPatch, narrowVersion } from "./narrow-pins.ts";
 import { mayRunAgain } from "./observations.ts";
-import { type Grantor, holdersOfEntry } from "./review.ts";
+import { type GrantingAllowlist, holdersOfEntry } from "./review.ts";
 
 /** A narrower allowlist, and for each workload the patch that makes its pods fit that. */
-export function propose(grantor: Grantor, review: AllowlistReview): Proposal {
-  const { allowlist, holders } = grantor;
+export function propose(granting: GrantingAllowlist, review: AllowlistReview): Proposal {
+  const { allowlist, holders } = granting;
   const narrowings = review.entries.map((it) => ({
     ...it,
     ...narrowingOf(it.grants),
-    holders: holdersOfEntry(grantor, it.list, it.position),
+    holders: holdersOfEntry(granting, it.list, it.position),
   }));
   const narrowingFor = new Map(narrowings.flatMap((it) => it.holders.map(({ container }) => [container, it] as const)));
   const entriesIn = (list: EntryList) =>
-    some(
+    nonEmpty(
       narrowings
         .filter((it) => it.list === list)
         .flatMap((it) => collect([allowlist[list][it.position]], (rule) => rule && narrowEntry(rule.entry, it))),
@@ -93,11 +92,14 @@ function containerPatch(
 ): ContainerPatch | undefined {
   const { name, adds, mounts } = container;
   const kept = adds.filter((it) => !unusedCapabilities.includes(addedCapability(it)));
-  const fewer = kept.length < adds.length ? { capabilities: { add: some(kept) ?? null } } : undefined;
+  const fewer = kept.length < adds.length ? { capabilities: { add: nonEmpty(kept) ?? null } } : undefined;
   const securityContext = only
-    ? { privileged: null, capabilities: { add: some(only.filter((it) => has(container, it))) ?? null, drop: ["ALL"] } }
+    ? {
+        privileged: null,
+        capabilities: { add: nonEmpty(only.filter((it) => has(container, it))) ?? null, drop: ["ALL"] },
+      }
     : fewer;
-  const volumeMounts = some(
+  const volumeMounts = nonEmpty(
     collect(mounts, ({ mountPath, readOnly: isReadOnly }) => {
       if (unusedMounts.includes(mountPath)) return { mountPath, $patch: "delete" } as const;
       return readOnly.includes(mountPath) && !isReadOnly ? ({ mountPath, readOnly: true } as const) : undefined;

@@ -1,5 +1,5 @@
-import type { AppArmorEntry } from "../../schemas/allowlist.ts";
-import type { Container } from "../../schemas/workload.ts";
+import type { AppArmorEntry } from "../../schemas/documents/allowlist.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Workload } from "./workload.ts";
 
 // A profile is handled as one string: `RuntimeDefault`, `Unconfined` or `Localhost/NAME`.

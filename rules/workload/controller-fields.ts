@@ -1,4 +1,4 @@
-import type { Container, PodSpec, Volume, WorkloadKind } from "../../schemas/workload.ts";
+import type { Container, PodSpec, Volume, WorkloadKind } from "../../schemas/kubernetes/workload.ts";
 import { textAt, valueAt } from "../documents/values.ts";
 import { mapContainers } from "./workload.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Injections } from "../../schemas/agent-config.ts";
-import type { InjectorName } from "../../schemas/profiles.ts";
-import type { PodSpec } from "../../schemas/workload.ts";
+import type { Injections } from "../../schemas/config/agent-config.ts";
+import type { InjectorName } from "../../schemas/kubernetes/profiles.ts";
+import type { PodSpec } from "../../schemas/kubernetes/workload.ts";
 import { removeVolume } from "./remove-volume.ts";
 import { mapContainers, type Workload } from "./workload.ts";
 
@@ -36,7 +36,7 @@ const presets: Record<InjectorName, Pick<Injections, "env" | "volumes">> = {
 const onlyTokens = z.object({ sources: z.array(z.strictObject({ serviceAccountToken: z.object({}) })) });
 
 /** Returns what makes a workload ready to be matched without what other webhooks have added to it. */
-export function overlooking(injections: Injections): (workload: Workload) => Workload {
+export function uninjector(injections: Injections): (workload: Workload) => Workload {
   const all = [injections, ...injections.presets.map((name) => presets[name])];
   const [injectedEnv, volumes] = [new Set(all.flatMap(({ env }) => env)), all.flatMap(({ volumes }) => volumes)];
   if (injectedEnv.size + volumes.length === 0) return (workload) => workload;

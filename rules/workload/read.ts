@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { HallpassError } from "../../schemas/errors.ts";
-import type { Flaw } from "../../schemas/problem.ts";
 import {
   type Owner,
   ownerReferences,
@@ -9,7 +8,8 @@ import {
   type WorkloadKind,
   workloadKinds,
   workloadShell,
-} from "../../schemas/workload.ts";
+} from "../../schemas/kubernetes/workload.ts";
+import type { FieldError } from "../../schemas/problem.ts";
 import { formatField } from "../documents/problems.ts";
 import { type Validation, validate } from "../documents/validate.ts";
 import { valueAt, withoutUnset } from "../documents/values.ts";
@@ -32,7 +32,7 @@ export function workloadKindOf({
 }
 
 /** A workload whose kind is missing or misspelt would be skipped as another kind, and pass unseen beside the rest. */
-export function lostKind({ apiVersion, kind, spec }: Record<string, unknown>): Flaw | undefined {
+export function lostKind({ apiVersion, kind, spec }: Record<string, unknown>): FieldError | undefined {
   const path = ["kind"];
   if (typeof apiVersion !== "string" || apiVersion.includes(".") || spec === undefined) return undefined;
   if (typeof kind !== "string") return { path, message: "missing", remedy: "Add it." };
@@ -52,9 +52,9 @@ export function readWorkload(
   schemas = { workloadShell, podTemplate },
 ): Validation<Workload> {
   const shell = validate(schemas.workloadShell, object);
-  if (shell.flaws) return shell;
+  if (shell.fieldErrors) return shell;
   const template = validate(schemas.podTemplate, valueAt(object, kind.template), kind.template);
-  if (template.flaws) return template;
+  if (template.fieldErrors) return template;
 
   const { metadata } = shell.value;
   const claims = shell.value.spec.volumeClaimTemplates?.map((claim) => claim.metadata.name) ?? [];
@@ -87,10 +87,10 @@ export function readLiveWorkload(kind: WorkloadKind, object: unknown): Workload 
   compiled ??= { workloadShell: z.compile(workloadShell), podTemplate: z.compile(podTemplate) };
   // It writes no null where we read, so the copy without them is rarely needed.
   const first = readWorkload(kind, object, undefined, compiled);
-  const read = first.flaws ? readWorkload(kind, withoutUnset(object)) : first;
-  if (!read.flaws) return read.value;
-  const [flaw] = read.flaws;
-  throw new HallpassError("invalid", `${formatField(flaw?.path ?? []) || "object"}: ${flaw?.message}`);
+  const read = first.fieldErrors ? readWorkload(kind, withoutUnset(object)) : first;
+  if (!read.fieldErrors) return read.value;
+  const [fieldError] = read.fieldErrors;
+  throw new HallpassError("invalid", `${formatField(fieldError?.path ?? []) || "object"}: ${fieldError?.message}`);
 }
 
 export function controllerOf(object: unknown): Owner | undefined {

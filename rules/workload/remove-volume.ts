@@ -1,4 +1,4 @@
-import type { PodSpec, Volume, VolumeMount } from "../../schemas/workload.ts";
+import type { PodSpec, Volume, VolumeMount } from "../../schemas/kubernetes/workload.ts";
 import { containerLists, fromContainers, volumeTypes } from "./workload.ts";
 
 /** Takes out, in place, one volume that `holdsOnlyThat`, with its mounts, if it is mounted nowhere but at one path, and whole. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { PodSpec, Volume } from "../../schemas/workload.ts";
+import type { PodSpec, Volume } from "../../schemas/kubernetes/workload.ts";
 import { removeVolume } from "./remove-volume.ts";
 
 const tokenPath = "/var/run/secrets/kubernetes.io/serviceaccount";

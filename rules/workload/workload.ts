@@ -1,4 +1,5 @@
-import type { Container, PodSpec, Volume } from "../../schemas/workload.ts";
+import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
+import type { Container, PodSpec, Volume } from "../../schemas/kubernetes/workload.ts";
 import { printable } from "../text/printable.ts";
 import { defaultRedactor, type Redactor } from "../text/redaction.ts";
 
@@ -67,4 +68,9 @@ export function redactorOf({ redactor }: Workload): Redactor {
 /** `DaemonSet monitoring/log-shipper` */
 export function describeWorkload({ kind, namespace, name }: Pick<Workload, "kind" | "namespace" | "name">): string {
   return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}`, 400);
+}
+
+/** The allowlist that a pod asks for by its label, if it does. */
+export function requestedAllowlist({ labels }: Workload): string | undefined {
+  return labels[matchingAllowlistLabel] || undefined;
 }

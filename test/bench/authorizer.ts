@@ -3,20 +3,20 @@ import { Machines } from "../../agents/cluster/state/machines.ts";
 import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { machinesResource } from "../../infra/local/machines.ts";
+import { machinesResource } from "../../infra/local/kubernetes/machines.ts";
 import { decideAccess } from "../../rules/machines/access.ts";
-import { accessReview, machineGroup, machineUserPrefix } from "../../schemas/machines.ts";
+import { accessReview, machineGroup, machineUserPrefix } from "../../schemas/kubernetes/machines.ts";
 import { startAuthorizedCluster } from "../support/machines.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 
 const [rounds, decisions] = [15, 100_000];
 
 /** The webhook's whole decision, from a review's text to its answer's, on the real cache of Machines from a real API server. */
 export async function run() {
-  const site = testSite();
+  const workspace = testWorkspace();
   try {
-    const { api } = await startAuthorizedCluster(site);
+    const { api } = await startAuthorizedCluster(workspace);
     const sizes = [];
     for (const count of [50, 5000]) {
       const namespace = `fleet-${count}`;
@@ -31,9 +31,9 @@ export async function run() {
       );
       const machines = new Machines(
         { api: "gardener", namespace, poolLabel: "pool" },
-        { api, clock: systemClock, log: silentLog, signal: site.signal },
+        { api, clock: systemClock, log: silentLog, signal: workspace.signal },
       );
-      await site.processes.waitUntil("apiServer", async () => machines.isWatching);
+      await workspace.processes.waitUntil("apiServer", async () => machines.isWatching);
       sizes.push({ count, find: machines.find, reviews: names.map(reviewFor), samples: [] });
     }
 
@@ -57,7 +57,7 @@ export async function run() {
       printRow(label, cost.toFixed(2), (cost / bare).toFixed(2));
     judge("5,000 cost within a fifth of what 50 do", many <= 1.2 * few);
   } finally {
-    await site.close();
+    await workspace.close();
   }
 }
 

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { example } from "../../infra/local/demo/example.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
 import { corpusPath } from "../support/corpus.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 

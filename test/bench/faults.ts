@@ -1,22 +1,22 @@
 import { cpSync } from "node:fs";
 import { unique } from "../../rules/text/order.ts";
 import { faultsInTurn, runFaults } from "../support/faults/run.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 import { judge, printRow } from "./figures.ts";
 
 // By default there is a round for each process, so that each has its long pause.
 const [seed, count] = [Number(process.env.HALLPASS_SEED ?? 1), Number(process.env.HALLPASS_FAULTS ?? 253)];
 
 export async function run() {
-  const site = { ...testSite(), progress: console.error };
+  const workspace = { ...testWorkspace(), progress: console.error };
   try {
     const result = await runFaults(
-      site,
+      workspace,
       ({ targets }) => faultsInTurn(Object.keys(targets), count, seed),
       seed,
       120_000,
     );
-    const { faults, breaches, differences, lost, convergenceMs, calmMs, counts } = result;
+    const { faults, violations, differences, lost, convergenceMs, calmMs, counts } = result;
     printRow(
       `Seed ${seed}: kills, pauses`,
       ...["kill", "pause"].map((how) => String(faults.filter((it) => it.how === how).length)),
@@ -35,13 +35,14 @@ export async function run() {
     );
     for (const reason of unique(reasons))
       console.log(`  ${reasons.filter((it) => it === reason).length} times ${reason}`);
-    for (const line of [...breaches, ...differences]) console.log(`  ${line}`);
+    for (const line of [...violations, ...differences]) console.log(`  ${line}`);
     judge("at least 200 faults", faults.length >= 200);
-    judge("no wrong admission, and no going back", breaches.length === 0);
+    judge("no wrong admission, and no going back", violations.length === 0);
     judge("no acknowledged report lost", lost === 0);
     judge("converged within 30 s", differences.length === 0 && convergenceMs <= 30_000);
   } finally {
-    if (process.env.HALLPASS_LOGS) cpSync(site.folder.path("logs"), process.env.HALLPASS_LOGS, { recursive: true });
-    await site.close();
+    if (process.env.HALLPASS_LOGS)
+      cpSync(workspace.folder.path("logs"), process.env.HALLPASS_LOGS, { recursive: true });
+    await workspace.close();
   }
 }

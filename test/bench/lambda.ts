@@ -1,26 +1,26 @@
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
-import { stayLocal } from "../../infra/local/pipeline.ts";
-import { findProgram } from "../../infra/local/programs.ts";
+import { noMetadataServerEnv } from "../../infra/local/services/pipeline.ts";
+import { findProgram } from "../../infra/programs/programs.ts";
 import { synthesize } from "../support/aws.ts";
 import { hallpass } from "../support/command.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 
 const rounds = 15;
 
 /** How long each bundle that `cdk synth` makes takes to load on Node 24, in turn with an empty run of it. */
 export async function run() {
-  const site = testSite();
+  const workspace = testWorkspace();
   try {
     const node = await findProgram("node-24", { progress: console.error });
-    await hallpass(["init", "--dir", site.folder.path("fleet"), "--nats-url", "tls://nats.example.com"]);
-    const { lambdas } = await synthesize(site, site.folder.path("fleet/hallpass.yaml"));
+    await hallpass(["init", "--dir", workspace.folder.path("fleet"), "--nats-url", "tls://nats.example.com"]);
+    const { lambdas } = await synthesize(workspace, workspace.folder.path("fleet/hallpass.yaml"));
     const cases = [
       ["node -e 0", "0"],
       ...lambdas.map(({ FunctionName, folder }) => [FunctionName, `import("${pathToFileURL(folder)}/index.mjs")`]),
     ];
-    const env = { ...stayLocal, TMPDIR: site.folder.root };
+    const env = { ...noMetadataServerEnv, TMPDIR: workspace.folder.root };
     const samples = cases.map(() => []);
     for (let round = 0; round < rounds; round++) {
       for (const [at, [, code]] of cases.entries())
@@ -33,6 +33,6 @@ export async function run() {
       printRow(label, medians[at].toFixed(0), (medians[at] / medians[0]).toFixed(1));
     judge("at most 10 times node -e 0", Math.max(...medians) <= 10 * medians[0]);
   } finally {
-    await site.close();
+    await workspace.close();
   }
 }

@@ -1,5 +1,5 @@
 import { availableParallelism, cpus } from "node:os";
-import { stayLocal } from "../../infra/local/pipeline.ts";
+import { noMetadataServerEnv } from "../../infra/local/services/pipeline.ts";
 import { messageOf } from "../../schemas/errors.ts";
 
 const benchmarks = {
@@ -23,7 +23,7 @@ if (!Object.hasOwn(benchmarks, name)) {
   process.exit(2);
 }
 
-Object.assign(process.env, stayLocal, { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true" });
+Object.assign(process.env, noMetadataServerEnv, { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true" });
 console.log(`${name}: ${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
 try {
   await (await benchmarks[name]()).run();

@@ -3,11 +3,11 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
-import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { findProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
-import { records } from "../../schemas/records.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { freePort, isListening, loopback } from "../../infra/processes/ports.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { findProgram } from "../../infra/programs/programs.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
@@ -25,9 +25,12 @@ export async function run() {
   let floorUrl;
   const cluster = await startCluster({
     progress: console.error,
-    async pipeline(site, nats) {
-      floorUrl = await startBareNats(site);
-      const minio = await startMinio(site, { ...pipelineTarget(nats), FLOOR: { url: floorUrl, subject: "floor" } });
+    async pipeline(workspace, nats) {
+      floorUrl = await startBareNats(workspace);
+      const minio = await startMinio(workspace, {
+        ...pipelineTarget(nats),
+        FLOOR: { url: floorUrl, subject: "floor" },
+      });
       buckets = {
         real: await minio.createBucket("allowlists", "PIPELINE"),
         floor: await minio.createBucket("floor", "FLOOR"),
@@ -85,19 +88,19 @@ function bareRound(cluster, bucket, events, name) {
   });
 }
 
-async function startBareNats(site) {
+async function startBareNats(workspace) {
   const port = await freePort();
-  site.processes.start("floor", {
-    command: await findProgram("nats-server", site),
+  workspace.processes.start("floor", {
+    command: await findProgram("nats-server", workspace),
     args: ["-a", loopback, "-p", String(port)],
   });
-  await site.processes.waitUntil("floor", () => isListening(port));
+  await workspace.processes.waitUntil("floor", () => isListening(port));
   return `nats://${loopback}:${port}`;
 }
 
 /** From starting `hallpass revoke` to the API server refusing the pod. Each revocation stays, so the last has 99 beside it. */
 async function timeRevocations(cluster, bare) {
-  const { site, nats } = cluster.stack;
+  const { workspace, nats } = cluster.stack;
   const connection = await Connection.open(
     { url: nats.url, credentials: nats.pipelineCredentials },
     { name: "bench", log: silentLog },
@@ -111,7 +114,7 @@ async function timeRevocations(cluster, bare) {
     const [subject, deadline] = [pod({ container: { image: name } }), AbortSignal.timeout(90_000)];
     if (await cluster.denial(subject)) throw new Error(`${name} was refused before its revocation`);
     const startedAt = performance.now();
-    const revoking = outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", site.folder.root], { env }));
+    const revoking = outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", workspace.folder.root], { env }));
     // Until its write there is nothing to ask about, and asking would take a core from the command.
     await Promise.race([writes.next(), revoking]);
     starts.push(performance.now() - startedAt);
@@ -140,10 +143,10 @@ async function timeRevocations(cluster, bare) {
 
 function report(ourWay, leastWay, real, floor) {
   const ranks = [50, 99, 100];
-  const [ours, least] = [real, floor].map((samples) => ranks.map((rank) => percentile(samples, rank)));
+  const [ours, min] = [real, floor].map((samples) => ranks.map((rank) => percentile(samples, rank)));
   printRow(`ms, over ${uploads} rounds`, "p50", "p99", "max");
   printRow(`Hallpass: ${ourWay}`, ...ours.map((ms) => ms.toFixed(0)));
-  printRow(`Floor: ${leastWay}`, ...least.map((ms) => ms.toFixed(0)));
-  printRow("Ratio", ...ours.map((ms, at) => (ms / least[at]).toFixed(1)));
+  printRow(`Floor: ${leastWay}`, ...min.map((ms) => ms.toFixed(0)));
+  printRow("Ratio", ...ours.map((ms, at) => (ms / min[at]).toFixed(1)));
   judge("p99 at most 500 ms", ours[1] <= 500);
 }

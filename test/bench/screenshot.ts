@@ -1,16 +1,16 @@
-import { startPage } from "../../infra/local/page.ts";
+import { startPage } from "../../infra/local/services/page.ts";
 import { openBrowser } from "../support/browser.ts";
 import { simulateFleet } from "../support/simulated-fleet.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 // Takes the README's picture. Usage: npm run set-up && npx tsx test/bench/screenshot.ts
-const site = testSite();
+const workspace = testWorkspace();
 const browser = await openBrowser();
 try {
   const clusters = ["prod", "staging", "edge"].flatMap((tier) =>
     ["eu-1", "eu-2", "us-1", "us-2", "us-3", "ap-1"].map((region) => `${tier}-${region}`),
   );
-  await simulateFleet(site, clusters, [
+  await simulateFleet(workspace, clusters, [
     "block-storage",
     "cni",
     "gpu-plugin",
@@ -21,11 +21,11 @@ try {
     "time-sync",
   ]);
   const page = await browser.newPage({ viewport: { width: 1180, height: 720 } });
-  await page.goto(await startPage(site));
+  await page.goto(await startPage(workspace));
   await page.locator(".cell.failed").first().click();
   await page.getByText("its name is taken").waitFor();
   await page.screenshot({ path: "docs/fleet.png", fullPage: true });
 } finally {
   await browser.close();
-  await site.close();
+  await workspace.close();
 }

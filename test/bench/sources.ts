@@ -5,12 +5,12 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { example } from "../../infra/local/demo/example.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { startPipeline } from "../../infra/local/pipeline.ts";
-import { encodeToken, subjects } from "../../schemas/subjects.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { startPipeline } from "../../infra/local/services/pipeline.ts";
+import { encodeToken, subjects } from "../../schemas/nats/subjects.ts";
 import { hallpass } from "../support/command.ts";
 import { startMinio } from "../support/minio.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 import { judge, printRow, timed } from "./figures.ts";
 
 const counts = [1000, 10_000];
@@ -18,8 +18,8 @@ const text = readFileSync(example.allowlist, "utf8");
 
 /** From a worker's start on an empty NATS until the catalog has every file of a full bucket. */
 export async function run() {
-  const results = await withSite(async (site) => {
-    const minio = await startMinio(site);
+  const results = await withWorkspace(async (workspace) => {
+    const minio = await startMinio(workspace);
     const rows = [];
     for (const count of counts) {
       console.error(`Uploading ${count} files…`);
@@ -29,8 +29,8 @@ export async function run() {
       await pMap(Array(count).keys(), put, { concurrency: 16 });
       rows.push({
         count,
-        floor: await withSite((it) => copyAll(it, minio, name)),
-        real: await withSite((it) => publishAll(it, minio, name, count)),
+        floor: await withWorkspace((it) => copyAll(it, minio, name)),
+        real: await withWorkspace((it) => publishAll(it, minio, name, count)),
       });
     }
     return rows;
@@ -45,40 +45,40 @@ export async function run() {
   judge(`at most 12 times the time for 1,000 (${(many / few).toFixed(1)})`, many <= 12 * few);
 }
 
-async function withSite(use) {
-  const site = testSite();
+async function withWorkspace(use) {
+  const workspace = testWorkspace();
   try {
-    return await use(site);
+    return await use(workspace);
   } finally {
-    await site.close();
+    await workspace.close();
   }
 }
 
-async function publishAll(site, minio, bucket, count) {
-  const nats = await startNats(site);
-  const connection = await site.connect(nats.url, nats.pipelineCredentials);
+async function publishAll(workspace, minio, bucket, count) {
+  const nats = await startNats(workspace);
+  const connection = await workspace.connect(nats.url, nats.pipelineCredentials);
   const written = new Set();
   connection.nats.subscribe(subjects.catalogUpdates("files.>"), { callback: (_, { subject }) => written.add(subject) });
   await connection.nats.flush();
 
   const ms = await timed(async () => {
-    startPipeline(site, nats, {
+    startPipeline(workspace, nats, {
       sources: [{ name: "minio", url: `s3://${bucket}`, endpoint: minio.endpoint, default: true }],
       reconcileEvery: "1m",
     });
     for (const deadline = AbortSignal.timeout(600_000); written.size < count; await systemClock.sleep(20))
       deadline.throwIfAborted();
   });
-  const { files } = (await hallpass(["status", "--dir", site.folder.root, "-o", "json"])).json();
+  const { files } = (await hallpass(["status", "--dir", workspace.folder.root, "-o", "json"])).json();
   if (files.filter(({ state }) => state === "verified").length !== count)
     throw new Error("not every file was verified");
   return ms;
 }
 
 /** The floor lists the bucket, reads each file and stores it in JetStream, in a process that is already warm. */
-async function copyAll(site, { client }, Bucket) {
-  const nats = await startNats(site);
-  const connection = await site.connect(nats.url, nats.pipelineCredentials);
+async function copyAll(workspace, { client }, Bucket) {
+  const nats = await startNats(workspace);
+  const connection = await workspace.connect(nats.url, nats.pipelineCredentials);
   await ensureStreams(connection, 1);
   const store = await jetStreamCatalog(connection);
   async function copy({ Key }) {

@@ -1,23 +1,23 @@
-import { startPage } from "../../infra/local/page.ts";
-import { findProgram } from "../../infra/local/programs.ts";
+import { startPage } from "../../infra/local/services/page.ts";
+import { findProgram } from "../../infra/programs/programs.ts";
 import { openBrowser } from "../support/browser.ts";
 import { simulateFleet } from "../support/simulated-fleet.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 import { judge, memoryOf, percentile, printRow, timed } from "./figures.ts";
 
 const size = 1000;
 const loads = 5;
 
 export async function run() {
-  const site = testSite();
-  await findProgram("chromium", site);
+  const workspace = testWorkspace();
+  await findProgram("chromium", workspace);
   const browser = await openBrowser();
   try {
     const names = (prefix: string) =>
       Array.from({ length: size }, (_, at) => `${prefix}-${String(at).padStart(4, "0")}`);
-    await simulateFleet(site, names("cluster"), names("allowlist"));
+    await simulateFleet(workspace, names("cluster"), names("allowlist"));
     const startedAt = performance.now();
-    const url = await startPage(site);
+    const url = await startPage(workspace);
 
     /** From a new tab to a search that has been typed and answered. */
     async function use(address: string) {
@@ -69,10 +69,10 @@ export async function run() {
     printRow("The same on a static page, and the ratio", inMs(floor), (median / floor).toFixed(1));
     for (const [name, ms] of Object.entries(views)) printRow(`First visit to ${name}`, inMs(ms));
     printRow("From starting hallpass ui: usable, every cluster read", inMs(usableAt), inMs(wholeAt));
-    printRow("Its peak memory", `${memoryOf(site.processes.pids.ui, "VmHWM").toFixed(0)} MB`);
+    printRow("Its peak memory", `${memoryOf(workspace.processes.pids.ui, "VmHWM").toFixed(0)} MB`);
     judge("usable within 2 s", worst <= 2000);
   } finally {
     await browser.close();
-    await site.close();
+    await workspace.close();
   }
 }

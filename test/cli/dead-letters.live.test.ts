@@ -6,16 +6,16 @@ import { readDeadLetters } from "../../clients/nats/dead-letters.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { consumeWork } from "../../clients/nats/work-queue.ts";
 import { functions } from "../../functions/table.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
-import { inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
-import { deadLetterHeaders } from "../../schemas/work.ts";
+import { inboxPrefix, streams, subjects } from "../../schemas/nats/subjects.ts";
+import { deadLetterHeaders } from "../../schemas/nats/work.ts";
 import { describeWith } from "../support/needs.ts";
 import { yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server"], "dead letters, under the accounts of a real installation", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let [pipeline, cluster, config] = [];
 
   async function lettersOf(name: string) {
@@ -25,9 +25,9 @@ describeWith(["nats-server"], "dead letters, under the accounts of a real instal
   }
 
   beforeAll(async () => {
-    const nats = await startNats(site);
-    pipeline = await site.connect(nats.url, nats.pipelineCredentials);
-    cluster = await site.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"));
+    const nats = await startNats(workspace);
+    pipeline = await workspace.connect(nats.url, nats.pipelineCredentials);
+    cluster = await workspace.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"));
     await ensureStreams(pipeline, 1);
     const settings = {
       version: 1,
@@ -36,9 +36,9 @@ describeWith(["nats-server"], "dead letters, under the accounts of a real instal
       sources: [{ name: "bucket", folder: "bucket" }],
       clusters: [{ name: "local" }],
     };
-    config = site.folder.write("hallpass.yaml", yaml(settings));
+    config = workspace.folder.write("hallpass.yaml", yaml(settings));
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test.each(functions)("one of $name comes back to it", async ({ name, on }) => {
     const printed = vi.spyOn(process.stdout, "write").mockReturnValue(true);

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { readAgentConfig, readPipelineConfig } from "../../cli/io/config.ts";
+import { readAgentConfig, readPipelineConfig } from "../../cli/config/read.ts";
 import { constraints } from "../../rules/constraints/profiles.ts";
-import { annotation } from "../../schemas/markers.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { Scratch } from "../support/scratch.ts";
 
 const read = (page) => readFileSync(page, "utf8");

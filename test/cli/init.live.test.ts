@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { readAgentConfig, readPipelineConfig } from "../../cli/io/config.ts";
+import { readAgentConfig, readPipelineConfig } from "../../cli/config/read.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { generateSigningKey } from "../../infra/keys/generate.ts";
 import { hallpass } from "../support/command.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { withReloads } from "../../cli/io/reloads.ts";
+import { withReloads } from "../../cli/process/reloads.ts";
 import { aborted } from "../../clients/control/signals.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { FakeClock } from "../support/fake-clock.ts";

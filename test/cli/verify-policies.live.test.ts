@@ -44,7 +44,7 @@ describeWith(["corpus"], "verify, on the corpus's tracing policies", () => {
       const { ok, errors } = results.find((it) => it.file.endsWith(file));
       expect([file, ok, errors.every((text) => /:\d+: spec\./.test(text))]).toEqual([file, expected === "runs", true]);
     }
-    expect(runnablePolicies().flatMap((it) => readPolicy(it).flaws ?? [])).toEqual([]);
+    expect(runnablePolicies().flatMap((it) => readPolicy(it).fieldErrors ?? [])).toEqual([]);
   });
 });
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { openArchive, openBucket } from "../../clients/buckets/open.ts";
-import { resolvePath } from "../../rules/sync/paths.ts";
-import { bucketProviders } from "../../schemas/bucket-providers.ts";
-import { locationOf, sourceConfig } from "../../schemas/source-config.ts";
+import { resolvePath } from "../../rules/catalog/paths.ts";
+import { bucketProviders } from "../../schemas/config/bucket-providers.ts";
+import { locationOf, sourceConfig } from "../../schemas/config/source-config.ts";
 
 test.each(bucketProviders)("$title can be configured, named in a path and opened", async ({ scheme, login }) => {
   const written = { name: "main", url: `${scheme}://a-bucket/team`, endpoint: "http://127.0.0.1:1" };

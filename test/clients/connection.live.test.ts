@@ -4,18 +4,18 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { createUserSeed } from "../../clients/nats/credentials.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { freePort, loopback } from "../../infra/local/ports.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
 import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server"], "a connection that does not wait for a server", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let nats;
   beforeAll(async () => {
-    nats = await startNats(site);
+    nats = await startNats(workspace);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   async function open(settings, options = {}) {
     const connection = await Connection.open(
@@ -77,7 +77,7 @@ describeWith(["nats-server"], "a connection that does not wait for a server", ()
     const warn = vi.fn();
     const options = { log: { ...silentLog, warn }, timeoutMs: 60_000 };
     const slow = await proxy(() => void vi.advanceTimersByTime(3000));
-    const stranger = site.folder.write("stranger.nk", createUserSeed());
+    const stranger = workspace.folder.write("stranger.nk", createUserSeed());
 
     await expect(open({ url: `nats://${loopback}:${await freePort()}` }, options)).rejects.toThrow(
       "CONNECTION_REFUSED. Check that it runs",

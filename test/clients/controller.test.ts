@@ -57,12 +57,10 @@ test("a failure is retried ever more slowly, is counted, and is logged once for 
   });
   await clock.advance(60_000);
   const delays = runs.slice(1).map((at, position) => at - runs[position]);
-  const most = [100, 200, 400, 800, 1600, 3200, 5000, 5000, 5000];
-  expect(delays.map((ms, position) => ms <= most[position] && ms >= 0.74 * most[position])).toEqual(
-    most.map(() => true),
-  );
+  const max = [100, 200, 400, 800, 1600, 3200, 5000, 5000, 5000];
+  expect(delays.map((ms, position) => ms <= max[position] && ms >= 0.74 * max[position])).toEqual(max.map(() => true));
   expect(warn.mock.calls.map(([{ error }]) => error)).toEqual(["down", "refused"]);
-  expect(countRun.mock.calls.map(([, result]) => result)).toEqual([...most.map(() => "error"), "success"]);
+  expect(countRun.mock.calls.map(([, result]) => result)).toEqual([...max.map(() => "error"), "success"]);
 });
 
 test("a change cuts short the delay after a failure", async () => {

@@ -3,13 +3,13 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamState } from "../../clients/nats/store.ts";
 import { apiErrorCode, ensureStreams } from "../../clients/nats/streams.ts";
-import { loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
 import { natsServerConfig } from "../../infra/nats/server-config.ts";
-import { stateBucket, streams, subjects } from "../../schemas/subjects.ts";
+import { loopback } from "../../infra/processes/ports.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
+import { stateBucket, streams, subjects } from "../../schemas/nats/subjects.ts";
 import { startNatsCluster } from "../support/nats-cluster.ts";
 import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 function hasStopped(pid: number): boolean {
   const tasks = `/proc/${pid}/task`;
@@ -18,10 +18,10 @@ function hasStopped(pid: number): boolean {
 
 /** Three servers for the length of a suite, and a connection to each. */
 function suiteCluster(program) {
-  const site = testSite();
+  const workspace = testWorkspace();
   const it = {
-    site,
-    until: (isSo) => site.processes.waitUntil("nats1", isSo),
+    workspace,
+    until: (isSo) => workspace.processes.waitUntil("nats1", isSo),
     /** The stream's leader, once every replica has caught up. */
     async settled(stream) {
       let leader;
@@ -34,12 +34,12 @@ function suiteCluster(program) {
     },
   };
   beforeAll(async () => {
-    const { nats, servers } = await startNatsCluster(site, program);
-    const connections = await Promise.all(servers.map(({ url }) => site.connect(url, nats.pipelineCredentials)));
+    const { nats, servers } = await startNatsCluster(workspace, program);
+    const connections = await Promise.all(servers.map(({ url }) => workspace.connect(url, nats.pipelineCredentials)));
     Object.assign(it, { nats, servers, connections });
     await it.until(async () => (it.manager = await connections[0].nats.jetstreamManager()));
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
   return it;
 }
 
@@ -70,7 +70,9 @@ describeWith(["nats-server-newest"], "a cluster of the newest NATS", () => {
         throw error;
       });
     const watched = vi.spyOn(connection.nats, "jetstream").mockReturnValue({ publish });
-    const followers = it.servers.filter(({ name }) => name !== leader).map(({ name }) => it.site.processes.pids[name]);
+    const followers = it.servers
+      .filter(({ name }) => name !== leader)
+      .map(({ name }) => it.workspace.processes.pids[name]);
     const signal = (sent) => {
       for (const pid of followers) process.kill(pid, sent);
     };
@@ -123,7 +125,7 @@ describeWith(["nats-server-oldest", "nats-server-newest"], "a cluster of the old
   });
 
   test("gives a whole listing from any replica, though one that crashed numbers its values differently", async () => {
-    const { processes } = it.site;
+    const { processes } = it.workspace;
     const jetStream = it.connections[0].nats.jetstream();
     await it.until(() => jetStream.views.kv(stateBucket, { replicas: 3 }));
     const store = await jetStreamState(it.connections[0]);
@@ -163,7 +165,7 @@ describeWith(["nats-server-oldest", "nats-server-newest"], "a cluster of the old
   });
 
   test("is refused by a writer that began on another server and has reconnected", async () => {
-    const [{ folder, processes }, { name, port, url }] = [it.site, it.servers[2]];
+    const [{ folder, processes }, { name, port, url }] = [it.workspace, it.servers[2]];
     await processes.stop(name, "SIGKILL");
     const config = natsServerConfig({ listen: `${loopback}:${port}`, storeDir: "nats/single" });
     processes.start("single", {
@@ -171,7 +173,7 @@ describeWith(["nats-server-oldest", "nats-server-newest"], "a cluster of the old
       args: ["--config", folder.write("nats/single.conf", config)],
       cwd: folder.root,
     });
-    const connection = await it.site.connect(url, it.nats.pipelineCredentials);
+    const connection = await it.workspace.connect(url, it.nats.pipelineCredentials);
     await ensureStreams(connection, 1);
     const store = await jetStreamState(connection);
     expect(await store.put("before", Buffer.of(1), 0)).toBe(true);

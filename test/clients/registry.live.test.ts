@@ -3,22 +3,22 @@ import { SignJWT } from "jose";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Registry } from "../../clients/registry/registry.ts";
 import { selfSigned } from "../../clients/tls/certificates.ts";
-import { loopback } from "../../infra/local/ports.ts";
+import { loopback } from "../../infra/processes/ports.ts";
 import { serve } from "../support/http.ts";
 import { describeWith } from "../support/needs.ts";
 import { imageTools, startRegistry } from "../support/registry.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 /** The user `reader`, with the password `open sesame`. */
 const htpasswd = "reader:$2b$04$b6m61lFF7GPVSmRGyPGAhuKdMnnVr3fBU1nYjPc517DrPEv0sqqr6\n";
 
 describeWith(["docker-registry", "crane"], "a real registry", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let storage;
   let digest;
   const open = (host, password, ca?) => {
     const config = { auths: { [host]: { username: "reader", password } } };
-    return new Registry({ host, ca, dockerConfig: site.folder.write(`${password}.json`, JSON.stringify(config)) });
+    return new Registry({ host, ca, dockerConfig: workspace.folder.write(`${password}.json`, JSON.stringify(config)) });
   };
   async function expectPasswordNeeded(host, ca?) {
     expect((await open(host, "open sesame", ca).manifest("team/agent", "1")).digest).toBe(digest);
@@ -26,17 +26,22 @@ describeWith(["docker-registry", "crane"], "a real registry", () => {
   }
 
   beforeAll(async () => {
-    const plain = await startRegistry(site);
-    [storage, digest] = [plain.storage, await imageTools(site).push(`${plain.host}/team/agent:1`)];
+    const plain = await startRegistry(workspace);
+    [storage, digest] = [plain.storage, await imageTools(workspace).push(`${plain.host}/team/agent:1`)];
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("with basic authentication, over TLS from its own authority", async () => {
     const { certificate, key } = await selfSigned("registry", [loopback]);
-    const { host } = await startRegistry(site, {
+    const { host } = await startRegistry(workspace, {
       storage,
-      http: { tls: { certificate: site.folder.write("tls.crt", certificate), key: site.folder.write("tls.key", key) } },
-      auth: { htpasswd: { realm: "test", path: site.folder.write("htpasswd", htpasswd) } },
+      http: {
+        tls: {
+          certificate: workspace.folder.write("tls.crt", certificate),
+          key: workspace.folder.write("tls.key", key),
+        },
+      },
+      auth: { htpasswd: { realm: "test", path: workspace.folder.write("htpasswd", htpasswd) } },
     });
     await expectPasswordNeeded(host, [certificate]);
     await expect(open(host, "open sesame").manifest("team/agent", "1")).rejects.toThrow("self-signed certificate");
@@ -61,8 +66,8 @@ describeWith(["docker-registry", "crane"], "a real registry", () => {
       realm: tokens.url,
       service: "svc",
       issuer: "test",
-      rootcertbundle: site.folder.write("tokens.crt", certificate),
+      rootcertbundle: workspace.folder.write("tokens.crt", certificate),
     };
-    await expectPasswordNeeded((await startRegistry(site, { storage, auth: { token } })).host);
+    await expectPasswordNeeded((await startRegistry(workspace, { storage, auth: { token } })).host);
   });
 });

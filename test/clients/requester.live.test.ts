@@ -1,24 +1,24 @@
 import { headers } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { directRead, inboxPrefix, streams } from "../../schemas/subjects.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { directRead, inboxPrefix, streams } from "../../schemas/nats/subjects.ts";
 import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 /** Longer than a test may take, so that only the cause under test can end the wait. */
 const never = 3_600_000;
 
 describeWith(["nats-server"], "requests that share their reply subjects", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let nats;
   beforeAll(async () => {
-    nats = await startNats(site);
+    nats = await startNats(workspace);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   async function serviceOn(subject) {
-    const [connection, asked] = [await site.connect(nats.url, nats.pipelineCredentials), []];
+    const [connection, asked] = [await workspace.connect(nats.url, nats.pipelineCredentials), []];
     connection.nats.subscribe(subject, { callback: (_, message) => void asked.push(message) });
     const ask = (body, ms = never) => connection.requester.ask(subject, body, ms).then((it) => it.string());
     return { connection, asked, ask };
@@ -55,12 +55,12 @@ describeWith(["nats-server"], "requests that share their reply subjects", () => 
     ["the subject", "forbidden", inboxPrefix("local")],
     ["the inbox", `$JS.API.DIRECT.GET.${streams.catalog}`, inboxPrefix("other")],
   ])("end each time that the server refuses %s", async (_, subject, inbox) => {
-    const { requester } = await site.connect(nats.url, nats.clusterCredentials, inbox);
+    const { requester } = await workspace.connect(nats.url, nats.clusterCredentials, inbox);
     for (const _ of [1, 2]) await expect(requester.ask(subject, "", never)).rejects.toThrow(/permissions.violation/i);
   });
 
   test("say what to check when the stream is not there", async () => {
-    const reader = new StreamReader(await site.connect(nats.url, nats.pipelineCredentials), "ABSENT");
+    const reader = new StreamReader(await workspace.connect(nats.url, nats.pipelineCredentials), "ABSENT");
     await expect(reader.last("a")).rejects.toThrow("NATS did not answer for ABSENT. Check that a worker has run");
   });
 
@@ -78,7 +78,7 @@ describeWith(["nats-server"], "requests that share their reply subjects", () => 
 
   test("end when the connection is lost, and none is made while it is down", async () => {
     const { connection, ask } = await serviceOn("silent");
-    await Promise.all([expect(ask("")).rejects.toThrow("the connection was lost"), site.processes.stop("nats")]);
+    await Promise.all([expect(ask("")).rejects.toThrow("the connection was lost"), workspace.processes.stop("nats")]);
     await expect(new StreamReader(connection, streams.catalog).last("a")).rejects.toMatchObject({
       cause: { message: "the connection is down" },
     });

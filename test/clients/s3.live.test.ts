@@ -6,16 +6,16 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { S3Bucket } from "../../clients/buckets/s3.ts";
 import { startMinio } from "../support/minio.ts";
 import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["minio"], "the S3 source, on MinIO", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let minio;
   const open = (url, endpoint = minio.endpoint, silenceMs?) => new S3Bucket({ name: "s", url, endpoint }, silenceMs);
   beforeAll(async () => {
-    minio = await startMinio(site);
+    minio = await startMinio(workspace);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("read, version and list agree, below a prefix and whatever the key", async () => {
     const files = await minio.createBucket("keys");
@@ -89,7 +89,7 @@ describeWith(["minio"], "the S3 source, on MinIO", () => {
   });
 
   test("nor is an outage", async () => {
-    await site.processes.stop("minio");
+    await workspace.processes.stop("minio");
     await expectNoAnswer(open("s3://keys"));
   });
 });

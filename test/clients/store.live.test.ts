@@ -2,19 +2,19 @@ import { rmSync } from "node:fs";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { jetStreamState } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { freePort, loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server"], "a key-value bucket", () => {
-  const site = testSite();
-  afterAll(() => site.close());
+  const workspace = testWorkspace();
+  afterAll(() => workspace.close());
 
   test("it can be opened while JetStream does not answer, as at a worker's start during an election", async () => {
-    const [port, other] = [await freePort(), testSite()];
+    const [port, other] = [await freePort(), testWorkspace()];
     onTestFinished(() => other.close());
     other.processes.start("bare", {
       command: installedProgram("nats-server"),
@@ -25,7 +25,7 @@ describeWith(["nats-server"], "a key-value bucket", () => {
   });
 
   async function openEmpty() {
-    const own = testSite();
+    const own = testWorkspace();
     onTestFinished(() => own.close());
     const nats = await startNats(own);
     const connection = await own.connect(nats.url, nats.pipelineCredentials);
@@ -65,8 +65,8 @@ describeWith(["nats-server"], "a key-value bucket", () => {
   });
 
   test("a listing that the server's loss of its data cuts short fails, and neither hangs nor passes for whole", async () => {
-    const nats = await startNats(site);
-    const connection = await site.connect(nats.url, nats.pipelineCredentials);
+    const nats = await startNats(workspace);
+    const connection = await workspace.connect(nats.url, nats.pipelineCredentials);
     await ensureStreams(connection, 1);
     const store = await jetStreamState(connection);
     // More than the server sends before it waits for the reader.
@@ -74,9 +74,9 @@ describeWith(["nats-server"], "a key-value bucket", () => {
     async function list() {
       for await (const { key } of store.values()) {
         if (key !== "key.0") continue;
-        await site.processes.stop("nats", "SIGKILL");
-        rmSync(site.folder.path("nats/jetstream"), { recursive: true });
-        site.processes.start("nats");
+        await workspace.processes.stop("nats", "SIGKILL");
+        rmSync(workspace.folder.path("nats/jetstream"), { recursive: true });
+        workspace.processes.start("nats");
       }
     }
     await expect(list()).rejects.toThrow("NATS did not give all of hallpass-state");

@@ -5,20 +5,20 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { subscribe } from "../../index.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
 import { makeEvent } from "../../rules/events/event.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { now } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server"], "subscribe", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let nats;
   let connection;
 
   const open = (options) =>
-    subscribe({ url: nats.url, credentials: nats.observerCredentials, signal: site.signal, ...options });
+    subscribe({ url: nats.url, credentials: nats.observerCredentials, signal: workspace.signal, ...options });
   function publish(path, source = "main") {
     const data = { source, path, generation: 1, allowlists: [] };
     const event = makeEvent("published", { key: [path], subject: path, time: now }, data);
@@ -35,11 +35,11 @@ describeWith(["nats-server"], "subscribe", () => {
   const replay = async (options) => collect(await open({ since: new Date(0), follow: false, ...options })).done;
 
   beforeAll(async () => {
-    nats = await startNats(site);
-    connection = await site.connect(nats.url, nats.pipelineCredentials);
+    nats = await startNats(workspace);
+    connection = await workspace.connect(nats.url, nats.pipelineCredentials);
     await ensureStreams(connection, 1);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("replays in order, from a time and by filter, without repeats or what it cannot read", async () => {
     await publish("early");
@@ -59,9 +59,9 @@ describeWith(["nats-server"], "subscribe", () => {
     await publish("before");
     await expect.poll(() => paths).toEqual(["before"]);
 
-    await site.processes.stop("nats");
-    rmSync(site.folder.path("nats/jetstream"), { recursive: true });
-    site.processes.start("nats");
+    await workspace.processes.stop("nats");
+    rmSync(workspace.folder.path("nats/jetstream"), { recursive: true });
+    workspace.processes.start("nats");
     await once(connection, "reconnect");
     await ensureStreams(connection, 1);
     await publish("after");

@@ -5,17 +5,17 @@ import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { reportKeyOf } from "../../infra/keys/generate.ts";
-import { reportKeyFile } from "../../infra/local/pipeline.ts";
+import { reportKeyFile } from "../../infra/local/services/pipeline.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
 import { noTotals } from "../../rules/use/history.ts";
-import { idOfBuild } from "../../schemas/build.ts";
-import { eventType } from "../../schemas/events.ts";
-import { noProcesses } from "../../schemas/inventory.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
-import { records } from "../../schemas/records.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { idOfBuild } from "../../schemas/images/build.ts";
+import { podKind } from "../../schemas/kubernetes/workload.ts";
+import { eventType } from "../../schemas/messages/events.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import { noProcesses } from "../../schemas/records/inventory.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { podKind } from "../../schemas/workload.ts";
 import { goBuild } from "../support/advisories.ts";
 import { batchWith } from "../support/batches.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
@@ -43,8 +43,8 @@ export async function captureSamples() {
   const it = await startCluster({
     gateway: {},
     enforcement: { breakGlass: { groups: ["emergency"] }, namespaces: { tools: { mode: "warn" } } },
-    async pipeline(site, nats) {
-      registry = await startRegistry(site);
+    async pipeline(workspace, nats) {
+      registry = await startRegistry(workspace);
       overhearing = await overhear(nats, keep);
       return {
         reconcileEvery: "2s",
@@ -54,7 +54,7 @@ export async function captureSamples() {
     },
   });
   try {
-    const { folder } = it.stack.site;
+    const { folder } = it.stack.workspace;
     const until = (...names: string[]) =>
       it.processes.waitUntil(
         "worker",
@@ -93,7 +93,7 @@ async function overhear({ url, pipelineCredentials: credentials }, keep) {
 }
 
 async function exercise(it, registry, keep, until) {
-  const command = (...args) => outputOf(hallpass([...args, "--dir", it.stack.site.folder.root]));
+  const command = (...args) => outputOf(hallpass([...args, "--dir", it.stack.workspace.folder.root]));
   const [pinned, late] = (await pushBlankImages(registry.host, "app", 2)).map(
     (digest) => `${registry.host}/app@${digest}`,
   );
@@ -200,7 +200,7 @@ async function speakAsNode(it, token: string, { pod, container }, keep) {
 }
 
 async function keepStored(it, keep) {
-  const { folder } = it.stack.site;
+  const { folder } = it.stack.workspace;
   const objects = async (resource) => listAll(it.api, { ...resource, namespace: "hallpass" });
   for (const { data } of await objects(resources.secrets)) {
     if (data?.notes) keep("file notes", atob(data.notes));

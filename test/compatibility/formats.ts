@@ -5,10 +5,19 @@ import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import { readConfig } from "../../rules/documents/config.ts";
-import { clusterAgentConfig } from "../../schemas/agent-config.ts";
-import { secretFiles } from "../../schemas/aws.ts";
-import { idOfBuild } from "../../schemas/build.ts";
-import { verdictType } from "../../schemas/catalog.ts";
+import { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
+import { secretFiles } from "../../schemas/config/aws.ts";
+import { nodeAgentConfig, poolConfig } from "../../schemas/config/node-config.ts";
+import { pipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { idOfBuild } from "../../schemas/images/build.ts";
+import { eventNames, runtimeEventNames } from "../../schemas/messages/event-names.ts";
+import { eventType, hallpassEvent } from "../../schemas/messages/events.ts";
+import * as nodeApi from "../../schemas/messages/node-api.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { reportTypes } from "../../schemas/nats/report-types.ts";
+import { fileFilter } from "../../schemas/nats/subjects.ts";
+import { deadLetterHeaders, exportHint, hint, tick } from "../../schemas/nats/work.ts";
+import { verdictType } from "../../schemas/records/catalog.ts";
 import {
   enforcedWorkloads,
   fileNotes,
@@ -16,18 +25,9 @@ import {
   replicaProgress,
   revokedAllowlist,
   servingCertificates,
-} from "../../schemas/cluster-state.ts";
-import { eventNames, runtimeEventNames } from "../../schemas/event-names.ts";
-import { eventType, hallpassEvent } from "../../schemas/events.ts";
-import * as nodeApi from "../../schemas/node-api.ts";
-import { nodeAgentConfig, poolConfig } from "../../schemas/node-config.ts";
-import { pipelineConfig } from "../../schemas/pipeline-config.ts";
-import { records } from "../../schemas/records.ts";
-import { reportTypes } from "../../schemas/report-types.ts";
-import { batchType, storedBatch } from "../../schemas/runtime-batch.ts";
-import { fileFilter } from "../../schemas/subjects.ts";
-import { idOfHistory, useAssignment } from "../../schemas/use.ts";
-import { deadLetterHeaders, exportHint, hint, tick } from "../../schemas/work.ts";
+} from "../../schemas/records/cluster-state.ts";
+import { batchType, storedBatch } from "../../schemas/records/runtime-batch.ts";
+import { idOfHistory, useAssignment } from "../../schemas/records/use.ts";
 import { goBuild } from "../support/advisories.ts";
 
 /** Reads a sample as the product would, and returns what was written beside what was understood of it. */

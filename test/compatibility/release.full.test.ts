@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { commandFile } from "../../infra/local/package-root.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
 import { metricAt } from "../support/cluster.ts";
 import { outputOf } from "../support/command.ts";
 import { cluster, describeWith } from "../support/needs.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { toolsFolder } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { toolsFolder } from "../../infra/programs/programs.ts";
 import { outputOf } from "../support/command.ts";
 
 /** The first released commit that wrote each version of the stored formats. */

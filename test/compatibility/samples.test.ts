@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { verify } from "../../rules/catalog/envelope.ts";
 import { keyringOf, rootKeyring } from "../../rules/catalog/keys.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { formats } from "./formats.ts";
 
 // A file of samples is what some release wrote. It is never edited, and every later release must read it whole.

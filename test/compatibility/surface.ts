@@ -5,13 +5,13 @@ import { createProgram } from "../../cli/program.ts";
 import { functions } from "../../functions/table.ts";
 import { chartValues } from "../../infra/chart/source/values.ts";
 import { constraints } from "../../rules/constraints/profiles.ts";
-import { eventNames } from "../../schemas/event-names.ts";
-import { eventType } from "../../schemas/events.ts";
-import { jsonSchemas } from "../../schemas/json-schemas.ts";
-import { authorizerRoutes } from "../../schemas/machines.ts";
-import { annotation } from "../../schemas/markers.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { authorizerRoutes } from "../../schemas/kubernetes/machines.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import { eventNames } from "../../schemas/messages/event-names.ts";
+import { eventType } from "../../schemas/messages/events.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import { jsonSchemas } from "../../schemas/output/json-schemas.ts";
 
 export interface Name {
   /** As `surface.txt` has it, such as `command hallpass check --cluster`. */

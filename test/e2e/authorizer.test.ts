@@ -1,13 +1,17 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pathOf, resources } from "../../clients/kubernetes/resources.ts";
-import { addBootstrapToken, addMachine, machinesResource } from "../../infra/local/machines.ts";
-import { certificateUsages, longestLifeSeconds, machineGroup, machineUserPrefix } from "../../schemas/machines.ts";
+import { addBootstrapToken, addMachine, machinesResource } from "../../infra/local/kubernetes/machines.ts";
+import {
+  certificateUsages,
+  machineGroup,
+  machineUserPrefix,
+  maxLifetimeSeconds,
+} from "../../schemas/kubernetes/machines.ts";
 import { signingRequestFor, startAuthorizedCluster } from "../support/machines.ts";
-import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
+import { testWorkspace } from "../support/workspace.ts";
 import "reflect-metadata";
 import { SubjectAlternativeNameExtension } from "@peculiar/x509";
-import { cluster as clusterPrograms } from "../support/needs.ts";
 
 const [leases, secrets] = [
   "/apis/coordination.k8s.io/v1/namespaces/hallpass/leases",
@@ -18,7 +22,7 @@ const byName = (name: string, verb = "list") =>
   `?fieldSelector=metadata.name=${name}${verb === "watch" ? "&watch=1&timeoutSeconds=1" : ""}`;
 
 describeWith(clusterPrograms, "machines' certificates, on a real API server", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   const [agents, requestOf] = [{}, {}];
   let it: Awaited<ReturnType<typeof startAuthorizedCluster>>;
   let bootstrap;
@@ -28,7 +32,7 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
     const { key, object } = await signingRequestFor(machine, changes);
     await client.put(resources.signingRequests, object);
     let status;
-    await site.processes.waitUntil("clusterAgent", async () => {
+    await workspace.processes.waitUntil("clusterAgent", async () => {
       ({ status } = await it.api.get(resources.signingRequests, object.metadata.name));
       return status.certificate || status.conditions?.[0].type === "Denied";
     });
@@ -52,7 +56,7 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
     expect(await read()).toEqual({});
     const body = { ...made, status: { conditions: [{ type: "Approved", status: "True" }] } };
     await it.api.call({ method: "PUT", path: `${requests}/${object.metadata.name}/approval`, body });
-    await site.processes.waitUntil("controllerManager", async () => (await read()).certificate);
+    await workspace.processes.waitUntil("controllerManager", async () => (await read()).certificate);
     return it.clientFor({ "client-certificate-data": (await read()).certificate, "client-key-data": btoa(key) });
   }
 
@@ -65,7 +69,7 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
       );
 
   beforeAll(async () => {
-    it = await startAuthorizedCluster(site);
+    it = await startAuthorizedCluster(workspace);
     for (const name of ["a", "b", "spare"]) {
       await addMachine(it.api, name, `node-${name}`, `pool-${name}`);
       for (const namespace of ["hallpass", "default"])
@@ -78,9 +82,9 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
       subjects: [{ kind: "Group", name: machineGroup }],
     });
     bootstrap = it.clientFor({ token: await addBootstrapToken(it.api) });
-    await site.processes.waitUntil("apiServer", () => bootstrap.call({ path: requests }));
+    await workspace.processes.waitUntil("apiServer", () => bootstrap.call({ path: requests }));
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("a bootstrap token enrols a machine until it has a Node", async () => {
     for (const name of ["a", "b"]) {
@@ -120,7 +124,7 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
       { extensions: [new SubjectAlternativeNameExtension([{ type: "dns", value: "a" }])] },
       "the request may have no alternative names",
     ],
-    ["spare", { expirationSeconds: longestLifeSeconds + 1 }, "expirationSeconds"],
+    ["spare", { expirationSeconds: maxLifetimeSeconds + 1 }, "expirationSeconds"],
     ["spare", { expirationSeconds: undefined }, "expirationSeconds"],
   ])("denial %#, of a request for %s", async (machine, changes, reason) => {
     expect((await ask(bootstrap, machine, changes)).ruling).toContain(`Denied: ${reason}`);
@@ -205,7 +209,7 @@ describeWith(clusterPrograms, "machines' certificates, on a real API server", ()
   });
 
   test("with the authorizer down, an agent gets nothing and other users' rights are unchanged", async () => {
-    await site.processes.stop("clusterAgent");
+    await workspace.processes.stop("clusterAgent");
     await expect
       .poll(() => attempt(agents.a, "GET", "/api/v1/nodes/node-a"), { interval: 250 })
       .toMatch(/^(denied|500)/);

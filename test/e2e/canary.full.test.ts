@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { reportKeyOf } from "../../infra/keys/generate.ts";
-import { reportKeyFile } from "../../infra/local/pipeline.ts";
-import { localCluster } from "../../infra/local/site.ts";
+import { reportKeyFile } from "../../infra/local/services/pipeline.ts";
+import { localCluster } from "../../infra/local/workspace/workspace.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -17,7 +17,7 @@ describeWith(clusterPrograms, "the canary in docs/changes.md", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
   const text = yaml(allowlist());
   function wait(...options) {
-    const { folder } = it.stack.site;
+    const { folder } = it.stack.workspace;
     return hallpass(["status", "--dir", folder.root, "--wait", folder.write("work/agent.yaml", text), ...options]);
   }
 

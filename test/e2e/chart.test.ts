@@ -2,22 +2,22 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { agentUser } from "../../schemas/agent-config.ts";
+import { freePort, isListening, loopback } from "../../infra/processes/ports.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
+import { agentUser } from "../../schemas/config/agent-config.ts";
 import { addNamespaceTo, denialIn, kubectlFor, resourceOf } from "../support/cluster.ts";
 import { outputOf } from "../support/command.ts";
 import { controlPlaneFor } from "../support/control-plane.ts";
 import { chart, helmFor, initFleet } from "../support/helm.ts";
 import { cluster, describeWith } from "../support/needs.ts";
 import { allowlist, documentsIn, pod, synchronizer, yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 // There is no kubelet here. Each pod's command runs as a process, in a folder that holds what its volumes would.
 describeWith([...cluster, "helm"], "the chart, with every component, on a real API server", () => {
-  const site = testSite();
-  const { folder, processes } = site;
+  const workspace = testWorkspace();
+  const { folder, processes } = workspace;
   const namespace = "--namespace=guard";
   let api;
   let helm;
@@ -58,9 +58,9 @@ describeWith([...cluster, "helm"], "the chart, with every component, on a real A
   }
 
   beforeAll(async () => {
-    kubeconfig = await controlPlaneFor(site);
+    kubeconfig = await controlPlaneFor(workspace);
     api = new KubeApi({ kubeconfig });
-    site.defer(() => api.close());
+    workspace.defer(() => api.close());
     [helm, kubectl] = [helmFor(folder.path("helm"), kubeconfig), kubectlFor(kubeconfig)];
     await addNamespaceTo(api, "tools");
     const port = await freePort();
@@ -84,7 +84,7 @@ describeWith([...cluster, "helm"], "the chart, with every component, on a real A
     processes.start("worker", { command: process.execPath, args: [commandFile, ...args], cwd });
     await startAgent(await freePort());
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("starts in warn, and says how to enforce", async () => {
     const warnings = async () => (await api.dryRun(resourceOf(pod()), pod())).join();

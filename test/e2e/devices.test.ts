@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, statSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { containerCgroup } from "../../infra/local/cgroups.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { containerCgroup } from "../../infra/processes/cgroups.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
 import { resourceOf } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cdiSpec, podAsking, serial, startWrappedNode } from "../support/devices.ts";
@@ -21,7 +21,7 @@ describeWith(
   () => {
     let it: Awaited<ReturnType<typeof startWrappedNode>>;
     const uids = {};
-    const write = (path, content) => it.stack.site.folder.write(path, content);
+    const write = (path, content) => it.stack.workspace.folder.write(path, content);
 
     /** The rules that a container has gained, or why it may not start. */
     async function create(name: string, annotations = asking(), id?) {
@@ -63,7 +63,7 @@ describeWith(
     test("a granted container gains its rule, and the agent's log has what differs from the host", async () => {
       expect(await create("granted")).toEqual([rule]);
       write("etc/local.yaml", yaml(cdiSpec({ deviceCgroupRules: [{ type: "c", major: 4001, minor: 3 }] })));
-      onTestFinished(() => it.stack.site.folder.remove("etc/local.yaml"));
+      onTestFinished(() => it.stack.workspace.folder.remove("etc/local.yaml"));
       expect(await create("granted")).toEqual([{ ...rule, major: 4001, minor: 3 }]);
       await expect
         .poll(() => logLines(it.processes.logOf("nodeAgent")).at(-1).warnings)
@@ -72,7 +72,7 @@ describeWith(
 
     test("a node with no permissions gets no rule, since runc refuses an empty one", async () => {
       write("etc/local.yaml", yaml(cdiSpec({ deviceNodes: [{ path: "/dev/null", permissions: "none" }] })));
-      onTestFinished(() => it.stack.site.folder.remove("etc/local.yaml"));
+      onTestFinished(() => it.stack.workspace.folder.remove("etc/local.yaml"));
       expect(await create("granted")).toEqual([]);
     });
 
@@ -98,7 +98,7 @@ describeWith(
     });
 
     test("an unknown device, a conflict, a hook and a missing node each stop the container, by name", async () => {
-      onTestFinished(() => rmSync(it.stack.site.folder.path("var"), { recursive: true }));
+      onTestFinished(() => rmSync(it.stack.workspace.folder.path("var"), { recursive: true }));
       write("var/broken.yaml", "cdiVersion: 9");
       expect(await create("unknown", asking("example.com/serial=al"))).toMatch(
         /device example.com\/serial=al\. Did you mean.*Not read: .*broken.yaml/,
@@ -134,7 +134,7 @@ describeWith(
       await expect
         .poll(() => logLines(it.processes.logOf("nodeAgent")).some(({ policies }) => policies === 1))
         .toBe(true);
-      const [actor, id] = [await buildActor(it.stack.site.folder.root), "d".repeat(64)];
+      const [actor, id] = [await buildActor(it.stack.workspace.folder.root), "d".repeat(64)];
       const { command, args } = it.cgroup.enter(containerCgroup(uids.plain, id), { command: actor, args: [seek()] });
       expect((await runToEnd(command, args)).stdout).toBe("-9\n");
       await create("plain", {}, id);
@@ -149,7 +149,7 @@ describeWith(
     test("a revocation stops the next start", async () => {
       await it.startAgent({ grantDevices: true });
       expect(await create("granted")).toEqual([rule]);
-      const { root } = it.stack.site.folder;
+      const { root } = it.stack.workspace.folder;
       await outputOf(hallpass(["revoke", "agent", "--reason", "test", "--timeout", "60s", "--dir", root]));
       expect(await create("granted")).toContain("no current allowlist");
     });

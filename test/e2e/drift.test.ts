@@ -5,14 +5,14 @@ import { observerOf, readFleetConfig, withFleet } from "../../cli/fleet/connect.
 import { readInventory } from "../../cli/fleet/inventory.ts";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import { loopback } from "../../infra/local/ports.ts";
-import { markRunning } from "../../infra/local/stand-ins.ts";
+import { markRunning } from "../../infra/local/kubernetes/fake-kubelet.ts";
+import { loopback } from "../../infra/processes/ports.ts";
 import { noTotals } from "../../rules/use/history.ts";
-import { idOfBuild } from "../../schemas/build.ts";
-import { noProcesses } from "../../schemas/inventory.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
-import { fleetReview } from "../../schemas/review.ts";
-import { podKind } from "../../schemas/workload.ts";
+import { idOfBuild } from "../../schemas/images/build.ts";
+import { podKind } from "../../schemas/kubernetes/workload.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
+import { fleetReview } from "../../schemas/output/review.ts";
+import { noProcesses } from "../../schemas/records/inventory.ts";
 import { advisoryFor, goBuild } from "../support/advisories.ts";
 import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
@@ -28,9 +28,9 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
   let it: Awaited<ReturnType<typeof startCluster>>;
   let [token, good] = ["", undefined];
   const [heard, ending] = [[], new AbortController()];
-  const command = (...args) => outputOf(hallpass([...args, "--dir", it.stack.site.folder.root]));
+  const command = (...args) => outputOf(hallpass([...args, "--dir", it.stack.workspace.folder.root]));
   const status = async () => JSON.parse(await command("status", "-o", "json"));
-  const fromFleet = async (read) => withFleet(await readFleetConfig({ dir: it.stack.site.folder.root }), read);
+  const fromFleet = async (read) => withFleet(await readFleetConfig({ dir: it.stack.workspace.folder.root }), read);
   const findingsRecord = () => fromFleet(async (fleet) => (await fleet.read()).findings[0].value);
   const story = (name: string) =>
     heard
@@ -72,7 +72,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     for (const name of ["tools", "vault", "kube-system"]) await it.addNamespace(name);
     await it.sync("all", ["*"]);
     token = await addNode(it.api, "n");
-    const settings = observerOf(await readFleetConfig({ dir: it.stack.site.folder.root }));
+    const settings = observerOf(await readFleetConfig({ dir: it.stack.workspace.folder.root }));
     const events = await subscribe({ ...settings, types: ["finding", "cleared", "unpinned"], signal: ending.signal });
     void (async () => {
       for await (const event of events) heard.push(event);
@@ -200,7 +200,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
   });
 
   test("an advisory is a finding for an admitted workload alone, and outlasts a fault in the advisories", async () => {
-    const [build, { folder }] = [goBuild("example.com/old", { "example.com/lib": "v1.0.0" }), it.stack.site];
+    const [build, { folder }] = [goBuild("example.com/old", { "example.com/lib": "v1.0.0" }), it.stack.workspace];
     const fixed = goBuild("example.com/good", { "example.com/lib": "v1.2.0" });
     const ids = [
       await admit(named("old")),
@@ -322,7 +322,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
   });
 
   test("review names what is wrong with its arguments", async () => {
-    const run = (...args) => hallpass(["review", ...args, "--dir", it.stack.site.folder.root]);
+    const run = (...args) => hallpass(["review", ...args, "--dir", it.stack.workspace.folder.root]);
     expect(await run("nett")).toMatchObject({ status: 2, stderr: expect.stringContaining("Did you mean net?") });
     expect(await run("--propose")).toMatchObject({
       status: 2,

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { timeless } from "../../rules/allowlist/expiry.ts";
+import { beforeAnyExpiry } from "../../rules/allowlist/expiry.ts";
 import { needsOf } from "../../rules/constraints/profiles.ts";
 import { valueAt, withoutUnset } from "../../rules/documents/values.ts";
 import { differences, matches } from "../../rules/matching/match.ts";
@@ -22,7 +22,8 @@ function comparison(object, allowlist) {
   const workload = workloadOf(object);
   return { workload, needs: needsOf(workload, "standard"), allowlist };
 }
-const differencesFrom = (source, object) => differences(comparison(object, compiled(generated(source))), timeless);
+const differencesFrom = (source, object) =>
+  differences(comparison(object, compiled(generated(source))), beforeAnyExpiry);
 
 /** The manual's list, written out here again so that the test does not take the product's word for it. */
 const free = [
@@ -136,7 +137,7 @@ describeWith(clusterPrograms, "a generated allowlist", () => {
         for (const path of fields) {
           const field = path.join(".");
           const other = { kind: "Pod", metadata: { ...metadata, namespace }, spec: changed(spec, path, pick) };
-          const isAdmitted = matches(comparison(other, allowlist), timeless);
+          const isAdmitted = matches(comparison(other, allowlist), beforeAnyExpiry);
           if (isAdmitted !== (isFree(field, spec) ?? isAdmitted)) wrong.push(`${object.metadata.name}: ${field}`);
         }
       }

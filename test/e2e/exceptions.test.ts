@@ -19,7 +19,7 @@ const named = (name, fields = {}) => pod({ metadata: { name }, ...fields });
 describeWith(clusterPrograms, "sidecars, generated pods and emergencies", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
 
-  const run = (...args) => hallpass([...args, "--dir", it.stack.site.folder.root]);
+  const run = (...args) => hallpass([...args, "--dir", it.stack.workspace.folder.root]);
   const create = (object) => it.api.put(resourceOf(object), object);
   const as = (groups, args, input?) =>
     it.kubectl(

@@ -2,15 +2,15 @@ import { expect, onTestFinished, test } from "vitest";
 import { faultPrograms } from "../support/faults/rig.ts";
 import { runFaults } from "../support/faults/run.ts";
 import { describeWith } from "../support/needs.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 // `npm run bench -- faults` is the long version.
 describeWith([...faultPrograms], "a short run of faults", () => {
   test("no wrong pod is admitted, nothing goes back, no acknowledged report is lost, and all converges", {
     timeout: 400_000,
   }, async () => {
-    const site = testSite();
-    onTestFinished(() => site.close());
+    const workspace = testWorkspace();
+    onTestFinished(() => workspace.close());
     const plan = ({ registry }) => [
       ...["nats1", "worker", "clusterAgent", "minio", registry.name].map((target) => ({
         target,
@@ -19,8 +19,8 @@ describeWith([...faultPrograms], "a short run of faults", () => {
       })),
       ...["nats2", "worker2", "clusterAgent2", "apiServer"].map((target) => ({ target, how: "pause", ms: 1500 })),
     ];
-    const { breaches, differences, counts } = await runFaults(site, plan, 7, 120_000);
-    expect([breaches, differences]).toEqual([[], []]);
+    const { violations, differences, counts } = await runFaults(workspace, plan, 7, 120_000);
+    expect([violations, differences]).toEqual([[], []]);
     expect(Object.entries(counts).filter(([, count]) => count === 0)).toEqual([]);
   });
 });

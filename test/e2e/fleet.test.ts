@@ -9,15 +9,15 @@ import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
-import { isReady } from "../../infra/local/cluster-agent.ts";
-import { enableWebhooks, installResources } from "../../infra/local/installation.ts";
-import { commandFile, packageRoot } from "../../infra/local/package-root.ts";
-import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
-import { agentUser, clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { enableWebhooks, installResources } from "../../infra/local/kubernetes/installation.ts";
+import { isReady } from "../../infra/local/services/cluster-agent.ts";
+import { freePort, isListening, loopback } from "../../infra/processes/ports.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { commandFile, packageRoot } from "../../infra/programs/package-root.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
+import { agentUser, clusterAgentConfig } from "../../schemas/config/agent-config.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import { inboxPrefix } from "../../schemas/subjects.ts";
+import { inboxPrefix } from "../../schemas/nats/subjects.ts";
 import { addNamespaceTo, denialIn, resourceOf } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { controlPlaneFor } from "../support/control-plane.ts";
@@ -25,15 +25,15 @@ import { startMinio } from "../support/minio.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, digest, documentsIn, pod, yaml } from "../support/objects.ts";
 import { imageTools, registryPrograms, startRegistry } from "../support/registry.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(
   [...clusterPrograms, "minio", "helm", ...registryPrograms],
   "a fleet that init and cluster add set up",
   () => {
-    const site = testSite();
-    const { folder, processes } = site;
-    const tools = imageTools(site);
+    const workspace = testWorkspace();
+    const { folder, processes } = workspace;
+    const tools = imageTools(workspace);
     const digests = {};
     let api;
     let bucket;
@@ -93,9 +93,9 @@ describeWith(
     const admits = async (object) => (await denialIn(api, object)) === undefined;
 
     async function startAgent() {
-      const kubeconfig = await controlPlaneFor(site);
+      const kubeconfig = await controlPlaneFor(workspace);
       api = new KubeApi({ kubeconfig });
-      site.defer(() => api.close());
+      workspace.defer(() => api.close());
       const [port, metricsPort] = [await freePort(), await freePort()];
       const [written] = documentsIn(readFileSync(folder.path("fleet/clusters/prod/agent.yaml")));
       const config = clusterAgentConfig.parse(written);
@@ -108,15 +108,15 @@ describeWith(
       await installResources(api, config, "test");
       startHallpass("agent", "agent", "cluster", "--config", "clusters/prod/agent.yaml");
       await processes.waitUntil("agent", () => isReady(metricsPort));
-      await enableWebhooks(api, config, site.signal);
+      await enableWebhooks(api, config, workspace.signal);
       for (const name of ["tools", "elsewhere"]) await addNamespaceTo(api, name);
     }
 
     beforeAll(async () => {
-      const [minio, port] = [await startMinio(site), await freePort()];
+      const [minio, port] = [await startMinio(workspace), await freePort()];
       [bucket, registry, natsUrl] = [
         await minio.createBucket("allowlists"),
-        await startRegistry(site),
+        await startRegistry(workspace),
         `tls://${loopback}:${port}`,
       ];
       endpoint = minio.endpoint;
@@ -161,7 +161,7 @@ describeWith(
       await startAgent();
       await processes.waitUntil("agent", async () => (await status()).clusters[0].state === "reporting");
     });
-    afterAll(() => site.close());
+    afterAll(() => workspace.close());
 
     test("once status --wait returns, a mirrored image is admitted by its digest, and no other", async () => {
       const waited = await run("status", "--wait", await upload("cni/agent.yaml", file(digests.first)));

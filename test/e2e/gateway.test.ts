@@ -6,11 +6,11 @@ import { readFleetConfig, withFleet } from "../../cli/fleet/connect.ts";
 import { readInventory } from "../../cli/fleet/inventory.ts";
 import { systemClock } from "../../clients/control/clock.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { requestToken } from "../../infra/local/stand-ins.ts";
-import { idOfBuild } from "../../schemas/build.ts";
-import { noProcesses } from "../../schemas/inventory.ts";
+import { requestToken } from "../../infra/local/kubernetes/fake-kubelet.ts";
+import { idOfBuild } from "../../schemas/images/build.ts";
 import { limits } from "../../schemas/limits.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
+import { noProcesses } from "../../schemas/records/inventory.ts";
 import { goBuild } from "../support/advisories.ts";
 import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
@@ -40,7 +40,9 @@ describeWith(clusterPrograms, "the node gateway", () => {
   const report = (node, ...containers) =>
     ask(tokens[node], nodeRoutes.inventory, { counters: noProcesses(), containers });
   const inventory = async () =>
-    withFleet(await readFleetConfig({ dir: it.stack.site.folder.root }), (fleet) => readInventory(fleet, ["local"]));
+    withFleet(await readFleetConfig({ dir: it.stack.workspace.folder.root }), (fleet) =>
+      readInventory(fleet, ["local"]),
+    );
   const podsIn = async () =>
     (await inventory()).nodes.map(({ node, placements }) => [node, ...placements.map(({ pod }) => pod)].join(" "));
   const annotate = (...args) => outputOf(it.kubectl(["annotate", "--overwrite", ...args]));
@@ -98,7 +100,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
 
   test("a privileged pod that has opted out shows in status", async () => {
     await expect
-      .poll(async () => (await hallpass(["status", "--dir", it.stack.site.folder.root])).stdout)
+      .poll(async () => (await hallpass(["status", "--dir", it.stack.workspace.folder.root])).stdout)
       .toContain("1 privileged pod not observed, by opting out: tools/shy");
   });
 

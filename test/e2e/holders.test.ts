@@ -4,12 +4,12 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { enforcedSecret } from "../../agents/cluster/state/enforced-workloads.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { pathOf, resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { requesterItem } from "../../rules/allowlist/requesters.ts";
 import { minuteOf, objectPath } from "../../rules/archive/layout.ts";
+import { podKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { podKind, workloadKinds } from "../../schemas/workload.ts";
 import { listAll, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -318,7 +318,7 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
 
   test("check --since lists a requester in the audit trail that is no longer a holder", async () => {
     const { kubeconfig } = it.stack.description;
-    const options = ["--kubeconfig", kubeconfig, "--since=30d", "--dir", it.stack.site.folder.root];
+    const options = ["--kubeconfig", kubeconfig, "--since=30d", "--dir", it.stack.workspace.folder.root];
     const check = (...more) => hallpass(["check", "--cluster", ...options, ...more]);
     const listed = async () => (await check("--output=json")).json().requesters.map(({ user }) => user);
     await must("delete", "clusterrole", "hallpass-use-agent");
@@ -339,7 +339,10 @@ describeWith(clusterPrograms, "holders, with a real API server and its controlle
         time: new Date(Date.now() - days * unitMs.d).toISOString(),
         data: { cluster: "local", workload, user, mode: "enforce", needs: [], allowlist: "agent" },
       };
-      it.stack.site.folder.write(`archive/${objectPath(minuteOf(event), 0)}`, gzipSync(`${JSON.stringify(event)}\n`));
+      it.stack.workspace.folder.write(
+        `archive/${objectPath(minuteOf(event), 0)}`,
+        gzipSync(`${JSON.stringify(event)}\n`),
+      );
     }
     await expect.poll(listed).toEqual(["archived", "o'brien x", "system:serviceaccount:tools:own"]);
     expect(await check()).toMatchObject({

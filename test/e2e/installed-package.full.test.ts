@@ -2,9 +2,9 @@ import { cpSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { example } from "../../infra/local/demo/example.ts";
-import { packageRoot } from "../../infra/local/package-root.ts";
-import { toolsFolder } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { packageRoot } from "../../infra/programs/package-root.ts";
+import { toolsFolder } from "../../infra/programs/programs.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { Scratch } from "../support/scratch.ts";
 

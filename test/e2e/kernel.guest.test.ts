@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { mechanisms } from "../../schemas/tracing-status.ts";
+import { mechanisms } from "../../schemas/records/tracing-status.ts";
 import { describeWith } from "../support/needs.ts";
 import { Scratch } from "../support/scratch.ts";
 import { casesIn } from "../support/tracing/cases.ts";

@@ -6,9 +6,9 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { readDeployment } from "../../functions/hosts/aws/deployment.ts";
 import { Instance } from "../../functions/hosts/aws/instance.ts";
-import { isListening } from "../../infra/local/ports.ts";
-import { dispatcherLog } from "../../schemas/aws.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { isListening } from "../../infra/processes/ports.ts";
+import { dispatcherLog } from "../../schemas/config/aws.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 import { startAws, synthesize } from "../support/aws.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
@@ -16,17 +16,17 @@ import { startPubSub } from "../support/gcs.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, pod, yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk synth made, on Node 24", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let it: Awaited<ReturnType<typeof startCluster>>;
   let [aws, buckets, pubSub, stack] = [];
 
   const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
   const admits = async (image) => (await it.denial(pod({ container: { image } }))) === undefined;
   const run = (...args) =>
-    hallpass([...args, "--config", it.stack.site.folder.path("hallpass.yaml")], {
+    hallpass([...args, "--config", it.stack.workspace.folder.path("hallpass.yaml")], {
       env: { ...process.env, ...aws.envFor("operator") },
     });
   const sqs = (...bodies) => ({
@@ -36,10 +36,10 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     JSON.stringify({ Records: [{ eventVersion: "2.1", s3: { bucket: { name: "quiet" }, object: { key } } }] });
 
   beforeAll(async () => {
-    [aws, pubSub] = [await startAws(site), await startPubSub(site.defer)];
+    [aws, pubSub] = [await startAws(workspace), await startPubSub(workspace.defer)];
     it = await startCluster({
-      async pipeline(stackSite, nats) {
-        const minio = await startMinio(stackSite, pipelineTarget(nats));
+      async pipeline(stackWorkspace, nats) {
+        const minio = await startMinio(stackWorkspace, pipelineTarget(nats));
         buckets = { loud: await minio.createBucket("loud", "PIPELINE"), quiet: await minio.createBucket("quiet") };
         const sources = Object.keys(buckets).map((name) => ({ name, url: `s3://${name}`, endpoint: minio.endpoint }));
         await minio.createBucket("archive");
@@ -58,11 +58,11 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     await it.processes.stop("worker");
     await it.addNamespace("tools");
     expect((await run("secrets", "push")).stdout).toContain("hallpass/signing/files");
-    stack = await synthesize(site, it.stack.site.folder.path("hallpass.yaml"));
+    stack = await synthesize(workspace, it.stack.workspace.folder.path("hallpass.yaml"));
     await aws.deploy(stack);
   });
   afterAll(async () => {
-    await site.close();
+    await workspace.close();
     await it?.stop();
   });
 
@@ -81,7 +81,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     const status = (await run("revoke", "revoked", "--reason", "test", "--timeout", "90s", "-o", "json")).json();
     expect([status.kept, status.unconfirmed, await admits("revoked")]).toEqual([true, [], false]);
     await aws.invoke("hallpass-archive-events", { source: "aws.events" });
-    const archive = await openArchive((await readFleetConfig({ dir: it.stack.site.folder.root })).archive);
+    const archive = await openArchive((await readFleetConfig({ dir: it.stack.workspace.folder.root })).archive);
     await expect.poll(() => archive.pathsBelow("changes/")).not.toEqual([]);
   });
 
@@ -95,7 +95,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
   });
 
   test("and so does one from the dispatcher, which an alarm can count", async () => {
-    const connection = await site.connect(it.stack.nats.url, it.stack.nats.pipelineCredentials);
+    const connection = await workspace.connect(it.stack.nats.url, it.stack.nats.pipelineCredentials);
     await buckets.quiet.put("d.yaml", file("dispatched"));
     await Promise.all(
       ["junk", notification("d.yaml")].map((text) =>
@@ -107,24 +107,24 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
       .poll(async () => (await run("dead-letters", "list", "-o", "json")).json())
       .toMatchObject([{ function: "verify-upload", message: "junk" }]);
     const isLogged = (message) =>
-      readFileSync(site.processes.logOf("dispatcher"), "utf8").includes(`"msg":"${message}"`);
+      readFileSync(workspace.processes.logOf("dispatcher"), "utf8").includes(`"msg":"${message}"`);
     await expect
       .poll(() => Object.values(dispatcherLog).filter((message) => !isLogged(message)))
       .toEqual([dispatcherLog.retry]);
   });
 
   test("a function's own failure, which has the status 200, acknowledges nothing", async () => {
-    await site.processes.stop("hallpass-publish");
+    await workspace.processes.stop("hallpass-publish");
     await buckets.loud.put("f.yaml", file("patient"));
     await expect
-      .poll(() => readFileSync(site.processes.logOf("dispatcher"), "utf8"))
+      .poll(() => readFileSync(workspace.processes.logOf("dispatcher"), "utf8"))
       .toContain("hallpass-publish failed");
-    site.processes.start("hallpass-publish");
+    workspace.processes.start("hallpass-publish");
     await expect.poll(() => admits("patient")).toBe(true);
   });
 
   test("the schedule finds what no event told of, even after a thaw with a dead connection", async () => {
-    const { pids } = site.processes;
+    const { pids } = workspace.processes;
     process.kill(pids["hallpass-reconcile"], "SIGSTOP");
     await it.processes.stop("nats");
     it.processes.start("nats");
@@ -137,7 +137,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
 
   test("a warm instance takes up a rotated key after a minute, and rides out an outage of the secrets", async () => {
     const { FunctionName, folder } = stack.lambdas.find((it) => it.FunctionName === "hallpass-publish");
-    for (const [name, value] of Object.entries({ ...aws.envFor(FunctionName), TMPDIR: site.folder.root }))
+    for (const [name, value] of Object.entries({ ...aws.envFor(FunctionName), TMPDIR: workspace.folder.root }))
       vi.stubEnv(name, value);
     vi.useFakeTimers({ toFake: ["Date"] });
     onTestFinished(() => void vi.useRealTimers().unstubAllEnvs());

@@ -6,7 +6,7 @@ import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { quickResync, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -218,7 +218,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
 
     test("is read by the command line as kubectl prints it", async () => {
       const { stdout } = await it.kubectl(["get", "workloadallowlists", "-o", "yaml", "--show-managed-fields"]);
-      const dump = it.stack.site.folder.write("dump.yaml", stdout);
+      const dump = it.stack.workspace.folder.write("dump.yaml", stdout);
       expect(
         await hallpass(["check", "-", "--allowlist", dump], { input: yaml(pod({ container: { image: "view" } })) }),
       ).toMatchObject({ status: 0 });
@@ -245,7 +245,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
         ["create", "-f", "-"],
         yaml(pod({ metadata: { name: "orphan", finalizers: ["example.com/x"] }, container: { image: "orphan" } })),
       );
-      await outputOf(hallpass(["revoke", "orphan", "--reason", "gone", "--dir", it.stack.site.folder.root]));
+      await outputOf(hallpass(["revoke", "orphan", "--reason", "gone", "--dir", it.stack.workspace.folder.root]));
       await expect.poll(() => admits("orphan")).toBe(false);
 
       expect((await it.kubectl(["-n", "tools", "set", "image", "pod/orphan", "main=orphan:2"])).stderr).toContain(
@@ -273,7 +273,7 @@ describeWith(clusterPrograms, "on a real API server", () => {
       const { natsUrl: url, natsCredentials: credentials } = it.stack.description;
       const connection = await Connection.open(
         { url, credentials },
-        { name: "test", log: silentLog, signal: it.stack.site.signal },
+        { name: "test", log: silentLog, signal: it.stack.workspace.signal },
       );
       const catalog = await jetStreamCatalog(connection);
       const key = records.entry.key(target);

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { reportPass } from "../../agents/node/inventory/reporter.ts";
-import { isReady } from "../../infra/local/cluster-agent.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
+import { isReady } from "../../infra/local/services/cluster-agent.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
 import { goBuild } from "../support/advisories.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
@@ -124,7 +124,7 @@ describeWith(
         "agent",
         "cluster",
         "--config",
-        it.stack.site.folder.path("agent.yaml"),
+        it.stack.workspace.folder.path("agent.yaml"),
       ];
       it.processes.start("clusterAgent", { command: process.execPath, args });
       await it.processes.waitUntil("clusterAgent", () =>

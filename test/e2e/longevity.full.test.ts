@@ -13,9 +13,9 @@ import { resources } from "../../clients/kubernetes/resources.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 
 import { createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
-import { isReady } from "../../infra/local/cluster-agent.ts";
-import { loopback } from "../../infra/local/ports.ts";
-import { leaderLeases } from "../../schemas/cluster-state.ts";
+import { isReady } from "../../infra/local/services/cluster-agent.ts";
+import { loopback } from "../../infra/processes/ports.ts";
+import { leaderLeases } from "../../schemas/records/cluster-state.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -66,7 +66,7 @@ describeWith(clusterPrograms, "running for years", () => {
   });
 
   test("mounted files are served, and followed, and half a renewal is not", async () => {
-    const { folder } = it.stack.site;
+    const { folder } = it.stack.workspace;
     const authority = await createAuthority("test", unitMs.d);
     const [first, next] = [
       await issueCertificate(authority, [loopback], unitMs.d),

@@ -6,10 +6,10 @@ import { connect } from "node:tls";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { createAuthority, selfSigned } from "../../clients/tls/certificates.ts";
-import { addBootstrapToken, addMachine } from "../../infra/local/machines.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { machineGroup } from "../../schemas/machines.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
+import { addBootstrapToken, addMachine } from "../../infra/local/kubernetes/machines.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
+import { machineGroup } from "../../schemas/kubernetes/machines.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { certificateFor, certificateSettings, subjectOfMachine } from "../support/machines.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -22,7 +22,7 @@ const [secrets, leases] = [resources.secrets, resources.leases].map((it) => ({ .
 
 describeWith(clusterPrograms, "a node agent with its machine's certificate", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
-  const pem = () => it.stack.site.folder.path("a.pem");
+  const pem = () => it.stack.workspace.folder.path("a.pem");
   const stored = () => new X509Certificate(readFileSync(pem()));
   const logged = (name = "a") => readFileSync(it.processes.logOf(name), "utf8");
   const enrolments = () => logLines(it.processes.logOf("a")).flatMap(({ by }) => by ?? []);
@@ -37,7 +37,7 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
 
   /** It has no job that looks at a process, so it needs no cgroup. */
   function startAgent(machine: string) {
-    const { folder } = it.stack.site;
+    const { folder } = it.stack.workspace;
     const certificate = { ...certificateSettings(it, machine), bootstrapToken, kubelet: "kubelet.yaml" };
     const settings = {
       version: 1,
@@ -57,19 +57,19 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
 
   async function addKubelet() {
     const { cert, key } = await certificateFor(it, [{ O: ["system:nodes"] }, { CN: ["system:node:node-a"] }]);
-    it.stack.site.folder.write("kubelet.pem", cert + key);
+    it.stack.workspace.folder.write("kubelet.pem", cert + key);
     const user = { "client-certificate": "kubelet.pem", "client-key": "kubelet.pem" };
     const kubeconfig = {
       "current-context": "c",
       contexts: [{ name: "c", context: { user: "u" } }],
       users: [{ name: "u", user }],
     };
-    it.stack.site.folder.write("kubelet.yaml", yaml(kubeconfig));
+    it.stack.workspace.folder.write("kubelet.yaml", yaml(kubeconfig));
   }
 
   beforeAll(async () => {
     it = await startCluster({ nodeIdentity: "certificate", intervals: { machineGrace: "200ms" } });
-    bootstrapToken = it.stack.site.folder.write("bootstrap", await addBootstrapToken(it.api));
+    bootstrapToken = it.stack.workspace.folder.write("bootstrap", await addBootstrapToken(it.api));
     await addMachine(it.api, "a", "node-a", "blue");
     startAgent("a");
   });
@@ -140,7 +140,7 @@ describeWith(clusterPrograms, "a node agent with its machine's certificate", () 
   });
 
   test("the gateway follows its client authority's file, and keeps the last good one", async () => {
-    const file = it.stack.site.folder.path("tls/gateway-clients.crt");
+    const file = it.stack.workspace.folder.path("tls/gateway-clients.crt");
     const [good, status] = [readFileSync(file), async () => (await ask(own())).status];
     /** Soon after it drops an authority, the gateway cuts every connection that gave a certificate. */
     async function replaceWith(authority) {

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -21,7 +21,7 @@ const other = allowlist({ name: "other", entry: { image: "other" } });
 describeWith(clusterPrograms, "the preview of a change", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
   let files = 0;
-  const file = (...documents) => it.stack.site.folder.write(`new/${++files}.yaml`, yaml(...documents));
+  const file = (...documents) => it.stack.workspace.folder.write(`new/${++files}.yaml`, yaml(...documents));
   const env = () => ({ ...process.env, KUBECONFIG: it.stack.description.kubeconfig });
   const run = (...args) => hallpass([...args, "--cluster"], { env: env() });
   const preview = (path, ...more) => run("check", "--allowlist", path, ...more);
@@ -47,7 +47,7 @@ describeWith(clusterPrograms, "the preview of a change", () => {
 
   async function install(path, ...documents) {
     const local = it.upload(path, yaml(...documents));
-    await outputOf(hallpass(["status", "--dir", it.stack.site.folder.root, "--wait", local]));
+    await outputOf(hallpass(["status", "--dir", it.stack.workspace.folder.root, "--wait", local]));
   }
 
   beforeAll(async () => {
@@ -121,7 +121,7 @@ describeWith(clusterPrograms, "the preview of a change", () => {
     const commands = stdout.match(/(?<=To extend it: hallpass ).*--revision 4.*/g);
     expect(commands).toHaveLength(3);
     const PATH = `${dirname(installedProgram("kubectl"))}:${process.env.PATH}`;
-    const options = { env: { ...env(), PATH, KUBECACHEDIR: it.stack.site.folder.path("kubectl-cache") } };
+    const options = { env: { ...env(), PATH, KUBECACHEDIR: it.stack.workspace.folder.path("kubectl-cache") } };
     for (const command of commands) {
       const script = `"$0" "$1" ${command}`;
       const widened = await outputOf(runToEnd("bash", ["-c", script, process.execPath, commandFile], options));
@@ -170,7 +170,7 @@ describeWith(clusterPrograms, "the preview of a change", () => {
     await outputOf(kubectl("create", "clusterrolebinding", "ci", "--clusterrole=ci", "--serviceaccount=tools:default"));
     const [config] = documentsIn(readFileSync(it.stack.description.kubeconfig));
     config.users[0].user.token = (await outputOf(kubectl("create", "token", "default"))).trim();
-    const asCi = ["-n", "tools", "--kubeconfig", it.stack.site.folder.write("ci.kubeconfig", yaml(config))];
+    const asCi = ["-n", "tools", "--kubeconfig", it.stack.workspace.folder.write("ci.kubeconfig", yaml(config))];
 
     await expect.poll(async () => (await run("check", ...asCi)).status).toBe(0);
     expect(await preview(file(other), ...asCi)).toMatchObject({

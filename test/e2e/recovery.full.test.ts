@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { withConnection } from "../../cli/fleet/connect.ts";
 import { systemClock } from "../../clients/control/clock.ts";
 import { messageOf } from "../../schemas/errors.ts";
-import { streams } from "../../schemas/subjects.ts";
+import { streams } from "../../schemas/nats/subjects.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -16,8 +16,8 @@ describeWith(clusterPrograms, "recovery from losing all of NATS's data", () => {
   const [ending, lapses] = [new AbortController(), []];
   let [probing, probes] = [undefined, 0];
   const admits = async (image) => (await it.review(pod({ container: { image } }))).allowed;
-  const command = (...args) => outputOf(hallpass([...args, "--dir", it.stack.site.folder.root]));
-  const path = (name: string) => it.stack.site.folder.path(name);
+  const command = (...args) => outputOf(hallpass([...args, "--dir", it.stack.workspace.folder.root]));
+  const path = (name: string) => it.stack.workspace.folder.path(name);
   const workerLog = () => readFileSync(it.processes.logOf("worker"), "utf8");
 
   beforeAll(async () => {

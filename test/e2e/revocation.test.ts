@@ -24,7 +24,7 @@ describeWith(
     let it: Awaited<ReturnType<typeof startCluster>>;
     let [bucket, registry, minio, pinned] = [];
 
-    const run = (...args) => hallpass([...args, "--dir", it.stack.site.folder.root]);
+    const run = (...args) => hallpass([...args, "--dir", it.stack.workspace.folder.root]);
     const denial = (image) => it.denial(named("probe", image));
     const create = (object) => it.api.put(resourceOf(object), object);
     const phaseOf = async (path) => (await it.files("all"))?.find(({ filePath }) => filePath === path);
@@ -46,14 +46,14 @@ describeWith(
     beforeAll(async () => {
       it = await startCluster({
         intervals: quickResync,
-        async pipeline(site, nats) {
-          [minio, registry] = [await startMinio(site, pipelineTarget(nats)), await startRegistry(site)];
+        async pipeline(workspace, nats) {
+          [minio, registry] = [await startMinio(workspace, pipelineTarget(nats)), await startRegistry(workspace)];
           bucket = await minio.createBucket("allowlists", "PIPELINE");
           await minio.createBucket("archive");
           await minio.client.send(
             new PutBucketVersioningCommand({ Bucket: "allowlists", VersioningConfiguration: { Status: "Enabled" } }),
           );
-          pinned = `${registry.host}/agent@${await imageTools(site).push(`${registry.host}/agent:1`)}`;
+          pinned = `${registry.host}/agent@${await imageTools(workspace).push(`${registry.host}/agent:1`)}`;
           const { endpoint } = minio;
           return {
             sources: [{ name: "main", url: "s3://allowlists", endpoint, default: true }],
@@ -138,13 +138,13 @@ describeWith(
       await expect.poll(() => denial("other")).toBeUndefined();
       expect(await denial("agent")).toContain("was revoked");
 
-      const config = await readFleetConfig({ dir: it.stack.site.folder.root });
+      const config = await readFleetConfig({ dir: it.stack.workspace.folder.root });
       const lostAt = Date.now();
       await expect
         .poll(() => withFleet(config, async (fleet) => (await fleet.read()).archive.ranAt))
         .toBeGreaterThan(lostAt);
       await it.processes.stop("nats");
-      rmSync(it.stack.site.folder.path("nats/jetstream"), { recursive: true });
+      rmSync(it.stack.workspace.folder.path("nats/jetstream"), { recursive: true });
       it.processes.start("nats");
       await expect
         .poll(async () => (await run("status", "-o", "json")).json().revocations)
@@ -260,9 +260,9 @@ describeWith(
           (args) => run("revoke", ...args),
         ),
       );
-      const config = it.stack.site.folder.write(
+      const config = it.stack.workspace.folder.write(
         "keyless.yaml",
-        readFileSync(it.stack.site.folder.path("hallpass.yaml"), "utf8").replace("pipeline.key", "absent.key"),
+        readFileSync(it.stack.workspace.folder.path("hallpass.yaml"), "utf8").replace("pipeline.key", "absent.key"),
       );
       refusals.push(await hallpass(["revoke", "agent", "--reason", "x", "--config", config]));
       expect(await denial("agent")).toBeUndefined();

@@ -3,12 +3,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
-import { readPast } from "../../clients/read-stream.ts";
+import { readLimited } from "../../clients/read-stream.ts";
 import { selfSigned } from "../../clients/tls/certificates.ts";
-import { loopback } from "../../infra/local/ports.ts";
+import { loopback } from "../../infra/processes/ports.ts";
 import { messageOf } from "../../schemas/errors.ts";
+import { podKind } from "../../schemas/kubernetes/workload.ts";
 import { MiB } from "../../schemas/limits.ts";
-import { podKind } from "../../schemas/workload.ts";
 import { listAll, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -21,7 +21,7 @@ describeWith(clusterPrograms, "pods that run", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
   const create = (object) => it.api.put(resourceOf(object), object);
   const events = async (type) =>
-    (await hallpass(["events", "--dir", it.stack.site.folder.root, "--since", "1h", "--type", type])).stdout;
+    (await hallpass(["events", "--dir", it.stack.workspace.folder.root, "--since", "1h", "--type", type])).stdout;
 
   /** There is no node, so a connection that admission lets through fails only after it. */
   async function connect(name, subresource = "exec", namespace = "tools") {
@@ -42,7 +42,7 @@ describeWith(clusterPrograms, "pods that run", () => {
       const {
         request: { uid, object },
         ...type
-      } = JSON.parse(await readPast(request, MiB));
+      } = JSON.parse(await readLimited(request, MiB));
       const patch = [add("/spec/containers/0/env", [{ name: "AWS_ROLE_ARN", value: "arn" }])];
       if (object.metadata.labels?.app.startsWith("meshed")) {
         patch.push(add("/spec/containers/0/env/-", { name: "MESH_TOKEN", value: "hunter2" }));
@@ -229,7 +229,7 @@ describeWith(clusterPrograms, "pods that run", () => {
           .map(({ kind, partOf }) => `${kind} of ${partOf}`),
       ).toEqual(["Job of Job/batch", "Pod of Deployment/meshed-web", "Deployment of Deployment/monitor"]);
 
-      const folder = it.stack.site.folder.path("adopted");
+      const folder = it.stack.workspace.folder.path("adopted");
       await run("generate", "-n", "legacy", "--output-dir", folder);
       expect(readdirSync(folder)).toEqual(["batch.yaml", "meshed-web.yaml", "monitor.yaml"]);
       expect(documentsIn(readFileSync(`${folder}/monitor.yaml`))[0].metadata.annotations).toMatchObject({
@@ -244,7 +244,7 @@ describeWith(clusterPrograms, "pods that run", () => {
     });
 
     test("check knows the installed allowlists, and leaves static pods out", async () => {
-      const { stdout, stderr } = await run("check", "--agent-config", it.stack.site.folder.path("agent.yaml"));
+      const { stdout, stderr } = await run("check", "--agent-config", it.stack.workspace.folder.path("agent.yaml"));
       expect([
         stdout.includes("ReplicaSet tools/identified is admitted by closed"),
         stdout.includes("tools/static"),

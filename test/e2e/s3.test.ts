@@ -13,8 +13,8 @@ describeWith([...clusterPrograms, "minio"], "from MinIO to the API server", () =
 
   beforeAll(async () => {
     it = await startCluster({
-      async pipeline(site, nats) {
-        const minio = await startMinio(site, pipelineTarget(nats));
+      async pipeline(workspace, nats) {
+        const minio = await startMinio(workspace, pipelineTarget(nats));
         bucket = await minio.createBucket("allowlists", "PIPELINE");
         await bucket.put("approved/early.yaml", file("early"));
         // With reconcile a day away, only notifications can carry a later change.

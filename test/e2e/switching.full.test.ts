@@ -1,8 +1,8 @@
 import { readFileSync, renameSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { microTime, resources } from "../../clients/kubernetes/resources.ts";
-import { addMachine, machinesResource } from "../../infra/local/machines.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
+import { addMachine, machinesResource } from "../../infra/local/kubernetes/machines.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
 import { certificateFor, certificateSettings, subjectOfMachine } from "../support/machines.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
@@ -22,11 +22,11 @@ describeWith(
     const logged = () => readFileSync(it.processes.logOf("nodeAgent"), "utf8");
     const abilities = async () =>
       (await it.api.get(resources.nodes, "traced")).metadata.annotations?.["node.hallpass.io/abilities"];
-    const tokenFile = () => it.stack.site.folder.path("keys/node.token");
+    const tokenFile = () => it.stack.workspace.folder.path("keys/node.token");
 
     function reconfigure(changes: object) {
       const [settings] = documentsIn(readFileSync(`${it.dir}/node.yaml`));
-      it.stack.site.folder.write("node.yaml", JSON.stringify({ ...settings, ...changes }));
+      it.stack.workspace.folder.write("node.yaml", JSON.stringify({ ...settings, ...changes }));
     }
 
     /** The pod makes numbered calls all the while, and each must be heard of once. */
@@ -56,7 +56,7 @@ describeWith(
       kubeconfig.users[0].user = { "client-certificate-data": btoa(cert), "client-key-data": btoa(key) };
       certificate = {
         ...certificateSettings(it, "m"),
-        kubelet: it.stack.site.folder.write("kubelet.yaml", yaml(kubeconfig)),
+        kubelet: it.stack.workspace.folder.write("kubelet.yaml", yaml(kubeconfig)),
       };
       await it.trace(policy("watch", onSeek()));
       const events = await it.subscribe({ signal: ending.signal });

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eventType, hallpassEvent } from "../../schemas/events.ts";
-import { nodeRoutes } from "../../schemas/node-api.ts";
+import { eventType, hallpassEvent } from "../../schemas/messages/events.ts";
+import { nodeRoutes } from "../../schemas/messages/node-api.ts";
 import { batchWith } from "../support/batches.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -119,7 +119,7 @@ describeWith(
     });
 
     test("an archive with no runtime events in it is pointed out", async () => {
-      const empty = dirname(it.stack.site.folder.write("not-the-archive/other.txt", ""));
+      const empty = dirname(it.stack.workspace.folder.write("not-the-archive/other.txt", ""));
       expect(await hallpass(["events", "--since", "1h", "--archive", empty, "--dir", it.dir])).toMatchObject({
         status: 0,
         stdout: "",

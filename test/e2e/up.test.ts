@@ -2,17 +2,17 @@ import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { proveReachable, removeWebhooks } from "../../infra/local/installation.ts";
-import { freePort } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { clusterAgentConfig } from "../../schemas/agent-config.ts";
+import { proveReachable, removeWebhooks } from "../../infra/local/kubernetes/installation.ts";
+import { freePort } from "../../infra/processes/ports.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
+import { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
 import { kubectlFor, listAll } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { controlPlaneFor } from "../support/control-plane.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { Scratch } from "../support/scratch.ts";
-import { testSite } from "../support/site.ts";
 import { up } from "../support/up.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 const scratch = new Scratch();
 afterAll(() => scratch.remove());
@@ -53,18 +53,18 @@ describeWith(clusterPrograms, "hallpass up", () => {
   });
 
   describe("with --kubeconfig", () => {
-    const site = testSite();
+    const workspace = testWorkspace();
     let kubeconfig: string;
     let api: KubeApi;
     const webhooks = () => api.get(resources.webhooks, "hallpass");
     const attempt = (...args) => hallpass(["up", "--dir", scratch.path("guest"), "--kubeconfig", kubeconfig, ...args]);
 
     beforeAll(async () => {
-      kubeconfig = await controlPlaneFor(site);
+      kubeconfig = await controlPlaneFor(workspace);
       api = new KubeApi({ kubeconfig });
-      site.defer(() => api.close());
+      workspace.defer(() => api.close());
     });
-    afterAll(() => site.close());
+    afterAll(() => workspace.close());
 
     test("stops before changing a cluster that has a Hallpass of its own", async () => {
       await api.apply(resources.namespaces, { metadata: { name: "hallpass" } });
@@ -110,7 +110,7 @@ describeWith(clusterPrograms, "hallpass up", () => {
     test("registers no workload webhook if the API server cannot reach it", async () => {
       const config = clusterAgentConfig.parse({ version: 1, cluster: "local", rootKey: "-" });
       const nobody = { url: `https://127.0.0.1:${await freePort()}/validate`, caBundle: "" };
-      await expect(proveReachable(api, config, nobody, site.signal)).rejects.toThrow(/cannot reach.*--advertise/s);
+      await expect(proveReachable(api, config, nobody, workspace.signal)).rejects.toThrow(/cannot reach.*--advertise/s);
       expect(await webhooks()).toBeUndefined();
       await removeWebhooks(api);
     });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
-import { podKind } from "../../schemas/workload.ts";
+import { podKind } from "../../schemas/kubernetes/workload.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { outputOf } from "../support/command.ts";
 import { helmFor } from "../support/helm.ts";
@@ -88,8 +88,8 @@ describeWith([...clusterPrograms, "helm"], "vendors' charts, with real Helm", ()
       pipeline: async () => ({ alwaysInstall: ["always/*"] }),
     });
     await it.addNamespace("tools");
-    chartFolder = writeVendorChart(it.stack.site.folder.path("chart"));
-    const run = helmFor(it.stack.site.folder.path("helm"), it.stack.description.kubeconfig);
+    chartFolder = writeVendorChart(it.stack.workspace.folder.path("chart"));
+    const run = helmFor(it.stack.workspace.folder.path("helm"), it.stack.description.kubeconfig);
     helm = (...args) => run(...args, "--namespace=tools");
   });
   afterAll(() => it?.stop());

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { resources } from "../../clients/kubernetes/resources.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { workloadKindOf } from "../../rules/workload/read.ts";
-import { workloadKinds } from "../../schemas/workload.ts";
+import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { effort } from "../support/arbitrary-pods.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";

@@ -1,16 +1,16 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
 import { makeEvent } from "../../rules/events/event.ts";
 import { MiB } from "../../schemas/limits.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { startGcs } from "../support/gcs.ts";
 import { startMinio } from "../support/minio.ts";
 import { describeWith } from "../support/needs.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 const eventAt = (id, time, cluster = "eu") =>
   makeEvent(
@@ -20,13 +20,13 @@ const eventAt = (id, time, cluster = "eu") =>
   );
 
 describeWith(["nats-server", "minio"], "archive-events", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let connection;
   let minio;
   let gcs;
 
   const places = {
-    "a folder": async (name) => ({ folder: site.folder.path(name) }),
+    "a folder": async (name) => ({ folder: workspace.folder.path(name) }),
     MinIO: async (name) => (await minio.createBucket(name)) && { url: `s3://${name}/trail`, endpoint: minio.endpoint },
     "the stand-in for GCS": async (name) => ({ url: `gs://archive/${name}`, endpoint: gcs.url }),
   };
@@ -54,14 +54,14 @@ describeWith(["nats-server", "minio"], "archive-events", () => {
   }
 
   beforeAll(async () => {
-    const nats = await startNats(site);
+    const nats = await startNats(workspace);
     [connection, minio, gcs] = [
-      await site.connect(nats.url, nats.pipelineCredentials),
-      await startMinio(site),
-      await startGcs(site.defer, ["archive"]),
+      await workspace.connect(nats.url, nats.pipelineCredentials),
+      await startMinio(workspace),
+      await startGcs(workspace.defer, ["archive"]),
     ];
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test.each(Object.keys(places))(
     "writes each event once to %s, through repeats, rival runs and lost progress",

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { startNats } from "../../infra/local/nats-server.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { effort, seeded } from "../support/arbitrary-pods.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, digest, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 const paths = ["a.yaml", "b.yaml"];
 const listing = (name, digit) =>
@@ -22,9 +22,9 @@ const versions = [
 ];
 const step = fc.oneof(
   fc.record({ path: fc.constantFrom(...paths), version: fc.constantFrom(...versions) }),
-  fc.record({ pick: fc.nat(), fate: fc.constantFrom("start", "start", "start", "repeat", "lose") }),
-  fc.record({ pick: fc.nat(), fate: fc.constant("resume") }),
-  fc.record({ pick: fc.nat(), fate: fc.constant("resume") }),
+  fc.record({ pick: fc.nat(), outcome: fc.constantFrom("start", "start", "start", "repeat", "lose") }),
+  fc.record({ pick: fc.nat(), outcome: fc.constant("resume") }),
+  fc.record({ pick: fc.nat(), outcome: fc.constant("resume") }),
 );
 
 /** Runs handlers one at a time. Each stops after a reply from the bucket, the registry or the catalog, until it is resumed. */
@@ -65,12 +65,12 @@ class Interleaving {
 }
 
 describeWith(["nats-server"], "convergence", () => {
-  const site = testSite();
-  afterAll(() => site.close());
+  const workspace = testWorkspace();
+  afterAll(() => workspace.close());
 
   test("with events duplicated, late or lost, and verifications overtaking each other, the catalog ends equal to the bucket", async () => {
-    const nats = await startNats(site);
-    const connection = await site.connect(nats.url, nats.pipelineCredentials);
+    const nats = await startNats(workspace);
+    const connection = await workspace.connect(nats.url, nats.pipelineCredentials);
     let overlaps = 0;
 
     async function play(steps, mayLose) {
@@ -82,18 +82,18 @@ describeWith(["nats-server"], "convergence", () => {
       order.slow(registry, "manifest");
       order.slow(it.clients.catalog, "get");
 
-      for (const { path, version, pick, fate } of steps) {
+      for (const { path, version, pick, outcome } of steps) {
         if (path) {
           if (version.text) it.bucket.files.set(path, version.text);
           else it.bucket.files.delete(path);
           it.queue.push(it.hint(path));
-        } else if (fate === "resume") {
+        } else if (outcome === "resume") {
           if (order.held.length > 1) overlaps++;
           if (order.held.length > 0) await order.resume(pick);
         } else if (it.queue.length > 0) {
           const [message] = it.queue.splice(pick % it.queue.length, 1);
-          if (fate === "repeat") it.queue.push(message);
-          if (fate !== "lose" || !mayLose) await order.start(() => it.deliver(message));
+          if (outcome === "repeat") it.queue.push(message);
+          if (outcome !== "lose" || !mayLose) await order.start(() => it.deliver(message));
         }
       }
       order.isOver = true;

@@ -1,7 +1,7 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { FleetReader } from "../../cli/fleet/reader.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { startGcs } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";

@@ -1,17 +1,17 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { waitForCatalog, withCatalog } from "../../infra/local/catalog-client.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { startPipeline } from "../../infra/local/pipeline.ts";
+import { waitForCatalog, withCatalog } from "../../infra/local/services/catalog-client.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { startPipeline } from "../../infra/local/services/pipeline.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
 import { hallpass } from "../support/command.ts";
 import { startGcs, startPubSub } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server"], "a worker with a GCS source", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   let gcs;
   let pubSub;
   let nats;
@@ -20,19 +20,23 @@ describeWith(["nats-server"], "a worker with a GCS source", () => {
     pubSub.push({ eventType, bucketId: "allowlists", objectId, objectGeneration: "9223372036854775807" }, bearer);
   const put = (path, name) => gcs.put("allowlists", path, yaml(allowlist({ name })));
   const following = (use) =>
-    withCatalog(site, nats, (catalog) => {
+    withCatalog(workspace, nats, (catalog) => {
       catalog.follow([{ source: "gcs", path: "", below: true }]);
       return use(() => [...catalog.mirror.entries.values()].flatMap(({ value }) => allowlistNames(value)).sort());
     });
 
   beforeAll(async () => {
-    [gcs, pubSub, nats] = [await startGcs(site.defer), await startPubSub(site.defer), await startNats(site)];
+    [gcs, pubSub, nats] = [
+      await startGcs(workspace.defer),
+      await startPubSub(workspace.defer),
+      await startNats(workspace),
+    ];
     put("team/early.yaml", "early");
     const sources = [{ name: "gcs", url: "gs://allowlists/team", endpoint: gcs.url, default: true }];
-    startPipeline(site, nats, { sources, gcsPush: pubSub.settings, reconcileEvery: "7d" });
-    await waitForCatalog(site, nats);
+    startPipeline(workspace, nats, { sources, gcsPush: pubSub.settings, reconcileEvery: "7d" });
+    await waitForCatalog(workspace, nats);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("asks for a push again while Google's keys cannot be had", async () => {
     pubSub.isDown = true;
@@ -84,17 +88,17 @@ describeWith(["nats-server"], "a worker with a GCS source", () => {
 
   test("takes up a changed configuration by itself, and keeps the old one while the new is faulty", () =>
     following(async (names) => {
-      const text = readFileSync(site.folder.path("hallpass.yaml"), "utf8");
-      site.folder.write("hallpass.yaml", `${text}dockerConfig: typo.json\n`);
+      const text = readFileSync(workspace.folder.path("hallpass.yaml"), "utf8");
+      workspace.folder.write("hallpass.yaml", `${text}dockerConfig: typo.json\n`);
       await expect
-        .poll(() => readFileSync(site.processes.logOf("worker"), "utf8"))
+        .poll(() => readFileSync(workspace.processes.logOf("worker"), "utf8"))
         .toContain("the old one stays in force");
       await expect
-        .poll(async () => (await hallpass(["status", "--dir", site.folder.root])).stdout)
+        .poll(async () => (await hallpass(["status", "--dir", workspace.folder.root])).stdout)
         .toMatch(/keep their old configuration.*typo/);
       expect(await notify("OBJECT_FINALIZE", "team/early.yaml")).toBe(204);
 
-      site.folder.write("hallpass.yaml", text.replace("reconcileEvery: 7d", "reconcileEvery: 200ms"));
+      workspace.folder.write("hallpass.yaml", text.replace("reconcileEvery: 7d", "reconcileEvery: 200ms"));
       for (const name of ["unannounced", "unannounced-too"]) {
         put(`team/${name}.yaml`, name);
         await expect.poll(names).toContain(name);

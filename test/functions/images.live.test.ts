@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { FleetReader } from "../../cli/fleet/reader.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { isListening } from "../../infra/local/ports.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { isListening } from "../../infra/processes/ports.ts";
 import { decide } from "../../rules/admission/decide.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { isDueAgain } from "../../rules/catalog/next-entry.ts";
+import { isRecheckDue } from "../../rules/catalog/next-entry.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
 import { checkBundleSignature } from "../../rules/signatures/image.ts";
@@ -20,11 +20,11 @@ import { describeWith } from "../support/needs.ts";
 import { allowlist, decideOn, digest, documentsIn, now, pod, workloadOf, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
 import { imageTools, registryPrograms, startRegistry } from "../support/registry.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server", ...registryPrograms], "signatures and digests, with cosign and a registry", () => {
-  const site = testSite();
-  const tools = imageTools(site);
+  const workspace = testWorkspace();
+  const tools = imageTools(workspace);
   let connection;
   let registry;
   let vendor;
@@ -55,14 +55,18 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
   }
 
   beforeAll(async () => {
-    const nats = await startNats(site);
-    connection = await site.connect(nats.url, nats.pipelineCredentials);
-    [registry, vendor, stranger] = await Promise.all([startRegistry(site), tools.key("vendor"), tools.key("stranger")]);
+    const nats = await startNats(workspace);
+    connection = await workspace.connect(nats.url, nats.pipelineCredentials);
+    [registry, vendor, stranger] = await Promise.all([
+      startRegistry(workspace),
+      tools.key("vendor"),
+      tools.key("stranger"),
+    ]);
   });
   beforeEach(async () => {
     it = await steppedPipeline(connection, requiring(vendor));
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   describe.each(["bundle", "legacy"])("an image, in the %s format", (format) => {
     const tagOf = (digest) => `${repository()}:${digest.replace(":", "-")}${format === "legacy" ? ".sig" : ""}`;
@@ -224,7 +228,7 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
     await judged(listing(digest));
     const { generation } = await it.entry("a.yaml");
     const due = [0, 1, 2, 3, 4, 5, 359, 360].filter((minutes) =>
-      isDueAgain({ generation, refusal: { upload: { provisional: true } } }, generation + minutes * 60_000, 60_000),
+      isRecheckDue({ generation, refusal: { upload: { provisional: true } } }, generation + minutes * 60_000, 60_000),
     );
     expect(due).toEqual([1, 2, 4, 360]);
 
@@ -262,7 +266,7 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
 
   describe("a signed file", () => {
     const text = yaml(allowlist());
-    const signatureBy = (key, format?) => key.signFile(site.folder.write("file.yaml", text), format);
+    const signatureBy = (key, format?) => key.signFile(workspace.folder.write("file.yaml", text), format);
     const signWith = (signature) => it.upload("a.yaml.sigstore.json", signature);
     beforeEach(() => it.configure({ source: { signedBy: [vendor.file] } }));
 
@@ -287,7 +291,7 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
     });
 
     test("is refused with a stranger's key, a forged digest, or something that is no signature", async () => {
-      const forged = JSON.parse(String(await vendor.signFile(site.folder.write("other.yaml", "other"))));
+      const forged = JSON.parse(String(await vendor.signFile(workspace.folder.write("other.yaml", "other"))));
       forged.messageSignature.messageDigest.digest = Buffer.from(sha256(text), "hex").toString("base64");
       for (const [signature, message] of [
         [await signatureBy(stranger), "a key that is not trusted"],
@@ -345,12 +349,12 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
   });
 
   describe("on the command line", () => {
-    const env = { ...process.env, DOCKER_CONFIG: site.folder.path("no-docker") };
+    const env = { ...process.env, DOCKER_CONFIG: workspace.folder.path("no-docker") };
     const run = (...args) => hallpass(args, { env });
 
     test("verify makes the pipeline's checks", async () => {
       const digest = await pushed(vendor.sign);
-      const file = site.folder.write("cli/a.yaml", listing(digest));
+      const file = workspace.folder.write("cli/a.yaml", listing(digest));
       await stranger.signFile(file);
       const verify = (...args) => run("verify", dirname(file), "--registry", registry.host, "-o", "json", ...args);
 
@@ -368,7 +372,7 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
 
     test("verify asks no registry that it was not given, and an outage is no verdict", async () => {
       const down = await serve(() => [503]);
-      const file = site.folder.write("down.yaml", listing(digest("a"), { image: `${down.host}/agent` }));
+      const file = workspace.folder.write("down.yaml", listing(digest("a"), { image: `${down.host}/agent` }));
       expect(await run("verify", file)).toMatchObject({
         status: 0,
         stderr: expect.stringContaining("was not checked"),
@@ -383,7 +387,7 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
 
     test("generate --strict resolves tags, in the named registries only", async () => {
       const [digest, other] = [await pushed(), await serve(() => [200])];
-      const manifest = (name, image) => site.folder.write(name, yaml(pod({ container: { image } })));
+      const manifest = (name, image) => workspace.folder.write(name, yaml(pod({ container: { image } })));
       const generate = (image) => run("generate", manifest("pod.yaml", image), "--strict", "--registry", registry.host);
 
       const { stdout, stderr } = await generate(`${repository()}:1`);

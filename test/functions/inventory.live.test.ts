@@ -5,18 +5,18 @@ import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamState } from "../../clients/nats/store.ts";
 import { countWaiting } from "../../clients/nats/streams.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { startPipeline } from "../../infra/local/pipeline.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { startPipeline } from "../../infra/local/services/pipeline.ts";
 import { signerFrom } from "../../rules/catalog/keys.ts";
-import { idOfBuild } from "../../schemas/build.ts";
-import { nodeMemoryMs, noProcesses } from "../../schemas/inventory.ts";
-import { records } from "../../schemas/records.ts";
+import { idOfBuild } from "../../schemas/images/build.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { nodeRetentionMs, noProcesses } from "../../schemas/records/inventory.ts";
 import { advisoryFor, cycloneDxErrors, goBuild } from "../support/advisories.ts";
 import { hallpass } from "../support/command.ts";
 import { startMinio } from "../support/minio.ts";
 import { describeWith } from "../support/needs.ts";
 import { digest } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 const builds = {
   old: goBuild("example.com/old", { "golang.org/x/net": "v0.17.0" }),
@@ -34,12 +34,12 @@ const placed = (pod, build, more = {}) => ({
 });
 
 describeWith(["nats-server", "minio"], "the inventory", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   const keys = { eu: generateSigningKey().privateKey, us: generateSigningKey().privateKey };
   const start = Date.now();
   let connection;
 
-  const run = (...args) => hallpass(["inventory", "--dir", site.folder.root, ...args]);
+  const run = (...args) => hallpass(["inventory", "--dir", workspace.folder.root, ...args]);
   const found = async (...args) =>
     (await run("-o", "json", ...args))
       .json()
@@ -60,25 +60,25 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
       nodes,
       builds,
     });
-    await site.processes.waitUntil("worker", async () => (await countWaiting(connection)) === 0);
+    await workspace.processes.waitUntil("worker", async () => (await countWaiting(connection)) === 0);
   }
 
   beforeAll(async () => {
-    const [nats, minio] = [await startNats(site), await startMinio(site)];
+    const [nats, minio] = [await startNats(workspace), await startMinio(workspace)];
     await (await minio.createBucket("osv")).put(
       "go/A-1.json",
       JSON.stringify(advisoryFor("golang.org/x/net", [{ introduced: "0" }, { fixed: "0.23.0" }])),
     );
     const clusters = Object.entries(keys).map(([name, key]) => ({ name, reportKey: reportKeyOf(key) }));
-    startPipeline(site, nats, {
+    startPipeline(workspace, nats, {
       clusters,
       advisories: { url: "s3://osv/go", endpoint: minio.endpoint },
       reconcileEvery: "7d",
     });
-    connection = await site.connect(nats.url, nats.pipelineCredentials);
-    await site.processes.waitUntil("worker", async () => (await run()).status === 0);
+    connection = await workspace.connect(nats.url, nats.pipelineCredentials);
+    await workspace.processes.waitUntil("worker", async () => (await run()).status === 0);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("an empty fleet says what to do first", async () => {
     expect((await run()).stderr).toContain("node.enabled=true");
@@ -153,7 +153,7 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
   test("forgets a node that was deleted, whatever comes late, and one that has been silent for a day", async () => {
     const pods = [placed("one", builds.old)];
     await send("us", [part("a.eu", 2, [], { parts: 0 })]);
-    await send("us", [part("a.eu", 3, pods), part("silent", nodeMemoryMs + 1, pods)]);
+    await send("us", [part("a.eu", 3, pods), part("silent", nodeRetentionMs + 1, pods)]);
     expect(await found("--cluster", "us")).toEqual([]);
   });
 });

@@ -1,9 +1,9 @@
 import { beforeEach, describe, expect, test } from "vitest";
 import { sign, verify } from "../../rules/catalog/envelope.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
-import { removalMemoryMs, verdictType } from "../../schemas/catalog.ts";
-import { records } from "../../schemas/records.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import { removalRetentionMs, verdictType } from "../../schemas/records/catalog.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
@@ -273,7 +273,7 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       await it.clients.catalog.forget(keyOf("a.yaml"), revision);
       expect(allowlistNames(await it.entry("a.yaml"))).toEqual(["a"]);
 
-      it.clients.now = () => Date.now() + removalMemoryMs + 1;
+      it.clients.now = () => Date.now() + removalRetentionMs + 1;
       await it.reconcile();
       expect([allowlistNames(await it.entry("a.yaml")), await it.entry("gone.yaml")]).toEqual([["a"], undefined]);
     });

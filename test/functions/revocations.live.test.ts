@@ -1,8 +1,8 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { listRecords, readRecord, updateRecord } from "../../functions/records.ts";
+import { listRecords, readRecord, updateRecord } from "../../functions/runtime/records.ts";
 import { revocationPath } from "../../rules/archive/layout.ts";
-import { records } from "../../schemas/records.ts";
-import { censusOf, entryWith } from "../support/drift.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { entryWith, workloadSummaryOf } from "../support/drift.ts";
 import { startGcs } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, digest, image, pod, yaml } from "../support/objects.ts";
@@ -120,12 +120,12 @@ describeWith(["nats-server"], "revocations", () => {
     await it.configure({ exports: [{ name: "gke", url: "gs://out", endpoint: gcs.url }] });
     const related = async () => (await listRecords(records.revocation, it.clients))[0].value.related;
     async function hear(cluster: string, tag: string) {
-      const workloads = censusOf(
+      const workloads = workloadSummaryOf(
         [pod({ container: { image: `${image}:${tag}@${digest("a")}` } })],
         [entryWith("any.yaml", allowlist())],
       );
-      const census = { cluster, madeAt: 1, heardAt: 1, part: 0, parts: 1, omitted: 0, workloads, departed: [] };
-      await updateRecord(records.census, { cluster, part: 0 }, () => census, it.clients);
+      const summary = { cluster, madeAt: 1, heardAt: 1, part: 0, parts: 1, omitted: 0, workloads, departed: [] };
+      await updateRecord(records.census, { cluster, part: 0 }, () => summary, it.clients);
       await it.reconcile();
     }
     await it.upload("a.yaml", yaml(allowlist({ entry: { image: `${image}:v1` } })));

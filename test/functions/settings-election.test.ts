@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { aborted } from "../../clients/control/signals.ts";
 import { SettingsElection } from "../../functions/hosts/settings-election.ts";
-import { workerSettingsMs } from "../../schemas/state.ts";
+import { workerSettingsMs } from "../../schemas/records/state.ts";
 import { workersInMemory } from "./workers-in-memory.ts";
 
 const otherSettings = { approvedPaths: [] };

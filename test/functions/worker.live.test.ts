@@ -1,33 +1,33 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { readPipelineConfig } from "../../cli/io/config.ts";
+import { readPipelineConfig } from "../../cli/config/read.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
-import { sendHint } from "../../functions/triggers.ts";
-import { withCatalog } from "../../infra/local/catalog-client.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { ensureKeys } from "../../infra/local/pipeline.ts";
+import { sendHint } from "../../functions/runtime/triggers.ts";
+import { withCatalog } from "../../infra/local/services/catalog-client.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { ensureKeys } from "../../infra/local/services/pipeline.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
-import { deadLetterHeaders } from "../../schemas/work.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import { deadLetterHeaders } from "../../schemas/nats/work.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server"], "two workers on JetStream", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   const logs = [[], []];
   let nats;
   let connection;
   let setup;
 
   const logged = (message) => logs.flat().filter((line) => line.message.includes(message));
-  const upload = (path, name) => site.folder.write(`bucket/${path}`, yaml(allowlist({ name })));
+  const upload = (path, name) => workspace.folder.write(`bucket/${path}`, yaml(allowlist({ name })));
   const following = (use) =>
-    withCatalog(site, nats, (catalog) => {
+    withCatalog(workspace, nats, (catalog) => {
       catalog.follow([{ source: "bucket", path: "", below: true }]);
       return use(() => [...catalog.mirror.entries.values()].flatMap(({ value }) => allowlistNames(value)));
     });
@@ -42,10 +42,10 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
   }
 
   beforeAll(async () => {
-    nats = await startNats(site);
-    connection = await site.connect(nats.url, nats.pipelineCredentials);
-    ensureKeys(site.folder);
-    for (const folder of ["bucket", "flaky"]) mkdirSync(site.folder.path(folder));
+    nats = await startNats(workspace);
+    connection = await workspace.connect(nats.url, nats.pipelineCredentials);
+    ensureKeys(workspace.folder);
+    for (const folder of ["bucket", "flaky"]) mkdirSync(workspace.folder.path(folder));
     const settings = {
       version: 1,
       nats: { url: nats.url, credentials: nats.pipelineCredentials },
@@ -55,24 +55,24 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
       reconcileEvery: "1d",
       retryDelays: ["100ms", "400ms"],
     };
-    setup = await readSetup(await readPipelineConfig(site.folder.write("hallpass.yaml", yaml(settings))));
+    setup = await readSetup(await readPipelineConfig(workspace.folder.write("hallpass.yaml", yaml(settings))));
     for (const lines of logs) {
       const record = (fields, message = fields) => lines.push({ ...fields, message, at: performance.now() });
-      const running = runWorker(setup, { debug: record, info: record, warn: record, error: record }, site.signal);
-      site.defer(() => running);
+      const running = runWorker(setup, { debug: record, info: record, warn: record, error: record }, workspace.signal);
+      workspace.defer(() => running);
     }
-    await site.processes.waitUntil(
+    await workspace.processes.waitUntil(
       "nats",
       async () => logged("has started").length === 2 && logged("settings").length > 0,
     );
     // The one that loses the race to record their settings takes no work until it looks again, a second later.
     const { consumers } = await connection.nats.jetstreamManager();
-    await site.processes.waitUntil(
+    await workspace.processes.waitUntil(
       "nats",
       async () => (await consumers.info(streams.work, "publish")).num_waiting >= 2,
     );
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("share the files between them, and publish each once", () =>
     following(async (names) => {
@@ -85,7 +85,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
 
   test("back off, move what keeps failing to the dead letters, and hold up no other file", () =>
     following(async (names) => {
-      rmSync(site.folder.path("flaky"), { recursive: true });
+      rmSync(workspace.folder.path("flaky"), { recursive: true });
       await sendHint(jetStreamBus(connection), { source: "flaky", path: "a.yaml" });
       upload("meanwhile.yaml", "meanwhile");
 
@@ -103,7 +103,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
       expect(tries.map(({ afterMs }) => afterMs)).toEqual([100, 400, undefined]);
       expect(tries[2].at - tries[0].at).toBeGreaterThan(450);
       await expect.poll(names).toContain("meanwhile");
-      mkdirSync(site.folder.path("flaky"));
+      mkdirSync(workspace.folder.path("flaky"));
     }));
 
   test("do not retry a message that can never succeed", async () => {
@@ -117,7 +117,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
     const newer = runWorker({ ...setup, config }, silentLog, stop.signal);
     onTestFinished(() => stop.abort());
     await expect.poll(() => logged("stands by").length).toBe(2);
-    await withCatalog(site, nats, async ({ mirror }) => {
+    await withCatalog(workspace, nats, async ({ mirror }) => {
       for (const _ of [1, 2, 3, 4])
         await jetStreamBus(connection).publish(subjects.tick("reconcile"), Buffer.from('{"version":1}'));
       await expect.poll(() => mirror.settings?.value.approvedPaths).toEqual([[]]);
@@ -125,7 +125,7 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
     stop.abort();
     await newer;
     await (await connection.nats.jetstreamManager()).streams.purge(streams.state);
-    await withCatalog(site, nats, ({ mirror }) =>
+    await withCatalog(workspace, nats, ({ mirror }) =>
       expect.poll(() => mirror.settings?.value.approvedPaths).toEqual([["gke://*"]]),
     );
   });
@@ -133,10 +133,10 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
   test("rebuild the catalog when NATS has lost everything, and a reader follows them there", () =>
     following(async (names) => {
       await expect.poll(names).toContain("n0");
-      await site.processes.stop("nats");
-      rmSync(site.folder.path("nats/jetstream"), { recursive: true });
+      await workspace.processes.stop("nats");
+      rmSync(workspace.folder.path("nats/jetstream"), { recursive: true });
       upload("0.yaml", "after-the-loss");
-      site.processes.start("nats");
+      workspace.processes.start("nats");
       await expect.poll(names).toContain("after-the-loss");
     }));
 });

@@ -1,5 +1,5 @@
 import { onTestFinished, vi } from "vitest";
-import { pipelineConfig } from "../../schemas/pipeline-config.ts";
+import { pipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 import { makeKeys } from "../support/signing.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { runToEnd } from "../../infra/local/run.ts";
-import { shortfalls } from "../../rules/signatures/image.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { signatureFailures } from "../../rules/signatures/image.ts";
 import { effort } from "../support/arbitrary-pods.ts";
 import { parsers } from "./parsers.ts";
 
@@ -8,7 +8,7 @@ test.each(Object.entries(parsers))("%s: its seeds are valid", async (_, { seeds,
   for (const seed of seeds) {
     const result = await parse(typeof seed === "string" ? Buffer.from(seed) : seed);
     expect(result).toBeTruthy();
-    expect(shortfalls).not.toContain(result);
+    expect(signatureFailures).not.toContain(result);
     expect([result.errors, result.problems, result.problem, result.fault].flat().filter(Boolean)).toEqual([]);
   }
 });

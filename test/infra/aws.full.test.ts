@@ -4,23 +4,23 @@ import { join } from "node:path";
 import { App } from "aws-cdk-lib";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { readPipelineConfig } from "../../cli/io/config.ts";
+import { readPipelineConfig } from "../../cli/config/read.ts";
 import { readDeployment, Unpacker } from "../../functions/hosts/aws/deployment.ts";
 import { functions } from "../../functions/table.ts";
 import { createStack } from "../../infra/aws/stack.ts";
-import { stayLocal } from "../../infra/local/pipeline.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { noMetadataServerEnv } from "../../infra/local/services/pipeline.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { synthesize } from "../support/aws.ts";
 import { hallpass } from "../support/command.ts";
 import { serve } from "../support/http.ts";
 import { describeWith } from "../support/needs.ts";
 import { documentsIn, yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
-const site = testSite();
-const { folder } = site;
-afterAll(() => site.close());
+const workspace = testWorkspace();
+const { folder } = workspace;
+afterAll(() => workspace.close());
 
 const variants = {
   "as init writes it": {},
@@ -52,7 +52,8 @@ const stacks = {};
 beforeAll(async () => {
   await hallpass(["init", "--dir", folder.path("fleet"), "--nats-url", "tls://nats.example.com"]);
   for (const name of ["google", "docker"]) folder.write(`fleet/${name}.json`, '{"secret": "hunter2-hunter2-hunter2"}');
-  for (const [name, changes] of Object.entries(variants)) stacks[name] = await synthesize(site, configWith(changes));
+  for (const [name, changes] of Object.entries(variants))
+    stacks[name] = await synthesize(workspace, configWith(changes));
 });
 
 describe.each(Object.keys(variants))("the stack, %s,", (name) => {
@@ -174,7 +175,7 @@ test("a secret file is named after its owner, so that removing one source does n
 
 test("a Docker config that needs a helper is refused before anything is pushed", async () => {
   const config = configWith({ dockerConfig: folder.write("helped.json", '{"credsStore": "desktop"}') });
-  const env = { ...stayLocal, AWS_ENDPOINT_URL: (await serve(() => [500])).url };
+  const env = { ...noMetadataServerEnv, AWS_ENDPOINT_URL: (await serve(() => [500])).url };
   expect((await hallpass(["secrets", "push", "--config", config], { env })).stderr).toContain(
     "names a credential helper",
   );

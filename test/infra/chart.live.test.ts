@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { clusterAgentConfig } from "../../schemas/agent-config.ts";
-import { nodeAgentConfig } from "../../schemas/node-config.ts";
+import { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
+import { nodeAgentConfig } from "../../schemas/config/node-config.ts";
 import { outputOf } from "../support/command.ts";
 import { chart, helmFor, initFleet } from "../support/helm.ts";
 import { describeWith } from "../support/needs.ts";

@@ -8,19 +8,19 @@ import { Connection } from "../../clients/nats/connection.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../clients/nats/credentials.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
 import { notifierUser } from "../../infra/nats/accounts.ts";
 import { limits } from "../../schemas/limits.ts";
-import { directRead, inboxPrefix, streams, subjects } from "../../schemas/subjects.ts";
+import { directRead, inboxPrefix, streams, subjects } from "../../schemas/nats/subjects.ts";
 import { describeWith } from "../support/needs.ts";
 import { makeKeys } from "../support/signing.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 /** The library waits only a second for an answer. */
 const patiently = { timeout: 30_000 };
 
 describeWith(["nats-server"], "NATS accounts", () => {
-  const site = testSite();
+  const workspace = testWorkspace();
   const guarded = [
     subjects.catalogStore("keys"),
     subjects.verdicts,
@@ -44,14 +44,14 @@ describeWith(["nats-server"], "NATS accounts", () => {
   }
 
   beforeAll(async () => {
-    nats = await startNats(site, [
-      { name: "other", nkey: publicKeyOfSeed(site.folder.keep("other.nk", createUserSeed)) },
+    nats = await startNats(workspace, [
+      { name: "other", nkey: publicKeyOfSeed(workspace.folder.keep("other.nk", createUserSeed)) },
     ]);
-    pipeline = await site.connect(nats.url, nats.pipelineCredentials);
+    pipeline = await workspace.connect(nats.url, nats.pipelineCredentials);
     await ensureStreams(pipeline, 1);
     await (await jetStreamCatalog(pipeline)).put("keys", Buffer.from("genuine"), 0);
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
 
   test("a client without a credential is refused", async () => {
     await expect(connect({ servers: nats.url })).rejects.toThrow(/Authorization/i);
@@ -59,7 +59,7 @@ describeWith(["nats-server"], "NATS accounts", () => {
 
   test("a cluster reads the catalog, and writes nothing, even by aiming a reply", async () => {
     const before = await counts();
-    const { nats: cluster } = await site.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"));
+    const { nats: cluster } = await workspace.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"));
     for (const subject of guarded) {
       cluster.publish(subject, "forged");
       cluster.publish(subjects.catalogRead, readKeys, { reply: subject });
@@ -75,7 +75,7 @@ describeWith(["nats-server"], "NATS accounts", () => {
     expect(await counts()).toEqual(before);
   });
 
-  const asCluster = async () => (await site.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"))).nats;
+  const asCluster = async () => (await workspace.connect(nats.url, nats.clusterCredentials, inboxPrefix("local"))).nats;
   const ownReports = subjects.reports("local", "status");
 
   test("nor by aiming JetStream's acknowledgement of its own report", async () => {
@@ -86,7 +86,7 @@ describeWith(["nats-server"], "NATS accounts", () => {
   });
 
   test("a cluster cannot push out another's reports, by a flood or by a header", async () => {
-    const other = await site.connect(nats.url, site.folder.path("other.nk"), inboxPrefix("other"));
+    const other = await workspace.connect(nats.url, workspace.folder.path("other.nk"), inboxPrefix("other"));
     await jetStreamBus(other).publish(subjects.reports("other", "status"), Buffer.from("genuine"));
 
     const cluster = await asCluster();
@@ -102,7 +102,7 @@ describeWith(["nats-server"], "NATS accounts", () => {
   });
 
   test("nor by claiming a message id first, since a report has none", async () => {
-    const other = await site.connect(nats.url, site.folder.path("other.nk"), inboxPrefix("other"));
+    const other = await workspace.connect(nats.url, workspace.folder.path("other.nk"), inboxPrefix("other"));
     const report = { cluster: "other", id: randomUUID(), decisions: [], dropped: 0 };
     await (await asCluster()).jetstream().publish(ownReports, Buffer.from("x"), { msgID: report.id });
     const bus = Promise.resolve(jetStreamBus(other));
@@ -126,7 +126,7 @@ describeWith(["nats-server"], "NATS accounts", () => {
 
   test("the observer reads, and writes nothing", async () => {
     const before = await counts();
-    const { nats: observer } = await site.connect(nats.url, nats.observerCredentials);
+    const { nats: observer } = await workspace.connect(nats.url, nats.observerCredentials);
     for (const subject of guarded) {
       observer.publish(subject, "forged");
       observer.publish(subjects.catalogRead, readKeys, { reply: subject });

@@ -1,20 +1,20 @@
 import { readFileSync } from "node:fs";
 import pMap from "p-map";
 import { afterAll, expect, test } from "vitest";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { freePort, loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { hallpass } from "../support/command.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
-import { testSite } from "../support/site.ts";
+import { testWorkspace } from "../support/workspace.ts";
 
 describeWith(["nats-server-newest"], "NATS on three servers, set up as the manual says", () => {
-  const site = testSite();
-  afterAll(() => site.close());
+  const workspace = testWorkspace();
+  afterAll(() => workspace.close());
 
   test("carries the pipeline, with one of them gone", async () => {
-    const { folder, processes } = site;
+    const { folder, processes } = workspace;
     const servers = await pMap(
       [1, 2, 3],
       async (at) => ({ name: `n${at}`, port: await freePort(), route: await freePort() }),

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { outputOf } from "../support/command.ts";
 import { describeWith } from "../support/needs.ts";
 import { suiteNats } from "../support/suite-nats.ts";

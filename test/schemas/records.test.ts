@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 
 const anyId = new Proxy({}, { get: () => "a" });
 const matches = (filter: string, key: string) =>

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { documentsIn } from "./objects.ts";
 import { Scratch } from "./scratch.ts";
 

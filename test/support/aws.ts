@@ -1,20 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { commandFile, packageRoot } from "../../infra/local/package-root.ts";
-import { stayLocal } from "../../infra/local/pipeline.ts";
-import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
-import type { Site } from "../../infra/local/site.ts";
+import { noMetadataServerEnv } from "../../infra/local/services/pipeline.ts";
+import type { Workspace } from "../../infra/local/workspace/workspace.ts";
+import { freePort, isListening, loopback } from "../../infra/processes/ports.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { commandFile, packageRoot } from "../../infra/programs/package-root.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { serve } from "./http.ts";
 
 const runtime = join(import.meta.dirname, "lambda-runtime.js");
 
 /** Runs the real `cdk synth` on a configuration, with no credentials to find. */
-export async function synthesize(site: Site, config: string) {
-  const out = site.folder.path(`cdk-${randomUUID()}`);
+export async function synthesize(workspace: Workspace, config: string) {
+  const out = workspace.folder.path(`cdk-${randomUUID()}`);
   const args = [
     "synth",
     "--quiet",
@@ -29,13 +29,13 @@ export async function synthesize(site: Site, config: string) {
   ];
   const env = {
     PATH: process.env.PATH,
-    HOME: site.folder.root,
+    HOME: workspace.folder.root,
     CDK_DISABLE_CLI_TELEMETRY: "true",
     CI: "true",
-    ...stayLocal,
+    ...noMetadataServerEnv,
   };
   const { status, stdout, stderr } = await runToEnd(join(packageRoot, "node_modules/.bin/cdk"), args, {
-    cwd: site.folder.root,
+    cwd: workspace.folder.root,
     env,
   });
   if (status !== 0) throw new Error(stdout + stderr);
@@ -65,7 +65,7 @@ export async function synthesize(site: Site, config: string) {
  * Stands in for Lambda's invoke API and for Secrets Manager. Each bundle runs in a Node 24 of its own, one invocation at a
  * time, and may read only the secrets that its role in the template names.
  */
-export async function startAws(site) {
+export async function startAws(workspace) {
   const [secrets, roles, ports, turns] = [new Map(), new Map(), new Map(), new Map()];
   const refusal = (type) => [400, { __type: type, message: type }];
 
@@ -93,22 +93,22 @@ export async function startAws(site) {
     if (!name) return secretsManager(role, headers["x-amz-target"].split(".")[1], JSON.parse(body));
     const { result, error } = await invoke(name, JSON.parse(body)).catch((error) => ({ error: messageOf(error) }));
     return error ? [200, { errorMessage: error }, { "x-amz-function-error": "Unhandled" }] : [200, result];
-  }, site.defer);
+  }, workspace.defer);
 
   /** The role is told by the endpoint, so that MinIO's own credentials can sign every request. */
   const envFor = (role: string) => ({
     AWS_REGION: "us-east-1",
     AWS_ENDPOINT_URL_SECRETS_MANAGER: `${url}/${role}`,
     AWS_ENDPOINT_URL_LAMBDA: `${url}/${role}`,
-    ...stayLocal,
+    ...noMetadataServerEnv,
   });
 
   function start(name: string, statements, ...args: string[]) {
     roles.set(name, statements);
-    site.processes.start(name, {
+    workspace.processes.start(name, {
       command: installedProgram("node-24"),
       args,
-      env: { ...envFor(name), TMPDIR: site.folder.root },
+      env: { ...envFor(name), TMPDIR: workspace.folder.root },
     });
   }
 
@@ -117,7 +117,7 @@ export async function startAws(site) {
       ports.set(FunctionName, await freePort());
       start(FunctionName, statements, runtime, folder, String(ports.get(FunctionName)));
     }
-    for (const [name, port] of ports) await site.processes.waitUntil(name, () => isListening(port));
+    for (const [name, port] of ports) await workspace.processes.waitUntil(name, () => isListening(port));
     start("dispatcher", dispatcher.statements, join(dispatcher.folder, "index.mjs"));
   }
 

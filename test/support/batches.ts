@@ -1,4 +1,4 @@
-import { noDrops } from "../../schemas/runtime-batch.ts";
+import { noDrops } from "../../schemas/records/runtime-batch.ts";
 
 /** A node's batch with one event, from a pod, whose only argument is a number. */
 export function batchWith(number: number, pod: string) {

@@ -114,7 +114,7 @@ export function nudgedPod(changes = []) {
 
 const lists = ["containers", "initContainers"];
 
-/** Each nudge alone, which no other breach can mask, and then seeded mixtures. */
+/** Each nudge alone, which no other violation can mask, and then seeded mixtures. */
 export function borderlinePods(mixtures: number) {
   const change = fc.tuple(fc.nat(nudges.length - 1), fc.constantFrom(...lists));
   return [

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { chromium } from "playwright-core";
-import { installedProgram, libraryPathOf } from "../../infra/local/programs.ts";
+import { installedProgram, libraryPathOf } from "../../infra/programs/programs.ts";
 import { writeFile } from "./scratch.ts";
 
 /** Real Chromium, which can resolve no name and so reaches only loopback. */

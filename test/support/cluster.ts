@@ -3,16 +3,16 @@ import { readFileSync, rmSync } from "node:fs";
 import { request as post } from "node:https";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { replaceFile } from "../../clients/files/write-file.ts";
 import { ApiError, KubeApi } from "../../clients/kubernetes/api.ts";
 import { type Resource, resources } from "../../clients/kubernetes/resources.ts";
-import { replaceFile } from "../../clients/write-file.ts";
-import { isReady } from "../../infra/local/cluster-agent.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { freePort, loopback } from "../../infra/local/ports.ts";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { isReady } from "../../infra/local/services/cluster-agent.ts";
 import { LocalStack, type StackOptions } from "../../infra/local/stack.ts";
-import { workloadKinds } from "../../schemas/workload.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
+import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { borrowControlPlane } from "./control-plane.ts";
 import { documentsIn, synchronizer, yaml } from "./objects.ts";
 import { Scratch } from "./scratch.ts";
@@ -48,7 +48,7 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
   });
   const { kubeconfig, bucket } = stack.description;
   const api = new KubeApi({ kubeconfig });
-  const { processes } = stack.site;
+  const { processes } = stack.workspace;
   const status = async (name: string) => (await api.get(resources.synchronizers, name))?.status;
 
   return {
@@ -78,7 +78,7 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
 
     /** Each of `changes` is merged into that section of its configuration. */
     async restartAgent(changes = {}) {
-      const { folder } = stack.site;
+      const { folder } = stack.workspace;
       const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
       for (const [section, change] of Object.entries(changes)) settings[section] = { ...settings[section], ...change };
       folder.write("agent.yaml", yaml(settings));
@@ -148,7 +148,12 @@ export async function denialIn(api: KubeApi, object): Promise<string | undefined
   }
 }
 
-export async function replicaOf({ site: { folder } }: LocalStack, name: string, changes = {}, intervals = undefined) {
+export async function replicaOf(
+  { workspace: { folder } }: LocalStack,
+  name: string,
+  changes = {},
+  intervals = undefined,
+) {
   const [settings] = documentsIn(readFileSync(folder.path("agent.yaml")));
   const [port, metricsPort] = [await freePort(), await freePort()];
   const own = {

@@ -1,5 +1,5 @@
-import { commandFile } from "../../infra/local/package-root.ts";
-import { type RunOptions, runToEnd } from "../../infra/local/run.ts";
+import { type RunOptions, runToEnd } from "../../infra/processes/run.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
 
 /** Runs the built command. */
 export async function hallpass(args: string[], options?: RunOptions) {

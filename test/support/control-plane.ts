@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { request } from "node:https";
 import { json } from "node:stream/consumers";
-import { findControlPlane, startApiServer, startControllers } from "../../infra/local/control-plane.ts";
+import { findControlPlane, startApiServer, startControllers } from "../../infra/local/kubernetes/control-plane.ts";
 import { Scratch } from "./scratch.ts";
-import { testSite } from "./site.ts";
+import { testWorkspace } from "./workspace.ts";
 
 // An API server takes seconds of both cores to start, so a vitest worker keeps one from each file to the next. It serves
 // one suite at a time, since webhooks are for a whole cluster. It ends with its worker, and the run removes its folder.
@@ -14,9 +14,9 @@ const spare: Awaited<ReturnType<typeof startPlane>>[] = [];
 /** An API server that has only what a new one would. Outside vitest, as in a benchmark, it is a new one. */
 export async function borrowControlPlane() {
   const plane = spare.pop() ?? (await startPlane());
-  const { site, programs, kubeconfig } = plane;
+  const { workspace, programs, kubeconfig } = plane;
   return {
-    processes: site.processes,
+    processes: workspace.processes,
     /** Starts the borrower's own controllers, and returns its own copy of the kubeconfig. */
     async join(borrower, controllers?: string[]) {
       const copy = borrower.folder.write("kubeconfig", readFileSync(kubeconfig));
@@ -25,7 +25,7 @@ export async function borrowControlPlane() {
     },
     /** Call it once all of the borrower's processes have ended. One that a test has stopped is not kept. */
     async giveBack() {
-      if (!process.env.HALLPASS_TEST_RUN || site.processes.pids.apiServer !== plane.pid) return site.close();
+      if (!process.env.HALLPASS_TEST_RUN || workspace.processes.pids.apiServer !== plane.pid) return workspace.close();
       await plane.reset();
       spare.push(plane);
     },
@@ -33,17 +33,17 @@ export async function borrowControlPlane() {
 }
 
 /** Borrows one until the site closes, and returns an administrator's kubeconfig. */
-export async function controlPlaneFor(site) {
+export async function controlPlaneFor(workspace) {
   const plane = await borrowControlPlane();
-  site.defer(() => site.processes.stopAll().then(plane.giveBack));
-  return plane.join(site);
+  workspace.defer(() => workspace.processes.stopAll().then(plane.giveBack));
+  return plane.join(workspace);
 }
 
 async function startPlane() {
-  const site = testSite(new Scratch(process.env.HALLPASS_TEST_RUN));
-  const programs = await findControlPlane(site);
-  const { kubeconfig, etcdUrl } = await startApiServer(site, programs);
-  const etcd = etcdAt(etcdUrl, site.folder);
+  const workspace = testWorkspace(new Scratch(process.env.HALLPASS_TEST_RUN));
+  const programs = await findControlPlane(workspace);
+  const { kubeconfig, etcdUrl } = await startApiServer(workspace, programs);
+  const etcd = etcdAt(etcdUrl, workspace.folder);
   const fresh = await etcd.read();
 
   /** Through etcd, where no finalizer or webhook can hold an object back. The API server's watches see it as usual. */
@@ -52,7 +52,7 @@ async function startPlane() {
     for (const key of now.keys()) if (!fresh.has(key)) await etcd.call("deleterange", { key });
     for (const [key, value] of fresh) if (now.get(key) !== value) await etcd.call("put", { key, value });
   }
-  return { site, programs, kubeconfig, reset, pid: site.processes.pids.apiServer };
+  return { workspace, programs, kubeconfig, reset, pid: workspace.processes.pids.apiServer };
 }
 
 /** Keys and values are in base64. */

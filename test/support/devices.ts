@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
-import { prepareTracing } from "../../infra/local/bpf.ts";
-import { OwnCgroup } from "../../infra/local/cgroups.ts";
-import { nodeAgentLaunch } from "../../infra/local/node-agent.ts";
+import { prepareTracing } from "../../infra/build/bpf.ts";
+import { nodeAgentLaunch } from "../../infra/local/services/node-agent.ts";
+import { OwnCgroup } from "../../infra/processes/cgroups.ts";
 import { startCluster } from "./cluster.ts";
 import { hallpass, outputOf } from "./command.ts";
 import { addNode, logLines } from "./nodes.ts";
@@ -26,8 +26,8 @@ export function podAsking(devices = serial, { metadata = {}, ...spec } = {}) {
 /** The local stack, a real node agent, and the real wrapper around a runtime that only prints its arguments. */
 export async function startWrappedNode(options = {}, { runtime = "/bin/echo", grantTimeout = "5s" } = {}) {
   const cluster = await startCluster({ gateway: {}, ...options });
-  const { site } = cluster.stack;
-  const [{ folder, processes }, cgroup] = [site, new OwnCgroup()];
+  const { workspace } = cluster.stack;
+  const [{ folder, processes }, cgroup] = [workspace, new OwnCgroup()];
   const [token, socket] = [await addNode(cluster.api, "wrapped"), folder.path("run/agent.sock")];
   const wrapper = (
     await outputOf(
@@ -48,12 +48,12 @@ export async function startWrappedNode(options = {}, { runtime = "/bin/echo", gr
     };
     await processes.stop("nodeAgent");
     const launch = nodeAgentLaunch(
-      site,
+      workspace,
       "node",
       { gateway: cluster.stack.cluster.admission.gateway, token, cgroup },
       settings,
     );
-    processes.start("nodeAgent", { ...launch, env: may.tracePods && (await prepareTracing(site)) });
+    processes.start("nodeAgent", { ...launch, env: may.tracePods && (await prepareTracing(workspace)) });
     starts++;
     await processes.waitUntil(
       "nodeAgent",

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { countPods, factsOfPod, standingOfPod } from "../../rules/drift/census.ts";
+import { countPods, factsOfPod, summarizePod } from "../../rules/drift/workload-summary.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
 import { noTotals } from "../../rules/use/history.ts";
@@ -54,7 +54,7 @@ export function entryWith(path: string, ...documents) {
 }
 
 /** What a cluster that has these entries would count of these pods, each as its own DaemonSet. */
-export function censusOf(pods, entries, { at = now, children = {} } = {}) {
+export function workloadSummaryOf(pods, entries, { at = now, children = {} } = {}) {
   const allowlists = new AllowlistIndex(entries.flatMap((entry) => compileEntry(entry).allowlists));
   const basis = {
     allowlists,
@@ -64,7 +64,7 @@ export function censusOf(pods, entries, { at = now, children = {} } = {}) {
   return countPods(
     pods.map((object) => ({
       workload: { namespace: object.metadata.namespace, kind: "DaemonSet", name: object.metadata.name },
-      standing: standingOfPod({ workload: workloadOf(object), profile: "autopilot" }, factsOfPod(object), basis, at)
+      standing: summarizePod({ workload: workloadOf(object), profile: "autopilot" }, factsOfPod(object), basis, at)
         .standing,
       hasStarted: true,
     })),

@@ -1,6 +1,6 @@
 import { CRC32C } from "@google-cloud/storage";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
-import { freePort, loopback } from "../../infra/local/ports.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
 import { serve } from "./http.ts";
 
 function crc32c(bytes: Buffer) {

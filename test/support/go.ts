@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { installedProgram, toolsFolder } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram, toolsFolder } from "../../infra/programs/programs.ts";
 import { outputOf } from "./command.ts";
 import { writeFile } from "./scratch.ts";
 

@@ -1,5 +1,5 @@
-import { installedProgram } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 import { hallpass, outputOf } from "./command.ts";
 
 export const chart = "infra/chart";

@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { onTestFinished } from "vitest";
-import { readPast } from "../../clients/read-stream.ts";
-import { loopback } from "../../infra/local/ports.ts";
+import { readLimited } from "../../clients/read-stream.ts";
+import { loopback } from "../../infra/processes/ports.ts";
 
 /** A loopback server, for a reply that no real one gives on demand. `seen` has each request, with its body. */
 export async function serve(handle, cleanUp = onTestFinished) {
   const seen = [];
   const server = createServer(async (request, response) => {
-    const body = await readPast(request, Number.POSITIVE_INFINITY);
+    const body = await readLimited(request, Number.POSITIVE_INFINITY);
     const call = {
       method: request.method,
       url: new URL(request.url, `http://${request.headers.host}`),

@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { installedProgram, libraryPathOf, type Program } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { installedProgram, libraryPathOf, type Program } from "../../infra/programs/programs.ts";
 import { outputOf } from "./command.ts";
 import { addBusybox, addProgram } from "./root-folder.ts";
 import { writeFile } from "./scratch.ts";

@@ -2,21 +2,21 @@ import { readFileSync } from "node:fs";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { createAuthority, selfSigned } from "../../clients/tls/certificates.ts";
 import { algorithm, newKeys, pemOfKey } from "../../clients/tls/keys.ts";
-import { isReady } from "../../infra/local/cluster-agent.ts";
-import { findControlPlane, startControlPlane } from "../../infra/local/control-plane.ts";
-import { installMachineApi } from "../../infra/local/machines.ts";
-import { commandFile } from "../../infra/local/package-root.ts";
-import { ensureKeys } from "../../infra/local/pipeline.ts";
-import { freePort, loopback } from "../../infra/local/ports.ts";
+import { findControlPlane, startControlPlane } from "../../infra/local/kubernetes/control-plane.ts";
+import { installMachineApi } from "../../infra/local/kubernetes/machines.ts";
+import { isReady } from "../../infra/local/services/cluster-agent.ts";
+import { ensureKeys } from "../../infra/local/services/pipeline.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
 import {
   certificateUsages,
   clientSigner,
-  longestLifeSeconds,
   machineGroup,
   machineObjects,
   machineUserPrefix,
-} from "../../schemas/machines.ts";
+  maxLifetimeSeconds,
+} from "../../schemas/kubernetes/machines.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { addNamespaceTo, kubectlFor } from "./cluster.ts";
 import { hallpass, outputOf } from "./command.ts";
@@ -26,8 +26,8 @@ import { createPrivateKey, randomBytes, webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
 
 /** A real control plane that signs certificates and asks the real authorizer, which has only the rights in its own files. */
-export async function startAuthorizedCluster(site) {
-  const { folder, processes } = site;
+export async function startAuthorizedCluster(workspace) {
+  const { folder, processes } = workspace;
   ensureKeys(folder);
   const [serving, authority, port, metricsPort] = [
     await selfSigned("authorizer", [loopback]),
@@ -55,7 +55,7 @@ export async function startAuthorizedCluster(site) {
     }),
   );
   await outputOf(hallpass(["agent", "authorizer-files", folder.path("files"), "--config", config]));
-  const kubeconfig = await startControlPlane(site, await findControlPlane(site), [], undefined, {
+  const kubeconfig = await startControlPlane(workspace, await findControlPlane(workspace), [], undefined, {
     authorization: folder.path("files/authorization.yaml"),
     authority: {
       certificate: folder.write("ca.crt", authority.certificate),
@@ -64,7 +64,7 @@ export async function startAuthorizedCluster(site) {
   });
 
   const api = new KubeApi({ kubeconfig });
-  site.defer(() => api.close());
+  workspace.defer(() => api.close());
   await addNamespaceTo(api, "hallpass");
   await installMachineApi(api);
   await outputOf(kubectlFor(kubeconfig)(["apply", "-f", folder.path("files/objects.yaml")]));
@@ -79,7 +79,7 @@ export async function startAuthorizedCluster(site) {
     const [settings] = documentsIn(readFileSync(kubeconfig));
     settings.users[0].user = user;
     const client = new KubeApi({ kubeconfig: folder.write(`users/${randomBytes(8).toString("hex")}`, yaml(settings)) });
-    site.defer(() => client.close());
+    workspace.defer(() => client.close());
     return client;
   }
   return { api, clientFor };
@@ -103,7 +103,7 @@ export async function signingRequestFor(machine: string, { subject = undefined, 
         request: btoa(request.toString("pem")),
         signerName: clientSigner,
         usages: certificateUsages,
-        expirationSeconds: longestLifeSeconds,
+        expirationSeconds: maxLifetimeSeconds,
         ...spec,
       },
     },
@@ -111,8 +111,8 @@ export async function signingRequestFor(machine: string, { subject = undefined, 
 }
 
 /** A client's certificate from a local stack's authority, for any subject and any times. */
-export async function certificateFor({ stack: { site } }, subject: object[], fromMs = -unitMs.h, toMs = unitMs.h) {
-  const [keys, read] = [await newKeys(), (name) => readFileSync(site.folder.path(name), "utf8")];
+export async function certificateFor({ stack: { workspace } }, subject: object[], fromMs = -unitMs.h, toMs = unitMs.h) {
+  const [keys, read] = [await newKeys(), (name) => readFileSync(workspace.folder.path(name), "utf8")];
   const authorityKey = createPrivateKey(read("keys/clients.key")).export({ type: "pkcs8", format: "der" });
   const certificate = await x509.X509CertificateGenerator.create({
     subject,
@@ -130,7 +130,7 @@ export async function certificateFor({ stack: { site } }, subject: object[], fro
 export const subjectOfMachine = (machine: string) => [{ O: [machineGroup] }, { CN: [machineUserPrefix + machine] }];
 
 /** A node agent's `certificate` section for a local stack, less what it enrols with. */
-export function certificateSettings({ api, stack: { site } }, machine: string) {
-  const apiServer = { url: api.server, ca: site.folder.path("tls/control-plane.crt") };
-  return { machine, apiServer, file: site.folder.path(`${machine}.pem`), every: "1s" };
+export function certificateSettings({ api, stack: { workspace } }, machine: string) {
+  const apiServer = { url: api.server, ca: workspace.folder.path("tls/control-plane.crt") };
+  return { machine, apiServer, file: workspace.folder.path(`${machine}.pem`), every: "1s" };
 }

@@ -6,12 +6,12 @@ import {
   PutObjectCommand,
   S3Client,
 } from "@aws-sdk/client-s3";
-import type { LocalNats } from "../../infra/local/nats-server.ts";
-import { freePort, loopback } from "../../infra/local/ports.ts";
-import { findProgram } from "../../infra/local/programs.ts";
-import type { Site } from "../../infra/local/site.ts";
+import type { LocalNats } from "../../infra/local/services/nats-server.ts";
+import type { Workspace } from "../../infra/local/workspace/workspace.ts";
 import { notifierUser } from "../../infra/nats/accounts.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
+import { findProgram } from "../../infra/programs/programs.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 
 /** NATS targets by name: where MinIO can send a bucket's events. */
 export type Targets = Record<string, { url: string; subject: string; user?: string; password?: string }>;
@@ -23,7 +23,7 @@ export function pipelineTarget(nats: LocalNats): Targets {
 }
 
 /** Starts MinIO, and puts its credentials in this process's environment, where the SDK and a worker will look first. */
-export async function startMinio(site: Site, targets: Targets = {}) {
+export async function startMinio(workspace: Workspace, targets: Targets = {}) {
   const [port, consolePort] = [await freePort(), await freePort()];
   const credentials = { accessKeyId: "hallpass", secretAccessKey: randomBytes(16).toString("hex") };
   Object.assign(process.env, {
@@ -40,16 +40,16 @@ export async function startMinio(site: Site, targets: Targets = {}) {
       PASSWORD: password,
     }).map(([setting, value]) => [`MINIO_NOTIFY_NATS_${setting}_${name}`, value]),
   );
-  site.processes.start("minio", {
-    command: await findProgram("minio", site),
+  workspace.processes.start("minio", {
+    command: await findProgram("minio", workspace),
     args: [
       "server",
-      site.folder.path("minio"),
+      workspace.folder.path("minio"),
       `--address=${loopback}:${port}`,
       `--console-address=${loopback}:${consolePort}`,
     ],
     env: {
-      HOME: site.folder.root,
+      HOME: workspace.folder.root,
       MINIO_UPDATE: "off",
       MINIO_BROWSER: "off",
       MINIO_ROOT_USER: credentials.accessKeyId,
@@ -59,7 +59,7 @@ export async function startMinio(site: Site, targets: Targets = {}) {
   });
   const endpoint = `http://${loopback}:${port}`;
   const ready = () =>
-    site.processes.waitUntil("minio", async () => (await fetch(`${endpoint}/minio/health/cluster`)).ok);
+    workspace.processes.waitUntil("minio", async () => (await fetch(`${endpoint}/minio/health/cluster`)).ok);
   await ready();
 
   const client = new S3Client({ endpoint, credentials, region: "us-east-1", forcePathStyle: true });
@@ -74,7 +74,7 @@ export async function startMinio(site: Site, targets: Targets = {}) {
         Bucket,
         NotificationConfiguration: { QueueConfigurations: [queue] },
       });
-      if (target) await site.processes.waitUntil("minio", () => client.send(notify));
+      if (target) await workspace.processes.waitUntil("minio", () => client.send(notify));
       return {
         put: (Key: string, Body: string | Uint8Array) =>
           client.send(new PutObjectCommand({ Bucket, Key, Body: Buffer.from(Body) })),

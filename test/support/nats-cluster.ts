@@ -1,13 +1,13 @@
 import pMap from "p-map";
-import { writeNatsAccounts } from "../../infra/local/nats-server.ts";
-import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { findProgram, type Program } from "../../infra/local/programs.ts";
+import { writeNatsAccounts } from "../../infra/local/services/nats-server.ts";
 import { natsServerConfig } from "../../infra/nats/server-config.ts";
+import { freePort, isListening, loopback } from "../../infra/processes/ports.ts";
+import { findProgram, type Program } from "../../infra/programs/programs.ts";
 
 /** Three servers, which may not have elected a leader yet. */
-export async function startNatsCluster(site, program: Program = "nats-server-newest") {
-  const { folder, processes } = site;
-  const credentials = writeNatsAccounts(site);
+export async function startNatsCluster(workspace, program: Program = "nats-server-newest") {
+  const { folder, processes } = workspace;
+  const credentials = writeNatsAccounts(workspace);
   const servers = await pMap(
     ["nats1", "nats2", "nats3"],
     async (name) => ({ name, port: await freePort(), route: await freePort() }),
@@ -21,7 +21,7 @@ export async function startNatsCluster(site, program: Program = "nats-server-new
       natsServerConfig({ listen: `${loopback}:${port}`, storeDir: `nats/${name}` }) + cluster,
     );
     processes.start(name, {
-      command: await findProgram(program, site),
+      command: await findProgram(program, workspace),
       args: ["--config", config],
       cwd: folder.root,
     });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { describe, test } from "vitest";
-import { OwnCgroup } from "../../infra/local/cgroups.ts";
-import { installedProgram, type Program } from "../../infra/local/programs.ts";
+import { OwnCgroup } from "../../infra/processes/cgroups.ts";
+import { installedProgram, type Program } from "../../infra/programs/programs.ts";
 import { messageOf } from "../../schemas/errors.ts";
 
 export const cluster: Program[] = ["nats-server", "etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];

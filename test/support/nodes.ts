@@ -5,8 +5,8 @@ import { text } from "node:stream/consumers";
 import { jsonOrNothing } from "../../clients/json.ts";
 import type { KubeApi } from "../../clients/kubernetes/api.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import type { LocalGateway } from "../../infra/local/cluster-agent.ts";
-import { markRunning, requestToken } from "../../infra/local/stand-ins.ts";
+import { markRunning, requestToken } from "../../infra/local/kubernetes/fake-kubelet.ts";
+import type { LocalGateway } from "../../infra/local/services/cluster-agent.ts";
 import { resourceOf } from "./cluster.ts";
 import { digest, image, pod } from "./objects.ts";
 

@@ -6,12 +6,12 @@ import { constraints, needsOf } from "../../rules/constraints/profiles.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
-import { applicantsAmong, withFreeFields } from "../../rules/generation/applicants.ts";
 import { coverWorkloads } from "../../rules/generation/cover.ts";
+import { targetsAmong, withFreeFields } from "../../rules/generation/targets.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
+import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
-import { workloadKinds } from "../../schemas/workload.ts";
 
 export const now = Date.parse("2027-01-15T12:00:00Z");
 export const image = "registry.example.com/agent";
@@ -57,7 +57,7 @@ export function documentsIn(text: string | Uint8Array) {
 }
 
 function valid(read) {
-  if (read.flaws) throw new Error(JSON.stringify(read.flaws));
+  if (read.fieldErrors) throw new Error(JSON.stringify(read.fieldErrors));
   return read.value;
 }
 
@@ -66,12 +66,8 @@ export const compiled = (document) => valid(readAllowlist(document));
 
 /** What `generate` writes for a workload, through YAML and back. */
 export function generated(object, { profile = "standard", free = [], anyTag = false, sidecars = [], ...options } = {}) {
-  const applicants = withFreeFields(
-    applicantsAmong([{ workload: workloadOf(object), profile }], sidecars),
-    free,
-    anyTag,
-  );
-  return documentsIn(yaml(coverWorkloads(applicants, [], options)[0].document))[0];
+  const targets = withFreeFields(targetsAmong([{ workload: workloadOf(object), profile }], sidecars), free, anyTag);
+  return documentsIn(yaml(coverWorkloads(targets, [], options)[0].document))[0];
 }
 
 export function decideOn(object, documents = [], at = now) {

@@ -16,13 +16,13 @@ export async function podSchemaOf(api) {
   }
 
   /** A value with only what the schema requires. */
-  function least(given) {
+  function min(given) {
     const schema = resolve(given);
     if (schema.items) return [];
     if (schema.type !== "object") return { integer: 1, boolean: true }[schema.type] ?? "1";
     // The schema calls the name in a reference optional, and the API server does not.
     const required = [...(schema.required ?? []), ...(schema.properties?.name ? ["name"] : [])];
-    return Object.fromEntries(required.map((name) => [name, least(schema.properties[name])]));
+    return Object.fromEntries(required.map((name) => [name, min(schema.properties[name])]));
   }
 
   /** A copy in which the field at `path` is different. `pick` chooses among a list's items. */
@@ -38,7 +38,7 @@ export async function podSchemaOf(api) {
       return (value?.length ? value : [undefined]).with(at, changed(value?.[at], rest, pick, schema.items));
     }
     const field = schema.properties?.[step] ?? schema.additionalProperties;
-    return { ...(value ?? least(schema)), [step]: changed(value?.[step], rest, pick, field) };
+    return { ...(value ?? min(schema)), [step]: changed(value?.[step], rest, pick, field) };
   }
 
   const root = schemas["io.k8s.api.core.v1.PodSpec"];

@@ -2,15 +2,15 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
 import { readTrust } from "../../functions/hosts/setup.ts";
-import { readRecord } from "../../functions/records.ts";
-import { publishOrder } from "../../functions/revocations/order.ts";
+import { publishRevocation } from "../../functions/revocations/request.ts";
+import { readRecord } from "../../functions/runtime/records.ts";
 import { functions } from "../../functions/table.ts";
 import { withSignatures } from "../../functions/verify/signed-bucket.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { hallpassEvent } from "../../schemas/events.ts";
-import { pipelineConfig } from "../../schemas/pipeline-config.ts";
-import { records } from "../../schemas/records.ts";
-import { streams, subjects } from "../../schemas/subjects.ts";
+import { pipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import { hallpassEvent } from "../../schemas/messages/events.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { makeKeys, revocationOf } from "./signing.ts";
 
 /** A bucket whose every step a test can order. Real ones are tested in `test/clients/` and end to end. */
@@ -96,7 +96,7 @@ export async function steppedPipeline(connection, settings = {}) {
     archive,
     /** What the command does, and then the workers. */
     async revoke(target: string, fields = {}) {
-      await publishOrder(target, () => revocationOf(target, { at: clients.now(), ...fields }), clients);
+      await publishRevocation(target, () => revocationOf(target, { at: clients.now(), ...fields }), clients);
       await drain();
     },
     async loseNats() {

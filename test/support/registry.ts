@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import pMap from "p-map";
-import { stayLocal } from "../../infra/local/pipeline.ts";
-import { freePort, isListening, loopback } from "../../infra/local/ports.ts";
-import { findProgram, installedProgram, type Program } from "../../infra/local/programs.ts";
-import { runToEnd } from "../../infra/local/run.ts";
-import type { Site } from "../../infra/local/site.ts";
+import { noMetadataServerEnv } from "../../infra/local/services/pipeline.ts";
+import type { Workspace } from "../../infra/local/workspace/workspace.ts";
+import { freePort, isListening, loopback } from "../../infra/processes/ports.ts";
+import { runToEnd } from "../../infra/processes/run.ts";
+import { findProgram, installedProgram, type Program } from "../../infra/programs/programs.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
 import { yaml } from "./objects.ts";
@@ -15,36 +15,36 @@ export const registryPrograms: Program[] = ["docker-registry", "crane", "cosign"
 let registries = 0;
 
 /** Starts docker-registry. `settings` is added to its configuration. Registries of one `storage` hold the same images. */
-export async function startRegistry(site: Site, { storage = undefined, ...settings } = {}) {
+export async function startRegistry(workspace: Workspace, { storage = undefined, ...settings } = {}) {
   const [name, port] = [`registry-${++registries}`, await freePort()];
-  const root = storage ?? site.folder.path(name);
+  const root = storage ?? workspace.folder.path(name);
   const config = {
     version: "0.1",
     storage: { filesystem: { rootdirectory: root } },
     ...settings,
     http: { addr: `${loopback}:${port}`, ...settings.http },
   };
-  const args = ["serve", site.folder.write(`${name}.yaml`, yaml(config))];
-  site.processes.start(name, { command: await findProgram("docker-registry", site), args });
-  const ready = () => site.processes.waitUntil(name, () => isListening(port));
+  const args = ["serve", workspace.folder.write(`${name}.yaml`, yaml(config))];
+  workspace.processes.start(name, { command: await findProgram("docker-registry", workspace), args });
+  const ready = () => workspace.processes.waitUntil(name, () => isListening(port));
   await ready();
 
   return {
     name,
     host: `${loopback}:${port}`,
     storage: root,
-    requests: () => readFileSync(site.processes.logOf(name), "utf8").match(/"GET \/v2\//g)?.length ?? 0,
-    stop: () => site.processes.stop(name),
+    requests: () => readFileSync(workspace.processes.logOf(name), "utf8").match(/"GET \/v2\//g)?.length ?? 0,
+    stop: () => workspace.processes.stop(name),
     start() {
-      site.processes.start(name);
+      workspace.processes.start(name);
       return ready();
     },
   };
 }
 
 /** crane and cosign, with a home of their own and no service but the registries that they are pointed at. */
-export function imageTools({ folder }: Site) {
-  const env = { PATH: process.env.PATH, HOME: folder.root, COSIGN_PASSWORD: "", ...stayLocal };
+export function imageTools({ folder }: Workspace) {
+  const env = { PATH: process.env.PATH, HOME: folder.root, COSIGN_PASSWORD: "", ...noMetadataServerEnv };
   async function run(program: string, ...args: string[]) {
     const { status, stdout, stderr } = await runToEnd(program === "tar" ? program : installedProgram(program), args, {
       cwd: folder.root,

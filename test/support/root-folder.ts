@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, cpSync, mkdirSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { installedProgram } from "../../infra/local/programs.ts";
+import { installedProgram } from "../../infra/programs/programs.ts";
 
 // Root file systems for images and the test node, made from this machine's programs so that nothing is pulled.
 

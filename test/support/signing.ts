@@ -1,7 +1,7 @@
 import { generateSigningKey, signKeyList } from "../../infra/keys/generate.ts";
 import { sign, verify } from "../../rules/catalog/envelope.ts";
 import { pipelineKeysFrom } from "../../rules/catalog/pipeline-keys.ts";
-import { records } from "../../schemas/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { allowlist } from "./objects.ts";
 
 /** A root key and a pipeline key. Pass an earlier `root` and a higher `generation` to rotate. */

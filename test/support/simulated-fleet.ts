@@ -1,34 +1,34 @@
 import pMap from "p-map";
-import { readPipelineConfig } from "../../cli/io/config.ts";
+import { readPipelineConfig } from "../../cli/config/read.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { emit } from "../../functions/announce.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
 import { readSetup } from "../../functions/hosts/setup.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
-import { startNats } from "../../infra/local/nats-server.ts";
-import { ensureKeys } from "../../infra/local/pipeline.ts";
+import { emit } from "../../functions/runtime/announce.ts";
+import { startNats } from "../../infra/local/services/nats-server.ts";
+import { ensureKeys } from "../../infra/local/services/pipeline.ts";
 import { keyFiles } from "../../infra/operator/layout.ts";
 import { sign } from "../../rules/catalog/envelope.ts";
-import { inBatches, jsonBytes } from "../../rules/collect.ts";
+import { inBatches, jsonBytes } from "../../rules/collections/lists.ts";
 import { findingsFrom, lapses } from "../../rules/drift/findings.ts";
 import { makeEvent } from "../../rules/events/event.ts";
 import { withRun } from "../../rules/use/history.ts";
 import { KiB } from "../../schemas/limits.ts";
-import { records } from "../../schemas/records.ts";
-import { subjects } from "../../schemas/subjects.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
+import { idOfHistory } from "../../schemas/records/use.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { idOfHistory } from "../../schemas/use.ts";
-import { censusOf, entryWith, greedy, runOf } from "./drift.ts";
+import { entryWith, greedy, runOf, workloadSummaryOf } from "./drift.ts";
 import { yaml } from "./objects.ts";
 
 /**
  * A real NATS that holds the signed records which a fleet's workers would have written. No cluster or worker runs, so
  * the clusters fall silent after 90 s unless `beat` is called.
  */
-export async function simulateFleet(site, clusters: string[], allowlists: string[]) {
-  const { folder } = site;
-  const nats = await startNats(site);
+export async function simulateFleet(workspace, clusters: string[], allowlists: string[]) {
+  const { folder } = workspace;
+  const nats = await startNats(workspace);
   ensureKeys(folder);
   const file = folder.write(
     "hallpass.yaml",
@@ -40,7 +40,7 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
       clusters: clusters.map((name) => ({ name })),
     }),
   );
-  const connection = await site.connect(nats.url, nats.pipelineCredentials);
+  const connection = await workspace.connect(nats.url, nats.pipelineCredentials);
   await ensureStreams(connection, 1);
   const clients = await createClients(await readSetup(await readPipelineConfig(file)), connection, silentLog);
   await publishKeyList(clients);
@@ -86,7 +86,7 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
     const names = own.map(({ content }) => content.documents[0].name);
     const [at, workloads] = [
       Date.now(),
-      censusOf(
+      workloadSummaryOf(
         names.map((name) => greedy({ name }).pod),
         own,
       ),
@@ -123,7 +123,7 @@ export async function simulateFleet(site, clusters: string[], allowlists: string
     await store(records.nodeUse, { cluster, node: use.node }, use);
     for (const run of use.runs)
       await store(records.useHistory, { cluster, hash: idOfHistory(run) }, withRun(undefined, run, use));
-    const causes = position % 5 === 1 ? lapses(censusOf([greedy({ name: "legacy-agent" }).pod], [])) : [];
+    const causes = position % 5 === 1 ? lapses(workloadSummaryOf([greedy({ name: "legacy-agent" }).pod], [])) : [];
     await store(
       records.findings,
       { cluster },

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { expect, onTestFinished } from "vitest";
-import { commandFile } from "../../infra/local/package-root.ts";
+import { commandFile } from "../../infra/programs/package-root.ts";
 
 /** Whether a process still runs. One that only waits to be reaped does not. */
 function isRunning(pid: number) {

@@ -1,5 +1,5 @@
-import { abridged, printable } from "../../../rules/text/printable.ts";
-import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
+import { printable, truncateList } from "../../../rules/text/printable.ts";
+import type { LiveSynchronizer } from "../../../schemas/documents/synchronizer.ts";
 import type { Installed } from "../state/installed.ts";
 
 /** Why an allowlist that a pod names is not there. */
@@ -8,15 +8,15 @@ export function explainAbsence(
   { failed, revoked }: Installed,
   synchronizers: LiveSynchronizer[],
 ): string {
-  const withdrawal = revoked.get(name);
-  if (withdrawal) return withdrawal.why;
+  const invalidation = revoked.get(name);
+  if (invalidation) return invalidation.why;
   const file = failed.get(name);
   if (file !== undefined)
     return `failed to install from ${printable(file)} (see kubectl describe allowlistsynchronizers)`;
 
   const ready = ({ status }: LiveSynchronizer) => status?.conditions?.find(({ type }) => type === "Ready");
   const names = (some: LiveSynchronizer[]) =>
-    abridged(
+    truncateList(
       some.map(({ metadata }) => metadata.name),
       3,
     ).join(", ");

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { MiB } from "../../../schemas/limits.ts";
-import { type DecisionRecord, mostDecisions } from "../../../schemas/reports.ts";
+import { type DecisionRecord, maxDecisions } from "../../../schemas/records/reports.ts";
 import { ReportQueue } from "../runtime/report-queue.ts";
 import type { Reporter } from "../runtime/sender.ts";
 
@@ -36,7 +36,7 @@ export class DecisionQueue {
       this.#reportedDrops = this.dropped;
       return { id: randomUUID(), decisions, dropped };
     },
-    { maxItems: mostDecisions },
+    { maxItems: maxDecisions },
   );
 
   add(decision: DecisionRecord): void {

@@ -3,7 +3,11 @@ import * as z from "zod";
 import { reply } from "../../../clients/http-server.ts";
 import type { Metrics } from "../../../clients/metrics/metrics.ts";
 import { deny } from "../../../rules/review/response.ts";
-import { type AdmissionResponse, admissionReview, answerableReview } from "../../../schemas/admission-review.ts";
+import {
+  type AdmissionResponse,
+  admissionReview,
+  answerableReview,
+} from "../../../schemas/kubernetes/admission-review.ts";
 import { parseReview } from "./parse.ts";
 import type { Reviewer } from "./review.ts";
 

@@ -1,4 +1,4 @@
-import type { AdmissionSettings } from "../../../schemas/agent-config.ts";
+import type { AdmissionSettings } from "../../../schemas/config/agent-config.ts";
 import type { Ports } from "../runtime/ports.ts";
 import type { Certificates } from "../serving/certificates.ts";
 import { certificateSecret } from "../serving/own.ts";

@@ -4,7 +4,7 @@ import { recordsOf } from "../../../rules/review/record.ts";
 import { responseTo } from "../../../rules/review/response.ts";
 import { type Review, type ReviewConfig, requestParser } from "../../../rules/review/review.ts";
 import { type Awaitable, andThen, type Verdict } from "../../../rules/review/verdict.ts";
-import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/admission-review.ts";
+import type { AdmissionRequest, AdmissionResponse } from "../../../schemas/kubernetes/admission-review.ts";
 import type { ReviewSources } from "./sources.ts";
 
 export type Reviewer = (request: AdmissionRequest) => Awaitable<AdmissionResponse>;

@@ -1,6 +1,6 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Lookups } from "../../../rules/review/review.ts";
-import type { DecisionRecord } from "../../../schemas/reports.ts";
+import type { DecisionRecord } from "../../../schemas/records/reports.ts";
 
 /** All that a review reads and writes. */
 export interface ReviewSources extends Lookups {

@@ -4,7 +4,7 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind } from "../../../clients/kubernetes/resources.ts";
 import { readLiveWorkload, workloadKindOf } from "../../../rules/workload/read.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
-import { type Owner, podKind, type WorkloadKind } from "../../../schemas/workload.ts";
+import { type Owner, podKind, type WorkloadKind } from "../../../schemas/kubernetes/workload.ts";
 import type { ReviewSources } from "./sources.ts";
 
 const keepMs = 5000;

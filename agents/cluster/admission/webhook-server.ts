@@ -1,6 +1,6 @@
 import { addonNamespace, withEnforced } from "../../../rules/admission/addons.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import type { DecisionRecord } from "../../../schemas/reports.ts";
+import type { DecisionRecord } from "../../../schemas/records/reports.ts";
 import { serveTls } from "../serving/tls-server.ts";
 import { explainAbsence } from "./absence.ts";
 import { accessReviewer } from "./access.ts";

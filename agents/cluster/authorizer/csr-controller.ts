@@ -2,9 +2,9 @@ import { type Controller, defineController } from "../../../clients/control/cont
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { type LiveObject, pathOf, resources } from "../../../clients/kubernetes/resources.ts";
 import { readSigningRequest } from "../../../clients/tls/signing-requests.ts";
-import { machineNamedBy, ruleOn } from "../../../rules/machines/approval.ts";
+import { decideSigningRequest, machineNamedBy } from "../../../rules/machines/approval.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import { clientSigner, type SigningRequest, signingRequest } from "../../../schemas/machines.ts";
+import { clientSigner, type SigningRequest, signingRequest } from "../../../schemas/kubernetes/machines.ts";
 import { applyWrites, requeueAfter } from "../runtime/writes.ts";
 import type { AuthorizerPorts } from "./ports.ts";
 
@@ -38,7 +38,7 @@ export function csrController(
     if (!identity || name === undefined) return true;
     const machine = await machines.fetch(name);
     const hasNode = Boolean(machine?.node && (await api.get(resources.nodes, machine.node)));
-    const ruling = ruleOn(spec, identity, name, { machine, hasNode });
+    const ruling = decideSigningRequest(spec, identity, name, { machine, hasNode });
     if (!ruling.isApproved && !machine?.node && clock.monotonic() < seenAt + graceMs) return false;
 
     const type = ruling.isApproved ? "Approved" : "Denied";

@@ -1,4 +1,4 @@
-import type { AuthorizerSettings } from "../../../schemas/agent-config.ts";
+import type { AuthorizerSettings } from "../../../schemas/config/agent-config.ts";
 import type { Ports } from "../runtime/ports.ts";
 import { MountedCertificates } from "../serving/mounted.ts";
 import { Machines } from "../state/machines.ts";

@@ -1,13 +1,13 @@
 import { createServer, type Server } from "node:https";
 import { pathOfRequest, reply } from "../../../clients/http-server.ts";
-import { readPast } from "../../../clients/read-stream.ts";
+import { readLimited } from "../../../clients/read-stream.ts";
 import { decideAccess } from "../../../rules/machines/access.ts";
-import { objectionTo } from "../../../rules/machines/confinement.ts";
+import { denialReasonFor } from "../../../rules/machines/confinement.ts";
 import type { FindMachine } from "../../../rules/machines/machine.ts";
 import { allow, deny } from "../../../rules/review/response.ts";
-import { admissionReview } from "../../../schemas/admission-review.ts";
+import { admissionReview } from "../../../schemas/kubernetes/admission-review.ts";
+import { accessReview, authorizerRoutes } from "../../../schemas/kubernetes/machines.ts";
 import { limits } from "../../../schemas/limits.ts";
-import { accessReview, authorizerRoutes } from "../../../schemas/machines.ts";
 import { serveTls, type TlsPorts } from "../serving/tls-server.ts";
 import type { AuthorizerPorts } from "./ports.ts";
 
@@ -34,7 +34,7 @@ function createAuthorizerServer(find: FindMachine, home: string): Server {
       authorizerRoutes.confine,
       (body) => {
         const { request, ...review } = admissionReview.parse(body);
-        const objection = objectionTo(request, find);
+        const objection = denialReasonFor(request, find);
         return { ...review, response: { uid: request.uid, ...(objection ? deny(objection) : allow) } };
       },
     ],
@@ -44,7 +44,7 @@ function createAuthorizerServer(find: FindMachine, home: string): Server {
   return createServer({ keepAliveTimeout: 120_000, requestTimeout: 30_000 }, (request, response) => {
     const answer = routes.get(pathOfRequest(request));
     if (!answer || request.method !== "POST") return reply(response, 404, `POST to ${[...routes.keys()].join(" or ")}`);
-    readPast(request, limits.admissionReviewBytes)
+    readLimited(request, limits.admissionReviewBytes)
       .then((body) => reply(response, 200, JSON.stringify(answer(JSON.parse(String(body)))), "application/json"))
       .catch(() => reply(response, 400, "the body is not a review"));
   });

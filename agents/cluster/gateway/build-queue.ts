@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../../../clients/control/clock.ts";
-import { jsonBytes } from "../../../rules/collect.ts";
-import { Allowance } from "../../../rules/nodes/allowance.ts";
-import type { Build } from "../../../schemas/build.ts";
+import { jsonBytes } from "../../../rules/collections/lists.ts";
+import { RateLimiter } from "../../../rules/nodes/rate-limiter.ts";
+import type { Build } from "../../../schemas/images/build.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { unitMs } from "../../../schemas/time.ts";
 import { ReportQueue } from "../runtime/report-queue.ts";
@@ -24,8 +24,8 @@ export class BuildQueue {
   readonly #clock: Clock;
   /** When each was taken, by id. */
   readonly #taken = new LRUCache<string, number>({ max: 100_000 });
-  readonly #ofCluster = new Allowance(newBuildRates.cluster);
-  readonly #ofNode = new Map<string, Allowance>();
+  readonly #ofCluster = new RateLimiter(newBuildRates.cluster);
+  readonly #ofNode = new Map<string, RateLimiter>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -54,7 +54,7 @@ export class BuildQueue {
   }
 
   #charge(node: string, bytes: number): void {
-    const [own, now] = [this.#ofNode.get(node) ?? new Allowance(newBuildRates.node), this.#clock.monotonic()];
+    const [own, now] = [this.#ofNode.get(node) ?? new RateLimiter(newBuildRates.node), this.#clock.monotonic()];
     this.#ofNode.set(node, own);
     if (own.take(bytes, now) || this.#ofCluster.take(bytes, now))
       throw new HttpError(429, "this node or its cluster has sent more new builds than its limit", 60);

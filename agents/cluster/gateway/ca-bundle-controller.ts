@@ -2,7 +2,7 @@ import { type Controller, defineController } from "../../../clients/control/cont
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
-import { gatewayObjects } from "../../../schemas/cluster-state.ts";
+import { gatewayObjects } from "../../../schemas/records/cluster-state.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import type { Certificates } from "../serving/certificates.ts";
 

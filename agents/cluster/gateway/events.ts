@@ -1,9 +1,14 @@
-import { inBatches, jsonBytes } from "../../../rules/collect.ts";
-import { allowlistsOfPod } from "../../../rules/sync/usage.ts";
-import { withoutPlaces } from "../../../rules/tracing/batches.ts";
+import { allowlistsOfPod } from "../../../rules/admission/running-pods.ts";
+import { inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
+import { withoutPlaces } from "../../../rules/events/runtime-batches.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { formatBytes, KiB, MiB } from "../../../schemas/limits.ts";
-import { mostBatchBytes, type NamedBatch, type NodeBatch, type TracedPod } from "../../../schemas/runtime-batch.ts";
+import {
+  maxBatchBytes,
+  type NamedBatch,
+  type NodeBatch,
+  type TracedPod,
+} from "../../../schemas/records/runtime-batch.ts";
 import { ReportQueue } from "../runtime/report-queue.ts";
 import type { Reporter } from "../runtime/sender.ts";
 import type { Installed } from "../state/installed.ts";
@@ -56,8 +61,8 @@ export function eventIntake(
   }
 
   return async (node, sent, sentBytes) => {
-    if (sentBytes > 1.5 * mostBatchBytes)
-      throw new HttpError(413, `a batch is larger than the limit of ${formatBytes(mostBatchBytes)}`);
+    if (sentBytes > 1.5 * maxBatchBytes)
+      throw new HttpError(413, `a batch is larger than the limit of ${formatBytes(maxBatchBytes)}`);
     if (events.bytes > maxWaitingBytes) throw new HttpError(503, "the gateway cannot pass events on at the moment", 1);
     // What is said of a pod that is not this node's, or of a host that no policy selects, is counted and dropped.
     const pods = traced.observedOn(node);

@@ -1,14 +1,14 @@
 import type { Bound } from "../../../rules/allowlist/compiled.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { specsIn } from "../../../rules/cdi/read.ts";
-import { inBatches } from "../../../rules/collect.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
+import { inBatches } from "../../../rules/collections/lists.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import type { Policy } from "../../../rules/tracing/policy.ts";
 import { policiesIn } from "../../../rules/tracing/read.ts";
-import type { Entry } from "../../../schemas/catalog.ts";
 import { limits } from "../../../schemas/limits.ts";
+import type { Entry } from "../../../schemas/records/catalog.ts";
 import type { Installed } from "../state/installed.ts";
 import type { InstalledCache } from "../state/installed-cache.ts";
 import { HttpError } from "./http-error.ts";

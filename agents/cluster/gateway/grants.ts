@@ -1,9 +1,9 @@
 import type { Clock } from "../../../clients/control/clock.ts";
-import { grantFor } from "../../../rules/cdi/grants.ts";
-import { deviceRequestsIn } from "../../../rules/cdi/requests.ts";
-import { collect } from "../../../rules/collect.ts";
+import { collect } from "../../../rules/collections/lists.ts";
+import { grantFor } from "../../../rules/nodes/device-grants.ts";
 import { isWithin } from "../../../rules/nodes/placed-pod.ts";
-import type { Grants } from "../../../schemas/node-api.ts";
+import { deviceRequestsIn } from "../../../rules/workload/device-requests.ts";
+import type { Grants } from "../../../schemas/messages/node-api.ts";
 import type { Pods } from "../state/pods.ts";
 import type { NodeFiles } from "./files.ts";
 import { HttpError } from "./http-error.ts";

@@ -1,12 +1,11 @@
 import { EventEmitter } from "node:events";
 import pMap from "p-map";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { inBatches, jsonBytes } from "../../../rules/collect.ts";
-import type { Build } from "../../../schemas/build.ts";
-import { idOfBuild } from "../../../schemas/build.ts";
-import { inventoryRepeatMs, mostNodeParts, type NodePart, noProcesses } from "../../../schemas/inventory.ts";
+import { inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
+import { type Build, idOfBuild } from "../../../schemas/images/build.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import type { NodePass } from "../../../schemas/node-api.ts";
+import type { NodePass } from "../../../schemas/messages/node-api.ts";
+import { inventoryRepeatMs, maxNodeParts, type NodePart, noProcesses } from "../../../schemas/records/inventory.ts";
 import { maxReportBytes, type Report, type Reporter, type Sender } from "../runtime/sender.ts";
 import { BuildQueue } from "./build-queue.ts";
 import type { Nodes } from "./nodes.ts";
@@ -119,7 +118,7 @@ export class Inventory extends EventEmitter<{ change: [] }> {
     const placements = await placementsOf(pass.containers, this.#ports.scope.podsOn(node), this.#ports);
     const hash = sha256(JSON.stringify([placements, pass.counters.unreadable]));
     if (sent?.hash === hash && at < sent.at + inventoryRepeatMs) return undefined;
-    const [first = [], ...rest] = inBatches(placements, jsonBytes, maxReportBytes - 2 * KiB).slice(0, mostNodeParts);
+    const [first = [], ...rest] = inBatches(placements, jsonBytes, maxReportBytes - 2 * KiB).slice(0, maxNodeParts);
     const whole = { node, reportedAt: at, joinedAt, parts: 1 + rest.length, counters: pass.counters };
     return {
       parts: [first, ...rest].map((placements, part) => ({ ...whole, part, placements })),

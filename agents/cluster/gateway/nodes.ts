@@ -1,9 +1,8 @@
 import { EventEmitter } from "node:events";
 import type { Clock } from "../../../clients/control/clock.ts";
-import type { WatchPorts } from "../../../clients/kubernetes/reflector.ts";
-import { Reflector } from "../../../clients/kubernetes/reflector.ts";
+import { Reflector, type WatchPorts } from "../../../clients/kubernetes/reflector.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
-import { Allowance } from "../../../rules/nodes/allowance.ts";
+import { RateLimiter } from "../../../rules/nodes/rate-limiter.ts";
 import { KiB, limits, MiB } from "../../../schemas/limits.ts";
 import { HttpError } from "./http-error.ts";
 import type { NodeIdentity } from "./tokens.ts";
@@ -23,17 +22,17 @@ const nodeRates = {
 } as const;
 
 export type Traffic = keyof typeof nodeRates;
-type Allowances = Record<"requests" | "bytes", Allowance>;
+type RateLimiters = Record<"requests" | "bytes", RateLimiter>;
 
-function allowancesFor(traffic: Traffic): Allowances {
-  return { requests: new Allowance(nodeRates[traffic].requests), bytes: new Allowance(nodeRates[traffic].bytes) };
+function rateLimitersFor(traffic: Traffic): RateLimiters {
+  return { requests: new RateLimiter(nodeRates[traffic].requests), bytes: new RateLimiter(nodeRates[traffic].bytes) };
 }
 
 /** The cluster's Nodes, and what each may still send. */
 export class Nodes extends EventEmitter<{ gone: [name: string] }> {
   readonly uids: Reflector<string>;
   readonly #clock: Clock;
-  readonly #known = new Map<string, { uid: string } & Partial<Record<Traffic, Allowances>>>();
+  readonly #known = new Map<string, { uid: string } & Partial<Record<Traffic, RateLimiters>>>();
 
   constructor(ports: WatchPorts) {
     super();
@@ -54,7 +53,7 @@ export class Nodes extends EventEmitter<{ gone: [name: string] }> {
   charge({ name }: NodeIdentity, traffic: Traffic, bytes: number): void {
     const [node, now] = [this.#known.get(name), this.#clock.monotonic()];
     if (!node) return;
-    node[traffic] ??= allowancesFor(traffic);
+    node[traffic] ??= rateLimitersFor(traffic);
     const wait = node[traffic].requests.take(1, now) || node[traffic].bytes.take(bytes, now);
     if (wait) throw new HttpError(429, "this node has sent more than its limit", wait);
   }

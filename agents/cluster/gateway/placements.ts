@@ -1,9 +1,9 @@
 import type { Clock } from "../../../clients/control/clock.ts";
-import { append } from "../../../rules/collect.ts";
-import { allowlistsOfPod } from "../../../rules/sync/usage.ts";
+import { allowlistsOfPod } from "../../../rules/admission/running-pods.ts";
+import { append } from "../../../rules/collections/lists.ts";
 import { compareText } from "../../../rules/text/order.ts";
-import type { Placement } from "../../../schemas/inventory.ts";
-import type { RunningContainer } from "../../../schemas/node-api.ts";
+import type { RunningContainer } from "../../../schemas/messages/node-api.ts";
+import type { Placement } from "../../../schemas/records/inventory.ts";
 import type { InstalledCache } from "../state/installed-cache.ts";
 import type { OwnersOf } from "../state/owners.ts";
 import type { ObservedPod } from "./scope-index.ts";

@@ -1,5 +1,5 @@
-import type { GatewaySettings } from "../../../schemas/agent-config.ts";
-import { gatewayObjects } from "../../../schemas/cluster-state.ts";
+import type { GatewaySettings } from "../../../schemas/config/agent-config.ts";
+import { gatewayObjects } from "../../../schemas/records/cluster-state.ts";
 import type { Ports } from "../runtime/ports.ts";
 import type { Certificates } from "../serving/certificates.ts";
 import { certificatesFor } from "../serving/tls-server.ts";

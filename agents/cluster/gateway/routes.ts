@@ -12,7 +12,7 @@ import {
   scopeRequest,
   totalsRequest,
   tracingRequest,
-} from "../../../schemas/node-api.ts";
+} from "../../../schemas/messages/node-api.ts";
 import { eventIntake } from "./events.ts";
 import { NodeFiles } from "./files.ts";
 import { DeviceGrants } from "./grants.ts";
@@ -74,8 +74,8 @@ function route<T extends { node?: string }>(
     traffic,
     answer(node, body, bytes) {
       const read = validateBriefly(schema, body);
-      if (read.flaws) {
-        const [{ path = [], message = "too many faults" } = {}] = read.flaws;
+      if (read.fieldErrors) {
+        const [{ path = [], message = "too many faults" } = {}] = read.fieldErrors;
         throw new HttpError(400, `${formatField(path) || "the body"}: ${message}`);
       }
       if ((read.value.node ?? node.name) !== node.name)

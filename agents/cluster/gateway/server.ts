@@ -5,7 +5,7 @@ import { pathOfRequest, reply } from "../../../clients/http-server.ts";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { mayHaveMoreValues } from "../../../rules/text/json-size.ts";
 import { printable } from "../../../rules/text/printable.ts";
-import { agentUser } from "../../../schemas/agent-config.ts";
+import { agentUser } from "../../../schemas/config/agent-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { formatBytes, limits } from "../../../schemas/limits.ts";
 import { serveTls } from "../serving/tls-server.ts";

@@ -6,7 +6,7 @@ import type { Clock } from "../../../clients/control/clock.ts";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { pathOf, resources } from "../../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { gatewayAudience } from "../../../schemas/node-api.ts";
+import { gatewayAudience } from "../../../schemas/messages/node-api.ts";
 import { HttpError } from "./http-error.ts";
 
 /** A node, as its credential names it. */

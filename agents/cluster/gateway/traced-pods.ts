@@ -4,8 +4,8 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind } from "../../../clients/kubernetes/resources.ts";
 import { placedPodOf } from "../../../rules/nodes/placed-pod.ts";
 import { readLiveWorkload } from "../../../rules/workload/read.ts";
+import { podKind } from "../../../schemas/kubernetes/workload.ts";
 import { unitMs } from "../../../schemas/time.ts";
-import { podKind } from "../../../schemas/workload.ts";
 import type { ObservedPod, ScopeIndex } from "./scope-index.ts";
 
 /** Longer than a node holds an event, and then tries to send it. */

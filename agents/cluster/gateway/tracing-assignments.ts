@@ -1,13 +1,13 @@
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import type { PlacedPod } from "../../../rules/nodes/placed-pod.ts";
-import { compareText } from "../../../rules/text/order.ts";
 import {
   type InstalledPolicy,
   type PodAssignment,
   policiesOfHost,
   policiesOfPod,
-} from "../../../rules/tracing/assignment.ts";
-import type { TracingAssignment } from "../../../schemas/node-api.ts";
+} from "../../../rules/nodes/tracing-assignment.ts";
+import { compareText } from "../../../rules/text/order.ts";
+import type { TracingAssignment } from "../../../schemas/messages/node-api.ts";
 import type { NodeCatalog, NodeFiles } from "./files.ts";
 import type { ObservedPod } from "./scope-index.ts";
 import type { TracedPods } from "./traced-pods.ts";

@@ -2,10 +2,10 @@ import { EventEmitter } from "node:events";
 import { hostname } from "node:os";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../../../clients/control/clock.ts";
-import { inBatches, jsonBytes } from "../../../rules/collect.ts";
+import { inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
 import { mergeGroups } from "../../../rules/status/tracing.ts";
-import { longestWaitSeconds } from "../../../schemas/node-api.ts";
-import { type NodeTracing, type TracingGroup, tracingRepeatMs } from "../../../schemas/tracing-status.ts";
+import { maxWaitSeconds } from "../../../schemas/messages/node-api.ts";
+import { type NodeTracing, type TracingGroup, tracingRepeatMs } from "../../../schemas/records/tracing-status.ts";
 import { maxReportBytes, type Reporter } from "../runtime/sender.ts";
 import type { Nodes } from "./nodes.ts";
 
@@ -48,7 +48,7 @@ export class TracingStatuses extends EventEmitter<{ change: [] }> {
 
   /** It forgets the nodes that have stopped asking. */
   recent(now: number): TracingGroup[] {
-    for (const [node, { at }] of this.#byNode) if (now - at > 2 * longestWaitSeconds * 1000) this.#byNode.delete(node);
+    for (const [node, { at }] of this.#byNode) if (now - at > 2 * maxWaitSeconds * 1000) this.#byNode.delete(node);
     return [...this.#byNode].map(([node, { status }]) => ({ ...status, nodeCount: 1, nodes: [node] }));
   }
 }

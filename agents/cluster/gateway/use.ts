@@ -1,13 +1,12 @@
+import { allowlistsOfPod, type RunningPod } from "../../../rules/admission/running-pods.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { inBatches, jsonBytes } from "../../../rules/collect.ts";
-import type { RunningPod } from "../../../rules/sync/usage.ts";
-import { allowlistsOfPod } from "../../../rules/sync/usage.ts";
+import { inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
 import { compareText, unique } from "../../../rules/text/order.ts";
 import { fromContainers } from "../../../rules/workload/workload.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import type { NamedRun, NodeTotals, UseAssignment, UseReport } from "../../../schemas/use.ts";
-import { mostMountsInPod, shortIdLength } from "../../../schemas/use.ts";
+import type { NamedRun, NodeTotals, UseAssignment, UseReport } from "../../../schemas/records/use.ts";
+import { maxMountsInPod, shortIdLength } from "../../../schemas/records/use.ts";
 import { maxReportBytes } from "../runtime/sender.ts";
 import type { Installed } from "../state/installed.ts";
 import { HttpError } from "./http-error.ts";
@@ -102,7 +101,7 @@ function podAssignment({ placed, privileged }: ObservedPod, hasEnded: boolean): 
   const pathsOf = (isHost: boolean) =>
     unique(mounts.filter(({ name }) => fromHost.has(name) === isHost).map(({ mountPath }) => mountPath)).slice(
       0,
-      mostMountsInPod,
+      maxMountsInPod,
     );
   return {
     uid: placed.uid,

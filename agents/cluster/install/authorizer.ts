@@ -1,8 +1,7 @@
-import type { Draft, Resource } from "../../../clients/kubernetes/resources.ts";
-import { resources } from "../../../clients/kubernetes/resources.ts";
+import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
 import { isMemberOf } from "../../../rules/admission/filter.ts";
-import type { AuthorizerSettings, ClusterAgentConfig } from "../../../schemas/agent-config.ts";
-import { authorizerRoutes, machineGroup } from "../../../schemas/machines.ts";
+import type { AuthorizerSettings, ClusterAgentConfig } from "../../../schemas/config/agent-config.ts";
+import { authorizerRoutes, machineGroup } from "../../../schemas/kubernetes/machines.ts";
 import { authorizerAccess } from "./rbac.ts";
 import { webhook, webhookConfiguration } from "./webhooks.ts";
 

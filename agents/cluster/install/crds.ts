@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
-import { allowlistBody } from "../../../schemas/allowlist.ts";
-import { gkeGroup, managedByLabel, viewAnnotation } from "../../../schemas/markers.ts";
-import { synchronizerSpec, synchronizerStatus } from "../../../schemas/synchronizer.ts";
+import { allowlistBody } from "../../../schemas/documents/allowlist.ts";
+import { synchronizerSpec, synchronizerStatus } from "../../../schemas/documents/synchronizer.ts";
+import { gkeGroup, managedByLabel, viewAnnotation } from "../../../schemas/kubernetes/markers.ts";
 
 /** The two CustomResourceDefinitions, made from the same schemas that read the files. */
 export function customResourceDefinitions(): Draft[] {

@@ -1,9 +1,9 @@
 import { type Draft, machineResources, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
-import type { ClusterAgentConfig, MachineSettings } from "../../../schemas/agent-config.ts";
-import { gatewayObjects, leaderLeases } from "../../../schemas/cluster-state.ts";
-import { clientSigner } from "../../../schemas/machines.ts";
-import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
-import { workloadKinds } from "../../../schemas/workload.ts";
+import type { ClusterAgentConfig, MachineSettings } from "../../../schemas/config/agent-config.ts";
+import { clientSigner } from "../../../schemas/kubernetes/machines.ts";
+import { gkeGroup, managedByLabel } from "../../../schemas/kubernetes/markers.ts";
+import { workloadKinds } from "../../../schemas/kubernetes/workload.ts";
+import { gatewayObjects, leaderLeases } from "../../../schemas/records/cluster-state.ts";
 import { webhookConfigurationName } from "./webhooks.ts";
 
 type Account = Pick<ClusterAgentConfig, "namespace" | "serviceAccount">;

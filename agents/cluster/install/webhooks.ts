@@ -1,13 +1,17 @@
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import { addonNamespace, hasAddons } from "../../../rules/admission/addons.ts";
-import { namespaceOverrides, type Rigour, rigourByNamespace } from "../../../rules/admission/enforcement.ts";
+import {
+  type EnforcementLevel,
+  enforcementLevelByNamespace,
+  namespaceOverrides,
+} from "../../../rules/admission/enforcement.ts";
 import { isMemberOf, type MatchCondition, workloadFilter } from "../../../rules/admission/filter.ts";
 import { indirectFilter, isForAddon } from "../../../rules/holders/filter.ts";
 import { namespaceOfInput } from "../../../rules/holders/inputs.ts";
-import { type AdmissionSettings, agentUser, type ClusterAgentConfig } from "../../../schemas/agent-config.ts";
-import { gkeGroup, managedByLabel } from "../../../schemas/markers.ts";
-import { profileNames } from "../../../schemas/profiles.ts";
-import { workloadKinds } from "../../../schemas/workload.ts";
+import { type AdmissionSettings, agentUser, type ClusterAgentConfig } from "../../../schemas/config/agent-config.ts";
+import { gkeGroup, managedByLabel } from "../../../schemas/kubernetes/markers.ts";
+import { profileNames } from "../../../schemas/kubernetes/profiles.ts";
+import { workloadKinds } from "../../../schemas/kubernetes/workload.ts";
 
 export const webhookConfigurationName = "hallpass";
 export const reviewPath = "/validate";
@@ -142,20 +146,21 @@ function workloadWebhooks(config: Config, target: WebhookTarget): Webhook[] {
 
 /** For what steers a workload from outside: its inputs, its binding to a node, and its revisions. */
 function indirectWebhooks(config: Config, target: WebhookTarget, { inputs }: Guarded): Webhook[] {
-  const rigourOf = rigourByNamespace(config.enforcement);
+  const levelOf = enforcementLevelByNamespace(config.enforcement);
   return [true, false].flatMap((enforces) => {
-    const isWanted = ({ mode }: Rigour) => (mode === "enforce") === enforces;
+    const isWanted = ({ mode }: EnforcementLevel) => (mode === "enforce") === enforces;
     const namespaceSelector = selecting(config, isWanted);
     if (!namespaceSelector) return [];
     const base = enforces ? webhook("enforce-indirect", "Fail", target) : webhook("observe-indirect", "Ignore", target);
-    const matchConditions = indirectFilter(inputs.filter((key) => isWanted(rigourOf(namespaceOfInput(key)))));
+    const matchConditions = indirectFilter(inputs.filter((key) => isWanted(levelOf(namespaceOfInput(key)))));
     return { ...base, rules: indirectRules, namespaceSelector, matchConditions };
   });
 }
 
 /** By default these fail open, so that an outage can be debugged. */
 function connectWebhooks(config: Config, target: WebhookTarget): Webhook[] {
-  const failsClosed = ({ mode }: Rigour) => mode === "enforce" && config.enforcement.connectWhenDown === "deny";
+  const failsClosed = ({ mode }: EnforcementLevel) =>
+    mode === "enforce" && config.enforcement.connectWhenDown === "deny";
   return [true, false].flatMap((closed) => {
     const namespaceSelector = selecting(config, (it) => failsClosed(it) === closed);
     const base = closed ? webhook("enforce-connect", "Fail", target) : webhook("connect", "Ignore", target);
@@ -166,7 +171,10 @@ function connectWebhooks(config: Config, target: WebhookTarget): Webhook[] {
 }
 
 /** The API server sets this label itself, so no one can relabel a namespace out of enforcement. */
-function selecting({ enforcement, namespace }: Config, isWanted: (rigour: Rigour) => boolean): Selector | undefined {
+function selecting(
+  { enforcement, namespace }: Config,
+  isWanted: (enforcementLevel: EnforcementLevel) => boolean,
+): Selector | undefined {
   const byDefault = isWanted(enforcement);
   const others = [...namespaceOverrides(enforcement)].flatMap(([name, it]) =>
     name !== namespace && isWanted(it) !== byDefault ? name : [],

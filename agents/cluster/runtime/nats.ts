@@ -1,7 +1,7 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import { Connection } from "../../../clients/nats/connection.ts";
-import type { NatsSettings } from "../../../schemas/settings.ts";
-import { inboxPrefix } from "../../../schemas/subjects.ts";
+import type { NatsSettings } from "../../../schemas/config/settings.ts";
+import { inboxPrefix } from "../../../schemas/nats/subjects.ts";
 import type { Ports } from "./ports.ts";
 
 export function connectAs(cluster: string, nats: NatsSettings, log: Log, signal: AbortSignal): Promise<Connection> {

@@ -3,7 +3,7 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import type { WatchPorts } from "../../../clients/kubernetes/reflector.ts";
 import type { Connection } from "../../../clients/nats/connection.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
-import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
+import type { ClusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import type { Probes } from "./probes.ts";
 import type { Sender } from "./sender.ts";
 

@@ -2,7 +2,7 @@ import { createServer, type ServerResponse } from "node:http";
 import { aborted } from "../../../clients/control/signals.ts";
 import { listen, pathOfRequest, reply } from "../../../clients/http-server.ts";
 import type { Metrics } from "../../../clients/metrics/metrics.ts";
-import type { ClusterAgentConfig } from "../../../schemas/agent-config.ts";
+import type { ClusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 
 /** What a process says of itself, to the kubelet and to Prometheus. */

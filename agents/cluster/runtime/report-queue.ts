@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import type { ReportKind } from "../../../schemas/report-types.ts";
+import type { ReportKind } from "../../../schemas/nats/report-types.ts";
 import { type Content, maxReportBytes, type Report } from "./sender.ts";
 
 interface Waiting<Item> {

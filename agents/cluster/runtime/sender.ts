@@ -6,7 +6,7 @@ import { sign } from "../../../rules/catalog/envelope.ts";
 import { type Signer, sha256 } from "../../../rules/catalog/keys.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import { type ReportKind, type ReportOf, reportTypes } from "../../../schemas/report-types.ts";
+import { type ReportKind, type ReportOf, reportTypes } from "../../../schemas/nats/report-types.ts";
 
 /** As JSON. Signed and encoded, it is still within the stream's limit. */
 export const maxReportBytes = 160 * KiB;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Controller, defineController } from "../../../clients/control/controller.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
-import { isRenewalDue } from "../../../rules/admission/rotation.ts";
+import { isRenewalDue } from "../../../rules/certificates/rotation.ts";
 import type { Ports } from "../runtime/ports.ts";
 import { ownSecret } from "../state/secret-data.ts";
 import { type Certificates, expiryOf } from "./certificates.ts";

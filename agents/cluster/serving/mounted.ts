@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import { type RunnerPorts, runController } from "../../../clients/control/controller.ts";
-import { belongTogether, type KeyPairPem } from "../../../clients/tls/keys.ts";
-import { mountedInUse, mountedToServe, type Sighting } from "../../../rules/admission/rotation.ts";
+import { isKeyPair, type KeyPairPem } from "../../../clients/tls/keys.ts";
+import { mountedInUse, mountedToServe, type ObservedCertificate } from "../../../rules/certificates/rotation.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
@@ -21,7 +21,7 @@ interface Files {
 
 /** A certificate in files, which someone else renews. It throws if they cannot give a first one. */
 export class MountedCertificates extends EventEmitter<{ change: [] }> implements Certificates {
-  #seen: (KeyPairPem & Sighting)[] = [];
+  #seen: (KeyPairPem & ObservedCertificate)[] = [];
 
   constructor(files: Files, ports: RunnerPorts) {
     super();
@@ -53,7 +53,7 @@ export class MountedCertificates extends EventEmitter<{ change: [] }> implements
     const last = this.#seen.at(-1);
     if (isDeepStrictEqual({ ...pair, seenAt: last?.seenAt }, last)) return;
     // The two files may be caught between their writes, and an empty one would pass for none.
-    if (!belongTogether(pair)) throw new Error("they are not a certificate and its key, in PEM form");
+    if (!isKeyPair(pair)) throw new Error("they are not a certificate and its key, in PEM form");
     createSecureContext({ cert: pair.certificate, key: pair.key });
     if (pair.ca !== undefined) new X509Certificate(pair.ca);
     this.#seen = [...mountedInUse(this.#seen, now), { ...pair, seenAt: now }];

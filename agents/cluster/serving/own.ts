@@ -1,8 +1,8 @@
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import type { LiveObject } from "../../../clients/kubernetes/resources.ts";
 import type { KeyPairPem } from "../../../clients/tls/keys.ts";
-import { certificateToServe } from "../../../rules/admission/rotation.ts";
-import { type ServingCertificate, servingCertificates } from "../../../schemas/cluster-state.ts";
+import { certificateToServe } from "../../../rules/certificates/rotation.ts";
+import { type ServingCertificate, servingCertificates } from "../../../schemas/records/cluster-state.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import { jsonIn, secretsIn } from "../state/secret-data.ts";
 import type { Certificates } from "./certificates.ts";

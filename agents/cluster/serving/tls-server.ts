@@ -2,7 +2,7 @@ import type { Server } from "node:https";
 import { defineController, type RunnerPorts, runController } from "../../../clients/control/controller.ts";
 import { listen } from "../../../clients/http-server.ts";
 import type { KeyPairPem } from "../../../clients/tls/keys.ts";
-import type { TlsServerSettings } from "../../../schemas/agent-config.ts";
+import type { TlsServerSettings } from "../../../schemas/config/agent-config.ts";
 import type { CachePorts, Ports } from "../runtime/ports.ts";
 import { type Certificates, expiryOf } from "./certificates.ts";
 import { MountedCertificates } from "./mounted.ts";

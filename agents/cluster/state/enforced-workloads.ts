@@ -2,8 +2,8 @@ import { retry } from "../../../clients/control/retry.ts";
 import { hasStatus } from "../../../clients/kubernetes/api.ts";
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import type { LiveObject } from "../../../clients/kubernetes/resources.ts";
-import { enforcedWorkloads } from "../../../schemas/cluster-state.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
+import { enforcedWorkloads } from "../../../schemas/records/cluster-state.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import { jsonIn, ownSecret, secretsIn } from "./secret-data.ts";
 

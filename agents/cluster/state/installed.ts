@@ -1,19 +1,19 @@
-import type { Bound, Withdrawal } from "../../../rules/allowlist/compiled.ts";
-import { withTerms } from "../../../rules/allowlist/dormant.ts";
+import type { Bound, Invalidation } from "../../../rules/allowlist/compiled.ts";
+import { withTerms } from "../../../rules/allowlist/lazy.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import type { TagLink } from "../../../rules/revocation/tag-links.ts";
 import {
+  type Invalidations,
+  invalidationsOf,
   revokesImage,
   verifiedImagesIn,
-  type Withdrawals,
-  withdrawalsOf,
-} from "../../../rules/revocation/withdrawals.ts";
+} from "../../../rules/revocation/invalidations.ts";
+import type { TagLink } from "../../../rules/revocation/tag-links.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
 import { Bindings } from "../../../rules/sync/bindings.ts";
 import { policyNames } from "../../../rules/sync/content.ts";
-import type { Entry, VerifiedImage } from "../../../schemas/catalog.ts";
-import type { Hold } from "../../../schemas/cluster-state.ts";
+import type { Entry, VerifiedImage } from "../../../schemas/records/catalog.ts";
+import type { Hold } from "../../../schemas/records/cluster-state.ts";
 import { toTheSecond } from "../../../schemas/time.ts";
 import { compileOnce, linksInEntry } from "./compile-cache.ts";
 import { secretNames } from "./secrets.ts";
@@ -25,7 +25,7 @@ export interface Installed {
   /** For an allowlist that failed to install, its file's path. */
   failed: ReadonlyMap<string, string>;
   /** By the allowlist's name, whether or not it is installed. */
-  revoked: ReadonlyMap<string, Withdrawal>;
+  revoked: ReadonlyMap<string, Invalidation>;
   /** Secrets whose content is not obeyed. */
   rejected: string[];
   /** The entries that nodes are given, and the keys by which they verify them. */
@@ -36,7 +36,7 @@ export function installedFrom(catalog: StoredCatalog): Installed {
   const { settings, files, ignored } = catalog;
   const approval = settings && new Approval(settings.value);
   const bindings = new Bindings(settings?.value.bindings ?? [], settings?.value.sources ?? []);
-  const { allowlists: revoked, images } = withdrawalsIn(catalog);
+  const { allowlists: revoked, images } = invalidationsIn(catalog);
   const rejected = [...ignored];
   const failed = new Map<string, string>();
   const forNodes: Installed["forNodes"] = { keyList: catalog.keyList?.bytes, files: [] };
@@ -47,21 +47,21 @@ export function installedFrom(catalog: StoredCatalog): Installed {
     if (!compiled || compiled.error) rejected.push(secretNames.file(notes));
     else if (policyNames(entry.value).length > 0) forNodes.files.push({ entry, bounds: bindings.on(entry.value) });
     return (compiled?.allowlists ?? []).map((allowlist) => {
-      const [bound, withdrawal] = [
+      const [bound, invalidation] = [
         bindings.apply(allowlist, entry.value),
         revoked.get(allowlist.name) ?? endOf(notes.hold),
       ];
-      return withdrawal ? withTerms(bound, { withdrawal }) : bound;
+      return invalidation ? withTerms(bound, { invalidation }) : bound;
     });
   });
   return { allowlists: new AllowlistIndex(allowlists, images), failed, revoked, rejected, forNodes };
 }
 
-export function withdrawalsIn({ revocations, learned, files }: StoredCatalog): Withdrawals {
+export function invalidationsIn({ revocations, learned, files }: StoredCatalog): Invalidations {
   const all = [...revocations.values()].map(({ value }) => value);
-  if (!all.some(revokesImage)) return withdrawalsOf(all, []);
+  if (!all.some(revokesImage)) return invalidationsOf(all, []);
   const links = [...learned].flatMap(([digest, { tags }]) => tags.map((tag) => ({ tag, digest })));
-  return withdrawalsOf(all, imagesIn(files), [...linksIn(files), ...links]);
+  return invalidationsOf(all, imagesIn(files), [...linksIn(files), ...links]);
 }
 
 export function linksIn(files: StoredCatalog["files"]): TagLink[] {
@@ -73,6 +73,6 @@ export function imagesIn(files: StoredCatalog["files"]): VerifiedImage[] {
 }
 
 /** A hold ends on time even if sync is down. */
-function endOf(hold: Hold | undefined): Withdrawal | undefined {
+function endOf(hold: Hold | undefined): Invalidation | undefined {
   return hold && { from: hold.until, why: `has lost its file, and is kept only until ${toTheSecond(hold.until)}` };
 }

@@ -2,8 +2,8 @@ import { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { Reflector, type WatchPorts } from "../../../clients/kubernetes/reflector.ts";
 import { machineResources } from "../../../clients/kubernetes/resources.ts";
 import { type FindMachine, readMachine } from "../../../rules/machines/machine.ts";
-import type { MachineSettings } from "../../../schemas/agent-config.ts";
-import type { Machine } from "../../../schemas/machines.ts";
+import type { MachineSettings } from "../../../schemas/config/agent-config.ts";
+import type { Machine } from "../../../schemas/kubernetes/machines.ts";
 import { objectName } from "../../../schemas/names.ts";
 
 /** The cluster's Machines, which may be in another cluster. */

@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { resourceOfKind } from "../../../clients/kubernetes/resources.ts";
-import { collect } from "../../../rules/collect.ts";
+import { collect } from "../../../rules/collections/lists.ts";
 import type { PlacedPod } from "../../../rules/nodes/placed-pod.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { controllerOf, workloadKindOf } from "../../../rules/workload/read.ts";
-import type { Placement } from "../../../schemas/inventory.ts";
-import type { Owner } from "../../../schemas/workload.ts";
+import type { Owner } from "../../../schemas/kubernetes/workload.ts";
+import type { Placement } from "../../../schemas/records/inventory.ts";
 
 const timeoutMs = 5000;
 

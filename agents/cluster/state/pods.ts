@@ -1,20 +1,19 @@
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { type LiveObject, resourceOfKind, unfinishedPods } from "../../../clients/kubernetes/resources.ts";
-import { rigourByNamespace } from "../../../rules/admission/enforcement.ts";
-import { isMirrorPod } from "../../../rules/admission/mirror.ts";
-import { collect } from "../../../rules/collect.ts";
+import { enforcementLevelByNamespace } from "../../../rules/admission/enforcement.ts";
+import type { RunningPod } from "../../../rules/admission/running-pods.ts";
+import { collect } from "../../../rules/collections/lists.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
-import type { PodFacts } from "../../../rules/drift/census.ts";
-import { factsOfPod } from "../../../rules/drift/census.ts";
+import { factsOfPod, type PodFacts } from "../../../rules/drift/workload-summary.ts";
 import { inputsOf } from "../../../rules/holders/inputs.ts";
 import { containerStatusesOf, digestIn, type PlacedPod, placedPodOf } from "../../../rules/nodes/placed-pod.ts";
-import type { RunningPod } from "../../../rules/sync/usage.ts";
 import { unique } from "../../../rules/text/order.ts";
-import { overlooking } from "../../../rules/workload/injected.ts";
+import { uninjector } from "../../../rules/workload/injected.ts";
+import { isMirrorPod } from "../../../rules/workload/mirror-pod.ts";
 import { controllerOf, readLiveWorkload } from "../../../rules/workload/read.ts";
 import { fromContainers, namespaceOf, type Workload } from "../../../rules/workload/workload.ts";
-import type { Enforcement } from "../../../schemas/agent-config.ts";
-import { podKind } from "../../../schemas/workload.ts";
+import type { Enforcement } from "../../../schemas/config/agent-config.ts";
+import { podKind } from "../../../schemas/kubernetes/workload.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 
 const timeoutMs = 2000;
@@ -71,10 +70,10 @@ export class Pods extends Reflector<KnownPod> {
 }
 
 function podReader(enforcement: Enforcement, placesPods: boolean): (object: LiveObject) => KnownPod {
-  const [rigourOf, overlook] = [rigourByNamespace(enforcement), overlooking(enforcement.injected)];
+  const [levelOf, uninject] = [enforcementLevelByNamespace(enforcement), uninjector(enforcement.injected)];
   return (object) => {
     const pod = readLiveWorkload(podKind, object);
-    const { profile } = rigourOf(namespaceOf(pod));
+    const { profile } = levelOf(namespaceOf(pod));
     const placed = placesPods ? placedPodOf(pod, object) : undefined;
     if (needsOf(pod, profile).length === 0) return placed ? { placed } : ordinary;
     const owner = controllerOf(object);
@@ -87,7 +86,7 @@ function podReader(enforcement: Enforcement, placesPods: boolean): (object: Live
       placed,
       facts: factsOfPod(object),
       inputs: inputsOf(podKind, object),
-      privileged: { workload: overlook(pod), profile, family, owner, digests: unique(collect(images, digestIn)) },
+      privileged: { workload: uninject(pod), profile, family, owner, digests: unique(collect(images, digestIn)) },
     };
   };
 }

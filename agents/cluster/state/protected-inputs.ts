@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { needsItsOwn } from "../../../rules/admission/connect.ts";
-import { areSame } from "../../../rules/collect.ts";
-import type { RunningPod } from "../../../rules/sync/usage.ts";
+import type { RunningPod } from "../../../rules/admission/running-pods.ts";
+import { areSame } from "../../../rules/collections/lists.ts";
 import type { Workload } from "../../../rules/workload/workload.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { podKind, workloadKinds } from "../../../schemas/workload.ts";
+import { podKind, workloadKinds } from "../../../schemas/kubernetes/workload.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import type { InstalledCache } from "./installed-cache.ts";
 import type { KnownPod } from "./pods.ts";

@@ -8,8 +8,8 @@ import {
   resources,
 } from "../../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { type ReplicaProgress, replicaProgress } from "../../../schemas/cluster-state.ts";
-import { managedByLabel, syncMarkerPrefix } from "../../../schemas/markers.ts";
+import { managedByLabel, syncMarkerPrefix } from "../../../schemas/kubernetes/markers.ts";
+import { type ReplicaProgress, replicaProgress } from "../../../schemas/records/cluster-state.ts";
 
 // Each admission replica holds a Lease, on which it tells the sync role how far it has loaded.
 

@@ -2,7 +2,7 @@ import type * as z from "zod";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { type Draft, type Resource, resources } from "../../../clients/kubernetes/resources.ts";
 import { textAt } from "../../../rules/documents/values.ts";
-import { managedByLabel } from "../../../schemas/markers.ts";
+import { managedByLabel } from "../../../schemas/kubernetes/markers.ts";
 
 export function secretsIn(namespace: string): Resource {
   return { ...resources.secrets, namespace };

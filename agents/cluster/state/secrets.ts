@@ -1,10 +1,10 @@
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
-import type { FileRef } from "../../../schemas/catalog.ts";
-import { type FileNotes, fileNotes, type LearnedTags, learnedTags } from "../../../schemas/cluster-state.ts";
-import { syncMarkerPrefix } from "../../../schemas/markers.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
+import { syncMarkerPrefix } from "../../../schemas/kubernetes/markers.ts";
+import type { FileRef } from "../../../schemas/records/catalog.ts";
+import { type FileNotes, fileNotes, type LearnedTags, learnedTags } from "../../../schemas/records/cluster-state.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import { bytesIn, jsonIn, ownSecret, secretsIn } from "./secret-data.ts";
 

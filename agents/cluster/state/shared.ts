@@ -1,4 +1,4 @@
-import type { AgentRole } from "../../../schemas/agent-roles.ts";
+import type { AgentRole } from "../../../schemas/config/agent-roles.ts";
 import type { Ports } from "../runtime/ports.ts";
 import { EnforcedWorkloads } from "./enforced-workloads.ts";
 import { InstalledCache } from "./installed-cache.ts";

@@ -1,16 +1,16 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
-import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
+import { lazyEntry } from "../../../rules/catalog/lazy-entry.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
 import { keyringFor, tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
-import type { StoredFile } from "../../../rules/sync/plan.ts";
-import type { ClusterSettings, Entry, KeyList } from "../../../schemas/catalog.ts";
-import type { LearnedTags } from "../../../schemas/cluster-state.ts";
-import { type RecordType, records } from "../../../schemas/records.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
+import type { StoredFile } from "../../../rules/sync/versions.ts";
+import { type RecordType, records } from "../../../schemas/nats/records.ts";
+import type { ClusterSettings, Entry, KeyList } from "../../../schemas/records/catalog.ts";
+import type { LearnedTags } from "../../../schemas/records/cluster-state.ts";
+import type { Revocation } from "../../../schemas/records/revocation.ts";
 import { holdsRevocation, type StateSecret, secretNames } from "./secrets.ts";
 
 export interface StoredCatalog {
@@ -111,7 +111,7 @@ export class StoredCatalogReader {
 
   #readFile(name: string, notes: StoredFile["notes"], secrets: Secrets): StoredFile {
     this.#verifyOnce(records.entry, name, secrets, (it) => {
-      if (fileId(it.value) === fileId(notes)) this.#entries.update(name, leanEntry(it));
+      if (fileId(it.value) === fileId(notes)) this.#entries.update(name, lazyEntry(it));
     });
     return {
       // A withdrawn key may have been stolen, and have signed a generation that nothing could pass.

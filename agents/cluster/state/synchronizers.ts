@@ -1,6 +1,6 @@
 import { Reflector, type WatchPorts } from "../../../clients/kubernetes/reflector.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
-import { type LiveSynchronizer, liveSynchronizer } from "../../../schemas/synchronizer.ts";
+import { type LiveSynchronizer, liveSynchronizer } from "../../../schemas/documents/synchronizer.ts";
 
 /** The CRD's schema is made from ours, so only an object stored under someone else's CRD could fail to parse. */
 export class Synchronizers extends Reflector<LiveSynchronizer | undefined> {

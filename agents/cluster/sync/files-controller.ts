@@ -4,7 +4,7 @@ import { planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
 import { canonicalJson } from "../../../schemas/canonical-json.ts";
 import { applyWrites, deletesOf, requeueAfter, type Write } from "../runtime/writes.ts";
 import { compileOnce } from "../state/compile-cache.ts";
-import { withdrawalsIn } from "../state/installed.ts";
+import { invalidationsIn } from "../state/installed.ts";
 import { draftSecret, holdsRecord, holdsRevocation, type StateSecret, secretNames } from "../state/secrets.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
 import type { LeaderPorts } from "./ports.ts";
@@ -29,7 +29,7 @@ export function filesController(
       const stored = readStored();
       if (trustWrites(stored, ports).length > 0) return undefined;
       const [synchronizers, hasRead] = [ports.synchronizers.all, catalog.readSoFar()];
-      const withdrawn = withdrawalsIn(stored).allowlists;
+      const withdrawn = invalidationsIn(stored).allowlists;
       // Without signed settings there is no plan, and no file is touched.
       const plan =
         stored.settings &&

@@ -5,9 +5,9 @@ import type { Log } from "../../../clients/logs/log.ts";
 import { CatalogFeed } from "../../../clients/nats/catalog-feed.ts";
 import type { Connection } from "../../../clients/nats/connection.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
-import type { Selector } from "../../../schemas/catalog.ts";
-import { records } from "../../../schemas/records.ts";
-import { fileFilter } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/nats/records.ts";
+import { fileFilter } from "../../../schemas/nats/subjects.ts";
+import type { Selector } from "../../../schemas/records/catalog.ts";
 import type { Ports } from "../runtime/ports.ts";
 import { CatalogMirror } from "./mirror.ts";
 

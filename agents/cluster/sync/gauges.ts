@@ -1,6 +1,6 @@
-import { collect } from "../../../rules/collect.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
+import { collect } from "../../../rules/collections/lists.ts";
 import { isFaulty } from "../../../rules/sync/file-reports.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
 import type { LeaderPorts, SyncPorts } from "./ports.ts";
 import { fileStatesOf } from "./progress.ts";
 

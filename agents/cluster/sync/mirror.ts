@@ -1,14 +1,14 @@
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
-import { leanEntry } from "../../../rules/catalog/lean-entry.ts";
+import { lazyEntry } from "../../../rules/catalog/lazy-entry.ts";
+import { fileId, selects } from "../../../rules/catalog/paths.ts";
 import { type RecordCache, TrustStore, type Versioned } from "../../../rules/catalog/trust-store.ts";
 import { verifyRecord } from "../../../rules/catalog/verify-record.ts";
-import { fileId, selects } from "../../../rules/sync/paths.ts";
-import type { ClusterSettings, Entry, IndexPart, KeyList, Selector } from "../../../schemas/catalog.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { type RecordType, records } from "../../../schemas/records.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
+import { type RecordType, records } from "../../../schemas/nats/records.ts";
+import type { ClusterSettings, Entry, IndexPart, KeyList, Selector } from "../../../schemas/records/catalog.ts";
+import type { Revocation } from "../../../schemas/records/revocation.ts";
 
 /** The newest verified record under each key. What does not verify, or goes backwards, is counted and ignored. */
 export class CatalogMirror {
@@ -84,7 +84,7 @@ export class CatalogMirror {
       this.#indexes.set(part.value.source, parts);
       return keep(parts, key, part);
     }
-    const entry = leanEntry(verified(records.entry));
+    const entry = lazyEntry(verified(records.entry));
     return keep(this.entries, fileId(entry.value), entry);
   }
 

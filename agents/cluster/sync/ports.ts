@@ -1,6 +1,6 @@
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { modeByOwner } from "../../../rules/admission/enforcement.ts";
-import type { SyncSettings } from "../../../schemas/agent-config.ts";
+import type { SyncSettings } from "../../../schemas/config/agent-config.ts";
 import { Latest } from "../runtime/latest.ts";
 import type { Ports } from "../runtime/ports.ts";
 import type { EnforcedWorkloads } from "../state/enforced-workloads.ts";

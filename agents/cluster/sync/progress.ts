@@ -1,13 +1,13 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
-import type { Withdrawals } from "../../../rules/revocation/withdrawals.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
+import type { Invalidations } from "../../../rules/revocation/invalidations.ts";
 import { catalogUnread, type Progress } from "../../../rules/sync/file-reports.ts";
-import { holdingsOf } from "../../../rules/sync/holdings.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
+import { installedStateOf } from "../../../rules/sync/installed-state.ts";
 import type { SyncPlan } from "../../../rules/sync/plan.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import type { LiveSynchronizer } from "../../../schemas/documents/synchronizer.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import type { FileState } from "../../../schemas/reports.ts";
-import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
+import type { FileState } from "../../../schemas/records/reports.ts";
 import type { WriteFailures } from "../runtime/writes.ts";
 import { type StateSecret, secretNames } from "../state/secrets.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
@@ -19,7 +19,7 @@ export interface SyncResult extends Pick<Progress, "hasRead"> {
   plan: SyncPlan | undefined;
   stored: StoredCatalog;
   synchronizers: LiveSynchronizer[];
-  withdrawn: Withdrawals["allowlists"];
+  withdrawn: Invalidations["allowlists"];
   hasReadSettings: boolean;
   failures: WriteFailures;
   /** As they were after the writes. */
@@ -41,7 +41,7 @@ export function progressOf({ hasRead, failures, secrets }: SyncResult, replicas:
 }
 
 export function fileStatesOf(result: SyncResult | undefined, replicas: Replicas): FileState[] {
-  return result?.plan ? holdingsOf(result.plan, [], progressOf(result, replicas)).files : [];
+  return result?.plan ? installedStateOf(result.plan, [], progressOf(result, replicas)).files : [];
 }
 
 export function whyUnplanned({ hasReadSettings }: SyncResult, cluster: string): string {

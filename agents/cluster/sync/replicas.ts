@@ -3,7 +3,7 @@ import { type Controller, defineController } from "../../../clients/control/cont
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { isAtLeast } from "../../../clients/kubernetes/resources.ts";
 import { printable } from "../../../rules/text/printable.ts";
-import type { ReplicaProgress } from "../../../schemas/cluster-state.ts";
+import type { ReplicaProgress } from "../../../schemas/records/cluster-state.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import { applyWrites, deletesOf, requeueAfter } from "../runtime/writes.ts";
 import { leasesIn, readLease, replicaLabel } from "../state/replica-lease.ts";
@@ -30,7 +30,7 @@ export class Replicas extends Reflector<Replica> {
   }
 
   /** Each replica states its own. */
-  get longestLeaseMs(): number {
+  get maxLeaseMs(): number {
     return Math.max(this.#ownLeaseMs, ...this.values().map(({ leaseMs }) => leaseMs));
   }
 

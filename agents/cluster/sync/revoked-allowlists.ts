@@ -3,9 +3,9 @@ import type { Draft } from "../../../clients/kubernetes/resources.ts";
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { readAllowlist } from "../../../rules/allowlist/read.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { collect } from "../../../rules/collect.ts";
-import { revokedAllowlist } from "../../../schemas/cluster-state.ts";
-import { syncMarkerPrefix } from "../../../schemas/markers.ts";
+import { collect } from "../../../rules/collections/lists.ts";
+import { syncMarkerPrefix } from "../../../schemas/kubernetes/markers.ts";
+import { revokedAllowlist } from "../../../schemas/records/cluster-state.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import { deletesOf, type Write } from "../runtime/writes.ts";
 import { jsonIn, ownSecret, secretsIn } from "../state/secret-data.ts";
@@ -49,7 +49,7 @@ function secretName(allowlist: string): string {
 function readSecret(secret: Draft): Allowlist | undefined {
   try {
     const read = readAllowlist(jsonIn(secret, "allowlist", revokedAllowlist)?.document);
-    return !read.flaws && secretName(read.value.name) === secret.metadata.name ? read.value : undefined;
+    return !read.fieldErrors && secretName(read.value.name) === secret.metadata.name ? read.value : undefined;
   } catch {
     return undefined;
   }

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { crc32 } from "node:zlib";
 import type { WatchPorts } from "../../../clients/kubernetes/reflector.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { optsOut, ScopeFilter } from "../../../rules/nodes/scope.ts";
-import { type Holdings, holdingsOf } from "../../../rules/sync/holdings.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
+import { type InstalledState, installedStateOf } from "../../../rules/sync/installed-state.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { namespaceOf } from "../../../rules/workload/workload.ts";
-import type { ScopeSettings } from "../../../schemas/agent-config.ts";
-import type { FileRef } from "../../../schemas/catalog.ts";
-import { mostShards, reportEveryMs } from "../../../schemas/reports.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
+import type { ScopeSettings } from "../../../schemas/config/agent-config.ts";
+import type { FileRef } from "../../../schemas/records/catalog.ts";
+import { maxShards, reportEveryMs } from "../../../schemas/records/reports.ts";
+import type { Revocation } from "../../../schemas/records/revocation.ts";
 import { maxReportBytes, type Reporter } from "../runtime/sender.ts";
 import { watchOptOuts } from "../state/namespaces.ts";
 import { secretNames } from "../state/secrets.ts";
@@ -33,11 +33,11 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
     warning: "cannot report, and will try again",
     collect() {
       if (!synced.current || !replicas.hasSynced) return [];
-      const { holdings, isSettled } = statusOf(synced.current, ports, unobserved);
+      const { installed, isSettled } = statusOf(synced.current, ports, unobserved);
       unsettledSince = isSettled ? undefined : (unsettledSince ?? clock.monotonic());
       if (unsettledSince !== undefined && clock.monotonic() < unsettledSince + settleMs) return [];
 
-      const parts = split(holdings, shards);
+      const parts = split(installed, shards);
       shards = parts.length;
       // Each heartbeat sends one more shard, in turn, so that traffic is the same for any size of cluster and a lost report
       // is made good. It goes by the time of the last sync, so a cluster whose sync has stopped falls silent.
@@ -54,8 +54,8 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
 function statusOf(
   result: SyncResult,
   { config, replicas, tags, usage }: Ports,
-  unobserved: (() => Holdings["unobserved"]) | undefined,
-): { holdings: Holdings; isSettled: boolean } {
+  unobserved: (() => InstalledState["unobserved"]) | undefined,
+): { installed: InstalledState; isSettled: boolean } {
   const { plan, secrets, stored } = result;
   function isObeyed({ target }: Revocation): boolean {
     const name = secretNames.revocation(target);
@@ -67,20 +67,20 @@ function statusOf(
   const revocations = signed.flatMap(({ value }) => (isObeyed(value) ? usage.report(value) : []));
   if (!plan || !stored.settings) {
     const problem = whyUnplanned(result, config.cluster);
-    return { holdings: { follows: [], files: [], revocations, signers: [], problem }, isSettled: false };
+    return { installed: { follows: [], files: [], revocations, signers: [], problem }, isSettled: false };
   }
   const keyIds = [stored.settings, ...signed].map(({ keyId }) => keyId);
-  const holdings = {
-    ...holdingsOf(plan, keyIds, progressOf(result, replicas)),
+  const installed = {
+    ...installedStateOf(plan, keyIds, progressOf(result, replicas)),
     revocations,
     unobserved: unobserved?.(),
   };
-  const isPending = holdings.files.some(({ phase }) => phase === "Pending");
-  return { holdings, isSettled: revocations.length === signed.length && !isPending };
+  const isPending = installed.files.some(({ phase }) => phase === "Pending");
+  return { installed, isSettled: revocations.length === signed.length && !isPending };
 }
 
 /** The pods that need an allowlist and have opted out of being observed. */
-function unobservedPods(scope: ScopeSettings, ports: Ports): () => Holdings["unobserved"] {
+function unobservedPods(scope: ScopeSettings, ports: Ports): () => InstalledState["unobserved"] {
   const [namespaces, filter] = [watchOptOuts(ports), new ScopeFilter(scope)];
   return () => {
     const names = (ports.pods.running ?? []).flatMap(({ workload }) => {
@@ -94,15 +94,15 @@ function unobservedPods(scope: ScopeSettings, ports: Ports): () => Holdings["uno
 }
 
 /** Into `count` shards, or as many more as it takes for each to fit a report. */
-export function split(holdings: Holdings, count: number): Holdings[] {
+export function split(installed: InstalledState, count: number): InstalledState[] {
   const shards = Array.from(
     { length: count },
-    (): Holdings => ({ ...holdings, follows: [], files: [], revocations: [] }),
+    (): InstalledState => ({ ...installed, follows: [], files: [], revocations: [] }),
   );
   const shardOf = (file: FileRef) => shards[crc32(fileId(file)) % count];
-  for (const selector of holdings.follows) shardOf(selector)?.follows.push(selector);
-  for (const file of holdings.files) shardOf(file)?.files.push(file);
-  for (const it of holdings.revocations) shards[crc32(it.target) % count]?.revocations.push(it);
+  for (const selector of installed.follows) shardOf(selector)?.follows.push(selector);
+  for (const file of installed.files) shardOf(file)?.files.push(file);
+  for (const it of installed.revocations) shards[crc32(it.target) % count]?.revocations.push(it);
   const fits = shards.every((part) => Buffer.byteLength(JSON.stringify(part)) <= maxReportBytes);
-  return fits || count >= mostShards ? shards : split(holdings, count * 2);
+  return fits || count >= maxShards ? shards : split(installed, count * 2);
 }

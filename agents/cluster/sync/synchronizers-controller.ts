@@ -2,7 +2,7 @@ import { type Controller, defineController } from "../../../clients/control/cont
 import { type FileReport, reportFiles } from "../../../rules/sync/file-reports.ts";
 import { nextStatus } from "../../../rules/sync/status.ts";
 import { unique } from "../../../rules/text/order.ts";
-import type { LiveSynchronizer } from "../../../schemas/synchronizer.ts";
+import type { LiveSynchronizer } from "../../../schemas/documents/synchronizer.ts";
 import { applyWrites, requeueAfter } from "../runtime/writes.ts";
 import type { LeaderPorts } from "./ports.ts";
 import { progressOf, type SyncResult, whyUnplanned } from "./progress.ts";
@@ -37,7 +37,7 @@ export function synchronizersController(
         const since = waitingSince.get(uid) ?? now;
         if (!files || files.some((it) => it.waiting)) waiting.set(uid, since);
         // For long enough that a killed replica's Lease runs out.
-        if (!files || (waiting.has(uid) && now - since < replicas.longestLeaseMs + 2000)) return [];
+        if (!files || (waiting.has(uid) && now - since < replicas.maxLeaseMs + 2000)) return [];
         const status = nextStatus(synchronizer, files, now);
         return status ? { metadata: { name, uid }, status } : [];
       });

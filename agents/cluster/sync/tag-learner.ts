@@ -1,13 +1,13 @@
 import { EventEmitter } from "node:events";
 import type { Log } from "../../../clients/logs/log.ts";
 import { needsItsOwn } from "../../../rules/admission/connect.ts";
-import { isMirrorPod } from "../../../rules/admission/mirror.ts";
 import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { digestsOf, revokesImage } from "../../../rules/revocation/invalidations.ts";
 import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
 import { linksInPod, type TagLink, tagsLeadingTo } from "../../../rules/revocation/tag-links.ts";
-import { digestsOf, revokesImage } from "../../../rules/revocation/withdrawals.ts";
-import type { LearnedTags } from "../../../schemas/cluster-state.ts";
-import { mostLearnedTags, type Revocation } from "../../../schemas/revocation.ts";
+import { isMirrorPod } from "../../../rules/workload/mirror-pod.ts";
+import type { LearnedTags } from "../../../schemas/records/cluster-state.ts";
+import { maxLearnedTags, type Revocation } from "../../../schemas/records/revocation.ts";
 import type { Ports } from "../runtime/ports.ts";
 import { imagesIn, linksIn } from "../state/installed.ts";
 import type { KnownPod, Pods } from "../state/pods.ts";
@@ -77,7 +77,7 @@ export class TagLearner extends EventEmitter<{ change: [] }> {
       if (image.learned === learned) continue;
       this.emit("change");
       const facts = { target: revocation.target, tags: image.learned?.tags };
-      if (facts.tags?.length === mostLearnedTags)
+      if (facts.tags?.length === maxLearnedTags)
         this.#log.warn(facts, "has no room for more tags of a revoked image. Revoke the allowlists that admit it");
       else this.#log.info(facts, "found tags that lead to a revoked image");
     }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Controller, defineController } from "../../../clients/control/controller.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
-import type { LearnedTags } from "../../../schemas/cluster-state.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
+import type { LearnedTags } from "../../../schemas/records/cluster-state.ts";
 import type { Write } from "../runtime/writes.ts";
 import { draftSecret, holdsRecord, secretNames } from "../state/secrets.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";

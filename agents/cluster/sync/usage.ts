@@ -1,27 +1,27 @@
 import type { Clock } from "../../../clients/control/clock.ts";
-import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
-import { timeless } from "../../../rules/allowlist/expiry.ts";
-import type { Signed } from "../../../rules/catalog/envelope.ts";
-import { areSame } from "../../../rules/collect.ts";
-import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { digestsOf, isImage } from "../../../rules/revocation/withdrawals.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
-import type { StoredFile } from "../../../rules/sync/plan.ts";
 import {
   admittedBy,
   dependentWorkloads,
-  fitting,
+  matchingAllowlistNames,
   neededAmong,
   type RunningPod,
   replaceableAmong,
-} from "../../../rules/sync/usage.ts";
+} from "../../../rules/admission/running-pods.ts";
+import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
+import { beforeAnyExpiry } from "../../../rules/allowlist/expiry.ts";
+import type { Signed } from "../../../rules/catalog/envelope.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
+import { areSame } from "../../../rules/collections/lists.ts";
+import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { digestsOf, isImage } from "../../../rules/revocation/invalidations.ts";
+import type { StoredFile } from "../../../rules/sync/versions.ts";
 import { compareText, unique } from "../../../rules/text/order.ts";
 import { fromContainers, namespaceOf, type Workload } from "../../../rules/workload/workload.ts";
 import { canonicalJson } from "../../../schemas/canonical-json.ts";
-import type { Entry } from "../../../schemas/catalog.ts";
-import { mostPodsListed, type Obeyed } from "../../../schemas/reports.ts";
-import type { Revocation } from "../../../schemas/revocation.ts";
-import type { Owner } from "../../../schemas/workload.ts";
+import type { Owner } from "../../../schemas/kubernetes/workload.ts";
+import type { Entry } from "../../../schemas/records/catalog.ts";
+import { type AppliedRevocation, maxPodsListed } from "../../../schemas/records/reports.ts";
+import type { Revocation } from "../../../schemas/records/revocation.ts";
 import { imagesIn, installedFrom } from "../state/installed.ts";
 import type { Pods } from "../state/pods.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
@@ -102,10 +102,10 @@ export class Usage {
       .sort((a, b) => compareText(nameOf(a), nameOf(b)));
   }
 
-  report(revocation: Revocation): Obeyed {
+  report(revocation: Revocation): AppliedRevocation {
     const { target, generation, lifted } = revocation;
     const found = this.podsOn(revocation);
-    const pods = (found ?? []).slice(0, mostPodsListed).map((pod) => ({
+    const pods = (found ?? []).slice(0, maxPodsListed).map((pod) => ({
       namespace: namespaceOf(pod.workload),
       name: pod.workload.name,
       admittedBy: admittedBy(pod, this.allowlists, this.#clock.now()).slice(0, 3),
@@ -126,7 +126,8 @@ export class Usage {
   }
 
   #isStray(pod: RunningPod): boolean {
-    const isStray = this.#strays.get(pod) ?? this.#indexes.every((it) => admittedBy(pod, it, timeless).length === 0);
+    const isStray =
+      this.#strays.get(pod) ?? this.#indexes.every((it) => admittedBy(pod, it, beforeAnyExpiry).length === 0);
     this.#strays.set(pod, isStray);
     return isStray;
   }
@@ -141,7 +142,7 @@ export class Usage {
   }
 
   #fits(pod: RunningPod): string[] {
-    const names = this.#fitting.get(pod) ?? this.#indexes.flatMap((it) => fitting(pod, it));
+    const names = this.#fitting.get(pod) ?? this.#indexes.flatMap((it) => matchingAllowlistNames(pod, it));
     this.#fitting.set(pod, names);
     return names;
   }

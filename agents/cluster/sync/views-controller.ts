@@ -6,7 +6,7 @@ import { sha256 } from "../../../rules/catalog/keys.ts";
 import { compileNamed } from "../../../rules/sync/content.ts";
 import { viewOf } from "../../../rules/sync/view.ts";
 import { canonicalJson } from "../../../schemas/canonical-json.ts";
-import { managedByLabel } from "../../../schemas/markers.ts";
+import { managedByLabel } from "../../../schemas/kubernetes/markers.ts";
 import { applyWrites, deletesOf, requeueAfter, type Write } from "../runtime/writes.ts";
 import { compileOnce } from "../state/compile-cache.ts";
 import type { LeaderPorts } from "./ports.ts";

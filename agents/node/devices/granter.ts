@@ -2,16 +2,16 @@ import type { Clock } from "../../../clients/control/clock.ts";
 import { retry } from "../../../clients/control/retry.ts";
 import { specsIn } from "../../../rules/cdi/read.ts";
 import { DeviceRegistry } from "../../../rules/cdi/registry.ts";
-import { notGranted } from "../../../rules/cdi/requests.ts";
-import { collect } from "../../../rules/collect.ts";
+import { collect } from "../../../rules/collections/lists.ts";
 import { keyOfContainer } from "../../../rules/nodes/container-key.ts";
 import { unique } from "../../../rules/text/order.ts";
-import { abridged, printable } from "../../../rules/text/printable.ts";
-import type { CdiSpec, Edits } from "../../../schemas/cdi.ts";
+import { printable, truncateList } from "../../../rules/text/printable.ts";
+import { notGranted } from "../../../rules/workload/device-requests.ts";
+import type { NodeAgentConfig, WrapperSettings } from "../../../schemas/config/node-config.ts";
+import type { CdiSpec, Edits } from "../../../schemas/documents/cdi.ts";
 import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
-import { type Grants, grantsReply, nodeRoutes } from "../../../schemas/node-api.ts";
-import type { NodeAgentConfig, WrapperSettings } from "../../../schemas/node-config.ts";
-import type { CreateRequest } from "../../../schemas/runtime-spec.ts";
+import { type Grants, grantsReply, nodeRoutes } from "../../../schemas/messages/node-api.ts";
+import type { CreateRequest } from "../../../schemas/messages/runtime-spec.ts";
 import type { Gateway } from "../runtime/gateway.ts";
 import { readRootKey, VerifiedFiles } from "../runtime/verified-files.ts";
 import { readSpecFolder } from "./spec-folders.ts";
@@ -87,7 +87,7 @@ export class Granter {
     try {
       return new DeviceRegistry(layers).editsFor(devices);
     } catch (error) {
-      const problems = abridged(
+      const problems = truncateList(
         [uploaded, ...local].flatMap((it) => it.problems),
         3,
       );

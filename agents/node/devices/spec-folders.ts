@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { readPast } from "../../../clients/read-stream.ts";
+import { readLimited } from "../../../clients/read-stream.ts";
 import { readSpecFile } from "../../../rules/cdi/read.ts";
 import type { SpecFile } from "../../../rules/cdi/registry.ts";
 import { isDocumentFile } from "../../../rules/documents/file-names.ts";
@@ -24,7 +24,7 @@ export async function readSpecFolder(folder: string): Promise<{ files: SpecFile[
     .sort(compareText)
     .map((name) => join(folder, name))) {
     try {
-      const read = readSpecFile(await readPast(createReadStream(file), uploadLimits.bytes));
+      const read = readSpecFile(await readLimited(createReadStream(file), uploadLimits.bytes));
       files.push({ file, specs: read.specs });
       problems.push(...read.problems.slice(0, 1).map((problem) => formatProblem(file, problem)));
     } catch (error) {

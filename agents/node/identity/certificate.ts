@@ -2,13 +2,13 @@ import { X509Certificate } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { existsSync } from "node:fs";
 import type { Controller, RunnerPorts } from "../../../clients/control/controller.ts";
-import { belongTogether, type KeyPairPem } from "../../../clients/tls/keys.ts";
-import { replaceFile } from "../../../clients/write-file.ts";
-import { renewalTime, type Validity } from "../../../rules/machines/renewal.ts";
+import { replaceFile } from "../../../clients/files/write-file.ts";
+import { isKeyPair, type KeyPairPem } from "../../../clients/tls/keys.ts";
+import { renewalTime, type Validity } from "../../../rules/certificates/renewal.ts";
+import type { CertificateSettings } from "../../../schemas/config/node-config.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
-import { machineUserPrefix } from "../../../schemas/machines.ts";
+import { machineUserPrefix } from "../../../schemas/kubernetes/machines.ts";
 import { objectName } from "../../../schemas/names.ts";
-import type { CertificateSettings } from "../../../schemas/node-config.ts";
 import { isoTime, unitMs } from "../../../schemas/time.ts";
 import { type Credential, textIn, tokenIn } from "../runtime/https.ts";
 import { kubeletCredential } from "./kubelet.ts";
@@ -119,7 +119,7 @@ export function machineCertificate(settings: CertificateSettings, { request, clo
 }
 
 function examine(pair: KeyPairPem, machine: string): Held {
-  if (!belongTogether(pair)) throw new Error("it is not a certificate and its key");
+  if (!isKeyPair(pair)) throw new Error("it is not a certificate and its key");
   const { subject, validFrom, validTo } = new X509Certificate(pair.certificate);
   if (!subject.split("\n").includes(`CN=${machineUserPrefix}${machine}`))
     throw new Error(`the certificate is not for the Machine ${machine}`);

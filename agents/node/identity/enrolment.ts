@@ -12,7 +12,7 @@ import {
   machineGroup,
   machineObjects,
   machineUserPrefix,
-} from "../../../schemas/machines.ts";
+} from "../../../schemas/kubernetes/machines.ts";
 import { unitMs } from "../../../schemas/time.ts";
 import { changeDetector } from "../runtime/repeats.ts";
 import type { ApiServer } from "./api-server.ts";

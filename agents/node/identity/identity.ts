@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { type Controller, type RunnerPorts, runController } from "../../../clients/control/controller.ts";
 import { retry } from "../../../clients/control/retry.ts";
 import { within } from "../../../clients/control/signals.ts";
+import type { CertificateSettings, NodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import type { CertificateSettings, NodeAgentConfig } from "../../../schemas/node-config.ts";
 import { type Credential, tokenIn } from "../runtime/https.ts";
 import type { Identity } from "../runtime/jobs.ts";
 

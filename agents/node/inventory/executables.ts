@@ -1,11 +1,10 @@
 import type { BigIntStats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { LRUCache } from "lru-cache";
-import { bytesOf } from "../../../clients/file-bytes.ts";
+import { bytesOf } from "../../../clients/files/file-bytes.ts";
 import { readBuild } from "../../../rules/binaries/read-build.ts";
-import type { Build } from "../../../schemas/build.ts";
-import { idOfBuild } from "../../../schemas/build.ts";
 import { codeOf } from "../../../schemas/errors.ts";
+import { type Build, idOfBuild } from "../../../schemas/images/build.ts";
 import { hasGone } from "./processes.ts";
 
 /** What an executable turned out to be. A build is kept as text, which is a fraction of its size as objects. */

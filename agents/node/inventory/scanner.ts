@@ -1,8 +1,8 @@
 import type { Clock } from "../../../clients/control/clock.ts";
-import { append } from "../../../rules/collect.ts";
+import { append } from "../../../rules/collections/lists.ts";
 import { compareText } from "../../../rules/text/order.ts";
-import { noProcesses } from "../../../schemas/inventory.ts";
-import { mostBuildsInPod, type NodePass } from "../../../schemas/node-api.ts";
+import { maxBuildsInPod, type NodePass } from "../../../schemas/messages/node-api.ts";
+import { noProcesses } from "../../../schemas/records/inventory.ts";
 import type { Executables, Verdict } from "./executables.ts";
 import { fingerprintOf, type Listed, listProcesses, withExecutable } from "./processes.ts";
 import type { Scope } from "./scope.ts";
@@ -61,10 +61,10 @@ export class Scanner {
     const builds = new Set<string>();
     for (const process of processes) {
       if (!mayGoOn()) break;
-      const verdict = builds.size <= mostBuildsInPod && (await this.#verdictOn(process, mayGoOn));
+      const verdict = builds.size <= maxBuildsInPod && (await this.#verdictOn(process, mayGoOn));
       if (typeof verdict === "object") builds.add(verdict.id);
       if (verdict !== undefined)
-        verdicts.push([process.place.container ?? "", (builds.size <= mostBuildsInPod && verdict) || "unreadable"]);
+        verdicts.push([process.place.container ?? "", (builds.size <= maxBuildsInPod && verdict) || "unreadable"]);
     }
     return verdicts;
   }

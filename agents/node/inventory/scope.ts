@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Controller } from "../../../clients/control/controller.ts";
 import { printable } from "../../../rules/text/printable.ts";
-import { nodeRoutes, scopeReply } from "../../../schemas/node-api.ts";
+import { nodeRoutes, scopeReply } from "../../../schemas/messages/node-api.ts";
 import type { GatewayPorts } from "../runtime/gateway.ts";
 import { longPoll } from "../runtime/long-poll.ts";
 

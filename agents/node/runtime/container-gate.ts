@@ -1,6 +1,6 @@
 import type { Clock } from "../../../clients/control/clock.ts";
-import { containerId } from "../../../schemas/runtime-batch.ts";
-import type { CreateRequest } from "../../../schemas/runtime-spec.ts";
+import type { CreateRequest } from "../../../schemas/messages/runtime-spec.ts";
+import { containerId } from "../../../schemas/records/runtime-batch.ts";
 
 /** The wrapper's own timeout is longer. */
 const timeoutMs = 5000;

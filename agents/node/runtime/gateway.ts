@@ -3,8 +3,8 @@ import type * as z from "zod";
 import type { RunnerPorts } from "../../../clients/control/controller.ts";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import type { NodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import { Postponed } from "../../../schemas/errors.ts";
-import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
 import { type Credential, type HttpsClient, httpsClient, type Response } from "./https.ts";
 
 /** Connections are most of a gateway's memory, so a node keeps none for a report that it sends once a minute. */

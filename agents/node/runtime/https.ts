@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
-import { readPast } from "../../../clients/read-stream.ts";
+import { readLimited } from "../../../clients/read-stream.ts";
 import type { KeyPairPem } from "../../../clients/tls/keys.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
+import type { NodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { limits } from "../../../schemas/limits.ts";
-import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
 
 const timeoutMs = 15_000;
 
@@ -51,7 +51,7 @@ export function httpsClient(server: NodeAgentConfig["gateway"], signal: AbortSig
       const response = await new Promise<IncomingMessage>((resolve, reject) =>
         sent.on("response", resolve).on("error", reject).end(body),
       );
-      const text = String(await readPast(response, limits.nodeRequestBytes));
+      const text = String(await readLimited(response, limits.nodeRequestBytes));
       return { status: response.statusCode ?? 0, headers: response.headers, text };
     } catch (cause) {
       throw new HallpassError("unavailable", `cannot reach ${url.origin}: ${messageOf(cause)}`, { cause });

@@ -1,6 +1,6 @@
 import type { RunnerPorts } from "../../../clients/control/controller.ts";
 import { within } from "../../../clients/control/signals.ts";
-import type { Caps, NodeAgentConfig } from "../../../schemas/node-config.ts";
+import type { Caps, NodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import type { ContainerGate } from "./container-gate.ts";
 import { Gateway } from "./gateway.ts";
 import type { Credential } from "./https.ts";

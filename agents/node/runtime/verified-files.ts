@@ -1,16 +1,15 @@
 import { readFileSync } from "node:fs";
-import type { Keyring } from "../../../rules/catalog/keys.ts";
-import { rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { type Keyring, rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
 import { tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { decodeText } from "../../../rules/documents/decode.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
-import type { Entry } from "../../../schemas/catalog.ts";
-import type { DocumentsIn } from "../../../schemas/document-kinds.ts";
+import type { NodeAgentConfig } from "../../../schemas/config/node-config.ts";
+import type { DocumentsIn } from "../../../schemas/documents/document-kinds.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { nodeRoutes, policiesReply } from "../../../schemas/node-api.ts";
-import type { NodeAgentConfig } from "../../../schemas/node-config.ts";
-import { records } from "../../../schemas/records.ts";
+import { nodeRoutes, policiesReply } from "../../../schemas/messages/node-api.ts";
+import { records } from "../../../schemas/nats/records.ts";
+import type { Entry } from "../../../schemas/records/catalog.ts";
 import type { Gateway } from "./gateway.ts";
 
 interface VerifiedFile<Item> {
@@ -69,9 +68,10 @@ export class VerifiedFiles<Item> {
     if (!this.#newest.update(id, entry))
       return void this.problems.push(`${id} is older than a version that this node has had`);
     this.#newest.release(id);
-    const { items, flaws } = this.#read(value);
-    if (flaws.length > 0) this.problems.push(`${id} has a document that this node cannot read. Upgrade the node agent`);
-    if (flaws.length === 0 || items.length > 0) this.#files.set(sha256(text), { id, keyId, items });
+    const { items, fieldErrors } = this.#read(value);
+    if (fieldErrors.length > 0)
+      this.problems.push(`${id} has a document that this node cannot read. Upgrade the node agent`);
+    if (fieldErrors.length === 0 || items.length > 0) this.#files.set(sha256(text), { id, keyId, items });
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Controller } from "../../../clients/control/controller.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { printable } from "../../../rules/text/printable.ts";
-import { nodeRoutes, tracingAssignment } from "../../../schemas/node-api.ts";
-import { mostProblemsOnNode, type NodeTracing } from "../../../schemas/tracing-status.ts";
+import { nodeRoutes, tracingAssignment } from "../../../schemas/messages/node-api.ts";
+import { maxProblemsOnNode, type NodeTracing } from "../../../schemas/records/tracing-status.ts";
 import type { ContainerGate } from "../runtime/container-gate.ts";
 import type { GatewayPorts } from "../runtime/gateway.ts";
 import { longPoll } from "../runtime/long-poll.ts";
@@ -58,7 +58,7 @@ export function assignmentPoll({ tracer, failure, verified, gate, state, ...port
 /** An escape can make a character six. */
 function withinBounds(status: NodeTracing): NodeTracing {
   const problems = status.problems
-    .slice(0, mostProblemsOnNode)
+    .slice(0, maxProblemsOnNode)
     .map(({ policy, message }) => ({ policy, message: printable(message, 400).slice(0, 600) }));
   return { ...status, problems };
 }

@@ -1,7 +1,7 @@
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import type { Policy } from "../../../rules/tracing/policy.ts";
 import { policiesIn } from "../../../rules/tracing/read.ts";
-import type { TracingAssignment } from "../../../schemas/node-api.ts";
+import type { TracingAssignment } from "../../../schemas/messages/node-api.ts";
 import type { Gateway } from "../runtime/gateway.ts";
 import { VerifiedFiles } from "../runtime/verified-files.ts";
 

@@ -4,9 +4,9 @@ import { Redactor } from "../../../rules/text/redaction.ts";
 import { combineTotals, fingerprintOfTotals, noTotals } from "../../../rules/use/history.ts";
 import { creditMounts } from "../../../rules/use/mounts.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import { mechanisms } from "../../../schemas/tracing-status.ts";
-import type { Lacks, NodeRun, UseAssignment } from "../../../schemas/use.ts";
-import { mostForeignPrograms, mostRunsOnNode, shortIdLength } from "../../../schemas/use.ts";
+import { mechanisms } from "../../../schemas/records/tracing-status.ts";
+import type { Lacks, NodeRun, UseAssignment } from "../../../schemas/records/use.ts";
+import { maxForeignPrograms, maxRunsOnNode, shortIdLength } from "../../../schemas/records/use.ts";
 import { Kernel, type KernelSettings } from "../tracing/kernel/kernel.ts";
 import { bareUid, long } from "../tracing/kernel/layout.ts";
 import type { Detach } from "../tracing/kernel/programs.ts";
@@ -84,7 +84,7 @@ export class UseCounter {
       const run = this.#runOf(count);
       return run ? { run, container: count.container } : [];
     });
-    const sent = all.sort((a, b) => Number(a.run.isOver) - Number(b.run.isOver)).slice(0, mostRunsOnNode);
+    const sent = all.sort((a, b) => Number(a.run.isOver) - Number(b.run.isOver)).slice(0, maxRunsOnNode);
     const over = new Set(
       sent.flatMap(({ run, container }) =>
         run.isOver && run.position !== undefined && !this.#isListed(container) ? container : [],
@@ -121,7 +121,7 @@ export class UseCounter {
       isOver: assigned.hasEnded || !assigned.containers.includes(container),
       totals,
       programs: programs
-        .slice(0, mostForeignPrograms)
+        .slice(0, maxForeignPrograms)
         .map(({ path, origin }) => ({ path: this.#redactor.name(path).slice(0, 300), origin })),
     };
   }

@@ -1,6 +1,6 @@
 import { capabilityBits } from "../../../rules/tracing/constants.ts";
 import type { TouchedMount } from "../../../rules/use/mounts.ts";
-import type { ForeignProgram, Totals } from "../../../schemas/use.ts";
+import type { ForeignProgram, Totals } from "../../../schemas/records/use.ts";
 import { decodePlace } from "../tracing/kernel/layout.ts";
 import type { Programs } from "../tracing/kernel/programs.ts";
 

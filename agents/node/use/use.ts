@@ -3,8 +3,14 @@ import type { Controller } from "../../../clients/control/controller.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import { fingerprintOfTotals, noTotals } from "../../../rules/use/history.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
-import { mostRunsOnNode, type NodeRun, shortIdLength, useAssignment, useRepeatMs } from "../../../schemas/use.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
+import {
+  maxRunsOnNode,
+  type NodeRun,
+  shortIdLength,
+  useAssignment,
+  useRepeatMs,
+} from "../../../schemas/records/use.ts";
 import type { GatewayPorts } from "../runtime/gateway.ts";
 import type { JobPorts } from "../runtime/jobs.ts";
 import { longPoll } from "../runtime/long-poll.ts";
@@ -77,7 +83,7 @@ function unavailableCounter(error: string, since: number): Ports["counter"] {
         containers.map((id, position) => ({ ...nothing, pod, id: id.slice(0, shortIdLength), position, isOver })),
       );
     },
-    read: () => ({ runs: runs.slice(0, mostRunsOnNode), onSent: () => undefined }),
+    read: () => ({ runs: runs.slice(0, maxRunsOnNode), onSent: () => undefined }),
     close: () => undefined,
   };
 }

@@ -4,15 +4,15 @@
 import { appendFileSync, readFileSync, statSync, writeSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
-import { thisHost } from "../../../clients/host-devices.ts";
-import { replaceFile } from "../../../clients/write-file.ts";
+import { thisHost } from "../../../clients/files/host-devices.ts";
+import { replaceFile } from "../../../clients/files/write-file.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
-import { createRequestIn } from "../../../rules/cdi/create-request.ts";
-import { notGranted } from "../../../rules/cdi/requests.ts";
 import { parseRuntimeSpec, writeRuntimeSpec } from "../../../rules/cdi/runtime-spec.ts";
+import { createRequestIn } from "../../../rules/nodes/create-request.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import { notGranted } from "../../../rules/workload/device-requests.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import type { CreateRequest, CreateResponse } from "../../../schemas/runtime-spec.ts";
+import type { CreateRequest, CreateResponse } from "../../../schemas/messages/runtime-spec.ts";
 
 /** The agent has its own, shorter, timeout for the gateway. */
 const timeoutMs = { asking: 30_000, otherwise: 8000 };

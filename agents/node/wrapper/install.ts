@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import * as z from "zod";
-import { replaceFile } from "../../../clients/write-file.ts";
+import { replaceFile } from "../../../clients/files/write-file.ts";
 import { valueAt } from "../../../rules/documents/values.ts";
 import { shellWord } from "../../../rules/text/shell.ts";
 

@@ -3,11 +3,11 @@ import { createInterface } from "node:readline";
 import * as z from "zod";
 import type { RunnerPorts } from "../../../clients/control/controller.ts";
 import { jsonOrNothing } from "../../../clients/json.ts";
-import { notGranted } from "../../../rules/cdi/requests.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import { notGranted } from "../../../rules/workload/device-requests.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import { podUid } from "../../../schemas/runtime-batch.ts";
-import type { CreateRequest, CreateResponse } from "../../../schemas/runtime-spec.ts";
+import type { CreateRequest, CreateResponse } from "../../../schemas/messages/runtime-spec.ts";
+import { podUid } from "../../../schemas/records/runtime-batch.ts";
 import type { Granter } from "../devices/granter.ts";
 import { holdSocket } from "./socket.ts";
 

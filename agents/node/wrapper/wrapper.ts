@@ -1,5 +1,5 @@
-import { wrapperSettings } from "../../../schemas/node-config.ts";
-import type { CreateRequest } from "../../../schemas/runtime-spec.ts";
+import { wrapperSettings } from "../../../schemas/config/node-config.ts";
+import type { CreateRequest } from "../../../schemas/messages/runtime-spec.ts";
 import { Granter } from "../devices/granter.ts";
 import type { JobPorts } from "../runtime/jobs.ts";
 

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { type Overview, pageRoutes } from "../../../schemas/page.ts";
+import { type Overview, pageRoutes } from "../../../schemas/output/page.ts";
 
 const askEveryMs = 4000;
 

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { DenialHistory } from "../../../schemas/page.ts";
+import type { DenialHistory } from "../../../schemas/output/page.ts";
 import { unitMs } from "../../../schemas/time.ts";
 import { Ago, Badge, count, Empty, includes, Search, usePages, Workload } from "./parts.tsx";
 

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Finding, FindingKind } from "../../../schemas/findings.ts";
-import type { Overview } from "../../../schemas/page.ts";
+import type { Overview } from "../../../schemas/output/page.ts";
+import type { Finding, FindingKind } from "../../../schemas/records/findings.ts";
 import { Ago, Badge, count, Empty, includes, Notice, Search, type Tone, usePages, Workload } from "./parts.tsx";
 
 const kinds: Record<FindingKind, [title: string, tone: Tone]> = {

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Overview } from "../../../schemas/page.ts";
+import type { Overview } from "../../../schemas/output/page.ts";
 import { unitMs } from "../../../schemas/time.ts";
 import { linkTo } from "./data.ts";
 import { hasTrouble, Matrix } from "./matrix.tsx";

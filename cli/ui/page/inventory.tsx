@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { type InventoryAnswer, pageRoutes } from "../../../schemas/page.ts";
+import { type InventoryAnswer, pageRoutes } from "../../../schemas/output/page.ts";
 import { useAnswer } from "./data.ts";
 import { Badge, count, Empty, Notice, Search, usePages, Workload } from "./parts.tsx";
 

@@ -1,6 +1,6 @@
 import { type JSX, render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Overview } from "../../../schemas/page.ts";
+import type { Overview } from "../../../schemas/output/page.ts";
 import { linkTo, useOverview, usePlace } from "./data.ts";
 import { Denials } from "./denials.tsx";
 import { Findings } from "./findings.tsx";

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { type CellState, cellCodes, type Overview, pageRoutes, type Row } from "../../../schemas/page.ts";
-import type { Installation } from "../../../schemas/status.ts";
+import { type CellState, cellCodes, type Overview, pageRoutes, type Row } from "../../../schemas/output/page.ts";
+import type { Installation } from "../../../schemas/output/status.ts";
 import { linkTo, useAnswer } from "./data.ts";
 import { Badge, Empty, includes, Search, usePages } from "./parts.tsx";
 

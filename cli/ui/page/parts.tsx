@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { WorkloadRef } from "../../../schemas/census.ts";
-import { inWords } from "../../../schemas/time.ts";
+import type { WorkloadRef } from "../../../schemas/records/workload-summary.ts";
+import { formatDuration } from "../../../schemas/time.ts";
 
 // The small pieces that the views share.
 
@@ -32,7 +32,7 @@ export function Ago({ time }: { time: string }): JSX.Element {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
   return (
     <time dateTime={time} title={time}>
-      {seconds < 120 ? "just now" : `${inWords(seconds)} ago`}
+      {seconds < 120 ? "just now" : `${formatDuration(seconds)} ago`}
     </time>
   );
 }

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { pageRoutes, type ReviewDetail, type ReviewLine } from "../../../schemas/page.ts";
-import type { EntryReview, GrantReview } from "../../../schemas/review.ts";
-import { inWords } from "../../../schemas/time.ts";
+import { pageRoutes, type ReviewDetail, type ReviewLine } from "../../../schemas/output/page.ts";
+import type { EntryReview, GrantReview } from "../../../schemas/output/review.ts";
+import { formatDuration } from "../../../schemas/time.ts";
 import { linkTo, useAnswer } from "./data.ts";
 import { Ago, Badge, count, Empty, includes, Notice, Search, type Tone, usePages, Workload } from "./parts.tsx";
 
@@ -110,7 +110,7 @@ function Review({ line: { name, source, path } }: { line: ReviewLine }): JSX.Ele
           {watched ? (
             <>
               Watched on {count(watched.nodes, "node")}, starting <Ago time={watched.from} />. The longest watch of one
-              container was {inWords(watched.longestSeconds)}.
+              container was {formatDuration(watched.longestSeconds)}.
             </>
           ) : (
             <>

@@ -2,7 +2,7 @@ import type { Invoke } from "../../../clients/aws/lambda.ts";
 import type { Clock } from "../../../clients/control/clock.ts";
 import type { Log } from "../../../clients/logs/log.ts";
 import type { Delivery, Outcome } from "../../../clients/nats/work-queue.ts";
-import { batchOutcomes, dispatcherLog } from "../../../schemas/aws.ts";
+import { batchOutcomes, dispatcherLog } from "../../../schemas/config/aws.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { MiB } from "../../../schemas/limits.ts";
 

@@ -2,13 +2,13 @@ import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Secrets } from "../../../clients/aws/secrets.ts";
-import { replaceFile } from "../../../clients/write-file.ts";
+import { replaceFile } from "../../../clients/files/write-file.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { archiveVariable, awsNames, bucketVariable, type SecretGroup } from "../../../schemas/aws.ts";
-import { mapFiles } from "../../../schemas/config-files.ts";
+import { archiveVariable, awsNames, bucketVariable, type SecretGroup } from "../../../schemas/config/aws.ts";
+import { mapFiles } from "../../../schemas/config/config-files.ts";
+import type { PipelineConfig } from "../../../schemas/config/pipeline-config.ts";
+import type { StorageLocation } from "../../../schemas/config/source-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
-import type { Place } from "../../../schemas/source-config.ts";
 
 /** What the stack puts beside a bundle. It holds no secret. */
 export interface Deployment {
@@ -71,7 +71,7 @@ export class Unpacker {
 }
 
 /** A folder stands for a bucket whose name was not known until the stack was deployed. */
-function withItsBucket<T extends Place>(place: T, variable: string): T {
+function withItsBucket<T extends StorageLocation>(place: T, variable: string): T {
   const bucket = process.env[variable];
   return place.folder && bucket ? { ...place, folder: undefined, url: `s3://${bucket}` } : place;
 }

@@ -4,8 +4,8 @@ import { type RunnerPorts, runController } from "../../../clients/control/contro
 import type { Log } from "../../../clients/logs/log.ts";
 import { Connection } from "../../../clients/nats/connection.ts";
 import { countWaiting, ensureStreams } from "../../../clients/nats/streams.ts";
-import { awsNames, dispatcherLog } from "../../../schemas/aws.ts";
-import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
+import { awsNames, dispatcherLog } from "../../../schemas/config/aws.ts";
+import type { PipelineConfig } from "../../../schemas/config/pipeline-config.ts";
 import { functions } from "../../table.ts";
 import { serve } from "../serve.ts";
 import { batcher } from "./batcher.ts";

@@ -1,10 +1,10 @@
 import { flushLogs, type Log } from "../../../clients/logs/log.ts";
 import { Connection } from "../../../clients/nats/connection.ts";
 import { ensureStreams } from "../../../clients/nats/streams.ts";
+import type { PipelineConfig } from "../../../schemas/config/pipeline-config.ts";
 import { messageOf } from "../../../schemas/errors.ts";
-import type { PipelineConfig } from "../../../schemas/pipeline-config.ts";
-import type { Clients, Use } from "../../function.ts";
 import { publishKeyList } from "../../reconcile/settings.ts";
+import type { Clients, Use } from "../../runtime/function.ts";
 import { createClients } from "../clients.ts";
 import { readPipelineKeys } from "../keys.ts";
 import { readTrust } from "../setup.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { clusterAgentConfig, machineSettings, scopeSettings } from "../../../schemas/agent-config.ts";
-import { nodeAgentConfig } from "../../../schemas/node-config.ts";
-import { port } from "../../../schemas/settings.ts";
+import { clusterAgentConfig, machineSettings, scopeSettings } from "../../../schemas/config/agent-config.ts";
+import { nodeAgentConfig } from "../../../schemas/config/node-config.ts";
+import { port } from "../../../schemas/config/settings.ts";
 
 const text = z.string();
 const labels = z.record(text, text);

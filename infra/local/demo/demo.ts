@@ -1,28 +1,28 @@
 import { HallpassError } from "../../../schemas/errors.ts";
-import { findProgram } from "../programs.ts";
+import { findProgram } from "../../programs/programs.ts";
 import type { LocalStack } from "../stack.ts";
 import { example, type Print, withdrawExample } from "./example.ts";
 import { inCluster } from "./in-cluster.ts";
 import { inProcess } from "./in-process.ts";
-import type { Stage } from "./stage.ts";
+import type { DemoTarget } from "./stage.ts";
 
 /** Plays the example from the start, and fails if any step turns out otherwise than it tells. */
 export async function playDemo(stack: LocalStack, print: Print, signal: AbortSignal): Promise<void> {
-  const { site, cluster } = stack;
+  const { workspace, cluster } = stack;
   withdrawExample(stack);
   const kubectl =
     cluster &&
-    (await findProgram("kubectl", site).catch((error: unknown) => {
+    (await findProgram("kubectl", workspace).catch((error: unknown) => {
       if (!(error instanceof HallpassError)) throw error;
-      site.progress(`warning: the example is played without the API server. ${error.message}`);
+      workspace.progress(`warning: the example is played without the API server. ${error.message}`);
     }));
-  const play = (stage: Stage) => tell(stage, print);
+  const play = (stage: DemoTarget) => tell(stage, print);
   await (cluster && kubectl
     ? play(await inCluster(stack, cluster, kubectl, print, signal))
     : inProcess(stack, print, play));
 }
 
-async function tell(stage: Stage, print: Print): Promise<void> {
+async function tell(stage: DemoTarget, print: Print): Promise<void> {
   const refused = stage.onlyWarns ? "is warned about" : "is refused";
 
   print("", `1. A privileged DaemonSet ${refused}.`);

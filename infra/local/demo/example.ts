@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { shellWord } from "../../../rules/text/shell.ts";
-import { packageRoot } from "../package-root.ts";
+import { packageRoot } from "../../programs/package-root.ts";
 import type { LocalStack } from "../stack.ts";
 
 const file = (name: string) => join(packageRoot, "examples", "log-shipper", name);
@@ -43,7 +43,7 @@ export function withdrawExample(stack: LocalStack): void {
   }
   const kept = `${uploaded}.${Date.now()}.kept`;
   renameSync(uploaded, kept);
-  stack.site.progress(`Moved your edited allowlist to ${typed(kept)}.`);
+  stack.workspace.progress(`Moved your edited allowlist to ${typed(kept)}.`);
 }
 
 export function uploadExample(stack: LocalStack, print: Print): void {

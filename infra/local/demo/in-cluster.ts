@@ -2,10 +2,10 @@ import { isAbsolute } from "node:path";
 import { systemClock } from "../../../clients/control/clock.ts";
 import { retry } from "../../../clients/control/retry.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { runToEnd } from "../run.ts";
+import { runToEnd } from "../../processes/run.ts";
 import type { LocalCluster, LocalStack } from "../stack.ts";
 import { example, type Print, typed, uploadExample } from "./example.ts";
-import type { Stage } from "./stage.ts";
+import type { DemoTarget } from "./stage.ts";
 
 /** Plays the example with kubectl. In a user's own cluster the DaemonSet is only a dry run, since it would really start. */
 export async function inCluster(
@@ -14,8 +14,12 @@ export async function inCluster(
   kubectl: string,
   print: Print,
   signal: AbortSignal,
-): Promise<Stage> {
-  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: stack.site.folder.path("kubectl-cache") };
+): Promise<DemoTarget> {
+  const env = {
+    ...process.env,
+    KUBECONFIG: cluster.kubeconfig,
+    KUBECACHEDIR: stack.workspace.folder.path("kubectl-cache"),
+  };
   const quietly = (...args: string[]) => runToEnd(kubectl, args, { env, signal });
 
   async function shown(...args: string[]) {

@@ -4,21 +4,21 @@ import { silentLog } from "../../../clients/logs/silent.ts";
 import { readDocuments } from "../../../rules/documents/read.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { compileEntry } from "../../../rules/sync/content.ts";
-import type { AdmissionRequest } from "../../../schemas/admission-review.ts";
-import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { clusterAgentConfig } from "../../../schemas/config/agent-config.ts";
+import type { AdmissionRequest } from "../../../schemas/kubernetes/admission-review.ts";
 import { manifestLimits } from "../../../schemas/limits.ts";
-import { withCatalog } from "../catalog-client.ts";
-import { localCluster } from "../site.ts";
+import { withCatalog } from "../services/catalog-client.ts";
 import type { LocalStack } from "../stack.ts";
+import { localCluster } from "../workspace/workspace.ts";
 import { example, type Print, typed, uploadExample } from "./example.ts";
-import type { Stage } from "./stage.ts";
+import type { DemoTarget } from "./stage.ts";
 
 const administrator = "admin";
 
 /** Plays the example with no API server: through the real pipeline, to the agent's own catalog client and review. */
-export function inProcess(stack: LocalStack, print: Print, play: (stage: Stage) => Promise<void>): Promise<void> {
-  const { processes, signal } = stack.site;
-  return withCatalog(stack.site, stack.nats, async (catalog) => {
+export function inProcess(stack: LocalStack, print: Print, play: (stage: DemoTarget) => Promise<void>): Promise<void> {
+  const { processes, signal } = stack.workspace;
+  return withCatalog(stack.workspace, stack.nats, async (catalog) => {
     const file = { source: "bucket", path: example.path, below: false };
     const allowlists = () =>
       [...catalog.mirror.entries.values()].flatMap(({ value }) => compileEntry(value).allowlists);

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import { shellWord } from "../../../rules/text/shell.ts";
-import { onPath } from "../installers.ts";
-import { packageRoot } from "../package-root.ts";
-import { installedProgram } from "../programs.ts";
+import { onPath } from "../../programs/installers.ts";
+import { packageRoot } from "../../programs/package-root.ts";
+import { installedProgram } from "../../programs/programs.ts";
 import type { LocalStack } from "../stack.ts";
 import { example, typed, uploadedFile } from "./example.ts";
 
@@ -19,7 +19,7 @@ export function describeNextSteps(
   if (!staysUp)
     return ["Try next:", ...offline, "  npm start   # in a terminal, where the stack stays up for you to use"];
 
-  const heading = `Hallpass is up. Its bucket is ${typed(bucket)}, and its logs are in ${typed(stack.site.folder.path("logs"))}.`;
+  const heading = `Hallpass is up. Its bucket is ${typed(bucket)}, and its logs are in ${typed(stack.workspace.folder.path("logs"))}.`;
   const ending = `See it all at ${uiUrl}\nCtrl-C stops it, and it resumes from the same state next time.`;
   if (!kubeconfig) return [heading, "It has no API server. Try next, in another terminal:", ...offline, ending];
 
@@ -41,7 +41,7 @@ export function describeNextSteps(
     `  export KUBECONFIG=${shellWord(kubeconfig)}${kubectl ? ` PATH=${shellWord(dirname(kubectl))}:"$PATH"` : ""}`,
     ...steps,
     ...(stack.description.pids.nodeAgent
-      ? ["inventory", "events"].map((it) => `  ${hallpass} ${it} --dir ${typed(stack.site.folder.root)}`)
+      ? ["inventory", "events"].map((it) => `  ${hallpass} ${it} --dir ${typed(stack.workspace.folder.root)}`)
       : []),
     ending,
   ];

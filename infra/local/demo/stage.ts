@@ -1,5 +1,5 @@
 /** Somewhere that the example can be played. Each step prints what it does. */
-export interface Stage {
+export interface DemoTarget {
   onlyWarns: boolean;
   /** Submits a manifest, and returns the objection to it, if there is one. */
   submit(manifest: string): Promise<string | undefined>;

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { BuildQueue, newBuildRates } from "../../../agents/cluster/gateway/build-queue.ts";
 import { NodeTokens } from "../../../agents/cluster/gateway/tokens.ts";
 import { MiB } from "../../../schemas/limits.ts";
-import { gatewayAudience } from "../../../schemas/node-api.ts";
+import { gatewayAudience } from "../../../schemas/messages/node-api.ts";
 import { FakeClock } from "../../support/fake-clock.ts";
 
 const tokenOf = (jti) =>

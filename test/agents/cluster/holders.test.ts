@@ -6,7 +6,7 @@ import { silentLog } from "../../../clients/logs/silent.ts";
 import { needsItsOwn } from "../../../rules/admission/connect.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
-import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { clusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { FakeClock } from "../../support/fake-clock.ts";
 import {

@@ -14,7 +14,7 @@ import { silentLog } from "../../../clients/logs/silent.ts";
 import { Metrics } from "../../../clients/metrics/metrics.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { clusterAgentConfig } from "../../../schemas/agent-config.ts";
+import { clusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { limits } from "../../../schemas/limits.ts";
 import { seeded } from "../../support/arbitrary-pods.ts";

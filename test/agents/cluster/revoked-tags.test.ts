@@ -9,10 +9,10 @@ import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
 import { TagLearner } from "../../../agents/cluster/sync/tag-learner.ts";
 import { trustWrites } from "../../../agents/cluster/sync/trust-controller.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
-import { factsOfPod } from "../../../rules/drift/census.ts";
+import { factsOfPod } from "../../../rules/drift/workload-summary.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { records } from "../../../schemas/records.ts";
-import { mostLearnedTags } from "../../../schemas/revocation.ts";
+import { records } from "../../../schemas/nats/records.ts";
+import { maxLearnedTags } from "../../../schemas/records/revocation.ts";
 import { entryWith } from "../../support/drift.ts";
 import {
   allowlist,
@@ -205,10 +205,10 @@ test("a flood of tags is cut at the limit, and pushes out none", async () => {
   const { pass, revoke, observe } = it.leader();
   await revoke();
   it.pods.clear();
-  for (let at = 0; at < 2 * mostLearnedTags; at++) it.pods.set(`tools/${at}`, known(`${image}:a${at}`));
+  for (let at = 0; at < 2 * maxLearnedTags; at++) it.pods.set(`tools/${at}`, known(`${image}:a${at}`));
   await pass();
   expect([it.secrets.items.get(name).value.learned.tags.length, it.stops(), observe()]).toEqual([
-    mostLearnedTags,
+    maxLearnedTags,
     true,
     false,
   ]);

@@ -5,7 +5,7 @@ import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalo
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { decide } from "../../../rules/admission/decide.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
 import { digest, image, pod, workloadOf } from "../../support/objects.ts";
 import { entry, makeKeys, revocationOf, settings } from "../../support/signing.ts";
 

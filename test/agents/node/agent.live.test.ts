@@ -12,17 +12,17 @@ import { Gateway } from "../../../agents/node/runtime/gateway.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
 
 import { selfSigned } from "../../../clients/tls/certificates.ts";
-import { containerCgroup, OwnCgroup } from "../../../infra/local/cgroups.ts";
-import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
-import { freePort, loopback } from "../../../infra/local/ports.ts";
+import { nodeAgentLaunch } from "../../../infra/local/services/node-agent.ts";
+import { containerCgroup, OwnCgroup } from "../../../infra/processes/cgroups.ts";
+import { freePort, loopback } from "../../../infra/processes/ports.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { idOfBuild } from "../../../schemas/build.ts";
-import { nodeRoutes, scopeReply } from "../../../schemas/node-api.ts";
+import { idOfBuild } from "../../../schemas/images/build.ts";
+import { nodeRoutes, scopeReply } from "../../../schemas/messages/node-api.ts";
 import { hallpass } from "../../support/command.ts";
 import { buildGoProgram } from "../../support/go.ts";
 import { describeWith } from "../../support/needs.ts";
 import { logLines } from "../../support/nodes.ts";
-import { testSite } from "../../support/site.ts";
+import { testWorkspace } from "../../support/workspace.ts";
 
 const established = "01";
 const uidOf = (digit) => `${digit.repeat(8)}-0000-0000-0000-000000000000`;
@@ -43,8 +43,8 @@ describeWith(
   ["cgroups", "go"],
   "the node agent, in a cgroup of its own, before a gateway that the test scripts",
   () => {
-    const site = testSite();
-    const { folder, processes } = site;
+    const workspace = testWorkspace();
+    const { folder, processes } = workspace;
     const [programs, sent] = [{}, []];
     const gateway = { pods: [], status: 200, has: new Set(), url: "", ca: "" };
     let cgroup;
@@ -64,7 +64,7 @@ describeWith(
       sent.length = 0;
       const [name, { url, ca }] = [`agent-${agents++}`, gateway];
       const launch = nodeAgentLaunch(
-        site,
+        workspace,
         name,
         { gateway: { url, ca }, token: "secret", cgroup },
         { inventory: { every: "200ms" }, ...changes },
@@ -100,7 +100,7 @@ describeWith(
       const { certificate, key } = await selfSigned("gateway", [loopback]);
       const server = createServer({ cert: certificate, key }, answer);
       await once(server.listen(0, loopback), "listening");
-      site.defer(() => server.close().closeAllConnections());
+      workspace.defer(() => server.close().closeAllConnections());
       Object.assign(gateway, {
         url: `https://${loopback}:${server.address().port}`,
         ca: folder.write("ca.crt", certificate),
@@ -130,7 +130,7 @@ describeWith(
         "outside",
         beside.enter(containerCgroup(uidOf("1"), "9".repeat(64)), { command: programs.outside, args: [] }),
       );
-      site.defer(async () => {
+      workspace.defer(async () => {
         for (const name of Object.keys(places)) await processes.stop(name);
         for (const it of [cgroup, beside]) it.remove();
       });
@@ -152,7 +152,7 @@ describeWith(
           isSilent: false,
         }),
     );
-    afterAll(() => site.close());
+    afterAll(() => workspace.close());
 
     test("reports what is in scope, reading and sending it once, and of all else only a count", async () => {
       const agent = startAgent();
@@ -226,7 +226,7 @@ describeWith(
       gateway.isSilent = true;
       vi.useFakeTimers({ toFake: ["setTimeout"] });
       onTestFinished(() => void vi.useRealTimers());
-      const client = new Gateway(gateway, () => ({ token: "t" }), site.signal);
+      const client = new Gateway(gateway, () => ({ token: "t" }), workspace.signal);
       const asking = client.post(nodeRoutes.scope, {}, scopeReply, 30_000);
       vi.advanceTimersByTime(45_000);
       await expect(asking).rejects.toThrow("did not answer in time");
@@ -307,7 +307,7 @@ describeWith(
       "--cgroup-root %j is refused, and never taken for the whole machine",
       async (root) => {
         const { args } = nodeAgentLaunch(
-          site,
+          workspace,
           "refused",
           { gateway: { url: gateway.url, ca: gateway.ca }, token: "t", cgroup },
           { may: {} },

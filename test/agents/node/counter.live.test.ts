@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { objectFileFor } from "../../../infra/local/bpf.ts";
+import { objectFileFor } from "../../../infra/build/bpf.ts";
 import { describeWith } from "../../support/needs.ts";
 import { Scratch } from "../../support/scratch.ts";
 import { CountDriver } from "../../support/tracing/count-driver.ts";

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { afterAll, expect, test, vi } from "vitest";
 import { kubeletCredential } from "../../../agents/node/identity/kubelet.ts";
 import { wrapperServer } from "../../../agents/node/wrapper/server.ts";
-import { readNodeConfig } from "../../../cli/io/node-config.ts";
+import { readNodeConfig } from "../../../cli/config/node-config.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { FakeClock } from "../../support/fake-clock.ts";
 import { yaml } from "../../support/objects.ts";

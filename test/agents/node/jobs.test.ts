@@ -5,9 +5,9 @@ import { GatewayRefusal } from "../../../agents/node/runtime/gateway.ts";
 import { superviseJobs } from "../../../agents/node/runtime/jobs.ts";
 import { onDemand } from "../../../agents/node/runtime/rows.ts";
 import { aborted } from "../../../clients/control/signals.ts";
-import { ensureKeys } from "../../../infra/local/pipeline.ts";
+import { ensureKeys } from "../../../infra/local/services/pipeline.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { failing, nodePorts } from "../../support/node-ports.ts";
 import { Scratch } from "../../support/scratch.ts";
 

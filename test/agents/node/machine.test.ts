@@ -6,7 +6,7 @@ import { waitForCertificate } from "../../../agents/node/identity/enrolment.ts";
 import { heartbeatController } from "../../../agents/node/identity/heartbeat.ts";
 import { ApiError } from "../../../clients/kubernetes/api-error.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { unitMs } from "../../../schemas/time.ts";
 import { FakeClock } from "../../support/fake-clock.ts";
 import { failing, gapsOf, nodePorts } from "../../support/node-ports.ts";

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { inventoryReporter, passReporter } from "../../../agents/node/inventory/reporter.ts";
 import { Scope, scopePoll } from "../../../agents/node/inventory/scope.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { gapsOf, nodePorts } from "../../support/node-ports.ts";
 
 const passWith = (build: string) => ({ counters: {}, containers: [{ pod: "p", builds: [build] }], builds: new Map() });

@@ -5,7 +5,7 @@ import { onDemand } from "../../../agents/node/runtime/rows.ts";
 import { assignmentPoll } from "../../../agents/node/tracing/assignment-poll.ts";
 import { Outbox } from "../../../agents/node/tracing/events/outbox.ts";
 import { eventsReporter } from "../../../agents/node/tracing/events/reporter.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { failing, gapsOf, nodePorts } from "../../support/node-ports.ts";
 
 function tracingNode(changes = {}) {

@@ -2,8 +2,8 @@ import { expect, test, vi } from "vitest";
 import { GatewayRefusal } from "../../../agents/node/runtime/gateway.ts";
 import { assignmentPoll, totalsReporter } from "../../../agents/node/use/use.ts";
 import { noTotals } from "../../../rules/use/history.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
-import { useRepeatMs } from "../../../schemas/use.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
+import { useRepeatMs } from "../../../schemas/records/use.ts";
 import { gapsOf, nodePorts } from "../../support/node-ports.ts";
 
 const assignment = { revision: "1", pods: [] };

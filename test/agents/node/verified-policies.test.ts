@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { VerifiedPolicies } from "../../../agents/node/tracing/verified-policies.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
 import { entry, makeKeys } from "../../support/signing.ts";
 import { onSeek, policy } from "../../support/tracing/objects.ts";
 

@@ -5,18 +5,18 @@ import pMap from "p-map";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
-import { isReady } from "../../../infra/local/cluster-agent.ts";
-import { commandFile } from "../../../infra/local/package-root.ts";
-import { stayLocal } from "../../../infra/local/pipeline.ts";
-import { freePort, isListening, loopback } from "../../../infra/local/ports.ts";
-import { findProgram, libraryPathOf } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
-import type { Site } from "../../../infra/local/site.ts";
+import { isReady } from "../../../infra/local/services/cluster-agent.ts";
+import { noMetadataServerEnv } from "../../../infra/local/services/pipeline.ts";
+import type { Workspace } from "../../../infra/local/workspace/workspace.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
+import { freePort, isListening, loopback } from "../../../infra/processes/ports.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { commandFile } from "../../../infra/programs/package-root.ts";
+import { findProgram, libraryPathOf } from "../../../infra/programs/programs.ts";
 import { sign } from "../../../rules/catalog/envelope.ts";
 import { signerFrom } from "../../../rules/catalog/keys.ts";
 import { formatBytes } from "../../../schemas/limits.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
 import { metricAt, replicaOf, startCluster } from "../../support/cluster.ts";
 import { documentsIn, yaml } from "../../support/objects.ts";
 import { entry } from "../../support/signing.ts";
@@ -36,7 +36,7 @@ export async function run() {
   ];
   const cluster = await startCluster({ progress: console.error });
   try {
-    const { folder, processes } = cluster.stack.site;
+    const { folder, processes } = cluster.stack.workspace;
     await cluster.api.delete(resources.webhooks, "hallpass");
     await cluster.addNamespace("tools");
     const pods = await corpusPods(cluster.api);
@@ -51,7 +51,7 @@ export async function run() {
     const urls = {
       few: await startAgent(cluster, "few", allowlistsFor(pods, 10)),
       many: await startAgent(cluster, "many", allowlistsFor(pods, 10_000)),
-      ...(await startPeers(cluster.stack.site, opa, allowlistsFor(pods, 10))),
+      ...(await startPeers(cluster.stack.workspace, opa, allowlistsFor(pods, 10))),
     };
     const load = async (server, kind, time = seconds) => {
       const args = [
@@ -98,13 +98,13 @@ export async function run() {
   }
 }
 
-function startPinned({ processes }: Site, name: string, ...command: string[]) {
-  processes.start(name, { command: "taskset", args: ["-c", "0", ...command], env: stayLocal });
+function startPinned({ processes }: Workspace, name: string, ...command: string[]) {
+  processes.start(name, { command: "taskset", args: ["-c", "0", ...command], env: noMetadataServerEnv });
 }
 
 /** The real admission role, with its logs, metrics and reports. Each allowlist is a signed file of its own. */
 async function startAgent({ api, stack }, name, documents) {
-  const { folder, processes } = stack.site;
+  const { folder, processes } = stack.workspace;
   const secrets = { ...resources.secrets, namespace: name };
   await api.apply(resources.namespaces, { metadata: { name } });
   for (const trust of [secretNames.keyList, secretNames.settings]) {
@@ -134,7 +134,7 @@ async function startAgent({ api, stack }, name, documents) {
     yaml({ ...settings, namespace: name, kubernetes: { kubeconfig: stack.description.kubeconfig } }),
   );
   startPinned(
-    stack.site,
+    stack.workspace,
     name,
     process.execPath,
 
@@ -155,11 +155,14 @@ async function startAgent({ api, stack }, name, documents) {
   return `https://${loopback}:${port}/validate?timeout=10s`;
 }
 
-async function startPeers(site: Site, opa: string, documents) {
+async function startPeers(workspace: Workspace, opa: string, documents) {
   const pair = await selfSigned("peer", [loopback]);
-  const [cert, key] = [site.folder.write("peer.crt", pair.certificate), site.folder.write("peer.key", pair.key)];
+  const [cert, key] = [
+    workspace.folder.write("peer.crt", pair.certificate),
+    workspace.folder.write("peer.key", pair.key),
+  ];
   const ports = { bare: await freePort(), opa: await freePort() };
-  startPinned(site, "bare", process.execPath, here("bare-server.js"), String(ports.bare), cert, key);
+  startPinned(workspace, "bare", process.execPath, here("bare-server.js"), String(ports.bare), cert, key);
   const flags = [
     "--server",
     "--skip-version-check",
@@ -167,10 +170,10 @@ async function startPeers(site: Site, opa: string, documents) {
     "--optimize-store-for-read-speed",
     `--addr=${loopback}:${ports.opa}`,
   ];
-  site.folder.write("opa/rules.rego", readFileSync(here("rules.rego")));
-  site.folder.write("opa/data.json", JSON.stringify(opaData(documents)));
+  workspace.folder.write("opa/rules.rego", readFileSync(here("rules.rego")));
+  workspace.folder.write("opa/data.json", JSON.stringify(opaData(documents)));
   startPinned(
-    site,
+    workspace,
     "opa",
     opa,
     "run",
@@ -178,9 +181,9 @@ async function startPeers(site: Site, opa: string, documents) {
     `--tls-cert-file=${cert}`,
     `--tls-private-key-file=${key}`,
     "--bundle",
-    site.folder.path("opa"),
+    workspace.folder.path("opa"),
   );
-  for (const [name, port] of Object.entries(ports)) await site.processes.waitUntil(name, () => isListening(port));
+  for (const [name, port] of Object.entries(ports)) await workspace.processes.waitUntil(name, () => isListening(port));
   return { bare: `https://${loopback}:${ports.bare}/`, opa: `https://${loopback}:${ports.opa}/` };
 }
 

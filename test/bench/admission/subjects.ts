@@ -4,7 +4,7 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { valueAt, withoutUnset } from "../../../rules/documents/values.ts";
 import { generateAllowlist } from "../../../rules/generation/generate.ts";
-import { parseImage } from "../../../rules/workload/image.ts";
+import { parseImage } from "../../../rules/images/reference.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
 import { resourceOf } from "../../support/cluster.ts";
 import { corpusFiles, corpusPath } from "../../support/corpus.ts";

@@ -8,37 +8,37 @@ import type { Connection } from "../../../clients/nats/connection.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../../clients/nats/credentials.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
 import { rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
-import { subjects } from "../../../schemas/subjects.ts";
+import { subjects } from "../../../schemas/nats/subjects.ts";
 import { allowlist, yaml } from "../../support/objects.ts";
 import { timed } from "../figures.ts";
 
 /** Clusters that are each a real catalog client, on a connection and in a NATS account of its own. */
 export class SimulatedClusters {
   readonly users: { name: string; nkey: string; credentials: string }[];
-  readonly #site;
+  readonly #workspace;
   readonly #running: { follower: CatalogFollower; connection: Connection }[] = [];
   #onChange = (_: CatalogFollower) => undefined;
   #uploads = 0;
 
-  constructor(site, count: number) {
-    this.#site = site;
+  constructor(workspace, count: number) {
+    this.#workspace = workspace;
     this.users = Array.from({ length: count }, (_, at) => {
       const seed = createUserSeed();
       return {
         name: `cluster-${at}`,
         nkey: publicKeyOfSeed(seed),
-        credentials: site.folder.write(`clusters/${at}.nk`, seed),
+        credentials: workspace.folder.write(`clusters/${at}.nk`, seed),
       };
     });
   }
 
   async growTo(count: number, url: string): Promise<void> {
-    const { folder, processes, signal } = this.#site;
+    const { folder, processes, signal } = this.#workspace;
     const root = rootKeyring(readFileSync(folder.path(keyFiles.root), "utf8"), "the root key");
     const join = async ({ name, credentials }) => {
       const follower = new CatalogFollower(root, name, silentLog).on("change", () => this.#onChange(follower));
       const connection = await connectAs(name, { url, credentials }, silentLog, signal);
-      this.#site.defer(() => connection.nats.close());
+      this.#workspace.defer(() => connection.nats.close());
       this.#running.push({ follower, connection });
       follower.follow([{ source: "minio", path: "", below: true }]);
       void follower.run(connection, { clock: systemClock, log: silentLog, signal });

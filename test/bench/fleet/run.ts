@@ -4,17 +4,17 @@ import { readInventory } from "../../../cli/fleet/inventory.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { reportKeyOf } from "../../../infra/keys/generate.ts";
-import { isReady, startClusterAgent } from "../../../infra/local/cluster-agent.ts";
-import { findControlPlane, startControlPlane } from "../../../infra/local/control-plane.ts";
-import { startNats } from "../../../infra/local/nats-server.ts";
-import { commandFile } from "../../../infra/local/package-root.ts";
-import { reportKeyFile, startPipeline } from "../../../infra/local/pipeline.ts";
-import { localCluster } from "../../../infra/local/site.ts";
+import { findControlPlane, startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
+import { isReady, startClusterAgent } from "../../../infra/local/services/cluster-agent.ts";
+import { startNats } from "../../../infra/local/services/nats-server.ts";
+import { reportKeyFile, startPipeline } from "../../../infra/local/services/pipeline.ts";
+import { localCluster } from "../../../infra/local/workspace/workspace.ts";
+import { commandFile } from "../../../infra/programs/package-root.ts";
 import { addNamespaceTo, denialIn } from "../../support/cluster.ts";
 import { pipelineTarget, startMinio } from "../../support/minio.ts";
 import { nodeAccount } from "../../support/nodes.ts";
 import { allowlist, documentsIn, pod, yaml } from "../../support/objects.ts";
-import { testSite } from "../../support/site.ts";
+import { testWorkspace } from "../../support/workspace.ts";
 import { judge, memoryOf, percentile, printRow } from "../figures.ts";
 import { SimulatedClusters } from "./clusters.ts";
 import { joinWithinMs, makeNodes, runNodes } from "./nodes.ts";
@@ -23,31 +23,32 @@ const [clusterCount, nodeCount] = [1000, Number(process.env.HALLPASS_NODES ?? 50
 const soakMinutes = Number(process.env.HALLPASS_SOAK_MINUTES ?? 10);
 
 export async function run() {
-  const site = { ...testSite(), progress: console.error };
+  const workspace = { ...testWorkspace(), progress: console.error };
   try {
-    const clusters = new SimulatedClusters(site, clusterCount);
-    const nats = await startNats(site, clusters.users);
-    const minio = await startMinio(site, pipelineTarget(nats));
+    const clusters = new SimulatedClusters(workspace, clusterCount);
+    const nats = await startNats(workspace, clusters.users);
+    const minio = await startMinio(workspace, pipelineTarget(nats));
     const bucket = await minio.createBucket("allowlists", "PIPELINE");
-    const local = { name: localCluster, reportKey: reportKeyOf(readFileSync(reportKeyFile(site.folder), "utf8")) };
-    startPipeline(site, nats, {
+    const local = { name: localCluster, reportKey: reportKeyOf(readFileSync(reportKeyFile(workspace.folder), "utf8")) };
+    startPipeline(workspace, nats, {
       sources: [{ name: "minio", url: "s3://allowlists", endpoint: minio.endpoint, default: true }],
       clusters: [local, ...clusters.users.map(({ name }) => ({ name }))],
       alwaysInstall: "*",
       reconcileEvery: "1m",
     });
-    await fanOut(site, clusters, nats, bucket);
-    await soak(site, clusters, nats, bucket);
+    await fanOut(workspace, clusters, nats, bucket);
+    await soak(workspace, clusters, nats, bucket);
   } finally {
-    if (process.env.HALLPASS_LOGS) cpSync(site.folder.path("logs"), process.env.HALLPASS_LOGS, { recursive: true });
-    await site.close();
+    if (process.env.HALLPASS_LOGS)
+      cpSync(workspace.folder.path("logs"), process.env.HALLPASS_LOGS, { recursive: true });
+    await workspace.close();
   }
 }
 
-async function fanOut(site, clusters: SimulatedClusters, nats, bucket) {
-  const [pipeline, results] = [await site.connect(nats.url, nats.pipelineCredentials), []];
-  await site.processes.waitUntil("worker", async () =>
-    readFileSync(site.processes.logOf("worker"), "utf8").includes("has started"),
+async function fanOut(workspace, clusters: SimulatedClusters, nats, bucket) {
+  const [pipeline, results] = [await workspace.connect(nats.url, nats.pipelineCredentials), []];
+  await workspace.processes.waitUntil("worker", async () =>
+    readFileSync(workspace.processes.logOf("worker"), "utf8").includes("has started"),
   );
   printRow("From a put to every cluster, ms", "median", "worst", "floor", "ratio");
   for (const count of [clusterCount / 10, clusterCount]) {
@@ -58,8 +59,8 @@ async function fanOut(site, clusters: SimulatedClusters, nats, bucket) {
       real.push(await clusters.timeUpload(bucket));
       floor.push(await clusters.timeBroadcast(pipeline));
     }
-    const [median, worst, least] = [percentile(real, 50), percentile(real, 100), percentile(floor, 50)];
-    printRow(`${count} clusters`, ...[median, worst, least].map((ms) => ms.toFixed(0)), (median / least).toFixed(1));
+    const [median, worst, min] = [percentile(real, 50), percentile(real, 100), percentile(floor, 50)];
+    printRow(`${count} clusters`, ...[median, worst, min].map((ms) => ms.toFixed(0)), (median / min).toFixed(1));
     results.push({ median, worst });
   }
   const [few, many] = results;
@@ -71,12 +72,12 @@ async function fanOut(site, clusters: SimulatedClusters, nats, bucket) {
 }
 
 /** One real cluster's gateway serves the nodes, while uploads go on to all the clusters. */
-async function soak(site, clusters: SimulatedClusters, nats, bucket) {
-  const { processes, folder } = site;
-  const kubeconfig = await startControlPlane(site, await findControlPlane(site));
+async function soak(workspace, clusters: SimulatedClusters, nats, bucket) {
+  const { processes, folder } = workspace;
+  const kubeconfig = await startControlPlane(workspace, await findControlPlane(workspace));
   const api = new KubeApi({ kubeconfig });
-  site.defer(() => api.close());
-  const { gateway, metricsUrl } = await startClusterAgent(site, {
+  workspace.defer(() => api.close());
+  const { gateway, metricsUrl } = await startClusterAgent(workspace, {
     api,
     kubeconfig,
     nats,
@@ -87,7 +88,7 @@ async function soak(site, clusters: SimulatedClusters, nats, bucket) {
   await addNamespaceTo(api, "hallpass", [nodeAccount.account]);
   await bucket.put("agent.yaml", yaml(allowlist()));
   await processes.waitUntil("clusterAgent", async () => !(await denialIn(api, pod())));
-  site.progress(`Making ${nodeCount} nodes…`);
+  workspace.progress(`Making ${nodeCount} nodes…`);
   const nodes = await makeNodes(api, nodeCount);
 
   // As in the chart, the gateway has a process to itself.
@@ -104,11 +105,11 @@ async function soak(site, clusters: SimulatedClusters, nats, bucket) {
   processes.start("gateway", withRoles(folder.path("agent.yaml"), "gateway"));
   await processes.waitUntil("gateway", () => isReady(Number(new URL(metricsUrl).port)));
   const idle = memoryOf(processes.pids.gateway);
-  const tally = runNodes(nodes, gateway, site.signal);
+  const tally = runNodes(nodes, gateway, workspace.signal);
   await systemClock.sleep(joinWithinMs);
   await processes.waitUntil("gateway", async () => tally.served.size === nodeCount);
 
-  site.progress(`Soaking for ${soakMinutes} minutes…`);
+  workspace.progress(`Soaking for ${soakMinutes} minutes…`);
   const [watched, uploads, failuresBefore] = [
     ["gateway", "worker", "clusterAgent", "nats"].map((name) => ({ name, samples: [] })),
     [],

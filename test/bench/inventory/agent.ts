@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, readdirSync, readFileSync, statSync, utimesSync } from "node:fs";
 import { systemClock } from "../../../clients/control/clock.ts";
-import { OwnCgroup } from "../../../infra/local/cgroups.ts";
-import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
+import { nodeAgentLaunch } from "../../../infra/local/services/node-agent.ts";
+import { OwnCgroup } from "../../../infra/processes/cgroups.ts";
 import { startCluster } from "../../support/cluster.ts";
 import { buildGoProgram } from "../../support/go.ts";
 import { addNode, logLines, runPod } from "../../support/nodes.ts";
@@ -18,18 +18,18 @@ const idleMs = 122_000;
 /** The real agent, against the real gateway, on a node with 2,000 processes in a cgroup of the benchmark's own. */
 export async function benchAgent() {
   const cluster = await startCluster({ gateway: {} });
-  const { site } = cluster.stack;
+  const { workspace } = cluster.stack;
   const [cgroup, children] = [new OwnCgroup(), []];
   try {
     const token = await addNode(cluster.api, "bench");
-    const program = await buildGoProgram(site.folder.path("go"), "example.com/bench");
+    const program = await buildGoProgram(workspace.folder.path("go"), "example.com/bench");
     const copies = [];
     for (let at = 0; at < podCount; at++) {
       const ids = await runPod(
         cluster.api,
         pod({ hostPID: false, nodeName: "bench", metadata: { name: `pod-${at}`, namespace: "default" } }),
       );
-      copies.push(site.folder.path(`program-${at}`));
+      copies.push(workspace.folder.path(`program-${at}`));
       copyFileSync(program, copies[at]);
       // With a modification time in the future, every read moves the access time.
       utimesSync(copies[at], 1, Date.now() / 1000 + 3600);
@@ -40,17 +40,22 @@ export async function benchAgent() {
     await systemClock.sleep(2000);
 
     const env = { HALLPASS_LOG_LEVEL: "debug", UV_THREADPOOL_SIZE: "32", NODE_EXTRA_CA_CERTS: undefined };
-    site.processes.start("floor", { command: process.execPath, args: ["-e", "setInterval(() => {}, 60000)"], env });
-    site.processes.start("agent", {
-      ...nodeAgentLaunch(site, "node", { gateway: cluster.stack.cluster.admission.gateway, token, cgroup }),
+    workspace.processes.start("floor", {
+      command: process.execPath,
+      args: ["-e", "setInterval(() => {}, 60000)"],
       env,
     });
-    const passes = () => logLines(site.processes.logOf("agent")).filter(({ scanned }) => scanned === children.length);
-    await site.processes.waitUntil("agent", async () => passes().length > 0);
+    workspace.processes.start("agent", {
+      ...nodeAgentLaunch(workspace, "node", { gateway: cluster.stack.cluster.admission.gateway, token, cgroup }),
+      env,
+    });
+    const passes = () =>
+      logLines(workspace.processes.logOf("agent")).filter(({ scanned }) => scanned === children.length);
+    await workspace.processes.waitUntil("agent", async () => passes().length > 0);
     await systemClock.sleep(3000);
 
     const idleSince = Date.now();
-    const pids = [site.processes.pids.agent, site.processes.pids.floor];
+    const pids = [workspace.processes.pids.agent, workspace.processes.pids.floor];
     const [before, first] = [pids.map(cpuMs), passes().length];
     await systemClock.sleep(idleMs);
     const [cpu, memory] = [

@@ -1,8 +1,8 @@
 import { copyFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Executables } from "../../../agents/node/inventory/executables.ts";
-import { findProgram } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { findProgram } from "../../../infra/programs/programs.ts";
 import { modulesOf } from "../../../rules/inventory/versions.ts";
 import { hallpass, outputOf } from "../../support/command.ts";
 import { realBinaries } from "../../support/go.ts";

@@ -1,6 +1,6 @@
 import { systemClock } from "../../../clients/control/clock.ts";
-import { packageRoot } from "../../../infra/local/package-root.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { packageRoot } from "../../../infra/programs/package-root.ts";
 import { outputOf } from "../../support/command.ts";
 import { seek } from "../../support/tracing/objects.ts";
 import { judge, percentile, printRow, timed } from "../figures.ts";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { systemClock } from "../../../clients/control/clock.ts";
-import { findProgram, libraryPathOf } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { findProgram, libraryPathOf } from "../../../infra/programs/programs.ts";
 import { outputOf } from "../../support/command.ts";
 import { argsOf, policy, seek } from "../../support/tracing/objects.ts";
 
@@ -13,7 +13,7 @@ export const seeks = policy("seeks", {
 
 /** Starts bpftrace on the same call, for the same cgroup, writing JSON to a file. Its tracefs is in a mount namespace of its own. */
 export async function startPeer(node, place: string) {
-  const { processes, folder } = node.stack.site;
+  const { processes, folder } = node.stack.workspace;
   const program = await findProgram("bpftrace", { progress: console.error });
   const script = `tracepoint:syscalls:sys_enter_lseek /cgroup == cgroupid("${join(node.cgroup.root, place)}")/
     { printf("%d %d %s %d %ld %d\\n", pid, tid, comm, args->fd, args->offset, args->whence); }`;

@@ -35,7 +35,7 @@ export function firstInstall(rig: Rig) {
       enforcement: { mode: "enforce" },
       agent: { replicas: 1, apiServer: rig.node.apiServer, existingSecret: "prod" },
     };
-    const options = ["--values", rig.site.folder.write("values.yaml", yaml(values)), ...rig.fleet.agentConfig];
+    const options = ["--values", rig.workspace.folder.write("values.yaml", yaml(values)), ...rig.fleet.agentConfig];
     await kubectl("create", "namespace", namespace);
     await kubectl("create", "secret", "generic", "prod", "-n", namespace, `--from-file=${fleetFolder}/clusters/prod`);
     await rig.helm("install", "hallpass", chart, "--wait", "--timeout=8m", ...options);

@@ -21,7 +21,7 @@ export function inventory(rig: Rig) {
   rig.addImage(async (builder) => {
     const programs = {};
     for (const name of ["shop", ...hidden])
-      programs[name] = await buildGoProgram(rig.site.folder.path(`go/${name}`), `example.com/${name}`);
+      programs[name] = await buildGoProgram(rig.workspace.folder.path(`go/${name}`), `example.com/${name}`);
     return builder.withPrograms(image, programs);
   });
 

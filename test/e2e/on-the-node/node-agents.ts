@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { installMachineApi } from "../../../infra/local/machines.ts";
+import { installMachineApi } from "../../../infra/local/kubernetes/machines.ts";
 import { denialIn } from "../../support/cluster.ts";
 import { routeWebhookOutside, runOutside, upgradeWithoutPods } from "../../support/node/outside.ts";
 import { recordedGatewayUrl, startRecording } from "../../support/node/recording.ts";

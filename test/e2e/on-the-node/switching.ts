@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { addMachine, machinesResource } from "../../../infra/local/machines.ts";
-import { commandFile } from "../../../infra/local/package-root.ts";
+import { addMachine, machinesResource } from "../../../infra/local/kubernetes/machines.ts";
+import { commandFile } from "../../../infra/programs/package-root.ts";
 import { hallpassImage } from "../../support/images.ts";
 import { addresses } from "../../support/node/network.ts";
 import { namespace, patiently, type Rig } from "../../support/node/rig.ts";
@@ -29,7 +29,7 @@ export function switching(rig: Rig) {
   }
 
   async function startAuthorizer() {
-    const { folder } = rig.site;
+    const { folder } = rig.workspace;
     const kubernetes = {
       kubeconfig: rig.node.kubeconfig,
       as: `system:serviceaccount:${namespace}:hallpass-cluster-agent`,
@@ -44,7 +44,7 @@ export function switching(rig: Rig) {
     const config = folder.write("authorizer/agent.yaml", yaml(settings));
     await rig.hallpass("agent", "authorizer-files", folder.path("authorizer"), "--config", config);
     await rig.kubectl("apply", "-f", folder.path("authorizer/objects.yaml"));
-    rig.node.network.site.processes.start("authorizer", {
+    rig.node.network.workspace.processes.start("authorizer", {
       command: process.execPath,
       args: [commandFile, "agent", "cluster", "--config", config],
     });
@@ -53,7 +53,7 @@ export function switching(rig: Rig) {
   async function startHostService() {
     const files = {
       "gateway.crt": (await rig.get("configmap", "hallpass-gateway-ca", "-n", namespace)).data["ca.crt"],
-      "cluster.crt": readFileSync(rig.site.folder.path("tls/control-plane.crt"), "utf8"),
+      "cluster.crt": readFileSync(rig.workspace.folder.path("tls/control-plane.crt"), "utf8"),
       "node.yaml": yaml({
         version: 1,
         gateway: {

@@ -2,8 +2,7 @@ import { expect, test } from "vitest";
 import { jsonOrNothing } from "../../../clients/json.ts";
 import { busyboxImage } from "../../support/images.ts";
 import { sentByNodes } from "../../support/node/recording.ts";
-import type { Rig } from "../../support/node/rig.ts";
-import { patiently } from "../../support/node/rig.ts";
+import { patiently, type Rig } from "../../support/node/rig.ts";
 import { pod, yaml } from "../../support/objects.ts";
 import { argIs, argsOf, doing, policy } from "../../support/tracing/objects.ts";
 
@@ -47,7 +46,7 @@ export function tracing(rig: Rig) {
   }
 
   test("policies reach the chart's node agent, which has only BPF and PERFMON to serve them", async () => {
-    rig.site.folder.write("fleet/bucket/cni/policies.yaml", yaml(...policies));
+    rig.workspace.folder.write("fleet/bucket/cni/policies.yaml", yaml(...policies));
     await expect
       .poll(() => rig.hallpass("status"), patiently)
       .toMatch(/Tracing on 1 node.*: 6 policies, by syscalls, fentry, lsm\n(?! +\w+: spec)/);

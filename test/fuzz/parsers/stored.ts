@@ -1,12 +1,12 @@
 import { draftLease, readLease } from "../../../agents/cluster/state/replica-lease.ts";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { liveObject } from "../../../clients/kubernetes/resources.ts";
-import { bucketEvents } from "../../../functions/triggers.ts";
+import { bucketEvents } from "../../../functions/runtime/triggers.ts";
 import { objectAt } from "../../../rules/archive/layout.ts";
 import { packLines, parseHead, unpackLines } from "../../../rules/archive/lines.ts";
 import { sign, verify } from "../../../rules/catalog/envelope.ts";
-import { records } from "../../../schemas/records.ts";
-import { fileOfKey, subjects } from "../../../schemas/subjects.ts";
+import { records } from "../../../schemas/nats/records.ts";
+import { fileOfKey, subjects } from "../../../schemas/nats/subjects.ts";
 import { now } from "../../support/objects.ts";
 import { makeKeys } from "../../support/signing.ts";
 import { asBytes, type Parser } from "./parser.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { decideForReplicas } from "../../../rules/admission/replicas.ts";
-import { withTerms } from "../../../rules/allowlist/dormant.ts";
+import { withTerms } from "../../../rules/allowlist/lazy.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { compiled, generated, now, pod, workloadOf } from "../../support/objects.ts";
 
@@ -28,7 +28,7 @@ test.each([
   expect([decide(pod()).allowed, decide(object, changes).allowed]).toEqual([true, false]);
 });
 
-test.each([{ expiresAt: now + 1 }, { withdrawal: { from: now + 1, why: "has lost its file" } }])(
+test.each([{ expiresAt: now + 1 }, { invalidation: { from: now + 1, why: "has lost its file" } }])(
   "nor does it outlast its allowlist, or a denial a clock that was ahead: %j",
   (terms) => {
     const decide = decider(terms);

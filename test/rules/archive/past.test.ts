@@ -3,7 +3,7 @@ import { objectAt } from "../../../rules/archive/layout.ts";
 import { packLines, unpackLines } from "../../../rules/archive/lines.ts";
 import { lastHoldings, statusAt } from "../../../rules/archive/past.ts";
 import { makeEvent } from "../../../rules/events/event.ts";
-import { hallpassEvent } from "../../../schemas/events.ts";
+import { hallpassEvent } from "../../../schemas/messages/events.ts";
 import { allowlist } from "../../support/objects.ts";
 
 const made = (name, time, data) =>

@@ -1,8 +1,8 @@
 import { deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { jsonBytes } from "../../../rules/collect.ts";
-import { build as buildSchema, mostBuildBytes } from "../../../schemas/build.ts";
+import { jsonBytes } from "../../../rules/collections/lists.ts";
+import { build as buildSchema, maxBuildBytes } from "../../../schemas/images/build.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { seeded } from "../../support/arbitrary-pods.ts";
 import { buildInBytes, elfWith } from "../../support/elf.ts";
@@ -81,7 +81,7 @@ test("a list that is too long for a report is cut, and says so", async () => {
   const build = await buildIn(
     goWith(Array.from({ length: 9000 }, (_, at) => `dep\texample.com/m${at}\tv1.0.0\n`).join("")),
   );
-  expect([build.incomplete, build.dependencies.length > 2000, jsonBytes(build) <= mostBuildBytes]).toEqual([
+  expect([build.incomplete, build.dependencies.length > 2000, jsonBytes(build) <= maxBuildBytes]).toEqual([
     true,
     true,
     true,

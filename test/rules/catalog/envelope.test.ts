@@ -4,8 +4,8 @@ import { sign, verify } from "../../../rules/catalog/envelope.ts";
 import { signerFrom } from "../../../rules/catalog/keys.ts";
 import { pipelineKeysFrom } from "../../../rules/catalog/pipeline-keys.ts";
 import { tryVerifyRecord, verifyRecord } from "../../../rules/catalog/verify-record.ts";
-import { verdictType } from "../../../schemas/catalog.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
+import { verdictType } from "../../../schemas/records/catalog.ts";
 import { entry, makeKeys } from "../../support/signing.ts";
 
 const [keys, stranger] = [makeKeys(), makeKeys()];

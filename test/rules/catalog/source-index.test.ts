@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { sign } from "../../../rules/catalog/envelope.ts";
-import { indexParts, omission } from "../../../rules/catalog/source-index.ts";
+import { indexParts, partOmitting } from "../../../rules/catalog/source-index.ts";
 import { limits } from "../../../schemas/limits.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
 import { makeKeys } from "../../support/signing.ts";
 
 const wrapped = (parts) => parts.map((value) => ({ value }));
@@ -15,13 +15,13 @@ test("a large listing is cut into parts that fit, and that between them cover ev
   expect(parts.length).toBeGreaterThan(2);
   for (const { value } of parts)
     expect(sign(records.indexPart, value, signer).length).toBeLessThan(limits.catalogEntryBytes);
-  expect(paths.filter((path) => omission(parts, path))).toEqual([]);
-  expect(["", "~", ...paths.map((path) => `${path}x`)].filter((path) => !omission(parts, path))).toEqual([]);
+  expect(paths.filter((path) => partOmitting(parts, path))).toEqual([]);
+  expect(["", "~", ...paths.map((path) => `${path}x`)].filter((path) => !partOmitting(parts, path))).toEqual([]);
   // A missing part says nothing about its range.
-  expect(omission(parts.slice(1), "a.yaml")).toBeUndefined();
+  expect(partOmitting(parts.slice(1), "a.yaml")).toBeUndefined();
 });
 
 test("the newest part that covers a path decides", () => {
   const parts = wrapped([...indexParts("main", ["new.yaml"], 9), ...indexParts("main", ["old.yaml"], 5)]);
-  expect([omission(parts, "new.yaml"), omission(parts, "old.yaml")]).toEqual([undefined, parts[0]]);
+  expect([partOmitting(parts, "new.yaml"), partOmitting(parts, "old.yaml")]).toEqual([undefined, parts[0]]);
 });

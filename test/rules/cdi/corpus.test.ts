@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { thisHost } from "../../../clients/host-devices.ts";
+import { thisHost } from "../../../clients/files/host-devices.ts";
 import { applyEdits } from "../../../rules/cdi/apply.ts";
 import { readSpecFile } from "../../../rules/cdi/read.ts";
 import { DeviceRegistry } from "../../../rules/cdi/registry.ts";
 import { writeRuntimeSpec } from "../../../rules/cdi/runtime-spec.ts";
-import { leastVersionFor } from "../../../rules/cdi/versions.ts";
+import { minVersionFor } from "../../../rules/cdi/versions.ts";
 import { checkFile, suppliedBy } from "../../../rules/upload/check-file.ts";
-import { cdi } from "../../../schemas/cdi.ts";
+import { cdi } from "../../../schemas/documents/cdi.ts";
 import { corpusFiles, corpusPath } from "../../support/corpus.ts";
 import { describeWith } from "../../support/needs.ts";
 import { now } from "../../support/objects.ts";
@@ -60,7 +60,7 @@ describeWith(["corpus"], "the CDI project's own cases", () => {
 
   test("the least version", () => {
     for (const { description, spec, expectedVersion } of casesIn("minimum-version"))
-      expect([description, leastVersionFor(spec)]).toEqual([description, expectedVersion]);
+      expect([description, minVersionFor(spec)]).toEqual([description, expectedVersion]);
   });
 
   test("folders", () => {

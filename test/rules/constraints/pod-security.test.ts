@@ -3,7 +3,7 @@ import { decide } from "../../../rules/admission/decide.ts";
 import { lintAllowlist } from "../../../rules/allowlist/lint.ts";
 import { profiles } from "../../../rules/constraints/profiles.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { profileNames } from "../../../schemas/profiles.ts";
+import { profileNames } from "../../../schemas/kubernetes/profiles.ts";
 import { borderlinePods } from "../../support/borderline-pods.ts";
 import { compiled, generated, needsIn, now, pod, workloadOf } from "../../support/objects.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { installedProgram } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { installedProgram } from "../../../infra/programs/programs.ts";
 import { withoutUnset } from "../../../rules/documents/values.ts";
 import { seeded, word } from "../../support/arbitrary-pods.ts";
 import { describeWith } from "../../support/needs.ts";

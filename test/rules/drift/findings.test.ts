@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { foreignPrograms, strayImages, withinRoom } from "../../../rules/drift/findings.ts";
-import { censusFrom, keyOfWorkload, nextCensus } from "../../../rules/drift/stored-census.ts";
+import { driftedImages, foreignPrograms, withinRecordLimit } from "../../../rules/drift/findings.ts";
+import { keyOfWorkload, nextWorkloadSummary, workloadSummaryFrom } from "../../../rules/drift/stored-summary.ts";
 import { reviewTags } from "../../../rules/drift/tags.ts";
 import { nextNodeUse } from "../../../rules/use/node-use.ts";
-import { departedMemoryMs } from "../../../schemas/census.ts";
-import { censusOf, entryWith, runOf } from "../../support/drift.ts";
+import { departedRetentionMs } from "../../../schemas/records/workload-summary.ts";
+import { entryWith, runOf, workloadSummaryOf } from "../../support/drift.ts";
 import { allowlist, digest, image, meshed, now, pod, sidecarAllowlist } from "../../support/objects.ts";
 
 const runningAs = (imageID: string, container = {}) => ({
@@ -13,13 +13,14 @@ const runningAs = (imageID: string, container = {}) => ({
 });
 
 test("a pod's lapse says why, and an allowlist that only warns of its expiry is no longer current", () => {
-  const lapseWith = (annotations) => censusOf([pod()], [entryWith("a.yaml", allowlist({ annotations }))])[0].lapse;
+  const lapseWith = (annotations) =>
+    workloadSummaryOf([pod()], [entryWith("a.yaml", allowlist({ annotations }))])[0].lapse;
   const expired = { "hallpass.io/expires": "2027-01-01" };
   expect([
     lapseWith({}),
     lapseWith(expired),
     lapseWith({ ...expired, "hallpass.io/on-expiry": "warn" }),
-    censusOf([pod()], [])[0].lapse,
+    workloadSummaryOf([pod()], [])[0].lapse,
   ]).toEqual([
     undefined,
     "its allowlist agent expired at 2027-01-02T00:00:00Z",
@@ -29,7 +30,7 @@ test("a pod's lapse says why, and an allowlist that only warns of its expiry is 
 });
 
 test("a sidecar has its own allowlist's pass", () => {
-  const [{ containers }] = censusOf([meshed()], [entryWith("mesh.yaml", sidecarAllowlist())]);
+  const [{ containers }] = workloadSummaryOf([meshed()], [entryWith("mesh.yaml", sidecarAllowlist())]);
   expect(containers.map(({ pass }) => pass)).toMatchObject([
     { allowlist: "mesh", list: "initContainers", position: 0 },
     undefined,
@@ -39,8 +40,8 @@ test("a sidecar has its own allowlist's pass", () => {
 test("a pinned image may run as its index's manifest, and as nothing else that can be compared", () => {
   const entries = [entryWith("a.yaml", allowlist({ entry: { image: `${image}@${digest("a")}` } }))];
   const strays = (imageID) =>
-    strayImages(
-      censusOf([runningAs(imageID, { image: `${image}@${digest("a")}` })], entries, {
+    driftedImages(
+      workloadSummaryOf([runningAs(imageID, { image: `${image}@${digest("a")}` })], entries, {
         children: { [digest("a")]: [digest("b")] },
       }),
     ).length;
@@ -52,7 +53,7 @@ test("a pinned image may run as its index's manifest, and as nothing else that c
 test("a tag is noted once, has moved if it then runs as another digest, and is approved again by a new upload", () => {
   let tags = [];
   function look(digits: string, document = allowlist()) {
-    const workloads = censusOf(
+    const workloads = workloadSummaryOf(
       [...digits].map((it) => runningAs(it === "-" ? "" : `${image}@${digest(it)}`)),
       [entryWith("a.yaml", document)],
     );
@@ -94,7 +95,7 @@ test("a status that is of an imported image, or of the tag before an edit, is no
       ...pod({ metadata: { generation }, container: { image: `${image}:v2` } }),
       status: { containerStatuses: [{ name: "main", ...status }] },
     };
-    return censusOf([object], [])[0].containers[0].runsAs.length;
+    return workloadSummaryOf([object], [])[0].containers[0].runsAs.length;
   };
   const imageID = `${image}@${digest("a")}`;
   expect(
@@ -113,11 +114,11 @@ test("a status that is of an imported image, or of the tag before an edit, is no
 test("advisories crowd out no other finding, and no new one takes the place of one that was raised", () => {
   const of = (kind, id) => ({ kind, id, apart: null });
   const [old, all] = [of("advisory", "3"), [of("advisory", "1"), of("tag-moved", "2"), of("advisory", "3")]];
-  expect(withinRoom(all, [old], 60).map(({ id }) => id)).toEqual(["2", "3"]);
+  expect(withinRecordLimit(all, [old], 60).map(({ id }) => id)).toEqual(["2", "3"]);
 });
 
 test("a census keeps departed workloads, ignores an earlier report, and is not whole until all its parts have come", () => {
-  const workloads = censusOf([pod()], [entryWith("a.yaml", allowlist())]);
+  const workloads = workloadSummaryOf([pod()], [entryWith("a.yaml", allowlist())]);
   const report = (madeAt, more = {}) => ({
     cluster: "prod",
     madeAt,
@@ -127,13 +128,13 @@ test("a census keeps departed workloads, ignores an earlier report, and is not w
     workloads: [],
     ...more,
   });
-  const first = nextCensus(report(now, { workloads }), now, undefined);
-  const second = nextCensus(report(now + 1), now + 1, first);
-  expect([second.departed, nextCensus(report(now), now + 2, second)]).toMatchObject([
+  const first = nextWorkloadSummary(report(now, { workloads }), now, undefined);
+  const second = nextWorkloadSummary(report(now + 1), now + 1, first);
+  expect([second.departed, nextWorkloadSummary(report(now), now + 2, second)]).toMatchObject([
     [{ pods: 0, leftAt: now + 1 }],
     undefined,
   ]);
-  expect(nextCensus(report(now + 2), now + departedMemoryMs + 1, second).departed).toEqual([]);
-  const half = nextCensus(report(now + 5, { part: 1, parts: 2 }), now + 5, undefined);
-  expect([censusFrom([second]).isWhole, censusFrom([second, half]).isWhole]).toEqual([true, false]);
+  expect(nextWorkloadSummary(report(now + 2), now + departedRetentionMs + 1, second).departed).toEqual([]);
+  const half = nextWorkloadSummary(report(now + 5, { part: 1, parts: 2 }), now + 5, undefined);
+  expect([workloadSummaryFrom([second]).isWhole, workloadSummaryFrom([second, half]).isWhole]).toEqual([true, false]);
 });

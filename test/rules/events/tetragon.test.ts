@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { asTetragon } from "../../../rules/events/tetragon.ts";
-import { eventType } from "../../../schemas/events.ts";
+import { eventType } from "../../../schemas/messages/events.ts";
 import { corpusPath } from "../../support/corpus.ts";
 import { describeWith } from "../../support/needs.ts";
 

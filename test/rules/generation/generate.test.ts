@@ -22,9 +22,9 @@ import {
 
 /** Through YAML and back, as a user's would go. */
 function cover(objects, existing = [], strict = false) {
-  const applicants = objects.map(workloadOf).map((workload) => ({ workload, needs: needsOf(workload, "standard") }));
+  const targets = objects.map(workloadOf).map((workload) => ({ workload, needs: needsOf(workload, "standard") }));
   return documentsIn(
-    yaml(...coverWorkloads(applicants, existing.map(compiled), { strict }).map(({ document }) => document)),
+    yaml(...coverWorkloads(targets, existing.map(compiled), { strict }).map(({ document }) => document)),
   );
 }
 

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { maxEnforced, withEnforced } from "../../../rules/admission/addons.ts";
+import { AuditTrail, identityOf } from "../../../rules/holders/audit-trail.ts";
 import { remediesFor } from "../../../rules/holders/explain.ts";
 import { indirectFilter, inputsBudget, withinBudget } from "../../../rules/holders/filter.ts";
 import { inputsOf } from "../../../rules/holders/inputs.ts";
-import { AuditTrail, identityOf } from "../../../rules/holders/trail.ts";
 import { workloadKindOf } from "../../../rules/workload/read.ts";
-import { enforcementSettings } from "../../../schemas/agent-config.ts";
+import { enforcementSettings } from "../../../schemas/config/agent-config.ts";
 import { allowlist, compiled, controllerFor, documentsIn, pod } from "../../support/objects.ts";
 
 describe("a workload's inputs", () => {
@@ -66,9 +66,9 @@ test.each(["alice", 'a"b, c', "group:x", "*"])("the line in a remedy adds %s, an
 
 test("the audit trail is gathered by requester, without controllers, add-on managers and what was refused", () => {
   const today = new Map([["DaemonSet kube-system/covered", { allowed: true, allowlist: { name: "b" } }]]);
-  const trail = new AuditTrail(enforcementSettings.parse({}), today);
+  const auditTrail = new AuditTrail(enforcementSettings.parse({}), today);
   const add = (type, user, data, namespace = "tools", name = "x") =>
-    trail.add({
+    auditTrail.add({
       type: `io.hallpass.${type}.v1`,
       time: "2027",
       data: { user, differences: [], workload: { kind: "DaemonSet", namespace, name }, ...data },
@@ -83,7 +83,7 @@ test("the audit trail is gathered by requester, without controllers, add-on mana
     add("denied", user, { mode: "audit" }, "kube-system", "coredns");
   add("denied", "kubernetes-admin", { mode: "audit" }, "kube-system");
   add("denied", "ops", { mode: "audit" }, "kube-system", "covered");
-  expect(trail.usages.map(({ user, allowlists }) => `${user} ${allowlists}`)).toEqual([
+  expect(auditTrail.usages.map(({ user, allowlists }) => `${user} ${allowlists}`)).toEqual([
     "ci a",
     "dev a,b",
     "kubernetes-admin ",

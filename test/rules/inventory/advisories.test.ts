@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { readAdvisories } from "../../../cli/inventory/advisories.ts";
 import { Advisories } from "../../../rules/inventory/advisories.ts";
-import { askOf } from "../../../rules/inventory/question.ts";
+import { queryBuild } from "../../../rules/inventory/query.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
 import { advisoryFor, goBuild } from "../../support/advisories.ts";
 import { describeWith } from "../../support/needs.ts";
@@ -60,7 +60,7 @@ test.each([
   [{ kind: "packed", dependencies: [], settings: {} }, "unknown"],
   [undefined, "unknown"],
 ])("who has m below 0.23? (%#)", (build, answer) => {
-  expect(askOf(build, { module: "m", below: "0.23.0" }).answer).toBe(answer);
+  expect(queryBuild(build, { module: "m", below: "0.23.0" }).answer).toBe(answer);
 });
 
 describeWith(["corpus"], "Go's own advisories", () => {

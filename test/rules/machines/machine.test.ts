@@ -1,14 +1,14 @@
+import { renewalTime } from "../../../rules/certificates/renewal.ts";
 import { capsWithin } from "../../../rules/machines/pool.ts";
-import { renewalTime } from "../../../rules/machines/renewal.ts";
-import { nodeAgentConfig } from "../../../schemas/node-config.ts";
+import { nodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
 import { expect, test } from "vitest";
 import { readSigningRequest } from "../../../clients/tls/signing-requests.ts";
 import { decideAccess } from "../../../rules/machines/access.ts";
-import { ruleOn } from "../../../rules/machines/approval.ts";
+import { decideSigningRequest } from "../../../rules/machines/approval.ts";
 import { readMachine } from "../../../rules/machines/machine.ts";
-import { machineGroup, machineObjects, machineUserPrefix } from "../../../schemas/machines.ts";
+import { machineGroup, machineObjects, machineUserPrefix } from "../../../schemas/kubernetes/machines.ts";
 import { signingRequestFor } from "../../support/machines.ts";
 
 const settings = { api: "cluster-api", poolLabel: "pool" };
@@ -57,7 +57,7 @@ test("a request is denied if its own key did not sign it, or the signer might re
     await readSigningRequest(atob(spec.request).repeat(2)),
     await readSigningRequest(atob((await signingRequestFor("m", { subject: wide })).object.spec.request)),
   ];
-  expect(identities.map((identity) => ruleOn(spec, identity, "m", { machine: { name: "m" } }))).toEqual(
+  expect(identities.map((identity) => decideSigningRequest(spec, identity, "m", { machine: { name: "m" } }))).toEqual(
     ["not signed", "one PEM block", "UTF-8"].map((words) => ({
       isApproved: false,
       reason: expect.stringContaining(words),

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
+import { requiredText } from "../../../rules/allowlist/required-text.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { differences, matches } from "../../../rules/matching/match.ts";
 import { pairUp } from "../../../rules/matching/pairing.ts";
-import { requiredText } from "../../../rules/matching/required-text.ts";
 import { seeded } from "../../support/arbitrary-pods.ts";
 import { allowlist, compiled, decideOn, digest, now, pod, workloadOf } from "../../support/objects.ts";
 

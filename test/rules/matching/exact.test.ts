@@ -3,10 +3,10 @@ import { decide } from "../../../rules/admission/decide.ts";
 import { readAllowlist } from "../../../rules/allowlist/read.ts";
 import { formatPath, parsePath, splitPaths } from "../../../rules/exact/path.ts";
 import { canonicalQuantity } from "../../../rules/exact/quantity.ts";
-import { applicantsAmong, withFreeFields } from "../../../rules/generation/applicants.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
+import { targetsAmong, withFreeFields } from "../../../rules/generation/targets.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { overlooking } from "../../../rules/workload/injected.ts";
+import { uninjector } from "../../../rules/workload/injected.ts";
 import {
   allowlist,
   compiled,
@@ -44,8 +44,8 @@ const withEnv = (...env) => agent({ container: { env } });
 const [mode, cluster] = main.env;
 
 function widened(document, object, { free = [], anyTag = false, sidecars = [] } = {}) {
-  const applicants = applicantsAmong([{ workload: workloadOf(object), profile: "standard" }], sidecars);
-  const all = coverWorkloads(withFreeFields(applicants, free, anyTag), [compiled(document)]);
+  const targets = targetsAmong([{ workload: workloadOf(object), profile: "standard" }], sidecars);
+  const all = coverWorkloads(withFreeFields(targets, free, anyTag), [compiled(document)]);
   expect(all).toHaveLength(1);
   return documentsIn(yaml(all[0].document))[0];
 }
@@ -114,9 +114,9 @@ test("a digest is pinned in place of the tag, and one that someone lists for a p
 });
 
 test("what the cluster injects is overlooked, unless the allowlist pins it", () => {
-  const overlook = overlooking({ presets: [], env: ["PROXY", "MODE"], volumes: [] });
+  const uninject = uninjector({ presets: [], env: ["PROXY", "MODE"], volumes: [] });
   const allowlists = new AllowlistIndex([compiled(generated(agent()))]);
-  const admits = (object) => decide(overlook(workloadOf(object)), { profile: "standard", allowlists }, now).allowed;
+  const admits = (object) => decide(uninject(workloadOf(object)), { profile: "standard", allowlists }, now).allowed;
   expect(
     [withEnv({ name: "PROXY", value: "p" }, mode, cluster), withEnv({ ...mode, value: "rash" }, cluster)].map(admits),
   ).toEqual([true, false]);
@@ -307,7 +307,9 @@ test.each([
   [{ "hallpass.io/exact": "containers: [{name: a}]", "hallpass.io/free": "*" }, "is not a field"],
   [{ "hallpass.io/exact": "containers: [{name: a}]", "hallpass.io/free": "containers[a" }, "is not a field"],
 ])("%j is an error, and never an allowlist that pins nothing", (annotations, words) => {
-  expect(readAllowlist(allowlist({ annotations })).flaws).toMatchObject([{ message: expect.stringContaining(words) }]);
+  expect(readAllowlist(allowlist({ annotations })).fieldErrors).toMatchObject([
+    { message: expect.stringContaining(words) },
+  ]);
 });
 
 test.each(["A", "a.b/c", "a]b", '"', "*", "a,b", "a\nb", "", "é"])(

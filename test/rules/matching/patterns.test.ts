@@ -66,10 +66,10 @@ test.each([
   expect(checkFile(Buffer.from(yaml(document))).documents[0].errors).toMatchObject([
     { field: `matchingCriteria.${field}`, line: expect.any(Number), message: expect.stringContaining("takes none") },
   ]);
-  expect([readAllowlist(document).flaws, checkDocuments([unplaced(document)], now, true).documents[0].errors]).toEqual([
-    undefined,
-    [],
-  ]);
+  expect([
+    readAllowlist(document).fieldErrors,
+    checkDocuments([unplaced(document)], now, true).documents[0].errors,
+  ]).toEqual([undefined, []]);
 });
 
 test("verify warns of one that admits anything, and refuses one that is faulty", () => {
@@ -78,7 +78,7 @@ test("verify warns of one that admits anything, and refuses one that is faulty",
     "the pattern admits any command",
     "the pattern admits any folder of the host",
   ]);
-  expect(readAllowlist(list("true", { path: "^($" })).flaws[0].path.join()).toBe(
+  expect(readAllowlist(list("true", { path: "^($" })).fieldErrors[0].path.join()).toBe(
     "matchingCriteria,volumes,0,hostPath,path",
   );
 });

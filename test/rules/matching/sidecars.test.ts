@@ -144,7 +144,7 @@ test.each(["a", "z"])("no-connect holds beside an open sidecar allowlist named %
 });
 
 test("only a sidecar allowlist may have no containers, and its command is never a pattern", () => {
-  const errors = (document) => readAllowlist(document).flaws?.map(({ message }) => message);
+  const errors = (document) => readAllowlist(document).fieldErrors?.map(({ message }) => message);
   expect(errors(sidecarAllowlist({ annotations: { "hallpass.io/sidecar": "false" } }))).toEqual(["missing"]);
   expect(errors(sidecarAllowlist({ criteria: { initContainers: [] } }))).toEqual(["missing"]);
   expect(

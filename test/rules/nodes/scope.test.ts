@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { Allowance } from "../../../rules/nodes/allowance.ts";
+import { RateLimiter } from "../../../rules/nodes/rate-limiter.ts";
 import { optsOut, ScopeFilter } from "../../../rules/nodes/scope.ts";
-import { scopeSettings } from "../../../schemas/agent-config.ts";
+import { scopeSettings } from "../../../schemas/config/agent-config.ts";
 
 test.each([
   [{}, {}, "observed"],
@@ -33,7 +33,7 @@ test("any value of the annotation but true opts out", () => {
 });
 
 test("an allowance refills, up to its burst", () => {
-  const allowance = new Allowance({ burst: 10, perSecond: 2 });
+  const rateLimiter = new RateLimiter({ burst: 10, perSecond: 2 });
   expect(
     [
       [10, 0],
@@ -41,6 +41,6 @@ test("an allowance refills, up to its burst", () => {
       [4, 2000],
       [11, 1e9],
       [10, 1e9],
-    ].map(([amount, at]) => allowance.take(amount, at)),
+    ].map(([amount, at]) => rateLimiter.take(amount, at)),
   ).toEqual([0, 2, 0, 1, 0]);
 });

@@ -1,18 +1,18 @@
 import { describe, expect, test } from "vitest";
 import { describeRevocation } from "../../../cli/fleet/revocation-text.ts";
 import { decide } from "../../../rules/admission/decide.ts";
-import { factsOfPod } from "../../../rules/drift/census.ts";
+import { factsOfPod } from "../../../rules/drift/workload-summary.ts";
 import { ExportPlan } from "../../../rules/export/plan.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { extended, imageNamesFor } from "../../../rules/revocation/related.ts";
-import { succeeding } from "../../../rules/revocation/succession.ts";
+import { invalidationsOf } from "../../../rules/revocation/invalidations.ts";
+import { nextRevocation } from "../../../rules/revocation/next-revocation.ts";
+import { imageNamesFor, withAliases } from "../../../rules/revocation/related.ts";
 import { linksInAllowlist, linksInPod } from "../../../rules/revocation/tag-links.ts";
-import { withdrawalsOf } from "../../../rules/revocation/withdrawals.ts";
 import { revocationStatus } from "../../../rules/status/revocations.ts";
-import { departedMemoryMs } from "../../../schemas/census.ts";
-import { mostLearnedTags, mostTags } from "../../../schemas/revocation.ts";
+import { maxLearnedTags, maxTags } from "../../../schemas/records/revocation.ts";
+import { departedRetentionMs } from "../../../schemas/records/workload-summary.ts";
 import { unitMs } from "../../../schemas/time.ts";
-import { censusOf, entryWith } from "../../support/drift.ts";
+import { entryWith, workloadSummaryOf } from "../../support/drift.ts";
 import { allowlist, compiled, digest, image, now, pod, workloadOf } from "../../support/objects.ts";
 import { revocationOf } from "../../support/signing.ts";
 
@@ -55,7 +55,7 @@ test.each([
 describe("admission", () => {
   const revocation = revocationOf(bad, { related: [v1, "docker.io/library/nginx:latest"] });
   function revokedIn(object, fields = {}) {
-    const { images } = withdrawalsOf([{ ...revocation, ...fields }], [], [{ tag: `${image}:v2`, digest: good }]);
+    const { images } = invalidationsOf([{ ...revocation, ...fields }], [], [{ tag: `${image}:v2`, digest: good }]);
     return decide(workloadOf(object), { profile: "autopilot", allowlists: new AllowlistIndex([], images) }, now)
       .revoked;
   }
@@ -86,11 +86,11 @@ describe("admission", () => {
 
 describe("what the pipeline adds to a revocation", () => {
   function relatedBy(evidence, revocation = revocationOf(bad)) {
-    const names = imageNamesFor([revocation], { entries: [], censuses: [], findings: [], now, ...evidence });
-    return extended(revocation, names)?.related;
+    const names = imageNamesFor([revocation], { entries: [], workloadSummaries: [], findings: [], now, ...evidence });
+    return withAliases(revocation, names)?.related;
   }
-  const [counted] = censusOf([running(v1)], [entryWith("a.yaml", allowlist())]);
-  const census = (fields) => ({ censuses: [{ workloads: [], departed: [], ...fields }] });
+  const [counted] = workloadSummaryOf([running(v1)], [entryWith("a.yaml", allowlist())]);
+  const summary = (fields) => ({ workloadSummaries: [{ workloads: [], departed: [], ...fields }] });
   const sighted = (daysAgo, tags = [v1]) => ({
     findings: [{ tags: tags.map((image) => ({ image, digests: [bad], day: Math.floor(now / unitMs.d) - daysAgo })) }],
   });
@@ -98,11 +98,11 @@ describe("what the pipeline adds to a revocation", () => {
 
   test.each([
     ["a catalogued allowlist", { entries: [pinning] }, [v1]],
-    ["a census", census({ workloads: [counted] }), [v1]],
-    ["a workload that has gone", census({ departed: [{ ...counted, leftAt: now }] }), [v1]],
-    ["one that went long ago", census({ departed: [{ ...counted, leftAt: now - departedMemoryMs }] }), undefined],
-    ["a pod that no entry covers", census({ workloads: censusOf([running(v1)], []) }), undefined],
-    ["a static pod", census({ workloads: [{ ...counted, apart: "static" }] }), undefined],
+    ["a census", summary({ workloads: [counted] }), [v1]],
+    ["a workload that has gone", summary({ departed: [{ ...counted, leftAt: now }] }), [v1]],
+    ["one that went long ago", summary({ departed: [{ ...counted, leftAt: now - departedRetentionMs }] }), undefined],
+    ["a pod that no entry covers", summary({ workloads: workloadSummaryOf([running(v1)], []) }), undefined],
+    ["a static pod", summary({ workloads: [{ ...counted, apart: "static" }] }), undefined],
     ["a sighting", sighted(30), [v1]],
     ["an old sighting", sighted(31), undefined],
   ])("from %s", (_, evidence, related) => {
@@ -121,8 +121,8 @@ describe("what the pipeline adds to a revocation", () => {
   });
 
   test("ends at the limit, pushes out no tag, and the status says so", () => {
-    const related = relatedBy(sighted(0, tagsNumbering(mostTags)), revocationOf(bad, { related: [v1] }));
-    expect([related.length, related[0]]).toEqual([mostLearnedTags, v1]);
+    const related = relatedBy(sighted(0, tagsNumbering(maxTags)), revocationOf(bad, { related: [v1] }));
+    expect([related.length, related[0]]).toEqual([maxLearnedTags, v1]);
     const lines = describeRevocation(revocationStatus(revocationOf(bad, { related }), [], new Map()));
     expect(lines).toEqual(expect.arrayContaining([`  ${v1}`, expect.stringContaining("adds no tag past 100")]));
   });
@@ -132,9 +132,9 @@ describe("an operator's order", () => {
   const order = (fields = {}) => revocationOf(bad, fields);
 
   test("adds to the tags, and a lifting ends them", () => {
-    const again = succeeding(order({ related: [good, v1] }), order({ related: [`${image}:v2`] }));
-    const lifting = succeeding(again, order({ lifted: true, related: [v1] }));
-    const anew = succeeding(succeeding(lifting, order()), order());
+    const again = nextRevocation(order({ related: [good, v1] }), order({ related: [`${image}:v2`] }));
+    const lifting = nextRevocation(again, order({ lifted: true, related: [v1] }));
+    const anew = nextRevocation(nextRevocation(lifting, order()), order());
     expect([again, anew]).toMatchObject([
       { related: [good, v1, `${image}:v2`], lastLiftedAt: undefined },
       { related: [good], lastLiftedAt: lifting.at },
@@ -142,9 +142,9 @@ describe("an operator's order", () => {
   });
 
   test("has room past what was learned, and is refused past its own limit", () => {
-    const after = (count) => succeeding(order({ related: tagsNumbering(count) }), order({ related: [v1] }));
-    expect(after(mostTags - 1).related).toContain(v1);
-    expect(() => after(mostTags)).toThrow("already stops 200 tags");
+    const after = (count) => nextRevocation(order({ related: tagsNumbering(count) }), order({ related: [v1] }));
+    expect(after(maxTags - 1).related).toContain(v1);
+    expect(() => after(maxTags)).toThrow("already stops 200 tags");
   });
 });
 

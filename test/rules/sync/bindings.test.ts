@@ -4,7 +4,7 @@ import { settingsFor } from "../../../rules/catalog/cluster-settings.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { Approval } from "../../../rules/sync/approval.ts";
 import { Bindings } from "../../../rules/sync/bindings.ts";
-import { pipelineConfig } from "../../../schemas/pipeline-config.ts";
+import { pipelineConfig } from "../../../schemas/config/pipeline-config.ts";
 import { allowlist, compiled, now, pod, workloadOf } from "../../support/objects.ts";
 import { settings } from "../../support/signing.ts";
 

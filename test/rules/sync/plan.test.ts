@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { removalMemoryMs } from "../../../schemas/catalog.ts";
+import { removalRetentionMs } from "../../../schemas/records/catalog.ts";
 import { allowlist } from "../../support/objects.ts";
 import { entry, settings } from "../../support/signing.ts";
 
@@ -76,7 +76,7 @@ describe("an installed file", () => {
   test("is forgotten a month after its removal, and one that was never here is not stored", () => {
     const it = withInstalled();
     expect([...it.hear(removal(11), removal(11, "b.yaml")).plan.files.keys()]).toEqual(["main/a.yaml"]);
-    expect(it.step({ now: 11 + removalMemoryMs }).plan.files.size).toBe(0);
+    expect(it.step({ now: 11 + removalRetentionMs }).plan.files.size).toBe(0);
   });
 
   test("stays Stale over a restart while the catalog is silent", () => {

@@ -1,10 +1,10 @@
 import { expect } from "vitest";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { indexParts } from "../../../rules/catalog/source-index.ts";
 import { allowlistNames, compileEntry } from "../../../rules/sync/content.ts";
 import { reportFiles } from "../../../rules/sync/file-reports.ts";
-import { fileId } from "../../../rules/sync/paths.ts";
 import { planSync } from "../../../rules/sync/plan.ts";
-import { records } from "../../../schemas/records.ts";
+import { records } from "../../../schemas/nats/records.ts";
 import { makeKeys, settings } from "../../support/signing.ts";
 
 export const keys = makeKeys();

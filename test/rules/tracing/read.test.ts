@@ -1,13 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { formatField } from "../../../rules/documents/problems.ts";
+import { policiesOfHost, policiesOfPod } from "../../../rules/nodes/tracing-assignment.ts";
 import { unique } from "../../../rules/text/order.ts";
-import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/assignment.ts";
 import { callsOf, numbersOfCall } from "../../../rules/tracing/calls.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
 import { argIs, argsOf, doing, onSeek, policy, tracedPodNamed } from "../../support/tracing/objects.ts";
 
-const flawsOf = (spec, namespace?) =>
-  (readPolicy(policy("p", spec, namespace)).flaws ?? []).map(({ path, message }) => `${formatField(path)}: ${message}`);
+const fieldErrorsOf = (spec, namespace?) =>
+  (readPolicy(policy("p", spec, namespace)).fieldErrors ?? []).map(
+    ({ path, message }) => `${formatField(path)}: ${message}`,
+  );
 const kprobe = (call, more = {}) => ({ kprobes: [{ call, ...more }] });
 const inKernel = (call, selector, args = []) => kprobe(call, { syscall: false, args, selectors: [selector] });
 
@@ -45,12 +47,12 @@ test.each([
   [inKernel("fd_install", argIs(1, "Prefix", ""), argsOf("", "file")), "the empty text"],
   [inKernel("fd_install", argIs(1, "Equal", "x".repeat(252)), argsOf("", "file")), "limit of 251 bytes"],
 ])("refusal %#: %j", (spec, message) => {
-  expect(flawsOf(spec)).toEqual([expect.stringContaining(message)]);
+  expect(fieldErrorsOf(spec)).toEqual([expect.stringContaining(message)]);
 });
 
 test("a namespaced policy may not select the host or use uprobes", () => {
   const spec = { hostSelector: {}, uprobes: [{ path: "/bin/sh", symbols: ["main"] }] };
-  expect([flawsOf(spec), flawsOf(spec, "shop").map((it) => it.split(":")[0])]).toEqual([
+  expect([fieldErrorsOf(spec), fieldErrorsOf(spec, "shop").map((it) => it.split(":")[0])]).toEqual([
     [],
     ["spec.hostSelector", "spec.uprobes"],
   ]);

@@ -3,8 +3,8 @@ import { describe, expect, test } from "vitest";
 import { example } from "../../../infra/local/demo/example.ts";
 import { formatProblem } from "../../../rules/documents/problems.ts";
 import { checkFile } from "../../../rules/upload/check-file.ts";
-import { Examination } from "../../../rules/upload/examination.ts";
-import { judgeUpload, uploadOf } from "../../../rules/upload/judge.ts";
+import { decideUpload, uploadOf } from "../../../rules/upload/verdict.ts";
+import { Verification } from "../../../rules/upload/verification.ts";
 import { allowlist, digest, now, synchronizer, yaml } from "../../support/objects.ts";
 import { trusting } from "../../support/signing.ts";
 
@@ -190,7 +190,7 @@ describe("a warning", () => {
 describe("an upload", () => {
   function judge(text, kinds = ["WorkloadAllowlist"]) {
     const [file, trust] = [{ bytes: Buffer.from(text), version: "1" }, trusting({ kinds })];
-    return judgeUpload(uploadOf(file, now), Examination.of(file, trust, now).conclude(new Map()), trust);
+    return decideUpload(uploadOf(file, now), Verification.of(file, trust, now).conclude(new Map()), trust);
   }
 
   test("passes whole or not at all", () => {

@@ -5,9 +5,9 @@ import { withRun } from "../../../rules/use/history.ts";
 import { creditMounts } from "../../../rules/use/mounts.ts";
 import { Observations } from "../../../rules/use/observations.ts";
 import { propose } from "../../../rules/use/propose.ts";
-import { grantorsOf, reviewAllowlist } from "../../../rules/use/review.ts";
-import { idOfHistory } from "../../../schemas/use.ts";
-import { censusOf, entryWith, greedy, hostMounts, runOf } from "../../support/drift.ts";
+import { grantingAllowlistsOf, reviewAllowlist } from "../../../rules/use/review.ts";
+import { idOfHistory } from "../../../schemas/records/use.ts";
+import { entryWith, greedy, hostMounts, runOf, workloadSummaryOf } from "../../support/drift.ts";
 import { allowlist, decideOn, documentsIn, generated, mismatches, now } from "../../support/objects.ts";
 
 const netAdmin = {
@@ -33,28 +33,28 @@ function reviewOf(
   const histories = new Map();
   for (const run of [...earlier, ...runs])
     histories.set(idOfHistory(run), withRun(histories.get(idOfHistory(run)), run, on));
-  const census = {
+  const summary = {
     cluster: "prod",
     madeAt: now,
     heardAt: now - age,
     part: 0,
     parts: 1,
     omitted: 0,
-    departed: censusOf(departed, entries).map((it) => ({ ...it, pods: 0, started: 0, leftAt: now })),
-    workloads: censusOf(pods, entries),
+    departed: workloadSummaryOf(departed, entries).map((it) => ({ ...it, pods: 0, started: 0, leftAt: now })),
+    workloads: workloadSummaryOf(pods, entries),
   };
   const observations = new Observations({
     clusters,
     entries,
-    censuses: [census],
+    workloadSummaries: [summary],
     nodes: [on],
     histories: [...histories.values()],
     now,
   });
-  const [idle, grantor] = grantorsOf(entries, observations);
-  const review = reviewAllowlist(grantor, observations);
+  const [idle, granting] = grantingAllowlistsOf(entries, observations);
+  const review = reviewAllowlist(granting, observations);
   const uses = Object.fromEntries(review.entries[0].grants.map(({ name, use }) => [name, use]));
-  return { review, uses, idle: reviewAllowlist(idle, observations), proposal: propose(grantor, review) };
+  return { review, uses, idle: reviewAllowlist(idle, observations), proposal: propose(granting, review) };
 }
 
 test("granted is set beside used, and the proposal keeps only what was", () => {

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { decide } from "../../../rules/admission/decide.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import { overlooking } from "../../../rules/workload/injected.ts";
+import { uninjector } from "../../../rules/workload/injected.ts";
 import { allowlist, compiled, decideOn, digest, image, now, pod, workloadOf } from "../../support/objects.ts";
 
-const overlook = overlooking({
+const uninject = uninjector({
   presets: ["eks", "aks"],
   env: ["HTTP_PROXY"],
   volumes: [{ name: "trust", type: "configMap", mountPath: "/etc/trust" }],
@@ -15,7 +15,7 @@ const withVolume = (source, mount = {}, name = "aws-iam-token") =>
   pod({ volumes: [{ name, ...source }], container: { volumeMounts: [{ name, mountPath, readOnly: true, ...mount }] } });
 const admits = (object, document = allowlist()) =>
   decide(
-    overlook(workloadOf(object)),
+    uninject(workloadOf(object)),
     { profile: "autopilot", allowlists: new AllowlistIndex([compiled(document)]) },
     now,
   ).allowed;

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
-import { isReady, startClusterAgent } from "../../../infra/local/cluster-agent.ts";
-import { findControlPlane, startControlPlane } from "../../../infra/local/control-plane.ts";
-import { commandFile } from "../../../infra/local/package-root.ts";
-import { startPipeline, stayLocal } from "../../../infra/local/pipeline.ts";
-import { freePort, isListening, loopback } from "../../../infra/local/ports.ts";
+import { findControlPlane, startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
+import { isReady, startClusterAgent } from "../../../infra/local/services/cluster-agent.ts";
+import { noMetadataServerEnv, startPipeline } from "../../../infra/local/services/pipeline.ts";
+import { freePort, isListening, loopback } from "../../../infra/processes/ports.ts";
+import { commandFile } from "../../../infra/programs/package-root.ts";
 import { addNamespaceTo } from "../cluster.ts";
 import { pipelineTarget, startMinio } from "../minio.ts";
 import { startNatsCluster } from "../nats-cluster.ts";
@@ -22,12 +22,12 @@ export const faultPrograms = [
 ] as const;
 
 /** Three NATS servers, two workers, MinIO, a registry, an API server, and two cluster agents with every role. */
-export async function startFaultRig(site) {
-  const { folder, processes } = site;
-  const { nats, servers } = await startNatsCluster(site);
-  const minio = await startMinio(site, pipelineTarget({ ...nats, url: servers[0].url }));
-  const [bucket, registry] = [await minio.createBucket("allowlists", "PIPELINE"), await startRegistry(site)];
-  startPipeline(site, nats, {
+export async function startFaultRig(workspace) {
+  const { folder, processes } = workspace;
+  const { nats, servers } = await startNatsCluster(workspace);
+  const minio = await startMinio(workspace, pipelineTarget({ ...nats, url: servers[0].url }));
+  const [bucket, registry] = [await minio.createBucket("allowlists", "PIPELINE"), await startRegistry(workspace)];
+  startPipeline(workspace, nats, {
     nats: { url: nats.url, credentials: nats.pipelineCredentials, observer: nats.observerCredentials, replicas: 3 },
     sources: [
       {
@@ -45,14 +45,20 @@ export async function startFaultRig(site) {
   processes.start("worker2", {
     command: process.execPath,
     args: [commandFile, "worker", "--config", folder.path("hallpass.yaml")],
-    env: stayLocal,
+    env: noMetadataServerEnv,
   });
 
-  const kubeconfig = await startControlPlane(site, await findControlPlane(site));
+  const kubeconfig = await startControlPlane(workspace, await findControlPlane(workspace));
   const api = new KubeApi({ kubeconfig });
-  site.defer(() => api.close());
-  const first = await startClusterAgent(site, { api, kubeconfig, nats, gateway: {}, onRegistering: () => undefined });
-  const replicas = [{ name: "clusterAgent", ...first }, await startSecondAgent(site, first)];
+  workspace.defer(() => api.close());
+  const first = await startClusterAgent(workspace, {
+    api,
+    kubeconfig,
+    nats,
+    gateway: {},
+    onRegistering: () => undefined,
+  });
+  const replicas = [{ name: "clusterAgent", ...first }, await startSecondAgent(workspace, first)];
   await addNamespaceTo(api, "tools");
   const node = { token: await addNode(api, "n"), ...(await runPod(api, pod({ hostPID: false, nodeName: "n" }))) };
 
@@ -71,7 +77,7 @@ export async function startFaultRig(site) {
     apiServer: answers(() => api.call({ path: "/readyz" })),
     etcd: answers(() => api.call({ path: "/readyz" })),
   };
-  return { site, nats, bucket, registry, api, replicas, node, targets };
+  return { workspace, nats, bucket, registry, api, replicas, node, targets };
 }
 
 export type FaultRig = Awaited<ReturnType<typeof startFaultRig>>;

@@ -32,20 +32,20 @@ export function faultsInTurn(targets: string[], count: number, seed: number): Fa
 }
 
 /** Inflicts faults under a steady load, and then waits for all to agree. */
-export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: number, mostConvergenceMs: number) {
-  const rig = await startFaultRig(site);
+export async function runFaults(workspace, plan: (rig: FaultRig) => Fault[], seed: number, maxConvergenceMs: number) {
+  const rig = await startFaultRig(workspace);
   const faults = plan(rig);
   const uploads = new Uploads(rig, seed, await pushBlankImages(rig.registry.host, "app", 3 * faults.length));
-  const [witnesses, load, random] = [new Witnesses(rig), within(site.signal), randomFrom(seed + 1)];
-  const config = await readFleetConfig({ dir: site.folder.root });
+  const [witnesses, load, random] = [new Witnesses(rig), within(workspace.signal), randomFrom(seed + 1)];
+  const config = await readFleetConfig({ dir: workspace.folder.root });
   /** Returns how long it took. */
-  async function converge(mostMs: number) {
+  async function converge(maxMs: number) {
     const startedAt = performance.now();
     for (let differences; ; await systemClock.sleep(250)) {
       differences = await withFleet(config, (fleet) => witnesses.differences(uploads, fleet)).catch((error) => [
         messageOf(error),
       ]);
-      if (differences.length === 0 || performance.now() > startedAt + mostMs)
+      if (differences.length === 0 || performance.now() > startedAt + maxMs)
         return { ms: performance.now() - startedAt, differences };
     }
   }
@@ -54,13 +54,13 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
   // The same wait after one more change, with no fault, is the floor.
   await uploads.changeOne();
   const calm = await converge(60_000);
-  witnesses.breaches.push(...calm.differences.map((it) => `before any fault, ${it}`));
+  witnesses.violations.push(...calm.differences.map((it) => `before any fault, ${it}`));
 
   const steadily = async (everyMs: number, act: () => Promise<unknown>) => {
     for (; !load.signal.aborted; await systemClock.sleep(everyMs, load.signal)) await act();
   };
-  for (const watching of [witnesses.listen(site.signal), witnesses.watchSecrets(site.signal)])
-    watching.catch((error) => witnesses.breaches.push(`a witness failed: ${messageOf(error)}`));
+  for (const watching of [witnesses.listen(workspace.signal), witnesses.watchSecrets(workspace.signal)])
+    watching.catch((error) => witnesses.violations.push(`a witness failed: ${messageOf(error)}`));
   const withVersion = (act) => async () => Promise.all([uploads.pick(random) ?? []].flat().map(act));
   const loads = [
     steadily(700, () => uploads.changeOne()),
@@ -78,7 +78,7 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
   ];
   try {
     for (const [at, fault] of faults.entries()) {
-      site.progress(`${at + 1}: ${fault.how} ${fault.target} for ${fault.ms} ms`);
+      workspace.progress(`${at + 1}: ${fault.how} ${fault.target} for ${fault.ms} ms`);
       await inflict(rig, fault);
       if (at < faults.length - 1) await systemClock.sleep(500);
     }
@@ -87,15 +87,15 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
   }
   const healedAt = performance.now();
   await Promise.all(loads);
-  const { differences } = await converge(mostConvergenceMs);
-  const [{ breaches, counts, unheard }, convergenceMs] = [witnesses, performance.now() - healedAt];
+  const { differences } = await converge(maxConvergenceMs);
+  const [{ violations, counts, unheard }, convergenceMs] = [witnesses, performance.now() - healedAt];
   const deadLetters = [];
   await withFleet(config, async ({ connection }) => {
     for await (const letter of readDeadLetters(connection)) deadLetters.push(letter);
   });
   return {
     faults,
-    breaches,
+    violations,
     differences,
     lost: unheard.size,
     convergenceMs,
@@ -105,7 +105,7 @@ export async function runFaults(site, plan: (rig: FaultRig) => Fault[], seed: nu
   };
 }
 
-async function inflict({ site: { processes }, targets }: FaultRig, { target, how, ms }: Fault): Promise<void> {
+async function inflict({ workspace: { processes }, targets }: FaultRig, { target, how, ms }: Fault): Promise<void> {
   const pid = processes.pids[target];
   if (how === "pause") {
     process.kill(pid, "SIGSTOP");

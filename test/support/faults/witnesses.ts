@@ -13,17 +13,17 @@ import { silentLog } from "../../../clients/logs/silent.ts";
 import { subscribe } from "../../../clients/nats/subscribe.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { FleetView } from "../../../rules/status/fleet.ts";
-import { nodeRoutes } from "../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { batchWith } from "../batches.ts";
 import { askGateway } from "../nodes.ts";
 import type { FaultRig } from "./rig.ts";
 import type { Uploads, Version } from "./uploads.ts";
 
-const patienceMs = 2000;
+const timeoutMs = 2000;
 
 /** Watches for any breach of the promises, and keeps count of what it has seen. */
 export class Witnesses {
-  readonly breaches: string[] = [];
+  readonly violations: string[] = [];
   readonly counts = { reviews: 0, admissions: 0, podsCreated: 0, generations: 0, acknowledged: 0 };
   /** The numbers of acknowledged reports that no subscriber has had yet. */
   readonly unheard = new Set<number>();
@@ -55,7 +55,7 @@ export class Witnesses {
       method: "POST",
       ca: readFileSync(replica.ca),
       agent: false,
-      signal: AbortSignal.timeout(patienceMs),
+      signal: AbortSignal.timeout(timeoutMs),
     });
     sent
       .on("error", () => undefined)
@@ -68,7 +68,7 @@ export class Witnesses {
       );
     if (isAllowed !== undefined) this.#note(replica.name, version, isAllowed);
     if (isAllowed && version.number < newest)
-      this.breaches.push(`${key} went back from version ${newest} to ${version.number}`);
+      this.violations.push(`${key} went back from version ${newest} to ${version.number}`);
     if (isAllowed) this.#newestAdmitted.set(key, Math.max(version.number, this.#newestAdmitted.get(key) ?? 0));
     return isAllowed;
   }
@@ -79,7 +79,7 @@ export class Witnesses {
       method: "POST",
       path: "/api/v1/namespaces/tools/pods",
       query: { dryRun: "All" },
-      idleMs: patienceMs,
+      idleMs: timeoutMs,
     };
     const isAllowed = await this.#rig.api.call({ ...call, body: { ...version.pod, metadata: { name: "probe" } } }).then(
       () => true,
@@ -96,7 +96,7 @@ export class Witnesses {
       token,
       nodeRoutes.events,
       { batch: batchWith(number, pod) },
-      { signal: AbortSignal.timeout(patienceMs) },
+      { signal: AbortSignal.timeout(timeoutMs) },
     );
     if ((await sending.catch(() => undefined))?.status !== 200) return;
     this.counts.acknowledged++;
@@ -125,7 +125,7 @@ export class Witnesses {
       if (!record || !notes) return;
       const { generation } = JSON.parse(atob(JSON.parse(String(record)).payload));
       if (generation < highest.get(notes.path))
-        this.breaches.push(`${notes.path} went back from generation ${highest.get(notes.path)} to ${generation}`);
+        this.violations.push(`${notes.path} went back from generation ${highest.get(notes.path)} to ${generation}`);
       if (generation !== highest.get(notes.path)) this.counts.generations++;
       highest.set(notes.path, Math.max(generation, highest.get(notes.path) ?? 0));
     };
@@ -180,6 +180,6 @@ export class Witnesses {
     this.counts.reviews++;
     this.counts.admissions += Number(isAllowed);
     if (isAllowed && kind !== "good")
-      this.breaches.push(`${who} admitted version ${number} of ${file}, which is ${kind}`);
+      this.violations.push(`${who} admitted version ${number} of ${file}, which is ${kind}`);
   }
 }

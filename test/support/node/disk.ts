@@ -1,8 +1,8 @@
 import { chmodSync, cpSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
-import { installedProgram } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { installedProgram } from "../../../infra/programs/programs.ts";
 import { outputOf } from "../command.ts";
 import { busyboxImage } from "../images.ts";
 import { addBusybox, addProgram } from "../root-folder.ts";
@@ -43,12 +43,12 @@ const kubeletConfig = {
 const forOtherHardware = /\/kernel\/(sound|drivers\/(?!virtio|char|block|net)|drivers\/net\/(ethernet|wireless))/;
 
 /** Makes the guest's root disk afresh. Its containerd has the images of these archives. */
-export async function makeDisk(site, archives: string[], kubeconfig: string) {
-  const [root, disk] = [site.folder.path("node/root"), site.folder.path("node/disk.ext4")];
+export async function makeDisk(workspace, archives: string[], kubeconfig: string) {
+  const [root, disk] = [workspace.folder.path("node/root"), workspace.folder.path("node/disk.ext4")];
   for (const path of [root, disk]) rmSync(path, { recursive: true, force: true });
   addBusybox(root);
   addNodePrograms(root);
-  await Promise.all([addModules(root), importImages(site, join(root, "var/lib/containerd"), archives)]);
+  await Promise.all([addModules(root), importImages(workspace, join(root, "var/lib/containerd"), archives)]);
 
   const { certificate, key } = await selfSigned("kubelet", [addresses.node]);
   const files = {

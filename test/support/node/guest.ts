@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
-import type { Launch } from "../../../infra/local/processes.ts";
-import { installedProgram, libraryPathOf } from "../../../infra/local/programs.ts";
+import type { Launch } from "../../../infra/processes/processes.ts";
+import { installedProgram, libraryPathOf } from "../../../infra/programs/programs.ts";
 import { addresses, tap } from "./network.ts";
 
 /** With fixed addresses, QEMU can reuse what it translated when a program last ran. */

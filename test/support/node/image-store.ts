@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { installedProgram } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { installedProgram } from "../../../infra/programs/programs.ts";
 import { outputOf } from "../command.ts";
 
 /** It only unpacks. These would look at this machine, or change it. */

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readlinkSync } from "node:fs";
 import { createServer } from "node:net";
-import { loopback } from "../../../infra/local/ports.ts";
-import type { Launch } from "../../../infra/local/processes.ts";
-import { installedProgram, libraryPathOf } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { loopback } from "../../../infra/processes/ports.ts";
+import type { Launch } from "../../../infra/processes/processes.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { installedProgram, libraryPathOf } from "../../../infra/programs/programs.ts";
 import { outputOf } from "../command.ts";
 
 /** From ranges kept for documentation. The namespace has no other interface, so nothing leaves it. */
@@ -13,8 +13,8 @@ export const addresses = { host: "192.0.2.1", node: "192.0.2.2", pods: "198.51.1
 export const tap = "tap0";
 
 /** A network namespace with the guest's tap device. It has no name, and so ends with its processes. */
-export async function openNetwork(site) {
-  const { processes } = site;
+export async function openNetwork(workspace) {
+  const { processes } = workspace;
   processes.start("network", { command: "unshare", args: ["--net", "sleep", "infinity"] });
   const namespace = `/proc/${processes.pids.network}/ns/net`;
   await processes.waitUntil("network", async () => readlinkSync(namespace) !== readlinkSync("/proc/self/ns/net"));
@@ -42,8 +42,8 @@ export async function openNetwork(site) {
   return {
     run,
     /** The site, but what it starts runs in the namespace. */
-    site: {
-      ...site,
+    workspace: {
+      ...workspace,
       processes: {
         start: (name: string, launch: Launch) => processes.start(name, enter(launch)),
         waitUntil: processes.waitUntil.bind(processes),
@@ -61,7 +61,7 @@ export async function openNetwork(site) {
         relay.stdout.pipe(socket);
       });
       await once(server.listen(port, loopback), "listening");
-      site.defer(() => void server.close());
+      workspace.defer(() => void server.close());
     },
   };
 }

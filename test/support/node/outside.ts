@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { commandFile } from "../../../infra/local/package-root.ts";
-import { loopback } from "../../../infra/local/ports.ts";
-import { installedProgram } from "../../../infra/local/programs.ts";
+import { loopback } from "../../../infra/processes/ports.ts";
+import { commandFile } from "../../../infra/programs/package-root.ts";
+import { installedProgram } from "../../../infra/programs/programs.ts";
 import { outputOf } from "../command.ts";
 import { documentsIn, yaml } from "../objects.ts";
 import { addresses } from "./network.ts";
@@ -29,7 +29,7 @@ export async function upgradeWithoutPods(rig: Rig, ...options: string[]) {
  * service account. Returns its ports by name. Call it again after an upgrade that changes the Deployment.
  */
 export async function runOutside(rig: Rig, component: "cluster-agent" | "gateway") {
-  const { folder, processes } = rig.site;
+  const { folder, processes } = rig.workspace;
   const { spec } = (await rig.get("deployment", `hallpass-${component}`, "-n", namespace)).spec.template;
   const [{ args, ports }] = spec.containers;
   const write = (path: string, content) => folder.write(`outside/${component}/${path}`, content);
@@ -46,7 +46,11 @@ export async function runOutside(rig: Rig, component: "cluster-agent" | "gateway
   write("agent.yaml", yaml({ ...config, kubernetes: { kubeconfig } }));
 
   await processes.stop(component);
-  rig.node.network.site.processes.start(component, { command: process.execPath, args: [commandFile, ...args], cwd });
+  rig.node.network.workspace.processes.start(component, {
+    command: process.execPath,
+    args: [commandFile, ...args],
+    cwd,
+  });
   const port = Object.fromEntries(ports.map(({ name, containerPort }) => [name, containerPort]));
   const probe = ["wget", "-Y", "off", "-qO-", `http://${loopback}:${port.metrics}/readyz`];
   await processes.waitUntil(component, () => outputOf(rig.node.network.run(installedProgram("busybox"), probe)));

@@ -2,15 +2,15 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, beforeEach } from "vitest";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
-import { commandFile } from "../../../infra/local/package-root.ts";
-import { installedProgram } from "../../../infra/local/programs.ts";
-import { documentKinds } from "../../../schemas/document-kinds.ts";
+import { commandFile } from "../../../infra/programs/package-root.ts";
+import { installedProgram } from "../../../infra/programs/programs.ts";
+import { documentKinds } from "../../../schemas/documents/document-kinds.ts";
 import { addNamespaceTo } from "../cluster.ts";
 import { outputOf } from "../command.ts";
 import { chart, helmFor, initFleet } from "../helm.ts";
 import { documentsIn, yaml } from "../objects.ts";
 import { writeFile } from "../scratch.ts";
-import { testSite } from "../site.ts";
+import { testWorkspace } from "../workspace.ts";
 import { addresses } from "./network.ts";
 import { type ImageRecipe, nodeNeeds, startTestNode } from "./test-node.ts";
 
@@ -29,13 +29,13 @@ export type Rig = ReturnType<typeof nodeRig>;
  * Call it in the suite's body. `node`, `api` and `fleet` are there once its tests run.
  */
 export function nodeRig() {
-  const site = testSite();
-  const { folder } = site;
+  const workspace = testWorkspace();
+  const { folder } = workspace;
   const recipes: ImageRecipe[] = [(builder) => builder.hallpass()];
   const fleetFolder = folder.path("fleet");
 
   const rig = {
-    site,
+    workspace,
     fleetFolder,
     node: undefined as Awaited<ReturnType<typeof startTestNode>>,
     api: undefined as KubeApi,
@@ -70,15 +70,15 @@ export function nodeRig() {
         sources: settings.sources.map((it) => ({ ...it, kinds: documentKinds })),
       }),
     );
-    const [{ processes }, cwd] = [rig.node.network.site, fleetFolder];
+    const [{ processes }, cwd] = [rig.node.network.workspace, fleetFolder];
     processes.start("nats", { command: installedProgram("nats-server"), args: ["-c", "nats/server.conf"], cwd });
     processes.start("worker", { command: process.execPath, args: [commandFile, "worker"], cwd });
   }
 
   beforeAll(async () => {
-    rig.node = await startTestNode(site, recipes);
+    rig.node = await startTestNode(workspace, recipes);
     rig.api = new KubeApi({ kubeconfig: rig.node.kubeconfig });
-    site.defer(() => rig.api.close());
+    workspace.defer(() => rig.api.close());
     await addNamespaceTo(rig.api, "tools");
     await startFleet();
   });
@@ -91,12 +91,12 @@ export function nodeRig() {
       return explainFailure(rig);
     });
   });
-  afterAll(() => site.close());
+  afterAll(() => workspace.close());
   return rig;
 }
 
-async function explainFailure({ node, site }) {
-  const logs = dirname(site.processes.logOf("guest"));
+async function explainFailure({ node, workspace }) {
+  const logs = dirname(workspace.processes.logOf("guest"));
   for (const name of readdirSync(logs)) {
     const lines = readFileSync(join(logs, name), "utf8").trimEnd().split("\n").slice(-10);
     console.error([`==> ${name} <==`, ...lines.map((line) => line.slice(0, 400))].join("\n"));

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { findControlPlane, startControlPlane } from "../../../infra/local/control-plane.ts";
-import { planMachines } from "../../../infra/local/machines.ts";
-import { freePort } from "../../../infra/local/ports.ts";
-import { installedProgram, type Program } from "../../../infra/local/programs.ts";
+import { findControlPlane, startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
+import { planMachines } from "../../../infra/local/kubernetes/machines.ts";
+import { freePort } from "../../../infra/processes/ports.ts";
+import { installedProgram, type Program } from "../../../infra/programs/programs.ts";
 import { kubectlFor } from "../cluster.ts";
 import { outputOf } from "../command.ts";
 import { imageBuilder, imagePrograms } from "../images.ts";
@@ -50,18 +50,18 @@ const controllers = [
 export type ImageRecipe = (builder: ReturnType<typeof imageBuilder>) => Promise<string>;
 
 /** A cluster whose one node is a QEMU guest. It has the busybox image, and those of the recipes. */
-export async function startTestNode(site, recipes: ImageRecipe[] = []) {
-  const { folder, processes } = site;
-  const network = await openNetwork(site);
+export async function startTestNode(workspace, recipes: ImageRecipe[] = []) {
+  const { folder, processes } = workspace;
+  const network = await openNetwork(workspace);
   const [port, token] = [await freePort(), randomUUID()];
   await network.expose(port);
   const access = { address: addresses.host, port, tokens: { [nodeName]: token } };
-  const machines = await planMachines(site);
+  const machines = await planMachines(workspace);
   const [kubeconfig, archives] = await Promise.all([
-    startControlPlane(network.site, await findControlPlane(site), controllers, access, machines),
+    startControlPlane(network.workspace, await findControlPlane(workspace), controllers, access, machines),
     buildImages(folder.path("node/images"), [(builder) => builder.busybox(), ...recipes]),
   ]);
-  network.site.processes.start("scheduler", {
+  network.workspace.processes.start("scheduler", {
     command: installedProgram("kube-scheduler"),
     args: [`--kubeconfig=${kubeconfig}`, "--leader-elect=false", "--secure-port=0"],
   });
@@ -72,8 +72,8 @@ export async function startTestNode(site, recipes: ImageRecipe[] = []) {
   });
   /** Returns what went wrong, if the node does not register. */
   async function boot() {
-    const disk = await makeDisk(site, archives, kubeconfigWith(kubeconfig, port, token));
-    network.site.processes.start("guest", guestLaunch(nodeName, disk));
+    const disk = await makeDisk(workspace, archives, kubeconfigWith(kubeconfig, port, token));
+    network.workspace.processes.start("guest", guestLaunch(nodeName, disk));
     const { status, stderr } = await kubectl(["wait", "--for=create", `node/${nodeName}`, "--timeout=300s"]);
     if (status === 0) return undefined;
     await processes.stop("guest");

@@ -1,6 +1,6 @@
 import { delimiter, dirname } from "node:path";
 import { afterAll } from "vitest";
-import { installedProgram } from "../../../infra/local/programs.ts";
+import { installedProgram } from "../../../infra/programs/programs.ts";
 
 // This runs before each file. A worker goes on to other files, which must not inherit this one's environment.
 const before = { ...process.env };

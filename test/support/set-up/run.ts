@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import type { TestProject } from "vitest/node";
-import { compilePrograms } from "../../../infra/local/bpf.ts";
-import { findProgram, type Program, programNames } from "../../../infra/local/programs.ts";
+import { compilePrograms } from "../../../infra/build/bpf.ts";
+import { findProgram, type Program, programNames } from "../../../infra/programs/programs.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { Scratch } from "../scratch.ts";
 
@@ -17,7 +17,7 @@ export async function setup(project: TestProject) {
 
   // Each project has its own instance of this module, and only the first does the rest.
   if (process.env.HALLPASS_TEST_RUN) return undefined;
-  const build = () => void execFileSync(process.execPath, ["infra/local/build.js"], { stdio: "inherit" });
+  const build = () => void execFileSync(process.execPath, ["infra/build/build.js"], { stdio: "inherit" });
   build();
   project.onTestsRerun(build);
   const shared = new Scratch();

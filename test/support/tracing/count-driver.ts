@@ -1,8 +1,7 @@
-import type { CounterSettings } from "../../../agents/node/use/counter.ts";
-import { UseCounter } from "../../../agents/node/use/counter.ts";
+import { type CounterSettings, UseCounter } from "../../../agents/node/use/counter.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
-import { OwnCgroup } from "../../../infra/local/cgroups.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { OwnCgroup } from "../../../infra/processes/cgroups.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
 
 /** A node's counter with no gateway, which sees only a cgroup of its own. It runs on this machine, or in a guest. */
 export class CountDriver {

@@ -1,15 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import type { TracerSettings } from "../../../agents/node/tracing/tracer.ts";
-import { Tracer } from "../../../agents/node/tracing/tracer.ts";
+import { Tracer, type TracerSettings } from "../../../agents/node/tracing/tracer.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
-import { OwnCgroup } from "../../../infra/local/cgroups.ts";
-import { policiesOfHost, policiesOfPod } from "../../../rules/tracing/assignment.ts";
+import { OwnCgroup } from "../../../infra/processes/cgroups.ts";
+import { policiesOfHost, policiesOfPod } from "../../../rules/nodes/tracing-assignment.ts";
 import { readPolicy } from "../../../rules/tracing/read.ts";
-import { eventType } from "../../../schemas/events.ts";
-import { noDrops, nodeBatch } from "../../../schemas/runtime-batch.ts";
-import { eventsOfBatch } from "../../../schemas/runtime-events.ts";
+import { eventType } from "../../../schemas/messages/events.ts";
+import { eventsOfBatch } from "../../../schemas/messages/runtime-events.ts";
+import { noDrops, nodeBatch } from "../../../schemas/records/runtime-batch.ts";
 import { CountDriver } from "./count-driver.ts";
 
 /** A node's tracer with no gateway, which sees only a cgroup of its own. It runs on this machine, or in a guest. */
@@ -31,7 +30,7 @@ export class Driver {
   async apply(documents: object[], pods = []) {
     const policies = documents.map((document) => {
       const read = readPolicy(document);
-      if (read.flaws) throw new Error(JSON.stringify(read.flaws));
+      if (read.fieldErrors) throw new Error(JSON.stringify(read.fieldErrors));
       return read.policy;
     });
     const installed = policies.map((policy) => ({ policy, bounds: [] }));

@@ -1,11 +1,10 @@
 import { chmodSync, cpSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { objectFileFor } from "../../../infra/local/bpf.ts";
-import { packageRoot } from "../../../infra/local/package-root.ts";
-import type { Program } from "../../../infra/local/programs.ts";
-import { installedProgram } from "../../../infra/local/programs.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
+import { objectFileFor } from "../../../infra/build/bpf.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { packageRoot } from "../../../infra/programs/package-root.ts";
+import { installedProgram, type Program } from "../../../infra/programs/programs.ts";
 import { outputOf } from "../command.ts";
 import { packDisk } from "../node/disk.ts";
 import { guestLaunch } from "../node/guest.ts";

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { containerCgroup } from "../../../infra/local/cgroups.ts";
+import { containerCgroup } from "../../../infra/processes/cgroups.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { corpusPath, corpusTable } from "../corpus.ts";
 import { documentsIn } from "../objects.ts";

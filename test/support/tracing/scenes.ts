@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { noDrops } from "../../../schemas/runtime-batch.ts";
+import { noDrops } from "../../../schemas/records/runtime-batch.ts";
 import { writeFile } from "../scratch.ts";
 import { buildActor } from "./actor.ts";
 import type { Case } from "./cases.ts";

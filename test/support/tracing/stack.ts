@@ -1,10 +1,10 @@
 import { observerOf, readFleetConfig } from "../../../cli/fleet/connect.ts";
 import { subscribe } from "../../../clients/nats/subscribe.ts";
-import { prepareTracing } from "../../../infra/local/bpf.ts";
-import { OwnCgroup } from "../../../infra/local/cgroups.ts";
-import { nodeAgentLaunch } from "../../../infra/local/node-agent.ts";
-import { runToEnd } from "../../../infra/local/run.ts";
-import { runtimeEventNames } from "../../../schemas/event-names.ts";
+import { prepareTracing } from "../../../infra/build/bpf.ts";
+import { nodeAgentLaunch } from "../../../infra/local/services/node-agent.ts";
+import { OwnCgroup } from "../../../infra/processes/cgroups.ts";
+import { runToEnd } from "../../../infra/processes/run.ts";
+import { runtimeEventNames } from "../../../schemas/messages/event-names.ts";
 import { startCluster } from "../cluster.ts";
 import { addNode, logLines } from "../nodes.ts";
 import { buildActor } from "./actor.ts";
@@ -14,16 +14,19 @@ import { onSeek, policy } from "./objects.ts";
 /** The local stack with a gateway, and a real node agent that traces a cgroup of its own. */
 export async function startTracedNode(options = {}, changes = {}) {
   const cluster = await startCluster({ gateway: { scope: { excludeNamespaces: ["vault"] } }, ...options });
-  const [{ site }, cgroup] = [cluster.stack, new OwnCgroup()];
-  const [dir, { gateway }] = [site.folder.root, cluster.stack.cluster.admission];
+  const [{ workspace }, cgroup] = [cluster.stack, new OwnCgroup()];
+  const [dir, { gateway }] = [workspace.folder.root, cluster.stack.cluster.admission];
   const [actor, token] = [await buildActor(dir), await addNode(cluster.api, "traced")];
   const settings = { may: { tracePods: true, traceHost: true, enforce: true }, tracing: onThisMachine, ...changes };
-  const env = { ...(await prepareTracing(site)), NODE_EXTRA_CA_CERTS: undefined };
-  site.processes.start("nodeAgent", { ...nodeAgentLaunch(site, "node", { gateway, token, cgroup }, settings), env });
+  const env = { ...(await prepareTracing(workspace)), NODE_EXTRA_CA_CERTS: undefined };
+  workspace.processes.start("nodeAgent", {
+    ...nodeAgentLaunch(workspace, "node", { gateway, token, cgroup }, settings),
+    env,
+  });
   await cluster.sync("all", ["*"]);
 
   const loaded = () =>
-    logLines(site.processes.logOf("nodeAgent")).findLast(({ msg }) => msg === "loaded policies")?.policies;
+    logLines(workspace.processes.logOf("nodeAgent")).findLast(({ msg }) => msg === "loaded policies")?.policies;
   return {
     ...cluster,
     dir,
@@ -35,7 +38,7 @@ export async function startTracedNode(options = {}, changes = {}) {
         "policies.yaml",
         JSON.stringify([...policies, policy("idle", { podSelector: null, ...onSeek() })]),
       );
-      await site.processes.waitUntil("nodeAgent", async () => loaded() === policies.length);
+      await workspace.processes.waitUntil("nodeAgent", async () => loaded() === policies.length);
     },
     act(place: string, ...steps: string[]) {
       const { command, args } = cgroup.enter(place, { command: actor, args: steps });

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../../../../clients/control/clock.ts";
-import { collect } from "../../../../rules/collect.ts";
+import { collect } from "../../../../rules/collections/lists.ts";
 import { bareUid, type Place } from "../kernel/layout.ts";
 import type { LoadedPolicy } from "../rules/loaded.ts";
 import type { Selections } from "../rules/selections.ts";

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import type { Clock } from "../../../../clients/control/clock.ts";
-import { withoutPlaces } from "../../../../rules/tracing/batches.ts";
+import { withoutPlaces } from "../../../../rules/events/runtime-batches.ts";
 import { MiB } from "../../../../schemas/limits.ts";
 import {
   type Cause,
-  mostBatchBytes,
-  mostPlacesInBatch,
+  maxBatchBytes,
+  maxPlacesInBatch,
   type NodeBatch,
   noDrops,
-} from "../../../../schemas/runtime-batch.ts";
+} from "../../../../schemas/records/runtime-batch.ts";
 import { keyOfPlace } from "./pending-events.ts";
 import type { SeenEvent, SeenProcess } from "./records.ts";
 
@@ -22,7 +22,7 @@ interface QueuedBatch {
 const maxQueuedBytes = 16 * MiB;
 
 /** Leaves room for one more event of the largest size, with its process. */
-const fullBytes = mostBatchBytes / 2;
+const fullBytes = maxBatchBytes / 2;
 
 /** Gives each thing a position in one of a batch's lists, the first time that it is needed. */
 class List<Key> {
@@ -49,7 +49,7 @@ class Draft {
   get isFull(): boolean {
     return (
       this.rowBytes + this.causes.bytes + this.processes.bytes > fullBytes ||
-      this.places.items.length >= mostPlacesInBatch
+      this.places.items.length >= maxPlacesInBatch
     );
   }
 }

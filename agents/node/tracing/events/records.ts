@@ -1,6 +1,6 @@
 import { rawCallFields } from "../../../../rules/tracing/hooks.ts";
 import { MiB } from "../../../../schemas/limits.ts";
-import type { ArgumentValue, Cause, TracedProcess } from "../../../../schemas/runtime-batch.ts";
+import type { ArgumentValue, Cause, TracedProcess } from "../../../../schemas/records/runtime-batch.ts";
 import { decodePlace, type Place } from "../kernel/layout.ts";
 import type { LoadedPolicy, LoadedRule } from "../rules/loaded.ts";
 import { exitAt, resultAt, ValueReader } from "./values.ts";

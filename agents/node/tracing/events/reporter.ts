@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Controller } from "../../../../clients/control/controller.ts";
 import type { Log } from "../../../../clients/logs/log.ts";
 import { HallpassError, messageOf } from "../../../../schemas/errors.ts";
-import { nodeRoutes } from "../../../../schemas/node-api.ts";
+import { nodeRoutes } from "../../../../schemas/messages/node-api.ts";
 import { type Gateway, GatewayRefusal } from "../../runtime/gateway.ts";
 import type { Finalizer } from "../../runtime/rows.ts";
 import type { Outbox } from "./outbox.ts";

@@ -5,9 +5,9 @@ import { defaultRedactor, Redactor } from "../../../../rules/text/redaction.ts";
 import { callsOf } from "../../../../rules/tracing/calls.ts";
 import { capabilitiesIn, nameOfNumber, socketConstants } from "../../../../rules/tracing/constants.ts";
 import { widthOf } from "../../../../rules/tracing/values.ts";
+import type { ArgumentType } from "../../../../schemas/documents/tracing-policy.ts";
 import { KiB } from "../../../../schemas/limits.ts";
-import type { ArgumentValue } from "../../../../schemas/runtime-batch.ts";
-import type { ArgumentType } from "../../../../schemas/tracing-policy.ts";
+import type { ArgumentValue } from "../../../../schemas/records/runtime-batch.ts";
 import { endpointOffsets, is32BitNumber } from "../kernel/layout.ts";
 import { abis } from "../rules/sites.ts";
 

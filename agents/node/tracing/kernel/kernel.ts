@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, statSync } from "node:fs";
+import type { NamespaceKind } from "../../../../schemas/documents/tracing-policy.ts";
 import { HallpassError, messageOf } from "../../../../schemas/errors.ts";
-import type { NamespaceKind } from "../../../../schemas/tracing-policy.ts";
-import { type Mechanism, mechanisms } from "../../../../schemas/tracing-status.ts";
+import { type Mechanism, mechanisms } from "../../../../schemas/records/tracing-status.ts";
 import {
   type Counters,
   decodeCounters,

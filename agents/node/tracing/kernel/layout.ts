@@ -1,5 +1,5 @@
 import type { Range, Subject } from "../../../../rules/tracing/policy.ts";
-import { type NamespaceKind, namespaceKinds } from "../../../../schemas/tracing-policy.ts";
+import { type NamespaceKind, namespaceKinds } from "../../../../schemas/documents/tracing-policy.ts";
 // The agent's side of bpf/tables.h, which says what each field means. Both architectures are little-endian.
 
 export const sizes = {

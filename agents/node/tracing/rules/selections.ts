@@ -1,9 +1,9 @@
-import { collect } from "../../../../rules/collect.ts";
+import { collect } from "../../../../rules/collections/lists.ts";
 import { keyOfContainer } from "../../../../rules/nodes/container-key.ts";
 import type { Selection } from "../../../../rules/tracing/selection.ts";
-import type { TracingAssignment } from "../../../../schemas/node-api.ts";
-import type { NodeAgentConfig } from "../../../../schemas/node-config.ts";
-import type { CreateRequest } from "../../../../schemas/runtime-spec.ts";
+import type { NodeAgentConfig } from "../../../../schemas/config/node-config.ts";
+import type { TracingAssignment } from "../../../../schemas/messages/node-api.ts";
+import type { CreateRequest } from "../../../../schemas/messages/runtime-spec.ts";
 import { bareUid, encodePlace, encodeSelection, type Place } from "../kernel/layout.ts";
 import type { LoadedPolicy } from "./loaded.ts";
 

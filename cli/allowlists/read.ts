@@ -1,0 +1,43 @@
+import type { Allowlist } from "../../rules/allowlist/compiled.ts";
+import { checkFile, holdsNoAllowlist } from "../../rules/upload/check-file.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
+import { invalidFile } from "../files/problems.ts";
+import { type InputFile, readObjectFiles, shownPath } from "../files/read.ts";
+import { warn } from "../output/print.ts";
+
+export interface FoundAllowlist {
+  path: string;
+  allowlist: Allowlist;
+}
+
+/** Reads allowlists by name. As in a cluster, the first file to claim a name has it. */
+export async function readAllowlists(paths: readonly string[]): Promise<Map<string, FoundAllowlist>> {
+  const byName = new Map<string, FoundAllowlist>();
+  for await (const file of readObjectFiles(paths, uploadLimits.bytes)) {
+    for (const allowlist of allowlistsIn(file)) {
+      const earlier = byName.get(allowlist.name);
+      if (!earlier) byName.set(allowlist.name, { path: file.path, allowlist });
+      else
+        warn(
+          `${shownPath(file.path)}: allowlist ${allowlist.name} is ignored, since ${shownPath(earlier.path)} has that name`,
+        );
+    }
+  }
+  if (paths.length > 0 && byName.size === 0) {
+    throw new HallpassError(
+      "invalid",
+      `${paths.map(shownPath).join(", ")}: no WorkloadAllowlist found. Check the path.`,
+    );
+  }
+  return byName;
+}
+
+export function allowlistsIn({ path, bytes, found }: InputFile): Allowlist[] {
+  const checked = checkFile(bytes);
+  const errors = [...checked.errors, ...checked.documents.flatMap(({ errors }) => errors)];
+  if (errors.length > 0) throw invalidFile(path, errors);
+  const allowlists = checked.documents.flatMap(({ allowlist }) => allowlist ?? []);
+  if (allowlists.length === 0 && !found) throw invalidFile(path, [holdsNoAllowlist(checked)]);
+  return allowlists;
+}

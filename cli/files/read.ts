@@ -1,0 +1,98 @@
+import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { readLimited } from "../../clients/read-stream.ts";
+import { isDocumentFile } from "../../rules/documents/file-names.ts";
+import { compareText } from "../../rules/text/order.ts";
+import { printable } from "../../rules/text/printable.ts";
+import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
+import { MiB } from "../../schemas/limits.ts";
+
+export interface InputFile {
+  /** As the user would write it. Standard input is `-`. */
+  path: string;
+  /** Cut one byte past the limit, so that a huge file is refused without being read. */
+  bytes: Buffer;
+  /** Whether it was found in a folder, where not every file need be meant for us. */
+  found: boolean;
+}
+
+let hasReadStandardInput = false;
+
+/** Reads files, the documents in and below folders, and `-`. */
+export async function* readInputs(paths: readonly string[], maxBytes: number): AsyncGenerator<InputFile> {
+  for (const given of paths) {
+    const isFolder = given !== "-" && explained(given, () => statSync(given).isDirectory());
+    for (const path of isFolder ? filesBelow(given, new Set()).filter(isDocumentFile) : [given]) {
+      yield { path, bytes: await readUpTo(path, maxBytes), found: isFolder };
+    }
+  }
+}
+
+/** The same, without the files in a folder that hold no Kubernetes object, such as a chart's values. */
+export async function* readObjectFiles(paths: readonly string[], maxBytes: number): AsyncGenerator<InputFile> {
+  for await (const file of readInputs(paths, maxBytes)) {
+    // Without its zero bytes, UTF-16 of either order reads as ASCII.
+    if (!file.found || file.bytes.toString("latin1").replaceAll("\0", "").includes("apiVersion")) yield file;
+  }
+}
+
+export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> {
+  if (path === "-" && hasReadStandardInput)
+    throw new HallpassError("usage", "Standard input (-) can be given only once.");
+  hasReadStandardInput ||= path === "-";
+
+  try {
+    return await readLimited(path === "-" ? process.stdin : createReadStream(path, { highWaterMark: MiB }), maxBytes);
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+/** A file, or the files in and below a folder. Links that lead nowhere are left out. */
+export function filesAt(path: string): string[] {
+  return explained(path, () => statSync(path).isDirectory())
+    ? filesBelow(path, new Set()).filter((it) => existsSync(it))
+    : [path];
+}
+
+/** How a file is named in a message. */
+export function shownPath(path: string): string {
+  return path === "-" ? "standard input" : printable(path, 1024);
+}
+
+/** Hidden files and folders are passed over, and a folder linked to twice is read once. */
+function filesBelow(folder: string, seen: Set<string>): string[] {
+  const real = explained(folder, () => realpathSync(folder));
+  if (seen.has(real)) return [];
+  seen.add(real);
+  return explained(folder, () => readdirSync(folder))
+    .filter((name) => !name.startsWith("."))
+    .sort(compareText)
+    .flatMap((name) => {
+      const path = join(folder, name);
+      if (explained(path, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory())
+        return filesBelow(path, seen);
+      return path;
+    });
+}
+
+function explained<T>(path: string, attempt: () => T): T {
+  try {
+    return attempt();
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+const reasons = new Map<unknown, string>([
+  ["ENOENT", "no such file or folder. Check the path."],
+  ["ENOTDIR", "no such file or folder. Check the path."],
+  ["EACCES", "permission denied. Make it readable."],
+  ["EISDIR", "this is a folder. Name a file."],
+]);
+
+function unreadable(path: string, cause: unknown): HallpassError {
+  return new HallpassError("invalid", `${shownPath(path)}: ${reasons.get(codeOf(cause)) ?? messageOf(cause)}`, {
+    cause,
+  });
+}

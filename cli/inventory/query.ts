@@ -1,0 +1,46 @@
+import type { BuildAnswer, BuildQuery } from "../../rules/inventory/query.ts";
+import { orderable } from "../../rules/inventory/versions.ts";
+import { quoted } from "../../rules/text/printable.ts";
+import type { StorageLocation } from "../../schemas/config/source-config.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { storageNamed } from "../config/storage.ts";
+import type { OutputFormat } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
+import { readAdvisories } from "./advisories.ts";
+
+/** The options that `inventory` and `inspect` share. */
+export interface QueryOptions {
+  module?: string;
+  below?: string;
+  advisories?: string | true;
+  output: OutputFormat | "cyclonedx";
+}
+
+/** `configured` is where the pipeline's configuration says that the advisories are. */
+export async function queryFrom(
+  { module, below, advisories }: QueryOptions,
+  configured?: StorageLocation,
+): Promise<BuildQuery> {
+  const refuse = (message: string) => new HallpassError("usage", message);
+  if (module !== undefined && !/^[^\s@<>=]+$/.test(module))
+    throw refuse("Give --module a path alone, and any version with --below.");
+  if (below !== undefined && module === undefined) throw refuse("--below goes with --module.");
+  const version = below === undefined ? undefined : orderable(below);
+  if (below !== undefined && !version)
+    throw refuse(`--below: ${quoted(below)} is not a version. Write it like 0.23 or v1.2.3.`);
+  const place =
+    advisories === true
+      ? configured
+      : advisories === undefined
+        ? undefined
+        : storageNamed("--advisories", advisories, configured);
+  if (advisories === true && !place)
+    throw refuse("Give --advisories a folder or a bucket, or set advisories in the configuration.");
+  return { module, below: version, advisories: place && (await readAdvisories(place)) };
+}
+
+export function statusFor(answers: readonly BuildAnswer[]): ExitStatus {
+  return answers.some(({ advisories }) => advisories.some(({ status }) => status === "affected"))
+    ? exitStatus.refused
+    : exitStatus.success;
+}

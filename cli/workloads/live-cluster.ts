@@ -1,0 +1,136 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { isAllowed } from "../../clients/kubernetes/access-review.ts";
+import { hasStatus, KubeApi } from "../../clients/kubernetes/api.ts";
+import { type LiveObject, resourceOfKind, resources, unfinishedPods } from "../../clients/kubernetes/resources.ts";
+import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
+import { readAllowlist } from "../../rules/allowlist/read.ts";
+import { isRecord, valueAt, withoutUnset } from "../../rules/documents/values.ts";
+import { type MayUse, useOf } from "../../rules/holders/holders.ts";
+import { type Family, type FamilyMember, familiesOf } from "../../rules/owners/families.ts";
+import type { RevisionHistories } from "../../rules/owners/revisions.ts";
+import { printable, truncateList } from "../../rules/text/printable.ts";
+import { isMirrorPod } from "../../rules/workload/mirror-pod.ts";
+import { controllerOf, readLiveWorkload } from "../../rules/workload/read.ts";
+import { describeWorkload } from "../../rules/workload/workload.ts";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { gkeApiVersion, viewAnnotation } from "../../schemas/kubernetes/markers.ts";
+import { podKind, type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import { note, warn } from "../output/print.ts";
+
+interface ClusterAccess {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+const controllerRevisions = { apiVersion: "apps/v1", kind: "ControllerRevision", plural: "controllerrevisions" };
+
+/** Reads a cluster, and changes nothing in it. */
+export class LiveCluster {
+  readonly #api: KubeApi;
+  readonly #namespace: string | undefined;
+
+  constructor({ kubeconfig, context, namespace }: ClusterAccess) {
+    this.#api = new KubeApi({ kubeconfig: kubeconfig ?? usualKubeconfigs(), context });
+    this.#namespace = namespace;
+  }
+
+  /**
+   * Without what admission never refuses: the exempt namespace, static pods, and what has finished.
+   * `histories` is given the revisions that are kept for a rollback.
+   */
+  async families(exempt: string, histories?: RevisionHistories): Promise<Family[]> {
+    note(`Reading the context ${printable(this.#api.context)} (${printable(this.#api.server)}).`);
+    const members: FamilyMember[] = [];
+    const statics: string[] = [];
+    for (const kind of workloadKinds) {
+      const scope = {
+        resource: resourceOfKind(kind, this.#namespace),
+        fieldSelector: kind === podKind ? unfinishedPods : undefined,
+      };
+      await this.#api.list(scope, (object) => {
+        if (object.metadata.namespace === exempt) return;
+        if (kind.kind === "ReplicaSet") histories?.addRevision(object);
+        if (isOver(kind, object)) return;
+        const [uid, workload] = [String(object.metadata.uid), readLiveWorkload(kind, object)];
+        histories?.addController(uid, kind, object, workload);
+        // Someone's debugging session is no part of the workload.
+        workload.spec.ephemeralContainers = undefined;
+        if (isMirrorPod(workload)) statics.push(describeWorkload(workload));
+        else members.push({ uid, owner: controllerOf(object), workload });
+      });
+    }
+    if (histories) await this.#readControllerRevisions(histories);
+    if (statics.length > 0)
+      note(`Static pods need no allowlist, and are left out: ${truncateList(statics, 10).join(", ")}`);
+    if (members.length > 0) return familiesOf(members);
+    const where = this.#namespace ? `the namespace ${this.#namespace} of ` : "";
+    throw new HallpassError(
+      "invalid",
+      `No workload was found in ${where}${printable(this.#api.context)}. Check the context and --namespace.`,
+    );
+  }
+
+  async #readControllerRevisions(histories: RevisionHistories): Promise<void> {
+    const resource = { ...controllerRevisions, namespace: this.#namespace };
+    await this.#api
+      .list({ resource }, (object) => histories.addRevision(object))
+      .catch((cause: unknown) => {
+        if (!hasStatus(cause, 403)) throw cause;
+        throw new HallpassError(
+          "unavailable",
+          `Cannot tell which rollbacks the change would refuse: ${printable(messageOf(cause), 1000)}. ` +
+            "Get the right to list controllerrevisions.apps.",
+          { cause },
+        );
+      });
+  }
+
+  /** There are none before Hallpass is installed. */
+  async allowlists(): Promise<InstalledAllowlist[]> {
+    const found: InstalledAllowlist[] = [];
+    const visit = (object: LiveObject) => {
+      const read = readAllowlist(withoutUnset({ apiVersion: gkeApiVersion, kind: "WorkloadAllowlist", ...object }));
+      if (read.fieldErrors)
+        warn(`the cluster's allowlist ${printable(object.metadata.name)} cannot be read, and is ignored`);
+      else found.push({ allowlist: read.value, origin: originOf(object) });
+    };
+    await this.#api.list({ resource: resources.allowlists }, visit).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+    return found;
+  }
+
+  readonly mayUse: MayUse = (user, allowlist) => isAllowed(this.#api, user, useOf(allowlist));
+
+  close(): void {
+    this.#api.close();
+  }
+}
+
+function originOf({ metadata: { annotations = {} } }: LiveObject): InstalledAllowlist["origin"] {
+  const [source, path] = [annotations[viewAnnotation.source], annotations[viewAnnotation.path]];
+  return source && path ? { source, path } : undefined;
+}
+
+function usualKubeconfigs(): string[] {
+  const named = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).filter(Boolean);
+  const present = named.filter((file) => existsSync(file));
+  if (present.length > 0) return present;
+  throw new HallpassError(
+    "usage",
+    `There is no kubeconfig at ${printable(named.join(" or "), 1000)}. Give --kubeconfig FILE.`,
+  );
+}
+
+/** A finished Job, or a revision that its controller has scaled away. */
+function isOver({ kind }: WorkloadKind, object: LiveObject): boolean {
+  if (kind === "ReplicaSet") return valueAt(object, ["spec", "replicas"]) === 0 && controllerOf(object) !== undefined;
+  const conditions = [valueAt(object, ["status", "conditions"])].flat().filter(isRecord);
+  return (
+    kind === "Job" &&
+    conditions.some(({ type, status }) => (type === "Complete" || type === "Failed") && status === "True")
+  );
+}

@@ -1,0 +1,93 @@
+import { enforcementLevelByNamespace } from "../../rules/admission/enforcement.ts";
+import type { InstalledAllowlist } from "../../rules/allowlist/change.ts";
+import type { Family } from "../../rules/owners/families.ts";
+import { RevisionHistories } from "../../rules/owners/revisions.ts";
+import { quoted } from "../../rules/text/printable.ts";
+import { Redactor } from "../../rules/text/redaction.ts";
+import { uninjector } from "../../rules/workload/injected.ts";
+import { namespaceOf, type Workload } from "../../rules/workload/workload.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import { defaultProfile, type InjectorName, type ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import { dnsLabel } from "../../schemas/names.ts";
+import { type FoundWorkload, readWorkloads } from "./manifests.ts";
+
+/** The options that `check` and `generate` share. */
+export interface WorkloadOptions {
+  cluster?: boolean;
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  profile?: ProfileName;
+  injected?: InjectorName[];
+  agentConfig?: string;
+}
+
+/** A workload to judge. */
+export interface InputWorkload extends Partial<Omit<FoundWorkload, "workload">> {
+  workload: Workload;
+  profile: ProfileName;
+  /** In a cluster: what it belongs to. */
+  family?: Family;
+  /** Its number, if it does not run but is kept for a rollback. */
+  revision?: number;
+}
+
+/**
+ * Reads the workloads in manifests or in a cluster. `installed` gives that cluster's allowlists, and `revisions` adds
+ * what it keeps for a rollback.
+ */
+export async function readInputWorkloads(
+  manifests: string[],
+  options: WorkloadOptions,
+  { revisions = false } = {},
+): Promise<{ subjects: InputWorkload[]; installed: InstalledAllowlist[] }> {
+  refuseMisuse(manifests, options);
+  const { exempt, prepare } = await settingsOf(options);
+  if (!options.cluster) {
+    const found = await readWorkloads(manifests, options.namespace);
+    return { subjects: found.map((it) => ({ ...it, ...prepare(it.workload) })), installed: [] };
+  }
+
+  const cluster = new (await import("./live-cluster.ts")).LiveCluster(options);
+  try {
+    const histories = revisions ? new RevisionHistories() : undefined;
+    const families = await cluster.families(exempt, histories);
+    const subjectsIn = (family: Family): InputWorkload[] => [
+      ...family.workloads.map((workload) => ({ family, ...prepare(workload) })),
+      ...(histories?.of(family.uid) ?? []).map(({ number, workload }) => ({
+        family,
+        revision: number,
+        ...prepare(workload),
+      })),
+    ];
+    return { subjects: families.flatMap(subjectsIn), installed: await cluster.allowlists() };
+  } finally {
+    cluster.close();
+  }
+}
+
+async function settingsOf({ agentConfig, profile, injected = [] }: WorkloadOptions) {
+  const agent =
+    agentConfig === undefined ? undefined : await (await import("../config/read.ts")).readAgentConfig(agentConfig);
+  const levelOf = agent && enforcementLevelByNamespace(agent.enforcement);
+  const { presets = [], env = [], volumes = [] } = agent?.enforcement.injected ?? {};
+  const uninject = uninjector({ presets: [...presets, ...injected], env, volumes });
+  const redactor = new Redactor(agent?.enforcement.redact);
+  return {
+    exempt: agent?.namespace ?? "hallpass",
+    prepare: (workload: Workload) => ({
+      workload: { ...uninject(workload), redactor },
+      profile: profile ?? levelOf?.(namespaceOf(workload)).profile ?? defaultProfile,
+    }),
+  };
+}
+
+function refuseMisuse(manifests: string[], { cluster = false, kubeconfig, context, namespace }: WorkloadOptions): void {
+  const refuse = (message: string) => new HallpassError("usage", message);
+  if (cluster === manifests.length > 0)
+    throw refuse("Give manifests (files, folders, or - for standard input), or else --cluster.");
+  if (!cluster && (kubeconfig ?? context) !== undefined) throw refuse("--kubeconfig and --context go with --cluster.");
+  if (namespace !== undefined && !dnsLabel.safeParse(namespace).success) {
+    throw refuse(`--namespace: ${quoted(namespace)} is not the name of a namespace.`);
+  }
+}

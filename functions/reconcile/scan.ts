@@ -1,0 +1,60 @@
+import { describedVersion } from "../../rules/catalog/next-entry.ts";
+import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
+import { isCatalogued } from "../../rules/documents/file-names.ts";
+import { records } from "../../schemas/nats/records.ts";
+import { fileOfKey } from "../../schemas/nats/subjects.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
+import type { Clients } from "../runtime/function.ts";
+
+/** What the catalog says of a file. */
+export interface CatalogFile {
+  /** None for a removed file. */
+  version: string | undefined;
+  generation: number;
+  revision: number;
+  /** Absent if it does not verify. */
+  entry: Entry | undefined;
+  /** It does not verify, or was made with another key or other trust settings. */
+  mustRewrite: boolean;
+}
+
+/** By source, and then by path. */
+type Survey = Map<string, Map<string, CatalogFile>>;
+
+export function entriesIn(survey: Survey): Entry[] {
+  return [...survey.values()].flatMap((files) => [...files.values()].flatMap(({ entry }) => entry ?? []));
+}
+
+/** Reads and verifies every entry. It clears out old removals, and keys that are no file's. */
+export async function scanCatalog({ catalog, keys, sources, log, now }: Clients): Promise<Survey> {
+  const survey = new Map([...sources.keys()].map((name) => [name, new Map<string, CatalogFile>()]));
+  const junk = new Map<string, number>();
+  for await (const { key, bytes, revision } of catalog.values()) {
+    if (!key.startsWith("files.")) continue;
+    const file = fileOfKey(key);
+    if (!file || !isCatalogued(file.path)) {
+      junk.set(key, revision);
+      continue;
+    }
+    const source = sources.get(file.source);
+    if (!source) continue;
+
+    const entry = tryVerifyRecord(records.entry, { key, bytes }, keys);
+    if (!entry) log.warn(file, "a catalog entry does not verify, and will be rewritten");
+    const version = entry && describedVersion(entry.value);
+    if (entry && now() > records.entry.expiresAt(entry.value)) {
+      junk.set(key, revision);
+      continue;
+    }
+    survey.get(file.source)?.set(file.path, {
+      version,
+      generation: entry?.value.generation ?? 0,
+      revision,
+      entry: entry?.value,
+      mustRewrite:
+        entry?.keyId !== keys.signer.keyId || (version !== undefined && entry.value.trust !== source.trustHash),
+    });
+  }
+  for (const [key, revision] of junk) await catalog.forget(key, revision);
+  return survey;
+}

@@ -1,0 +1,76 @@
+import { type Signed, sign } from "../../rules/catalog/envelope.ts";
+import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
+import { HallpassError } from "../../schemas/errors.ts";
+import type { RecordType, StoreName } from "../../schemas/nats/records.ts";
+import type { Clients } from "./function.ts";
+
+/** A record that does not verify is the same as none, though its `bytes` are there. */
+export interface Stored<T> extends Partial<Signed<T>> {
+  revision: number;
+  /** Writes only if nothing else has been written since the read, and tells whether it did. */
+  write(value: T): Promise<boolean>;
+}
+
+export async function readRecord<T, Id, Store extends StoreName>(
+  type: RecordType<T, Id, Store>,
+  id: NoInfer<Id>,
+  clients: Pick<Clients, NoInfer<Store> | "keys">,
+): Promise<Stored<T>> {
+  const key = type.key(id);
+  const { bytes, revision } = await clients[type.store].get(key);
+  const write = (value: T) => clients[type.store].put(key, sign(type, value, clients.keys.signer), revision);
+  return { ...tryVerifyRecord(type, { key, bytes }, clients.keys), bytes, revision, write };
+}
+
+/** Without a `revision` to expect, it replaces whatever is there, unless another writer does so at the same moment. */
+export async function writeRecord<T, Id>(
+  type: RecordType<T, Id>,
+  { id, value, revision }: NoInfer<{ id: Id; value: T; revision?: number }>,
+  clients: Clients,
+): Promise<boolean> {
+  const [store, key] = [clients[type.store], type.key(id)];
+  return store.put(key, sign(type, value, clients.keys.signer), revision ?? (await store.get(key)).revision);
+}
+
+/** Stores what `next` makes of a record, unless that is nothing. It is called again if another writer got there first. */
+export async function updateRecord<T, Id>(
+  type: RecordType<T, Id>,
+  id: NoInfer<Id>,
+  next: (stored: T | undefined) => Promise<T | undefined> | T | undefined,
+  clients: Clients,
+): Promise<void> {
+  await retryOnConflict(`the record ${type.key(id)} keeps changing`, async () => {
+    const { value: stored, write } = await readRecord(type, id, clients);
+    const value = await next(stored);
+    return value === undefined || write(value);
+  });
+}
+
+export type Listed<T> = Omit<Signed<T>, "bytes">;
+
+/** Those of a type that verify: all, or those in one `scope` of its filter. */
+export async function listRecords<T>(type: RecordType<T>, clients: Clients, scope?: string): Promise<Listed<T>[]> {
+  const found = new Map<string, Listed<T>>();
+  for await (const stored of clients[type.store].values(type.filter(scope))) {
+    const record = tryVerifyRecord(type, stored, clients.keys);
+    if (record) found.set(stored.key, { value: record.value, keyId: record.keyId });
+  }
+  return [...found.values()];
+}
+
+export async function listValues<T>(type: RecordType<T>, clients: Clients, scope?: string): Promise<T[]> {
+  return (await listRecords(type, clients, scope)).map(({ value }) => value);
+}
+
+/** `attempt` gives false when another writer got there first. `failure` is the message if that never ends. */
+export async function retryOnConflict<Result>(
+  failure: string,
+  attempt: () => Promise<Result | false>,
+  maxAttempts = 10,
+): Promise<Result> {
+  for (let attempts = 0; attempts < maxAttempts; attempts++) {
+    const result = await attempt();
+    if (result !== false) return result;
+  }
+  throw new HallpassError("unavailable", failure);
+}

@@ -1,0 +1,112 @@
+import { canonicalJson } from "../../schemas/canonical-json.ts";
+import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import type { Owner } from "../../schemas/kubernetes/workload.ts";
+import type { Allowlist } from "../allowlist/compiled.ts";
+import { beforeAnyExpiry } from "../allowlist/expiry.ts";
+import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import { unique } from "../text/order.ts";
+import { requestedAllowlist, type Workload } from "../workload/workload.ts";
+import { coverageOf } from "./connect.ts";
+import { allowlistsUsed, decide } from "./decide.ts";
+
+/** An unfinished pod that needs an allowlist. */
+export interface RunningPod {
+  workload: Workload;
+  profile: ProfileName;
+  /** The same for all the pods of one controller. */
+  family: string;
+  owner?: Owner;
+  /** Those that its containers name, and those that its node says they run. */
+  digests: string[];
+}
+
+/** The allowlists that would admit the pod if it were created at that moment. */
+export function admittedBy({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  const decision = decide(withoutEphemeralContainers(workload), { profile, allowlists }, now);
+  return decision.allowed ? allowlistsUsed(decision).map(({ name }) => name) : [];
+}
+
+/** Every allowlist that fits the pod, or did until it expired or was withdrawn. */
+export function matchingAllowlistNames(pod: RunningPod, allowlists: AllowlistIndex): string[] {
+  return fittingAt(pod, allowlists, beforeAnyExpiry).map(({ name }) => name);
+}
+
+function fittingAt({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
+  const { matches = [], sidecars = [] } =
+    coverageOf(withoutEphemeralContainers(workload), { profile, allowlists }, now) ?? {};
+  return unique([...matches, ...sidecars.map(({ allowlist }) => allowlist)]);
+}
+
+/** Every allowlist that could have a part in admitting the pod. Its label rules out all others but its sidecars'. */
+function usableBy(pod: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  const [used, requested] = [admittedBy(pod, allowlists, now), requestedAllowlist(pod.workload)];
+  if (used.length === 0) return [];
+  const others = fittingAt(pod, allowlists, now).filter(({ terms }) => terms.sidecar || requested === undefined);
+  return unique([...used, ...others.map(({ name }) => name)]);
+}
+
+/** Those of `leaving` that fit a pod which could not be created again on what stays. Any of them may be revoked next. */
+export function neededAmong(
+  leaving: ReadonlySet<string>,
+  pods: RunningPod[],
+  allowlists: AllowlistIndex,
+  now: number,
+): Set<string> {
+  const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
+  return new Set(
+    pods.flatMap((pod) => {
+      const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
+      return names.length > 0 && admittedBy(pod, staying, now).length === 0 ? names : [];
+    }),
+  );
+}
+
+/**
+ * The names of those successors that can stand in for their namesakes among `leaving`. A restart has a moment with no
+ * pod to try one on, and then only the same document will do.
+ */
+export function replaceableAmong(
+  leaving: ReadonlySet<string>,
+  successors: Allowlist[],
+  pods: RunningPod[],
+  allowlists: AllowlistIndex,
+  now: number,
+): Set<string> {
+  const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
+  const after = allowlists.rebuilt((all) => [...successors, ...all]);
+  const [tried, failed] = [new Set<string>(), new Set<string>()];
+  for (const pod of pods) {
+    const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
+    for (const name of names) tried.add(name);
+    if (names.length === 0 || admittedBy(pod, staying, now).length > 0) continue;
+    const kept = usableBy(pod, after, now);
+    for (const name of names) if (!kept.includes(name)) failed.add(name);
+  }
+  const isCopy = ({ name, document }: Allowlist) =>
+    canonicalJson(document) === canonicalJson(allowlists.get(name)?.document);
+  return new Set(
+    successors.filter((it) => (tried.has(it.name) ? !failed.has(it.name) : isCopy(it))).map(({ name }) => name),
+  );
+}
+
+/** Those that admit it now, or else last did. */
+export function allowlistsOfPod(pod: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  const current = admittedBy(pod, allowlists, now);
+  return current.length > 0 ? current : admittedBy(pod, allowlists, beforeAnyExpiry);
+}
+
+/** How many workloads have each allowlist. */
+export function dependentWorkloads(pods: RunningPod[], allowlists: AllowlistIndex, now: number): Map<string, number> {
+  const families = new Map<string, Set<string>>();
+  for (const pod of pods) {
+    for (const name of allowlistsOfPod(pod, allowlists, now)) {
+      families.set(name, (families.get(name) ?? new Set<string>()).add(pod.family));
+    }
+  }
+  return new Map([...families].map(([name, { size }]) => [name, size]));
+}
+
+/** A pod's replacement has none of its ephemeral containers. */
+export function withoutEphemeralContainers(pod: Workload): Workload {
+  return pod.spec.ephemeralContainers ? { ...pod, spec: { ...pod.spec, ephemeralContainers: undefined } } : pod;
+}

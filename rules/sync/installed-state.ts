@@ -1,0 +1,49 @@
+import type { FileState, StatusReport } from "../../schemas/records/reports.ts";
+import { fileId } from "../catalog/paths.ts";
+import { compareText, unique } from "../text/order.ts";
+import { printable } from "../text/printable.ts";
+import { exists, type Progress, reportFile } from "./file-reports.ts";
+import { describeHold } from "./holds.ts";
+import type { PlannedFile, SyncPlan } from "./plan.ts";
+
+/** What a cluster has and wants, as it reports it. */
+export type InstalledState = Pick<
+  StatusReport,
+  "follows" | "files" | "revocations" | "unobserved" | "signers" | "problem"
+>;
+
+/** `keyIds` are those that signed the cluster's other records. */
+export function installedStateOf(
+  { files, selectors }: SyncPlan,
+  keyIds: string[],
+  progress: Progress,
+): Omit<InstalledState, "revocations"> {
+  const planned = [...files].sort(([a], [b]) => compareText(a, b)).map(([, file]) => file);
+  const follows = new Map(
+    selectors.map(({ source, path, below }) => [fileId({ source, path }), { source, path, below }]),
+  );
+  return {
+    follows: [...follows.values()],
+    files: planned.flatMap((file) => stateOf(file, progress) ?? []),
+    signers: unique([...keyIds, ...planned.flatMap(({ entry }) => (entry?.value.content ? entry.keyId : []))]),
+  };
+}
+
+function stateOf(file: PlannedFile, progress: Progress): FileState | undefined {
+  const { notes, entry, newest, obstacle, lapse } = file;
+  if (!exists(file)) return undefined;
+  const { phase, waiting, lastError } = reportFile(notes.path, file, progress);
+  const error = waiting ? lastError : (obstacle ?? lapse ?? (notes.hold && describeHold(notes.hold)));
+  return {
+    source: notes.source,
+    path: notes.path,
+    phase: waiting ? "Pending" : phase,
+    generation: newest?.generation ?? notes.floor?.generation ?? 1,
+    installed: entry?.value.content && {
+      generation: entry.value.generation,
+      sha256: entry.value.content.upload.sha256,
+    },
+    error: error && printable(error, 300),
+    heldUntil: notes.hold?.allowlists && notes.hold.until,
+  };
+}

@@ -1,0 +1,120 @@
+import { imageSourcePrefix } from "../../schemas/kubernetes/markers.ts";
+import type { FieldError, FieldErrorDetail } from "../../schemas/problem.ts";
+import type { VerifiedImage } from "../../schemas/records/catalog.ts";
+import type { EntryDigests, ListedDigest } from "../allowlist/listed-digests.ts";
+import type { Repository } from "../images/repository.ts";
+import type { CosignKey } from "../signatures/cosign-key.ts";
+import type { SignatureFailure } from "../signatures/image.ts";
+import { printable } from "../text/printable.ts";
+import { imageKeysFor, type Trust } from "./trust.ts";
+
+/** What to ask a registry. */
+export interface ImageQuery {
+  repository: Repository;
+  digest: string;
+  /** One of these must have signed it, if there are any. */
+  keys: readonly CosignKey[];
+}
+
+export type ImageResult =
+  | { is: "verified"; image: VerifiedImage }
+  | { is: "missing" | SignatureFailure }
+  /** `unchecked`: the registry would not say. `damaged`: what it sent cannot be the image. */
+  | { is: "unchecked" | "damaged"; why: string };
+
+interface ImageVerdict {
+  errors: FieldError[];
+  warnings: FieldError[];
+}
+
+export function imageQueryId({ repository, digest }: Pick<ImageQuery, "repository" | "digest">): string {
+  return `${repository.name}@${digest}`;
+}
+
+/** Whether an earlier result answers a question under today's keys. */
+export function answersQuery(image: VerifiedImage, { repository, digest, keys }: ImageQuery): boolean {
+  const isSigned = keys.length === 0 || keys.some(({ id }) => id === image.signedBy);
+  return image.repository === repository.name && image.digest === digest && isSigned;
+}
+
+/** The question for a digest, or why there is none. No registry is asked that is not configured. */
+export function imageQueryFor(
+  { repository, digest }: ListedDigest,
+  container: string,
+  trust: Trust,
+): ImageQuery | FieldErrorDetail {
+  if (!/^sha256:[0-9a-f]{64}$/.test(digest)) {
+    return { message: "it is not a SHA-256 digest", remedy: "Write sha256: and 64 lower-case hex digits." };
+  }
+  if (!repository) {
+    const annotation = imageSourcePrefix + printable(container);
+    return { message: "its entry names no single repository", remedy: `Name one in the annotation ${annotation}.` };
+  }
+  if (!trust.registries.includes(repository.host)) {
+    return {
+      message: `the registry ${printable(repository.host)} is not among those to ask`,
+      remedy: "Add it to registries in the configuration, or to verify with --registry.",
+    };
+  }
+  const keys = imageKeysFor(repository, trust);
+  if (keys.length === 0 && trust.admitImagesBy === "signature") {
+    return { message: `no key is configured for ${repository.name}`, remedy: "Add one to its registry's signedBy." };
+  }
+  return { repository, digest, keys };
+}
+
+/** Judges an allowlist's images by what was found. A question with no finding is passed over. */
+export function checkImages(entries: EntryDigests[], trust: Trust, results: Map<string, ImageResult>): ImageVerdict {
+  const verdict: ImageVerdict = { errors: [], warnings: [] };
+  const mustCheck = trust.admitImagesBy !== "name" || trust.uncheckedDigests === "refuse";
+
+  for (const { rule, path, digests } of entries) {
+    const container = rule.entry.name;
+    if (digests.length === 0 && trust.admitImagesBy !== "name") {
+      const message = `no digest is listed for ${printable(container)}, and only a verified digest admits an image here`;
+      verdict.errors.push({ path, message, remedy: "Add it to containerImageDigests, as generate --strict does." });
+    }
+    for (const listed of digests) {
+      const query = imageQueryFor(listed, container, trust);
+      const unchecked = ({ message, remedy }: FieldErrorDetail, isRequired: boolean) =>
+        verdict[isRequired ? "errors" : "warnings"].push({
+          path: listed.path,
+          message: `the digest was not checked: ${message}`,
+          remedy,
+        });
+      if ("remedy" in query) {
+        unchecked(query, mustCheck);
+        continue;
+      }
+      const result = results.get(imageQueryId(query));
+      if (result?.is === "unchecked") {
+        const remedy = "Check the repository's name, and the credentials for its registry.";
+        unchecked({ message: printable(result.why, 400), remedy }, mustCheck || query.keys.length > 0);
+      } else if (result && result.is !== "verified") {
+        verdict.errors.push({ path: listed.path, ...faultOf(result, imageQueryId(query)) });
+      }
+    }
+  }
+  return verdict;
+}
+
+function faultOf(result: Exclude<ImageResult, { is: "verified" }>, image: string): FieldErrorDetail {
+  const remedy = "Have it signed with cosign sign, and upload the file again.";
+  switch (result.is) {
+    case "missing":
+      return { message: `${image} is not in its registry`, remedy: "Correct the digest, or push the image first." };
+    case "unsigned":
+      return { message: `${image} has no signature`, remedy };
+    case "wrong-key":
+      return {
+        message: `${image} is signed, but by none of the required keys`,
+        remedy: "Check the keys, or the image.",
+      };
+    case "other-image":
+      return { message: `the signature beside ${image} is for another image`, remedy };
+    case "attestation":
+      return { message: `${image} has an attestation, which is not a signature`, remedy };
+    default:
+      return { message: `${image} cannot be verified: ${printable(result.why, 400)}`, remedy: "Check the registry." };
+  }
+}

@@ -1,0 +1,110 @@
+import * as z from "zod";
+import { documentKinds } from "../documents/document-kinds.ts";
+import { dnsLabel } from "../names.ts";
+import { removalRetentionMs, type SourceLocation } from "../records/catalog.ts";
+import { bucketProviders, bucketSchemes, providerOf } from "./bucket-providers.ts";
+import { duration, filePath, httpUrl } from "./settings.ts";
+
+// Where files come from, what must be true of them, and where they are copied to.
+
+const bucketUrl = new RegExp(`^((?:${bucketSchemes.join("|")})://([A-Za-z0-9][\\w.-]*))(?:/([^*]*))?$`);
+const urlForms = bucketSchemes.map((scheme) => `${scheme}://BUCKET`).join(" or ");
+
+const publicKeys = z.array(filePath).min(1, "List at least one public key, or remove the field.");
+
+const bucketAccess = {
+  endpoint: httpUrl.optional().describe("A server that stands in for the provider's own."),
+  credentials: filePath.optional().describe("For GCS: a credentials file. Without it, Google's default credentials."),
+};
+
+const place = z.strictObject({
+  url: z.string().regex(bucketUrl, `Write ${urlForms}, and optionally /FOLDER.`).optional(),
+  folder: filePath.optional(),
+  region: z.string().optional(),
+  profile: z.string().optional().describe("A profile in the AWS credentials file."),
+  ...bucketAccess,
+});
+
+/** A bucket, or a local folder. */
+export type StorageLocation = z.infer<typeof place>;
+
+const isOnePlace = z.superRefine<StorageLocation>(({ url, folder, credentials }, context) => {
+  if ((url === undefined) === (folder === undefined)) context.addIssue("Give either url or folder.");
+  if (credentials === undefined || providerOf({ url })?.login === "file") return;
+  const takers = bucketProviders.filter(({ login }) => login === "file").map(({ scheme }) => `${scheme}://`);
+  const message = `Only a ${takers.join(" or ")} bucket takes this. For S3, name a profile.`;
+  context.addIssue({ code: "custom", path: ["credentials"], message });
+});
+
+export const storageConfig = place.check(isOnePlace);
+
+export const sourceConfig = z
+  .strictObject({
+    name: dnsLabel,
+    ...place.shape,
+    default: z.boolean().default(false).describe("Whether gke:// paths and bare keys mean this source."),
+    kinds: z.array(z.enum(documentKinds)).default(["WorkloadAllowlist"]),
+    signedBy: publicKeys.optional().describe("Each file needs a FILE.sigstore.json from one of these cosign keys."),
+    admitImagesBy: z
+      .enum(["name", "digest", "signature"])
+      .default("name")
+      .describe("With digest, only verified digests admit an image. With signature, they must be signed too."),
+    uncheckedDigests: z.enum(["warn", "refuse"]).default("warn"),
+    hold: duration
+      .refine((ms) => ms <= removalRetentionMs, "Give at most 30d.")
+      .prefault("24h")
+      .describe("How long a cluster keeps a deleted file that a running pod depends on. 0 turns this off."),
+  })
+  .check(isOnePlace);
+export type SourceConfig = z.infer<typeof sourceConfig>;
+
+export const registryHost = z
+  .string()
+  .regex(/^([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:\d{1,5})?$/, {
+    error: "Give a host, and a port if it needs one, such as registry.example.com. Leave out the scheme and the path.",
+    abort: true,
+  })
+  .refine((host) => URL.canParse(`https://${host}`), "Give a valid host, and a port of at most 65535.");
+
+export const registryConfig = z.strictObject({
+  host: registryHost,
+  ca: filePath.optional().describe("Its certificate authority, if it is not a public one."),
+  signedBy: z
+    .array(
+      z.strictObject({
+        repository: z
+          .string()
+          .regex(
+            /^([a-z0-9][a-z0-9._-]*\/)*([a-z0-9][a-z0-9._-]*|\*)$/,
+            "Give a path without the host, such as team/agent, team/* or *.",
+          ),
+        keys: publicKeys,
+      }),
+    )
+    .default([])
+    .describe("The cosign keys, one of which must have signed each digest. The longest match counts."),
+});
+
+/** Limits that GKE does not enforce. */
+const waivers = ["namespaces", "images", "ports"] as const;
+export type Waiver = (typeof waivers)[number];
+
+export const exportConfig = z.strictObject({
+  name: dnsLabel,
+  url: z.string().regex(/^gs:\/\/[A-Za-z0-9][\w.-]*(\/[^*]*)?$/, "Write gs://BUCKET or gs://BUCKET/FOLDER."),
+  paths: z.array(z.string()).default(["gke://*"]),
+  waive: z.array(z.enum(waivers)).default([]).describe("Export allowlists with these limits too, which GKE ignores."),
+  ...bucketAccess,
+});
+export type ExportConfig = z.infer<typeof exportConfig>;
+
+export function locationOf(config: { name?: string; url?: string; default?: boolean }): SourceLocation {
+  const [, bucket, , folder] = bucketUrl.exec(config.url ?? "") ?? [];
+  const prefix = folder ? folder.replace(/\/?$/, "/") : "";
+  return { name: config.name ?? "", bucket, prefix, default: config.default ?? false };
+}
+
+/** Without its scheme. A folder's is empty. */
+export function bucketNameOf({ url = "" }: StorageLocation): string {
+  return bucketUrl.exec(url)?.[2] ?? "";
+}

@@ -1,0 +1,157 @@
+import * as z from "zod";
+import { problem } from "../problem.ts";
+import { signedType } from "./envelope.ts";
+
+// The catalog's records. Readers drop fields that they do not know, so a later release may add some. An addition that
+// narrows what is admitted must also be named in `requires`, which makes an older cluster refuse the content.
+
+/** The previous generation plus 1, or the time in milliseconds if that is higher. */
+export const generation = z.int().positive();
+
+/** How long the catalog and clusters keep a record of a deleted file. After that the index alone says that it is gone. */
+export const removalRetentionMs = 30 * 24 * 60 * 60 * 1000;
+
+/** The pipeline's keys. It is the only record that the root key signs. */
+export const keyList = z.object({
+  generation,
+  /** Ed25519 public keys, as base64 of their SPKI form. */
+  keys: z.array(z.string()),
+});
+
+const sourceLocation = z.object({
+  name: z.string(),
+  /** `s3://name` or `gs://name`. A folder has none. */
+  bucket: z.string().optional(),
+  /** Empty, or ending in a slash. Paths in the catalog are relative to it. */
+  prefix: z.string(),
+  default: z.boolean(),
+});
+
+/** Limits on the allowlists below a path, which is written as a synchronizer would write it. */
+const binding = z.object({
+  path: z.string(),
+  namespaces: z.array(z.string()).optional(),
+  serviceAccounts: z.array(z.string()).optional(),
+  registries: z.array(z.string()).optional(),
+});
+
+/** What one cluster may and must install. */
+export const clusterSettings = z.object({
+  cluster: z.string(),
+  generation,
+  sources: z.array(sourceLocation),
+  /** One list for each level that sets any. A path must be approved in all of them. */
+  approvedPaths: z.array(z.array(z.string())).min(1),
+  alwaysInstall: z.array(z.string()),
+  bindings: z.array(binding).default([]),
+  /** How long each source's deleted files are kept for running pods, and the trust settings that they must have passed. */
+  holds: z.array(z.object({ source: z.string(), ms: z.int(), trust: z.string() })).default([]),
+  /** No name is known yet, so settings with any here are from a later release and are not obeyed. */
+  requires: z.array(z.never()).optional(),
+});
+
+export const upload = z.object({
+  /** The source's token for this state of the file, such as an ETag. It is only ever compared for equality. */
+  version: z.string(),
+  /** The bucket's own name for the object's version, where it keeps versions. */
+  versionId: z.string().optional(),
+  /** Of the file's bytes. Absent for a file too large to read. */
+  sha256: z.string().optional(),
+  /** Of the signature beside it, where the source requires one. */
+  signatureSha256: z.string().optional(),
+  checkedAt: z.iso.datetime(),
+  /** A registry did not vouch for some digest, and may yet. */
+  provisional: z.boolean().optional(),
+});
+
+/** A digest that was found in its repository, and whose manifest hashed to it. */
+export const verifiedImage = z.object({
+  repository: z.string(),
+  digest: z.string(),
+  /** The manifests of an index. A running container may report one of these. */
+  children: z.array(z.string()),
+  /** The id of the key whose signature verified. */
+  signedBy: z.string().optional(),
+});
+
+/** In `requires`: only listed digests admit an image. */
+export const digestsOnly = "digests-only";
+
+export const content = z.object({
+  upload,
+  documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),
+  warnings: z.array(problem),
+  /** The id of the key that signed the file. */
+  signedBy: z.string().optional(),
+  /** A listed digest that is not here was not checked. */
+  images: z.array(verifiedImage).default([]),
+  requires: z.array(z.string()),
+});
+
+export const refusal = z.object({
+  upload,
+  problems: z.array(problem),
+  /** The documents that the file meant to supply, as far as they could be read. */
+  names: z.array(z.string()),
+});
+
+/** All that is known of one file. With neither `content` nor `refusal`, the file does not exist. */
+export const entry = z.object({
+  source: z.string(),
+  path: z.string(),
+  generation,
+  /** A hash of the source's trust settings, under which `content` was verified. */
+  trust: z.string(),
+  /** The last version that passed. */
+  content: content.optional(),
+  /** The newest version, if it did not. */
+  refusal: refusal.optional(),
+  /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
+  removal: z
+    .object({ generation, reason: z.enum(["deleted", "untrusted"]), names: z.array(z.string()).default([]) })
+    .optional(),
+});
+
+/** All the paths that a source had in the range `from <= path < to`. A large source takes several parts. */
+export const indexPart = z.object({
+  source: z.string(),
+  /** When the listing began. */
+  generation,
+  part: z.int().nonnegative(),
+  from: z.string(),
+  to: z.string().optional(),
+  paths: z.array(z.string()),
+});
+
+/** What verification hands to `publish`. It is signed too, or the right to write a subject would be the key. */
+export const verdict = z.object({
+  source: z.string(),
+  path: z.string(),
+  trust: z.string(),
+  /** Beside a refusal, this is the last good version, verified again under new trust settings. */
+  content: content.optional(),
+  refusal: refusal.optional(),
+  reissue: z.boolean().optional(),
+});
+
+export type KeyList = z.infer<typeof keyList>;
+export type SourceLocation = z.infer<typeof sourceLocation>;
+export type ClusterSettings = z.infer<typeof clusterSettings>;
+export type Binding = z.infer<typeof binding>;
+export type VerifiedImage = z.infer<typeof verifiedImage>;
+export type Upload = z.infer<typeof upload>;
+export type Content = z.infer<typeof content>;
+export type Refusal = z.infer<typeof refusal>;
+export type Entry = z.infer<typeof entry>;
+export type IndexPart = z.infer<typeof indexPart>;
+export type Verdict = z.infer<typeof verdict>;
+
+export const verdictType = signedType("verdict", verdict);
+
+/** A file in a source. */
+export const fileRef = z.object({ source: z.string(), path: z.string() });
+export type FileRef = z.infer<typeof fileRef>;
+
+/** One file, or with `below` everything whose path starts with `path`, which is then empty or ends in a slash. */
+export const selector = fileRef.extend({ below: z.boolean() });
+export type Selector = z.infer<typeof selector>;

@@ -1,0 +1,162 @@
+import * as z from "zod";
+import { KiB } from "../limits.ts";
+
+// Runtime events as they travel and are stored: what they share is said once, and each is a short row.
+
+export const maxBatchBytes = 256 * KiB;
+export const maxPlacesInBatch = 32;
+
+const count = z.int().nonnegative();
+const text = z.string().max(16 * KiB);
+const name = z.string().max(1100);
+
+export const argumentValue = z
+  .union([
+    z.number(),
+    z.string(),
+    z.null(),
+    z.record(z.string(), z.union([z.number(), z.string(), z.array(z.string())])),
+  ])
+  .describe("Null if it could not be read. A number beyond 2^53 is text.");
+export type ArgumentValue = z.infer<typeof argumentValue>;
+
+export const argumentHead = z.strictObject({ type: z.string().max(40), label: name.optional() });
+
+/** One selector of one policy's hook. */
+export const cause = z.strictObject({
+  kind: z.enum(["exec", "exit", "kprobe", "tracepoint", "lsm", "uprobe"]),
+  hook: name.describe("As the policy names it. A system call has its architecture's prefix."),
+  subsystem: name.optional(),
+  path: name.optional().describe("A uprobe's file."),
+  policy: name,
+  policyNamespace: name.optional(),
+  action: z.enum(["Post", "Sigkill", "Override"]),
+  enforced: z.boolean().describe("Whether Sigkill or Override was carried out."),
+  message: name.optional(),
+  tags: z.array(name).max(16).optional(),
+  args: z.array(argumentHead).max(8),
+  result: argumentHead.optional(),
+});
+export type Cause = z.infer<typeof cause>;
+
+const tracedParent = z.strictObject({
+  pid: count,
+  ktime: z
+    .string()
+    .regex(/^\d{1,20}$/)
+    .describe("With pid, it tells one program on a node from all others."),
+  startedAt: z.iso.datetime().describe("When the process was forked."),
+  binary: text,
+  uid: count.optional(),
+  arguments: text.optional(),
+  cwd: text.optional(),
+});
+
+export const tracedProcess = tracedParent.required().extend({
+  namespacePid: count,
+  loginUid: count,
+  parent: tracedParent.optional().describe("Only one that is in the same pod, or also on the host."),
+});
+export type TracedProcess = z.infer<typeof tracedProcess>;
+
+export const drops = z.strictObject({
+  kernel: count.describe("Its ring buffer was full."),
+  queue: count.describe("The node's queue was full, or it had no gateway."),
+  unknown: count.describe("The node never learnt that their pod or container was selected and in scope."),
+  gateway: count.describe("Their pod had left the scope."),
+});
+type Drops = z.infer<typeof drops>;
+
+export function noDrops(): Drops {
+  return { kernel: 0, queue: 0, unknown: 0, gateway: 0 };
+}
+
+/** Microseconds from the batch's `at`, two positions in its lists, and then the arguments and any result. */
+type Row = [after: number, cause: number, process: number, thread: number, ...values: ArgumentValue[]];
+
+/** zod's own tuples would take most of a busy gateway's time. */
+function isRow(row: unknown): row is Row {
+  if (!Array.isArray(row) || row.length < 4 || row.length > 13) return false;
+  if (!Number.isInteger(row[0]) || Math.abs(row[0]) >= 1e14) return false;
+  return row.every((cell, at) =>
+    at < 4
+      ? Number.isInteger(cell)
+      : typeof cell === "number" || typeof cell === "string" || argumentValue.safeParse(cell).success,
+  );
+}
+
+const body = {
+  /** In microseconds since 1970. */
+  at: count.max(4e15),
+  causes: z.array(cause),
+  processes: z.array(z.strictObject({ place: count, process: tracedProcess })),
+  events: z.custom<Row[]>(
+    (rows) => Array.isArray(rows) && rows.every(isRow),
+    "Give rows of four whole numbers and their values.",
+  ),
+  /** Since the node's last batch. */
+  dropped: drops,
+};
+
+type Body = z.infer<z.ZodObject<typeof body>>;
+
+function isWhole({ places, causes, processes, events }: Body & { places: unknown[] }): boolean {
+  return (
+    processes.every(({ place }) => place < places.length) &&
+    events.every((row) => row[1] in causes && row[2] in processes)
+  );
+}
+
+const dangling = "An event or a process refers to nothing.";
+
+export const podUid = z.string().regex(/^[0-9a-f-]{32,36}$/);
+export const containerId = z.string().regex(/^[0-9a-f]{64}$/);
+
+/** As a node sends it. A place with no pod is the host. */
+export const nodeBatch = z
+  .strictObject({
+    /** The same when it is sent again. */
+    id: z.string().regex(/^[\w-]{1,64}$/),
+    places: z
+      .array(z.strictObject({ pod: podUid.optional(), container: containerId.optional() }))
+      .max(maxPlacesInBatch),
+    ...body,
+  })
+  .refine(isWhole, dangling);
+export type NodeBatch = z.infer<typeof nodeBatch>;
+
+export const tracedPod = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  labels: z.record(z.string(), z.string()),
+  workload: z
+    .object({ kind: z.string(), name: z.string() })
+    .describe("Its highest controller, or else the pod itself."),
+  allowlists: z.array(z.string()).describe("Those that admit it, or last did."),
+  container: z
+    .object({ id: z.string(), name: z.string(), image: z.string(), imageDigest: z.string().optional() })
+    .optional()
+    .describe("Absent for one that the pod's status does not name, such as its sandbox."),
+});
+export type TracedPod = z.infer<typeof tracedPod>;
+
+/** With names in place of ids. A place that is null is the host. */
+const namedBatch = z
+  .object({ id: z.string(), node: z.string(), places: z.array(tracedPod.nullable()), ...body })
+  .refine(isWhole, dangling);
+export type NamedBatch = z.infer<typeof namedBatch>;
+
+export const batchType = "io.hallpass.runtime-batch.v1";
+
+/** One message of the stream, and one line of the archive. */
+export const storedBatch = z.object({
+  specversion: z.literal("1.0"),
+  id: z.string(),
+  source: z.string(),
+  type: z.literal(batchType),
+  time: z.iso.datetime(),
+  data: z.object({ cluster: z.string(), batch: namedBatch }),
+});
+export type StoredBatch = z.infer<typeof storedBatch>;
+
+export const runtimeReport = z.object({ cluster: z.string(), batches: z.array(namedBatch) });
