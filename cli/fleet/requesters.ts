@@ -24,7 +24,7 @@ export interface AuditTrailOptions extends FleetOptions {
   clusterName?: string;
 }
 
-export interface RefusedRequester {
+interface RefusedRequester {
   user: string;
   allowlist: string | null;
   workloads: string[];

@@ -26,6 +26,8 @@ export type Result = { requeueAfterMs: number } | undefined | void;
 
 export interface Controller extends Schedule {
   reconcile(now: number): Promise<Result> | Result;
+  /** For the table that lists it to call at the end, once the rows beside it have stopped too. */
+  finalize?(): Promise<void>;
 }
 
 interface Steps<Desired> {

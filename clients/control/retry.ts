@@ -35,7 +35,7 @@ export async function retry<T>(task: () => Promise<T> | T, options: RetryOptions
 }
 
 /** It has jitter, so that a fleet does not retry in step. */
-export function backoffMs(failures: number, { minDelayMs = 100, maxDelayMs = 5000 }: Backoff = {}): number {
+function backoffMs(failures: number, { minDelayMs = 100, maxDelayMs = 5000 }: Backoff = {}): number {
   return Math.min(maxDelayMs, minDelayMs * 2 ** (failures - 1)) * (0.75 + Math.random() / 4);
 }
 

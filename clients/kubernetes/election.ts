@@ -7,7 +7,7 @@ import type { Log } from "../logs/log.ts";
 import { hasStatus, type KubeApi } from "./api.ts";
 import { leaseSpec, microTime, type Resource, resources } from "./resources.ts";
 
-export interface Election {
+interface Election {
   api: Pick<KubeApi, "get" | "put">;
   namespace: string;
   /** The Lease. */

@@ -11,7 +11,7 @@ import { describeWorkload, fromContainers, type Workload } from "../workload/wor
 import { decide } from "./decide.ts";
 
 /** A running pod that needs an allowlist, and those that it has. */
-export interface Coverage {
+interface Coverage {
   workload: Workload;
   needs: Need[];
   /** All that match it, whatever its label says. Anyone who can edit the pod can change that. */

@@ -16,7 +16,7 @@ export interface Document {
   repeatedKeys(): FieldError[];
 }
 
-export type ReadResult = { documents: Document[]; problem?: undefined } | { problem: Problem };
+type ReadResult = { documents: Document[]; problem?: undefined } | { problem: Problem };
 
 /** Reads a YAML or JSON file as kubectl does. Empty documents are dropped and Lists are opened. */
 export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult {

@@ -5,7 +5,7 @@ import { itemName, type Path } from "./path.ts";
 import type { Pinned } from "./pinned.ts";
 
 /** A value, and the list or mapping that holds it. */
-export interface Place {
+interface Place {
   path: Path;
   value: unknown;
   parent: unknown;

@@ -71,6 +71,6 @@ export function decideAccess(
     : denied("a node agent may use only its own Node, Lease, pool's Secret and certificate requests");
 }
 
-export function denied(reason: string): AccessAnswer {
+function denied(reason: string): AccessAnswer {
   return { allowed: false, denied: true, reason };
 }

@@ -77,7 +77,7 @@ export const verifiedImage = z.object({
 /** In `requires`: only listed digests admit an image. */
 export const digestsOnly = "digests-only";
 
-export const content = z.object({
+const content = z.object({
   upload,
   documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),
   warnings: z.array(problem),
@@ -88,7 +88,7 @@ export const content = z.object({
   requires: z.array(z.string()),
 });
 
-export const refusal = z.object({
+const refusal = z.object({
   upload,
   problems: z.array(problem),
   /** The documents that the file meant to supply, as far as they could be read. */
@@ -124,7 +124,7 @@ export const indexPart = z.object({
 });
 
 /** What verification hands to `publish`. It is signed too, or the right to write a subject would be the key. */
-export const verdict = z.object({
+const verdict = z.object({
   source: z.string(),
   path: z.string(),
   trust: z.string(),

@@ -27,9 +27,6 @@ export const layers: Record<string, string[]> = {
   fleet: ["sync", "events", "inventory", "drift", "revocation", "export", "use", "archive", "status"],
 };
 
-/** In these, folders too import each other in one direction. */
-const withoutFolderCycles = ["schemas", "rules", "clients", "functions", "infra"];
-
 /** The folders that do no I/O, and the only modules of Node's that they may import. */
 const pureModules: Record<string, string[]> = {
   schemas: ["node:crypto", "node:path", "node:util"],
@@ -56,7 +53,7 @@ export function importErrors(files: Record<string, string>): string[] {
       if (!isOurs) continue;
       addEdge(ofFiles, file, target);
       const [from, to] = [file, target].map(folderOf);
-      if (from !== to && withoutFolderCycles.some((it) => isIn(file, it))) addEdge(ofFolders, from, to);
+      if (from !== to) addEdge(ofFolders, from, to);
     }
   }
   return [...errors, ...[ofFiles, ofFolders].flatMap(cyclesIn).map((cycle) => `import cycle: ${cycle.join(" -> ")}`)];

@@ -1,6 +1,5 @@
 import { hostname } from "node:os";
 import { type Controller, defineController } from "../../../clients/control/controller.ts";
-import type { Finalizer } from "../runtime/rows.ts";
 import { draftLease, leaseName, leasesIn } from "../state/replica-lease.ts";
 import type { AdmissionPorts } from "./ports.ts";
 
@@ -9,7 +8,7 @@ const maxRejected = 1000;
 /** Says on a Lease how far this replica has loaded, so that no synchronizer is Ready before this replica obeys it. */
 export function replicaLeaseController(
   ports: Pick<AdmissionPorts, "api" | "clock" | "config" | "installed" | "probes" | "settings">,
-): Controller & Finalizer {
+): Controller {
   const { api, clock, config, installed, probes, settings } = ports;
   const [replica, leases, leaseMs] = [
     settings.replica ?? hostname(),

@@ -25,7 +25,7 @@ import { TracedPods } from "./traced-pods.ts";
 import { TracingAssignments } from "./tracing-assignments.ts";
 import { useCounting } from "./use.ts";
 
-export interface Route {
+interface Route {
   /** Which of the node's rate limits it draws on. */
   traffic: Traffic;
   /** Parses a body, and answers for the node that sent it. */

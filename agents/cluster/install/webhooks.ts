@@ -22,7 +22,7 @@ type WebhookTarget = ReturnType<typeof addressOf> & { caBundle?: string };
 type Config = Pick<ClusterAgentConfig, "enforcement" | "namespace" | "serviceAccount">;
 
 /** What the webhooks must know of the cluster's workloads. */
-export interface Guarded {
+interface Guarded {
   /** The ConfigMaps and Secrets that need a holder. */
   inputs: readonly string[];
   /** The controllers in `kube-system` that are no add-ons. */

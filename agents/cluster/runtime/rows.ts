@@ -3,13 +3,8 @@ import { whileLeading } from "../../../clients/kubernetes/election.ts";
 import type { Ports } from "./ports.ts";
 import type { Reporter } from "./sender.ts";
 
-export interface Finalizer {
-  /** Called at the end, once the other rows of its list have stopped too. */
-  finalize?(): Promise<void>;
-}
-
 /** Given its ports, a row is a controller, a reporter, a server that runs until the signal aborts, or not wanted. */
-export type Row<P> = ((ports: P) => (Controller & Finalizer) | Reporter | Promise<void> | undefined) | LeaderRows<P>;
+export type Row<P> = ((ports: P) => Controller | Reporter | Promise<void> | undefined) | LeaderRows<P>;
 
 /** They run only in the replica that holds the Lease, and start afresh with each term. */
 interface LeaderRows<P> {
@@ -20,7 +15,7 @@ interface LeaderRows<P> {
 /** Runs rows side by side. One that cannot go on stops the process, and its error is thrown once the rest have stopped. */
 export async function runRows<P extends Ports>(rows: readonly Row<P>[], ports: P): Promise<void> {
   const failures: unknown[] = [];
-  async function run(row: Row<P>): Promise<Finalizer | undefined> {
+  async function run(row: Row<P>): Promise<Controller | undefined> {
     try {
       const it = typeof row === "function" ? row(ports) : runAsLeader(row, ports);
       if (!it || it instanceof Promise) return void (await it);

@@ -70,7 +70,7 @@ export class Sender extends EventEmitter<{ reconnect: [] }> {
   }
 
   /** A reporter runs as a controller whose writes are reports, and so is retried like any other. */
-  controllerFor(reporter: Reporter): Controller & { finalize(): Promise<void> } {
+  controllerFor(reporter: Reporter): Controller {
     const sent = new Map<string | undefined, string | undefined>();
     let madeAt = 0;
     const reconcile = async (now: number) => {

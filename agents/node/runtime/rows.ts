@@ -1,12 +1,7 @@
 import { type Controller, type RunnerPorts, runController } from "../../../clients/control/controller.ts";
 
-export interface Finalizer {
-  /** Called at the end, once the other rows of its list have stopped too. */
-  finalize?(): Promise<void>;
-}
-
 /** Given its ports, a row is a controller, a task that runs until the signal aborts, or not wanted. */
-type Row<Ports> = (ports: Ports) => (Controller & Finalizer) | Promise<void> | undefined;
+type Row<Ports> = (ports: Ports) => Controller | Promise<void> | undefined;
 
 interface Module<Ports, Shared> {
   /** Makes what the module's rows share. `close` is called however they end. */

@@ -4,7 +4,6 @@ import type { Log } from "../../../../clients/logs/log.ts";
 import { HallpassError, messageOf } from "../../../../schemas/errors.ts";
 import { nodeRoutes } from "../../../../schemas/messages/node-api.ts";
 import { type Gateway, GatewayRefusal } from "../../runtime/gateway.ts";
-import type { Finalizer } from "../../runtime/rows.ts";
 import type { Outbox } from "./outbox.ts";
 
 /** How long it goes on sending what it has, once it is told to stop. */
@@ -18,7 +17,7 @@ interface Ports {
 }
 
 /** Sends the outbox's batches, oldest first. */
-export function eventsReporter({ tracer, state, gateway, log }: Ports): (Controller & Finalizer) | undefined {
+export function eventsReporter({ tracer, state, gateway, log }: Ports): Controller | undefined {
   if (!tracer) return undefined;
   const { outbox, dispatcher } = tracer;
   async function sendAll(to: Pick<Gateway, "post">): Promise<void> {
