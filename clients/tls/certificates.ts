@@ -6,8 +6,13 @@ import * as x509 from "@peculiar/x509";
 import { unitMs } from "../../schemas/time.ts";
 
 /** A certificate that is its own authority, for a server or a client. */
-export function selfSigned(name: string, hosts: readonly string[], lifeMs = 365 * unitMs.d): Promise<KeyPairPem> {
-  return create(name, lifeMs, [...asAuthority(), ...forHosts(hosts)]);
+export function selfSigned(
+  name: string,
+  hosts: readonly string[],
+  lifeMs = 365 * unitMs.d,
+  now = Date.now(),
+): Promise<KeyPairPem> {
+  return create(name, lifeMs, [...asAuthority(), ...forHosts(hosts)], { now });
 }
 
 export function createAuthority(name: string, lifeMs: number): Promise<KeyPairPem> {
@@ -16,7 +21,9 @@ export function createAuthority(name: string, lifeMs: number): Promise<KeyPairPe
 
 export function issueCertificate(authority: KeyPairPem, hosts: readonly string[], lifeMs: number): Promise<KeyPairPem> {
   const usage = new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true);
-  return create("hallpass", lifeMs, [new x509.BasicConstraintsExtension(false), usage, ...forHosts(hosts)], authority);
+  return create("hallpass", lifeMs, [new x509.BasicConstraintsExtension(false), usage, ...forHosts(hosts)], {
+    issuer: authority,
+  });
 }
 
 function asAuthority(): x509.Extension[] {
@@ -38,7 +45,7 @@ async function create(
   name: string,
   lifeMs: number,
   extensions: x509.Extension[],
-  issuer?: KeyPairPem,
+  { issuer, now = Date.now() }: { issuer?: KeyPairPem; now?: number } = {},
 ): Promise<KeyPairPem> {
   const keys = await newKeys();
   const issuerKey = issuer && createPrivateKey(issuer.key).export({ type: "pkcs8", format: "der" });
@@ -46,8 +53,8 @@ async function create(
     subject: `CN=${name}`,
     issuer: issuer ? new x509.X509Certificate(issuer.certificate).subjectName : `CN=${name}`,
     // A peer's clock may be behind ours.
-    notBefore: new Date(Date.now() - unitMs.h),
-    notAfter: new Date(Date.now() + lifeMs),
+    notBefore: new Date(now - unitMs.h),
+    notAfter: new Date(now + lifeMs),
     signingAlgorithm: algorithm,
     publicKey: keys.publicKey,
     signingKey: issuerKey

@@ -5,7 +5,7 @@ import { whileLeading } from "../../clients/kubernetes/election.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 
-// test/e2e/longevity.full.test.ts holds elections on a real API server.
+// test/e2e/longevity.full.test.ts holds an election on a real API server.
 let lease;
 let clock;
 const after = (ms) => clock.advance(ms);

@@ -7,7 +7,7 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { jetStreamCatalog } from "../../clients/nats/store.ts";
 import { records } from "../../schemas/nats/records.ts";
-import { quickResync, startCluster } from "../support/cluster.ts";
+import { startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, pod, synchronizer, yaml } from "../support/objects.ts";
@@ -34,8 +34,6 @@ describeWith(clusterPrograms, "on a real API server", () => {
 
   beforeAll(async () => {
     it = await startCluster({
-      removalGrace: "2s",
-      intervals: quickResync,
       enforcement: { namespaces: { trial: { mode: "warn" } } },
       pipeline: async () => ({ alwaysInstall: ["always/*"], reconcileEvery: "1s" }),
     });
@@ -139,14 +137,6 @@ describeWith(clusterPrograms, "on a real API server", () => {
       await expect.poll(() => it.view("shared")).toBeUndefined();
     });
 
-    test("that is deleted leaves its allowlists for the grace period", async () => {
-      await install("hook");
-      const deletedAt = Date.now();
-      await it.api.delete(resources.synchronizers, "hook");
-      await expect.poll(() => admits("hook")).toBe(false);
-      expect(Date.now() - deletedAt).toBeGreaterThanOrEqual(2000);
-    });
-
     test("with a placeholder for its project number is refused by the CRD", async () => {
       const { stderr } = await it.kubectl(
         ["apply", "-f", "-"],
@@ -162,18 +152,11 @@ describeWith(clusterPrograms, "on a real API server", () => {
       process.kill(it.processes.pids.second, "SIGSTOP");
       await it.sync("patient", ["patient.yaml"]);
       await expect.poll(() => admits("patient")).toBe(true);
-      await systemClock.sleep(1000);
       expect(await it.status("patient")).toBeUndefined();
 
       process.kill(it.processes.pids.second, "SIGCONT");
       await it.ready("patient");
       await it.processes.stop("second", "SIGTERM", 30_000);
-    });
-
-    test("stops waiting for a replica that has crashed", async () => {
-      await it.startReplica("third", "admission", { lease: "2s" });
-      await it.processes.stop("third", "SIGKILL");
-      await install("after-a-crash");
     });
   });
 

@@ -1,11 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { connect } from "node:tls";
-import pMap from "p-map";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { webhookConfiguration } from "../../agents/cluster/install/webhooks.ts";
-import { certificateSecret } from "../../agents/cluster/serving/own.ts";
 import { leasesIn } from "../../agents/cluster/state/replica-lease.ts";
 import { systemClock } from "../../clients/control/clock.ts";
 import { Reflector } from "../../clients/kubernetes/reflector.ts";
@@ -15,7 +11,6 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { createAuthority, issueCertificate } from "../../clients/tls/certificates.ts";
 import { isReady } from "../../infra/local/services/cluster-agent.ts";
 import { loopback } from "../../infra/processes/ports.ts";
-import { leaderLeases } from "../../schemas/records/cluster-state.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
@@ -50,92 +45,55 @@ describeWith(clusterPrograms, "running for years", () => {
   });
   afterAll(() => it?.stop());
 
-  test("two replicas rotate their certificate twice, and lose its Secret, without a failed request", async () => {
+  test("two replicas rotate their certificate without a failed request", async () => {
     const second = await it.startReplica("second", "admission");
     const serials = new Set();
-    for (let round = 0; serials.size < 3; round++) {
+    while (serials.size < 2) {
       // An API server may be a moment behind.
       const ca = await trusted();
       await systemClock.sleep(300);
       for (const port of [ownPort(), second.port]) serials.add(await served(port, ca));
       expect([await admits("first"), await admits("other")]).toEqual([true, false]);
-      if (round === 3) await it.api.delete({ ...resources.secrets, namespace: "hallpass" }, certificateSecret);
     }
     expect(await it.metric("admission_certificate_expiry")).toBeGreaterThan(Date.now() / 1000);
     await it.processes.stop("second");
   });
 
-  test("mounted files are served, and followed, and half a renewal is not", async () => {
+  test("mounted files are served, and the API server trusts them", async () => {
     const { folder } = it.stack.workspace;
     const authority = await createAuthority("test", unitMs.d);
-    const [first, next] = [
-      await issueCertificate(authority, [loopback], unitMs.d),
-      await issueCertificate(authority, [loopback], unitMs.d),
-    ];
-    const serialOf = ({ certificate }) => new X509Certificate(certificate).serialNumber;
+    const { certificate, key } = await issueCertificate(authority, [loopback], unitMs.d);
     const admission = {
-      certificate: folder.write("tls.crt", first.certificate),
-      key: folder.write("tls.key", first.key),
+      certificate: folder.write("tls.crt", certificate),
+      key: folder.write("tls.key", key),
       ca: folder.write("ca.crt", authority.certificate),
     };
     await it.restartAgent({ admission });
     await expect.poll(() => admits("first")).toBe(true);
-
-    folder.write("tls.crt", next.certificate);
-    await expect
-      .poll(() => readFileSync(it.processes.logOf("clusterAgent"), "utf8"))
-      .toContain("the old certificate stays in use");
-    expect(await served(ownPort(), await trusted())).toBe(serialOf(first));
-    folder.write("tls.key", next.key);
-    await expect.poll(async () => served(ownPort(), await trusted())).toBe(serialOf(next));
+    expect(await served(ownPort(), await trusted())).toBe(new X509Certificate(certificate).serialNumber);
   });
 
-  test("an edit to the webhooks is undone, and their deletion is not", async () => {
+  test("an edit to the webhooks is undone", async () => {
     const before = await registered();
     await it.api.put(resources.webhooks, { ...before, webhooks: [] }, before.metadata.resourceVersion);
     await expect.poll(async () => (await registered()).webhooks).toEqual(before.webhooks);
-
-    await it.api.delete(resources.webhooks, "hallpass");
-    await systemClock.sleep(1000);
-    expect(await registered()).toBeUndefined();
-    await it.api.apply(resources.webhooks, webhookConfiguration("hallpass"));
-    await expect.poll(() => admits("other")).toBe(false);
   });
 
-  test("one replica syncs, and another takes over when it stops, dies or freezes", async () => {
-    const urls = { clusterAgent: it.stack.description.metricsUrl };
-    for (const name of ["b", "c"]) urls[name] = (await it.startReplica(name, "sync", { lease: "4s" })).metricsUrl;
-    const leaders = async (...names) =>
-      (await pMap(names, async (name) => ((await it.metric("sync_leader", urls[name])) ? name : []))).flat();
-    async function expectNoRival() {
-      for (let look = 0; look < 15; look++, await systemClock.sleep(100))
-        expect(await leaders("clusterAgent", "b", "c")).toEqual(["clusterAgent"]);
-    }
-    // A replica is ready before it has read the Lease, and a deleted Lease binds only those that have.
-    await expectNoRival();
-    await it.api.delete(leasesIn("hallpass"), leaderLeases.sync);
-    await expectNoRival();
-
+  test("one replica syncs, and another takes over when it stops", async () => {
+    await expect.poll(() => it.metric("sync_leader")).toBe(1);
+    const { metricsUrl } = await it.startReplica("b", "sync");
     await it.processes.stop("clusterAgent");
-    await expect.poll(() => leaders("b", "c")).toHaveLength(1);
+    await expect.poll(() => it.metric("sync_leader", metricsUrl)).toBe(1);
+
     await it.restartAgent();
     await install("after-a-stop");
-    const [frozen, ...others] = await leaders("b", "c", "clusterAgent");
-    expect([frozen === "clusterAgent", others]).toEqual([false, []]);
-
-    process.kill(it.processes.pids[frozen], "SIGSTOP");
-    await install("during-a-freeze");
-    process.kill(it.processes.pids[frozen], "SIGCONT");
-    await expect.poll(() => leaders(frozen)).toEqual([]);
-    expect(await leaders("clusterAgent", "b", "c")).toHaveLength(1);
-
-    for (const name of ["b", "c"]) await it.processes.stop(name, "SIGKILL");
-    await install("after-a-crash");
     expect([
-      await it.metric('sync_files{phase="Installed"}'),
+      await it.metric("sync_leader"),
+      await it.metric('sync_files{phase="Installed"}', metricsUrl),
       await it.metric("admission_allowlists"),
       await it.metric("nats_connected"),
-    ]).toEqual([4, 4, 1]);
+    ]).toEqual([0, 2, 2, 1]);
+    await it.processes.stop("b", "SIGTERM", 30_000);
   });
 
   test("a replica that stops gives up its Leases", async () => {

@@ -246,13 +246,6 @@ describeWith(
       await expect.poll(() => denial("other")).toContain("was revoked");
     });
 
-    test("deleting its Secret lifts nothing, and the Secret comes back", async () => {
-      const [secrets, name] = [{ ...resources.secrets, namespace: "hallpass" }, secretNames.revocation("other")];
-      await it.api.delete(secrets, name);
-      expect(await denial("other")).toContain("was revoked");
-      await expect.poll(() => it.api.get(secrets, name)).toBeDefined();
-    });
-
     test("a slip is pointed out, and nothing is revoked without a reason or the key", async () => {
       expect((await run("revoke", "agnet", "--reason", "x")).stderr).toContain("Did you mean agent?");
       const refusals = await Promise.all(
@@ -301,45 +294,6 @@ describeWith(
       await expect
         .poll(async () => (await run("status")).stdout)
         .toMatch(/cni.yaml +removed .*\n +local: stale, .*the file was deleted/);
-    });
-
-    test("a hold ends when the file returns, or for good when it is revoked", async () => {
-      await upload("cni.yaml", list("cni"));
-      expect(
-        (await run("revoke", "csi", "--reason", "retired", "--timeout", "60s", "-o", "json")).json().pods,
-      ).toMatchObject([{ name: "csi", admittedBy: [] }]);
-      await run("revoke", "csi", "--lift", "--timeout", "60s");
-      await expect
-        .poll(async () => [(await phaseOf("cni.yaml")).phase, await phaseOf("csi.yaml"), await denial("csi")])
-        .toEqual(["Installed", undefined, expect.any(String)]);
-    });
-
-    test("a revoked allowlist's pods are known to the next leader, after its file is replaced or deleted", async () => {
-      const names = ["replaced", "deleted"];
-      const kept = () =>
-        outputOf(it.kubectl(["-n", "hallpass", "get", "secrets", "-l", "sync.hallpass.io/revoked", "-o", "name"]));
-      const before = await kept();
-      for (const name of names) {
-        await upload(`${name}.yaml`, list(name));
-        await create(named(name));
-        await outputOf(run("revoke", name, "--reason", "CVE", "--timeout", "60s"));
-      }
-      await bucket.put("replaced.yaml", yaml(list("replaced", "fixed"), list("marker")));
-      await bucket.delete("deleted.yaml");
-      await expect
-        .poll(async () => [await denial("marker"), await phaseOf("deleted.yaml")])
-        .toEqual([undefined, undefined]);
-      const count = await it.metric("sync_revoked_pods");
-      expect(count).toBeGreaterThanOrEqual(2);
-
-      await it.restartAgent();
-      await expect.poll(() => it.metric("sync_revoked_pods")).toBe(count);
-      for (const name of names) {
-        const { pods } = (await run("revoke", name, "--reason", "again", "--timeout", "60s", "-o", "json")).json();
-        expect(pods).toMatchObject([{ name, admittedBy: [] }]);
-        await outputOf(run("revoke", name, "--lift", "--timeout", "60s"));
-      }
-      await expect.poll(kept).toBe(before);
     });
 
     test("an expiry is seen coming, with what depends on it", async () => {

@@ -5,12 +5,13 @@ export class FakeClock {
   #start;
   #elapsed = 0;
   #timers = new Set();
+  #work = [];
 
   constructor(start = Date.parse("2030-01-01T00:00:00Z")) {
     this.#start = start;
   }
 
-  now = () => this.#start + this.#elapsed;
+  now = () => this.#start + Math.floor(this.#elapsed);
   monotonic = () => this.#elapsed;
 
   after = (ms, callback) => {
@@ -27,11 +28,18 @@ export class FakeClock {
       signal?.addEventListener("abort", end);
     });
 
+  /** Time stands still until some real work, such as a thread's, has ended. */
+  waitFor(work) {
+    this.#work.push(work);
+    return work;
+  }
+
   /** Fires each timer that falls due, in order, and lets all that follows from it happen first. */
   async advance(ms = 0) {
     const until = this.#elapsed + ms;
     for (let atOnce = 0; ; ) {
       await setImmediate();
+      for (; this.#work.length > 0; await setImmediate()) await Promise.allSettled(this.#work.splice(0));
       const next = [...this.#timers].reduce((a, b) => (b.at < a.at ? b : a), { at: Number.POSITIVE_INFINITY });
       if (next.at > until) break;
       atOnce = next.at === this.#elapsed ? atOnce + 1 : 0;

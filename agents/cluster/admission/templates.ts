@@ -15,6 +15,7 @@ export function templateFetcher(api: Pick<KubeApi, "get">, clock: Clock): Review
   const recent = new LRUCache<string, Promise<Workload | undefined>>({
     max: 200,
     ttl: keepMs,
+    ttlResolution: 0,
     perf: { now: clock.monotonic },
   });
 
@@ -27,7 +28,7 @@ export function templateFetcher(api: Pick<KubeApi, "get">, clock: Clock): Review
   return async (namespace, owner) => {
     const [kind, key] = [workloadKindOf(owner), `${namespace}/${owner.uid}`];
     if (!kind || kind === podKind) return undefined;
-    recent.purgeStale();
+    if (recent.size === recent.max) recent.purgeStale();
     // A full cache evicts nothing, so that a flood of denials cannot become a flood of requests.
     if (!recent.has(key) && recent.size < recent.max)
       recent.set(

@@ -15,13 +15,13 @@ interface LeaderRows<P> {
 /** Runs rows side by side. One that cannot go on stops the process, and its error is thrown once the rest have stopped. */
 export async function runRows<P extends Ports>(rows: readonly Row<P>[], ports: P): Promise<void> {
   const failures: unknown[] = [];
-  async function run(row: Row<P>): Promise<Controller | undefined> {
+  async function run(row: Row<P>): Promise<Pick<Controller, "finalize"> | undefined> {
     try {
       const it = typeof row === "function" ? row(ports) : runAsLeader(row, ports);
       if (!it || it instanceof Promise) return void (await it);
-      const controller = "collect" in it ? ports.sender?.controllerFor(it) : it;
-      if (controller) await runController(controller, ports);
-      return controller;
+      if ("collect" in it) return await ports.sender?.run(it, ports);
+      await runController(it, ports);
+      return it;
     } catch (error) {
       failures.push(error);
       ports.shutDown();

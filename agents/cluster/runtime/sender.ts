@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Clock } from "../../../clients/control/clock.ts";
-import type { Controller, Schedule } from "../../../clients/control/controller.ts";
+import { type RunnerPorts, runController, type Schedule } from "../../../clients/control/controller.ts";
+import { aborted } from "../../../clients/control/signals.ts";
 import type { Bus } from "../../../clients/nats/bus.ts";
 import { sign } from "../../../rules/catalog/envelope.ts";
 import { type Signer, sha256 } from "../../../rules/catalog/keys.ts";
@@ -69,8 +70,11 @@ export class Sender extends EventEmitter<{ reconnect: [] }> {
     );
   }
 
-  /** A reporter runs as a controller whose writes are reports, and so is retried like any other. */
-  controllerFor(reporter: Reporter): Controller {
+  /**
+   * A reporter runs as a controller whose writes are reports, and so is retried like any other. It returns as soon as the
+   * signal aborts, since a silent NATS must not keep a Lease from the next leader.
+   */
+  async run(reporter: Reporter, ports: RunnerPorts): Promise<{ finalize(): Promise<void> }> {
     const sent = new Map<string | undefined, string | undefined>();
     let madeAt = 0;
     const reconcile = async (now: number) => {
@@ -90,10 +94,10 @@ export class Sender extends EventEmitter<{ reconnect: [] }> {
         onSent?.();
       }
     };
-    const finalize = async () => {
-      if (reporter.flushesAtEnd) await this.#atMost(lastFlushMs, reconcile(this.#options.clock.now()));
-    };
-    return { ...reporter, reconcile, finalize };
+    const running = runController({ ...reporter, reconcile }, ports);
+    await aborted(ports.signal);
+    const flush = () => running.then(() => reconcile(ports.clock.now()));
+    return { finalize: async () => (reporter.flushesAtEnd ? this.#atMost(lastFlushMs, flush()) : undefined) };
   }
 
   /** Waits for something to settle, either way. */

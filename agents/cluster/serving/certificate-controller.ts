@@ -30,7 +30,7 @@ export function certificateController(
       const certificates = [...kept];
       if (madeAt !== undefined) {
         // A client finds an authority by its name, so no two may share one.
-        const pair = await selfSigned(`${secret}-${madeAt}`, [host], lifetimeMs);
+        const pair = await selfSigned(`${secret}-${madeAt}`, [host], lifetimeMs, madeAt);
         log.info({ host }, "made a serving certificate");
         certificates.push({ ...pair, host, madeAt, expiresAt: expiryOf(pair) });
       }

@@ -2,6 +2,7 @@ import { type Controller, defineController } from "../../../clients/control/cont
 import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
 import { canonicalJson } from "../../../schemas/canonical-json.ts";
+import { changesOf } from "../runtime/changes.ts";
 import { applyWrites, deletesOf, requeueAfter, type Write } from "../runtime/writes.ts";
 import { compileOnce } from "../state/compile-cache.ts";
 import { invalidationsIn } from "../state/installed.ts";
@@ -17,9 +18,14 @@ export function filesController(
   ports: Pick<LeaderPorts, Caches | "config" | "log" | "settings" | "signal">,
 ): Controller {
   const { catalog, config, log, planned, readStored, revoked, secrets, settings, signal, usage } = ports;
+  // A plan does not depend on statuses, of which hundreds may be written in a row.
+  function hasNewSpec(name: string): boolean {
+    const { uid, generation } = ports.synchronizers.get(name)?.metadata ?? {};
+    return !planned.current?.synchronizers.some(({ metadata: it }) => it.uid === uid && it.generation === generation);
+  }
   return defineController({
     name: "files",
-    watches: [catalog, secrets, ports.synchronizers, revoked],
+    watches: [catalog, secrets, changesOf(ports.synchronizers, hasNewSpec), revoked],
     // Time alone ends a grace period or a hold.
     resyncMs: config.intervals.resync,
     warning: "a sync failed, and will be tried again",
@@ -53,6 +59,7 @@ export function filesController(
       const { plan, stored } = desired;
       const { puts, deletes } = plan ? secretWrites(secrets, plan, stored) : { puts: [], deletes: [] };
       if (plan) catalog.follow(plan.selectors);
+      planned.current = undefined;
       // A revoked allowlist is kept before its file is replaced. Secrets are written before others are deleted, so that
       // an allowlist which moves to another file has no gap.
       const failures = await applyWrites([revoked.writes(usage.revoked, stored), puts, deletes], signal);

@@ -36,7 +36,9 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
     if (ports.signal.aborted) return;
     this.#feed = new CatalogFeed(connection, { onValue: this.receive, onRead: () => this.emit("change") });
     this.follow(this.#selectors);
-    await this.#feed.run(ports);
+    // A read that is under way must not keep the Lease from the next leader. It ends once nothing is followed.
+    await Promise.race([this.#feed.run(ports), aborted(ports.signal)]);
+    this.#feed.follow([]);
     this.#feed = undefined;
   }
 

@@ -34,9 +34,9 @@ export interface LeaderPorts extends SyncPorts {
   usage: Usage;
   /** Verifies the Secrets, and brings `usage` up to date with them. */
   readStored(): StoredCatalog;
-  /** What the files' controller last did. */
+  /** What the files' controller last did. Nothing, while it is writing. */
   planned: Latest<SyncResult>;
-  /** The same, once the views have been written for it. */
+  /** Its last result whose views have been written too. A change of the replicas counts as a change of this. */
   synced: Latest<SyncResult>;
 }
 
@@ -69,6 +69,8 @@ export function leaderPorts(ports: SyncPorts): LeaderPorts {
     planned: new Latest(),
     synced: new Latest(),
   };
+  // Replicas report after each few writes, and a status for each report would make a large sync quadratic.
+  term.replicas.on("change", () => term.planned.current && term.synced.emit("change"));
   log.info("sync has started");
   leader.set(term);
   signal.addEventListener("abort", () => leader.set(undefined));

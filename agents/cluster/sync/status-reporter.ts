@@ -29,7 +29,7 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
   return {
     name: "status",
     kind: "status",
-    watches: [synced, replicas],
+    watches: [synced],
     warning: "cannot report, and will try again",
     collect() {
       if (!synced.current || !replicas.hasSynced) return [];

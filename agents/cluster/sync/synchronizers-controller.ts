@@ -24,7 +24,7 @@ export function synchronizersController(
 
   return defineController({
     name: "synchronizers",
-    watches: [synced, replicas],
+    watches: [synced, synchronizers],
     warning: "cannot write a synchronizer's status, and will try again",
     desired(now) {
       const [result, waiting] = [synced.current, new Map<string, number>()];

@@ -3,8 +3,9 @@ import { type Controller, defineController } from "../../../clients/control/cont
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { records } from "../../../schemas/nats/records.ts";
 import type { LearnedTags } from "../../../schemas/records/cluster-state.ts";
+import { changesOf } from "../runtime/changes.ts";
 import type { Write } from "../runtime/writes.ts";
-import { draftSecret, holdsRecord, secretNames } from "../state/secrets.ts";
+import { draftSecret, holdsRecord, holdsRevocation, secretNames } from "../state/secrets.ts";
 import type { StoredCatalog } from "../state/stored-catalog.ts";
 import type { LeaderPorts } from "./ports.ts";
 
@@ -15,9 +16,12 @@ export function trustController(
   ports: Ports & Pick<LeaderPorts, "config" | "readStored" | "revoked" | "signal">,
 ): Controller {
   const { catalog, config, readStored, revoked, secrets, signal, tags } = ports;
+  // A run reads every Secret, so the files' own, of which thousands may be written in a row, must not start one.
+  const isOwn = (name: string) =>
+    name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name);
   return defineController({
     name: "trust",
-    watches: [catalog, secrets, revoked, tags],
+    watches: [catalog, changesOf(secrets, isOwn), revoked, tags],
     resyncMs: config.intervals.resync,
     warning: "cannot store the keys, the revocations or the settings, and will try again",
     desired: () => (secrets.hasSynced && revoked.hasSynced ? trustWrites(readStored(), ports) : undefined),

@@ -30,7 +30,7 @@ export function workloadSummaryReporter(ports: Ports): Reporter<"census"> {
   return {
     name: "census",
     kind: "census",
-    watches: [synced, replicas],
+    watches: [synced],
     warning: "cannot report its privileged workloads. If this lasts, run hallpass cluster update",
     async *collect(now) {
       const [result, time] = [synced.current, clock.monotonic()];
