@@ -4,6 +4,7 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { type RunnerPorts, runController } from "../control/controller.ts";
+import { aborted } from "../control/signals.ts";
 import type { Connection } from "./connection.ts";
 import { StreamReader } from "./stream-reader.ts";
 
@@ -46,7 +47,7 @@ export class CatalogFeed extends EventEmitter<{ change: [] }> {
   }
 
   async run(ports: RunnerPorts): Promise<void> {
-    const { clock } = ports;
+    const { clock, signal } = ports;
     let [sweptAt, rewoundAt] = [clock.monotonic(), clock.monotonic()];
     const reconcile = async () => {
       const now = clock.monotonic();
@@ -59,10 +60,11 @@ export class CatalogFeed extends EventEmitter<{ change: [] }> {
       return { requeueAfterMs: sweptAt + sweepEveryMs - clock.monotonic() };
     };
     this.#connection.on("reconnect", this.rewind);
+    // This also ends a read that is under way, which would otherwise hold up the stop.
+    void aborted(signal).then(() => this.follow([]));
     const warning = "cannot read the catalog, and will try again";
     await runController({ name: "catalog", watches: [this], warning, reconcile }, ports);
     this.#connection.off("reconnect", this.rewind);
-    this.follow([]);
   }
 
   /** Follows these keys and wildcards, and no others. New ones are read in the order given. */
