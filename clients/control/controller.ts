@@ -54,6 +54,9 @@ export interface RunnerPorts {
   countRun?(controller: string, result: "success" | "error"): void;
 }
 
+/** About 25 days. Node fires a longer timer at once, so the controller would run without pause. */
+const maxTimerMs = 2 ** 31 - 1;
+
 /**
  * Runs a controller until the signal aborts, one run at a time, and returns when the last has ended. Changes during a
  * run become one more run, and a run that fails is retried.
@@ -71,7 +74,7 @@ export async function runController(controller: Controller, ports: RunnerPorts):
 
   async function sleep(ms: number): Promise<void> {
     if (!isDirty && !signal.aborted) {
-      const cancel = Number.isFinite(ms) ? clock.after(ms, () => wake?.()) : undefined;
+      const cancel = Number.isFinite(ms) ? clock.after(Math.min(ms, maxTimerMs), () => wake?.()) : undefined;
       await new Promise<void>((resolve) => (wake = resolve));
       cancel?.();
     }

@@ -49,6 +49,12 @@ test("it runs again at the sooner of its resync and what it asks for", async () 
   expect(runs).toEqual([0, 10, 1010, 2010]);
 });
 
+test("it sets no timer that is too long for Node, which would fire it at once", async () => {
+  const { clock, runs } = start({ resyncMs: 2 ** 32 });
+  await clock.advance(2 ** 31);
+  expect(runs).toEqual([0, 2 ** 31 - 1]);
+});
+
 test("a failure is retried ever more slowly, is counted, and is logged once for each reason", async () => {
   const { clock, runs, warn, countRun } = start({
     reconcile(_, count) {
