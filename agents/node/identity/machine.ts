@@ -8,7 +8,7 @@ import type { MachinePorts } from "./identity.ts";
 export { certificateController } from "./certificate.ts";
 export { heartbeatController } from "./heartbeat.ts";
 
-export async function open({ settings, config, clock, log, signal }: MachinePorts) {
+export async function setUp({ settings, config, clock, log, signal }: MachinePorts) {
   const client = httpsClient(settings.apiServer, signal);
   const request = (machine: string, as: () => Credential) =>
     enrol({ ...settings, machine }, { api: apiServer(client, as), clock, log, signal });

@@ -6,7 +6,7 @@ import { Scope } from "./scope.ts";
 export { inventoryReporter } from "./reporter.ts";
 export { scopePoll } from "./scope.ts";
 
-export async function open({ config, root, clock, signal }: JobPorts) {
+export async function setUp({ config, root, clock, signal }: JobPorts) {
   const executables = new Executables(config.inventory.skipModules);
   const scanner = new Scanner({ root, executables, timeoutMs: 20_000, clock, signal });
   return { scope: new Scope(), executables, scanner, intervalMs: config.inventory.every };

@@ -5,7 +5,7 @@ type Row<Ports> = (ports: Ports) => Controller | Promise<void> | undefined;
 
 interface Module<Ports, Shared> {
   /** Makes what the module's rows share. `close` is called however they end. */
-  open(ports: Ports): Promise<Shared & { close?(): void }>;
+  setUp(ports: Ports): Promise<Shared & { close?(): void }>;
 }
 
 /** Loads a module only when its rows are to run, and runs them side by side. A task that fails ends the agent. */
@@ -15,7 +15,7 @@ export function onDemand<Ports, Shared, Exports>(
 ): (ports: Ports & RunnerPorts) => Promise<void> {
   return async (ports) => {
     const module = await load();
-    const shared = await module.open(ports);
+    const shared = await module.setUp(ports);
     try {
       const rows = rowsOf(module).map((row) => row({ ...ports, ...shared }));
       await Promise.all(rows.map((it) => (it instanceof Promise ? it : it && runController(it, ports))));

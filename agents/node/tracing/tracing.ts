@@ -12,7 +12,7 @@ export { eventsReporter } from "./events/reporter.ts";
 const readIntervalMs = 50;
 
 /** A node that can load no program has no tracer, and still tells the gateway why. */
-export async function open({ config, root, gateway, gate, clock, log }: JobPorts) {
+export async function setUp({ config, root, gateway, gate, clock, log }: JobPorts) {
   const { may, tracing } = config;
   gate.markPending();
   const shared = { verified: new VerifiedPolicies(readRootKey(config), gateway), state: { isAssigned: false } };

@@ -25,7 +25,7 @@ interface Ports extends GatewayPorts {
   state: { isAssigned: boolean };
 }
 
-export async function open({ config, root, clock, log }: JobPorts) {
+export async function setUp({ config, root, clock, log }: JobPorts) {
   const isVerbose = process.env.HALLPASS_BPF_LOG === "1";
   const counter = await UseCounter.open({ ...config.tracing, root, objectFile, isVerbose, clock }).catch(
     (error: unknown) => unavailableCounter(messageOf(error), clock.now()),

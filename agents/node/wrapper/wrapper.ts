@@ -5,7 +5,7 @@ import type { JobPorts } from "../runtime/jobs.ts";
 
 export { wrapperServer } from "./server.ts";
 
-export async function open({ config, gateway, gate, clock }: JobPorts) {
+export async function setUp({ config, gateway, gate, clock }: JobPorts) {
   const { may, wrapper = wrapperSettings.parse({}) } = config;
   const granter = may.grantDevices ? new Granter({ ...config, ...wrapper, gateway, clock }) : undefined;
   const register = async (request: CreateRequest) => (may.tracePods ? gate.register(request) : undefined);

@@ -31,9 +31,9 @@ test("a job restarts only for its own caps, after its last run has ended, and ne
   expect(seen).toEqual(["start true", "end", "start false", "end"]);
 });
 
-test("a task that fails ends its job, which still closes what it opened", async () => {
+test("a task that fails ends its job, which still closes what it set up", async () => {
   const [close, rows] = [vi.fn(), () => [failing(new Error("cannot listen"))]];
-  const run = onDemand(async () => ({ open: async () => ({ close }) }), rows);
+  const run = onDemand(async () => ({ setUp: async () => ({ close }) }), rows);
   await expect(run(nodePorts().ports)).rejects.toThrow("cannot listen");
   expect(close).toHaveBeenCalledOnce();
 });

@@ -15,7 +15,7 @@ function tracingNode(changes = {}) {
   const tracer = { outbox, dispatcher: { isObserved: () => true }, status, apply: vi.fn(), read: vi.fn() };
   const verified = { namedBy: async () => [], problems: [] };
   const shared = { tracer, gate, verified, state: { isAssigned: false }, ...changes };
-  const module = { open: async () => shared };
+  const module = { setUp: async () => shared };
   const ended = onDemand(
     async () => module,
     () => [assignmentPoll, eventsReporter],
