@@ -30,18 +30,12 @@ export async function publish(
 ): Promise<void> {
   const deadline = clock.monotonic() + inFlightTimeoutMs;
   const shouldRetry = (error: unknown) => isInFlight(error) && clock.monotonic() <= deadline;
-  try {
-    // Replication mostly takes a few milliseconds.
-    await retry(() => jetStream.publish(subject, data, options), {
-      clock,
-      minDelayMs: 5,
-      maxDelayMs: 250,
-      shouldRetry,
-    });
-  } catch (cause) {
+  // Replication mostly takes a few milliseconds.
+  const retries = { clock, minDelayMs: 5, maxDelayMs: 250, shouldRetry };
+  await retry(() => jetStream.publish(subject, data, options), retries).catch((cause: unknown) => {
     if (!isInFlight(cause)) throw cause;
     throw new HallpassError("unavailable", `NATS is still storing an earlier write to ${subject}`, { cause });
-  }
+  });
 }
 
 function isInFlight(error: unknown): boolean {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { reportPass } from "../../agents/node/inventory/reporter.ts";
+import { passReporter } from "../../agents/node/inventory/reporter.ts";
 import { isReady } from "../../infra/local/services/cluster-agent.ts";
 import { commandFile } from "../../infra/programs/package-root.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
@@ -82,7 +82,7 @@ describe("a file is taken at each limit, and refused by name just past it, in ca
       if (path === nodeRoutes.builds) sent.push(body);
       return { missing: [...builds.keys()] };
     }
-    await reportPass(pass, { has: () => true }, { post });
+    await passReporter({ has: () => true }, { post }, 0)(pass);
     expect(sent.flatMap((body) => body.builds)).toHaveLength(50);
     expect(Math.max(...sent.map((body) => JSON.stringify(body).length))).toBeLessThan(4 * MiB);
   });

@@ -5,7 +5,7 @@ import { retry } from "../../../clients/control/retry.ts";
 import { resources } from "../../../clients/kubernetes/resources.ts";
 import type { KeyPairPem } from "../../../clients/tls/keys.ts";
 import { printable } from "../../../rules/text/printable.ts";
-import { HallpassError } from "../../../schemas/errors.ts";
+import { HallpassError, Postponed } from "../../../schemas/errors.ts";
 import {
   certificateUsages,
   clientSigner,
@@ -63,9 +63,7 @@ export function waitForCertificate(request: string, logAfterMs: number, ports: P
   const { api, clock, log, signal } = ports;
   const [startedAt, hasChanged] = [clock.monotonic(), changeDetector()];
   const waitedMs = () => clock.monotonic() - startedAt;
-  let isPending = false;
   async function read(): Promise<string> {
-    isPending = false;
     const { status } = progress.parse((await api.get(resources.signingRequests, request)) ?? {});
     const refusal = status.conditions.find(({ type }) => ["Denied", "Failed"].includes(type));
     if (refusal) throw new HallpassError("untrusted", `${request} was refused: ${printable(refusal.message, 500)}`);
@@ -73,8 +71,7 @@ export function waitForCertificate(request: string, logAfterMs: number, ports: P
 
     const stall = status.conditions.length > 0 ? stalls.unsigned : stalls.unruled;
     if (waitedMs() > logAfterMs && hasChanged(stall)) log.error({ request }, stall);
-    isPending = true;
-    throw new HallpassError("unavailable", `${request}: ${stall}`);
+    throw new Postponed(`${request}: ${stall}`, 0);
   }
-  return retry(read, { clock, signal, shouldRetry: () => isPending && waitedMs() <= timeoutMs });
+  return retry(read, { clock, signal, shouldRetry: (error) => error instanceof Postponed && waitedMs() <= timeoutMs });
 }

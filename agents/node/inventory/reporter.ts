@@ -48,32 +48,24 @@ export function inventoryReporter(ports: Ports): Controller {
 }
 
 /**
- * Reports news at once. A pass that only repeats the last waits for the scope's connection, since a second one
+ * Tells the gateway of a pass, and then of the builds that it lacks. Nothing is kept, since the next pass repeats it all.
+ * News goes at once. A pass that only repeats the last waits for the scope's connection, since a second one
  * would cost the gateway a handshake for each node each minute.
  */
 export function passReporter(scope: Scope, gateway: Poster, intervalMs: number): (pass: Pass) => Promise<void> {
   let last: string | undefined;
   return async (pass) => {
+    async function reportContainers(): Promise<string[]> {
+      const report = { counters: pass.counters, containers: inScope(pass, scope) };
+      return (await gateway.post(nodeRoutes.inventory, report, inventoryReply)).missing;
+    }
     const fingerprint = sha256(JSON.stringify([scope.changes, pass.containers, pass.counters.unreadable]));
     const mayWait = fingerprint === last && intervalMs >= maxPollMs;
     last = undefined;
-    if (mayWait) {
-      const missing = await scope.betweenPolls(() => reportContainers(pass, scope, gateway));
-      await reportBuilds(missing ?? [], pass, scope, gateway);
-    } else await reportPass(pass, scope, gateway);
+    const missing = await (mayWait ? scope.betweenPolls(reportContainers) : reportContainers());
+    await reportBuilds(missing ?? [], pass, scope, gateway);
     last = fingerprint;
   };
-}
-
-/** Tells the gateway of a pass, and then of the builds that it lacks. Nothing is kept, since the next pass repeats it all. */
-export async function reportPass(pass: Pass, scope: Pods, gateway: Poster): Promise<void> {
-  await reportBuilds(await reportContainers(pass, scope, gateway), pass, scope, gateway);
-}
-
-/** Returns the builds that the gateway lacks. */
-async function reportContainers(pass: Pass, scope: Pods, gateway: Poster): Promise<string[]> {
-  const report = { counters: pass.counters, containers: inScope(pass, scope) };
-  return (await gateway.post(nodeRoutes.inventory, report, inventoryReply)).missing;
 }
 
 async function reportBuilds(missing: string[], pass: Pass, scope: Pods, gateway: Poster): Promise<void> {

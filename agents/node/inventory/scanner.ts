@@ -101,7 +101,6 @@ function tally({ counters, containers, builds }: Pass, pod: string, verdicts: [s
     if (typeof verdict === "string") counters[verdict === "nothing to tell" ? "scanned" : verdict]++;
     else {
       counters.scanned++;
-
       builds.set(verdict.id, verdict.json);
       byContainer.set(container, (byContainer.get(container) ?? new Set<string>()).add(verdict.id));
     }

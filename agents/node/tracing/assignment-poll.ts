@@ -1,20 +1,21 @@
 import type { Controller } from "../../../clients/control/controller.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { printable } from "../../../rules/text/printable.ts";
+import type { Policy } from "../../../rules/tracing/policy.ts";
 import { nodeRoutes, tracingAssignment } from "../../../schemas/messages/node-api.ts";
 import { maxProblemsOnNode, type NodeTracing } from "../../../schemas/records/tracing-status.ts";
 import type { ContainerGate } from "../runtime/container-gate.ts";
 import type { GatewayPorts } from "../runtime/gateway.ts";
 import { longPoll } from "../runtime/long-poll.ts";
 import { changeDetector } from "../runtime/repeats.ts";
+import type { VerifiedFiles } from "../runtime/verified-files.ts";
 import type { Tracer } from "./tracer.ts";
-import type { VerifiedPolicies } from "./verified-policies.ts";
 
 interface Ports extends GatewayPorts {
   tracer?: Pick<Tracer, "apply" | "status" | "isReporting">;
   /** Why there is no tracer. */
   failure?: string;
-  verified: Pick<VerifiedPolicies, "namedBy" | "problems">;
+  verified: Pick<VerifiedFiles<Policy>, "named" | "problems">;
   gate: Pick<ContainerGate, "markPending" | "markSynced">;
   state: { isAssigned: boolean };
 }
@@ -41,7 +42,9 @@ export function assignmentPoll({ tracer, failure, verified, gate, state, ...port
     async apply(assignment) {
       gate.markPending();
       if (!tracer) return;
-      await tracer.apply(await verified.namedBy(assignment), assignment);
+      const [files, ids] = [await verified.named(assignment.keys, assignment.files), new Set(assignment.policies)];
+      const assigned = assignment.files.flatMap((hash) => files.get(hash)?.items ?? []).filter(({ id }) => ids.has(id));
+      await tracer.apply(assigned, assignment);
       tracer.isReporting = state.isAssigned = true;
       const { policies, problems } = status();
       const level = problems.length > 0 ? "warn" : "info";

@@ -76,9 +76,10 @@ export class Tracer {
       for (const policy of missing())
         if (kept.has(policy.id)) await this.loaded.add(policy, this.#may.enforce && !policy.isMonitoring);
       this.kernel.types.release();
-      this.#select(
-        new Selections(assignment, new Map([...this.loaded.policies].filter(([id]) => kept.has(id))), this.#may),
-      );
+      const loaded = new Map([...this.loaded.policies].filter(([id]) => kept.has(id)));
+      this.#selections = new Selections(assignment, loaded, this.#may);
+      this.dispatcher.follow(this.#selections);
+      this.#writeTable();
       const old = [...this.loaded.policies.keys()].filter((id) => !kept.has(id));
       if (old.length === 0) break;
       await this.#clock.sleep(settleMs);
@@ -125,8 +126,6 @@ export class Tracer {
 
   get status(): NodeTracing {
     const all = [...this.loaded.policies.values()];
-    const problemsOf = ({ policy, problems, mayEnforce }: LoadedPolicy) =>
-      [...problems, ...this.#limitsOn(policy, mayEnforce)].map((message) => ({ policy, message }));
     const problems = [...all.flatMap(problemsOf), ...this.#unloaded];
     return {
       mechanisms: mechanisms.filter((it) => !this.kernel.lacks.has(it)),
@@ -141,12 +140,6 @@ export class Tracer {
     this.kernel.close();
   }
 
-  #select(selections: Selections): void {
-    this.#selections = selections;
-    this.dispatcher.follow(selections);
-    this.#writeTable();
-  }
-
   #writeTable(): void {
     this.#table.write(this.#selections.entries(this.dispatcher.givenUpPods, this.#registered.values()));
   }
@@ -154,8 +147,9 @@ export class Tracer {
   #isOfUse({ selection }: Policy): boolean {
     return (selection.host && this.#may.traceHost) || (selection.pods !== undefined && this.#may.tracePods);
   }
+}
 
-  #limitsOn(policy: Policy, mayEnforce: boolean): string[] {
-    return wouldEnforce(policy) && !mayEnforce ? ["it only reports, since the node's may.enforce is off"] : [];
-  }
+function problemsOf({ policy, problems, mayEnforce }: LoadedPolicy): { policy: Policy; message: string }[] {
+  const limits = wouldEnforce(policy) && !mayEnforce ? ["it only reports, since the node's may.enforce is off"] : [];
+  return [...problems, ...limits].map((message) => ({ policy, message }));
 }

@@ -1,10 +1,10 @@
 import type { RunnerPorts } from "../../../clients/control/controller.ts";
+import { policiesIn } from "../../../rules/tracing/read.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import type { JobPorts } from "../runtime/jobs.ts";
-import { readRootKey } from "../runtime/verified-files.ts";
+import { readRootKey, VerifiedFiles } from "../runtime/verified-files.ts";
 import { objectFile } from "./kernel/object-file.ts";
 import { Tracer } from "./tracer.ts";
-import { VerifiedPolicies } from "./verified-policies.ts";
 
 export { assignmentPoll } from "./assignment-poll.ts";
 export { eventsReporter } from "./events/reporter.ts";
@@ -15,9 +15,9 @@ const readIntervalMs = 50;
 export async function setUp({ config, root, gateway, gate, clock, log }: JobPorts) {
   const { may, tracing } = config;
   gate.markPending();
-  const shared = { verified: new VerifiedPolicies(readRootKey(config), gateway), state: { isAssigned: false } };
-  const isVerbose = process.env.HALLPASS_BPF_LOG === "1";
-  const tracer = await Tracer.open({ ...tracing, may, root, objectFile, isVerbose, clock }).catch(messageOf);
+  const verified = new VerifiedFiles(readRootKey(config), gateway, policiesIn);
+  const shared = { verified, state: { isAssigned: false } };
+  const tracer = await Tracer.open({ ...tracing, may, root, objectFile, clock }).catch(messageOf);
   if (typeof tracer === "string") {
     log.error({ error: tracer }, "this node traces nothing");
     return { ...shared, failure: tracer };

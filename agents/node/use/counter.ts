@@ -54,7 +54,7 @@ export class UseCounter {
       try {
         if (measure !== "programs" && avoid.includes("fentry"))
           throw new Error("the node's configuration avoids fentry");
-        this.#detachers.push(kernel.programs.attachTogether(hooks[measure]));
+        this.#detachers.push(kernel.programs.attach({ program: hooks[measure] }));
       } catch (error) {
         this.lacks[measure] = printable(messageOf(error), 400).slice(0, 600);
       }
@@ -143,7 +143,7 @@ export class UseCounter {
   }
 }
 
-export interface CounterSettings extends Pick<KernelSettings, "objectFile" | "root" | "avoid" | "isVerbose"> {
+export interface CounterSettings extends Pick<KernelSettings, "objectFile" | "root" | "avoid"> {
   redact: readonly string[];
   clock: Pick<Clock, "now">;
 }

@@ -26,9 +26,8 @@ interface Ports extends GatewayPorts {
 }
 
 export async function setUp({ config, root, clock, log }: JobPorts) {
-  const isVerbose = process.env.HALLPASS_BPF_LOG === "1";
-  const counter = await UseCounter.open({ ...config.tracing, root, objectFile, isVerbose, clock }).catch(
-    (error: unknown) => unavailableCounter(messageOf(error), clock.now()),
+  const counter = await UseCounter.open({ ...config.tracing, root, objectFile, clock }).catch((error: unknown) =>
+    unavailableCounter(messageOf(error), clock.now()),
   );
   log[Object.keys(counter.lacks).length > 0 ? "warn" : "info"]({ lacks: counter.lacks }, "counting has started");
   return { counter, state: { isAssigned: false }, close: () => counter.close() };

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { Executables } from "../../../agents/node/inventory/executables.ts";
 import { hasGone, listProcesses, withExecutable } from "../../../agents/node/inventory/processes.ts";
-import { reportPass } from "../../../agents/node/inventory/reporter.ts";
+import { passReporter } from "../../../agents/node/inventory/reporter.ts";
 import { Scanner } from "../../../agents/node/inventory/scanner.ts";
 import { Gateway } from "../../../agents/node/runtime/gateway.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
@@ -272,7 +272,7 @@ describeWith(
       inScope.add(uidOf("1"));
       const [pass, bodies] = [await scan(executables), []];
       const post = async (_, body) => bodies.push(body) && (inScope.clear() ?? { missing: [...pass.builds.keys()] });
-      for (const _ of [1, 2]) await reportPass(pass, scope, { post });
+      for (const _ of [1, 2]) await passReporter(scope, { post }, 0)(pass);
       expect(bodies.map(({ containers }) => containers?.length > 0)).toEqual([true, false]);
     });
 

@@ -8,12 +8,14 @@ import { eventsReporter } from "../../../agents/node/tracing/events/reporter.ts"
 import { nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { failing, gapsOf, nodePorts } from "../../support/node-ports.ts";
 
+const assignment = { revision: "1", files: [], policies: [] };
+
 function tracingNode(changes = {}) {
   const node = nodePorts();
   const [outbox, gate] = [new Outbox(node.clock), new ContainerGate(node.clock)];
   const status = { mechanisms: [], policies: 1, problems: [], enforcedUnseen: 0 };
   const tracer = { outbox, dispatcher: { isObserved: () => true }, status, apply: vi.fn(), read: vi.fn() };
-  const verified = { namedBy: async () => [], problems: [] };
+  const verified = { named: async () => new Map(), problems: [] };
   const shared = { tracer, gate, verified, state: { isAssigned: false }, ...changes };
   const module = { setUp: async () => shared };
   const ended = onDemand(
@@ -30,19 +32,19 @@ function tracingNode(changes = {}) {
 
 test("without the gateway nothing is reported, and what had been queued is sent in order once it is back", async () => {
   const { answer, clock, queue, values, tracer } = tracingNode();
-  await answer({ revision: "1" });
+  await answer(assignment);
   await answer(new Error("gone"));
   for (const value of [1, 2]) queue(value);
   await clock.advance(60_000);
   expect([tracer.isReporting, values()]).toEqual([false, []]);
-  await answer({ revision: "1" });
+  await answer(assignment);
   await clock.advance(5000);
   expect([tracer.isReporting, values()]).toEqual([true, [1, 2]]);
 });
 
 test("Retry-After holds, however many batches come meanwhile", async () => {
   const { answer, clock, queue, values, routes, sent } = tracingNode();
-  await answer({ revision: "1" });
+  await answer(assignment);
   routes[nodeRoutes.events] = vi.fn(() => ({})).mockRejectedValueOnce(new GatewayRefusal("busy", 429, 20_000));
   for (const value of [1, 2, 3]) await (queue(value) ?? clock.advance(10_000 - 1));
   expect([gapsOf(sent(nodeRoutes.events))[0], values()]).toEqual([20_000, [1, 1, 2, 3]]);
@@ -50,7 +52,7 @@ test("Retry-After holds, however many batches come meanwhile", async () => {
 
 test.each([400, 413])("a batch that is answered %i is dropped, and counted in the next", async (status) => {
   const { answer, clock, queue, routes, sent } = tracingNode();
-  await answer({ revision: "1" });
+  await answer(assignment);
   routes[nodeRoutes.events] = failing(new GatewayRefusal("no", status, 0));
   for (const value of [1, 2]) await (queue(value) ?? clock.advance(60_000));
   expect(sent(nodeRoutes.events).map(({ body }) => body.batch.dropped.queue)).toEqual([0, 1]);
@@ -58,21 +60,28 @@ test.each([400, 413])("a batch that is answered %i is dropped, and counted in th
 
 test("at a stop, what is still in the ring is sent", async () => {
   const { answer, stop, ended, tracer, add, values } = tracingNode();
-  await answer({ revision: "1" });
+  await answer(assignment);
   tracer.read.mockImplementation(() => add(1));
   stop();
   await ended;
   expect(values()).toEqual([1]);
 });
 
+test("of a verified file's policies, only those that are assigned are loaded", async () => {
+  const files = new Map([["f", { items: [{ id: "a" }, { id: "b" }] }]]);
+  const { answer, tracer } = tracingNode({ verified: { named: async () => files, problems: [] } });
+  await answer({ revision: "1", files: ["f", "unverified"], policies: ["b", "c"] });
+  expect(tracer.apply.mock.calls[0][0]).toEqual([{ id: "b" }]);
+});
+
 test("a node with no tracer tells the gateway why", async () => {
   const { answer, sent } = tracingNode({ tracer: undefined, failure: "no BTF" });
-  await answer({ revision: "1" });
+  await answer(assignment);
   expect(sent(nodeRoutes.tracing)[0].body.standing.problems).toEqual([{ policy: null, message: "no BTF" }]);
 });
 
 test.each([
-  ["until the assignment is in the kernel", { revision: "1" }, 230],
+  ["until the assignment is in the kernel", assignment, 230],
   ["briefly for a gateway that is down", new Error("gone"), 30],
   ["5 s at most for one that is silent", undefined, 5000],
 ])("a new container waits %s", async (_, reply, waitedMs) => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { VerifiedPolicies } from "../../../agents/node/tracing/verified-policies.ts";
+import { VerifiedFiles } from "../../../agents/node/runtime/verified-files.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
-import { readPolicy } from "../../../rules/tracing/read.ts";
+import { policiesIn, readPolicy } from "../../../rules/tracing/read.ts";
 import { records } from "../../../schemas/nats/records.ts";
 import { entry, makeKeys } from "../../support/signing.ts";
 import { onSeek, policy } from "../../support/tracing/objects.ts";
@@ -10,19 +10,19 @@ const [keys, stranger] = [makeKeys(), makeKeys({ generation: 9 })];
 const successor = makeKeys({ root: keys.pems.root, generation: 2 });
 
 function fileOf(name: string, generation = 10, by = keys) {
-  const { id, document } = readPolicy(policy(name, onSeek())).policy;
+  const { document } = readPolicy(policy(name, onSeek())).policy;
   const base = entry({ names: [], generation });
   const content = { ...base.content, documents: [{ kind: document.kind, name, body: document }] };
-  return { id, text: String(Buffer.from(by.sign(records.entry, { ...base, content }).bytes)) };
+  return { text: String(Buffer.from(by.sign(records.entry, { ...base, content }).bytes)) };
 }
 
 /** Tells a node of one file after another, and gives the policies that it then has, and its problems. */
 function node() {
   let offered: string;
-  const verified = new VerifiedPolicies(keys.root, { post: async () => ({ entries: [offered] }) });
-  return async ({ id, text }, { list } = keys, hash = sha256(text)) => {
+  const verified = new VerifiedFiles(keys.root, { post: async () => ({ entries: [offered] }) }, policiesIn);
+  return async ({ text }, { list } = keys, hash = sha256(text)) => {
     offered = text;
-    const policies = await verified.namedBy({ keys: String(Buffer.from(list.bytes)), files: [hash], policies: [id] });
+    const policies = (await verified.named(String(Buffer.from(list.bytes)), [hash])).get(hash)?.items ?? [];
     return [...policies.map(({ name }) => name), ...verified.problems];
   };
 }

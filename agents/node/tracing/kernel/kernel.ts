@@ -24,7 +24,6 @@ export interface KernelSettings {
   root: string | undefined;
   avoid: readonly Mechanism[];
   spare: readonly string[];
-  isVerbose?: boolean;
 }
 
 /** The node needs these to go on running pods. The kernel knows them by their files' names, on the host and as root. */
@@ -85,7 +84,7 @@ export class Kernel {
       throw refuse(`its eBPF programs for ${process.arch}`, "On x86-64 or arm64, install clang and run: npm run build");
     if (settings.root && !existsSync(`${settings.root}/cgroup.controllers`))
       throw refuse("a cgroup root in the v2 hierarchy", "Give one, or none.");
-    const libbpf = await loadLibbpf(settings.isVerbose ?? false);
+    const libbpf = await loadLibbpf();
     try {
       return new Kernel(new Programs(libbpf, settings.objectFile), settings);
     } catch (error) {

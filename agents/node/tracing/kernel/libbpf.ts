@@ -65,8 +65,8 @@ export type Libbpf = {
   check<T extends Pointer | number>(result: T | null, doing: string): T;
 };
 
-/** With `isVerbose`, libbpf and the verifier explain their refusals on standard error. */
-export async function loadLibbpf(isVerbose: boolean): Promise<Libbpf> {
+/** With `HALLPASS_BPF_LOG=1`, libbpf and the verifier explain their refusals on standard error. */
+export async function loadLibbpf(): Promise<Libbpf> {
   const { default: koffi } = await import("koffi").catch(
     lacking("the optional package koffi", "Install Hallpass again, without --omit=optional."),
   );
@@ -86,7 +86,7 @@ export async function loadLibbpf(isVerbose: boolean): Promise<Libbpf> {
       throw new HallpassError("unavailable", `cannot ${doing}: ${words}`, { cause: code });
     },
   };
-  if (!isVerbose) libbpf.libbpf_set_print(null);
+  if (process.env.HALLPASS_BPF_LOG !== "1") libbpf.libbpf_set_print(null);
   return libbpf;
 }
 

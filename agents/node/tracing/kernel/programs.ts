@@ -20,7 +20,8 @@ type MapName =
 
 /** One copy of a program in bpf/tracing.c, and where it goes. */
 export interface Attachment {
-  program: string;
+  /** Or several that name their own hooks, of which all are attached or none. */
+  program: string | readonly string[];
   /** The hook whose rules it runs. */
   hook?: number;
   /** For a program that goes by the kernel's types: its function, and how many arguments that has. */
@@ -41,36 +42,25 @@ export class Programs {
   constructor(libbpf: Libbpf, file: string) {
     this.libbpf = libbpf;
     this.#bytes = readFileSync(file);
-    const { object, program } = this.#load({ program: "look_around" });
+    const { object, programs } = this.#load({ program: "look_around" });
     this.#first = object;
     for (const map of this.#each(libbpf.bpf_object__next_map, object)) this.#maps.set(libbpf.bpf_map__name(map), map);
-    libbpf.check(libbpf.bpf_prog_test_run_opts(libbpf.bpf_program__fd(program), options(72)), "run an eBPF program");
+    const fd = libbpf.bpf_program__fd(programs[0]);
+    libbpf.check(libbpf.bpf_prog_test_run_opts(fd, options(72)), "run an eBPF program");
   }
 
   attach(attachment: Attachment): Detach {
-    const { libbpf } = this;
-    const { object, program } = this.#load(attachment);
-    try {
-      const link = this.#link(program, attachment);
-      return () => void libbpf.bpf_link__destroy(link);
-    } finally {
-      // The link keeps the program in the kernel.
-      libbpf.bpf_object__close(object);
-    }
-  }
-
-  /** Programs that name their own hooks. All are attached, or none. */
-  attachTogether(names: readonly string[]): Detach {
-    const { object, programs } = this.#load({ program: names[0] ?? "" }, names);
+    const { object, programs } = this.#load(attachment);
     const links: Pointer[] = [];
     const detach = () => links.forEach((link) => void this.libbpf.bpf_link__destroy(link));
     try {
-      for (const program of programs) links.push(this.#link(program, {}));
+      for (const program of programs) links.push(this.#link(program, attachment));
       return detach;
     } catch (error) {
       detach();
       throw error;
     } finally {
+      // A link keeps its program in the kernel.
       this.libbpf.bpf_object__close(object);
     }
   }
@@ -122,11 +112,9 @@ export class Programs {
     return this.libbpf.bpf_map__fd(map);
   }
 
-  #load(
-    { program: name, hook = 0, target }: Attachment,
-    names: readonly string[] = [name],
-  ): { object: Pointer; program: Pointer; programs: Pointer[] } {
+  #load({ program, hook = 0, target }: Attachment): { object: Pointer; programs: Pointer[] } {
     const { libbpf } = this;
+    const names = [program].flat();
     const object = libbpf.check(
       libbpf.bpf_object__open_mem(this.#bytes, this.#bytes.length, null),
       "open the eBPF programs",
@@ -134,10 +122,10 @@ export class Programs {
     try {
       const all = [...this.#each(libbpf.bpf_object__next_program, object)];
       const programs = all.filter((it) => names.includes(libbpf.bpf_program__name(it)));
-      const [program] = programs;
-      if (!program || programs.length < names.length) throw stale(name);
+      if (programs.length < names.length) throw stale(names.join(", "));
       for (const it of all) libbpf.bpf_program__set_autoload(it, programs.includes(it));
-      if (target) libbpf.check(libbpf.bpf_program__set_attach_target(program, 0, target.name), `find ${target.name}`);
+      if (target)
+        libbpf.check(libbpf.bpf_program__set_attach_target(programs[0], 0, target.name), `find ${target.name}`);
 
       const own = Uint32Array.of(hook, target?.argumentCount ?? 0);
       for (const map of this.#each(libbpf.bpf_object__next_map, object)) {
@@ -148,14 +136,14 @@ export class Programs {
           libbpf.check(libbpf.bpf_map__reuse_fd(map, libbpf.bpf_map__fd(shared)), "share a map");
       }
       libbpf.check(libbpf.bpf_object__load(object), "load an eBPF program");
-      return { object, program, programs };
+      return { object, programs };
     } catch (error) {
       libbpf.bpf_object__close(object);
       throw error;
     }
   }
 
-  #link(program: Pointer, { probe }: Pick<Attachment, "probe">): Pointer {
+  #link(program: Pointer, { probe }: Attachment): Pointer {
     const { libbpf } = this;
     const doing = "attach an eBPF program";
     if (!probe) return libbpf.check(libbpf.bpf_program__attach(program), doing);
