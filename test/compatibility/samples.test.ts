@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { verify } from "../../rules/catalog/envelope.ts";
 import { keyringOf, rootKeyring } from "../../rules/catalog/keys.ts";
+import { verifyRecord } from "../../rules/catalog/verify-record.ts";
 import { compileEntry } from "../../rules/sync/content.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { formats } from "./formats.ts";
@@ -26,6 +27,35 @@ describe.each(files)("$name", ({ rootKey, reportKey, samples }) => {
       allowlists: [expect.objectContaining({ name: entry.content.documents[0].name })],
     });
   });
+});
+
+// Where the release that wrote the first file stored each record that says which it is.
+const firstKeys = {
+  clusterSettings: "clusters.local",
+  revocation: "revocations.pinned",
+  entry: "files.bucket.pinned=2Eyaml",
+  indexPart: "index.bucket.0",
+  clusterStatus: "clusters.local.0",
+  tracing: "tracing.local",
+  census: "census.local.0",
+  findings: "findings.local",
+  nodeInventory: "nodes.local.n.0",
+  build: "builds.dd320c439f230d088ae2ee37de6512a7178f510f2d55e8d3caee53debadd1ce8",
+  nodeUse: "use.local.nodes.n",
+  useHistory: "use.local.history.08d9d66b28c28fe0ae017577f4365496",
+  exportedFile: "exports.gke.files.bucket.pinned=2Eyaml",
+  delayedFile: "delays.files.bucket.late=2Eyaml",
+  keptRevocation: "kept.pinned",
+};
+
+test.each(Object.entries(firstKeys))("the first release's %s verifies at its key, and at no other", (name, key) => {
+  const { rootKey, samples } = files.find((file) => file.name === "1.json");
+  const root = rootKeyring(rootKey, "the root key");
+  const keyring = keyringOf(verify(records.keyList, Buffer.from(samples[records.keyList.payloadType]), root).value);
+  const bytes = Buffer.from(samples[records[name].payloadType]);
+  const readAt = (key) => () => verifyRecord(records[name], { key, bytes }, { root, keyring });
+  expect(readAt(key)).not.toThrow();
+  expect(readAt(`${key}0`)).toThrow("it was signed for another key");
 });
 
 test("every format has a sample. To add a file of them: npx tsx test/compatibility/record.ts", () => {
