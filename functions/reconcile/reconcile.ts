@@ -28,11 +28,11 @@ async function reconcileRevocations(clients: Clients): Promise<void> {
 }
 
 async function reconcileFiles(clients: Clients): Promise<void> {
-  const survey = await scanCatalog(clients);
-  const sources = [...clients.sources].map(([name, source]) => ({ source, files: survey.get(name) ?? new Map() }));
+  const scan = await scanCatalog(clients);
+  const sources = [...clients.sources].map(([name, source]) => ({ source, files: scan.get(name) ?? new Map() }));
   for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
 
-  const entries = entriesIn(survey);
+  const entries = entriesIn(scan);
   await allOf([
     announceDistrusted(entries, clients),
     ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),

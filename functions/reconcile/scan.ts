@@ -19,15 +19,15 @@ export interface CatalogFile {
 }
 
 /** By source, and then by path. */
-type Survey = Map<string, Map<string, CatalogFile>>;
+type CatalogScan = Map<string, Map<string, CatalogFile>>;
 
-export function entriesIn(survey: Survey): Entry[] {
-  return [...survey.values()].flatMap((files) => [...files.values()].flatMap(({ entry }) => entry ?? []));
+export function entriesIn(scan: CatalogScan): Entry[] {
+  return [...scan.values()].flatMap((files) => [...files.values()].flatMap(({ entry }) => entry ?? []));
 }
 
 /** Reads and verifies every entry. It clears out old removals, and keys that are no file's. */
-export async function scanCatalog({ catalog, keys, sources, log, now }: Clients): Promise<Survey> {
-  const survey = new Map([...sources.keys()].map((name) => [name, new Map<string, CatalogFile>()]));
+export async function scanCatalog({ catalog, keys, sources, log, now }: Clients): Promise<CatalogScan> {
+  const scan = new Map([...sources.keys()].map((name) => [name, new Map<string, CatalogFile>()]));
   const junk = new Map<string, number>();
   for await (const { key, bytes, revision } of catalog.values()) {
     if (!key.startsWith("files.")) continue;
@@ -46,7 +46,7 @@ export async function scanCatalog({ catalog, keys, sources, log, now }: Clients)
       junk.set(key, revision);
       continue;
     }
-    survey.get(file.source)?.set(file.path, {
+    scan.get(file.source)?.set(file.path, {
       version,
       generation: entry?.value.generation ?? 0,
       revision,
@@ -56,5 +56,5 @@ export async function scanCatalog({ catalog, keys, sources, log, now }: Clients)
     });
   }
   for (const [key, revision] of junk) await catalog.forget(key, revision);
-  return survey;
+  return scan;
 }

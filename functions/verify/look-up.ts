@@ -63,7 +63,7 @@ async function bestProof(query: ImageQuery, registry: Registry): Promise<Signatu
     }
   }
   if (failures.length > 0) throw failures.find((error) => codeOf(error) === "unavailable") ?? failures[0];
-  return signatureFailures.find((signatureFailure) => found.has(signatureFailure)) ?? "unsigned";
+  return signatureFailures.find((failure) => found.has(failure)) ?? "unsigned";
 }
 
 /** What a referrer says of itself is unsigned, and often wrong. It decides only what is read first, or not at all. */

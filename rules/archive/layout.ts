@@ -3,7 +3,7 @@ import { type EventHeader, eventType } from "../../schemas/messages/events.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
 import { sha256 } from "../catalog/keys.ts";
 
-/** The archive's top folders, and the events on each. The rest say nothing that these do not. */
+/** The archive's top folders, and the events in each. The rest say nothing that these do not. */
 export const topFolders = {
   decisions: ["admitted", "denied", "static", "connection", "break-glass"],
   changes: ["published", "refused", "removed", "revoked", "lifted"],

@@ -12,7 +12,7 @@ import { compareText } from "../text/order.ts";
 import type { ArchivedObject } from "./layout.ts";
 
 type Published = HallpassEvent<"published">;
-type InstalledState = HallpassEvent<"holdings">;
+type HoldingsEvent = HallpassEvent<"holdings">;
 
 /** Which grants were in force at a moment. A cluster's own word decides, since it may have been behind or cut off. */
 export function statusAt(events: readonly HallpassEvent[], at: number): PastStatus {
@@ -57,7 +57,7 @@ class History {
   readonly current = new Map<string, Published>();
   readonly revocations = new Map<string, HallpassEvent<"revoked">>();
   /** Each cluster's shards, oldest first. */
-  readonly clusters = new Map<string, InstalledState[]>();
+  readonly clusters = new Map<string, HoldingsEvent[]>();
   readonly #versions = new Map<string, Published[]>();
   readonly #at: number;
 
@@ -67,7 +67,7 @@ class History {
   }
 
   /** An entry's generation also rises when a later upload is refused, so a version is known by its hash. */
-  grantsIn(file: InstalledState["data"]["files"][number], revoked: { has(name: string): boolean }): PastGrant[] {
+  grantsIn(file: HoldingsEvent["data"]["files"][number], revoked: { has(name: string): boolean }): PastGrant[] {
     const { source, path, sha256 = null, generation } = file;
     const same = this.#versions.get(fileId(file))?.filter(({ data }) => data.sha256 === file.sha256);
     const event = same?.findLast(({ data }) => data.generation <= generation) ?? same?.[0];

@@ -42,14 +42,13 @@ function lastGood(previous: Entry | undefined, verdict: Verdict): Content | unde
 
 /** Whether two entries differ in nothing but when they were made. */
 export function isSameEntry(a: Entry, b: Entry): boolean {
-  const beforeAnyExpiry = (part?: Content | Refusal) =>
-    part && { ...part, upload: { ...part.upload, checkedAt: undefined } };
+  const undated = (part?: Content | Refusal) => part && { ...part, upload: { ...part.upload, checkedAt: undefined } };
   const gist = (entry: Entry) =>
     withoutUnset({
       ...entry,
       generation: undefined,
-      content: beforeAnyExpiry(entry.content),
-      refusal: beforeAnyExpiry(entry.refusal),
+      content: undated(entry.content),
+      refusal: undated(entry.refusal),
     });
   return isDeepStrictEqual(gist(a), gist(b));
 }

@@ -142,7 +142,7 @@ function countContainer(
   return {
     name,
     image: printable(image, 600),
-    pass: pairing && passOf(pairing),
+    pass: pairing && matchedEntryOf(pairing),
     isPinned,
     runsAs: running && !(isPinned && isAccountedFor) ? [running] : [],
     privileged: securityContext?.privileged ?? false,
@@ -177,7 +177,7 @@ function isRepositoryOf(wanted: ImageReference, reported: ImageReference): boole
   return reported.canonical === wanted.canonical || reported.repository.endsWith(`/${wanted.repository}`);
 }
 
-function passOf({ allowlist, rule }: Pairing): MatchedEntry {
+function matchedEntryOf({ allowlist, rule }: Pairing): MatchedEntry {
   const { source = "", path = "", sha256 = "" } = allowlist.terms.origin ?? {};
   const list = allowlist.containers.includes(rule) ? "containers" : "initContainers";
   return { allowlist: allowlist.name, source, path, sha256, list, position: allowlist[list].indexOf(rule) };

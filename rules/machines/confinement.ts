@@ -12,7 +12,7 @@ export function denialReasonFor(
   const { node } = machineOfUser(userInfo?.username ?? "", find) ?? {};
   const name = valueAt(object, ["metadata", "name"]);
   if (node === undefined) return "this user has no Machine that names a Node";
-  if (kind.kind === "Lease") return objectionToLease(object, node);
+  if (kind.kind === "Lease") return leaseDenialReason(object, node);
   const isOwn =
     kind.kind === "Node" && name === node && isDeepStrictEqual(othersPartOf(object), othersPartOf(oldObject));
   return isOwn
@@ -21,7 +21,7 @@ export function denialReasonFor(
 }
 
 /** It shares a namespace with the Leases of admission's replicas, which are known by a label. */
-function objectionToLease(lease: unknown, node: string): string | undefined {
+function leaseDenialReason(lease: unknown, node: string): string | undefined {
   const at = (field: string) => valueAt(lease, ["metadata", field]);
   if (at("name") !== machineObjects.lease(node)) return `a node agent's only Lease is ${machineObjects.lease(node)}`;
   const extra = ["labels", "annotations", "finalizers", "ownerReferences"].find(

@@ -76,7 +76,7 @@ export function planSync(input: SyncInput): SyncPlan {
   const always = requestsOf({ allowlistPaths: settings.alwaysInstall }, settings, approval);
 
   const candidates = withHolds(findCandidates({ requests, always, approval }, input), input);
-  const assignments = awardsAmong(candidates, movedAway(candidates, input), input);
+  const assignments = assignmentsAmong(candidates, movedAway(candidates, input), input);
   return {
     files: new Map(candidates.map((it) => [it.id, planFile(it, assignments.get(it.id) ?? {}, input)])),
     requests,
@@ -139,7 +139,7 @@ function movedAway(candidates: Candidate[], input: SyncInput): Candidate[] {
   if (contested.length === 0) return [];
 
   const leaving = new Set(held.flatMap(({ versions }) => allowlistNames(versions.fallback?.value)));
-  const assignments = awardsAmong(candidates, contested, input);
+  const assignments = assignmentsAmong(candidates, contested, input);
   const successors = candidates
     .flatMap(({ id, hold }) => (hold ? [] : (assignments.get(id)?.entry ?? [])))
     .filter(({ value }) => allowlistNames(value).some((name) => leaving.has(name)));
@@ -148,7 +148,11 @@ function movedAway(candidates: Candidate[], input: SyncInput): Candidate[] {
 }
 
 /** The files in `yielding` keep only the names that no other wants. */
-function awardsAmong(candidates: Candidate[], yielding: Candidate[], input: SyncInput): Map<string, NameAssignment> {
+function assignmentsAmong(
+  candidates: Candidate[],
+  yielding: Candidate[],
+  input: SyncInput,
+): Map<string, NameAssignment> {
   const ids = new Set(yielding.map(({ id }) => id));
   return assignNames(candidates.map((it) => claimantOf({ ...it, lingers: it.lingers || ids.has(it.id) }, input)));
 }

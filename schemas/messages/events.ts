@@ -18,7 +18,7 @@ const policies = z.array(z.string()).default([]);
 const argument = z.object({ ...argumentHead.shape, value: argumentValue });
 const cluster = { cluster: z.string() };
 
-const order = z.object({
+const revocationRequest = z.object({
   target: z.string().describe("An allowlist, or a digest."),
   reason: z.string(),
   by: z.string(),
@@ -60,8 +60,8 @@ const data = {
     files: z.array(version.extend({ heldUntil: z.iso.datetime().optional() })),
     revoked: z.array(z.string()),
   }),
-  revoked: order,
-  lifted: order,
+  revoked: revocationRequest,
+  lifted: revocationRequest,
   finding,
   cleared: finding,
   unpinned: z.object({ ...cluster, workload: workloadRef, allowlist: z.string(), image: z.string() }),

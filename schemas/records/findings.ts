@@ -21,7 +21,7 @@ export const finding = z.object({
 export type Finding = z.infer<typeof finding>;
 
 /** What an image that is admitted by name ran as when it was first seen under this upload of its allowlist. */
-const denied = z.object({
+const observedTag = z.object({
   allowlist: z.string(),
   image: z.string(),
   sha256: z.string(),
@@ -29,7 +29,7 @@ const denied = z.object({
   /** The day on which it last ran. */
   day: z.int(),
 });
-export type ObservedTag = z.infer<typeof denied>;
+export type ObservedTag = z.infer<typeof observedTag>;
 
 export const clusterFindings = z.object({
   cluster: z.string(),
@@ -39,7 +39,7 @@ export const clusterFindings = z.object({
   findings: z.array(finding),
   /** What the findings cannot speak for. */
   gaps: z.array(z.string()),
-  tags: z.array(denied),
+  tags: z.array(observedTag),
   /** The runs of foreign programs that have had their finding. */
   seen: z.array(z.string()),
 });

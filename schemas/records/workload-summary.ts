@@ -14,19 +14,19 @@ export const workloadRef = z.object({ namespace: z.string(), kind: z.string(), n
 export type WorkloadRef = z.infer<typeof workloadRef>;
 
 /** The entry that a container matched. */
-const pass = fileRef.extend({
+const matchedEntry = fileRef.extend({
   allowlist: z.string(),
   /** Of the uploaded file. */
   sha256: z.string(),
   list: z.enum(["initContainers", "containers"]),
   position: z.int().nonnegative(),
 });
-export type MatchedEntry = z.infer<typeof pass>;
+export type MatchedEntry = z.infer<typeof matchedEntry>;
 
 const countedContainer = z.object({
   name: z.string(),
   image: z.string(),
-  pass: pass.optional(),
+  pass: matchedEntry.optional(),
   /** Whether the entry lists the image's digest. */
   isPinned: z.boolean(),
   /** The digests that its nodes say it runs as. If it is pinned, only those that the entry does not account for. */
