@@ -9,7 +9,7 @@ import {
   lapses,
   withinRecordLimit,
 } from "../../rules/drift/findings.ts";
-import { keyOfWorkload, type WorkloadSummary } from "../../rules/drift/stored-summary.ts";
+import { keyOfWorkload, type WorkloadSummary, workloadSummaryFrom } from "../../rules/drift/stored-summary.ts";
 import { reviewTags } from "../../rules/drift/tags.ts";
 import type { Outgoing } from "../../rules/events/event.ts";
 import type { AdvisoryMatch } from "../../rules/inventory/advisories.ts";
@@ -23,9 +23,9 @@ import { workloadSummaryRepeatMs } from "../../schemas/records/workload-summary.
 import type { KnownAdvisories } from "../runtime/advisories.ts";
 import { emit } from "../runtime/announce.ts";
 import { type Clients, defineFunction } from "../runtime/function.ts";
-import { readRecord } from "../runtime/records.ts";
+import { listValues, readRecord } from "../runtime/records.ts";
 import { schedule } from "../runtime/triggers.ts";
-import { type Evidence, readAdvisoryCauses, readEvidence, revisionsOf } from "./evidence.ts";
+import { readAdvisoryCauses, revisionsOf } from "./evidence.ts";
 
 /** For each of a record's lists. */
 const room = 200 * KiB;
@@ -64,11 +64,11 @@ async function examine(cluster: string, round: Round, clients: Clients): Promise
   if (before ? stamp === before.stamp && isSettled && now < before.checkedAt + driftResyncMs : revisions[0] === 0)
     return;
 
-  const { census, nodes } = await readEvidence(cluster, clients);
+  const summary = workloadSummaryFrom(await listValues(records.census, clients, cluster));
   const last = before ?? { cluster, findings: [], tags: [], seen: [], gaps: [] };
-  const isUsable = census?.isWhole && now < census.heardAt + 3 * workloadSummaryRepeatMs;
+  const isUsable = summary?.isWhole && now < summary.heardAt + 3 * workloadSummaryRepeatMs;
   const { notes, lacksBuilds, ...next } = isUsable
-    ? await judge({ census, nodes }, last, round, clients)
+    ? await judge(summary, last, round, clients)
     : {
         ...last,
         notes: [],
@@ -83,14 +83,15 @@ async function examine(cluster: string, round: Round, clients: Clients): Promise
 type Judgement = Pick<ClusterFindings, "findings" | "tags" | "seen" | "gaps">;
 
 async function judge(
-  { census, nodes }: Evidence & { census: WorkloadSummary },
+  summary: WorkloadSummary,
   last: Judgement,
   { known, matched }: Round,
   clients: Clients,
 ): Promise<Judgement & { notes: Outgoing[]; lacksBuilds: boolean }> {
-  const [{ cluster, workloads, omitted }, now] = [census, clients.now()];
+  const [{ cluster, workloads, omitted }, now] = [summary, clients.now()];
+  const nodes = await listValues(records.nodeUse, clients, cluster);
   const foreign = foreignPrograms(nodes, new Set(workloads.map(({ workload }) => keyOfWorkload(workload))), last.seen);
-  const tags = reviewTags(census, last.tags, now);
+  const tags = reviewTags(summary, last.tags, now);
   const { causes: advised, lacksBuilds } =
     typeof known === "object"
       ? await readAdvisoryCauses(cluster, known.advisories, matched, clients)
@@ -99,10 +100,8 @@ async function judge(
   // Not to know of an advisory is not the end of it.
   const unsettled = typeof known === "string" ? last.findings.filter(({ kind }) => kind === "advisory") : [];
   const all = [...findingsFrom(cluster, causes, last.findings, now), ...unsettled];
-  const [findings, [remembered = []]] = [
-    withinRecordLimit(all, last.findings, room),
-    inBatches(tags.tags, jsonBytes, room),
-  ];
+  const findings = withinRecordLimit(all, last.findings, room);
+  const [remembered = []] = inBatches(tags.tags, jsonBytes, room);
   const blind = nodes.filter((it) => it.lacks.programs && isCurrentUse(it, now));
   const gaps = [
     typeof known === "string" ? `the advisories cannot be read: ${printable(known, 500)}` : [],

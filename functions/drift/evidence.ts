@@ -1,31 +1,15 @@
 import { advisoryCauses, type Cause } from "../../rules/drift/findings.ts";
-import { type WorkloadSummary, workloadSummaryFrom } from "../../rules/drift/stored-summary.ts";
 import type { Advisories, AdvisoryMatch } from "../../rules/inventory/advisories.ts";
 import { nodesFrom } from "../../rules/inventory/nodes.ts";
 import { unique } from "../../rules/text/order.ts";
 import { records } from "../../schemas/nats/records.ts";
-import type { NodeUse } from "../../schemas/records/use.ts";
 import type { Clients } from "../runtime/function.ts";
 import { listValues, readRecord } from "../runtime/records.ts";
 
-/** What the pipeline has on record of one cluster's workloads. */
-export interface Evidence {
-  census: WorkloadSummary | undefined;
-  nodes: NodeUse[];
-}
-
-/** It changes whenever the evidence or the inventory does, and takes three small reads to find. */
+/** It changes with a cluster's workload summary, its nodes' use and its inventory, and takes three small reads to find. */
 export async function revisionsOf(cluster: string, { state }: Clients): Promise<number[]> {
   const filters = [records.census, records.nodeUse, records.nodeInventory].map(({ filter }) => filter(cluster));
   return Promise.all(filters.map(async (filter) => (await state.get(filter)).revision));
-}
-
-export async function readEvidence(cluster: string, clients: Clients): Promise<Evidence> {
-  const [parts, nodes] = await Promise.all([
-    listValues(records.census, clients, cluster),
-    listValues(records.nodeUse, clients, cluster),
-  ]);
-  return { census: workloadSummaryFrom(parts), nodes };
 }
 
 /**

@@ -24,28 +24,27 @@ export async function createClients(
   log: Log,
   uses?: readonly Use[],
 ): Promise<Clients> {
-  const ifUsed = <T>(use: Use, items: Iterable<T>) => (!uses || uses.includes(use) ? items : []);
+  const isUsed = (use: Use) => uses?.includes(use) ?? true;
   const { config, keys, registries } = setup;
+  const { advisories } = config;
   const sources = new Map<string, Source>();
-  for (const { config, trust } of ifUsed("sources", setup.sources)) {
+  for (const { config, trust } of isUsed("sources") ? setup.sources : []) {
     sources.set(config.name, { config, bucket: await openSource(config), trust, trustHash: trustHash(trust) });
   }
   const planOf = (target: ExportConfig) => ({ name: target.name, plan: new ExportPlan(target, config) });
   const exports = new Map<string, Export>();
-  for (const target of ifUsed("exports", config.exports)) {
+  for (const target of isUsed("exports") ? config.exports : []) {
     const { GcsBucket } = await import("../../clients/buckets/gcs.ts");
     exports.set(target.name, { ...planOf(target), bucket: new GcsBucket(target) });
   }
-  const [archive] = await Promise.all([...ifUsed("archive", [config.archive])].map(openArchive));
-  const [advisories] = await Promise.all([...ifUsed("advisories", [config.advisories ?? []].flat())].map(openBucket));
   return {
     config,
-    archive: archive ?? undeclared,
-    advisories: advisories && new AdvisoryLibrary(advisories),
+    archive: isUsed("archive") ? await openArchive(config.archive) : undeclared,
+    advisories: advisories && isUsed("advisories") ? new AdvisoryLibrary(await openBucket(advisories)) : undefined,
     keys,
     sources,
     exports,
-    registries: new Map(ifUsed("registries", registries)),
+    registries: isUsed("registries") ? registries : new Map(),
     exportPlans: config.exports.map(planOf),
     reportKeys: new Map(
       config.clusters.map(({ name, reportKey = [] }) => [name, keyringOf({ keys: [reportKey].flat() })]),

@@ -12,69 +12,65 @@ import { readRecord } from "../runtime/records.ts";
 const schedule = { name: "settings-election", resyncMs: 1000, minDelayMs: 1000, maxDelayMs: 1000 };
 const renewEveryMs = workerSettingsMs / 6;
 
+interface Candidate {
+  /** Runs whenever this worker's settings prevail, with a signal that aborts when they no longer do. */
+  work(signal: AbortSignal): Promise<unknown>;
+  /** Makes the streams. */
+  prepare(): Promise<void>;
+  /** Why a newer configuration was not taken up. */
+  fault(): string | undefined;
+}
+
+type Settings = Pick<WorkerSettings, "hash" | "loadedAt" | "trust">;
+
 /**
  * Two workers with different settings would undo each other's entries, and a withdrawn file would keep coming back. So
  * the settings that were loaded last prevail, and a worker with others stands by for as long as those are in use.
  */
-export class SettingsElection {
-  readonly #clients: Clients;
-  readonly #clock: Clock;
-  readonly #own: ReturnType<typeof settingsOf>;
-  readonly #fault: () => string | undefined;
-  readonly #prepare: () => Promise<void>;
+export async function runElection(
+  candidate: Candidate,
+  clients: Clients,
+  clock: Clock,
+  stop: AbortSignal,
+): Promise<void> {
+  const [own, { log }] = [settingsOf(clients), clients];
 
-  /** `prepare` makes the streams. `fault` tells why a newer configuration was not taken up. */
-  constructor(clients: Clients, clock: Clock, prepare: () => Promise<void>, fault: () => string | undefined) {
-    this.#clients = clients;
-    this.#clock = clock;
-    this.#own = settingsOf(clients);
-    this.#fault = fault;
-    this.#prepare = prepare;
-  }
-
-  /** Runs `work` whenever this worker's settings prevail, with a signal that aborts when they no longer do. */
-  async run(work: (signal: AbortSignal) => Promise<unknown>, stop: AbortSignal): Promise<void> {
-    while (!stop.aborted) {
-      await this.#until(true, stop);
-      const term = within(stop);
-      await Promise.all([work(term.signal), this.#until(false, stop).then(() => term.abort())]);
-      if (!stop.aborted)
-        this.#clients.log.error("another worker has newer settings, so this one stands by. Give it the same");
-    }
-  }
-
-  async #until(wanted: boolean, signal: AbortSignal): Promise<void> {
-    const waiting = within(signal);
+  async function until(wanted: boolean): Promise<void> {
+    const waiting = within(stop);
     let isPrepared = !wanted;
     const reconcile = async () => {
       const wasPrepared = isPrepared;
       // A failure may mean that NATS has lost the streams.
       isPrepared = false;
-      if (!wasPrepared) await this.#prepare();
-      if ((await this.#prevails()) === wanted) waiting.abort();
+      if (!wasPrepared) await candidate.prepare();
+      if ((await prevails(own, candidate.fault(), clients)) === wanted) waiting.abort();
       isPrepared = true;
     };
-    await runController(
-      { ...schedule, warning: "cannot use JetStream, and will try again", reconcile },
-      { clock: this.#clock, log: this.#clients.log, signal: waiting.signal },
-    );
+    const warning = "cannot use JetStream, and will try again";
+    await runController({ ...schedule, warning, reconcile }, { clock, log, signal: waiting.signal });
   }
 
-  /** Nothing, if another worker wrote at the same moment. */
-  async #prevails(): Promise<boolean | undefined> {
-    const [clients, own, now] = [this.#clients, this.#own, this.#clients.now()];
-    const { value: stored, write } = await readRecord(records.workerSettings, undefined, clients);
-    const isOurs = stored?.hash === own.hash;
-    if (stored && !isOurs && stored.loadedAt > own.loadedAt && now < records.workerSettings.expiresAt(stored))
-      return false;
-    const fault = this.#fault();
-    if (isOurs && now < stored.seenAt + renewEveryMs && (stored.fault || !fault)) return true;
-    const record = { ...own, loadedAt: Math.max(own.loadedAt, isOurs ? stored.loadedAt : 0), seenAt: now, fault };
-    return (await write(record)) || isOurs || undefined;
+  while (!stop.aborted) {
+    await until(true);
+    const term = within(stop);
+    await Promise.all([candidate.work(term.signal), until(false).then(() => term.abort())]);
+    if (!stop.aborted) log.error("another worker has newer settings, so this one stands by. Give it the same");
   }
 }
 
-export function settingsOf(clients: Clients): Pick<WorkerSettings, "hash" | "loadedAt" | "trust"> {
+/** Nothing, if another worker wrote at the same moment. */
+async function prevails(own: Settings, fault: string | undefined, clients: Clients): Promise<boolean | undefined> {
+  const now = clients.now();
+  const { value: stored, write } = await readRecord(records.workerSettings, undefined, clients);
+  const isOurs = stored?.hash === own.hash;
+  if (stored && !isOurs && stored.loadedAt > own.loadedAt && now < records.workerSettings.expiresAt(stored))
+    return false;
+  if (isOurs && now < stored.seenAt + renewEveryMs && (stored.fault || !fault)) return true;
+  const record = { ...own, loadedAt: Math.max(own.loadedAt, isOurs ? stored.loadedAt : 0), seenAt: now, fault };
+  return (await write(record)) || isOurs || undefined;
+}
+
+export function settingsOf(clients: Clients): Settings {
   const { config, sources, now } = clients;
   const trust = Object.fromEntries([...sources].map(([name, { trustHash }]) => [name, trustHash]));
   const clusters = config.clusters.map((cluster) => [settingsFor(cluster, config), cluster.reportKey]);

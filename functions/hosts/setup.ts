@@ -18,8 +18,8 @@ export interface Setup {
   registries: Map<string, Registry>;
 }
 
-export async function readSetup(config: PipelineConfig): Promise<Setup> {
-  return { config, keys: await readPipelineKeys(config), ...(await readTrust(config)) };
+export async function readSetup(config: PipelineConfig, signs = true): Promise<Setup> {
+  return { config, keys: await readPipelineKeys(config, signs), ...(await readTrust(config)) };
 }
 
 export async function readTrust(config: PipelineConfig): Promise<Pick<Setup, "sources" | "registries">> {

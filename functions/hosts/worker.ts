@@ -12,7 +12,7 @@ import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
 import { runSchedule } from "./schedule.ts";
 import { serve } from "./serve.ts";
-import { SettingsElection } from "./settings-election.ts";
+import { runElection } from "./settings-election.ts";
 import type { Setup } from "./setup.ts";
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
@@ -30,8 +30,8 @@ export async function runWorker(
     if (config.gcsPush) stopPushes = await (await import("./push-server.ts")).servePushes(config.gcsPush, clients);
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
-    const election = new SettingsElection(clients, systemClock, () => prepare(connection, clients), fault);
-    await election.run((term) => serveAll(connection, clients, term), signal);
+    const work = (term: AbortSignal) => serveAll(connection, clients, term);
+    await runElection({ work, prepare: () => prepare(connection, clients), fault }, clients, systemClock, signal);
   } finally {
     await stopPushes?.();
     await connection.close();
@@ -45,13 +45,8 @@ async function prepare(connection: Connection, clients: Clients): Promise<void> 
 }
 
 function serveAll(connection: Connection, clients: Clients, signal: AbortSignal): Promise<unknown> {
-  const host = {
-    connection,
-    prepare: () => prepare(connection, clients),
-    clock: systemClock,
-    log: clients.log,
-    signal,
-  };
+  const ports = { clock: systemClock, log: clients.log, signal };
+  const host = { connection, prepare: () => prepare(connection, clients), ...ports };
   return Promise.all([
     ...functions.map((fn) => serve(fn, { ...host, handle: (delivery) => attempt(fn, delivery, clients) })),
     ...functions.filter(({ on }) => on.type === "schedule").map((fn) => runSchedule(fn, clients, systemClock, signal)),

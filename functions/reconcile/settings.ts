@@ -1,11 +1,9 @@
-import { isDeepStrictEqual } from "node:util";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
-import { withoutUnset } from "../../rules/documents/values.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Clients } from "../runtime/function.ts";
-import { readRecord } from "../runtime/records.ts";
+import { alreadySays, readRecord } from "../runtime/records.ts";
 
 // A write that loses a race is not retried: the winner was another run of the same function.
 
@@ -30,19 +28,14 @@ export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" |
 
 /** With `"changed"`, it passes over a cluster that has none yet. */
 export async function publishClusterSettings(which: "changed" | "all", clients: Clients): Promise<void> {
-  const { config, sources, keys, log, now } = clients;
+  const { config, sources, log, now } = clients;
   for (const cluster of config.clusters) {
-    const {
-      value: previous,
-      keyId,
-      write,
-    } = await readRecord(records.clusterSettings, { cluster: cluster.name }, clients);
-    if (!previous && which === "changed") continue;
+    const stored = await readRecord(records.clusterSettings, { cluster: cluster.name }, clients);
+    if (!stored.value && which === "changed") continue;
     const wanted = settingsFor(cluster, config, (source) => sources.get(source)?.trustHash ?? "");
-    const isSame = isDeepStrictEqual(withoutUnset({ ...previous, generation: undefined }), withoutUnset(wanted));
-    if (isSame && keyId === keys.signer.keyId) continue;
+    if (alreadySays(stored, wanted, clients)) continue;
 
-    if (await write({ ...wanted, generation: nextGeneration(previous, now()) })) {
+    if (await stored.write({ ...wanted, generation: nextGeneration(stored.value, now()) })) {
       log.info({ cluster: cluster.name }, "published a cluster's settings");
     }
   }

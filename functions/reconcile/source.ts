@@ -1,14 +1,12 @@
-import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { isRecheckDue } from "../../rules/catalog/next-entry.ts";
 import { indexParts, partOmitting } from "../../rules/catalog/source-index.ts";
 import { isCatalogued } from "../../rules/documents/file-names.ts";
-import { withoutUnset } from "../../rules/documents/values.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Hint } from "../../schemas/nats/work.ts";
 import type { IndexPart } from "../../schemas/records/catalog.ts";
 import type { Clients, Source } from "../runtime/function.ts";
-import { readRecord, type Stored } from "../runtime/records.ts";
+import { alreadySays, readRecord, type Stored } from "../runtime/records.ts";
 import { sendHint } from "../runtime/triggers.ts";
 import type { CatalogFile } from "./scan.ts";
 
@@ -69,13 +67,10 @@ async function writeIndex(
   foundChange: boolean,
   clients: Clients,
 ): Promise<void> {
-  const undated = (part?: IndexPart) => withoutUnset({ ...part, generation: undefined });
-  for (const [at, { value: before, keyId, write }] of published.entries()) {
+  for (const [at, stored] of published.entries()) {
     const part = parts[at];
     if (!part) return;
-    const isSame = keyId === clients.keys.signer.keyId && isDeepStrictEqual(undated(before), undated(part));
-    const isOvertaken = (before?.generation ?? 0) >= part.generation;
-    if (isOvertaken || (isSame && !foundChange)) continue;
-    await write(part);
+    const isOvertaken = (stored.value?.generation ?? 0) >= part.generation;
+    if (!isOvertaken && (foundChange || !alreadySays(stored, part, clients))) await stored.write(part);
   }
 }

@@ -1,4 +1,4 @@
-import { holdEvents, holdingsEvents, installationEvents } from "../../rules/events/cluster-events.ts";
+import { holdingsEvents, installationEvents } from "../../rules/events/cluster-events.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
 import type { StatusReport } from "../../schemas/records/reports.ts";
@@ -19,9 +19,7 @@ export const recordStatus = defineFunction({
     async function next(stored: ClusterStatus | undefined): Promise<ClusterStatus | undefined> {
       if (stored && !supersedes(status, stored)) return undefined;
       const earlier = await earlierReports(status.report, stored?.report, clients);
-      const news = [installationEvents, holdEvents].flatMap((eventsOf) =>
-        eventsOf(status.report, earlier, status.heardAt),
-      );
+      const news = installationEvents(status.report, earlier, status.heardAt);
       await emit([...news, ...holdingsEvents(status, stored)], clients);
       return status;
     }

@@ -43,14 +43,8 @@ export class AdvisoryLibrary {
   async #read(path: string, version: string): Promise<void> {
     if (this.#files.get(path)?.version === version) return;
     const file = await this.#bucket.read(path, maxAdvisoryBytes);
-    const invalid = (problems: Problem[]) =>
-      new HallpassError(
-        "invalid",
-        problems
-          .slice(0, 1)
-          .map((it) => formatProblem(printable(path), it))
-          .join(),
-      );
+    const invalid = ([first]: Problem[]) =>
+      new HallpassError("invalid", first ? formatProblem(printable(path), first) : "");
     this.#files.set(path, { version, advisories: file ? advisoriesIn(file.bytes, invalid) : [] });
   }
 }

@@ -69,22 +69,20 @@ export interface Trigger<Event> {
 /** What a function may use beside NATS. On AWS it is given nothing else. */
 export type Use = Exclude<SecretGroup, "connection">;
 
-export interface PipelineFunction {
+interface Definition<Event> {
   name: string;
   uses: readonly Use[];
-  on: Trigger<unknown>;
+  on: Trigger<Event>;
+  /** It must be idempotent: events come at least once, late and out of order. */
+  handle(event: Event, clients: Clients): Promise<void>;
+}
+
+export interface PipelineFunction extends Omit<Definition<unknown>, "handle"> {
   /** Throws `invalid` or `untrusted` for a message that no retry would help. */
   run(message: Message, clients: Clients): Promise<void>;
 }
 
-/** `handle` must be idempotent: events come at least once, late and out of order. */
-export function defineFunction<Event>(definition: {
-  name: string;
-  uses: readonly Use[];
-  on: Trigger<Event>;
-  handle(event: Event, clients: Clients): Promise<void>;
-}): PipelineFunction {
-  const { name, uses, on, handle } = definition;
+export function defineFunction<Event>({ name, uses, on, handle }: Definition<Event>): PipelineFunction {
   return {
     name,
     uses,

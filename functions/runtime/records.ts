@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Signed, sign } from "../../rules/catalog/envelope.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
+import { withoutUnset } from "../../rules/documents/values.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { RecordType, StoreName } from "../../schemas/nats/records.ts";
 import type { Clients } from "./function.ts";
@@ -20,6 +22,12 @@ export async function readRecord<T, Id, Store extends StoreName>(
   const { bytes, revision } = await clients[type.store].get(key);
   const write = (value: T) => clients[type.store].put(key, sign(type, value, clients.keys.signer), revision);
   return { ...tryVerifyRecord(type, { key, bytes }, clients.keys), bytes, revision, write };
+}
+
+/** Whether a record has the current key's signature, and differs from a value in nothing but its generation. */
+export function alreadySays({ value, keyId }: Partial<Signed<object>>, wanted: object, { keys }: Clients): boolean {
+  const undated = (record?: object) => withoutUnset({ ...record, generation: undefined });
+  return keyId === keys.signer.keyId && isDeepStrictEqual(undated(value), undated(wanted));
 }
 
 /** Without a `revision` to expect, it replaces whatever is there, unless another writer does so at the same moment. */

@@ -156,12 +156,6 @@ export function withinRecordLimit(all: readonly Finding[], before: readonly Find
   const raised = new Set(before.map(({ id }) => id));
   const ordered = all.toSorted((a, b) => Number(raised.has(b.id)) - Number(raised.has(a.id)) || bySeverity(a, b));
   const isLesser = ({ kind, apart }: Finding) => kind === "advisory" || apart !== null;
-  return [false, true].flatMap(
-    (lesser) =>
-      inBatches(
-        ordered.filter((it) => isLesser(it) === lesser),
-        jsonBytes,
-        roomEach,
-      )[0] ?? [],
-  );
+  const lists = [ordered.filter((it) => !isLesser(it)), ordered.filter(isLesser)];
+  return lists.flatMap((list) => inBatches(list, jsonBytes, roomEach)[0] ?? []);
 }

@@ -14,7 +14,7 @@ import { collect } from "../collections/lists.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { valueAt } from "../documents/values.ts";
 import { type ImageReference, parseImage, pulledTag } from "../images/reference.ts";
-import type { AllowlistIndex } from "../matching/allowlist-index.ts";
+import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { containerMatches } from "../matching/container.ts";
 import { pairContainers } from "../matching/containers.ts";
 import { splitSidecars } from "../matching/sidecars.ts";
@@ -73,10 +73,8 @@ export function summarizePod(
   basis: WorkloadSummaryBasis,
   now: number,
 ): { standing: PodSummary; until: number } {
-  const [workload, policy] = [
-    withoutEphemeralContainers(pod.workload),
-    { profile: pod.profile, allowlists: basis.allowlists },
-  ];
+  const workload = withoutEphemeralContainers(pod.workload);
+  const policy = { profile: pod.profile, allowlists: basis.allowlists };
   const current = decide(workload, policy, now);
   const last = current.allowed ? current : decide(workload, policy, beforeAnyExpiry);
   const used = last.allowed ? allowlistsUsed(last) : [];
@@ -106,7 +104,7 @@ interface Pairing {
   rule: ContainerRule;
 }
 
-function pairsOf(workload: Workload, used: Allowlist[], policy: Parameters<typeof decide>[1]): Map<Container, Pairing> {
+function pairsOf(workload: Workload, used: Allowlist[], policy: Policy): Map<Container, Pairing> {
   const pairs = new Map<Container, Pairing>();
   const split = used.some(({ terms }) => terms.sidecar) ? splitSidecars(workload, policy, beforeAnyExpiry) : undefined;
   for (const { container, allowlist, needs } of split?.sidecars ?? []) {
@@ -116,13 +114,9 @@ function pairsOf(workload: Workload, used: Allowlist[], policy: Parameters<typeo
   }
   const [rest, allowlist] = [split?.rest ?? workload, used.find(({ terms }) => !terms.sidecar)];
   if (!allowlist) return pairs;
+  const comparison = { workload: rest, needs: needsOf(rest, policy.profile), allowlist };
   for (const list of entryLists)
-    for (const [container, rule] of pairContainers(list, {
-      workload: rest,
-      needs: needsOf(rest, policy.profile),
-      allowlist,
-    }))
-      pairs.set(container, { allowlist, rule });
+    for (const [container, rule] of pairContainers(list, comparison)) pairs.set(container, { allowlist, rule });
   return pairs;
 }
 

@@ -7,25 +7,22 @@ import { fileId } from "../catalog/paths.ts";
 import { compareText } from "../text/order.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
-/** An event for each generation that a cluster has put in force since its earlier reports. */
+/** An event for each generation that a cluster has put in force since its earlier reports, and for each new hold. */
 export function installationEvents({ cluster, files }: StatusReport, earlier: StatusReport[], now: number): Outgoing[] {
-  const before = new Map(earlier.flatMap((report) => report.files.map((file) => [fileId(file), file] as const)));
-  return files.flatMap(({ source, path, phase, installed }) => {
-    const was = before.get(fileId({ source, path }));
-    const isKnown = was?.phase !== "Pending" && was?.installed?.generation === installed?.generation;
-    if (phase !== "Installed" || !installed || isKnown) return [];
+  const earlierFiles = earlier.flatMap((report) => report.files);
+  const before = new Map(earlierFiles.map((file) => [fileId(file), file]));
+  const held = new Set(earlierFiles.filter(({ heldUntil }) => heldUntil).map(fileId));
+  const [installations, holds]: [Outgoing[], Outgoing[]] = [[], []];
+  for (const { source, path, phase, installed, heldUntil } of files) {
+    if (!installed) continue;
+    const [id, data] = [fileId({ source, path }), { cluster, source, path, ...installed }];
     const occasion = { key: [source, path, installed.generation], subject: path, time: now };
-    return makeEvent("installed", occasion, { cluster, source, path, ...installed });
-  });
-}
-
-export function holdEvents({ cluster, files }: StatusReport, earlier: StatusReport[], now: number): Outgoing[] {
-  const held = new Set(earlier.flatMap((report) => report.files.filter(({ heldUntil }) => heldUntil).map(fileId)));
-  return files.flatMap(({ source, path, installed, heldUntil }) => {
-    if (!installed || !heldUntil || held.has(fileId({ source, path }))) return [];
-    const occasion = { key: [source, path, installed.generation], subject: path, time: now };
-    return makeEvent("held", occasion, { cluster, source, path, ...installed, until: isoTime(heldUntil) });
-  });
+    const was = before.get(id);
+    const isKnown = was?.phase !== "Pending" && was?.installed?.generation === installed.generation;
+    if (phase === "Installed" && !isKnown) installations.push(makeEvent("installed", occasion, data));
+    if (heldUntil && !held.has(id)) holds.push(makeEvent("held", occasion, { ...data, until: isoTime(heldUntil) }));
+  }
+  return [...installations, ...holds];
 }
 
 /**

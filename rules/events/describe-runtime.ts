@@ -1,7 +1,7 @@
-import type { HallpassEvent } from "../../schemas/messages/events.ts";
+import type { EventData } from "../../schemas/messages/events.ts";
 import type { ArgumentValue } from "../../schemas/records/runtime-batch.ts";
 
-type Runtime = HallpassEvent<"runtime">["data"];
+type Runtime = EventData<"runtime">;
 
 /** Where, who, what, and by which policy. */
 export function describeRuntime(event: Runtime): string {
@@ -34,21 +34,13 @@ function describeValue(value: ArgumentValue): string {
   return "euid" in value ? `uid ${value.uid}, euid ${value.euid}` : String(value.path ?? value.name ?? value.family);
 }
 
-export function describeDrops({
-  cluster,
-  node,
-  kernel,
-  queue,
-  unknown,
-  gateway,
-}: HallpassEvent<"dropped">["data"]): string {
+export function describeDrops(drops: EventData<"dropped">): string {
   const reasons = {
-    "for a full ring buffer": kernel,
-    "for a full queue": queue,
-    "from unknown pods or containers": unknown,
-    "at the gateway": gateway,
+    "for a full ring buffer": drops.kernel,
+    "for a full queue": drops.queue,
+    "from unknown pods or containers": drops.unknown,
+    "at the gateway": drops.gateway,
   };
-  return `${cluster}: ${node} dropped ${Object.entries(reasons)
-    .flatMap(([why, count]) => (count ? `${count} ${why}` : []))
-    .join(", ")}`;
+  const counts = Object.entries(reasons).flatMap(([why, count]) => (count ? `${count} ${why}` : []));
+  return `${drops.cluster}: ${drops.node} dropped ${counts.join(", ")}`;
 }

@@ -65,19 +65,8 @@ function processOf(
   };
 }
 
-function detailsOf({
-  kind,
-  hook,
-  subsystem,
-  path,
-  args,
-  result,
-  action,
-  enforced,
-  policy,
-  message,
-  tags,
-}: Runtime): object {
+function detailsOf(event: Runtime): object {
+  const { kind, hook, subsystem, path, args, result, action, enforced, policy, message, tags } = event;
   if (kind === "exec") return {};
   if (kind === "exit") return isRecord(result?.value) ? result.value : {};
   const names = {
@@ -112,10 +101,8 @@ function argumentOf({ type, value, label }: Argument): object {
 /** As `ls -l` shows it. */
 function permissionOf(mode: number): string {
   const letters = [..."rwxrwxrwx"].map((letter, at) => {
-    const [isSet, special] = [
-      mode & (0o400 >> at),
-      at % 3 === 2 && mode & (0o4000 >> ((at - 2) / 3)) && "sst"[(at - 2) / 3],
-    ];
+    const isSet = mode & (0o400 >> at);
+    const special = at % 3 === 2 && mode & (0o4000 >> ((at - 2) / 3)) && "sst"[(at - 2) / 3];
     return special ? (isSet ? special : special.toUpperCase()) : isSet ? letter : "-";
   });
   return ("-pc-d-b---l-s---"[(mode >> 12) & 15] ?? "-") + letters.join("");

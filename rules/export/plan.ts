@@ -75,17 +75,10 @@ function revocationOf(allowlist: Allowlist, { allowlists, images }: Invalidation
   const own = allowlists.get(allowlist.name);
   if (own) return `it ${own.why}`;
   const entries = digestsByEntry(allowlist);
-  const listed = [
-    ...entries.flatMap(({ digests }) => digests.map(({ digest }) => digest)),
-    ...collect(
-      entries,
-      ({
-        rule: {
-          image: { literal },
-        },
-      }) => (literal?.tag && !literal.digest ? tagOf(literal) : undefined),
-    ),
-  ].find((it) => images.has(it));
+  const digests = entries.flatMap((it) => it.digests.map(({ digest }) => digest));
+  const literals = collect(entries, ({ rule }) => rule.image.literal);
+  const tags = collect(literals, (it) => (it.tag && !it.digest ? tagOf(it) : undefined));
+  const listed = [...digests, ...tags].find((it) => images.has(it));
   return listed && `it lists ${listed}, which ${images.get(listed)?.why}`;
 }
 

@@ -32,13 +32,9 @@ export function queryBuild(build: Build | undefined, { module, below, advisories
     build && module
       ? modulesOf(build).filter((it) => [it.path, it.replaces].includes(module) && isBelow(it) !== false)
       : [];
-  const matches =
-    (build &&
-      advisories
-        ?.matching(build)
-        .filter((it) => !module || modules.some(({ path, replaces }) => [path, replaces].includes(it.module)))) ||
-    [];
-
+  const matches = (build && advisories ? advisories.matching(build) : []).filter(
+    (it) => !module || modules.some(({ path, replaces }) => [path, replaces].includes(it.module)),
+  );
   const mayHave = module ? modules.length > 0 : matches.length > 0;
   const has = module ? modules.some(isBelow) : !advisories || matches.some(({ status }) => status === "affected");
   return { answer: has ? "yes" : mayHave || doubt ? "unknown" : "no", modules, advisories: matches, doubt };

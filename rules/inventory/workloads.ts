@@ -23,28 +23,11 @@ export function itemsIn(nodes: readonly NodeInventory[], isWanted: (placement: P
     for (const placement of placements.filter(isWanted)) {
       const { namespace, pod, owners, allowlists, container = null, image = null, imageDigest = null } = placement;
       const workload = owners.at(-1) ?? { kind: "Pod", name: pod };
+      const place = { cluster, namespace, workload, container, image, imageDigest };
+      const sortKey = [cluster, namespace, workload.name, workload.kind, container, image, imageDigest];
       for (const build of placement.builds) {
-        const key = JSON.stringify([
-          cluster,
-          namespace,
-          workload.name,
-          workload.kind,
-          container,
-          image,
-          imageDigest,
-          build,
-        ]);
-        const item = items.get(key) ?? {
-          cluster,
-          namespace,
-          workload,
-          container,
-          image,
-          imageDigest,
-          allowlists: [],
-          build,
-          pods: [],
-        };
+        const key = JSON.stringify([...sortKey, build]);
+        const item = items.get(key) ?? { ...place, allowlists: [], build, pods: [] };
         item.allowlists = unique([...item.allowlists, ...allowlists]);
         item.pods.push({ name: pod, owners, node, reportedAt: isoTime(reportedAt) });
         items.set(key, item);

@@ -20,6 +20,9 @@ interface Ruling {
   reason: string;
 }
 
+const approved = (reason: string): Ruling => ({ isApproved: true, reason });
+const denied = (reason: string): Ruling => ({ isApproved: false, reason });
+
 /** Nothing, for a request that is not for a machine's user. */
 export function machineNamedBy({ signerName }: SigningRequest, { subject }: RequestedIdentity): string | undefined {
   const [, user] = subject.find(([type, value]) => type === "CN" && value.startsWith(machineUserPrefix)) ?? [];
@@ -32,10 +35,10 @@ export function decideSigningRequest(
   name: string,
   { machine, hasNode }: Standing,
 ): Ruling {
-  if (!machine) return { isApproved: false, reason: `there is no Machine named ${printable(name)}` };
+  if (!machine) return denied(`there is no Machine named ${printable(name)}`);
   const user = machineUserPrefix + name;
   const fault = faultIn(request, identity, user);
-  return fault ? { isApproved: false, reason: fault } : ruleOnSender(request, user, machine, hasNode);
+  return fault ? denied(fault) : ruleOnSender(request, user, machine, hasNode);
 }
 
 function faultIn(
@@ -62,19 +65,12 @@ function ruleOnSender(
   { name, node }: Machine,
   hasNode: boolean,
 ): Ruling {
-  if (username === user && groups.includes(machineGroup))
-    return { isApproved: true, reason: "its own user is renewing" };
+  if (username === user && groups.includes(machineGroup)) return approved("its own user is renewing");
   if (node !== undefined && username === `system:node:${node}` && groups.includes("system:nodes"))
-    return { isApproved: true, reason: "its Node's kubelet is asking" };
+    return approved("its Node's kubelet is asking");
   if (!username.startsWith("system:bootstrap:") || !groups.includes("system:bootstrappers"))
-    return {
-      isApproved: false,
-      reason: `${printable(username)} is not a bootstrap token, that user, or the kubelet of ${name}`,
-    };
+    return denied(`${printable(username)} is not a bootstrap token, that user, or the kubelet of ${name}`);
   return node !== undefined && hasNode
-    ? {
-        isApproved: false,
-        reason: `a bootstrap token cannot enrol ${name}, which already has the Node ${printable(node)}`,
-      }
-    : { isApproved: true, reason: "a bootstrap token is enrolling a machine that has no Node" };
+    ? denied(`a bootstrap token cannot enrol ${name}, which already has the Node ${printable(node)}`)
+    : approved("a bootstrap token is enrolling a machine that has no Node");
 }

@@ -61,11 +61,8 @@ export class StatusMatrix {
     records: FleetRecords,
     positions: Map<readonly Entry[], Map<Entry, number>>,
   ): Column {
-    const [shards, entries, known] = [
-      records.statuses.get(cluster.name) ?? [],
-      this.#entries,
-      this.#columns.get(cluster.name),
-    ];
+    const shards = records.statuses.get(cluster.name) ?? [];
+    const [entries, known] = [this.#entries, this.#columns.get(cluster.name)];
     const hasFallenSilent =
       known?.view.state === "reporting" && shards.every(({ heardAt }) => records.now - heardAt > silentAfterMs);
     const kept = known && areSame(shards, known.shards) && !hasFallenSilent ? known : undefined;

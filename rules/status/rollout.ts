@@ -35,10 +35,8 @@ export function rolloutOf(
   const reasonsWhere = (...states: string[]) =>
     places.filter(({ state }) => states.includes(state)).map(({ reason }) => reason);
   const doubts = files.flatMap((file) => view.doubtsAbout(file)).filter(({ silent }) => !(silent && skipSilent));
-  const [failures, waits] = [
-    reasonsWhere("failed", "stale"),
-    [...reasonsWhere("pending"), ...doubts.map((it) => `${it.cluster}: ${it.doubt}`)],
-  ];
+  const failures = reasonsWhere("failed", "stale");
+  const waits = [...reasonsWhere("pending"), ...doubts.map((it) => `${it.cluster}: ${it.doubt}`)];
   if (failures.length > 0) return { outcome: "failed", reasons: failures };
   return { outcome: waits.length > 0 ? "waiting" : "done", reasons: waits };
 }

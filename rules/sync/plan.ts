@@ -116,12 +116,9 @@ function withHolds(candidates: Candidate[], input: SyncInput): Candidate[] {
   if (deletions.size === 0) return candidates;
   const holds = holdsFor(deletions, input);
   return candidates.map((candidate) => {
-    const [deletion, hold, { newest, floor }] = [
-      deletions.get(candidate.id),
-      holds.get(candidate.id),
-      candidate.versions,
-    ];
+    const deletion = deletions.get(candidate.id);
     if (!deletion) return candidate;
+    const [hold, { newest, floor }] = [holds.get(candidate.id), candidate.versions];
     return {
       ...candidate,
       hold,

@@ -25,19 +25,15 @@ export function nextStatus(
   const files = reports.map((report) => fileStatus(report, before.get(report.filePath), specChanged, time));
   const failed = files.filter(({ phase }) => phase !== "Installed");
   const status = failed.length === 0 ? "True" : "False";
-  const failedPaths = truncateList(
-    failed.map(({ filePath }) => printable(filePath, 1100)),
-    20,
-  ).join(", ");
-
+  const paths = failed.map(({ filePath }) => printable(filePath, 1100));
+  const failure = `some allowlists failed to sync: ${truncateList(paths, 20).join(", ")}`;
   const next: SynchronizerStatus = {
     conditions: [
       {
         type: "Ready",
         status,
         reason: failed.length === 0 ? "SyncSuccessful" : "SyncError",
-        message:
-          failed.length === 0 ? "all allowlists are installed" : `some allowlists failed to sync: ${failedPaths}`,
+        message: failed.length === 0 ? "all allowlists are installed" : failure,
         observedGeneration: metadata.generation,
         lastTransitionTime: ready?.status === status ? ready.lastTransitionTime : time,
       },

@@ -99,10 +99,8 @@ function reviewMounts(
       entry.volumeMounts?.filter((it) => it.mountPath === mountPath).length === 1;
     const isSure =
       doubts.mounts.length === 0 && isAlwaysHosts && totals.mountings === 0 && !there.some((it) => it.sharesBack);
-    const [mayHaveWritten, mayHaveRead] = [
-      !isSure || totals.elsewhere.writes > 0,
-      !isSure || totals.elsewhere.reads > 0,
-    ];
+    const mayHaveWritten = !isSure || totals.elsewhere.writes > 0;
+    const mayHaveRead = !isSure || totals.elsewhere.reads > 0;
     const ifRead = readOnly ? "used" : mayHaveWritten ? "unknown" : "read";
     const use = writes > 0 ? "used" : reads > 0 ? ifRead : mayHaveRead || mayHaveWritten ? "unknown" : "unused";
     const hint = use === "unknown" && isSure ? ", which it may have reached by another path" : "";

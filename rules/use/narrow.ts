@@ -26,10 +26,8 @@ export function narrowingOf(grants: readonly GrantReview[]): Narrowing {
   const named = (kind: GrantReview["kind"], use: GrantReview["use"], isWanted = (_: GrantReview) => true) =>
     grants.filter((it) => it.kind === kind && it.use === use && isWanted(it)).map(({ name }) => name);
   const isListed = ({ granted }: GrantReview) => granted === "yes";
-  const [privileged, wholesale] = [
-    grants.find(({ kind }) => kind === "privileged"),
-    grants.findLast((it) => it.kind === "capability" && !isListed(it)),
-  ];
+  const privileged = grants.find(({ kind }) => kind === "privileged");
+  const wholesale = grants.findLast((it) => it.kind === "capability" && !isListed(it));
   // A capability that someone listed by name, and that the kernel asked about, stays.
   const only = [...named("capability", "used"), ...named("capability", "probed", isListed)].sort();
   return {

@@ -92,10 +92,8 @@ export class Observations {
         [container.name, ""].map((name) => keyOf(cluster, counted.workload, name)),
       ),
     );
-    const [runs, histories] = [
-      keys.flatMap((key) => this.#runs.get(key) ?? []),
-      keys.flatMap((key) => this.#histories.get(key) ?? []),
-    ];
+    const runs = keys.flatMap((key) => this.#runs.get(key) ?? []);
+    const histories = keys.flatMap((key) => this.#histories.get(key) ?? []);
     const sum = (all: Totals[]) => all.reduce((a, b) => combineTotals(a, b, add), noTotals());
     return {
       totals: combineTotals(

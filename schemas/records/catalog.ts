@@ -11,6 +11,10 @@ export const generation = z.int().positive();
 /** How long the catalog and clusters keep a record of a deleted file. After that the index alone says that it is gone. */
 export const removalRetentionMs = 30 * 24 * 60 * 60 * 1000;
 
+/** A file in a source. */
+export const fileRef = z.object({ source: z.string(), path: z.string() });
+export type FileRef = z.infer<typeof fileRef>;
+
 /** The pipeline's keys. It is the only record that the root key signs. */
 export const keyList = z.object({
   generation,
@@ -96,9 +100,7 @@ const refusal = z.object({
 });
 
 /** All that is known of one file. With neither `content` nor `refusal`, the file does not exist. */
-export const entry = z.object({
-  source: z.string(),
-  path: z.string(),
+export const entry = fileRef.extend({
   generation,
   /** A hash of the source's trust settings, under which `content` was verified. */
   trust: z.string(),
@@ -124,9 +126,7 @@ export const indexPart = z.object({
 });
 
 /** What verification hands to `publish`. It is signed too, or the right to write a subject would be the key. */
-const verdict = z.object({
-  source: z.string(),
-  path: z.string(),
+const verdict = fileRef.extend({
   trust: z.string(),
   /** Beside a refusal, this is the last good version, verified again under new trust settings. */
   content: content.optional(),
@@ -147,10 +147,6 @@ export type IndexPart = z.infer<typeof indexPart>;
 export type Verdict = z.infer<typeof verdict>;
 
 export const verdictType = signedType("verdict", verdict);
-
-/** A file in a source. */
-export const fileRef = z.object({ source: z.string(), path: z.string() });
-export type FileRef = z.infer<typeof fileRef>;
 
 /** One file, or with `below` everything whose path starts with `path`, which is then empty or ends in a slash. */
 export const selector = fileRef.extend({ below: z.boolean() });

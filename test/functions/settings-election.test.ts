@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { aborted } from "../../clients/control/signals.ts";
-import { SettingsElection } from "../../functions/hosts/settings-election.ts";
+import { runElection } from "../../functions/hosts/settings-election.ts";
 import { workerSettingsMs } from "../../schemas/records/state.ts";
 import { workersInMemory } from "./workers-in-memory.ts";
 
@@ -16,7 +16,7 @@ function electing() {
       await aborted(signal);
       it.isWorking = false;
     }
-    it.running = new SettingsElection(clients, clock, prepare, () => undefined).run(work, stop.signal);
+    it.running = runElection({ work, prepare, fault: () => undefined }, clients, clock, stop.signal);
     return it;
   }
   return { clock, start };

@@ -6,8 +6,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import { publishKeyList } from "../../reconcile/settings.ts";
 import type { Clients, Use } from "../../runtime/function.ts";
 import { createClients } from "../clients.ts";
-import { readPipelineKeys } from "../keys.ts";
-import { readTrust } from "../setup.ts";
+import { readSetup } from "../setup.ts";
 import { type Deployment, Unpacker } from "./deployment.ts";
 
 const secretsLastMs = 60_000;
@@ -60,7 +59,9 @@ export class Instance {
     const { config, fingerprint } = await this.#currentSecrets();
     // The server may have given up on the connection while the instance was frozen.
     if (this.#live?.fingerprint === fingerprint && (await this.#live.connection.isAnswering(thawMs))) return this.#live;
-    await this.#drop();
+    const stale = this.#live;
+    this.#live = undefined;
+    await stale?.connection.nats.close();
     this.#live = { ...(await this.#connect(config)), fingerprint };
     return this.#live;
   }
@@ -79,9 +80,8 @@ export class Instance {
   }
 
   async #connect(config: PipelineConfig): Promise<Pick<Live, "connection" | "clients">> {
-    const uses = (use: Use) => this.#uses.includes(use);
-    const { sources, registries } = await readTrust(config);
-    const setup = { config, keys: await readPipelineKeys(config, uses("signing")), sources, registries };
+    const signs = this.#uses.includes("signing");
+    const setup = await readSetup(config, signs);
     const connection = await Connection.open(config.nats, {
       name: "hallpass lambda",
       log: this.#log,
@@ -90,17 +90,11 @@ export class Instance {
     try {
       const clients = await createClients(setup, connection, this.#log, this.#uses);
       await ensureStreams(connection, config.nats.replicas);
-      if (uses("signing")) await publishKeyList(clients);
+      if (signs) await publishKeyList(clients);
       return { connection, clients };
     } catch (error) {
       await connection.close();
       throw error;
     }
-  }
-
-  async #drop(): Promise<void> {
-    const live = this.#live;
-    this.#live = undefined;
-    await live?.connection.nats.close();
   }
 }

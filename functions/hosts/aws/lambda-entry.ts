@@ -2,9 +2,7 @@ import { functions } from "../../table.ts";
 import { type Deployment, readDeployment } from "./deployment.ts";
 import { functionHandler, type Handler, pushHandler } from "./lambda.ts";
 
-const deployment = readDeployment(import.meta.dirname);
-
-export const handler = handlerOf(deployment);
+export const handler = handlerOf(readDeployment(import.meta.dirname));
 
 function handlerOf(deployment: Deployment): Handler {
   const fn = functions.find(({ name }) => name === deployment.function);
