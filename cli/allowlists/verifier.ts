@@ -18,7 +18,7 @@ export interface TrustOptions {
   requireDigests?: boolean;
 }
 
-/** Examines files as a source would that had these options for its settings. */
+/** Verifies files as a source would that had these options for its settings. */
 export async function createVerifier(
   options: TrustOptions,
   now: number,
@@ -28,11 +28,11 @@ export async function createVerifier(
   }
   const registries = namedRegistries(options.registry);
   const trust = await trustOf(options, [...registries.keys()]);
-  const findings = new Map<string, Promise<ImageResult>>();
-  const find = (question: ImageQuery) => {
-    const finding = findings.get(imageQueryId(question)) ?? lookUp(question, registries);
-    findings.set(imageQueryId(question), finding);
-    return finding;
+  const results = new Map<string, Promise<ImageResult>>();
+  const find = (query: ImageQuery) => {
+    const result = results.get(imageQueryId(query)) ?? lookUp(query, registries);
+    results.set(imageQueryId(query), result);
+    return result;
   };
 
   return async ({ path, bytes }) => {

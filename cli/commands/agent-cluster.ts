@@ -4,10 +4,9 @@ import { createLog } from "../../clients/logs/log.ts";
 import { type AgentRole, agentRoles } from "../../schemas/config/agent-roles.ts";
 import { readAgentConfig } from "../config/read.ts";
 import { invalidFile } from "../files/problems.ts";
-import type { ExitStatus } from "../process/exit-status.ts";
 import { untilInterrupted } from "../process/interruption.ts";
 
-export async function agentCluster(options: { config: string; role?: AgentRole[] }): Promise<ExitStatus> {
+export async function agentCluster(options: { config: string; role?: AgentRole[] }): Promise<void> {
   const config = await readAgentConfig(options.config);
   const configured = agentRoles.filter((role) => config[role]);
   const roles =

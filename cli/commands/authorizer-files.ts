@@ -15,9 +15,8 @@ import { readAgentConfig } from "../config/read.ts";
 import { invalidFile } from "../files/problems.ts";
 import { readUpTo } from "../files/read.ts";
 import { print } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
-export async function authorizerFiles(folder: string, options: { config: string }): Promise<ExitStatus> {
+export async function authorizerFiles(folder: string, options: { config: string }): Promise<void> {
   const config = await readAgentConfig(options.config);
   const settings = config.authorizer;
   if (!settings) throw invalidFile(options.config, [{ field: "authorizer", message: "missing", remedy: "Add it." }]);
@@ -35,5 +34,4 @@ export async function authorizerFiles(folder: string, options: { config: string 
     `kube-apiserver --authorization-config=${shellWord(write("authorization.yaml", authorizationConfiguration(connection)))}`,
     `kubectl apply -f ${shellWord(write("objects.yaml", ...objects))}`,
   );
-  return exitStatus.success;
 }

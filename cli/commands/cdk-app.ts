@@ -4,10 +4,9 @@ import { layout } from "../../infra/operator/layout.ts";
 import { codeOf, HallpassError } from "../../schemas/errors.ts";
 import { readPipelineConfig } from "../config/read.ts";
 import { shownPath } from "../files/read.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 /** What `cdk.json` runs. `cdk -c config=FILE` names another configuration. */
-export async function cdkApp(): Promise<ExitStatus> {
+export async function cdkApp(): Promise<void> {
   const [{ App }, { createStack }] = await Promise.all([
     import("aws-cdk-lib"),
     import("../../infra/aws/stack.ts"),
@@ -30,5 +29,4 @@ export async function cdkApp(): Promise<ExitStatus> {
   await readTrust({ ...config, dockerConfig: undefined });
   createStack(app, config);
   app.synth();
-  return exitStatus.success;
 }

@@ -38,14 +38,14 @@ export async function check(manifests: string[], options: CheckOptions): Promise
   const now = Date.now();
   const found = await readAllowlists(options.allowlist ?? []);
   const isPreview = Boolean(options.cluster) && found.size > 0;
-  const { subjects, installed } = await readInputWorkloads(manifests, options, { revisions: isPreview });
+  const { workloads, installed } = await readInputWorkloads(manifests, options, { revisions: isPreview });
   const change = changeOf(installed, [...found.values()]);
   if (installed.length > 0) printEffects(change.effects);
   const allowlists = new AllowlistIndex(change.allowlists);
   const present = isPreview ? new AllowlistIndex(installed.map(({ allowlist }) => allowlist)) : undefined;
 
   const results = withoutRepeats(
-    subjects.map((input): Result => {
+    workloads.map((input): Result => {
       const { workload, profile, revision } = input;
       const decision = decide(workload, { profile, allowlists }, now);
       const before = present && decide(workload, { profile, allowlists: present }, now);
@@ -64,7 +64,7 @@ export async function check(manifests: string[], options: CheckOptions): Promise
 
   if (options.output === "json")
     printJson(requesters ? { workloads: results.map(asJson), requesters } : results.map(asJson));
-  else if (options.output === "sarif") printJson(sarifOf(results.flatMap(remarksOn)));
+  else if (options.output === "sarif") printJson(sarifOf(results.flatMap(sarifResultsOf)));
   else if (isPreview) printPreview(results, found, options);
   else printResults(results, found, options);
   if (requesters && options.output === "text") auditTrail?.printRequesters(requesters);
@@ -127,7 +127,7 @@ function asJson(result: Result) {
   };
 }
 
-function remarksOn(result: Result): SarifResult[] {
+function sarifResultsOf(result: Result): SarifResult[] {
   const { path, lineOf, workload, decision, fails, warnings } = result;
   const subject = revisionLead(result) + describeWorkload(workload);
   const remark = (rule: string, level: SarifResult["level"], text: string, field?: string): SarifResult => {

@@ -14,7 +14,6 @@ import { editClusters, type WrittenClusters } from "../config/edit.ts";
 import { warnOfOutdatedAgents } from "../config/outdated-agents.ts";
 import { unknownName } from "../files/problems.ts";
 import { print } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface ClusterOptions {
   config: string;
@@ -25,7 +24,7 @@ interface ClusterOptions {
   newCredentials?: boolean;
 }
 
-export async function addCluster(name: string, options: ClusterOptions): Promise<ExitStatus> {
+export async function addCluster(name: string, options: ClusterOptions): Promise<void> {
   const folder = folderOf(name, options);
   const credentials = createClusterCredentials();
   const accounts = await editClusters(
@@ -38,10 +37,10 @@ export async function addCluster(name: string, options: ClusterOptions): Promise
     },
     (config) => writeClusterFiles(folder, name, credentials, config),
   );
-  return finish(`Added ${name}. Its agent's configuration and credentials are in ${shellWord(folder)}.`, accounts);
+  printOutcome(`Added ${name}. Its agent's configuration and credentials are in ${shellWord(folder)}.`, accounts);
 }
 
-export async function updateCluster(name: string, options: ClusterOptions): Promise<ExitStatus> {
+export async function updateCluster(name: string, options: ClusterOptions): Promise<void> {
   const folder = folderOf(name, options);
   const credentials = options.newCredentials ? createClusterCredentials() : undefined;
   const accounts = await editClusters(
@@ -55,17 +54,17 @@ export async function updateCluster(name: string, options: ClusterOptions): Prom
       warnOfOutdatedAgents(options.config, config);
     },
   );
-  return finish(
+  printOutcome(
     `Updated ${name}.${credentials ? ` Give its agent the new credentials in ${shellWord(folder)}.` : ""}`,
     accounts,
   );
 }
 
-export async function removeCluster(name: string, options: ClusterOptions): Promise<ExitStatus> {
+export async function removeCluster(name: string, options: ClusterOptions): Promise<void> {
   const folder = folderOf(name, options);
   const accounts = await editClusters(options.config, (clusters) => clusters.toSpliced(positionOf(name, clusters), 1));
   removeClusterSecrets(folder);
-  return finish(`Removed ${name}. Its agent goes on enforcing what it has, until you uninstall it.`, accounts);
+  printOutcome(`Removed ${name}. Its agent goes on enforcing what it has, until you uninstall it.`, accounts);
 }
 
 /** An option that is left out keeps its value. */
@@ -90,12 +89,11 @@ function positionOf(name: string, clusters: WrittenClusters): number {
   return names.indexOf(name);
 }
 
-function finish(outcome: string, accounts: string | undefined): ExitStatus {
+function printOutcome(outcome: string, accounts: string | undefined): void {
   print(outcome);
   if (accounts)
     print(
       `${shellWord(accounts)} has changed. Where NATS runs, take it up with:`,
       "  nats-server --signal reload   # twice, for a new cluster",
     );
-  return exitStatus.success;
 }

@@ -10,7 +10,6 @@ import { shownPath } from "../files/read.ts";
 import { type FleetOptions, observerOf, readFleetConfig, withConnection } from "../fleet/connect.ts";
 import { type OutputFormat, print, printJson } from "../output/print.ts";
 import { table } from "../output/table.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface DeadLetterOptions extends FleetOptions {
   output?: OutputFormat;
@@ -18,7 +17,7 @@ interface DeadLetterOptions extends FleetOptions {
   all?: boolean;
 }
 
-export async function listDeadLetters(options: DeadLetterOptions): Promise<ExitStatus> {
+export async function listDeadLetters(options: DeadLetterOptions): Promise<void> {
   const letters = await withConnection(observerOf(await readFleetConfig(options)), (it) => lettersIn(it, options));
   const shown = letters.map(({ data, ...letter }) => ({ ...letter, message: Buffer.from(data).toString() }));
   if (options.output === "json") printJson(shown);
@@ -30,10 +29,9 @@ export async function listDeadLetters(options: DeadLetterOptions): Promise<ExitS
     }));
     print(table(["ID", "TIME", "FUNCTION", "ATTEMPTS", "MESSAGE"], rows).join("\n"));
   }
-  return exitStatus.success;
 }
 
-export async function replayDeadLetters(ids: string[], options: DeadLetterOptions): Promise<ExitStatus> {
+export async function replayDeadLetters(ids: string[], options: DeadLetterOptions): Promise<void> {
   if (ids.length > 0 === Boolean(options.all ?? options.function)) {
     throw new HallpassError("usage", "Give the ids from hallpass dead-letters list, or else --all or --function.");
   }
@@ -58,7 +56,6 @@ export async function replayDeadLetters(ids: string[], options: DeadLetterOption
     const queues = functions.map(({ on }) => on.subject);
     for (const letter of letters) await replayDeadLetter(connection, letter, queues);
     print(`Queued ${pluralize(letters.length, "message")} again.`);
-    return exitStatus.success;
   });
 }
 

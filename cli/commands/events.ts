@@ -11,7 +11,6 @@ import { storageNamed } from "../config/storage.ts";
 import { readArchivedRuntime } from "../fleet/archived-runtime.ts";
 import { type FleetOptions, observerOf, readFleetConfig } from "../fleet/connect.ts";
 import { note, type OutputFormat, print, printJson, warn } from "../output/print.ts";
-import type { ExitStatus } from "../process/exit-status.ts";
 import { untilInterrupted } from "../process/interruption.ts";
 
 interface EventsOptions extends FleetOptions {
@@ -28,7 +27,7 @@ interface EventsOptions extends FleetOptions {
   follow?: boolean;
 }
 
-export async function events(options: EventsOptions): Promise<ExitStatus> {
+export async function events(options: EventsOptions): Promise<void> {
   const config = await readFleetConfig(options);
   const { cluster, source, since, archive, follow = since === undefined } = options;
   const types =

@@ -26,7 +26,6 @@ import type { DenialOptions } from "../fleet/denials.ts";
 import { namedRegistries } from "../images/registries.ts";
 import { resolveTags } from "../images/tags.ts";
 import { note, print, warn } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
 
 interface GenerateOptions extends WorkloadOptions, DenialOptions {
@@ -40,32 +39,27 @@ interface GenerateOptions extends WorkloadOptions, DenialOptions {
   outputDir?: string;
 }
 
-export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
+export async function generate(manifests: string[], options: GenerateOptions): Promise<void> {
   if (options.registry && !options.strict) throw new HallpassError("usage", "--registry goes with --strict.");
   if (options.fromDenials) return generateFromDenials(manifests, options);
   if (options.since ?? options.config ?? options.dir)
     throw new HallpassError("usage", "--since, --config and --dir go with --from-denials.");
+  const { sidecar = [], free = [], anyTag = false } = options;
   const now = Date.now();
   const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
   const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
 
-  const { subjects, installed } = await readInputWorkloads(manifests, options);
+  const { workloads, installed } = await readInputWorkloads(manifests, options);
   const sidecars = new AllowlistIndex([...existing, ...installed.map(({ allowlist }) => allowlist)]);
-  const candidates = subjects.map(({ workload, profile, family }) => {
+  const candidates = workloads.map(({ workload, profile, family }) => {
     const { rest } = splitSidecars(workload, { profile, allowlists: sidecars }, now);
     return { workload: rest, profile, head: family?.head };
   });
-  const tagged = targetsAmong(candidates, options.sidecar ?? []).flatMap(({ workload }) =>
-    imagesWithoutDigest(workload),
-  );
+  const tagged = targetsAmong(candidates, sidecar).flatMap(({ workload }) => imagesWithoutDigest(workload));
   const digests = await resolveTags(tagged, namedRegistries(options.registry));
   const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
-  const targets = withFreeFields(
-    targetsAmong(resolved, options.sidecar ?? []),
-    options.free ?? [],
-    options.anyTag ?? false,
-  );
-  if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(subjects.length, "workload")} found.`);
+  const targets = withFreeFields(targetsAmong(resolved, sidecar), free, anyTag);
+  if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(workloads.length, "workload")} found.`);
 
   const allowlists = coverWorkloads(targets, existing, { strict: options.strict });
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
@@ -76,10 +70,9 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   }
   if (options.strict) for (const target of targets) warnOfTags(target);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
-  return exitStatus.success;
 }
 
-async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
+async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<void> {
   if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
   const [{ readDeniedWorkloads, warnOfRevocations }, { coverDeniedWorkloads, sendersOf, deniedWorkloadWarnings }] =
     await Promise.all([import("../fleet/denials.ts"), import("../../rules/generation/from-denials.ts")]);
@@ -100,7 +93,6 @@ async function generateFromDenials(manifests: string[], options: GenerateOptions
       `No person is made a holder. If they are to be, add these to ${annotation.requesters}: ${printable(truncateList(people, 10).join(", "), 2000)}`,
     );
   if (allowlists.length > 0) await warnOfRevocations(options);
-  return exitStatus.success;
 }
 
 function printAll(text: string): void {

@@ -11,7 +11,6 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { parsePipelineConfig } from "../config/read.ts";
 import { shownPath } from "../files/read.ts";
 import { print } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface InitOptions {
   dir: string;
@@ -21,7 +20,7 @@ interface InitOptions {
   region?: string;
 }
 
-export async function init(options: InitOptions): Promise<ExitStatus> {
+export async function init(options: InitOptions): Promise<void> {
   const { dir, natsUrl } = options;
   const path = (name: string) => join(dir, name);
   const taken = [layout.config, "keys", "nats"].map(path).find((file) => existsSync(file));
@@ -53,7 +52,6 @@ export async function init(options: InitOptions): Promise<ExitStatus> {
     `  nats-server --config ${typed(layout.serverConfig)}`,
     `  hallpass worker${withConfig}`,
   );
-  return exitStatus.success;
 }
 
 function sourceFrom({ source = "bucket", endpoint, region }: InitOptions): FirstSettings["source"] {

@@ -26,12 +26,7 @@ type Row = InventoryItem & BuildAnswer;
 export async function inventory(options: InventoryOptions): Promise<ExitStatus> {
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
   const query = await queryFrom(options, config.advisories);
-  const { nodes, builds } = await withFleet(config, (fleet) =>
-    readInventory(
-      fleet,
-      config.clusters.map(({ name }) => name),
-    ),
-  );
+  const { nodes, builds } = await withFleet(config, readInventory);
   const { namespace, allowlist, output } = options;
   const items = itemsIn(
     nodes,

@@ -8,7 +8,6 @@ import type { FleetReview } from "../../schemas/output/review.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { describeProposal, describeReview, describeReviews } from "../fleet/review-text.ts";
 import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface ReviewOptions extends FleetOptions {
   output: OutputFormat;
@@ -16,7 +15,7 @@ interface ReviewOptions extends FleetOptions {
   propose?: boolean;
 }
 
-export async function review(name: string | undefined, options: ReviewOptions): Promise<ExitStatus> {
+export async function review(name: string | undefined, options: ReviewOptions): Promise<void> {
   if (options.propose && name === undefined) throw new HallpassError("usage", "--propose needs an allowlist's name.");
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
   const records = await withFleet(config, (fleet) => fleet.readUse());
@@ -51,5 +50,4 @@ export async function review(name: string | undefined, options: ReviewOptions): 
   if (name !== undefined && uncounted.length > 0)
     warn(`there is no current census of ${truncateList(uncounted, 10).join(", ")}, where it may have other uses`);
   if (options.propose && options.cluster) warn("the proposal knows nothing of its uses in other clusters");
-  return exitStatus.success;
 }

@@ -31,7 +31,6 @@ import { type FleetOptions, readFleetConfig, withConnection } from "../fleet/con
 import { FleetReader } from "../fleet/reader.ts";
 import { describeRevocation } from "../fleet/revocation-text.ts";
 import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface RevokeOptions extends FleetOptions {
   reason?: string;
@@ -43,8 +42,8 @@ interface RevokeOptions extends FleetOptions {
 
 const lookEveryMs = 100;
 
-export async function revoke(given: string, options: RevokeOptions): Promise<ExitStatus> {
-  const request = orderFrom(given, options);
+export async function revoke(given: string, options: RevokeOptions): Promise<void> {
+  const request = requestFrom(given, options);
   const config = await readFleetConfig(options);
   const keys = await readKeys(config);
   return withConnection(config.nats, async (connection) => {
@@ -77,11 +76,10 @@ export async function revoke(given: string, options: RevokeOptions): Promise<Exi
 
     if (options.output === "json") printJson(status);
     else print(describeRevocation(status).join("\n"));
-    return exitStatus.success;
   });
 }
 
-function orderFrom(given: string, { reason = "", lift = false, by = whoami() }: RevokeOptions): RevocationRequest {
+function requestFrom(given: string, { reason = "", lift = false, by = whoami() }: RevokeOptions): RevocationRequest {
   const [, hex] = /^(?:(?:.*@)?sha256:)?([0-9a-f]{64})$/i.exec(given.trim()) ?? [];
   const target = hex ? `sha256:${hex.toLowerCase()}` : given.trim();
   const refuse = (message: string) => new HallpassError("usage", message);

@@ -9,10 +9,9 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { readPipelineConfig } from "../config/read.ts";
 import { shownPath } from "../files/read.ts";
 import { print } from "../output/print.ts";
-import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 /** Copies the configuration's secret files to Secrets Manager, where the stack's functions read them. */
-export async function pushSecrets(options: { config: string }): Promise<ExitStatus> {
+export async function pushSecrets(options: { config: string }): Promise<void> {
   const { config } = await readSetup(await readPipelineConfig(options.config));
   const { secrets } = pack(config);
   if (config.dockerConfig) await refuseHelpers(config.dockerConfig);
@@ -30,7 +29,6 @@ export async function pushSecrets(options: { config: string }): Promise<ExitStat
     await manager.write(name, files);
     print(`Wrote the secret ${name}.`);
   }
-  return exitStatus.success;
 }
 
 async function refuseHelpers(file: string): Promise<void> {

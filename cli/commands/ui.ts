@@ -4,12 +4,11 @@ import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { readPipelineConfig } from "../config/read.ts";
 import { type FleetOptions, fleetConfigFile } from "../fleet/connect.ts";
 import { note, print } from "../output/print.ts";
-import type { ExitStatus } from "../process/exit-status.ts";
 import { untilInterrupted } from "../process/interruption.ts";
 import { LiveFleet } from "../ui/live-fleet.ts";
 import { createPageServer } from "../ui/server.ts";
 
-export async function ui({ port, ...options }: FleetOptions & { port: number }): Promise<ExitStatus> {
+export async function ui({ port, ...options }: FleetOptions & { port: number }): Promise<void> {
   const path = fleetConfigFile(options);
   await readPipelineConfig(path);
   const fleet = new LiveFleet();

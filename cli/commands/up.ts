@@ -1,9 +1,9 @@
+import { aborted } from "../../clients/control/signals.ts";
 import { playDemo } from "../../infra/local/demo/demo.ts";
 import { describeNextSteps } from "../../infra/local/demo/next-steps.ts";
 import { LocalStack } from "../../infra/local/stack.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { note, print } from "../output/print.ts";
-import type { ExitStatus } from "../process/exit-status.ts";
 import { untilInterrupted } from "../process/interruption.ts";
 
 interface UpOptions {
@@ -15,7 +15,7 @@ interface UpOptions {
   demo?: boolean;
 }
 
-export function up({ demo, ...options }: UpOptions): Promise<ExitStatus> {
+export function up({ demo, ...options }: UpOptions): Promise<void> {
   if (options.advertise !== undefined && options.kubeconfig === undefined) {
     throw new HallpassError("usage", "--advertise goes with --kubeconfig. The local API server needs only loopback.");
   }
@@ -30,7 +30,7 @@ export function up({ demo, ...options }: UpOptions): Promise<ExitStatus> {
       if (demo) await playDemo(stack, print, signal);
       const staysUp = !demo || process.stdout.isTTY;
       print("", ...describeNextSteps(stack, { staysUp, played: demo ?? false }));
-      if (staysUp) await stack.untilAborted();
+      if (staysUp) await aborted(signal);
     } finally {
       await stack.stop();
     }

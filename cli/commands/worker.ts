@@ -3,11 +3,10 @@ import { createLog } from "../../clients/logs/log.ts";
 import { filesOf, readSetup } from "../../functions/hosts/setup.ts";
 import { runWorker } from "../../functions/hosts/worker.ts";
 import { readPipelineConfig } from "../config/read.ts";
-import type { ExitStatus } from "../process/exit-status.ts";
 import { untilInterrupted } from "../process/interruption.ts";
 import { withReloads } from "../process/reloads.ts";
 
-export async function worker({ config, dispatch }: { config: string; dispatch?: boolean }): Promise<ExitStatus> {
+export async function worker({ config, dispatch }: { config: string; dispatch?: boolean }): Promise<void> {
   if (dispatch) {
     const [settings, { runDispatcher }] = await Promise.all([
       readPipelineConfig(config),

@@ -1,10 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { millisecondsIn } from "../../schemas/time.ts";
-import type { ExitStatus } from "../process/exit-status.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
-export function lazily<Args extends unknown[]>(load: () => Promise<(...args: Args) => Promise<ExitStatus>>) {
+/** A command that gives no verdict returns nothing, and has succeeded unless it throws. */
+type Action<Args extends unknown[]> = (...args: Args) => Promise<ExitStatus> | Promise<void>;
+
+export function lazily<Args extends unknown[]>(load: () => Promise<Action<Args>>) {
   return async (...args: Args): Promise<void> => {
-    process.exitCode = await (await load())(...args);
+    process.exitCode = (await (await load())(...args)) ?? exitStatus.success;
   };
 }
 

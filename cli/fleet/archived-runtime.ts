@@ -1,7 +1,4 @@
 import { openArchive } from "../../clients/buckets/open.ts";
-import { objectAt } from "../../rules/archive/layout.ts";
-import { maxObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
-import { collect } from "../../rules/collections/lists.ts";
 import type { StorageLocation } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { EventName } from "../../schemas/messages/event-names.ts";
@@ -10,11 +7,12 @@ import { eventsOfBatch } from "../../schemas/messages/runtime-events.ts";
 import { storedBatch } from "../../schemas/records/runtime-batch.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { note } from "../output/print.ts";
+import { linesOf, objectsIn } from "./past.ts";
 
 interface ArchiveQuery {
   since: Date;
   cluster: string | undefined;
-  types: readonly EventName[] | undefined;
+  types: readonly EventName[];
   signal: AbortSignal;
 }
 
@@ -24,7 +22,7 @@ export async function* readArchivedRuntime(
   { since, cluster, types, signal }: ArchiveQuery,
 ): AsyncIterable<HallpassEvent> {
   const archive = await openArchive(place);
-  const archived = collect(await archive.pathsBelow("runtime/"), objectAt);
+  const archived = await objectsIn(archive, "runtime");
   if (archived.length === 0)
     note("The archive has no runtime events at all. Check its address, and that a worker archives to it.");
   const objects = archived
@@ -33,8 +31,7 @@ export async function* readArchivedRuntime(
     .sort((a, b) => a.time - b.time || a.path.localeCompare(b.path, "en", { numeric: true }));
   for (const { path } of objects) {
     if (signal.aborted) return;
-    const { bytes = new Uint8Array() } = (await archive.read(path, maxObjectBytes)) ?? {};
-    for (const line of unpackLines(path, bytes)) {
+    for (const line of await linesOf(archive, path)) {
       const batch = storedBatch.safeParse(line).data;
       if (!batch)
         throw new HallpassError(
@@ -42,8 +39,7 @@ export async function* readArchivedRuntime(
           `${path} in the archive has a line that is not a batch of events. Restore it from an earlier version.`,
         );
       yield* eventsOfBatch(batch).filter(
-        ({ type, time }) =>
-          Date.parse(time) >= since.getTime() && (types?.some((name) => eventType(name) === type) ?? true),
+        ({ type, time }) => Date.parse(time) >= since.getTime() && types.some((name) => eventType(name) === type),
       );
     }
   }

@@ -1,14 +1,13 @@
 import pMap from "p-map";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
-import { objectAt } from "../../rules/archive/layout.ts";
 import { type AuditEvent, auditEvents } from "../../rules/holders/audit-trail.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { eventType, type HallpassEvent } from "../../schemas/messages/events.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { warn } from "../output/print.ts";
 import { observerOf } from "./connect.ts";
-import { readArchived } from "./past.ts";
+import { objectsIn, readArchived } from "./past.ts";
 
 /** Gives `visit` a cluster's decisions from the event stream, and from the archive, which also has older ones. One may come twice. */
 export async function readAuditTrail(
@@ -27,10 +26,9 @@ export async function readAuditTrail(
 
   if (!config.archive) return warn("there is no archive, so only the events that NATS still has were read");
   const archive = await openArchive(config.archive);
-  const objects = (await archive.pathsBelow("decisions/"))
-    .flatMap((path) => objectAt(path) ?? [])
-    .filter((it) => it.cluster === cluster && it.time + unitMs.m > since.getTime());
-  await pMap(objects, async (object) => (await readArchived(archive, object)).forEach(take), { concurrency: 16 });
+  const objects = await objectsIn(archive, "decisions");
+  const wanted = objects.filter((it) => it.cluster === cluster && it.time + unitMs.m > since.getTime());
+  await pMap(wanted, async (object) => (await readArchived(archive, object)).forEach(take), { concurrency: 16 });
 }
 
 function isOnAuditTrail(event: HallpassEvent): event is AuditEvent {

@@ -15,14 +15,14 @@ export interface Inventory {
   builds: Map<string, Build>;
 }
 
-/** What runs in some clusters. It believes only what verifies from the root key down. */
-export async function readInventory(fleet: FleetReader, clusters: readonly string[]): Promise<Inventory> {
+/** What runs in the configured clusters. It believes only what verifies from the root key down. */
+export async function readInventory(fleet: FleetReader): Promise<Inventory> {
   const trust = await fleet.keys();
   const state = new StreamReader(fleet.connection, streams.state);
   const parts: StoredPart[] = [];
-  for (const cluster of clusters) {
-    const replica = new KeyValueCache(fleet.connection, records.nodeInventory, trust, cluster);
-    for (const { value } of await replica.catchUp()) parts.push(value);
+  for (const { name } of fleet.config.clusters) {
+    const cache = new KeyValueCache(fleet.connection, records.nodeInventory, trust, name);
+    for (const { value } of await cache.catchUp()) parts.push(value);
   }
   const nodes = nodesFrom(parts, Date.now());
   const builds = new Map<string, Build>();

@@ -5,6 +5,7 @@ import { subscribe } from "../../clients/nats/subscribe.ts";
 import { type ArchivedObject, minuteOf, objectAt, topFolders } from "../../rules/archive/layout.ts";
 import { maxObjectBytes, unpackLines } from "../../rules/archive/lines.ts";
 import { lastHoldings } from "../../rules/archive/past.ts";
+import { collect } from "../../rules/collections/lists.ts";
 import { printable } from "../../rules/text/printable.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import type { StorageLocation } from "../../schemas/config/source-config.ts";
@@ -23,9 +24,8 @@ export async function readPastEvents(
   at: number,
 ): Promise<HallpassEvent[]> {
   const archive = await openArchive(place);
-  const list = async (topFolder: keyof typeof topFolders) =>
-    (await archive.pathsBelow(`${topFolder}/`)).flatMap((path) => objectAt(path) ?? []);
-  const [changes, holdings] = await Promise.all([list("changes"), list("holdings")]);
+
+  const [changes, holdings] = await Promise.all([objectsIn(archive, "changes"), objectsIn(archive, "holdings")]);
   const wanted = [...changes.filter(({ time }) => time <= at), ...lastHoldings(holdings, at)];
   const events = (await pMap(wanted, (it) => readArchived(archive, it), { concurrency: 16 })).flat();
 
@@ -41,9 +41,16 @@ export async function readPastEvents(
   return all;
 }
 
+export async function objectsIn(archive: Archive, topFolder: keyof typeof topFolders): Promise<ArchivedObject[]> {
+  return collect(await archive.pathsBelow(`${topFolder}/`), objectAt);
+}
+
+export async function linesOf(archive: Archive, path: string): Promise<unknown[]> {
+  return unpackLines(path, (await archive.read(path, maxObjectBytes))?.bytes ?? new Uint8Array());
+}
+
 export async function readArchived(archive: Archive, { path }: ArchivedObject): Promise<HallpassEvent[]> {
-  const { bytes = new Uint8Array() } = (await archive.read(path, maxObjectBytes)) ?? {};
-  return unpackLines(path, bytes).flatMap((line) => eventIn(line, path));
+  return (await linesOf(archive, path)).flatMap((line) => eventIn(line, path));
 }
 
 /** A later release may add types. A line of a type that we know must be whole, or the answer could be wrong. */

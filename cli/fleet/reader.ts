@@ -19,7 +19,7 @@ const types: { [Name in RecordName]: RecordType<RecordOf<Name>> } = records;
 /** What has been read under one key list. */
 interface Copy<Names extends RecordName = RecordName> {
   trust: TrustMaterial & { stamp: string };
-  replicas: { [Name in Names]?: KeyValueCache<RecordOf<Name>> };
+  caches: { [Name in Names]?: KeyValueCache<RecordOf<Name>> };
 }
 
 const valuesOf = <T>(signed: Signed<T>[]) => signed.map(({ value }) => value);
@@ -27,19 +27,19 @@ const valuesOf = <T>(signed: Signed<T>[]) => signed.map(({ value }) => value);
 /** Reads the catalog and the pipeline's state, and believes only what verifies from the root key down. */
 export class FleetReader {
   readonly connection: Connection;
-  readonly #config: PipelineConfig;
+  readonly config: PipelineConfig;
   readonly #root: Keyring;
   #copy: Copy | undefined;
 
   constructor(connection: Connection, config: PipelineConfig, root: Keyring) {
     this.connection = connection;
-    this.#config = config;
+    this.config = config;
     this.#root = root;
   }
 
   /** The pipeline's keys, and when the catalog was given them. */
   async keys(): Promise<Copy["trust"]> {
-    const [config, root, key] = [this.#config, this.#root, records.keyList.key()];
+    const [config, root, key] = [this.config, this.#root, records.keyList.key()];
     const stored = await new StreamReader(this.connection, streams.catalog).last(subjects.catalogStore(key));
     const list = tryVerifyRecord(records.keyList, { key, bytes: stored?.data }, { root, keyring: new Map() });
     if (!stored) throw new HallpassError("unavailable", "The catalog is empty. Check that a worker is running.");
@@ -58,12 +58,12 @@ export class FleetReader {
 
   /** Whether each cluster's status has been read. That can take a minute in a very large fleet. */
   get hasEveryStatus(): boolean {
-    return this.#copy?.replicas.clusterStatus?.hasCaughtUp ?? false;
+    return this.#copy?.caches.clusterStatus?.hasCaughtUp ?? false;
   }
 
   /** With `timeoutMs`, it leaves the clusters' statuses that it has not read by then for the next call. */
   async read(timeoutMs = Number.POSITIVE_INFINITY): Promise<FleetRecords> {
-    const [config, copy] = [this.#config, await this.#currentCopy()];
+    const [config, copy] = [this.config, await this.#currentCopy()];
     // For keys that are deleted without trace, which a copy would not learn of.
     const afresh = <T>(type: RecordType<T>) => new KeyValueCache(this.connection, type, copy.trust).catchUp();
     const [entries, settings, index, revoked, kept, statuses, tracing, findings, exported, delays, archive, workers] =
@@ -107,13 +107,13 @@ export class FleetReader {
   /** Every stored part of each configured cluster's workload summary. */
   async workloadSummaries(): Promise<StoredWorkloadSummary[]> {
     const parts = await this.#catchUp(await this.#currentCopy(), "census");
-    const clusters = new Set(this.#config.clusters.map(({ name }) => name));
+    const clusters = new Set(this.config.clusters.map(({ name }) => name));
     return valuesOf(parts).filter(({ cluster }) => clusters.has(cluster));
   }
 
   /** What was granted, and what has been seen of its use. */
   async readUse(): Promise<UseRecords> {
-    const [{ clusters, sources }, copy] = [this.#config, await this.#currentCopy()];
+    const [{ clusters, sources }, copy] = [this.config, await this.#currentCopy()];
     const [entries, workloadSummaries, nodes, histories] = await Promise.all([
       this.#catchUp(copy, "entry"),
       this.workloadSummaries(),
@@ -133,13 +133,13 @@ export class FleetReader {
   async #currentCopy(): Promise<Copy> {
     const trust = await this.keys();
     // Another write of the key list means other keys, or a new stream.
-    if (this.#copy?.trust.stamp !== trust.stamp) this.#copy = { trust, replicas: {} };
+    if (this.#copy?.trust.stamp !== trust.stamp) this.#copy = { trust, caches: {} };
     return this.#copy;
   }
 
-  #catchUp<Name extends RecordName>({ trust, replicas }: NoInfer<Copy<Name>>, name: Name, deadline?: number) {
-    const replica = replicas[name] ?? new KeyValueCache<RecordOf<Name>>(this.connection, types[name], trust);
-    replicas[name] = replica;
-    return replica.catchUp(deadline);
+  #catchUp<Name extends RecordName>({ trust, caches }: NoInfer<Copy<Name>>, name: Name, deadline?: number) {
+    const cache = caches[name] ?? new KeyValueCache<RecordOf<Name>>(this.connection, types[name], trust);
+    caches[name] = cache;
+    return cache.catchUp(deadline);
   }
 }

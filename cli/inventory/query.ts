@@ -29,11 +29,7 @@ export async function queryFrom(
   if (below !== undefined && !version)
     throw refuse(`--below: ${quoted(below)} is not a version. Write it like 0.23 or v1.2.3.`);
   const place =
-    advisories === true
-      ? configured
-      : advisories === undefined
-        ? undefined
-        : storageNamed("--advisories", advisories, configured);
+    typeof advisories === "string" ? storageNamed("--advisories", advisories, configured) : advisories && configured;
   if (advisories === true && !place)
     throw refuse("Give --advisories a folder or a bucket, or set advisories in the configuration.");
   return { module, below: version, advisories: place && (await readAdvisories(place)) };

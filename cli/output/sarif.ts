@@ -14,15 +14,15 @@ export interface SarifResult {
 }
 
 /** SARIF 2.1.0, which code hosts show beside the lines of a pull request. */
-export function sarifOf(remarks: SarifResult[]): object {
-  const rules = unique(remarks.map(({ rule }) => rule));
+export function sarifOf(results: SarifResult[]): object {
+  const rules = unique(results.map(({ rule }) => rule));
   return {
     $schema: "https://json.schemastore.org/sarif-2.1.0.json",
     version: "2.1.0",
     runs: [
       {
         tool: { driver: { name: "hallpass", version: manifest.version, rules: rules.map((id) => ({ id })) } },
-        results: remarks.map(({ rule, level, text, subject, path, line }) => ({
+        results: results.map(({ rule, level, text, subject, path, line }) => ({
           ruleId: rule,
           ruleIndex: rules.indexOf(rule),
           level,

@@ -1,8 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { type ExitStatus, exitStatus } from "./exit-status.ts";
 
 /** Runs a long-lived command until it returns. Being told to stop is its normal end, at whatever point it comes. */
-export async function untilInterrupted(run: (signal: AbortSignal) => Promise<void>): Promise<ExitStatus> {
+export async function untilInterrupted(run: (signal: AbortSignal) => Promise<void>): Promise<void> {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   // A second signal is ignored too: npm passes on the Ctrl-C that the terminal has already delivered.
@@ -12,5 +11,4 @@ export async function untilInterrupted(run: (signal: AbortSignal) => Promise<voi
   } catch (error) {
     if (!controller.signal.aborted) throw error;
   }
-  return exitStatus.success;
 }

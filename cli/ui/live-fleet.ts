@@ -11,8 +11,12 @@ import { FleetView } from "../../rules/status/fleet.ts";
 import { StatusMatrix } from "../../rules/status/matrix.ts";
 import { Observations } from "../../rules/use/observations.ts";
 import { propose } from "../../rules/use/propose.ts";
-import type { GrantingAllowlist } from "../../rules/use/review.ts";
-import { grantingAllowlistsOf, observationCaveats, reviewAllowlist } from "../../rules/use/review.ts";
+import {
+  type GrantingAllowlist,
+  grantingAllowlistsOf,
+  observationCaveats,
+  reviewAllowlist,
+} from "../../rules/use/review.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import type { InventoryAnswer, Overview, ReviewDetail, ReviewLine } from "../../schemas/output/page.ts";
@@ -46,23 +50,23 @@ const nothingYet: Overview = {
   denials: { hours: [], latest: [] },
 };
 
+interface Sources {
+  use(): Promise<{ observations: Observations; grantingAllowlists: GrantingAllowlist[] }>;
+  inventory(): Promise<Inventory>;
+}
+
 /** What the page shows, kept up to date. It outlives any one connection to NATS. */
 export class LiveFleet extends EventEmitter<{ change: [] }> {
   overview = nothingYet;
   #matrix = new StatusMatrix();
-  #sources:
-    | {
-        use: () => Promise<{ observations: Observations; grantingAllowlists: GrantingAllowlist[] }>;
-        inventory: () => Promise<Inventory>;
-      }
-    | undefined;
+  #sources: Sources | undefined;
 
   /** Follows the fleet until the signal aborts, and starts afresh when its configuration's file changes. */
   async run(path: string, signal: AbortSignal): Promise<void> {
     const followOnce = async () => {
       const [version, config] = [await versionOfFile(path), await readPipelineConfig(path)];
       const [term, isCurrent] = [within(signal), async () => (await versionOfFile(path)) === version];
-      await withFleet(config, (fleet) => this.#follow(fleet, config, isCurrent, term.signal)).finally(() => {
+      await withFleet(config, (fleet) => this.#follow(fleet, isCurrent, term.signal)).finally(() => {
         this.#sources = undefined;
         term.abort();
       });
@@ -103,12 +107,7 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
     throw new HallpassError("unavailable", "NATS has not answered yet.");
   }
 
-  async #follow(
-    fleet: FleetReader,
-    config: PipelineConfig,
-    isCurrent: () => Promise<boolean>,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async #follow(fleet: FleetReader, isCurrent: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
     const denials = new DenialCounter();
     let fault: unknown;
     let headStart: Promise<unknown> | undefined;
@@ -120,21 +119,12 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
         const observations = new Observations(records);
         return { observations, grantingAllowlists: grantingAllowlistsOf(records.entries, observations) };
       }),
-      inventory: lately(() =>
-        readInventory(
-          fleet,
-          config.clusters.map(({ name }) => name),
-        ),
-      ),
+      inventory: lately(() => readInventory(fleet)),
     };
-    tally(denials, config, signal).catch((error: unknown) => {
+    tally(denials, fleet.config, signal).catch((error: unknown) => {
       fault = error;
     });
-    for (
-      ;
-      !signal.aborted && (await isCurrent());
-      await systemClock.sleep(fleet.hasEveryStatus ? lookEveryMs : 0, signal)
-    ) {
+    while (!signal.aborted && (await isCurrent())) {
       if (fault) throw fault;
       const records = await fleet.read(readTimeoutMs);
       const [{ findings, findingsApart, findingGaps }, view] = [findingsOfFleet(records), new FleetView(records, [])];
@@ -150,6 +140,7 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
       });
       // Only the first read is slow. If it fails, the page's own read says why.
       if (fleet.hasEveryStatus) headStart ??= fleet.readUse().catch(() => undefined);
+      await systemClock.sleep(fleet.hasEveryStatus ? lookEveryMs : 0, signal);
     }
   }
 

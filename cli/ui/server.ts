@@ -8,12 +8,12 @@ import { messageOf } from "../../schemas/errors.ts";
 import { type Overview, pageRoutes } from "../../schemas/output/page.ts";
 import type { LiveFleet } from "./live-fleet.ts";
 
-const assets = new Map([
-  ["/", ["index.html", "text/html"]],
-  ["/main.js", ["main.js", "text/javascript"]],
-  ["/main.css", ["main.css", "text/css"]],
-  ["/icon.svg", ["icon.svg", "image/svg+xml"]],
-] as const);
+const assets = [
+  { path: "/", name: "index.html", type: "text/html" },
+  { path: "/main.js", name: "main.js", type: "text/javascript" },
+  { path: "/main.css", name: "main.css", type: "text/css" },
+  { path: "/icon.svg", name: "icon.svg", type: "image/svg+xml" },
+];
 
 const guards = {
   "content-security-policy":
@@ -29,12 +29,8 @@ const ownHost = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
 
 /** Serves the page and what it asks for. Nothing that it serves changes anything. */
 export function createPageServer(fleet: LiveFleet): Server {
-  const files = new Map<string, { text: string; type: string }>(
-    [...assets].map(([path, [name, type]]) => [
-      path,
-      { text: readFileSync(join(packageRoot, "dist/ui", name), "utf8"), type },
-    ]),
-  );
+  const read = (name: string) => readFileSync(join(packageRoot, "dist/ui", name), "utf8");
+  const files = new Map(assets.map(({ path, name, type }) => [path, { text: read(name), type }]));
   const fileIn = (query: URLSearchParams) => ({ source: query.get("source") ?? "", path: query.get("path") ?? "" });
   const queries = new Map<string, (query: URLSearchParams) => unknown>([
     [pageRoutes.installation, (query) => fleet.installation(fileIn(query), query.get("cluster") ?? "")],
@@ -45,7 +41,7 @@ export function createPageServer(fleet: LiveFleet): Server {
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = pathOfRequest(request);
-    const [file, question] = [files.get(path), queries.get(path)];
+    const [file, query] = [files.get(path), queries.get(path)];
     response.setHeaders(new Map(Object.entries(guards)));
     if (!ownHost.test(request.headers.host ?? ""))
       return reply(response, 403, "Open this page as 127.0.0.1 or localhost.");
@@ -55,13 +51,8 @@ export function createPageServer(fleet: LiveFleet): Server {
     if (request.headers["sec-fetch-site"] === "cross-site")
       return reply(response, 403, "Only the page itself may ask for this.");
     if (path === pageRoutes.live) return stream(fleet, response);
-    if (!question) return reply(response, 404, "There is no such page.");
-    reply(
-      response,
-      200,
-      asJson(await question(new URLSearchParams(request.url?.slice(path.length)))),
-      "application/json",
-    );
+    if (!query) return reply(response, 404, "There is no such page.");
+    reply(response, 200, asJson(await query(new URLSearchParams(request.url?.slice(path.length)))), "application/json");
   }
 
   fleet.setMaxListeners(0);

@@ -40,19 +40,19 @@ export async function readInputWorkloads(
   manifests: string[],
   options: WorkloadOptions,
   { revisions = false } = {},
-): Promise<{ subjects: InputWorkload[]; installed: InstalledAllowlist[] }> {
+): Promise<{ workloads: InputWorkload[]; installed: InstalledAllowlist[] }> {
   refuseMisuse(manifests, options);
   const { exempt, prepare } = await settingsOf(options);
   if (!options.cluster) {
     const found = await readWorkloads(manifests, options.namespace);
-    return { subjects: found.map((it) => ({ ...it, ...prepare(it.workload) })), installed: [] };
+    return { workloads: found.map((it) => ({ ...it, ...prepare(it.workload) })), installed: [] };
   }
 
   const cluster = new (await import("./live-cluster.ts")).LiveCluster(options);
   try {
     const histories = revisions ? new RevisionHistories() : undefined;
     const families = await cluster.families(exempt, histories);
-    const subjectsIn = (family: Family): InputWorkload[] => [
+    const workloadsIn = (family: Family): InputWorkload[] => [
       ...family.workloads.map((workload) => ({ family, ...prepare(workload) })),
       ...(histories?.of(family.uid) ?? []).map(({ number, workload }) => ({
         family,
@@ -60,7 +60,7 @@ export async function readInputWorkloads(
         ...prepare(workload),
       })),
     ];
-    return { subjects: families.flatMap(subjectsIn), installed: await cluster.allowlists() };
+    return { workloads: families.flatMap(workloadsIn), installed: await cluster.allowlists() };
   } finally {
     cluster.close();
   }

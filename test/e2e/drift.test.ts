@@ -217,9 +217,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     });
     // Builds travel apart from the list of where they run. Here they come last, when all else has been looked at.
     await expect.poll(() => story("old"), slowly).toEqual(["unpinned"]);
-    await expect
-      .poll(() => fromFleet(async (fleet) => (await readInventory(fleet, ["local"])).nodes), slowly)
-      .toHaveLength(1);
+    await expect.poll(() => fromFleet(async (fleet) => (await readInventory(fleet)).nodes), slowly).toHaveLength(1);
     const writtenAt = Date.now();
     folder.write(
       "osv/b.json",

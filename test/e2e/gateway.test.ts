@@ -40,9 +40,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
   const report = (node, ...containers) =>
     ask(tokens[node], nodeRoutes.inventory, { counters: noProcesses(), containers });
   const inventory = async () =>
-    withFleet(await readFleetConfig({ dir: it.stack.workspace.folder.root }), (fleet) =>
-      readInventory(fleet, ["local"]),
-    );
+    withFleet(await readFleetConfig({ dir: it.stack.workspace.folder.root }), readInventory);
   const podsIn = async () =>
     (await inventory()).nodes.map(({ node, placements }) => [node, ...placements.map(({ pod }) => pod)].join(" "));
   const annotate = (...args) => outputOf(it.kubectl(["annotate", "--overwrite", ...args]));
