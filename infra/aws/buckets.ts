@@ -44,11 +44,13 @@ export class Buckets extends Construct {
   readonly queue: Queue;
   readonly deadLetters: Queue;
   readonly #accessLogs: Bucket;
+  readonly #existing: string[];
   readonly #byName = new Map<string, IBucket>();
 
   /** `visibility` is how long a message that a function has taken stays hidden. */
   constructor(scope: Construct, id: string, config: PipelineConfig, visibility: Duration) {
     super(scope, id);
+    this.#existing = config.aws.existingBuckets;
     // The older way to deliver access logs needs ACLs.
     this.node.setContext("@aws-cdk/aws-s3:serverAccessLogsUseBucketPolicy", true);
     const secured = { enforceSSL: true, encryption: QueueEncryption.SQS_MANAGED };
@@ -66,10 +68,10 @@ export class Buckets extends Construct {
       lifecycleRules: [{ expiration: Duration.days(400) }],
     });
 
-    this.sources = config.sources.flatMap((source) => this.#sourceFor(source, config.aws.existingBuckets) ?? []);
-    this.archivePlace = this.#placeFor(config.archive, config.aws.existingBuckets, (name) => this.#ownArchive(name));
+    this.sources = config.sources.flatMap((source) => this.#sourceFor(source) ?? []);
+    this.archivePlace = this.#placeFor(config.archive, (name) => this.#ownArchive(name));
     this.archive = this.archivePlace?.bucket ?? this.#ownArchive(undefined);
-    const stray = config.aws.existingBuckets.find((name) => !this.#byName.has(name));
+    const stray = this.#existing.find((name) => !this.#byName.has(name));
     if (stray)
       throw new HallpassError(
         "invalid",
@@ -77,25 +79,21 @@ export class Buckets extends Construct {
       );
   }
 
-  #sourceFor(source: SourceConfig, existing: string[]): S3Source | undefined {
-    const place = this.#placeFor(source, existing, (bucketName) =>
+  #sourceFor(source: SourceConfig): S3Source | undefined {
+    const place = this.#placeFor(source, (bucketName) =>
       this.#notifying(bucketName ? `Bucket-${bucketName}` : `Source-${source.name}`, bucketName),
     );
     return place && { name: source.name, ...place };
   }
 
   /** `create` is called for a bucket that neither exists nor has been made yet, and with no name for a folder. */
-  #placeFor(
-    place: StorageLocation,
-    existing: string[],
-    create: (bucketName: string | undefined) => Bucket,
-  ): S3Location | undefined {
+  #placeFor(place: StorageLocation, create: (bucketName: string | undefined) => Bucket): S3Location | undefined {
     if (place.endpoint || (place.url && providerOf(place)?.scheme !== "s3")) return undefined;
     const [name, { prefix }] = [bucketNameOf(place), locationOf(place)];
     if (!name) return { bucket: create(undefined), prefix, isNamedByStack: true };
     const bucket =
       this.#byName.get(name) ??
-      (existing.includes(name) ? Bucket.fromBucketName(this, `Bucket-${name}`, name) : create(name));
+      (this.#existing.includes(name) ? Bucket.fromBucketName(this, `Bucket-${name}`, name) : create(name));
     this.#byName.set(name, bucket);
     return { bucket, prefix, isNamedByStack: false };
   }

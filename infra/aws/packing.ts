@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import type { Use } from "../../functions/runtime/function.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
@@ -10,7 +11,7 @@ import { locationOf, type StorageLocation } from "../../schemas/config/source-co
 import { HallpassError } from "../../schemas/errors.ts";
 
 /** A configuration's files, sorted into what may travel with the code and what only Secrets Manager may hold. */
-export interface Packed {
+interface Packed {
   config: PipelineConfig;
   files: Record<string, string>;
   /** The path of each secret file, by its group and name. Whoever deploys need not have them. */
@@ -80,7 +81,8 @@ function refuseUnportable({ nats, sources, exports, archive }: PipelineConfig): 
   }
 }
 
-/** In the order in which they must be written. */
-export function secretsFor(uses: readonly Use[], { secrets }: Packed): SecretGroup[] {
-  return secretGroups.filter((group) => secrets.has(group) && (group === "connection" || uses.includes(group)));
+/** Its secrets are in the order in which they must be written. */
+export function deploymentOf({ config, files, secrets }: Packed, uses: readonly Use[], fn?: string): Deployment {
+  const groups = secretGroups.filter((group) => secrets.has(group) && (group === "connection" || uses.includes(group)));
+  return { version: 1, config, files, secrets: groups, function: fn };
 }

@@ -15,11 +15,10 @@ import { providerOf } from "../../schemas/config/bucket-providers.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { Alarms } from "./alarms.ts";
 import { Buckets } from "./buckets.ts";
-import { deploymentOf } from "./bundles.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { HallpassFunction } from "./function.ts";
 import { networkOf } from "./network.ts";
-import { pack, reachableAdvisories } from "./packing.ts";
+import { deploymentOf, pack, reachableAdvisories } from "./packing.ts";
 
 export interface HallpassPipelineProps {
   /** From `readPipelineConfig`. */
@@ -47,21 +46,16 @@ export class HallpassPipeline extends Construct {
 
   constructor(scope: Construct, id: string, { config, vpc, subnets }: HallpassPipelineProps) {
     super(scope, id);
+    const warn = (id: string, message: string) => Annotations.of(this).addWarningV2(`hallpass:${id}`, message);
     if (/\/\/(localhost|127\.)/.test(config.nats.url)) {
-      Annotations.of(this).addWarningV2(
-        "hallpass:nats",
-        "nats.url is this machine, which AWS cannot reach. Give your NATS servers' address.",
-      );
+      warn("nats", "nats.url is this machine, which AWS cannot reach. Give your NATS servers' address.");
     }
     for (const { name } of config.sources.filter((it) => it.endpoint && providerOf(it)?.login === "aws")) {
-      Annotations.of(this).addWarningV2(
-        "hallpass:endpoint",
-        `The source ${name} has an endpoint, which must accept a function's AWS role.`,
-      );
+      warn("endpoint", `The source ${name} has an endpoint, which must accept a function's AWS role.`);
     }
     if (config.advisories && !reachableAdvisories(config)) {
-      Annotations.of(this).addWarningV2(
-        "hallpass:advisories",
+      warn(
+        "advisories",
         "A function cannot read the advisories where they are, so they will raise no finding. Put them in a bucket, with no profile.",
       );
     }

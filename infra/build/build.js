@@ -1,11 +1,10 @@
 // Builds the command and the library into dist/.
-import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { tsImport } from "tsx/esm/api";
-import { buildForAws } from "./build-aws.js";
-import { buildLibrary } from "./build-library.js";
 
 /** Loading most of these file by file would slow `check`. A default export, as p-map has, does not survive a `require`. */
 const bundled = ["commander", "fastest-levenshtein", "js-yaml", "p-limit", "p-map", "re2js", "zod"];
@@ -13,17 +12,18 @@ const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(read
 const command = "dist/hallpass.cjs";
 const kubeconfigReader = "@kubernetes/client-node/dist/config.js";
 
+/** @type {import("esbuild").BuildOptions} */
+const forNode = { bundle: true, platform: "node", target: "node20.20", logLevel: "warning" };
+
 /** One script, in which a subcommand's modules still run only when it does. Returns its name. */
 async function bundleCommand() {
   const { metafile } = await build({
+    ...forNode,
     entryPoints: ["cli/main.ts"],
     entryNames: "cli-[hash]",
     outdir: "dist",
     metafile: true,
-    bundle: true,
     format: "cjs",
-    platform: "node",
-    target: "node20.20",
     supported: { "dynamic-import": false },
     external: Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }).filter(
       (name) => !bundled.includes(name),
@@ -41,7 +41,6 @@ async function bundleCommand() {
     define: { "import.meta.url": "bundleUrl" },
     banner: { js: '(function (require, bundleUrl) { "use strict";' },
     footer: { js: "})" },
-    logLevel: "warning",
   });
   return basename(Object.keys(metafile.outputs)[0] ?? "");
 }
@@ -51,15 +50,12 @@ async function bundleKubeconfigReader() {
   const contents = `export { createConfiguration } from "./configuration.js";
     export { ServerConfiguration } from "./servers.js";`;
   await build({
+    ...forNode,
     entryPoints: [kubeconfigReader],
     outfile: "dist/kubeconfig.cjs",
-    bundle: true,
-    platform: "node",
-    target: "node20.20",
     plugins: [
       { name: "no models", setup: ({ onLoad }) => onLoad({ filter: /gen[\\/]index\.js$/ }, () => ({ contents })) },
     ],
-    logLevel: "warning",
   });
 }
 
@@ -89,14 +85,7 @@ async function buildForTracing() {
 
 /** The wrapper's step runs on hosts that have no packages, so it is one file. */
 async function buildWrapper() {
-  await build({
-    entryPoints: ["agents/node/wrapper/create.ts"],
-    outfile: "dist/create.cjs",
-    bundle: true,
-    platform: "node",
-    target: "node20.20",
-    logLevel: "warning",
-  });
+  await build({ ...forNode, entryPoints: ["agents/node/wrapper/create.ts"], outfile: "dist/create.cjs" });
 }
 
 /** The page has no outside assets, so its library is bundled. */
@@ -111,6 +100,45 @@ async function buildPage() {
     loader: { ".html": "copy", ".svg": "copy" },
     logLevel: "warning",
   });
+}
+
+/** Bundles what runs on AWS, so that deploying needs no bundler. */
+async function buildForAws() {
+  rmSync("dist/aws", { recursive: true, force: true });
+  await Promise.all(
+    ["lambda", "dispatcher"].map((name) =>
+      build({
+        ...forNode,
+        entryPoints: { index: `functions/hosts/aws/${name}-entry.ts` },
+        outdir: `dist/aws/${name}`,
+        outExtension: { ".js": ".mjs" },
+        // A provider's SDK is then loaded only by a function that uses it.
+        splitting: true,
+        format: "esm",
+        target: "node24",
+        minifyWhitespace: true,
+        banner: {
+          js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+        },
+      }),
+    ),
+  );
+}
+
+/** Builds what the package exports: its module, its types and its JSON Schemas. */
+async function buildLibrary() {
+  const entryPoints = ["index.ts", "cdk.ts"];
+  await build({ ...forNode, entryPoints, outdir: "dist", format: "esm", packages: "external" });
+
+  const emit = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--outDir", "dist/types"];
+  const settings = ["--ignoreConfig", "--module", "nodenext", "--strict", "--types", "node"];
+  execFileSync("node_modules/.bin/tsc", [...entryPoints, ...emit, ...settings], { stdio: "inherit" });
+
+  const { jsonSchemas } = await import(pathToFileURL("dist/index.js").href);
+  mkdirSync("dist/schemas", { recursive: true });
+  for (const [name, schema] of Object.entries(jsonSchemas())) {
+    writeFileSync(`dist/schemas/${name}.json`, `${JSON.stringify(schema, null, 2)}\n`);
+  }
 }
 
 const [bundle] = await Promise.all([bundleCommand(), bundleKubeconfigReader()]);

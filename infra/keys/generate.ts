@@ -1,14 +1,9 @@
-import { createPublicKey, generateKeyPairSync, type KeyObject, randomBytes } from "node:crypto";
+import { createPublicKey, generateKeyPairSync, type KeyObject, type KeyPairSyncResult, randomBytes } from "node:crypto";
 import { sign } from "../../rules/catalog/envelope.ts";
 import { exportPublicKey, signerFrom } from "../../rules/catalog/keys.ts";
 import { records } from "../../schemas/nats/records.ts";
 
-interface PemPair {
-  publicKey: string;
-  privateKey: string;
-}
-
-export function generateSigningKey(): PemPair {
+export function generateSigningKey(): KeyPairSyncResult<string, string> {
   return generateKeyPairSync("ed25519", {
     publicKeyEncoding: { type: "spki", format: "pem" },
     privateKeyEncoding: { type: "pkcs8", format: "pem" },

@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { systemClock } from "../../clients/control/clock.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { shellWord } from "../../rules/text/shell.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
@@ -103,10 +102,6 @@ export class LocalStack {
     };
   }
 
-  async untilAborted(): Promise<void> {
-    while (!this.workspace.signal.aborted) await systemClock.sleep(3_600_000, this.workspace.signal);
-  }
-
   async stop(): Promise<void> {
     this.workspace.progress("Stopping…");
     await runCleanUps(this.#cleanUps);
@@ -185,14 +180,16 @@ async function ownApiServer(
   machines?: MachinePlan,
 ): Promise<string | undefined> {
   if (controlPlane) return controlPlane(workspace, controllers);
-  const programs = await findControlPlane(workspace).catch((error: unknown) => {
+  try {
+    await findControlPlane(workspace);
+  } catch (error) {
     if (!(error instanceof HallpassError)) throw error;
     workspace.progress(
       `warning: going on without a Kubernetes API server. ${error.message}\n  Or use your own: --kubeconfig FILE`,
     );
     return undefined;
-  });
-  return programs && startControlPlane(workspace, programs, controllers, undefined, machines);
+  }
+  return startControlPlane(workspace, controllers, undefined, machines);
 }
 
 async function leaveCluster(api: KubeApi, kubeconfig: string, { progress }: Workspace): Promise<void> {

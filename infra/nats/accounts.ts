@@ -1,3 +1,4 @@
+import { append } from "../../rules/collections/lists.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
 import { directRead, inboxPrefix, streams, subjects } from "../../schemas/nats/subjects.ts";
 
@@ -72,11 +73,7 @@ function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] 
 function exportsTo(guests: Guest[], kind: "service" | "stream"): object[] {
   const bySubject = new Map<string, string[]>();
   for (const { account, asks, hears } of guests) {
-    for (const subject of kind === "service" ? asks : hears) {
-      const accounts = bySubject.get(subject) ?? [];
-      bySubject.set(subject, accounts);
-      accounts.push(account);
-    }
+    for (const subject of kind === "service" ? asks : hears) append(bySubject, subject, account);
   }
   return [...bySubject].map(([subject, accounts]) => ({ [kind]: subject, accounts }));
 }

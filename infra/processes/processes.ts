@@ -93,6 +93,10 @@ export class Processes {
     }
   }
 
+  waitForLog(name: string, text: string, signal: AbortSignal): Promise<void> {
+    return this.waitUntil(name, async () => readFileSync(this.logOf(name), "utf8").includes(text), signal);
+  }
+
   async stop(name: string, signal: NodeJS.Signals = "SIGTERM", graceMs = stopMs): Promise<void> {
     const running = this.#running.get(name);
     if (!running) return;

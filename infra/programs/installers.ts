@@ -19,17 +19,15 @@ export interface Packages {
 interface Installer {
   /** The package manager, if this machine has it. */
   find(): string | undefined;
-  /** Needs no root, and changes nothing outside `folder` but the manager's own cache. */
-  install(manager: string, spec: string, folder: string, signal?: AbortSignal): Promise<void>;
+  /** Needs no root, and changes nothing outside its scratch folder but the manager's own cache. */
+  install(manager: string, spec: string, prefix: string, options: InScratch): Promise<unknown>;
 }
 
 const conda: Installer = {
   find: () => onPath("micromamba") ?? onPath("mamba") ?? onPath("conda"),
-  install: (manager, spec, folder, signal) =>
-    staged(folder, async (_, prefix) => {
-      await succeed(manager, ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", spec], {
-        signal,
-      });
+  install: (manager, spec, prefix, { signal }) =>
+    succeed(manager, ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", spec], {
+      signal,
     }),
 };
 
@@ -37,35 +35,31 @@ const findApt = () => (onPath("dpkg") ? onPath("apt-get") : undefined);
 
 const apt: Installer = {
   find: findApt,
-  install: (manager, spec, folder, signal) =>
-    staged(folder, async (cwd, prefix) => {
-      const options = { cwd, signal };
-      const download = async (settings: string[]) => {
-        const packages = await packagesIn(spec, manager, settings, options);
-        await succeed(manager, [...settings, "download", ...packages], options);
-      };
-      // A fresh machine has no package lists, and only root may write the system's.
-      await download([]).catch(async () => download(await fetchLists(manager, [], options)));
-      await unpack(prefix, options);
-    }),
+  async install(manager, spec, prefix, options) {
+    const download = async (settings: string[]) => {
+      const packages = await packagesIn(spec, manager, settings, options);
+      await succeed(manager, [...settings, "download", ...packages], options);
+    };
+    // A fresh machine has no package lists, and only root may write the system's.
+    await download([]).catch(async () => download(await fetchLists(manager, [], options)));
+    await unpack(prefix, options);
+  },
 };
 
 const debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 const debian: Installer = {
   find: findApt,
-  install: (manager, spec, folder, signal) =>
-    staged(folder, async (cwd, prefix) => {
-      const options = { cwd, signal };
-      const [name, suite, list] = [dirname(spec), basename(spec), join(cwd, "sources.list")];
-      await writeFile(list, `deb [signed-by=${debianKeyring}] ${await debianMirror(manager, options)} ${suite} main\n`);
-      const sources = [`Dir::Etc::SourceList=${list}`, "Dir::Etc::SourceParts=-", `APT::Default-Release=${suite}`];
-      await succeed(manager, [...(await fetchLists(manager, sources, options)), "download", spec], options);
-      await unpack(prefix, options);
-      // Another suite's build may need a newer libc than this machine has.
-      const program = ["usr/bin", "usr/sbin"].map((bin) => join(prefix, bin, name)).find(isExecutable);
-      if (program) await succeed(program, ["--version"], options);
-    }),
+  async install(manager, spec, prefix, options) {
+    const [name, suite, list] = [dirname(spec), basename(spec), join(options.cwd, "sources.list")];
+    await writeFile(list, `deb [signed-by=${debianKeyring}] ${await debianMirror(manager, options)} ${suite} main\n`);
+    const sources = [`Dir::Etc::SourceList=${list}`, "Dir::Etc::SourceParts=-", `APT::Default-Release=${suite}`];
+    await succeed(manager, [...(await fetchLists(manager, sources, options)), "download", spec], options);
+    await unpack(prefix, options);
+    // Another suite's build may need a newer libc than this machine has.
+    const program = ["usr/bin", "usr/sbin"].map((bin) => join(prefix, bin, name)).find(isExecutable);
+    if (program) await succeed(program, ["--version"], options);
+  },
 };
 
 type InScratch = RunOptions & { cwd: string };
@@ -108,7 +102,10 @@ async function packagesIn(spec: string, manager: string, settings: string[], opt
 export const installers: ReadonlyMap<string, Installer> = new Map(Object.entries({ conda, apt, debian }));
 
 /** Installs beside `folder` and then moves in, so that an interrupted install is never taken for a whole one. */
-async function staged(folder: string, install: (scratch: string, prefix: string) => Promise<void>): Promise<void> {
+export async function staged(
+  folder: string,
+  install: (scratch: string, prefix: string) => Promise<unknown>,
+): Promise<void> {
   await mkdir(dirname(folder), { recursive: true });
   const scratch = await mkdtemp(`${folder}.partial-`);
   try {

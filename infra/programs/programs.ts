@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, sep } from "node:path";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
-import { installers, isExecutable, onPath, type Packages } from "./installers.ts";
+import { installers, isExecutable, onPath, type Packages, staged } from "./installers.ts";
 import { packageRoot } from "./package-root.ts";
 
 const kubernetesServer = { conda: "kubernetes-server=1.34" };
@@ -106,7 +106,7 @@ export async function findProgram(name: Program, { progress, signal }: InstallOp
     if (!manager) continue;
     progress(`Installing ${spec} into ${toolsFolder()}, with ${manager}…`);
     try {
-      await installer.install(manager, spec, folder, signal);
+      await staged(folder, (cwd, prefix) => installer.install(manager, spec, prefix, { cwd, signal }));
       const path = installedProgram(name);
       if (path) return path;
       failures.push(`${spec} does not contain it`);

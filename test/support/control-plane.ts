@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { request } from "node:https";
 import { json } from "node:stream/consumers";
-import { findControlPlane, startApiServer, startControllers } from "../../infra/local/kubernetes/control-plane.ts";
+import { startApiServer, startControllers } from "../../infra/local/kubernetes/control-plane.ts";
 import { Scratch } from "./scratch.ts";
 import { testWorkspace } from "./workspace.ts";
 
@@ -14,13 +14,13 @@ const spare: Awaited<ReturnType<typeof startPlane>>[] = [];
 /** An API server that has only what a new one would. Outside vitest, as in a benchmark, it is a new one. */
 export async function borrowControlPlane() {
   const plane = spare.pop() ?? (await startPlane());
-  const { workspace, programs, kubeconfig } = plane;
+  const { workspace, kubeconfig } = plane;
   return {
     processes: workspace.processes,
     /** Starts the borrower's own controllers, and returns its own copy of the kubeconfig. */
     async join(borrower, controllers?: string[]) {
       const copy = borrower.folder.write("kubeconfig", readFileSync(kubeconfig));
-      await startControllers(borrower, programs, copy, controllers);
+      await startControllers(borrower, copy, controllers);
       return copy;
     },
     /** Call it once all of the borrower's processes have ended. One that a test has stopped is not kept. */
@@ -41,8 +41,7 @@ export async function controlPlaneFor(workspace) {
 
 async function startPlane() {
   const workspace = testWorkspace(new Scratch(process.env.HALLPASS_TEST_RUN));
-  const programs = await findControlPlane(workspace);
-  const { kubeconfig, etcdUrl } = await startApiServer(workspace, programs);
+  const { kubeconfig, etcdUrl } = await startApiServer(workspace);
   const etcd = etcdAt(etcdUrl, workspace.folder);
   const fresh = await etcd.read();
 
@@ -52,7 +51,7 @@ async function startPlane() {
     for (const key of now.keys()) if (!fresh.has(key)) await etcd.call("deleterange", { key });
     for (const [key, value] of fresh) if (now.get(key) !== value) await etcd.call("put", { key, value });
   }
-  return { workspace, programs, kubeconfig, reset, pid: workspace.processes.pids.apiServer };
+  return { workspace, kubeconfig, reset, pid: workspace.processes.pids.apiServer };
 }
 
 /** Keys and values are in base64. */

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { createAuthority, selfSigned } from "../../clients/tls/certificates.ts";
 import { algorithm, newKeys, pemOfKey } from "../../clients/tls/keys.ts";
-import { findControlPlane, startControlPlane } from "../../infra/local/kubernetes/control-plane.ts";
+import { startControlPlane } from "../../infra/local/kubernetes/control-plane.ts";
 import { installMachineApi } from "../../infra/local/kubernetes/machines.ts";
 import { isReady } from "../../infra/local/services/cluster-agent.ts";
 import { ensureKeys } from "../../infra/local/services/pipeline.ts";
@@ -55,7 +55,7 @@ export async function startAuthorizedCluster(workspace) {
     }),
   );
   await outputOf(hallpass(["agent", "authorizer-files", folder.path("files"), "--config", config]));
-  const kubeconfig = await startControlPlane(workspace, await findControlPlane(workspace), [], undefined, {
+  const kubeconfig = await startControlPlane(workspace, [], undefined, {
     authorization: folder.path("files/authorization.yaml"),
     authority: {
       certificate: folder.write("ca.crt", authority.certificate),

@@ -4,8 +4,7 @@ import { retry } from "../../../clients/control/retry.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { runToEnd } from "../../processes/run.ts";
 import type { LocalCluster, LocalStack } from "../stack.ts";
-import { example, type Print, typed, uploadExample } from "./example.ts";
-import type { DemoTarget } from "./stage.ts";
+import { type DemoTarget, example, type Print, typed, uploadExample } from "./example.ts";
 
 /** Plays the example with kubectl. In a user's own cluster the DaemonSet is only a dry run, since it would really start. */
 export async function inCluster(

@@ -10,13 +10,12 @@ import { manifestLimits } from "../../../schemas/limits.ts";
 import { withCatalog } from "../services/catalog-client.ts";
 import type { LocalStack } from "../stack.ts";
 import { localCluster } from "../workspace/workspace.ts";
-import { example, type Print, typed, uploadExample } from "./example.ts";
-import type { DemoTarget } from "./stage.ts";
+import { type DemoTarget, example, type Print, typed, uploadExample } from "./example.ts";
 
 const administrator = "admin";
 
 /** Plays the example with no API server: through the real pipeline, to the agent's own catalog client and review. */
-export function inProcess(stack: LocalStack, print: Print, play: (stage: DemoTarget) => Promise<void>): Promise<void> {
+export function inProcess(stack: LocalStack, print: Print, play: (target: DemoTarget) => Promise<void>): Promise<void> {
   const { processes, signal } = stack.workspace;
   return withCatalog(stack.workspace, stack.nats, async (catalog) => {
     const file = { source: "bucket", path: example.path, below: false };

@@ -9,12 +9,6 @@ import type { Launch } from "../../processes/processes.ts";
 import { findProgram } from "../../programs/programs.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
-interface ControlPlanePrograms {
-  etcd: string;
-  apiServer: string;
-  controllerManager: string;
-}
-
 /** What it takes for real nodes to join. */
 interface NodeAccess {
   /** Where they reach the API server. Loopback must lead to the same port. */
@@ -35,30 +29,25 @@ type Flags = Record<string, string | number | boolean>;
 /** Enough for namespaces to get their service accounts, `edit` its rules, and deletions to finish. There are no nodes to run pods. */
 const housekeeping = ["serviceaccount", "namespace", "garbagecollector", "clusterrole-aggregation"];
 
-export async function findControlPlane(workspace: Workspace): Promise<ControlPlanePrograms> {
-  return {
-    apiServer: await findProgram("kube-apiserver", workspace),
-    controllerManager: await findProgram("kube-controller-manager", workspace),
-    etcd: await findProgram("etcd", workspace),
-  };
+/** Installs what is missing, so that a control plane is started only if all of it can be. */
+export async function findControlPlane(workspace: Workspace): Promise<void> {
+  for (const name of ["kube-apiserver", "kube-controller-manager", "etcd"] as const) await findProgram(name, workspace);
 }
 
 /** Starts a real API server and its controllers on loopback, and returns the path of an administrator's kubeconfig. */
 export async function startControlPlane(
   workspace: Workspace,
-  programs: ControlPlanePrograms,
   controllers: string[] = [],
   nodes?: NodeAccess,
   identities?: MachineIdentities,
 ): Promise<string> {
-  const { kubeconfig } = await startApiServer(workspace, programs, nodes, identities);
-  await startControllers(workspace, programs, kubeconfig, controllers, identities);
+  const { kubeconfig } = await startApiServer(workspace, nodes, identities);
+  await startControllers(workspace, kubeconfig, controllers, identities);
   return kubeconfig;
 }
 
 export async function startApiServer(
   workspace: Workspace,
-  programs: ControlPlanePrograms,
   nodes?: NodeAccess,
   identities?: MachineIdentities,
 ): Promise<{ kubeconfig: string; etcdUrl: string }> {
@@ -77,7 +66,7 @@ export async function startApiServer(
   );
   const kubeconfig = folder.write("kubeconfig", kubeconfigFor(`https://${loopback}:${port}`, pair.certificate, token));
 
-  const etcdUrl = await startEtcd(workspace, programs.etcd, tls);
+  const etcdUrl = await startEtcd(workspace, await findProgram("etcd", workspace), tls);
   folder.keep("keys/service-accounts.key", newServiceAccountKey);
   const args = flags({
     "bind-address": loopback,
@@ -100,14 +89,13 @@ export async function startApiServer(
     "shutdown-watch-termination-grace-period": "1s",
     ...(nodes && flagsForNodes(nodes)),
   });
-  processes.start("apiServer", { command: programs.apiServer, args });
+  processes.start("apiServer", { command: await findProgram("kube-apiserver", workspace), args });
   await waitForApi(workspace, "apiServer", kubeconfig, (api) => api.call({ path: "/readyz" }));
   return { kubeconfig, etcdUrl };
 }
 
 export async function startControllers(
   workspace: Workspace,
-  programs: ControlPlanePrograms,
   kubeconfig: string,
   controllers: string[] = [],
   identities?: MachineIdentities,
@@ -124,7 +112,8 @@ export async function startControllers(
     "leader-elect": false,
     "secure-port": 0,
   });
-  workspace.processes.start("controllerManager", { command: programs.controllerManager, args });
+  const command = await findProgram("kube-controller-manager", workspace);
+  workspace.processes.start("controllerManager", { command, args });
   await waitForApi(workspace, "controllerManager", kubeconfig, (api) =>
     api.get({ ...resources.serviceAccounts, namespace: "default" }, "default"),
   );

@@ -10,7 +10,7 @@ import { containerCgroup } from "../../processes/cgroups.ts";
 
 const yearSeconds = 365 * 24 * 60 * 60;
 
-interface TokenOrder {
+interface TokenRequest {
   namespace: string;
   account: string;
   audience?: string;
@@ -20,7 +20,7 @@ interface TokenOrder {
 
 export async function requestToken(
   api: KubeApi,
-  { namespace, account, audience = gatewayAudience, boundTo }: TokenOrder,
+  { namespace, account, audience = gatewayAudience, boundTo }: TokenRequest,
 ): Promise<string> {
   const accounts = { ...resources.serviceAccounts, namespace };
   await api.apply(accounts, { metadata: { name: account } });

@@ -13,7 +13,7 @@ import type { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { type Draft, resources } from "../../../clients/kubernetes/resources.ts";
 import { enforcementLevelByNamespace } from "../../../rules/admission/enforcement.ts";
 import { handMadeRefusal } from "../../../rules/review/response.ts";
-import type { AuthorizerSettings, ClusterAgentConfig } from "../../../schemas/config/agent-config.ts";
+import type { ClusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { HallpassError, messageOf } from "../../../schemas/errors.ts";
 import { managedByLabel, syncMarkerPrefix } from "../../../schemas/kubernetes/markers.ts";
 import { installMachineApi } from "./machines.ts";
@@ -30,14 +30,8 @@ export async function installResources(api: KubeApi, config: ClusterAgentConfig,
   });
   for (const [resource, draft] of [...agentAccess(config), ...(config.gateway ? gatewayAccess(config) : [])])
     await api.apply(resource, draft);
-  if (config.authorizer) await installAuthorizer(api, config, config.authorizer);
-}
-
-async function installAuthorizer(
-  api: KubeApi,
-  config: ClusterAgentConfig,
-  settings: AuthorizerSettings,
-): Promise<void> {
+  const settings = config.authorizer;
+  if (!settings) return;
   await installMachineApi(api);
   for (const [resource, draft] of authorizerObjects(config, settings, readFileSync(settings.certificate, "utf8")))
     await api.apply(resource, draft);

@@ -17,19 +17,14 @@ export async function withCatalog<T>(
   const rootFile = folder.path(keyFiles.root);
   const catalog = new CatalogFollower(rootKeyring(await readFile(rootFile, "utf8"), rootFile), localCluster, silentLog);
   const done = new AbortController();
+  const { signal } = done;
+  async function follow(): Promise<void> {
+    const settings = { url: nats.url, credentials: nats.clusterCredentials };
+    const connection = await connectAs(localCluster, settings, silentLog, signal);
+    await catalog.run(connection, { clock: systemClock, log: silentLog, signal }).finally(() => connection.close());
+  }
   // If it cannot connect, `use` finds that nothing arrives.
-  const running = connectAs(
-    localCluster,
-    { url: nats.url, credentials: nats.clusterCredentials },
-    silentLog,
-    done.signal,
-  )
-    .then((connection) =>
-      catalog
-        .run(connection, { clock: systemClock, log: silentLog, signal: done.signal })
-        .finally(() => connection.close()),
-    )
-    .catch(() => undefined);
+  const running = follow().catch(() => undefined);
   try {
     return await use(catalog);
   } finally {

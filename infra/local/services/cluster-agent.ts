@@ -15,10 +15,9 @@ import { codeOf, HallpassError } from "../../../schemas/errors.ts";
 import { gatewayObjects, leaderLeases } from "../../../schemas/records/cluster-state.ts";
 import { keyFiles } from "../../operator/layout.ts";
 import { freePort, loopback } from "../../processes/ports.ts";
-import { commandFile } from "../../programs/package-root.ts";
 import { enableWebhooks, installResources, proveReachable } from "../kubernetes/installation.ts";
 import { localMachines, type MachinePlan } from "../kubernetes/machines.ts";
-import { generatedNotice, localCluster, type Workspace } from "../workspace/workspace.ts";
+import { generatedNotice, hallpassLaunch, localCluster, type Workspace } from "../workspace/workspace.ts";
 import type { LocalNats } from "./nats-server.ts";
 import { reportKeyFile } from "./pipeline.ts";
 
@@ -96,10 +95,7 @@ export async function startClusterAgent(workspace: Workspace, plan: AgentPlan): 
   for (const lease of Object.values(leaderLeases)) await api.delete(leasesIn(config.namespace), lease);
 
   const file = folder.write("agent.yaml", generatedNotice + writeDocuments([settings]));
-  processes.start("clusterAgent", {
-    command: process.execPath,
-    args: [commandFile, "agent", "cluster", "--config", file],
-  });
+  processes.start("clusterAgent", hallpassLaunch("agent", "cluster", "--config", file));
   await processes.waitUntil("clusterAgent", () => isReady(metricsPort), signal);
 
   const bundleIn = async (secret: string) =>

@@ -11,12 +11,12 @@ import { prepareTracing } from "../../build/bpf.ts";
 import { keyFiles } from "../../operator/layout.ts";
 import type { OwnCgroup } from "../../processes/cgroups.ts";
 import type { Launch } from "../../processes/processes.ts";
-import { commandFile, packageRoot } from "../../programs/package-root.ts";
+import { packageRoot } from "../../programs/package-root.ts";
 import { findProgram } from "../../programs/programs.ts";
 import { etcdLaunch } from "../kubernetes/control-plane.ts";
 import { markRunning, requestToken } from "../kubernetes/fake-kubelet.ts";
 import { addBootstrapToken, addMachine } from "../kubernetes/machines.ts";
-import { generatedNotice, type Workspace } from "../workspace/workspace.ts";
+import { generatedNotice, hallpassLaunch, type Workspace } from "../workspace/workspace.ts";
 import type { LocalGateway } from "./cluster-agent.ts";
 
 type NodeSettings = z.input<typeof nodeAgentConfig>;
@@ -42,10 +42,7 @@ export function nodeAgentLaunch(
     ...changes,
   };
   const config = folder.write(`${name}.yaml`, generatedNotice + writeDocuments([settings]));
-  return {
-    command: process.execPath,
-    args: [commandFile, "agent", "node", "--config", config, "--cgroup-root", cgroup.root],
-  };
+  return hallpassLaunch("agent", "node", "--config", config, "--cgroup-root", cgroup.root);
 }
 
 /** Adds a Node with one pod, whose process is a real Go program in a cgroup of its own, and an agent that sees only that. */
@@ -83,17 +80,11 @@ export async function startDemoNode(
     { gateway, token: "", cgroup },
     { may, certificate, inventory: { every: "10s" } },
   );
-  const hasLogged = (text: string) =>
-    processes.waitUntil(
-      "nodeAgent",
-      async () => readFileSync(processes.logOf("nodeAgent"), "utf8").includes(text),
-      signal,
-    );
 
   // A machine enrols before its Node exists. The token is there for people to switch to.
   if (hasMachine) {
     processes.start("nodeAgent", { ...launch, env });
-    await hasLogged("got a certificate");
+    await processes.waitForLog("nodeAgent", "got a certificate", signal);
   }
   await api.apply(resources.nodes, { metadata: { name: demoNode } });
   const boundTo = { kind: "Node", name: demoNode };
@@ -102,7 +93,7 @@ export async function startDemoNode(
     await requestToken(api, { namespace: "hallpass", account: "hallpass-node-agent", boundTo }),
   );
   if (!hasMachine) processes.start("nodeAgent", { ...launch, env });
-  await hasLogged("made a pass");
+  await processes.waitForLog("nodeAgent", "made a pass", signal);
 }
 
 /** Makes a Machine that has yet to enrol, and returns its agent's settings. */

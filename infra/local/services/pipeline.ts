@@ -6,9 +6,8 @@ import { documentKinds } from "../../../schemas/documents/document-kinds.ts";
 import { generateSigningKey, reportKeyOf } from "../../keys/generate.ts";
 import { createKeys } from "../../operator/keys.ts";
 import { keyFiles, layout } from "../../operator/layout.ts";
-import { commandFile } from "../../programs/package-root.ts";
 import type { StateFolder } from "../workspace/state-folder.ts";
-import { generatedNotice, localCluster, type Workspace } from "../workspace/workspace.ts";
+import { generatedNotice, hallpassLaunch, localCluster, type Workspace } from "../workspace/workspace.ts";
 import type { LocalNats } from "./nats-server.ts";
 
 export type PipelineSettings = z.input<typeof pipelineConfig>;
@@ -36,11 +35,7 @@ export function startPipeline(
     ...changes,
   };
   const config = folder.write(layout.config, generatedNotice + writeDocuments([settings]));
-  processes.start("worker", {
-    command: process.execPath,
-    args: [commandFile, "worker", "--config", config],
-    env: noMetadataServerEnv,
-  });
+  processes.start("worker", { ...hallpassLaunch("worker", "--config", config), env: noMetadataServerEnv });
 }
 
 /** A real root key stays offline. This one guards only a playground, so it stays with the rest. */

@@ -1,10 +1,10 @@
 import { cpSync, readFileSync } from "node:fs";
-import { readFleetConfig, withFleet } from "../../../cli/fleet/connect.ts";
+import { onlyClusters, readFleetConfig, withFleet } from "../../../cli/fleet/connect.ts";
 import { readInventory } from "../../../cli/fleet/inventory.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
 import { reportKeyOf } from "../../../infra/keys/generate.ts";
-import { findControlPlane, startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
+import { startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
 import { isReady, startClusterAgent } from "../../../infra/local/services/cluster-agent.ts";
 import { startNats } from "../../../infra/local/services/nats-server.ts";
 import { reportKeyFile, startPipeline } from "../../../infra/local/services/pipeline.ts";
@@ -74,7 +74,7 @@ async function fanOut(workspace, clusters: SimulatedClusters, nats, bucket) {
 /** One real cluster's gateway serves the nodes, while uploads go on to all the clusters. */
 async function soak(workspace, clusters: SimulatedClusters, nats, bucket) {
   const { processes, folder } = workspace;
-  const kubeconfig = await startControlPlane(workspace, await findControlPlane(workspace));
+  const kubeconfig = await startControlPlane(workspace);
   const api = new KubeApi({ kubeconfig });
   workspace.defer(() => api.close());
   const { gateway, metricsUrl } = await startClusterAgent(workspace, {
@@ -129,8 +129,9 @@ async function soak(workspace, clusters: SimulatedClusters, nats, bucket) {
     return thirds[2] / thirds[0];
   });
   const peak = memoryOf(processes.pids.gateway, "VmHWM");
-  const reported = await withFleet(await readFleetConfig({ dir: folder.root }), (fleet) =>
-    readInventory(fleet, [localCluster]),
+  const reported = await withFleet(
+    onlyClusters(await readFleetConfig({ dir: folder.root }), [localCluster]),
+    readInventory,
   );
   printRow("The gateway with no node asking, and the peak's ratio", idle.toFixed(0), (peak / idle).toFixed(1));
   printRow(

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { KubeApi } from "../../../clients/kubernetes/api.ts";
-import { findControlPlane, startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
+import { startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
 import { isReady, startClusterAgent } from "../../../infra/local/services/cluster-agent.ts";
 import { noMetadataServerEnv, startPipeline } from "../../../infra/local/services/pipeline.ts";
 import { freePort, isListening, loopback } from "../../../infra/processes/ports.ts";
@@ -48,7 +48,7 @@ export async function startFaultRig(workspace) {
     env: noMetadataServerEnv,
   });
 
-  const kubeconfig = await startControlPlane(workspace, await findControlPlane(workspace));
+  const kubeconfig = await startControlPlane(workspace);
   const api = new KubeApi({ kubeconfig });
   workspace.defer(() => api.close());
   const first = await startClusterAgent(workspace, {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { findControlPlane, startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
+import { startControlPlane } from "../../../infra/local/kubernetes/control-plane.ts";
 import { planMachines } from "../../../infra/local/kubernetes/machines.ts";
 import { freePort } from "../../../infra/processes/ports.ts";
 import { installedProgram, type Program } from "../../../infra/programs/programs.ts";
@@ -58,7 +58,7 @@ export async function startTestNode(workspace, recipes: ImageRecipe[] = []) {
   const access = { address: addresses.host, port, tokens: { [nodeName]: token } };
   const machines = await planMachines(workspace);
   const [kubeconfig, archives] = await Promise.all([
-    startControlPlane(network.workspace, await findControlPlane(workspace), controllers, access, machines),
+    startControlPlane(network.workspace, controllers, access, machines),
     buildImages(folder.path("node/images"), [(builder) => builder.busybox(), ...recipes]),
   ]);
   network.workspace.processes.start("scheduler", {
