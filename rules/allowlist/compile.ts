@@ -4,8 +4,8 @@ import type {
   VolumeEntry,
   WorkloadAllowlist,
 } from "../../schemas/documents/allowlist.ts";
-import type { FieldError, FieldPath } from "../../schemas/problem.ts";
 import { append, collect } from "../collections/lists.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import type { Validation } from "../documents/validate.ts";
 import { readPins } from "../exact/pins.ts";
 import { canonicalDigest, parseImage } from "../images/reference.ts";
@@ -17,6 +17,7 @@ import { execHandlers } from "../workload/exec-handlers.ts";
 import {
   type Allowlist,
   type ContainerRule,
+  type EntryList,
   type ImageRule,
   type IndexKeys,
   type Terms,
@@ -24,7 +25,7 @@ import {
   type VolumeRules,
   volumeSources,
 } from "./compiled.ts";
-import { metadataFieldErrors } from "./metadata.ts";
+import { checkMetadata } from "./metadata.ts";
 import { anyOf, isNamePattern, isPattern, type Matcher, Patterns } from "./patterns.ts";
 import { requiredText } from "./required-text.ts";
 import { readTerms } from "./terms.ts";
@@ -34,20 +35,22 @@ interface Compilation {
   terms: Terms;
   digests: Map<string, Set<string>>;
   patterns: Patterns;
-  fieldErrors: FieldError[];
 }
 
 /** Pass the same `patterns` for all the allowlists of a file, which share a limit. */
 export function compileAllowlist(document: WorkloadAllowlist, patterns = new Patterns()): Validation<Allowlist> {
-  const fieldErrors = metadataFieldErrors(document);
-  const terms = readTerms(document.metadata.annotations ?? {}, patterns, fieldErrors);
-  const compilation = { document, terms, digests: digestsByContainer(document), patterns, fieldErrors };
-  const criteria = document.matchingCriteria;
-  const containers = (list: "containers" | "initContainers") =>
-    (criteria[list] ?? []).map((entry, at) => compileContainer(entry, ["matchingCriteria", list, at], compilation));
+  const errors = new FieldErrors();
+  const [annotations, inAnnotations] = [document.metadata.annotations ?? {}, errors.at("metadata", "annotations")];
+  const [criteria, inCriteria] = [document.matchingCriteria, errors.at("matchingCriteria")];
+  checkMetadata(document, errors.at("metadata"));
+  const terms = readTerms(annotations, patterns, inAnnotations);
+  const compilation = { document, terms, digests: digestsByContainer(document), patterns };
+  const containers = (list: EntryList) =>
+    inCriteria.each(list, criteria[list], (entry, at) => compileContainer(entry, at, compilation));
 
-  checkHasContainers(compilation);
-  checkAppArmor(criteria.securityContext?.appArmorProfile, ["matchingCriteria"], fieldErrors);
+  if (!criteria.containers?.length && !(terms.sidecar && criteria.initContainers?.length))
+    inCriteria.at("containers").refuse("missing", "List at least one container.");
+  checkAppArmor(criteria.securityContext?.appArmorProfile, inCriteria);
   const allowlist: Omit<Allowlist, "keys"> = {
     name: document.metadata.name,
     document,
@@ -55,12 +58,11 @@ export function compileAllowlist(document: WorkloadAllowlist, patterns = new Pat
     terms,
     initContainers: containers("initContainers"),
     containers: containers("containers"),
-    volumes: compileVolumes(criteria.volumes ?? [], compilation),
-    pins: readPins(document.metadata.annotations ?? {}, fieldErrors),
+    volumes: compileVolumes(criteria.volumes ?? [], inCriteria.at("volumes"), compilation),
+    pins: readPins(annotations, inAnnotations),
   };
-  return fieldErrors.length > 0
-    ? { fieldErrors }
-    : { value: { ...allowlist, keys: keysOf([...allowlist.initContainers, ...allowlist.containers]) } };
+  if (errors.refusals.length > 0) return { fieldErrors: errors.refusals };
+  return { value: { ...allowlist, keys: keysOf([...allowlist.initContainers, ...allowlist.containers]) } };
 }
 
 function keysOf(rules: ContainerRule[]): IndexKeys {
@@ -83,40 +85,34 @@ function digestsByContainer({ containerImageDigests = [] }: WorkloadAllowlist): 
   return byContainer;
 }
 
-function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Compilation): ContainerRule {
-  const { document, terms, patterns, fieldErrors } = compilation;
-  const args = (entry.args ?? []).map((arg, position) => patterns.matcher(arg, [...at, "args", position], fieldErrors));
-  const env = (entry.env ?? []).map(({ name, value }, position) => ({
-    name: patterns.matcher(name, [...at, "env", position, "name"], fieldErrors),
+function compileContainer(entry: ContainerEntry, errors: FieldErrors, compilation: Compilation): ContainerRule {
+  const { document, terms, patterns } = compilation;
+  const args = errors.each("args", entry.args, (arg, at) => patterns.matcher(arg, at));
+  const env = errors.each("env", entry.env, ({ name, value }, at) => ({
+    name: patterns.matcher(name, at.at("name")),
     value,
   }));
   const envFrom = (type: "configMapRef" | "secretRef") =>
     anyOf(
-      (entry.envFrom ?? []).flatMap(({ [type]: source }, position) =>
-        source
-          ? patterns.matcher(source.name, [...at, "envFrom", position, type, "name"], fieldErrors, isNamePattern)
-          : [],
+      errors.each("envFrom", entry.envFrom, ({ [type]: source }, at) =>
+        source ? patterns.matcher(source.name, at.at(type, "name"), isNamePattern) : undefined,
       ),
     );
-
   const namesIn = (list: "volumeMounts" | "volumeDevices") =>
-    (entry[list] ?? []).map(({ name }, position) =>
-      optionalPattern(name, [...at, list, position, "name"], compilation),
+    errors.each<{ name: string }, Matcher>(list, entry[list], ({ name }, at) =>
+      optionalPattern(name, at.at("name"), compilation),
     );
+  const isHandlerPattern = (text: string) => terms.exact && terms.patterns && isPattern(text);
+
   const { appArmorProfile, capabilities } = entry.securityContext ?? {};
-  checkAppArmor(appArmorProfile, at, fieldErrors);
+  checkAppArmor(appArmorProfile, errors);
   return {
     entry,
-    image: compileImage(entry, [...at, "image"], compilation),
-    command: compileCommand(entry, at, compilation),
+    image: compileImage(entry, errors.at("image"), compilation),
+    command: errors.each("command", entry.command, (word, at) => compileCommandWord(word, at, compilation)),
     handlers: execHandlers.map(({ field, commandOf }) =>
       (commandOf(entry) ?? []).map((word, position) =>
-        patterns.matcher(
-          word,
-          [...at, ...field.split("."), position],
-          fieldErrors,
-          (text) => terms.exact && terms.patterns && isPattern(text),
-        ),
+        patterns.matcher(word, errors.at(...field.split("."), position), isHandlerPattern),
       ),
     ),
     args: anyOf(args),
@@ -131,66 +127,47 @@ function compileContainer(entry: ContainerEntry, at: FieldPath, compilation: Com
   };
 }
 
-function compileImage({ name, image }: ContainerEntry, path: FieldPath, compilation: Compilation): ImageRule {
-  const { patterns, fieldErrors } = compilation;
+function compileImage({ name, image }: ContainerEntry, errors: FieldErrors, compilation: Compilation): ImageRule {
   const digests = compilation.digests.get(name) ?? new Set();
   if (image === undefined) {
-    if (digests.size === 0) {
-      fieldErrors.push({ path, message: "missing", remedy: `Add it, or list digests for ${quoted(name)}.` });
-    }
+    if (digests.size === 0) errors.refuse("missing", `Add it, or list digests for ${quoted(name)}.`);
     return { digests };
   }
   return isPattern(image)
-    ? { pattern: patterns.matcher(image, path, fieldErrors), digests }
+    ? { pattern: compilation.patterns.matcher(image, errors), digests }
     : { literal: parseImage(image), digests };
 }
 
-function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldPath, fieldErrors: FieldError[]): void {
+function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldErrors): void {
   if (!profile) return;
   const names = new Set([profile.localhostProfile || [], profile.localHostProfile || []].flat());
   if (names.size === (profile.type === "Localhost" ? 1 : 0)) return;
-  fieldErrors.push({
-    path: [...owner, "securityContext", "appArmorProfile"],
-    message:
+  owner
+    .at("securityContext", "appArmorProfile")
+    .refuse(
       profile.type === "Localhost" ? "Localhost needs one localhostProfile" : `${profile.type} takes no profile name`,
-    remedy: "Give localhostProfile once, and only with the type Localhost.",
-  });
+      "Give localhostProfile once, and only with the type Localhost.",
+    );
 }
 
 /** `hallpass.io/patterns` decides whether such a field can hold one. */
-function optionalPattern(text: string, path: FieldPath, { terms, patterns, fieldErrors }: Compilation): Matcher {
-  return patterns.matcher(text, path, fieldErrors, (text) => terms.patterns && isPattern(text));
+function optionalPattern(text: string, errors: FieldErrors, { terms, patterns }: Compilation): Matcher {
+  return patterns.matcher(text, errors, (text) => terms.patterns && isPattern(text));
 }
 
-function compileCommand({ command = [] }: ContainerEntry, at: FieldPath, compilation: Compilation): Matcher[] {
-  const { terms, fieldErrors } = compilation;
-  return command.map((word, position) => {
-    const path = [...at, "command", position];
-    if (terms.sidecar && terms.patterns && isPattern(word)) {
-      fieldErrors.push({ path, message: "a sidecar's command cannot be a pattern", remedy: "Write it out." });
-    }
-    return optionalPattern(word, path, compilation);
-  });
+function compileCommandWord(word: string, errors: FieldErrors, compilation: Compilation): Matcher {
+  const { sidecar, patterns } = compilation.terms;
+  if (sidecar && patterns && isPattern(word)) errors.refuse("a sidecar's command cannot be a pattern", "Write it out.");
+  return optionalPattern(word, errors, compilation);
 }
 
-function checkHasContainers({ document, terms, fieldErrors }: Compilation): void {
-  const { containers = [], initContainers = [] } = document.matchingCriteria;
-  if (containers.length > 0 || (terms.sidecar && initContainers.length > 0)) return;
-  fieldErrors.push({
-    path: ["matchingCriteria", "containers"],
-    message: "missing",
-    remedy: "List at least one container.",
-  });
-}
-
-function compileVolumes(entries: VolumeEntry[], compilation: Compilation): VolumeRules {
+function compileVolumes(entries: VolumeEntry[], errors: FieldErrors, compilation: Compilation): VolumeRules {
   const byName = new Map<string, VolumeRule[]>();
   const byPattern: { name: Matcher; rule: VolumeRule }[] = [];
   entries.forEach((entry, position) => {
-    const path = ["matchingCriteria", "volumes", position];
-    const rule = compileVolume(entry, path, compilation);
+    const rule = compileVolume(entry, errors.at(position), compilation);
     if (compilation.terms.patterns && isPattern(entry.name)) {
-      byPattern.push({ name: optionalPattern(entry.name, [...path, "name"], compilation), rule });
+      byPattern.push({ name: compilation.patterns.matcher(entry.name, errors.at(position, "name")), rule });
     } else append(byName, entry.name, rule);
   });
   return {
@@ -202,20 +179,13 @@ function compileVolumes(entries: VolumeEntry[], compilation: Compilation): Volum
   };
 }
 
-function compileVolume(entry: VolumeEntry, path: FieldPath, { terms, patterns, fieldErrors }: Compilation): VolumeRule {
+function compileVolume(entry: VolumeEntry, errors: FieldErrors, { terms, patterns }: Compilation): VolumeRule {
   const sources = volumeSources.filter((source) => entry[source]);
-  if (sources.length > 1) {
-    fieldErrors.push({ path, message: `has both ${sources.join(" and ")}`, remedy: "Write an entry for each." });
-  }
-  const [name, hostPath = ""] = [entry.configMap?.name, entry.hostPath?.path];
+  if (sources.length > 1) errors.refuse(`has both ${sources.join(" and ")}`, "Write an entry for each.");
+  const [name, path = ""] = [entry.configMap?.name, entry.hostPath?.path];
   return {
     entry,
-    configMapName: name
-      ? patterns.matcher(name, [...path, "configMap", "name"], fieldErrors, isNamePattern)
-      : undefined,
-    hostPath:
-      terms.patterns && isPattern(hostPath)
-        ? patterns.matcher(hostPath, [...path, "hostPath", "path"], fieldErrors)
-        : undefined,
+    configMapName: name ? patterns.matcher(name, errors.at("configMap", "name"), isNamePattern) : undefined,
+    hostPath: terms.patterns && isPattern(path) ? patterns.matcher(path, errors.at("hostPath", "path")) : undefined,
   };
 }

@@ -10,11 +10,10 @@ import {
 import type { DocumentMetadata } from "../../schemas/kubernetes/metadata.ts";
 import { KiB } from "../../schemas/limits.ts";
 import { isLabelValue, isQualifiedName } from "../../schemas/names.ts";
-import type { FieldError } from "../../schemas/problem.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { repositoryOf } from "../images/repository.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
-import { annotationPath } from "./terms.ts";
 
 const known: string[] = Object.values(annotation);
 
@@ -38,59 +37,44 @@ function without(map: Record<string, string> | undefined, isAdded: (key: string)
 }
 
 /** Finds annotations that were meant as ours and would do nothing, and metadata that the API server would refuse. */
-export function metadataFieldErrors({ metadata, matchingCriteria }: WorkloadAllowlist): FieldError[] {
+export function checkMetadata({ metadata, matchingCriteria }: WorkloadAllowlist, errors: FieldErrors): void {
   const { labels = {}, annotations = {} } = metadata;
   const containers = [...(matchingCriteria.initContainers ?? []), ...(matchingCriteria.containers ?? [])];
   const names = new Set(containers.map(({ name }) => name));
-  return [
-    ...Object.entries(annotations).flatMap(([key, value]) => annotationFieldError(key, value, names) ?? []),
-    ...Object.entries(labels).flatMap(([key, value]) => labelFieldError(key, value) ?? []),
-    ...(sizeFieldError(annotations) ?? []),
-  ];
+  for (const [key, value] of Object.entries(annotations))
+    checkAnnotation(key, value, names, errors.at("annotations", key));
+  for (const [key, value] of Object.entries(labels)) checkLabel(key, value, errors.at("labels", key));
+  if (Buffer.byteLength(Object.entries(annotations).flat().join("")) <= annotationBytes) return;
+  const message = `larger than the limit of ${annotationBytes / KiB} KiB`;
+  errors.at("annotations").refuse(message, "Shorten them: the API server holds no more.");
 }
 
-function annotationFieldError(key: string, value: string, containers: Set<string>): FieldError | undefined {
-  const path = annotationPath(key);
-  if (known.includes(key)) return undefined;
+function checkAnnotation(key: string, value: string, containers: Set<string>, errors: FieldErrors): void {
+  if (known.includes(key)) return;
   if (key.startsWith(imageSourcePrefix)) {
-    if (!containers.has(key.slice(imageSourcePrefix.length))) {
-      return { path, message: "no container has that name", remedy: "End the annotation with the name of an entry." };
-    }
-    if (repositoryOf(value.trim())) return undefined;
-    return { path, message: `${quoted(value)} is not a repository`, remedy: "Write it like example.com/team/agent." };
-  }
-  if (looksLikeOurs(key)) {
+    if (!containers.has(key.slice(imageSourcePrefix.length)))
+      errors.refuse("no container has that name", "End the annotation with the name of an entry.");
+    else if (!repositoryOf(value.trim()))
+      errors.refuse(`${quoted(value)} is not a repository`, "Write it like example.com/team/agent.");
+  } else if (looksLikeOurs(key)) {
     const meant = nearest(key, known, 6);
     const remedy = meant ? `Did you mean ${meant}?` : `Remove it. Hallpass knows ${known.join(", ")}.`;
-    return { path, message: "unknown annotation", remedy };
-  }
-  return isQualifiedName(key.toLowerCase()) ? undefined : { path, ...badKey };
+    errors.refuse("unknown annotation", remedy);
+  } else if (!isQualifiedName(key.toLowerCase())) refuseKey(errors);
 }
 
-function labelFieldError(key: string, value: string): FieldError | undefined {
-  const path = ["metadata", "labels", key];
-  if (looksLikeOurs(key)) return { path, message: "as a label this does nothing", remedy: "Move it to annotations." };
-  if (!isQualifiedName(key)) return { path, ...badKey };
-  if (isLabelValue(value)) return undefined;
-  return {
-    path,
-    message: `${quoted(value)} is not valid`,
-    remedy: "Use at most 63 letters, digits, and - _ or . inside.",
-  };
+function checkLabel(key: string, value: string, errors: FieldErrors): void {
+  if (looksLikeOurs(key)) errors.refuse("as a label this does nothing", "Move it to annotations.");
+  else if (!isQualifiedName(key)) refuseKey(errors);
+  else if (!isLabelValue(value))
+    errors.refuse(`${quoted(value)} is not valid`, "Use at most 63 letters, digits, and - _ or . inside.");
 }
 
-const badKey = {
-  message: "not a valid key",
-  remedy: "Use a word of at most 63 characters, after an optional domain/.",
-};
+function refuseKey(errors: FieldErrors): void {
+  errors.refuse("not a valid key", "Use a word of at most 63 characters, after an optional domain/.");
+}
 
 function looksLikeOurs(key: string): boolean {
   const [domain = ""] = key.split("/");
   return /hallpass/i.test(domain) || nearest(`${domain}/`, [ownAnnotationPrefix], 3) !== undefined;
-}
-
-function sizeFieldError(annotations: Record<string, string>): FieldError[] | undefined {
-  if (Buffer.byteLength(Object.entries(annotations).flat().join("")) <= annotationBytes) return undefined;
-  const message = `larger than the limit of ${annotationBytes / KiB} KiB`;
-  return [{ path: ["metadata", "annotations"], message, remedy: "Shorten them: the API server holds no more." }];
 }

@@ -1,6 +1,7 @@
 import { RE2JS, RE2JSException } from "re2js";
 import { limits } from "../../schemas/limits.ts";
-import type { FieldError, FieldErrorDetail, FieldPath } from "../../schemas/problem.ts";
+import type { FieldError, FieldPath } from "../../schemas/problem.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { printable } from "../text/printable.ts";
 
 /** Tests a whole string against one or more literals and patterns. */
@@ -30,9 +31,9 @@ export function anyOf(matchers: readonly Matcher[]): Matcher {
 
 /** What is wrong with a setting whose every item is a pattern. */
 export function patternFieldErrors(items: readonly string[], at: FieldPath): FieldError[] {
-  const [fieldErrors, patterns]: [FieldError[], Patterns] = [[], new Patterns()];
-  for (const [position, item] of items.entries()) patterns.matcher(item, [...at, position], fieldErrors, () => true);
-  return fieldErrors;
+  const [errors, patterns] = [new FieldErrors(at), new Patterns()];
+  for (const [position, item] of items.entries()) patterns.matcher(item, errors.at(position), () => true);
+  return errors.refusals;
 }
 
 class Literal implements Matcher {
@@ -54,39 +55,34 @@ export class Patterns {
   readonly #compiled = new Map<string, Matcher>();
   #instructionsLeft: number = limits.patternInstructionsPerFile;
 
-  matcher(text: string, path: FieldPath, fieldErrors: FieldError[], isRegex = isPattern): Matcher {
+  matcher(text: string, errors = new FieldErrors(), isRegex = isPattern): Matcher {
     if (!isRegex(text)) return new Literal(text);
-    const known = this.#compiled.get(text) ?? this.#compile(text);
-    if ("test" in known) return known;
-    fieldErrors.push({ path, ...known });
-    return nothing;
+    return this.#compiled.get(text) ?? this.#compile(text, errors) ?? nothing;
   }
 
-  #compile(text: string): Matcher | FieldErrorDetail {
-    if (text.length > limits.patternLength) {
-      return {
-        message: `the pattern is longer than the limit of ${limits.patternLength} characters`,
-        remedy: "Shorten it, or split it into several.",
-      };
-    }
+  #compile(text: string, errors: FieldErrors): Matcher | undefined {
+    if (text.length > limits.patternLength)
+      return errors.refuse(
+        `the pattern is longer than the limit of ${limits.patternLength} characters`,
+        "Shorten it, or split it into several.",
+      );
     try {
       const regex = this.#instructionsLeft > 0 ? RE2JS.compile(text) : undefined;
       this.#instructionsLeft -= regex?.programSize() ?? 0;
-      if (!regex || this.#instructionsLeft < 0) {
-        return {
-          message: `the file's patterns compile to more than the limit of ${limits.patternInstructionsPerFile} instructions`,
-          remedy: "Use + or * in place of large counted repeats.",
-        };
-      }
+      if (!regex || this.#instructionsLeft < 0)
+        return errors.refuse(
+          `the file's patterns compile to more than the limit of ${limits.patternInstructionsPerFile} instructions`,
+          "Use + or * in place of large counted repeats.",
+        );
       const matcher: Matcher = { test: (value) => regex.testExact(value) };
       this.#compiled.set(text, matcher);
       return matcher;
     } catch (error) {
       if (!(error instanceof RE2JSException)) throw error;
-      return {
-        message: `not a valid pattern: ${printable(error.message.replace(/^error parsing regexp: /, ""))}`,
-        remedy: "Use RE2 syntax, which has no look-around or back-references.",
-      };
+      return errors.refuse(
+        `not a valid pattern: ${printable(error.message.replace(/^error parsing regexp: /, ""))}`,
+        "Use RE2 syntax, which has no look-around or back-references.",
+      );
     }
   }
 }

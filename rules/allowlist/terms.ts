@@ -2,54 +2,47 @@ import { exemptionLimits, expiryDate, expiryTime } from "../../schemas/documents
 import { isDeviceName } from "../../schemas/documents/cdi.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { dnsLabel, objectName } from "../../schemas/names.ts";
-import type { FieldError, FieldPath } from "../../schemas/problem.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { constraints } from "../constraints/profiles.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
 import type { NameList, Terms } from "./compiled.ts";
-import { anyOf, isPattern, type Patterns } from "./patterns.ts";
+import { anyOf, isPattern, Patterns } from "./patterns.ts";
 import { compileRequesters, isRequester } from "./requesters.ts";
 
-export function annotationPath(key: string): FieldPath {
-  return ["metadata", "annotations", key];
-}
-
-type Refuse = (message: string, remedy: string) => undefined;
-
 /** Reads our annotations. One that cannot be understood is a field error, never a missing restriction. */
-export function readTerms(annotations: Record<string, string>, patterns: Patterns, fieldErrors: FieldError[]): Terms {
-  function read<T>(key: string, parse: (text: string, refuse: Refuse) => T): T | undefined {
+export function readTerms(
+  annotations: Record<string, string>,
+  patterns = new Patterns(),
+  errors = new FieldErrors(),
+): Terms {
+  function read<T>(key: string, parse: (text: string, at: FieldErrors) => T): T | undefined {
     const text = annotations[key];
-    const refuse: Refuse = (message, remedy) => void fieldErrors.push({ path: annotationPath(key), message, remedy });
-    return text === undefined ? undefined : parse(text.trim(), refuse);
+    return text === undefined ? undefined : parse(text.trim(), errors.at(key));
   }
 
   function names(key: string, isName: (text: string) => boolean): NameList | undefined {
-    const items = read(key, (text, refuse) => readNames(text, isName, refuse));
-    return items && { items, ...anyOf(items.map((item) => patterns.matcher(item, annotationPath(key), fieldErrors))) };
+    return read(key, (text, at) => {
+      const items = readNames(text, isName, at);
+      return { items, ...anyOf(items.map((item) => patterns.matcher(item, at))) };
+    });
   }
 
-  read(annotation.serviceAccounts, (_, refuse) => {
+  read(annotation.serviceAccounts, (_, at) => {
     if (annotations[annotation.namespaces] !== undefined) return;
-    refuse("anyone can make a service account of that name in their own namespace", `Add ${annotation.namespaces}.`);
+    at.refuse("anyone can make a service account of that name in their own namespace", `Add ${annotation.namespaces}.`);
   });
 
   const sidecar = read(annotation.sidecar, oneOf("true", "false")) === "true";
-  const requesters = read(annotation.requesters, (text, refuse) =>
-    sidecar
-      ? refuse(
-          "a sidecar allowlist has no holders",
-          `Remove it, and limit the allowlist with ${annotation.namespaces}.`,
-        )
-      : readNames(text, isRequester, refuse),
-  );
-
   return {
-    requesters:
-      requesters &&
-      compileRequesters(requesters, (item) =>
-        patterns.matcher(item, annotationPath(annotation.requesters), fieldErrors),
-      ),
+    requesters: read(annotation.requesters, (text, at) =>
+      sidecar
+        ? at.refuse(
+            "a sidecar allowlist has no holders",
+            `Remove it, and limit the allowlist with ${annotation.namespaces}.`,
+          )
+        : compileRequesters(readNames(text, isRequester, at), (item) => patterns.matcher(item, at)),
+    ),
     namespaces: names(annotation.namespaces, (text) => dnsLabel.safeParse(text).success),
     serviceAccounts: names(annotation.serviceAccounts, (text) => objectName.safeParse(text).success),
     devices: names(annotation.devices, isDeviceName),
@@ -66,17 +59,17 @@ export function readTerms(annotations: Record<string, string>, patterns: Pattern
 }
 
 function oneOf(...choices: string[]) {
-  return (text: string, refuse: Refuse): string | undefined =>
+  return (text: string, errors: FieldErrors): string | undefined =>
     choices.includes(text)
       ? text
-      : refuse(`${quoted(text)} is not allowed`, `Write ${choices.map(quoted).join(" or ")}.`);
+      : errors.refuse(`${quoted(text)} is not allowed`, `Write ${choices.map(quoted).join(" or ")}.`);
 }
 
-function readNames(text: string, isName: (text: string) => boolean, refuse: Refuse): string[] {
+function readNames(text: string, isName: (text: string) => boolean, errors: FieldErrors): string[] {
   const items = splitNames(text);
-  if (items.length === 0) refuse("the list is empty", "Give names or patterns, separated by commas.");
+  if (items.length === 0) errors.refuse("the list is empty", "Give names or patterns, separated by commas.");
   for (const item of items.filter((item) => !isPattern(item) && !isName(item))) {
-    refuse(
+    errors.refuse(
       `${quoted(item)} is neither a name nor a pattern`,
       "Separate names with commas. Write a pattern as ^team-.*$.",
     );
@@ -96,20 +89,20 @@ function splitNames(text: string): string[] {
   return items;
 }
 
-function readExpiry(text: string, refuse: Refuse): number | undefined {
+function readExpiry(text: string, errors: FieldErrors): number | undefined {
   if (expiryDate.safeParse(text).success) return Date.parse(text) + unitMs.d;
   if (expiryTime.safeParse(text.toUpperCase()).success) return Date.parse(text.toUpperCase());
-  return refuse(`${quoted(text)} is not a date or a time`, "Write it like 2027-06-30 or 2027-06-30T12:00:00Z.");
+  return errors.refuse(`${quoted(text)} is not a date or a time`, "Write it like 2027-06-30 or 2027-06-30T12:00:00Z.");
 }
 
-function readLimits(text: string, refuse: Refuse): Terms["limits"] | undefined {
+function readLimits(text: string, errors: FieldErrors): Terms["limits"] | undefined {
   const parsed = exemptionLimits.safeParse(parseJson(text));
   if (!parsed.success) {
-    return refuse("not a JSON object of lists", `Write it like '{"autogke-no-host-port": [9100]}'.`);
+    return errors.refuse("not a JSON object of lists", `Write it like '{"autogke-no-host-port": [9100]}'.`);
   }
   const limitable = [...constraints.values()].filter(({ limitedBy }) => limitedBy).map(({ exemption }) => exemption);
   for (const exemption of Object.keys(parsed.data).filter((exemption) => !limitable.includes(exemption))) {
-    refuse(`${quoted(exemption)} takes no limits`, `These do: ${limitable.join(", ")}.`);
+    errors.refuse(`${quoted(exemption)} takes no limits`, `These do: ${limitable.join(", ")}.`);
   }
   return new Map(Object.entries(parsed.data).map(([exemption, values]) => [exemption, new Set(values.map(String))]));
 }

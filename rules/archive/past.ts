@@ -3,7 +3,6 @@ import type { HallpassEvent } from "../../schemas/messages/events.ts";
 import type { PastGrant, PastStatus } from "../../schemas/output/status.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
-import { Patterns } from "../allowlist/patterns.ts";
 import { readTerms } from "../allowlist/terms.ts";
 import { fileId } from "../catalog/paths.ts";
 import { append } from "../collections/lists.ts";
@@ -97,7 +96,7 @@ class History {
 
 function hadLapsed(document: unknown, at: number): boolean {
   const annotations = stringMap.safeParse(valueAt(document, ["metadata", "annotations"])).data ?? {};
-  return hasLapsed(readTerms(annotations, new Patterns(), []), at);
+  return hasLapsed(readTerms(annotations), at);
 }
 
 /** A cluster writes each shard at least daily, so its last two days before a moment have them all. */

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { CdiSpec, Edits } from "../../schemas/documents/cdi.ts";
 import type { FieldError } from "../../schemas/problem.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { printable } from "../text/printable.ts";
 import { editsIn } from "./versions.ts";
 
@@ -17,43 +18,32 @@ const memory = /^\/dev\/(k?mem|port)$/;
 
 /** Finds what is valid, but gives a container the node. */
 export function lintSpec(spec: CdiSpec): FieldError[] {
-  return editsIn(spec).flatMap(({ edits, at }) =>
-    [...lintEdits(edits)].map((fieldError) => ({ ...fieldError, path: [...at, ...fieldError.path] })),
-  );
+  const errors = new FieldErrors();
+  for (const { edits, at } of editsIn(spec)) lintEdits(edits, errors.at(...at));
+  return errors.warnings;
 }
 
-function* lintEdits({
-  deviceCgroupRules = [],
-  deviceNodes = [],
-  mounts = [],
-  hooks = [],
-}: Edits): Iterable<FieldError> {
+function lintEdits(
+  { deviceCgroupRules = [], deviceNodes = [], mounts = [], hooks = [] }: Edits,
+  errors: FieldErrors,
+): void {
   const remedy = "A container that has it can take over the node. Narrow it if you can.";
-  for (const [at, { type, major, minor }] of deviceCgroupRules.entries()) {
-    const [path, opens] = [["deviceCgroupRules", at], openedBy(type, major, minor)];
-    if (opens) yield { path, message: `it opens ${opens}`, remedy };
-    if (minor === undefined)
-      yield {
-        path: [...path, "minor"],
-        message: "omitted, so it means every minor",
-        remedy: "Write -1 if you mean that.",
-      };
+  for (const [position, { type, major, minor }] of deviceCgroupRules.entries()) {
+    const [at, opens] = [errors.at("deviceCgroupRules", position), openedBy(type, major, minor)];
+    if (opens) at.warn(`it opens ${opens}`, remedy);
+    if (minor === undefined) at.at("minor").warn("omitted, so it means every minor", "Write -1 if you mean that.");
   }
   for (const [at, { type, major = 0, minor = 0, path, hostPath }] of deviceNodes.entries()) {
     const file = posix.normalize(hostPath || path);
     const opens =
       openedBy(type, major, minor) ?? (memory.test(file) ? "the host's memory" : disks.test(file) && "a disk");
-    if (opens) yield { path: ["deviceNodes", at], message: `it opens ${opens}`, remedy };
+    if (opens) errors.at("deviceNodes", at).warn(`it opens ${opens}`, remedy);
   }
   for (const [at, { hostPath }] of mounts.entries())
     if (systemFolders.test(posix.normalize(hostPath)))
-      yield { path: ["mounts", at], message: `it mounts all of the host's ${printable(hostPath)}`, remedy };
+      errors.at("mounts", at).warn(`it mounts all of the host's ${printable(hostPath)}`, remedy);
   if (hooks.length > 0)
-    yield {
-      path: ["hooks"],
-      message: "hooks run on the node as root",
-      remedy: "A node takes them only with may.runHooks.",
-    };
+    errors.at("hooks").warn("hooks run on the node as root", "A node takes them only with may.runHooks.");
 }
 
 function openedBy(type: string | undefined, major: number, minor = -1): string | undefined {

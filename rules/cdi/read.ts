@@ -1,8 +1,9 @@
 import { type CdiSpec, cdi } from "../../schemas/documents/cdi.ts";
 import { type DocumentsIn, documentsIn } from "../../schemas/documents/document-kinds.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import type { FieldError, Problem } from "../../schemas/problem.ts";
+import type { Problem } from "../../schemas/problem.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { readDocuments } from "../documents/read.ts";
 import { type Validation, validate } from "../documents/validate.ts";
 import { unique } from "../text/order.ts";
@@ -15,8 +16,11 @@ export function looksLikeSpec(value: Record<string, unknown>): boolean {
 
 export function readSpec(value: unknown): Validation<CdiSpec> {
   const parsed = validate(cdi().spec, value);
-  const fieldErrors = parsed.fieldErrors ?? [...versionFieldErrors(parsed.value), ...deviceFieldErrors(parsed.value)];
-  return fieldErrors.length > 0 ? { fieldErrors } : parsed;
+  if (parsed.fieldErrors) return parsed;
+  const errors = new FieldErrors();
+  checkVersion(parsed.value, errors);
+  checkDevices(parsed.value, errors);
+  return errors.refusals.length > 0 ? { fieldErrors: errors.refusals } : parsed;
 }
 
 /** The specs of a file on a node, or of one that is named to `cdi apply`. It passes whole or not at all. */
@@ -39,41 +43,32 @@ export function specsIn(entry: Pick<Entry, "content">): DocumentsIn<CdiSpec> {
   return documentsIn(entry, "cdi", readSpec);
 }
 
-function* versionFieldErrors(spec: CdiSpec): Iterable<FieldError> {
+function checkVersion(spec: CdiSpec, errors: FieldErrors): void {
   const { cdiVersion } = spec;
   const remedy = `Write cdiVersion: ${minVersionFor(spec)}.`;
   for (const { path, since } of featuresOf(spec))
     if (isBefore(cdiVersion, since))
-      yield { path, message: `it needs version ${since}, and the spec declares ${cdiVersion}`, remedy };
+      errors.at(...path).refuse(`it needs version ${since}, and the spec declares ${cdiVersion}`, remedy);
   for (const { edits, at } of isBefore(cdiVersion, "1.1.0") ? [] : editsIn(spec)) {
     for (const field of ["enableCMT", "enableMBM"] as const)
       if (edits.intelRdt?.[field] !== undefined)
-        yield {
-          path: [...at, "intelRdt", field],
-          message: "version 1.1.0 removed it",
-          remedy: "Use enableMonitoring.",
-        };
+        errors.at(...at, "intelRdt", field).refuse("version 1.1.0 removed it", "Use enableMonitoring.");
   }
 }
 
-function* deviceFieldErrors(spec: CdiSpec): Iterable<FieldError> {
+function checkDevices(spec: CdiSpec, errors: FieldErrors): void {
   const names = new Set<string>();
   for (const [at, { name, containerEdits }] of spec.devices.entries()) {
-    if (names.has(name))
-      yield { path: ["devices", at, "name"], message: `another device is named ${name}`, remedy: "Rename one." };
+    if (names.has(name)) errors.at("devices", at, "name").refuse(`another device is named ${name}`, "Rename one.");
     if (!Object.values(containerEdits).some(isUsed))
-      yield {
-        path: ["devices", at, "containerEdits"],
-        message: "there are none",
-        remedy: "Give the device at least one edit.",
-      };
+      errors.at("devices", at, "containerEdits").refuse("there are none", "Give the device at least one edit.");
     names.add(name);
   }
   for (const { edits, at } of editsIn(spec)) {
     for (const field of ["hostInterfaceName", "name"] as const) {
       const all = edits.netDevices?.map((it) => it[field]) ?? [];
       if (unique(all).length < all.length)
-        yield { path: [...at, "netDevices"], message: `two have the same ${field}`, remedy: "Give each its own." };
+        errors.at(...at, "netDevices").refuse(`two have the same ${field}`, "Give each its own.");
     }
   }
 }

@@ -1,5 +1,5 @@
 import { HallpassError } from "../../schemas/errors.ts";
-import type { FieldPath, Problem } from "../../schemas/problem.ts";
+import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
 import { printable } from "../text/printable.ts";
 
 /** Stops the reading of a file that cannot be read any further. */
@@ -9,6 +9,40 @@ export class UnreadableFile extends HallpassError {
   constructor(problem: Problem) {
     super("invalid", `${problem.message}. ${problem.remedy}`);
     this.problem = problem;
+  }
+}
+
+/** Collects what is wrong with the part of a document that is being read. */
+export class FieldErrors {
+  readonly refusals: FieldError[];
+  readonly warnings: FieldError[];
+  readonly path: FieldPath;
+
+  constructor(path: FieldPath = [], refusals: FieldError[] = [], warnings: FieldError[] = []) {
+    this.path = path;
+    this.refusals = refusals;
+    this.warnings = warnings;
+  }
+
+  at(...steps: PropertyKey[]): FieldErrors {
+    return new FieldErrors([...this.path, ...steps], this.refusals, this.warnings);
+  }
+
+  refuse(message: string, remedy: string): undefined {
+    this.refusals.push({ path: this.path, message, remedy });
+  }
+
+  warn(message: string, remedy: string): void {
+    this.warnings.push({ path: this.path, message, remedy });
+  }
+
+  /** Reads each item of a list, and keeps those that could be read. */
+  each<T, R>(
+    field: string,
+    items: readonly T[] | undefined,
+    read: (item: T, errors: FieldErrors) => R | R[] | undefined,
+  ): R[] {
+    return items?.flatMap((item, position) => read(item, this.at(field, position)) ?? []) ?? [];
   }
 }
 

@@ -1,6 +1,7 @@
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
-import type { FieldError } from "../../schemas/problem.ts";
+import { collect } from "../collections/lists.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { readDocuments } from "../documents/read.ts";
 import { quoted } from "../text/printable.ts";
 import { type PathPattern, parsePath, splitPaths } from "./path.ts";
@@ -15,14 +16,11 @@ export interface Pins {
 }
 
 /** Nothing, for an allowlist that is not exact. What cannot be understood is a field error. */
-export function readPins(annotations: Record<string, string>, fieldErrors: FieldError[]): Pins | undefined {
+export function readPins(annotations: Record<string, string>, errors: FieldErrors): Pins | undefined {
   const [text, freeText] = [annotations[annotation.exact], annotations[annotation.free]];
-  const refuse = (key: string, message: string, remedy: string) => {
-    fieldErrors.push({ path: ["metadata", "annotations", key], message, remedy });
-    return [];
-  };
   if (text === undefined) {
-    if (freeText !== undefined) refuse(annotation.free, `it does nothing without ${annotation.exact}`, "Remove it.");
+    if (freeText !== undefined)
+      errors.at(annotation.free).refuse(`it does nothing without ${annotation.exact}`, "Remove it.");
     return undefined;
   }
 
@@ -31,18 +29,15 @@ export function readPins(annotations: Record<string, string>, fieldErrors: Field
   const versions = documents.map(({ value }) => normalized(value));
   const remedy = "It holds the fields of a pod's spec. Write it anew with hallpass generate.";
   if (reading.problem)
-    refuse(annotation.exact, `${reading.problem.message}, in its line ${reading.problem.line ?? 1}`, remedy);
+    errors.at(annotation.exact).refuse(`${reading.problem.message}, in its line ${reading.problem.line ?? 1}`, remedy);
   else if (versions.length === 0 || !versions.every((it) => Array.isArray(it.containers ?? it.initContainers)))
-    refuse(annotation.exact, "it lists no container", remedy);
+    errors.at(annotation.exact).refuse("it lists no container", remedy);
 
-  const free = splitPaths(freeText ?? "").flatMap((item) => {
+  const free = collect(splitPaths(freeText ?? ""), (item) => {
     const path = parsePath(item);
-    if (path && path[0] !== undefined) return [path];
-    return refuse(
-      annotation.free,
-      `${quoted(item)} is not a field`,
-      "Write one on each line, like containers[agent].env[CLUSTER].",
-    );
+    if (path?.[0] !== undefined) return path;
+    const remedy = "Write one on each line, like containers[agent].env[CLUSTER].";
+    return errors.at(annotation.free).refuse(`${quoted(item)} is not a field`, remedy);
   });
   return { versions, free };
 }

@@ -27,7 +27,7 @@ export function widenEntry(container: Container, rule: ContainerRule, fresh: Con
   const entry = structuredClone(rule.entry);
   const newNames = unique(env.map(({ name }) => name)).filter((name) => !rule.envNames.test(name));
   const newArgs = args.filter((arg) => !rule.args.test(arg));
-  const isWanted = (listed: string) => newArgs.some((arg) => new Patterns().matcher(listed, [], []).test(arg));
+  const isWanted = (listed: string) => newArgs.some((arg) => new Patterns().matcher(listed).test(arg));
 
   entry.args = appended(entry.args, unique(fresh.args ?? []).filter(isWanted));
   entry.env = appended(

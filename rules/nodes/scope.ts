@@ -2,6 +2,7 @@ import type { ScopeSettings } from "../../schemas/config/agent-config.ts";
 import { observeAnnotation } from "../../schemas/kubernetes/markers.ts";
 import type { FieldError } from "../../schemas/problem.ts";
 import { anyOf, type Matcher, Patterns } from "../allowlist/patterns.ts";
+import { FieldErrors } from "../documents/problems.ts";
 
 interface ScopedPod {
   namespace: string;
@@ -26,7 +27,11 @@ export class ScopeFilter {
   constructor(settings: ScopeSettings) {
     const patterns = new Patterns();
     const names = (field: string, items: string[]) =>
-      anyOf(items.map((item, at) => patterns.matcher(item, ["gateway", "scope", field, at], this.fieldErrors)));
+      anyOf(
+        items.map((item, at) =>
+          patterns.matcher(item, new FieldErrors(["gateway", "scope", field, at], this.fieldErrors)),
+        ),
+      );
     this.#settings = settings;
     this.#included = settings.namespaces && names("namespaces", settings.namespaces);
     this.#excluded = names("excludeNamespaces", settings.excludeNamespaces);

@@ -4,6 +4,7 @@ import type { Allowlist, Bound, NameList } from "../allowlist/compiled.ts";
 import { withTerms } from "../allowlist/lazy.ts";
 import { anyOf, Patterns } from "../allowlist/patterns.ts";
 import { selectorsOf, selects } from "../catalog/paths.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { canonicalHost } from "../images/repository.ts";
 
 /** The limits that the configuration puts on paths. */
@@ -17,7 +18,9 @@ export class Bindings {
     this.#bound = bindings.map((binding, position) => {
       const names = (field: "namespaces" | "serviceAccounts"): NameList | undefined => {
         const items = binding[field];
-        const matchers = items?.map((item, at) => patterns.matcher(item, [position, field, at], this.fieldErrors));
+        const matchers = items?.map((item, at) =>
+          patterns.matcher(item, new FieldErrors([position, field, at], this.fieldErrors)),
+        );
         return items && matchers && { items, ...anyOf(matchers) };
       };
       const { path, registries } = binding;

@@ -1,7 +1,7 @@
 import type { SelectorSpec } from "../../schemas/documents/tracing-policy.ts";
 import { millisecondsIn, unitMs } from "../../schemas/time.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
-import type { FieldErrors } from "./field-errors.ts";
 import type { Actions, Hook } from "./policy.ts";
 
 type RawValue = SelectorSpec["matchActions"][number];

@@ -1,7 +1,7 @@
 import type { ArgumentType } from "../../schemas/documents/tracing-policy.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
 import { capabilityBits, socketConstants } from "./constants.ts";
-import type { FieldErrors } from "./field-errors.ts";
 import type { EndpointField, Filter, Range, Subject, Test } from "./policy.ts";
 import { type RawValue, readConstant, readNetwork, readNumber, readText, widthOf } from "./values.ts";
 

@@ -1,9 +1,9 @@
 import type { HookSpec, PolicySpec } from "../../schemas/documents/tracing-policy.ts";
 import { collect } from "../collections/lists.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
 import { callNamed, callsWithoutReturn } from "./calls.ts";
-import type { FieldErrors } from "./field-errors.ts";
 import type { Hook, Rule } from "./policy.ts";
 import { widthOf } from "./values.ts";
 // What each entry of a policy's four lists of hooks asks to have hooked.

@@ -1,7 +1,7 @@
 import type { SelectorSpec } from "../../schemas/documents/tracing-policy.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { textTest } from "./argument-filters.ts";
 import { capabilityBits } from "./constants.ts";
-import type { FieldErrors } from "./field-errors.ts";
 import type { Filter } from "./policy.ts";
 import { readConstant, readNumber, type Width } from "./values.ts";
 

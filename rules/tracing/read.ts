@@ -4,11 +4,11 @@ import { dnsLabel } from "../../schemas/names.ts";
 import type { FieldError } from "../../schemas/problem.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
 import { sha256 } from "../catalog/keys.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { validate } from "../documents/validate.ts";
 import { isRecord, unsetFields, valueAt } from "../documents/values.ts";
 import { unique } from "../text/order.ts";
 import { quoted } from "../text/printable.ts";
-import { FieldErrors } from "./field-errors.ts";
 import { checkLists, readTargets } from "./hooks.ts";
 import { type Policy, type Rule, wouldEnforce } from "./policy.ts";
 import { readRule } from "./rule.ts";
@@ -34,7 +34,7 @@ export function readPolicy(value: unknown): PolicyReading {
   const rules = readRules(spec, namespace, inSpec);
   const isMonitoring = readMode(spec.options, inSpec) === "monitor";
   if (wouldEnforce({ rules, isMonitoring })) refuseEmptyFilters(written, errors);
-  if (errors.errors.length > 0) return { fieldErrors: distinct(errors.errors) };
+  if (errors.refusals.length > 0) return { fieldErrors: distinct(errors.refusals) };
 
   const document = { apiVersion, kind, metadata: { ...metadata, namespace }, spec: valueAt(written, ["spec"]) };
   const policy = {
@@ -86,16 +86,16 @@ function readNamespace(kind: string, written: unknown, errors: FieldErrors): str
   }
   if (!written) errors.warn("missing, so the policy covers the namespace default", "Add it.");
   const name = validate(dnsLabel, written || "default", errors.path);
-  if (name.fieldErrors) errors.errors.push(...name.fieldErrors);
+  if (name.fieldErrors) errors.refusals.push(...name.fieldErrors);
   return name.fieldErrors ? "default" : name.value;
 }
 
 function readRules(spec: PolicySpec, namespace: string | undefined, errors: FieldErrors): Rule[] {
   if (namespace && spec.uprobes.length > 0)
     errors.at("uprobes").refuse("a namespaced policy may not use uprobes", "Use a TracingPolicy with a podSelector.");
-  const before = errors.errors.length;
+  const before = errors.refusals.length;
   const targets = readTargets(spec, errors);
-  if (targets.length === 0 && errors.errors.length === before)
+  if (targets.length === 0 && errors.refusals.length === before)
     errors.refuse("the policy has no hook", "Add kprobes, tracepoints, lsmhooks or uprobes.");
   if (targets.length <= policyLimits.hooks) return targets.map((target) => readRule(target, spec.lists));
   return (

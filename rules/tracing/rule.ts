@@ -4,10 +4,9 @@ import {
   policyLimits,
   type SelectorSpec,
 } from "../../schemas/documents/tracing-policy.ts";
-import { formatField } from "../documents/problems.ts";
+import { type FieldErrors, formatField } from "../documents/problems.ts";
 import { isCausedByProcess, readActions } from "./actions.ts";
 import { readArgumentFilter } from "./argument-filters.ts";
-import type { FieldErrors } from "./field-errors.ts";
 import { callsInList, rawCallFields, type Target } from "./hooks.ts";
 import { type Argument, enforces, type Filter, type Hook, type Rule, type Subject } from "./policy.ts";
 import { readProcessFilters } from "./process-filters.ts";

@@ -1,7 +1,7 @@
 import type { LabelSelector, PolicySpec } from "../../schemas/documents/tracing-policy.ts";
 import { isQualifiedName } from "../../schemas/names.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
-import type { FieldErrors } from "./field-errors.ts";
 /** Which processes a policy is about. */
 export interface Selection {
   host: boolean;

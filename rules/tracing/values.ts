@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { type ArgumentType, policyLimits } from "../../schemas/documents/tracing-policy.ts";
+import type { FieldErrors } from "../documents/problems.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
-import type { FieldErrors } from "./field-errors.ts";
 import type { Range } from "./policy.ts";
 
 // Reads one value of a filter.
