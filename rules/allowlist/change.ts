@@ -1,5 +1,6 @@
 import type { FileRef } from "../../schemas/records/catalog.ts";
 import { fileId } from "../catalog/paths.ts";
+import { append } from "../collections/lists.ts";
 import { unique } from "../text/order.ts";
 import type { Allowlist } from "./compiled.ts";
 
@@ -35,9 +36,11 @@ export function changeOf(installed: readonly InstalledAllowlist[], proposed: rea
   const fileOf = new Map(installed.map(({ allowlist, origin }) => [allowlist.name, origin && fileId(origin)]));
   const proposedNames = new Set(proposed.map(({ allowlist }) => allowlist.name));
   const others = installed.map(({ allowlist }) => allowlist).filter(({ name }) => !proposedNames.has(name));
-  const leftIn = namesBy(others.map(({ name }) => [fileOf.get(name), name]));
+  const leftIn = new Map<string | undefined, string[]>();
+  for (const { name } of others) append(leftIn, fileOf.get(name), name);
 
-  const uploads = namesBy(proposed.map(({ path, allowlist }) => [path, allowlist.name]));
+  const uploads = new Map<string, string[]>();
+  for (const { path, allowlist } of proposed) append(uploads, path, allowlist.name);
   const effects = [...uploads].map(([path, names]): UploadEffect => {
     const files = unique(names.flatMap((name) => fileOf.get(name) ?? []));
     const replaces = files.map((file) => ({ file, drops: leftIn.get(file) ?? [] }));
@@ -46,10 +49,4 @@ export function changeOf(installed: readonly InstalledAllowlist[], proposed: rea
   const dropped = new Set(effects.flatMap(({ replaces }) => replaces.flatMap(({ drops }) => drops)));
   const kept = others.filter(({ name }) => !dropped.has(name));
   return { effects, allowlists: [...proposed.map(({ allowlist }) => allowlist), ...kept] };
-}
-
-function namesBy<Key>(pairs: [Key, string][]): Map<Key, string[]> {
-  const names = new Map<Key, string[]>();
-  for (const [key, name] of pairs) names.set(key, [...(names.get(key) ?? []), name]);
-  return names;
 }

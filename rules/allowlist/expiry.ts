@@ -19,7 +19,7 @@ export function expiryNotice(terms: Terms, now: number): string | undefined {
   return `${hasExpired(terms, now) ? "expired" : "expires"} at ${time}`;
 }
 
-/** When the next of some allowlists expires or is withdrawn. Until then, time alone changes no verdict that rests on them. */
+/** When the next of some allowlists expires or is invalidated. Until then, time alone changes no verdict that rests on them. */
 export function nextEnd(allowlists: readonly Allowlist[], now: number): number {
   const ends = allowlists.flatMap(({ terms }) => [terms.expiresAt ?? 0, terms.invalidation?.from ?? 0]);
   return Math.min(...ends.filter((time) => time > now));

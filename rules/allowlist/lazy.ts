@@ -19,30 +19,30 @@ export class LazyAllowlist implements Allowlist {
   }
 
   get document() {
-    return this.#awake.document;
+    return this.#allowlist.document;
   }
 
   get exemptions() {
-    return this.#awake.exemptions;
+    return this.#allowlist.exemptions;
   }
 
   get initContainers() {
-    return this.#awake.initContainers;
+    return this.#allowlist.initContainers;
   }
 
   get containers() {
-    return this.#awake.containers;
+    return this.#allowlist.containers;
   }
 
   get volumes() {
-    return this.#awake.volumes;
+    return this.#allowlist.volumes;
   }
 
   get pins() {
-    return this.#awake.pins;
+    return this.#allowlist.pins;
   }
 
-  get #awake(): Allowlist {
+  get #allowlist(): Allowlist {
     this.#compiled ??= this.#compile();
     return this.#compiled;
   }

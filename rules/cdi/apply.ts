@@ -4,6 +4,7 @@ import { HallpassError } from "../../schemas/errors.ts";
 import type { RuntimeSpec } from "../../schemas/messages/runtime-spec.ts";
 import { unique } from "../text/order.ts";
 import { type Host, mismatches, withHostDefaults } from "./host.ts";
+
 /** Makes the edits in `spec` itself, and returns warnings. If it throws `invalid`, the spec is not to be used. */
 export function applyEdits(spec: RuntimeSpec, all: readonly Edits[], host: Host): string[] {
   for (const edits of all) {

@@ -32,15 +32,6 @@ export class DeviceRegistry {
     }
   }
 
-  /** The file of each device that can be used. */
-  get sources(): Map<string, string> {
-    return new Map(
-      [...this.#definitions].flatMap(([name, all]) =>
-        all.length > 1 ? [] : all.map(({ file }) => [name, file] as const),
-      ),
-    );
-  }
-
   /** In the order in which they apply: a spec's shared edits once, before its devices'. Throws `invalid`, naming each that fails. */
   editsFor(names: readonly string[]): Edits[] {
     const faults = collect(unique(names), (name) => this.#faultOf(name));
@@ -55,7 +46,7 @@ export class DeviceRegistry {
       return `The device ${name} is defined more than once, in ${truncateList(files, 5).join(" and ")}. Keep one.`;
     if (files.length === 1) return undefined;
     if (!isDeviceName(name)) return `${quoted(name)} is not a device's name. Write it like vendor.com/class=name.`;
-    const meant = nearest(name, [...this.#definitions.keys()], 3);
+    const meant = nearest(name, this.#definitions.keys(), 3);
     return `No CDI spec defines the device ${printable(name)}. ${meant ? `Did you mean ${meant}?` : "Add one that does."}`;
   }
 }

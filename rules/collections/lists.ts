@@ -35,7 +35,7 @@ export function areSame(a: readonly unknown[], b: readonly unknown[]): boolean {
 }
 
 /** Adds to a list in a map, unless the value is already its last. */
-export function append<T>(lists: Map<string, T[]>, key: string, value: T): void {
+export function append<Key, T>(lists: Map<Key, T[]>, key: Key, value: T): void {
   const list = lists.get(key);
   if (!list) lists.set(key, [value]);
   else if (list.at(-1) !== value) list.push(value);

@@ -20,11 +20,14 @@ type ReadResult = { documents: Document[]; problem?: undefined } | { problem: Pr
 
 /** Reads a YAML or JSON file as kubectl does. Empty documents are dropped and Lists are opened. */
 export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult {
+  const remedy = "Split it into smaller files.";
+  if (bytes.length > limits.bytes)
+    return { problem: { message: `the file is larger than the limit of ${formatBytes(limits.bytes)}`, remedy } };
   try {
-    refuseOversize(bytes, limits);
     const documents = parseAll(decodeText(bytes), limits);
-    refuseTooMany(documents, limits);
-    return { documents };
+    if (documents.length <= limits.documents) return { documents };
+    const message = `the file holds ${documents.length} documents, more than the limit of ${limits.documents}`;
+    return { problem: { message, remedy } };
   } catch (error) {
     if (error instanceof UnreadableFile) return { problem: error.problem };
     throw error;
@@ -33,11 +36,11 @@ export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult
 
 /** A value that comes from no file, and so has no lines. */
 export function unplaced(value: unknown): Document {
-  return {
-    value: isRecord(value) ? value : {},
-    locate: ({ path, message, remedy }) => ({ field: formatField(path) || undefined, message, remedy }),
-    repeatedKeys: () => [],
-  };
+  return { value: isRecord(value) ? value : {}, locate: problemOf, repeatedKeys: () => [] };
+}
+
+function problemOf({ path, message, remedy }: FieldError): Problem {
+  return { field: formatField(path) || undefined, message, remedy };
 }
 
 function parseAll(text: string, limits: FileLimits): Document[] {
@@ -80,31 +83,10 @@ function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown 
 function documentOf(value: Record<string, unknown>, at: FieldPath, positions: () => YamlPositions): Document {
   return {
     value,
-    locate: ({ path, message, remedy }) => ({
-      line: positions().lineOf([...at, ...path]),
-      field: formatField(path) || undefined,
-      message,
-      remedy,
-    }),
+    locate: (error) => ({ line: positions().lineOf([...at, ...error.path]), ...problemOf(error) }),
     repeatedKeys: () =>
       positions()
         .repeatedKeys(at)
         .map((path) => ({ path, message: "written twice", remedy: "Merge the two: only the last would count." })),
   };
-}
-
-function refuseOversize(bytes: Uint8Array, limits: FileLimits): void {
-  if (bytes.length <= limits.bytes) return;
-  throw new UnreadableFile({
-    message: `the file is larger than the limit of ${formatBytes(limits.bytes)}`,
-    remedy: "Split it into smaller files.",
-  });
-}
-
-function refuseTooMany(documents: Document[], limits: FileLimits): void {
-  if (documents.length <= limits.documents) return;
-  throw new UnreadableFile({
-    message: `the file holds ${documents.length} documents, more than the limit of ${limits.documents}`,
-    remedy: "Split it into smaller files.",
-  });
 }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { append } from "../collections/lists.ts";
 import { isRecord } from "../documents/values.ts";
 import { type Field, fieldIn, podFields } from "./fields.ts";
 import { itemName, type Step } from "./path.ts";
@@ -86,7 +87,7 @@ function counterparts(pinned: unknown[], actual: unknown[], { key }: Field): (nu
   const nameOf = (item: unknown) => (key !== undefined && isRecord(item) ? item[key] : undefined);
   if (key === undefined || actual.every((item, at) => nameOf(item) === nameOf(pinned[at]))) return undefined;
   const positions = new Map<unknown, number[]>();
-  for (const [at, item] of pinned.entries()) positions.set(nameOf(item), [...(positions.get(nameOf(item)) ?? []), at]);
+  for (const [at, item] of pinned.entries()) append(positions, nameOf(item), at);
   return actual.map((item) => positions.get(nameOf(item))?.shift());
 }
 

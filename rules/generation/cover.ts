@@ -1,8 +1,7 @@
 import type { Container } from "../../schemas/kubernetes/workload.ts";
 import { type Allowlist, type ContainerRule, entryLists } from "../allowlist/compiled.ts";
 import { beforeAnyExpiry } from "../allowlist/expiry.ts";
-import { parseImage } from "../images/reference.ts";
-import { imageMatches } from "../matching/image.ts";
+import { hasImage } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
 import type { Family } from "../owners/families.ts";
 import { requestedAllowlist } from "../workload/workload.ts";
@@ -50,8 +49,8 @@ export function coverWorkloads(
 /** Merging two unrelated workloads would give each the other's privileges. A lone workload needs less proof. */
 function isMeantFor(allowlist: Allowlist, { workload, isSidecar = false }: TargetWorkload, targets: number): boolean {
   if (allowlist.terms.sidecar !== isSidecar) return false;
-  const resembles = (container: Container, { entry, image }: ContainerRule) => {
-    const signs = [entry.name === container.name, imageMatches(parseImage(container.image), image, false)];
+  const resembles = (container: Container, rule: ContainerRule) => {
+    const signs = [rule.entry.name === container.name, hasImage(container, rule)];
     return targets === 1 ? signs.includes(true) : !signs.includes(false);
   };
   const lists = isSidecar ? entryLists : (["containers"] as const);

@@ -25,7 +25,7 @@ export function deniedWorkloadOf({ workload, shape, user }: EventData<"denied">)
 }
 
 /**
- * Sorts denied workloads by the workload that they are of. An operator names each pod afresh, so those with the same containers
+ * Groups denials by the workload that they are of. An operator names each pod afresh, so those with the same containers
  * and account in one namespace go together. So does a controller that was seen with what it made.
  */
 export function groupDeniedWorkloads(denials: readonly DeniedWorkload[]): DeniedWorkload[][] {

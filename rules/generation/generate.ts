@@ -113,12 +113,12 @@ export function limitsFor(
 export function compileGenerated(workload: Workload, document: WorkloadAllowlist): Allowlist {
   const compiled = readAllowlist(document);
   if (!compiled.fieldErrors) return compiled.value;
-  const fieldErrors = compiled.fieldErrors.map(
+  const lines = compiled.fieldErrors.map(
     ({ path, message, remedy }) => `  ${formatField(path)}: ${message}. ${remedy}`,
   );
   throw new HallpassError(
     "invalid",
-    [`The allowlist for ${describeWorkload(workload)} would be invalid:`, ...fieldErrors].join("\n"),
+    [`The allowlist for ${describeWorkload(workload)} would be invalid:`, ...lines].join("\n"),
   );
 }
 

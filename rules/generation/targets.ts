@@ -8,7 +8,6 @@ import { placesIn } from "../exact/rewrite.ts";
 import { podWithOnly, podWithout } from "../matching/sidecars.ts";
 import { nearest } from "../text/nearest.ts";
 import { printable, quoted } from "../text/printable.ts";
-import type { Workload } from "../workload/workload.ts";
 import type { TargetWorkload } from "./generate.ts";
 import { fieldsNamed } from "./pinning.ts";
 
@@ -58,17 +57,14 @@ export function withFreeFields(
       );
     if (pattern?.[0] !== undefined && targets.some(({ workload }) => fieldsNamed(pattern, workload).length > 0))
       return pattern;
-    throw unknownField(
-      text,
-      targets.map(({ workload }) => workload),
-    );
+    throw unknownField(text, targets);
   });
   if (isAnyTag) patterns.push(...entryLists.map((list) => [list, undefined, "image"]));
   return targets.map((it) => ({ ...it, free: patterns.flatMap((pattern) => fieldsNamed(pattern, it.workload)) }));
 }
 
-function unknownField(text: string, workloads: Workload[]): HallpassError {
-  const known = workloads.flatMap((it) => placesIn(pinnedFieldsOf(it)).map(({ path }) => formatPath(path)));
+function unknownField(text: string, targets: readonly TargetWorkload[]): HallpassError {
+  const known = targets.flatMap((it) => placesIn(pinnedFieldsOf(it.workload)).map(({ path }) => formatPath(path)));
   const meant = nearest(text, known, Math.max(3, text.length / 3));
   const remedy = meant
     ? `Did you mean ${printable(meant, 400)}?`

@@ -59,10 +59,8 @@ function sidecarDifferences(comparison: Comparison): string[] {
 }
 
 function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision: Precision): void {
-  const {
-    workload: { spec },
-    allowlist,
-  } = comparison;
+  const { allowlist } = comparison;
+  const { spec } = comparison.workload;
   const criteria = document.matchingCriteria;
   const isLacking = (volume: Volume, entry: VolumeEntry) =>
     volumeDifference(volume, allowlist) ||

@@ -1,10 +1,9 @@
 import type { Container } from "../../schemas/kubernetes/workload.ts";
 import { type ContainerRule, type EntryList, entryLists } from "../allowlist/compiled.ts";
-import { parseImage } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, requestedAllowlist } from "../workload/workload.ts";
 import { type Comparison, containerDifferences, containerMatches } from "./container.ts";
-import { imageMatches } from "./image.ts";
+import { hasImage } from "./image.ts";
 import { pairUp } from "./pairing.ts";
 
 /** Finding the entry that a container was meant for takes a look at each, so only so many get that. */
@@ -98,8 +97,4 @@ function isNamesake(container: Container, rule: ContainerRule): boolean {
 
 function isTwin(container: Container, rule: ContainerRule): boolean {
   return isNamesake(container, rule) && hasImage(container, rule);
-}
-
-function hasImage(container: Container, rule: ContainerRule): boolean {
-  return imageMatches(parseImage(container.image), rule.image, false);
 }

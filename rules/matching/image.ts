@@ -1,5 +1,6 @@
-import type { ImageRule, Terms } from "../allowlist/compiled.ts";
-import { type ImageReference, pulledTag } from "../images/reference.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
+import type { ContainerRule, ImageRule, Terms } from "../allowlist/compiled.ts";
+import { type ImageReference, parseImage, pulledTag } from "../images/reference.ts";
 
 export function admitsOnlyDigests({ strict, digestsOnly = false }: Terms): boolean {
   return strict || digestsOnly;
@@ -11,6 +12,11 @@ export function imageMatches(image: ImageReference, rule: ImageRule, onlyDigests
     return rule.literal.digest === image.digest && rule.literal.canonical === image.canonical;
   }
   return !onlyDigests && nameMatches(image, pulledTag(image), rule);
+}
+
+/** By name or by digest, whatever the allowlist's terms. */
+export function hasImage(container: Container, rule: ContainerRule): boolean {
+  return imageMatches(parseImage(container.image), rule.image, false);
 }
 
 /** Whether only the digest, or the want of one, keeps an image from matching. */

@@ -8,7 +8,7 @@ export function pairUp<Item, Slot>(
   items: readonly Item[],
   slots: readonly Slot[],
   fits: (item: Item, slot: Slot) => boolean,
-  preferred: (item: Item, slot: Slot) => boolean,
+  preferred: (item: Item, slot: Slot) => boolean = () => false,
 ): Map<Item, Slot> {
   const holders = new Map<Slot, Item>();
   const fitting = new Map<Item, Slot[]>();

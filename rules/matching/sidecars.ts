@@ -3,14 +3,13 @@ import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import type { Container } from "../../schemas/kubernetes/workload.ts";
 import { type Allowlist, type ContainerRule, type EntryList, entryLists } from "../allowlist/compiled.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
-import { parseImage } from "../images/reference.ts";
 import { unique } from "../text/order.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
 import { containerField, fromContainers, type Workload } from "../workload/workload.ts";
 import type { Policy } from "./allowlist-index.ts";
 import { containerDifferences } from "./container.ts";
 import { pinDifferences } from "./exact.ts";
-import { imageMatches } from "./image.ts";
+import { hasImage } from "./image.ts";
 import { surroundingDifferences } from "./match.ts";
 import { pairUp } from "./pairing.ts";
 
@@ -43,6 +42,14 @@ interface Slot {
   rule: ContainerRule;
 }
 
+/** One container, as if it were alone in its pod. */
+interface Trial {
+  container: Container;
+  field: string;
+  workload: Workload;
+  needs: Need[];
+}
+
 /** Sets apart the containers that sidecar allowlists cover. Each entry covers one container. */
 export function splitSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): SidecarSplit {
   const [sidecars, fits, misfits]: [Sidecar[], Sidecar[], Misfit[]] = [[], [], []];
@@ -51,70 +58,43 @@ export function splitSidecars(workload: Workload, { profile, allowlists }: Polic
     const slots = unique(containers.flatMap((it) => allowlists.sidecarsFor(it))).flatMap((allowlist) =>
       allowlist[list].map((rule): Slot => ({ allowlist, rule })),
     );
-    const trials = containers.map((container) => new Trial(container, list, workload, profile, now));
-    const fitting = new Map(trials.map((trial) => [trial, slots.filter((it) => trial.differences(it).length === 0)]));
-    const pairs = pairUp(
-      trials,
-      slots,
-      (trial, slot) => fitting.get(trial)?.includes(slot) ?? false,
-      () => false,
+    const trials = containers.map(
+      (container): Trial => ({
+        container,
+        field: containerField(list, container),
+        ...podWithOnly(container, list, workload, profile),
+      }),
     );
+    const fitting = new Map(
+      trials.map((trial) => [trial, slots.filter((it) => differences(trial, it, now).length === 0)]),
+    );
+    const pairs = pairUp(trials, slots, (trial, slot) => fitting.get(trial)?.includes(slot) ?? false);
     for (const trial of trials) {
       const { container, needs } = trial;
       for (const { allowlist } of fitting.get(trial) ?? []) fits.push({ container, allowlist, needs });
       const slot = pairs.get(trial);
       if (slot) sidecars.push({ container, allowlist: slot.allowlist, needs });
-      else misfits.push(...trial.misfitsAmong(slots));
+      else for (const it of slots) if (hasImage(container, it.rule)) misfits.push(misfitOf(trial, it, now));
     }
   }
-  return {
-    sidecars,
-    fits,
-    misfits,
-    rest: podWithout(
-      workload,
-      sidecars.map(({ container }) => container),
-    ),
-  };
+  const covered = sidecars.map(({ container }) => container);
+  return { sidecars, fits, misfits, rest: podWithout(workload, covered) };
 }
 
-/** One container, as if it were alone in its pod. */
-class Trial {
-  readonly container: Container;
-  readonly needs: Need[];
-  readonly #alone: Workload;
-  readonly #field: string;
-  readonly #now: number;
+function differences({ container, field, workload, needs }: Trial, { allowlist, rule }: Slot, now: number): string[] {
+  const comparison = { workload, needs, allowlist };
+  const found = [
+    ...(workload.spec.shareProcessNamespace ? [sharedProcesses] : []),
+    ...surroundingDifferences(comparison, now),
+    ...containerDifferences(container, rule, comparison).map((difference) => `${field}.${difference}`),
+  ];
+  return [...found, ...pinDifferences(comparison, found)];
+}
 
-  constructor(container: Container, list: EntryList, pod: Workload, profile: ProfileName, now: number) {
-    const { workload, needs } = podWithOnly(container, list, pod, profile);
-    this.#alone = workload;
-    this.container = container;
-    this.needs = needs;
-    this.#field = containerField(list, container);
-    this.#now = now;
-  }
-
-  differences({ allowlist, rule }: Slot): string[] {
-    const comparison = { workload: this.#alone, needs: this.needs, allowlist };
-    const found = [
-      ...(this.#alone.spec.shareProcessNamespace ? [sharedProcesses] : []),
-      ...surroundingDifferences(comparison, this.#now),
-      ...containerDifferences(this.container, rule, comparison).map((difference) => `${this.#field}.${difference}`),
-    ];
-    return [...found, ...pinDifferences(comparison, found)];
-  }
-
-  misfitsAmong(slots: Slot[]): Misfit[] {
-    const { container } = this;
-    return slots
-      .filter(({ rule }) => imageMatches(parseImage(container.image), rule.image, false))
-      .map((slot) => {
-        const differences = this.differences(slot);
-        if (differences.length === 0) differences.push(`${this.#field}: another container has its entry`);
-        return { container, allowlist: slot.allowlist, differences };
-      });
-  }
+function misfitOf(trial: Trial, slot: Slot, now: number): Misfit {
+  const found = differences(trial, slot, now);
+  if (found.length === 0) found.push(`${trial.field}: another container has its entry`);
+  return { container: trial.container, allowlist: slot.allowlist, differences: found };
 }
 
 /** A pod with only one of its containers, and what that needs by itself. */

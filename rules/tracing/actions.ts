@@ -4,7 +4,7 @@ import type { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
 import type { Actions, Hook } from "./policy.ts";
 
-type RawValue = SelectorSpec["matchActions"][number];
+type ActionSpec = SelectorSpec["matchActions"][number];
 
 const maxErrno = 4095;
 
@@ -23,7 +23,7 @@ export function isCausedByProcess(hook: Hook): boolean {
 }
 
 /** An event is posted unless the selector says NoPost. */
-export function readActions(written: RawValue[], hook: Hook, errors: FieldErrors): Actions {
+export function readActions(written: ActionSpec[], hook: Hook, errors: FieldErrors): Actions {
   const actions: Actions = { posts: true, kills: false };
   for (const [position, it] of written.entries()) {
     const at = errors.at("matchActions", position);
@@ -45,7 +45,7 @@ function mayKill(hook: Hook, errors: FieldErrors): boolean {
   return true;
 }
 
-function readError({ argError }: RawValue, hook: Hook, errors: FieldErrors): number | undefined {
+function readError({ argError }: ActionSpec, hook: Hook, errors: FieldErrors): number | undefined {
   const isSecurityHook = hook.kind === "lsm" || (hook.kind === "function" && hook.name.startsWith("security_"));
   if (!isSecurityHook || !isCausedByProcess(hook))
     return errors
@@ -65,7 +65,7 @@ function readError({ argError }: RawValue, hook: Hook, errors: FieldErrors): num
 
 /** A bare number is seconds. */
 function readRateLimit(
-  { action, rateLimit, rateLimitScope: scope = "thread" }: RawValue,
+  { action, rateLimit, rateLimitScope: scope = "thread" }: ActionSpec,
   errors: FieldErrors,
 ): Actions["rateLimit"] {
   if (action !== "Post") return errors.refuse("only Post can be limited", "Move it to an action Post.");

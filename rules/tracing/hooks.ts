@@ -6,6 +6,7 @@ import { quoted } from "../text/printable.ts";
 import { callNamed, callsWithoutReturn } from "./calls.ts";
 import type { Hook, Rule } from "./policy.ts";
 import { widthOf } from "./values.ts";
+
 // What each entry of a policy's four lists of hooks asks to have hooked.
 
 /** A rule, but for its filters and actions. */

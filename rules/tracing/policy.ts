@@ -2,6 +2,7 @@ import type { DocumentKind } from "../../schemas/documents/document-kinds.ts";
 import type { ArgumentType, NamespaceKind } from "../../schemas/documents/tracing-policy.ts";
 import type { DocumentMetadata } from "../../schemas/kubernetes/metadata.ts";
 import type { Selection } from "./selection.ts";
+
 /** A policy that has been checked, in the terms in which a node serves it. */
 export interface Policy {
   /** A hash of the document. */

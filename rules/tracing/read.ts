@@ -98,12 +98,11 @@ function readRules(spec: PolicySpec, namespace: string | undefined, errors: Fiel
   if (targets.length === 0 && errors.refusals.length === before)
     errors.refuse("the policy has no hook", "Add kprobes, tracepoints, lsmhooks or uprobes.");
   if (targets.length <= policyLimits.hooks) return targets.map((target) => readRule(target, spec.lists));
-  return (
-    errors.refuse(
-      `the policy has ${targets.length} hooks, more than the limit of ${policyLimits.hooks}`,
-      "Split it, or hook raw_syscalls with a list.",
-    ) ?? []
+  errors.refuse(
+    `the policy has ${targets.length} hooks, more than the limit of ${policyLimits.hooks}`,
+    "Split it, or hook raw_syscalls with a list.",
   );
+  return [];
 }
 
 function readMode(options: PolicySpec["options"], errors: FieldErrors): string | undefined {

@@ -2,6 +2,7 @@ import type { LabelSelector, PolicySpec } from "../../schemas/documents/tracing-
 import { isQualifiedName } from "../../schemas/names.ts";
 import type { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
+
 /** Which processes a policy is about. */
 export interface Selection {
   host: boolean;
@@ -28,9 +29,7 @@ export function readSelection(selectors: Selectors, namespace: string | undefine
   checkSelector(containerSelector, errors.at("containerSelector"), containerKeyFault);
 
   const selection = selectionOf(selectors, namespace);
-  const [ours, tetragons] = [selection, selectionOf(withoutNulls(selectors), namespace)].map((it) =>
-    describeSelection(it),
-  );
+  const [ours, tetragons] = [selection, selectionOf(withoutNulls(selectors), namespace)].map(describeSelection);
   if (!selection.host && !selection.pods)
     errors.warn("the policy selects nothing", "Remove the selector that is null, or write {}.");
   if (ours !== tetragons)

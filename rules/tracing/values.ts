@@ -76,7 +76,7 @@ export function readConstant(
   errors: FieldErrors,
 ): number | undefined {
   const number = names.get(String(written));
-  const meant = nearest(String(written), [...names.keys()], 100);
+  const meant = nearest(String(written), names.keys(), 100);
   return (
     number ?? errors.refuse(`${quoted(String(written))} is not a name that is known here`, `Did you mean ${meant}?`)
   );

@@ -94,7 +94,7 @@ const checks: Record<FamilyName, (document: Document, file: FileContext) => Outc
   cdi: checkSpec,
 };
 
-type ImageResults = Partial<Accepted> & { errors?: FieldError[]; warnings?: FieldError[] };
+type Findings = Partial<Accepted> & { errors?: FieldError[]; warnings?: FieldError[] };
 
 function checkDocument(document: Document, file: FileContext): CheckedDocument {
   const { value, locate } = document;
@@ -105,7 +105,7 @@ function checkDocument(document: Document, file: FileContext): CheckedDocument {
   return { kind, name, errors: errors.map(locate), warnings: warnings.map(locate), ...read, locate };
 }
 
-function findingsFor(kind: string | undefined, document: Document, file: FileContext): ImageResults {
+function findingsFor(kind: string | undefined, document: Document, file: FileContext): Findings {
   const family = familyOf(kind);
   if (family) return checks[family.name](document, file);
   if (kind === "AllowlistSynchronizer") return checkSynchronizer(document);
@@ -197,7 +197,7 @@ function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): Field
     .map((path) => ({ path, message: "has no value, so it restricts nothing", remedy: "Give one, or remove it." }));
 }
 
-function checkSynchronizer(document: Document): ImageResults {
+function checkSynchronizer(document: Document): Findings {
   const read = validate(allowlistSynchronizer, document.value);
   if (read.fieldErrors) return { errors: read.fieldErrors };
   const errors = read.value.spec.allowlistPaths.flatMap((text, position) => {

@@ -1,7 +1,8 @@
 import { imageSourcePrefix } from "../../schemas/kubernetes/markers.ts";
-import type { FieldError, FieldErrorDetail } from "../../schemas/problem.ts";
+import type { FieldErrorDetail } from "../../schemas/problem.ts";
 import type { VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { EntryDigests, ListedDigest } from "../allowlist/listed-digests.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import type { Repository } from "../images/repository.ts";
 import type { CosignKey } from "../signatures/cosign-key.ts";
 import type { SignatureFailure } from "../signatures/image.ts";
@@ -22,22 +23,17 @@ export type ImageResult =
   /** `unchecked`: the registry would not say. `damaged`: what it sent cannot be the image. */
   | { is: "unchecked" | "damaged"; why: string };
 
-interface ImageVerdict {
-  errors: FieldError[];
-  warnings: FieldError[];
-}
-
 export function imageQueryId({ repository, digest }: Pick<ImageQuery, "repository" | "digest">): string {
   return `${repository.name}@${digest}`;
 }
 
-/** Whether an earlier result answers a question under today's keys. */
+/** Whether an earlier result answers a query under today's keys. */
 export function answersQuery(image: VerifiedImage, { repository, digest, keys }: ImageQuery): boolean {
   const isSigned = keys.length === 0 || keys.some(({ id }) => id === image.signedBy);
   return image.repository === repository.name && image.digest === digest && isSigned;
 }
 
-/** The question for a digest, or why there is none. No registry is asked that is not configured. */
+/** The query for a digest, or why there is none. No registry is asked that is not configured. */
 export function imageQueryFor(
   { repository, digest }: ListedDigest,
   container: string,
@@ -63,25 +59,21 @@ export function imageQueryFor(
   return { repository, digest, keys };
 }
 
-/** Judges an allowlist's images by what was found. A question with no finding is passed over. */
-export function checkImages(entries: EntryDigests[], trust: Trust, results: Map<string, ImageResult>): ImageVerdict {
-  const verdict: ImageVerdict = { errors: [], warnings: [] };
+/** Judges an allowlist's images by what was found. A query with no result is passed over. */
+export function checkImages(entries: EntryDigests[], trust: Trust, results: Map<string, ImageResult>): FieldErrors {
+  const errors = new FieldErrors();
   const mustCheck = trust.admitImagesBy !== "name" || trust.uncheckedDigests === "refuse";
 
   for (const { rule, path, digests } of entries) {
     const container = rule.entry.name;
     if (digests.length === 0 && trust.admitImagesBy !== "name") {
       const message = `no digest is listed for ${printable(container)}, and only a verified digest admits an image here`;
-      verdict.errors.push({ path, message, remedy: "Add it to containerImageDigests, as generate --strict does." });
+      errors.at(...path).refuse(message, "Add it to containerImageDigests, as generate --strict does.");
     }
     for (const listed of digests) {
-      const query = imageQueryFor(listed, container, trust);
+      const [query, at] = [imageQueryFor(listed, container, trust), errors.at(...listed.path)];
       const unchecked = ({ message, remedy }: FieldErrorDetail, isRequired: boolean) =>
-        verdict[isRequired ? "errors" : "warnings"].push({
-          path: listed.path,
-          message: `the digest was not checked: ${message}`,
-          remedy,
-        });
+        at[isRequired ? "refuse" : "warn"](`the digest was not checked: ${message}`, remedy);
       if ("remedy" in query) {
         unchecked(query, mustCheck);
         continue;
@@ -90,31 +82,26 @@ export function checkImages(entries: EntryDigests[], trust: Trust, results: Map<
       if (result?.is === "unchecked") {
         const remedy = "Check the repository's name, and the credentials for its registry.";
         unchecked({ message: printable(result.why, 400), remedy }, mustCheck || query.keys.length > 0);
-      } else if (result && result.is !== "verified") {
-        verdict.errors.push({ path: listed.path, ...faultOf(result, imageQueryId(query)) });
-      }
+      } else if (result && result.is !== "verified") refuseImage(result, imageQueryId(query), at);
     }
   }
-  return verdict;
+  return errors;
 }
 
-function faultOf(result: Exclude<ImageResult, { is: "verified" }>, image: string): FieldErrorDetail {
+function refuseImage(result: Exclude<ImageResult, { is: "verified" }>, image: string, errors: FieldErrors): undefined {
   const remedy = "Have it signed with cosign sign, and upload the file again.";
   switch (result.is) {
     case "missing":
-      return { message: `${image} is not in its registry`, remedy: "Correct the digest, or push the image first." };
+      return errors.refuse(`${image} is not in its registry`, "Correct the digest, or push the image first.");
     case "unsigned":
-      return { message: `${image} has no signature`, remedy };
+      return errors.refuse(`${image} has no signature`, remedy);
     case "wrong-key":
-      return {
-        message: `${image} is signed, but by none of the required keys`,
-        remedy: "Check the keys, or the image.",
-      };
+      return errors.refuse(`${image} is signed, but by none of the required keys`, "Check the keys, or the image.");
     case "other-image":
-      return { message: `the signature beside ${image} is for another image`, remedy };
+      return errors.refuse(`the signature beside ${image} is for another image`, remedy);
     case "attestation":
-      return { message: `${image} has an attestation, which is not a signature`, remedy };
+      return errors.refuse(`${image} has an attestation, which is not a signature`, remedy);
     default:
-      return { message: `${image} cannot be verified: ${printable(result.why, 400)}`, remedy: "Check the registry." };
+      return errors.refuse(`${image} cannot be verified: ${printable(result.why, 400)}`, "Check the registry.");
   }
 }

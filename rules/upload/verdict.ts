@@ -41,10 +41,10 @@ export function decideUpload(
   if (problems.length === 0 && documents.length === 0) problems.push(holdsNoAllowlist(file));
   if (problems.length > 0) {
     const names = file.documents.flatMap(({ name }) => (name ? printable(name, 253) : []));
-    return { refusal: { upload, problems: abridgedProblems(problems), names } };
+    return { refusal: { upload, problems: truncateProblems(problems), names } };
   }
   const { signedBy, images } = file;
-  const warnings = abridgedProblems(file.documents.flatMap(({ warnings }) => warnings));
+  const warnings = truncateProblems(file.documents.flatMap(({ warnings }) => warnings));
   const requires = [
     ...(trust.admitImagesBy === "name" ? [] : [digestsOnly]),
     ...unique(documents.flatMap(({ kind }) => familyOf(kind)?.requires ?? [])),
@@ -74,7 +74,7 @@ function wrongKinds(documents: Content["documents"], trust: Trust): Problem[] {
     }));
 }
 
-function abridgedProblems(problems: Problem[]): Problem[] {
+function truncateProblems(problems: Problem[]): Problem[] {
   const kept = problems.slice(0, maxProblems).map((problem) => ({ ...problem, field: problem.field?.slice(0, 300) }));
   if (problems.length <= maxProblems) return kept;
   return [...kept, { message: `and ${problems.length - maxProblems} more`, remedy: "Run hallpass verify to see all." }];

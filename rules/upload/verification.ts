@@ -14,7 +14,7 @@ export interface VerificationResult extends CheckedFile {
 
 export type ImageResults = Map<string, ImageResult>;
 
-/** Checks a file as far as can be done without a registry, and concludes once its questions have been answered. */
+/** Checks a file as far as can be done without a registry, and concludes once its queries have been answered. */
 export class Verification {
   readonly #file: CheckedFile & { signedBy?: string };
   readonly #trust: Trust;
@@ -53,7 +53,7 @@ export class Verification {
     return errorsIn(this.#judge(new Map())).length > 0;
   }
 
-  /** Only a hopeless file may go without a finding for each question. */
+  /** Only a hopeless file may go without a result for each query. */
   conclude(results: ImageResults): VerificationResult {
     const file = this.#judge(results);
     const found = this.queries.map((query) => results.get(imageQueryId(query)));
@@ -65,10 +65,10 @@ export class Verification {
 
   #judge(results: ImageResults): CheckedFile {
     const documents = this.#file.documents.map((document) => {
-      const { errors, warnings } = checkImages(this.#digests.get(document) ?? [], this.#trust, results);
+      const { refusals, warnings } = checkImages(this.#digests.get(document) ?? [], this.#trust, results);
       return {
         ...document,
-        errors: [...document.errors, ...errors.map(document.locate)],
+        errors: [...document.errors, ...refusals.map(document.locate)],
         warnings: [...warnings.map(document.locate), ...document.warnings],
       };
     });

@@ -24,6 +24,21 @@ function applied(spec, edits) {
   return JSON.parse(writeRuntimeSpec(spec));
 }
 
+/** The file whose edits each usable device gets. */
+function sourcesIn(registry, files) {
+  const sources = {};
+  for (const { file, specs } of files)
+    for (const { kind, devices } of specs)
+      for (const { name, containerEdits } of devices) {
+        try {
+          if (registry.editsFor([`${kind}=${name}`]).includes(containerEdits)) sources[`${kind}=${name}`] = file;
+        } catch (error) {
+          expect(error.message).toContain("defined more than once");
+        }
+      }
+  return sources;
+}
+
 describeWith(["corpus"], "the CDI project's own cases", () => {
   test("its files are valid or not, as their folders say", () => {
     const verdicts = {
@@ -65,8 +80,9 @@ describeWith(["corpus"], "the CDI project's own cases", () => {
 
   test("folders", () => {
     for (const { name, etc, run, sources = {}, errors } of casesIn("directories")) {
-      const registry = new DeviceRegistry([layerOf("etc", etc), layerOf("run", run)]);
-      expect([name, Object.fromEntries(registry.sources)]).toEqual([name, sources]);
+      const layers = [layerOf("etc", etc), layerOf("run", run)];
+      const registry = new DeviceRegistry(layers);
+      expect([name, sourcesIn(registry, layers.flat())]).toEqual([name, sources]);
       for (const file of Object.keys(errors ?? {}))
         expect(() => registry.editsFor(["vendor1.com/device=dev1"])).toThrow(file);
     }
