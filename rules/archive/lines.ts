@@ -3,6 +3,7 @@ import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { MiB } from "../../schemas/limits.ts";
 import { batchType } from "../../schemas/records/runtime-batch.ts";
 import { decodeText } from "../documents/decode.ts";
+import { UnreadableFile } from "../documents/problems.ts";
 import { printable } from "../text/printable.ts";
 
 /** An object is written with about a quarter of this. */
@@ -28,7 +29,8 @@ export function unpackLines(path: string, bytes: Uint8Array, parse: (line: strin
     if (lines.length === 0) throw new Error("it is empty");
     return lines.map((line) => parse(line));
   } catch (cause) {
-    const message = `${printable(path, 1024)} in the archive is not gzipped JSON lines (${printable(messageOf(cause), 100)}). Restore it from an earlier version.`;
+    const reason = cause instanceof UnreadableFile ? cause.problem.message : messageOf(cause);
+    const message = `${printable(path, 1024)} in the archive is not gzipped JSON lines (${printable(reason, 100)}). Restore it from an earlier version.`;
     throw new HallpassError("invalid", message, { cause });
   }
 }

@@ -36,9 +36,8 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
     if (ports.signal.aborted) return;
     this.#feed = new CatalogFeed(connection, { onValue: this.receive, onRead: () => this.emit("change") });
     this.follow(this.#selectors);
-    // A read that is under way must not keep the Lease from the next leader. It ends once nothing is followed.
+    // A read that is under way must not keep the Lease from the next leader.
     await Promise.race([this.#feed.run(ports), aborted(ports.signal)]);
-    this.#feed.follow([]);
     this.#feed = undefined;
   }
 
@@ -66,7 +65,7 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
   }
 
   readonly receive = (key: string, bytes: Uint8Array): void => {
-    if (!this.mirror.hear(key, bytes)) return;
+    if (!this.mirror.receive(key, bytes)) return;
     // Values that a new key signed may have come before the list that names it.
     if (key === records.keyList.key()) this.#feed?.rewind();
     this.emit("change");

@@ -46,7 +46,7 @@ export class CatalogMirror {
   }
 
   /** Tells whether the value was news. */
-  hear(key: string, bytes: Uint8Array): boolean {
+  receive(key: string, bytes: Uint8Array): boolean {
     try {
       // The bytes are a window on the connection's buffer, which a kept record should not keep alive.
       return this.#take(key, new Uint8Array(bytes));

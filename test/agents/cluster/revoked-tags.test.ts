@@ -67,7 +67,7 @@ function cluster(...running) {
       log: silentLog,
       signal: new AbortController().signal,
     });
-    const hear = (key, bytes) => mirror.hear(key, bytes);
+    const hear = (key, bytes) => mirror.receive(key, bytes);
     hear(records.keyList.key(), keys.list.bytes);
     async function pass() {
       for (const { run } of trustWrites(reader.read(items), { secrets, catalog: { mirror, receive: hear }, tags }))

@@ -18,7 +18,7 @@ describe("the mirror", () => {
   const key = records.entry.key(file);
   function mirrorWithEntry() {
     const mirror = new CatalogMirror(keys.root, "prod", silentLog);
-    expect([mirror.hear("keys", keys.list.bytes), mirror.hear(key, keys.entry({ names: ["x"] }).bytes)]).toEqual([
+    expect([mirror.receive("keys", keys.list.bytes), mirror.receive(key, keys.entry({ names: ["x"] }).bytes)]).toEqual([
       true,
       true,
     ]);
@@ -40,19 +40,19 @@ describe("the mirror", () => {
     ],
   ])("counts a value as %s, and keeps what it had (%#)", (why, key, bytes) => {
     const mirror = mirrorWithEntry();
-    expect(mirror.hear(key, bytes)).toBe(false);
+    expect(mirror.receive(key, bytes)).toBe(false);
     expect(mirror.ignored).toEqual({ invalid: 0, untrusted: 0, outdated: 0, [why]: 1 });
     expect([...mirror.entries.values()].map(({ value }) => value.generation)).toEqual([10]);
   });
 
   test("forgets what a withdrawn key signed, and cannot be given the key back", () => {
     const mirror = mirrorWithEntry();
-    mirror.hear("keys", successor.list.bytes);
+    mirror.receive("keys", successor.list.bytes);
     expect(mirror.entries.size).toBe(0);
-    expect([mirror.hear("keys", keys.list.bytes), mirror.hear(key, keys.entry({ generation: 11 }).bytes)]).toEqual([
-      false,
-      false,
-    ]);
+    expect([
+      mirror.receive("keys", keys.list.bytes),
+      mirror.receive(key, keys.entry({ generation: 11 }).bytes),
+    ]).toEqual([false, false]);
   });
 });
 

@@ -20,6 +20,7 @@ test("a key is the same key however its file was saved", () => {
 test.each([
   ["", "k.pub is not a public key"],
   [pem("ec", { namedCurve: "P-256" }, "privateKey"), "k.pub is not a public key"],
+  [Buffer.from(good, "utf16le"), /k.pub cannot be read: .* byte-order mark. Save the file as UTF-8/],
   [good + good, "holds several keys"],
   [pem("ed25519"), "cannot check"],
   [pem("rsa", { modulusLength: 1024 }), "cannot check"],
