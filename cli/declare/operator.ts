@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { bucketSchemes } from "../../schemas/config/bucket-providers.ts";
 import { configOption, lazily } from "./options.ts";
 
 /** The commands that write the configuration and its credentials. */
@@ -7,7 +8,10 @@ export function declareOperatorCommands(program: Command): void {
     .command("init")
     .description("write a configuration, its keys, and a NATS server's configuration")
     .option("--dir <dir>", "where to write them", ".")
-    .option("--source <url>", "s3://BUCKET, gs://BUCKET or a folder; without it, the folder bucket")
+    .option(
+      "--source <url>",
+      `${bucketSchemes.map((it) => `${it}://BUCKET`).join(", ")} or a folder; without it, the folder bucket`,
+    )
     .option("--endpoint <url>", "a server that stands in for the bucket's provider, such as MinIO")
     .option("--region <name>", "the S3 bucket's region")
     .option("--nats-url <urls>", "NATS, as workers and clusters will reach it", "tls://localhost:4222")

@@ -4,11 +4,13 @@ import { type Backoff, retry, warnOnce } from "./retry.ts";
 
 /** A cache, or anything else that says when it has changed. */
 export interface Source {
+  /** While this is false, what watches it does not run: an object that has not been listed yet would look deleted. */
+  readonly hasSynced?: boolean;
   on(event: "change", listener: () => void): unknown;
   off(event: "change", listener: () => void): unknown;
 }
 
-/** When a controller runs. It always runs once at the start. */
+/** When a controller runs. It always runs once at the start, when its caches have synced. */
 export interface Schedule extends Backoff {
   name: string;
   /** A change in any of these starts a run, even during the delay after a failure. */
@@ -84,6 +86,7 @@ export async function runController(controller: Controller, ports: RunnerPorts):
 
   async function run(): Promise<number> {
     isDirty = false;
+    if (watches.some((it) => it?.hasSynced === false)) return resyncMs;
     const result = await controller.reconcile(clock.now());
     countRun?.(name, "success");
     return Math.min(result?.requeueAfterMs ?? resyncMs, resyncMs);

@@ -63,8 +63,7 @@ async function prevails(own: Settings, fault: string | undefined, clients: Clien
   const now = clients.now();
   const { value: stored, write } = await readRecord(records.workerSettings, undefined, clients);
   const isOurs = stored?.hash === own.hash;
-  if (stored && !isOurs && stored.loadedAt > own.loadedAt && now < records.workerSettings.expiresAt(stored))
-    return false;
+  if (stored && !isOurs && stored.loadedAt > own.loadedAt) return false;
   if (isOurs && now < stored.seenAt + renewEveryMs && (stored.fault || !fault)) return true;
   const record = { ...own, loadedAt: Math.max(own.loadedAt, isOurs ? stored.loadedAt : 0), seenAt: now, fault };
   return (await write(record)) || isOurs || undefined;

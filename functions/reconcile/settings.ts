@@ -9,7 +9,7 @@ import { alreadySays, readRecord } from "../runtime/records.ts";
 
 /** A worker with an old key list would take a new key's records for forgeries, and overwrite them. */
 export async function refuseIfKeysAreOld(
-  clients: Pick<Clients, "catalog" | "keys">,
+  clients: Pick<Clients, "catalog" | "keys" | "now">,
 ): Promise<{ published: number; revision: number }> {
   const { value, revision } = await readRecord(records.keyList, undefined, clients);
   const published = value?.generation ?? 0;
@@ -17,7 +17,7 @@ export async function refuseIfKeysAreOld(
   throw new HallpassError("unavailable", "the catalog has a newer key list than this worker. Give it the new one.");
 }
 
-export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" | "log">): Promise<void> {
+export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" | "log" | "now">): Promise<void> {
   const { catalog, keys, log } = clients;
   const { published, revision } = await refuseIfKeysAreOld(clients);
   const { generation } = keys.list.value;

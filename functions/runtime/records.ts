@@ -6,7 +6,7 @@ import { HallpassError } from "../../schemas/errors.ts";
 import type { RecordType, StoreName } from "../../schemas/nats/records.ts";
 import type { Clients } from "./function.ts";
 
-/** A record that does not verify is the same as none, though its `bytes` are there. */
+/** A record that does not verify, or has expired, is the same as none, though its `bytes` are there. */
 export interface Stored<T> extends Partial<Signed<T>> {
   revision: number;
   /** Writes only if nothing else has been written since the read, and tells whether it did. */
@@ -16,12 +16,22 @@ export interface Stored<T> extends Partial<Signed<T>> {
 export async function readRecord<T, Id, Store extends StoreName>(
   type: RecordType<T, Id, Store>,
   id: NoInfer<Id>,
-  clients: Pick<Clients, NoInfer<Store> | "keys">,
+  clients: Pick<Clients, NoInfer<Store> | "keys" | "now">,
 ): Promise<Stored<T>> {
   const key = type.key(id);
   const { bytes, revision } = await clients[type.store].get(key);
   const write = (value: T) => clients[type.store].put(key, sign(type, value, clients.keys.signer), revision);
-  return { ...tryVerifyRecord(type, { key, bytes }, clients.keys), bytes, revision, write };
+  return { ...inForce(type, { key, bytes }, clients), bytes, revision, write };
+}
+
+/** What is in the catalog counts until `reconcile` has deleted it, since clusters read it until then. */
+function inForce<T>(
+  type: RecordType<T>,
+  found: { key: string; bytes?: Uint8Array },
+  { keys, now }: Pick<Clients, "keys" | "now">,
+) {
+  const record = tryVerifyRecord(type, found, keys);
+  return record && (type.store === "catalog" || now() < type.expiresAt(record.value)) ? record : undefined;
 }
 
 /** Whether a record has the current key's signature, and differs from a value in nothing but its generation. */
@@ -60,7 +70,7 @@ export type Listed<T> = Omit<Signed<T>, "bytes">;
 export async function listRecords<T>(type: RecordType<T>, clients: Clients, scope?: string): Promise<Listed<T>[]> {
   const found = new Map<string, Listed<T>>();
   for await (const stored of clients[type.store].values(type.filter(scope))) {
-    const record = tryVerifyRecord(type, stored, clients.keys);
+    const record = inForce(type, stored, clients);
     if (record) found.set(stored.key, { value: record.value, keyId: record.keyId });
   }
   return [...found.values()];

@@ -48,7 +48,7 @@ async function findOrRecall(query: ImageQuery, clients: Clients): Promise<ImageR
   const idFor = (signedBy = "") => ({ hash: sha256(`${imageQueryId(query)} ${signedBy}`) });
   for (const signer of query.keys.length > 0 ? query.keys.map(({ id }) => id) : [undefined]) {
     const { value } = await readRecord(records.cachedImage, idFor(signer), clients);
-    if (!value || !answersQuery(value, query) || clients.now() > records.cachedImage.expiresAt(value)) continue;
+    if (!value || !answersQuery(value, query)) continue;
     const { checkedAt, ...image } = value;
     return { is: "verified", image };
   }

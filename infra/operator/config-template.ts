@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { writeDocuments } from "../../rules/documents/write.ts";
+import { bucketSchemes } from "../../schemas/config/bucket-providers.ts";
 import type { sourceConfig } from "../../schemas/config/source-config.ts";
 import { keyFiles, layout } from "./layout.ts";
 
@@ -30,7 +31,7 @@ keys:
   list: ${keyFiles.list}
   signing: ${keyFiles.signing}
 
-# Where allowlists come from: url (s3://BUCKET/FOLDER or gs://BUCKET/FOLDER), or a local folder.
+# Where allowlists come from: url (${bucketSchemes.map((it) => `${it}://BUCKET/FOLDER`).join(" or ")}), or a local folder.
 sources:
 ${indented([source])}
     # Each file needs FILE.sigstore.json beside it, from one of these cosign keys.

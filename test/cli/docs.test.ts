@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { readAgentConfig, readPipelineConfig } from "../../cli/config/read.ts";
+import { functions } from "../../functions/table.ts";
 import { constraints } from "../../rules/constraints/profiles.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { Scratch } from "../support/scratch.ts";
@@ -24,6 +25,10 @@ test("the configuration examples are valid", async () => {
 test("every exemption and annotation of ours is documented", () => {
   const names = [...constraints.keys(), ...Object.values(annotation).filter((name) => name.startsWith("hallpass.io/"))];
   expect(names.filter((name) => !read("docs/allowlists.md").includes(`\`${name}\``))).toEqual([]);
+});
+
+test("every function is documented", () => {
+  expect(functions.filter(({ name }) => !read("docs/architecture.md").includes(`| \`${name}\``))).toEqual([]);
 });
 
 test("every metric is documented", () => {

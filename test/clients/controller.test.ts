@@ -26,6 +26,17 @@ test("a controller runs at the start, and once for a burst of changes", async ()
   expect(runs).toEqual([0, 1000]);
 });
 
+test("it does not run until every cache that it watches has synced", async () => {
+  const { clock, cache, runs, change } = start({ resyncMs: 300 });
+  cache.hasSynced = false;
+  await clock.advance(500).then(change);
+  await clock.advance(500);
+  cache.hasSynced = true;
+  change();
+  await clock.advance(10);
+  expect(runs).toEqual([1000]);
+});
+
 test("changes during a run make one more run, after it", async () => {
   const { clock, runs, change } = start({ reconcile: (clock) => clock.sleep(100) });
   await clock.advance(10);

@@ -23,13 +23,13 @@ export function webhooksController(
 
   return defineController({
     name: "webhooks",
+    // Until these have synced, what an earlier leader registered protects more than a list that is still being made.
     watches: [objects, certificates, inputs, enforced],
     resyncMs: config.intervals.resync,
     warning: "cannot register the webhooks, and will try again",
     desired(now) {
       const [found, bundle] = [objects.get(name), certificates.bundle(now)];
-      // What an earlier leader registered protects more than a list that is still being made.
-      if (!found || !objects.isWatching || !bundle || !inputs.hasSynced || !enforced.hasSynced) return undefined;
+      if (!found || !objects.isWatching || !bundle) return undefined;
       // Without a bundle of ours, one that another controller injected stays.
       const injected = textAt(found, ["webhooks", 0, "clientConfig", "caBundle"]);
       const caBundle = bundle.pem ? Buffer.from(bundle.pem).toString("base64") : injected;

@@ -6,5 +6,5 @@ import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
 export function changesOf<T>(cache: Reflector<T>, predicate: (key: string) => boolean): Source {
   const changes = new EventEmitter<{ change: [] }>();
   cache.on("change", (key) => (key === undefined || predicate(key)) && changes.emit("change"));
-  return changes;
+  return Object.defineProperty(changes, "hasSynced", { get: () => cache.hasSynced });
 }

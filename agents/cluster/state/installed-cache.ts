@@ -16,7 +16,6 @@ export class InstalledCache extends Latest<Installed & { version: string }> {
     const [secrets, reader] = [watchSecrets(ports), new StoredCatalogReader(root, config.cluster)];
     this.secrets = secrets;
     const reconcile = () => {
-      if (!secrets.hasSynced) return;
       const installed = installedFrom(reader.read(secrets.items));
       const { allowlists, rejected } = installed;
       if (rejected.length > 0)

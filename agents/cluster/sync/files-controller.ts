@@ -30,8 +30,6 @@ export function filesController(
     resyncMs: config.intervals.resync,
     warning: "a sync failed, and will be tried again",
     desired(now) {
-      // Until all is listed, a synchronizer that we have not seen would look deleted.
-      if (!secrets.hasSynced || !ports.synchronizers.hasSynced || !revoked.hasSynced) return undefined;
       const stored = readStored();
       if (trustWrites(stored, ports).length > 0) return undefined;
       const [synchronizers, hasRead] = [ports.synchronizers.all, catalog.readSoFar()];

@@ -24,7 +24,7 @@ export function trustController(
     watches: [catalog, changesOf(secrets, isOwn), revoked, tags],
     resyncMs: config.intervals.resync,
     warning: "cannot store the keys, the revocations or the settings, and will try again",
-    desired: () => (secrets.hasSynced && revoked.hasSynced ? trustWrites(readStored(), ports) : undefined),
+    desired: () => trustWrites(readStored(), ports),
     async apply(writes) {
       for (const { run } of writes) if (!signal.aborted) await run();
     },

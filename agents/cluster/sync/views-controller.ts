@@ -44,7 +44,7 @@ export function viewsController(ports: WatchPorts & Pick<LeaderPorts, "planned" 
     warning: "cannot write a WorkloadAllowlist, and will try again",
     desired() {
       const result = planned.current;
-      return result && objects.hasSynced ? { result, writes: writesFor(result) } : undefined;
+      return result && { result, writes: writesFor(result) };
     },
     async apply({ result, writes }) {
       const failures = await applyWrites([writes], signal);
