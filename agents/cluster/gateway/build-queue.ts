@@ -23,7 +23,7 @@ export class BuildQueue {
   readonly waiting = new ReportQueue<"inventory", Build>((builds) => ({ nodes: [], builds }));
   readonly #clock: Clock;
   /** When each was taken, by id. */
-  readonly #taken = new LRUCache<string, number>({ max: 100_000 });
+  readonly #taken = new LRUCache<string, number>({ maxSize: 100_000, sizeCalculation: () => 1 });
   readonly #ofCluster = new RateLimiter(newBuildRates.cluster);
   readonly #ofNode = new Map<string, RateLimiter>();
 

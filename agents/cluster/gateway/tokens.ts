@@ -45,12 +45,13 @@ export class NodeTokens {
   readonly #clock: Clock;
   /** By the token's hash. The `ttl` only frees the memory, and `until` decides. */
   readonly #known = new LRUCache<string, { until: number; identity: Promise<NodeIdentity> }>({
-    max: maxRemembered,
+    maxSize: maxRemembered,
+    sizeCalculation: () => 1,
     ttl: rememberMs,
     ttlAutopurge: true,
   });
   /** The hashes of the tokens that last passed. */
-  readonly #passed = new LRUCache<string, true>({ max: maxRemembered });
+  readonly #passed = new LRUCache<string, true>({ maxSize: maxRemembered, sizeCalculation: () => 1 });
   /** Who sent each new token that is under review. */
   readonly #askers: string[] = [];
   readonly #inTurn = pLimit(maxRepeatsAtOnce);

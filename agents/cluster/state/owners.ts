@@ -14,7 +14,7 @@ export type OwnersOf = (pod: Pick<PlacedPod, "owner" | "namespace">) => Promise<
 
 /** Follows a pod's controller to that one's own: a ReplicaSet to its Deployment, and a Job to its CronJob. */
 export function ownerFinder(api: Pick<KubeApi, "get">, onFailure: "stop short" | "throw"): OwnersOf {
-  const above = new LRUCache<string, Promise<Owner | undefined>>({ max: 50_000 });
+  const above = new LRUCache<string, Promise<Owner | undefined>>({ maxSize: 50_000, sizeCalculation: () => 1 });
 
   function ownerOf(owner: Owner, namespace: string): Promise<Owner | undefined> | undefined {
     const [kind, key] = [workloadKindOf(owner), `${namespace}/${owner.uid}`];
