@@ -31,8 +31,9 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
     kind: "status",
     watches: [synced],
     warning: "cannot report, and will try again",
-    collect() {
-      if (!synced.current || !replicas.hasSynced) return [];
+    collect(now) {
+      // A cluster whose sync has stopped falls silent.
+      if (!synced.current || now - synced.current.at > reportEveryMs || !replicas.hasSynced) return [];
       const { installed, isSettled } = statusOf(synced.current, ports, unobserved);
       unsettledSince = isSettled ? undefined : (unsettledSince ?? clock.monotonic());
       if (unsettledSince !== undefined && clock.monotonic() < unsettledSince + settleMs) return [];
@@ -40,8 +41,8 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
       const parts = split(installed, shards);
       shards = parts.length;
       // Each heartbeat sends one more shard, in turn, so that traffic is the same for any size of cluster and a lost report
-      // is made good. It goes by the time of the last sync, so a cluster whose sync has stopped falls silent.
-      const heartbeats = Math.floor(synced.current.at / reportEveryMs);
+      // is made good. The name gives each cluster its own phase, so that a fleet does not report all at once.
+      const heartbeats = Math.floor((synced.current.at + crc32(config.cluster)) / reportEveryMs);
       return parts.map((part, shard) => ({
         key: String(shard),
         beat: Math.floor((heartbeats - shard) / shards),

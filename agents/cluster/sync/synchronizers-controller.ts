@@ -35,9 +35,9 @@ export function synchronizersController(
         if (synchronizer?.metadata.uid !== uid) return [];
         const files = synchronizer.metadata.generation === generation && filesOf(synchronizer, result);
         const since = waitingSince.get(uid) ?? now;
-        if (!files || files.some((it) => it.waiting)) waiting.set(uid, since);
-        // For long enough that a killed replica's Lease runs out.
-        if (!files || (waiting.has(uid) && now - since < replicas.maxLeaseMs + 2000)) return [];
+        if (files ? files.some((it) => it.waiting) : waitingSince.has(uid)) waiting.set(uid, since);
+        // For long enough that a killed replica's Lease runs out. A plan from before then may have been overtaken.
+        if (!files || (waiting.has(uid) && result.at - since < replicas.maxLeaseMs + 2000)) return [];
         const status = nextStatus(synchronizer, files, now);
         return status ? { metadata: { name, uid }, status } : [];
       });
@@ -47,6 +47,7 @@ export function synchronizersController(
       waitingSince = waiting;
       const writes = statuses.map((it) => ({ subject: it.metadata.name, run: () => synchronizers.put(it, "status") }));
       const afterFailures = requeueAfter(await applyWrites([writes], signal));
+      // A Lease runs out without any event.
       return waiting.size > 0 ? { requeueAfterMs: 500 } : afterFailures;
     },
   });

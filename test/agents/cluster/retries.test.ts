@@ -15,7 +15,7 @@ test.each([
   for (const name of ["cni", "csi"]) await it.install(name);
   expect([agent.admits("csi"), it.status("csi").ready, it.status("cni")]).toEqual([true, "True", undefined]);
 
-  await it.advance(13_000);
+  await it.advance(15_000);
   const lastError = "the API server did not store it: the test refused it";
   expect(it.status("cni")).toMatchObject({ ready: "False", lastError });
   expect(agent.warnings).toMatchObject([{ controller, error: "main/cni.yaml: the test refused it" }]);

@@ -54,10 +54,10 @@ describe("the status", () => {
 
   test("is sent when it changes, and otherwise only as a heartbeat", async () => {
     const { it, news } = await installed();
-    await it.advance(reportEveryMs - 2501);
-    expect(news()).toEqual([]);
-    await it.advance(3 * reportEveryMs);
-    expect(news()).toHaveLength(3);
+    for (let beat = 0; beat < 3; beat++) {
+      await it.advance(reportEveryMs);
+      expect(news()).toHaveLength(1);
+    }
     await it.revoke("cni");
     expect(news()).toMatchObject([{ revocations: [{ target: "cni" }] }]);
   });
@@ -67,7 +67,26 @@ describe("the status", () => {
     it.api.fail(/put secrets/);
     await it.revoke("cni");
     await it.advance(3 * reportEveryMs);
+    it.nats.reconnect();
+    await it.advance(reportEveryMs);
     expect(news()).toEqual([]);
+  });
+
+  test("has its heartbeat at a time of the cluster's own, so that a fleet's are spread out", () => {
+    const secondsOfBeats = Array.from({ length: 100 }, (_, cluster) => {
+      const [synced, replicas, clock] = [new Latest(), { hasSynced: true }, { monotonic: () => 0 }];
+      const reporter = statusReporter({ config: { cluster: `prod-${cluster}` }, synced, replicas, clock });
+      const [stored, plan] = [
+        { settings: { keyId: "k" }, revocations: new Map() },
+        { files: new Map(), selectors: [] },
+      ];
+      const beats = Array.from({ length: 31 }, (_, second) => {
+        synced.set({ at: second * 1000, plan, stored });
+        return reporter.collect(second * 1000)[0].beat;
+      });
+      return beats.lastIndexOf(beats[0]);
+    });
+    expect(new Set(secondsOfBeats).size).toBeGreaterThan(20);
   });
 
   test("confirms no revocation before every replica obeys it, and names what is Pending only after a while", async () => {

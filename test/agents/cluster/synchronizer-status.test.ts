@@ -77,6 +77,21 @@ test("a status is not given to a newer spec than the one that was planned for", 
   expect([metadata.generation, status.conditions[0].observedGeneration]).toEqual([2, 1]);
 });
 
+test("a long install is not reported as a catalog that has not been read", async () => {
+  const it = new FakeCluster();
+  it.nats.state = "down";
+  await it.start("a");
+  await it.install("cni");
+  await it.advance(4000);
+  const resume = it.api.hang(/put workloadallowlists/);
+  it.nats.state = "up";
+  await it.advance(11_000);
+  expect(it.status("cni")).toBeUndefined();
+  resume();
+  await it.advance();
+  expect(it.status("cni").ready).toBe("True");
+});
+
 test("a status that someone has wiped is written again at once, with no new plan", async () => {
   const { it, a } = await twoReplicas();
   await it.install("cni");
