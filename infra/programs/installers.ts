@@ -9,7 +9,7 @@ export interface Packages {
   conda?: string;
   /** The package, and then any libraries that it needs and a plain system lacks. `...` stands for all that this one lacks. */
   apt?: string;
-  /** `package/suite`, from any suite of Debian. Its program has the package's name, and answers `--version`. */
+  /** `package/suite`, from any suite of Debian, and perhaps `...`. A program of the package's name must answer `--version`. */
   debian?: string;
   brew?: string;
   /** Its name in the package, where a program of that name on PATH would not do. */
@@ -36,12 +36,10 @@ const findApt = () => (onPath("dpkg") ? onPath("apt-get") : undefined);
 const apt: Installer = {
   find: findApt,
   async install(manager, spec, prefix, options) {
-    const download = async (settings: string[]) => {
-      const packages = await packagesIn(spec, manager, settings, options);
-      await succeed(manager, [...settings, "download", ...packages], options);
-    };
     // A fresh machine has no package lists, and only root may write the system's.
-    await download([]).catch(async () => download(await fetchLists(manager, [], options)));
+    await download(manager, spec, [], options).catch(async () =>
+      download(manager, spec, await fetchLists(manager, [], options), options),
+    );
     await unpack(prefix, options);
   },
 };
@@ -51,10 +49,13 @@ const debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const debian: Installer = {
   find: findApt,
   async install(manager, spec, prefix, options) {
-    const [name, suite, list] = [dirname(spec), basename(spec), join(options.cwd, "sources.list")];
-    await writeFile(list, `deb [signed-by=${debianKeyring}] ${await debianMirror(manager, options)} ${suite} main\n`);
+    const [name = "", suite = ""] = spec.split(/[/ ]/);
+    const [list, mirror] = [join(options.cwd, "sources.list"), await debianMirror(manager, options)];
+    // A backport needs libraries from the release that it was built for.
+    const suites = [...new Set([suite, suite.replace("-backports", "")])];
+    await writeFile(list, suites.map((it) => `deb [signed-by=${debianKeyring}] ${mirror} ${it} main\n`).join(""));
     const sources = [`Dir::Etc::SourceList=${list}`, "Dir::Etc::SourceParts=-", `APT::Default-Release=${suite}`];
-    await succeed(manager, [...(await fetchLists(manager, sources, options)), "download", spec], options);
+    await download(manager, spec, await fetchLists(manager, sources, options), options);
     await unpack(prefix, options);
     // Another suite's build may need a newer libc than this machine has.
     const program = ["usr/bin", "usr/sbin"].map((bin) => join(prefix, bin, name)).find(isExecutable);
@@ -91,12 +92,12 @@ async function unpack(prefix: string, options: InScratch): Promise<void> {
     if (file.endsWith(".deb")) await succeed("dpkg", ["-x", file, prefix], options);
 }
 
-async function packagesIn(spec: string, manager: string, settings: string[], options: RunOptions): Promise<string[]> {
+async function download(manager: string, spec: string, settings: string[], options: InScratch): Promise<void> {
   const named = spec.split(" ").filter((word) => word !== "...");
-  if (!spec.endsWith("...")) return named;
   const simulate = [...settings, "install", "--simulate", "--no-install-recommends", ...named];
-  const plan = await succeed(manager, simulate, options);
-  return [...new Set([...named, ...(plan.match(/(?<=^Inst )\S+/gm) ?? [])])];
+  const plan = spec.endsWith("...") ? await succeed(manager, simulate, options) : "";
+  const packages = new Set([...named, ...(plan.match(/(?<=^Inst )\S+/gm) ?? [])]);
+  await succeed(manager, [...settings, "download", ...packages], options);
 }
 
 export const installers: ReadonlyMap<string, Installer> = new Map(Object.entries({ conda, apt, debian }));

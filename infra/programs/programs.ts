@@ -25,7 +25,8 @@ const programs = {
   "host-local": { apt: "containernetworking-plugins" },
   ip: { apt: "iproute2 ..." },
   busybox: { apt: "busybox-static" },
-  "qemu-system-x86_64": { apt: "qemu-system-x86 ..." },
+  // Under Debian 12's own QEMU 7.2, a guest with two CPUs can hang whenever its kernel patches its own code.
+  qemu: { debian: "qemu-system-x86/bookworm-backports ...", file: "qemu-system-x86_64" },
   vmlinuz: { apt: "linux-image-cloud-amd64 ..." },
   kubectl: { conda: "kubernetes-client=1.34", brew: "kubernetes-cli" },
   // The scanner is tested on this very build.

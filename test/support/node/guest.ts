@@ -13,7 +13,7 @@ const onTheNetwork = [
 
 /** QEMU, under software emulation. Its log is the guest's console. */
 export function guestLaunch(name: string, disk: string, devices = onTheNetwork): Launch {
-  const command = installedProgram("qemu-system-x86_64");
+  const command = installedProgram("qemu");
   const prefix = join(dirname(command), "..");
   const settings = `NAME=${name} ADDRESS=${addresses.node} GATEWAY=${addresses.host}`;
   const options = [
@@ -29,8 +29,7 @@ export function guestLaunch(name: string, disk: string, devices = onTheNetwork):
     ["-kernel", installedProgram("vmlinuz")],
     ["-append", `root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1 ${forSpeed} ${settings}`],
     // The kernel has NVMe and ext4 built in, so it needs no initramfs.
-    // The disk is not locked, since a guest that hung may still be ending when the next one starts.
-    ["-drive", `file=${disk},format=raw,if=none,id=disk,cache=unsafe,file.locking=off`],
+    ["-drive", `file=${disk},format=raw,if=none,id=disk,cache=unsafe`],
     ["-device", "nvme,drive=disk,serial=root"],
     ...devices,
     ["-device", "virtio-rng-pci"],

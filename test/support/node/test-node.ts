@@ -18,7 +18,7 @@ export const nodeNeeds: (Program | "root")[] = [
   ...imagePrograms,
   "root",
   "ip",
-  "qemu-system-x86_64",
+  "qemu",
   "vmlinuz",
   "kube-scheduler",
   "kubelet",
@@ -70,23 +70,13 @@ export async function startTestNode(workspace, recipes: ImageRecipe[] = []) {
   const stopped = new Promise((_, reject) => {
     processes.onExit = (_, message) => reject(new Error(message));
   });
-  /** Returns what went wrong, if the node does not register. */
-  async function boot() {
-    const disk = await makeDisk(workspace, archives, kubeconfigWith(kubeconfig, port, token));
-    network.workspace.processes.start("guest", guestLaunch(nodeName, disk));
-    const { status, stderr } = await kubectl(["wait", "--for=create", `node/${nodeName}`, "--timeout=300s"]);
-    if (status === 0) return undefined;
-    await processes.stop("guest");
-    await outputOf(kubectl(["delete", "node", nodeName, "--ignore-not-found"]));
+  const disk = await makeDisk(workspace, archives, kubeconfigWith(kubeconfig, port, token));
+  network.workspace.processes.start("guest", guestLaunch(nodeName, disk));
+  const registering = kubectl(["wait", "--for=create", `node/${nodeName}`, "--timeout=300s"]);
+  const { status, stderr } = await Promise.race([registering, stopped]);
+  if (status !== 0) {
     const printed = readFileSync(processes.logOf("guest"), "utf8").slice(-8000);
-    return `The node did not register: ${stderr}The guest's console ends:\n${printed}`;
-  }
-  // Under emulation the kernel now and then hangs as it starts. Nothing of Hallpass has run in it by then.
-  for (const isLast of [false, true]) {
-    const failure = await Promise.race([boot(), stopped]);
-    if (!failure) break;
-    if (isLast) throw new Error(failure);
-    console.warn(`${failure}\nBooting it once more.`);
+    throw new Error(`The node did not register: ${stderr}The guest's console ends:\n${printed}`);
   }
 
   return {

@@ -6,7 +6,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import { Scratch } from "../scratch.ts";
 
 const forBenchmarks: Program[] = ["syft", "wrk", "bpftrace"];
-const forGuests: Program[] = ["qemu-system-x86_64", "vmlinuz", "buildah", "containerd", "host-local", "ip", "busybox"];
+const forGuests: Program[] = ["qemu", "vmlinuz", "buildah", "containerd", "host-local", "ip", "busybox"];
 
 /** Once for a run that has more than quick tests: installs the programs, and builds the command from today's source. */
 export async function setup(project: TestProject) {

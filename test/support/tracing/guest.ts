@@ -1,4 +1,4 @@
-import { chmodSync, cpSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { objectFileFor } from "../../../infra/build/bpf.ts";
@@ -11,13 +11,12 @@ import { guestLaunch } from "../node/guest.ts";
 import { addBusybox, addProgram } from "../root-folder.ts";
 import { type Scratch, writeFile } from "../scratch.ts";
 
-export const bareGuestNeeds: Program[] = ["qemu-system-x86_64", "vmlinuz", "busybox", "clang-14", "libbpf.so.1", "go"];
+export const bareGuestNeeds: Program[] = ["qemu", "vmlinuz", "busybox", "clang-14", "libbpf.so.1", "go"];
 
 const init = `#!/bin/sh
 export PATH=/usr/bin:/bin
 mkdir -p /proc /sys
 mount -t devtmpfs devtmpfs /dev
-echo >/dev/ttyS1
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
@@ -54,24 +53,9 @@ export async function playInGuest(scratch: Scratch, scenes, fill: (root: string)
   await packDisk(root, disk);
 
   const output = scratch.path("outcomes");
-  const printed = (await boot(disk, output)) ?? (await boot(disk, output)) ?? "Its kernel hung twice.";
+  const { command, args, env } = guestLaunch("bare", disk, [["-serial", `file:${output}`]]);
+  const printed = await outputOf(runToEnd(command, args, { env }));
   const json = readFileSync(output, "utf8").trim();
   if (!json) throw new Error(`The guest failed:\n${printed.slice(-8000)}`);
   return JSON.parse(json);
-}
-
-/** Returns the console, or nothing if the kernel hangs before its first program has written a line to `output`. */
-async function boot(disk: string, output: string) {
-  const { command, args, env } = guestLaunch("bare", disk, [["-serial", `file:${output}`]]);
-  const hung = new AbortController();
-  const timer = setTimeout(() => statSync(output).size === 0 && hung.abort(), 120_000);
-  try {
-    return await outputOf(runToEnd(command, args, { env, signal: hung.signal }));
-  } catch (error) {
-    if (!hung.signal.aborted) throw error;
-    console.warn("The guest's kernel hung as it started.");
-    return undefined;
-  } finally {
-    clearTimeout(timer);
-  }
 }
