@@ -78,8 +78,11 @@ export class Transport {
     const url = new URL(this.server + path);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
 
+    const json = body === undefined ? "" : JSON.stringify(body);
     const headers = {
       accept: "application/json",
+      // Node gives a DELETE no length, and the server would take its body for the start of the next request.
+      "content-length": Buffer.byteLength(json),
       "content-type": contentType ?? "application/json",
       "user-agent": "hallpass",
     };
@@ -104,7 +107,7 @@ export class Transport {
         );
       });
       this.#inFlight.add(request.on("close", () => this.#inFlight.delete(request)));
-      request.end(body === undefined ? undefined : JSON.stringify(body));
+      request.end(json);
     });
   }
 
