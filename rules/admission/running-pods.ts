@@ -1,6 +1,7 @@
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import type { Owner } from "../../schemas/kubernetes/workload.ts";
+import type { WorkloadRef } from "../../schemas/records/workload-summary.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { beforeAnyExpiry } from "../allowlist/expiry.ts";
 import type { AllowlistIndex } from "../matching/allowlist-index.ts";
@@ -18,6 +19,12 @@ export interface RunningPod {
   owner?: Owner;
   /** Those that its containers name, and those that its node says they run. */
   digests: string[];
+}
+
+/** What would be refused without a pass: such a pod, or the template of a controller that may yet make one. */
+export interface Dependent extends RunningPod {
+  /** The workload as people know it: a pod's Deployment, say. */
+  partOf: WorkloadRef;
 }
 
 /** The allowlists that would admit the pod if it were created at that moment. */

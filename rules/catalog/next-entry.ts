@@ -21,7 +21,7 @@ export function nextEntry(previous: Entry | undefined, verdict: Verdict, now: nu
   const names = previous?.content?.documents.map(({ name }) => name) ?? [];
   let removal = previous?.removal;
   if (!content && !refusal && (!previous || describedVersion(previous) !== undefined)) {
-    removal = { generation, reason: "deleted", names };
+    removal = { generation, reason: "deleted", names, emptied: verdict.emptied };
   } else if (!content && previous?.content) {
     removal = { generation, reason: "untrusted", names };
   }

@@ -9,10 +9,14 @@ export const podOwnerKinds = ["DaemonSet", "StatefulSet", "ReplicaSet", "Replica
 
 /** Whether it would make a pod if it lost one, or if a node joined. */
 export function wantsPods(controller: unknown): boolean {
-  const hasEnded = itemsAt(controller, ["status", "conditions"]).some(
+  return !hasEnded(controller) && valueAt(controller, ["spec", "replicas"]) !== 0;
+}
+
+/** Whether it is a Job that has finished. */
+export function hasEnded(controller: unknown): boolean {
+  return itemsAt(controller, ["status", "conditions"]).some(
     (it) => ["Complete", "Failed"].includes(textAt(it, ["type"]) ?? "") && textAt(it, ["status"]) === "True",
   );
-  return !hasEnded && valueAt(controller, ["spec", "replicas"]) !== 0;
 }
 
 /**

@@ -12,7 +12,7 @@ import {
 import type { FieldError } from "../../schemas/problem.ts";
 import { formatField } from "../documents/problems.ts";
 import { type Validation, validate } from "../documents/validate.ts";
-import { valueAt, withoutUnset } from "../documents/values.ts";
+import { itemsAt, textAt, valueAt, withoutUnset } from "../documents/values.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { asControllerMakesIt, withoutOwnNames } from "./controller-fields.ts";
@@ -88,9 +88,16 @@ export function readLiveWorkload(kind: WorkloadKind, object: unknown): Workload 
   // It writes no null where we read, so the copy without them is rarely needed.
   const first = readWorkload(kind, object, undefined, compiled);
   const read = first.fieldErrors ? readWorkload(kind, withoutUnset(object)) : first;
-  if (!read.fieldErrors) return read.value;
+  if (!read.fieldErrors) return withOwner(read.value, object);
   const [fieldError] = read.fieldErrors;
   throw new HallpassError("invalid", `${formatField(fieldError?.path ?? []) || "object"}: ${fieldError?.message}`);
+}
+
+/** Every review comes this way, so it takes no schema. */
+function withOwner(workload: Workload, object: unknown): Workload {
+  const owner = itemsAt(object, ["metadata", "ownerReferences"]).find((it) => valueAt(it, ["controller"]) === true);
+  if (owner) workload.owner = { kind: textAt(owner, ["kind"]) ?? "", name: textAt(owner, ["name"]) ?? "" };
+  return workload;
 }
 
 export function controllerOf(object: unknown): Owner | undefined {

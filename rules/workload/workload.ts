@@ -1,5 +1,5 @@
 import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
-import type { Container, PodSpec, Volume } from "../../schemas/kubernetes/workload.ts";
+import type { Container, Owner, PodSpec, Volume } from "../../schemas/kubernetes/workload.ts";
 import { printable } from "../text/printable.ts";
 import { defaultRedactor, type Redactor } from "../text/redaction.ts";
 
@@ -12,6 +12,8 @@ export interface Workload {
   labels: Readonly<Record<string, string>>;
   annotations: Readonly<Record<string, string>>;
   spec: PodSpec;
+  /** The controller of a live object. */
+  owner?: Pick<Owner, "kind" | "name">;
   /** Variables that the cluster adds to pods, which an allowlist need not list. */
   injectedEnv?: ReadonlySet<string>;
   /** What must not be shown of it, where the configuration adds to what looks like a credential. */

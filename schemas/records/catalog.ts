@@ -99,6 +99,9 @@ const refusal = z.object({
   names: z.array(z.string()),
 });
 
+/** The whole source went at once, as when a volume is lost. Clusters then hold even what no workload depends on. */
+const emptied = z.boolean().optional();
+
 /** All that is known of one file. With neither `content` nor `refusal`, the file does not exist. */
 export const entry = fileRef.extend({
   generation,
@@ -110,7 +113,7 @@ export const entry = fileRef.extend({
   refusal: refusal.optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
   removal: z
-    .object({ generation, reason: z.enum(["deleted", "untrusted"]), names: z.array(z.string()).default([]) })
+    .object({ generation, reason: z.enum(["deleted", "untrusted"]), names: z.array(z.string()).default([]), emptied })
     .optional(),
 });
 
@@ -123,6 +126,7 @@ export const indexPart = z.object({
   from: z.string(),
   to: z.string().optional(),
   paths: z.array(z.string()),
+  emptied,
 });
 
 /** What verification hands to `publish`. It is signed too, or the right to write a subject would be the key. */
@@ -132,6 +136,7 @@ const verdict = fileRef.extend({
   content: content.optional(),
   refusal: refusal.optional(),
   reissue: z.boolean().optional(),
+  emptied,
 });
 
 export type KeyList = z.infer<typeof keyList>;

@@ -12,7 +12,7 @@ import type { Pods } from "../state/pods.ts";
 import { ProtectedInputs } from "../state/protected-inputs.ts";
 import type { ProcessPorts } from "../state/shared.ts";
 import { Synchronizers } from "../state/synchronizers.ts";
-import { type Workloads, watchWorkloads } from "../state/workloads.ts";
+import type { Workloads } from "../state/workloads.ts";
 import { DecisionQueue } from "./decisions-reporter.ts";
 import { Editors } from "./editors.ts";
 import { Health } from "./health.ts";
@@ -44,8 +44,7 @@ export interface AdmissionPorts extends Ports {
 export function admissionPorts({ roles, shared, ...ports }: ProcessPorts): AdmissionPorts | undefined {
   const settings = ports.config.admission;
   if (!settings || !roles.includes("admission")) return undefined;
-  const [pods, installed] = [shared.pods(), shared.installed()];
-  const workloads = watchWorkloads(pods, ports);
+  const [pods, workloads, installed] = [shared.pods(), shared.workloads(), shared.installed()];
   return {
     ...ports,
     settings,

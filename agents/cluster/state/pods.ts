@@ -32,6 +32,8 @@ export interface KnownPod {
   replica?: Replica;
   /** The UID of a controller that makes pods itself, and wants some. */
   ownerUid?: string;
+  /** A Job that has finished, or a revision that a Deployment only keeps. */
+  isSpent?: boolean;
   /** Only where the gateway runs. */
   placed?: PlacedPod;
 }

@@ -1,15 +1,20 @@
 import { Reflector } from "../../../clients/kubernetes/reflector.ts";
 import { resourceOfKind } from "../../../clients/kubernetes/resources.ts";
 import { enforcementLevelByNamespace } from "../../../rules/admission/enforcement.ts";
+import type { Dependent } from "../../../rules/admission/running-pods.ts";
+import { collect } from "../../../rules/collections/lists.ts";
 import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { inputsOf } from "../../../rules/holders/inputs.ts";
 import { sharedFingerprintOf } from "../../../rules/outage/fingerprint.ts";
-import { nextPodOf, podOwnerKinds, wantsPods } from "../../../rules/outage/next-pod.ts";
+import { hasEnded, nextPodOf, podOwnerKinds, wantsPods } from "../../../rules/outage/next-pod.ts";
 import { uninjector } from "../../../rules/workload/injected.ts";
+import { lineageOf } from "../../../rules/workload/lineage.ts";
+import { isMirrorPod } from "../../../rules/workload/mirror-pod.ts";
 import { readLiveWorkload } from "../../../rules/workload/read.ts";
 import { namespaceOf } from "../../../rules/workload/workload.ts";
 import { messageOf } from "../../../schemas/errors.ts";
 import { podKind, type WorkloadKind, workloadKinds } from "../../../schemas/kubernetes/workload.ts";
+import type { WorkloadRef } from "../../../schemas/records/workload-summary.ts";
 import type { CachePorts } from "../runtime/ports.ts";
 import type { KnownPod } from "./pods.ts";
 
@@ -19,6 +24,26 @@ export type Workloads = ReadonlyMap<string, Reflector<KnownPod>>;
 export function watchWorkloads(pods: Reflector<KnownPod>, ports: CachePorts): Workloads {
   const controllers = workloadKinds.filter((it) => it !== podKind);
   return new Map([...controllers.map((it) => [it.kind, watchControllers(it, ports)] as const), [podKind.kind, pods]]);
+}
+
+/** All that admission would judge if pods were made again. Nothing, while a copy may be wrong. */
+export function dependentsIn(workloads: Workloads, ownNamespace: string): Dependent[] | undefined {
+  const caches = [...workloads.values()];
+  if (caches.some(({ isWatching }) => !isWatching)) return undefined;
+  return caches.flatMap((cache) =>
+    collect(cache.values(), ({ privileged, isSpent }) => {
+      if (!privileged || isSpent) return undefined;
+      const { workload } = privileged;
+      if (workload.namespace === ownNamespace || isMirrorPod(workload)) return undefined;
+      const lineage = lineageOf(workload);
+      const partOf = lineage.findLast((it) => hasWorkload(workloads, it)) ?? lineage[0];
+      return partOf && { ...privileged, partOf };
+    }),
+  );
+}
+
+export function hasWorkload(workloads: Workloads, { namespace, kind, name }: WorkloadRef): boolean {
+  return workloads.get(kind)?.items.has(`${namespace}/${name}`) ?? false;
 }
 
 /** The controllers of one kind. As with pods, it holds in full only those that need an allowlist. */
@@ -34,7 +59,8 @@ function watchControllers(kind: WorkloadKind, ports: CachePorts): Reflector<Know
       const ownerUid = podOwnerKinds.includes(kind.kind) && wantsPods(object) ? uid : undefined;
       if (needsOf(workload, profile).length === 0) return ownerUid ? { ownerUid } : ordinary;
       const privileged = { workload: uninject(workload), profile, family: uid, digests: [] };
-      const known = { privileged, inputs: inputsOf(kind, object), ownerUid };
+      const isSpent = hasEnded(object) || (workload.owner?.kind === "Deployment" && !ownerUid);
+      const known = { privileged, inputs: inputsOf(kind, object), ownerUid, isSpent };
       if (!ownerUid) return known;
       const owner = { apiVersion: resource.apiVersion, kind: kind.kind, name: workload.name, uid };
       const fingerprint = sharedFingerprintOf(nextPodOf(kind, object, workload));

@@ -9,6 +9,7 @@ import { type StateSecret, watchSecrets } from "../state/secrets.ts";
 import type { ProcessPorts } from "../state/shared.ts";
 import { type StoredCatalog, StoredCatalogReader } from "../state/stored-catalog.ts";
 import { Synchronizers } from "../state/synchronizers.ts";
+import type { Workloads } from "../state/workloads.ts";
 import { CatalogFollower } from "./follower.ts";
 import type { SyncResult } from "./progress.ts";
 import { Replicas } from "./replicas.ts";
@@ -19,6 +20,7 @@ import { Usage } from "./usage.ts";
 export interface SyncPorts extends Ports {
   settings: SyncSettings;
   pods: Pods;
+  workloads: Workloads;
   enforced: EnforcedWorkloads;
   /** The caches of the term in which this replica leads. */
   leader: Latest<LeaderPorts | undefined>;
@@ -43,7 +45,8 @@ export interface LeaderPorts extends SyncPorts {
 export function syncPorts({ roles, shared, ...ports }: ProcessPorts): SyncPorts | undefined {
   const settings = ports.config.sync;
   if (!settings || !roles.includes("sync")) return undefined;
-  return { ...ports, settings, pods: shared.pods(), enforced: shared.enforced(), leader: new Latest() };
+  const [pods, workloads, enforced] = [shared.pods(), shared.workloads(), shared.enforced()];
+  return { ...ports, settings, pods, workloads, enforced, leader: new Latest() };
 }
 
 export function leaderPorts(ports: SyncPorts): LeaderPorts {
