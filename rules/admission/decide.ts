@@ -105,10 +105,10 @@ function allMatches(workload: Workload, needs: Need[], { allowlists }: Policy, n
 }
 
 function denialOf(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Denial {
-  const compared = (onlyRequested(workload, allowlists) ?? allowlists.related(workload)).map((allowlist) => ({
-    allowlist,
-    differences: differences({ workload, needs, allowlist }, now),
-  }));
+  // A version that is held for other workloads is not the one to extend.
+  const compared = (onlyRequested(workload, allowlists) ?? allowlists.related(workload))
+    .filter((it) => allowlists.get(it.name) === it)
+    .map((allowlist) => ({ allowlist, differences: differences({ workload, needs, allowlist }, now) }));
   return {
     allowed: false,
     needs,
@@ -118,9 +118,9 @@ function denialOf(workload: Workload, needs: Need[], { allowlists }: Policy, now
   };
 }
 
-function onlyRequested(workload: Workload, allowlists: AllowlistIndex): Allowlist[] | undefined {
+function onlyRequested(workload: Workload, allowlists: AllowlistIndex): readonly Allowlist[] | undefined {
   const requested = requestedAllowlist(workload);
-  return requested === undefined ? undefined : [allowlists.get(requested) ?? []].flat();
+  return requested === undefined ? undefined : allowlists.named(requested);
 }
 
 function nearestOf(compared: NonNullable<Denial["closest"]>[]): Denial["closest"] {

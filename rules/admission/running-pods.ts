@@ -1,4 +1,3 @@
-import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import type { Owner } from "../../schemas/kubernetes/workload.ts";
 import type { WorkloadRef } from "../../schemas/records/workload-summary.ts";
@@ -28,72 +27,32 @@ export interface Dependent extends RunningPod {
 }
 
 /** The allowlists that would admit the pod if it were created at that moment. */
-export function admittedBy({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+export function admittedBy(pod: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
+  return usedBy(pod, allowlists, now).map(({ name }) => name);
+}
+
+function usedBy({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
   const decision = decide(withoutEphemeralContainers(workload), { profile, allowlists }, now);
-  return decision.allowed ? allowlistsUsed(decision).map(({ name }) => name) : [];
+  return decision.allowed ? allowlistsUsed(decision) : [];
 }
 
 /** Every allowlist that fits the pod, or did until it expired or was withdrawn. */
 export function matchingAllowlistNames(pod: RunningPod, allowlists: AllowlistIndex): string[] {
-  return fittingAt(pod, allowlists, beforeAnyExpiry).map(({ name }) => name);
+  return unique(fittingAt(pod, allowlists, beforeAnyExpiry).map(({ name }) => name));
 }
 
-function fittingAt({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
+export function fittingAt({ workload, profile }: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
   const { matches = [], sidecars = [] } =
     coverageOf(withoutEphemeralContainers(workload), { profile, allowlists }, now) ?? {};
   return unique([...matches, ...sidecars.map(({ allowlist }) => allowlist)]);
 }
 
 /** Every allowlist that could have a part in admitting the pod. Its label rules out all others but its sidecars'. */
-function usableBy(pod: RunningPod, allowlists: AllowlistIndex, now: number): string[] {
-  const [used, requested] = [admittedBy(pod, allowlists, now), requestedAllowlist(pod.workload)];
+export function usableBy(pod: RunningPod, allowlists: AllowlistIndex, now: number): Allowlist[] {
+  const [used, requested] = [usedBy(pod, allowlists, now), requestedAllowlist(pod.workload)];
   if (used.length === 0) return [];
-  const others = fittingAt(pod, allowlists, now).filter(({ terms }) => terms.sidecar || requested === undefined);
-  return unique([...used, ...others.map(({ name }) => name)]);
-}
-
-/** Those of `leaving` that fit a pod which could not be created again on what stays. Any of them may be revoked next. */
-export function neededAmong(
-  leaving: ReadonlySet<string>,
-  pods: RunningPod[],
-  allowlists: AllowlistIndex,
-  now: number,
-): Set<string> {
-  const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
-  return new Set(
-    pods.flatMap((pod) => {
-      const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
-      return names.length > 0 && admittedBy(pod, staying, now).length === 0 ? names : [];
-    }),
-  );
-}
-
-/**
- * The names of those successors that can stand in for their namesakes among `leaving`. A restart has a moment with no
- * pod to try one on, and then only the same document will do.
- */
-export function replaceableAmong(
-  leaving: ReadonlySet<string>,
-  successors: Allowlist[],
-  pods: RunningPod[],
-  allowlists: AllowlistIndex,
-  now: number,
-): Set<string> {
-  const staying = allowlists.rebuilt((all) => all.filter(({ name }) => !leaving.has(name)));
-  const after = allowlists.rebuilt((all) => [...successors, ...all]);
-  const [tried, failed] = [new Set<string>(), new Set<string>()];
-  for (const pod of pods) {
-    const names = usableBy(pod, allowlists, now).filter((name) => leaving.has(name));
-    for (const name of names) tried.add(name);
-    if (names.length === 0 || admittedBy(pod, staying, now).length > 0) continue;
-    const kept = usableBy(pod, after, now);
-    for (const name of names) if (!kept.includes(name)) failed.add(name);
-  }
-  const isCopy = ({ name, document }: Allowlist) =>
-    canonicalJson(document) === canonicalJson(allowlists.get(name)?.document);
-  return new Set(
-    successors.filter((it) => (tried.has(it.name) ? !failed.has(it.name) : isCopy(it))).map(({ name }) => name),
-  );
+  const isUsable = ({ name, terms }: Allowlist) => terms.sidecar || (requested ?? name) === name;
+  return unique([...used, ...fittingAt(pod, allowlists, now).filter(isUsable)]);
 }
 
 /** Those that admit it now, or else last did. */

@@ -55,16 +55,26 @@ export interface Terms {
   /** Which upload it came from, if it came from the catalog. */
   origin?: Origin;
   invalidation?: Invalidation;
+  /** It is an earlier version, and may share its name with the current one. With `only`, it serves just those workloads. */
+  held?: { only?: ReadonlySet<string> };
   /** An exemption that is absent here is unlimited. */
   limits: ReadonlyMap<string, ReadonlySet<string>>;
 }
 
-/** A revocation, or the end of a deleted file's hold. */
+/** A revocation, or the end of a hold. */
 export interface Invalidation {
   /** The first moment at which it applies. */
   from: number;
   /** Completes "the allowlist …" or "the image …". */
   why: string;
+}
+
+/** What revocations in force take away. */
+export interface Invalidations {
+  /** By name. */
+  allowlists: ReadonlyMap<string, Invalidation>;
+  /** By digest, and by each tag that is known to lead to one. */
+  images: ReadonlyMap<string, Invalidation>;
 }
 
 export interface Bound {

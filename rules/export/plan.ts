@@ -3,12 +3,12 @@ import { type ExportConfig, locationOf, type Waiver } from "../../schemas/config
 import type { Entry, FileRef, Selector } from "../../schemas/records/catalog.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
 import type { ExportedFile } from "../../schemas/records/state.ts";
-import type { Allowlist } from "../allowlist/compiled.ts";
+import type { Allowlist, Invalidations } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
 import { digestsByEntry } from "../allowlist/listed-digests.ts";
 import { selectorsOf, selects } from "../catalog/paths.ts";
 import { collect } from "../collections/lists.ts";
-import { type Invalidations, invalidationsOf, verifiedImagesIn } from "../revocation/invalidations.ts";
+import { invalidationsOf, verifiedImagesIn } from "../revocation/invalidations.ts";
 import { tagOf } from "../revocation/tag-links.ts";
 import { Bindings } from "../sync/bindings.ts";
 import { compileEntry } from "../sync/content.ts";

@@ -20,7 +20,9 @@ const maxRelated = 8;
 
 /** A fixed set of allowlists, arranged so that a review tries only the few that could match. */
 export class AllowlistIndex {
-  readonly #byName = new Map<string, Allowlist>();
+  readonly #all = new Set<Allowlist>();
+  /** The current one comes before those that are held. */
+  readonly #byName = new Map<string, Allowlist[]>();
   readonly #byImage = new ImageIndex();
   readonly #byNamespace = new Map<string, Allowlist[]>();
   readonly #byContainerName = new Map<string, Allowlist[]>();
@@ -30,10 +32,18 @@ export class AllowlistIndex {
   readonly #revokedImages: ReadonlyMap<string, Invalidation>;
   #sidecarCount = 0;
 
-  /** Of two allowlists with one name, the first is kept. `revokedImages` is by digest, or by canonical repository and tag. */
+  /**
+   * Of two current allowlists with one name, the first is kept. `revokedImages` is by digest, or by canonical repository
+   * and tag.
+   */
   constructor(allowlists: Iterable<Allowlist>, revokedImages: ReadonlyMap<string, Invalidation> = new Map()) {
     this.#revokedImages = revokedImages;
-    for (const allowlist of allowlists) if (!this.#byName.has(allowlist.name)) this.#add(allowlist);
+    const held: Allowlist[] = [];
+    for (const allowlist of allowlists) {
+      if (allowlist.terms.held) held.push(allowlist);
+      else if (!this.#byName.has(allowlist.name)) this.#add(allowlist);
+    }
+    for (const allowlist of held) this.#add(allowlist);
   }
 
   get hasSidecars(): boolean {
@@ -65,11 +75,19 @@ export class AllowlistIndex {
   }
 
   get(name: string): Allowlist | undefined {
-    return this.#byName.get(name);
+    return this.#byName.get(name)?.[0];
+  }
+
+  named(name: string): readonly Allowlist[] {
+    return this.#byName.get(name) ?? [];
+  }
+
+  has(allowlist: Allowlist): boolean {
+    return this.#all.has(allowlist);
   }
 
   get all(): Allowlist[] {
-    return [...this.#byName.values()];
+    return [...this.#all];
   }
 
   /** An index of other allowlists, under the same revocations of images. */
@@ -77,7 +95,7 @@ export class AllowlistIndex {
     return new AllowlistIndex(change(this.all), this.#revokedImages);
   }
 
-  /** Every allowlist that could match, by name. A match needs the namespace and each image, so the rarest decides. */
+  /** Every allowlist that could match, by name, with those that are held last. A match needs the namespace and each image, so the rarest decides. */
   candidates(workload: Workload): Allowlist[] {
     let fewest: Hits = [namespaceOf(workload), anyNamespace].map((key) => this.#byNamespace.get(key) ?? []);
     for (const container of containersOf(workload)) {
@@ -91,7 +109,7 @@ export class AllowlistIndex {
   /** The few allowlists that a denied workload was most likely meant for. */
   related(workload: Workload): Allowlist[] {
     if (this.size <= maxRelated) return this.all.filter(({ terms }) => !terms.sidecar);
-    const namesake = this.#byName.get(workload.name);
+    const namesake = this.get(workload.name);
     const clues = [
       namesake && !namesake.terms.sidecar ? [namesake] : [],
       this.#byNamespace.get(namespaceOf(workload)) ?? [],
@@ -113,7 +131,8 @@ export class AllowlistIndex {
   }
 
   #add(allowlist: Allowlist): void {
-    this.#byName.set(allowlist.name, allowlist);
+    this.#all.add(allowlist);
+    append(this.#byName, allowlist.name, allowlist);
     if (allowlist.terms.sidecar) {
       this.#sidecars.add(allowlist);
       this.#sidecarCount++;
@@ -139,5 +158,6 @@ function count(hits: Hits): number {
 function inOrder(hits: Hits): Allowlist[] {
   const found = new Set<Allowlist>();
   for (const list of hits) for (const allowlist of list) found.add(allowlist);
-  return [...found].sort((a, b) => compareText(a.name, b.name));
+  const isHeld = ({ terms }: Allowlist) => Number(terms.held !== undefined);
+  return [...found].sort((a, b) => isHeld(a) - isHeld(b) || compareText(a.name, b.name));
 }

@@ -3,6 +3,7 @@ import { beforeAnyExpiry, expiryNotice, hasLapsed } from "../allowlist/expiry.ts
 import { collect } from "../collections/lists.ts";
 import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
+import { lineageOf, workloadId } from "../workload/lineage.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
 import { boundDifferences } from "./bounds.ts";
 import type { Comparison } from "./container.ts";
@@ -20,6 +21,13 @@ export const invalidatedPrefix = "metadata.name: the allowlist";
 
 const invalidation: Check = ({ allowlist: { terms } }, now) =>
   terms.invalidation && now >= terms.invalidation.from ? [`${invalidatedPrefix} ${terms.invalidation.why}`] : [];
+
+const hold: Check = ({ workload, allowlist: { terms } }) => {
+  const only = terms.held?.only;
+  return !only || lineageOf(workload).some((it) => only.has(workloadId(it)))
+    ? []
+    : [`${invalidatedPrefix} is held only for the workloads that already ran on it`];
+};
 
 const namespace: Check = ({ workload, allowlist: { terms } }) => {
   if (!terms.namespaces || terms.namespaces.test(namespaceOf(workload))) return [];
@@ -82,7 +90,18 @@ const volumes: Check = ({ workload, allowlist }) =>
 const wholePod: Check = ({ allowlist: { terms } }) =>
   terms.sidecar ? [`${annotation.sidecar}: the allowlist covers only its own containers`] : [];
 
-const termChecks = [invalidation, expiry, namespace, serviceAccount, bounds, exemptions, limits, devices, hostUsers];
+const termChecks = [
+  invalidation,
+  hold,
+  expiry,
+  namespace,
+  serviceAccount,
+  bounds,
+  exemptions,
+  limits,
+  devices,
+  hostUsers,
+];
 const podChecks = [wholePod, ...termChecks, sharedNamespaces];
 
 /** Whether one allowlist covers the whole pod. It stops at the first difference. */

@@ -38,7 +38,7 @@ export function approvalOf(replica: Replica, allowlists: AllowlistIndex, now: nu
 /** Whether all that it rests on is still there. This is far cheaper than to decide again. */
 export function stands({ admission, workload }: Approval, allowlists: AllowlistIndex, now: number): boolean {
   return (
-    allowlistsUsed(admission).every((it) => allowlists.get(it.name) === it) &&
+    allowlistsUsed(admission).every((it) => allowlists.has(it)) &&
     allowlists.revokedImagesIn(workload, now).length === 0
   );
 }

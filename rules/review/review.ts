@@ -4,6 +4,7 @@ import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review
 import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import { type Owner, type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { type EnforcementLevel, enforcementLevelByNamespace } from "../admission/enforcement.ts";
+import { isBuiltInController } from "../holders/controllers.ts";
 import type { MayUse } from "../holders/holders.ts";
 import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { Redactor } from "../text/redaction.ts";
@@ -93,7 +94,15 @@ export function workloadOf(object: unknown, { request, uninject, redactor }: Rev
   const workload = readLiveWorkload(kindOf(request), object);
   workload.namespace = request.namespace || workload.namespace;
   workload.redactor = redactor;
+  if (workload.owner && !isOwnerCredible(workload.owner, request)) workload.owner = undefined;
   return uninject(workload);
+}
+
+/** Anyone can write an owner into what they send, and a hold serves a workload's own pods alone. */
+function isOwnerCredible(owner: Pick<Owner, "kind">, { kind, operation, userInfo }: AdmissionRequest): boolean {
+  if (isBuiltInController(userInfo?.username) || (kind.kind === "Pod" && operation !== "CREATE")) return true;
+  // An operator makes its own pods, and is a holder.
+  return !workloadKinds.some((it) => it.kind === owner.kind);
 }
 
 export function policyOf({ profile, lookups }: Review): Policy {

@@ -1,18 +1,10 @@
 import type { Entry, VerifiedImage } from "../../schemas/records/catalog.ts";
 import { imageDigest, imageTag, type Revocation } from "../../schemas/records/revocation.ts";
 import { toTheSecond } from "../../schemas/time.ts";
-import type { Invalidation } from "../allowlist/compiled.ts";
+import type { Invalidation, Invalidations } from "../allowlist/compiled.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import type { TagLink } from "./tag-links.ts";
-
-/** What revocations in force take away. */
-export interface Invalidations {
-  /** By name. */
-  allowlists: ReadonlyMap<string, Invalidation>;
-  /** By digest, and by each tag that is known to lead to one. */
-  images: ReadonlyMap<string, Invalidation>;
-}
 
 export function isImage({ target }: Pick<Revocation, "target">): boolean {
   return imageDigest.test(target);

@@ -1,9 +1,12 @@
 import type { FileStatus } from "../../schemas/documents/synchronizer.ts";
 import type { Entry, Selector } from "../../schemas/records/catalog.ts";
-import { selects } from "../catalog/paths.ts";
+import { fileId, selects } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { truncateList } from "../text/printable.ts";
-import { describeHold } from "./holds.ts";
+import type { ClusterPlan } from "./cluster-plan.ts";
+import { describeHold } from "./hold-reports.ts";
+import { reportOf } from "./holds.ts";
+import type { Hold } from "./in-force.ts";
 import type { PlannedFile } from "./plan.ts";
 import type { PathRequest } from "./requests.ts";
 
@@ -23,13 +26,16 @@ export interface Progress {
 export const catalogUnread =
   "the catalog has not been read yet. Check the cluster agent's log and its connection to NATS.";
 
-export function reportFiles(requests: PathRequest[], planned: Iterable<PlannedFile>, progress: Progress): FileReport[] {
-  const existing = [...planned].filter(exists);
+export function reportFiles(requests: PathRequest[], plan: ClusterPlan, progress: Progress): FileReport[] {
+  const holds = new Map(plan.wholeHolds.map((hold) => [fileId(hold.entry.value), hold]));
+  const existing = [...plan.files.values()].filter((file) => exists(file) || holds.has(fileId(file.notes)));
   const reports = requests.flatMap((request) => {
     const files = request.selections.flatMap((selection) =>
       existing
         .filter(({ notes }) => selects(selection, notes))
-        .map((file) => reportFile(selection.lead + file.notes.path, file, progress)),
+        .map((file) =>
+          withHold(reportFile(selection.lead + file.notes.path, file, progress), holds.get(fileId(file.notes))),
+        ),
     );
     return [...files, ...(reportPath(request, files.length, progress) ?? [])];
   });
@@ -37,8 +43,8 @@ export function reportFiles(requests: PathRequest[], planned: Iterable<PlannedFi
 }
 
 /** Whether there is anything to say of a file. */
-export function exists({ newest, notes }: PlannedFile): boolean {
-  return Boolean(newest?.content ?? newest?.refusal ?? notes.hold);
+export function exists({ newest }: PlannedFile): boolean {
+  return Boolean(newest?.content ?? newest?.refusal);
 }
 
 /** Whether its newest version was refused or could not be installed. Expiry, revocation and holds are no faults. */
@@ -68,16 +74,13 @@ export function reportFile(filePath: string, file: PlannedFile, progress: Progre
   const revision = revisionOf(newest) ?? revisionOf(entry?.value);
   const pending = progress.pending(file);
   if (pending) return { filePath, revision, phase: "Failed", lastError: pending, waiting: true };
-  if (!notes.hold && (newest?.generation ?? 0) < (notes.floor?.generation ?? 0)) {
+  if (exists(file) && (newest?.generation ?? 0) < (notes.floor?.generation ?? 0)) {
     const lastError = `a newer version was not installed, and ${catalogUnread}`;
     return { filePath, phase: entry?.value.content ? "Stale" : "Failed", lastError, waiting: true };
   }
 
   const problems = (newest?.refusal?.problems ?? []).map((problem) => formatProblem(filePath, problem));
-  const errors = [
-    ...truncateList(problems, 5),
-    ...[obstacle, lapse, notes.hold && describeHold(notes.hold)].flatMap((error) => error ?? []),
-  ];
+  const errors = [...truncateList(problems, 5), ...[obstacle, lapse].flatMap((error) => error ?? [])];
   if (errors.length === 0) return { filePath, revision, phase: "Installed" };
   return {
     filePath,
@@ -85,6 +88,14 @@ export function reportFile(filePath: string, file: PlannedFile, progress: Progre
     phase: entry?.value.content && !lapse ? "Stale" : "Failed",
     lastError: errors.join("\n"),
   };
+}
+
+/** Only a file that has gone is Stale for a hold. A narrower one must be Ready before its workloads are upgraded. */
+function withHold(report: FileReport, hold: Hold | undefined): FileReport {
+  if (!hold || report.waiting) return report;
+  const held = `it is ${describeHold(reportOf(hold))}. Upload a good version, or run hallpass holds release.`;
+  const lastError = report.lastError ? `${report.lastError}\n${held}` : held;
+  return { ...report, revision: report.revision ?? revisionOf(hold.entry.value), phase: "Stale", lastError };
 }
 
 function revisionOf(entry: Entry | undefined): string | undefined {

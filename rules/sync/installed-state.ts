@@ -2,30 +2,39 @@ import type { FileState, StatusReport } from "../../schemas/records/reports.ts";
 import { fileId } from "../catalog/paths.ts";
 import { compareText, unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
+import type { ClusterPlan } from "./cluster-plan.ts";
 import { exists, type Progress, reportFile } from "./file-reports.ts";
-import { describeHold } from "./holds.ts";
-import type { PlannedFile, SyncPlan } from "./plan.ts";
+import { reportOf } from "./holds.ts";
+import type { PlannedFile } from "./plan.ts";
 
 /** What a cluster has and wants, as it reports it. */
 export type InstalledState = Pick<
   StatusReport,
-  "follows" | "files" | "revocations" | "unobserved" | "admission" | "signers" | "problem"
+  "follows" | "files" | "holds" | "revocations" | "unobserved" | "admission" | "signers" | "problem"
 >;
 
 /** `keyIds` are those that signed the cluster's other records. */
 export function installedStateOf(
-  { files, selectors }: SyncPlan,
+  { files, selectors, holds }: ClusterPlan,
   keyIds: string[],
   progress: Progress,
 ): Omit<InstalledState, "revocations"> {
   const planned = [...files].sort(([a], [b]) => compareText(a, b)).map(([, file]) => file);
+  const held = [...holds].sort(([a], [b]) => compareText(a, b)).map(([, hold]) => hold);
+  const signed = [...planned.map(({ entry }) => entry), ...held.map(({ entry }) => entry)].filter(
+    (it) => it?.value.content,
+  );
   const follows = new Map(
     selectors.map(({ source, path, below }) => [fileId({ source, path }), { source, path, below }]),
   );
   return {
     follows: [...follows.values()],
     files: planned.flatMap((file) => stateOf(file, progress) ?? []),
-    signers: unique([...keyIds, ...planned.flatMap(({ entry }) => (entry?.value.content ? entry.keyId : []))]),
+    holds: held.map(reportOf),
+    signers: unique([
+      ...keyIds,
+      ...[...signed, ...held.map(({ settings }) => settings)].flatMap((it) => it?.keyId ?? []),
+    ]),
   };
 }
 
@@ -33,7 +42,7 @@ function stateOf(file: PlannedFile, progress: Progress): FileState | undefined {
   const { notes, entry, newest, obstacle, lapse } = file;
   if (!exists(file)) return undefined;
   const { phase, waiting, lastError } = reportFile(notes.path, file, progress);
-  const error = waiting ? lastError : (obstacle ?? lapse ?? (notes.hold && describeHold(notes.hold)));
+  const error = waiting ? lastError : (obstacle ?? lapse);
   return {
     source: notes.source,
     path: notes.path,
@@ -44,6 +53,5 @@ function stateOf(file: PlannedFile, progress: Progress): FileState | undefined {
       sha256: entry.value.content.upload.sha256,
     },
     error: error && printable(error, 300),
-    heldUntil: notes.hold?.allowlists && notes.hold.until,
   };
 }

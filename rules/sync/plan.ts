@@ -7,7 +7,8 @@ import {
   removalRetentionMs,
   type Selector,
 } from "../../schemas/records/catalog.ts";
-import type { Claim, Hold } from "../../schemas/records/cluster-state.ts";
+import type { Claim } from "../../schemas/records/cluster-state.ts";
+import type { HoldCause } from "../../schemas/records/holds.ts";
 import type { Invalidation } from "../allowlist/compiled.ts";
 import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import type { Signed } from "../catalog/envelope.ts";
@@ -17,12 +18,11 @@ import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { Approval } from "./approval.ts";
 import { allowlistNames, type Compiled } from "./content.ts";
-import { type Deletion, deletionOf, type HoldInput, holdsFor } from "./holds.ts";
 import { assignNames, type NameAssignment, type NameClaimant } from "./name-claims.ts";
 import { type PathRequest, requestsOf } from "./requests.ts";
 import { type StoredFile, usableVersions, type Versions } from "./versions.ts";
 
-interface SyncInput extends HoldInput {
+export interface SyncInput {
   revoked: ReadonlyMap<string, Invalidation>;
   settings: ClusterSettings;
   synchronizers: readonly LiveSynchronizer[];
@@ -33,9 +33,8 @@ interface SyncInput extends HoldInput {
   hasRead(selector: Selector): boolean;
   indexOf(source: string): Iterable<Signed<IndexPart>>;
   compile(entry: Signed<Entry>): Compiled;
-  /** Those of some held allowlists whose pods the entries' namesakes would admit. Nothing, while the pods are not known. */
-  replaceableAmong(leaving: ReadonlySet<string>, successors: Signed<Entry>[]): ReadonlySet<string> | undefined;
   removalGraceMs: number;
+  now: number;
 }
 
 export interface PlannedFile extends StoredFile {
@@ -45,6 +44,8 @@ export interface PlannedFile extends StoredFile {
   obstacle?: string;
   /** Why what is installed admits nothing any more. */
   lapse?: string;
+  /** Why what was installed has gone, if the catalog took it away. */
+  loss?: HoldCause;
 }
 
 export interface SyncPlan {
@@ -56,14 +57,13 @@ export interface SyncPlan {
   selectors: Selector[];
 }
 
-interface Candidate {
+interface WantedFile {
   id: string;
   file: FileRef;
   claims: Claim[];
   /** Only a deleted synchronizer still wants it. */
   lingers: boolean;
   versions: Versions;
-  hold?: Hold;
 }
 
 /** Works out what a cluster should have installed. */
@@ -75,22 +75,22 @@ export function planSync(input: SyncInput): SyncPlan {
   );
   const always = requestsOf({ allowlistPaths: settings.alwaysInstall }, settings, approval);
 
-  const candidates = withHolds(findCandidates({ requests, always, approval }, input), input);
-  const assignments = assignmentsAmong(candidates, movedAway(candidates, input), input);
+  const wanted = findWanted({ requests, always, approval }, input);
+  const assignments = assignNames(wanted.map((it) => claimantOf(it, input)));
   return {
-    files: new Map(candidates.map((it) => [it.id, planFile(it, assignments.get(it.id) ?? {}, input)])),
+    files: new Map(wanted.map((it) => [it.id, planFile(it, assignments.get(it.id) ?? {}, input)])),
     requests,
     selectors: [
       ...[...requests.values(), always].flat().flatMap(({ selections }) => selections),
-      ...candidates.filter(({ lingers }) => lingers).map(({ file }) => ({ ...file, below: false })),
+      ...wanted.filter(({ lingers }) => lingers).map(({ file }) => ({ ...file, below: false })),
     ],
   };
 }
 
-function findCandidates(
+function findWanted(
   { requests, always, approval }: { requests: SyncPlan["requests"]; always: PathRequest[]; approval: Approval },
   input: SyncInput,
-): Candidate[] {
+): WantedFile[] {
   return [...knownFiles(input)].flatMap(([id, file]) => {
     // A new file waits until all of its path is read, or a later upload could take a name from an earlier.
     const counts = (selector: Selector) => selects(selector, file) && (input.stored.has(id) || input.hasRead(selector));
@@ -106,61 +106,17 @@ function findCandidates(
   });
 }
 
-/** A deleted file's content is no version of it any more, and stays only under a hold. */
-function withHolds(candidates: Candidate[], input: SyncInput): Candidate[] {
-  const deletions = new Map<string, Deletion>();
-  for (const { id, versions } of candidates) {
-    const deletion = deletionOf(input.stored.get(id), versions, input.now);
-    if (deletion) deletions.set(id, deletion);
-  }
-  if (deletions.size === 0) return candidates;
-  const holds = holdsFor(deletions, input);
-  return candidates.map((candidate) => {
-    const deletion = deletions.get(candidate.id);
-    if (!deletion) return candidate;
-    const [hold, { newest, floor }] = [holds.get(candidate.id), candidate.versions];
-    return {
-      ...candidate,
-      hold,
-      versions: { floor, newest: newest?.value.content ? undefined : newest, fallback: hold && deletion.entry },
-    };
-  });
-}
-
-/** A held file gives up its names once the files that would get them admit its pods. */
-function movedAway(candidates: Candidate[], input: SyncInput): Candidate[] {
-  const held = candidates.filter(({ hold }) => hold?.allowlists);
-  if (held.length === 0) return [];
-  const offered = new Set(candidates.flatMap(({ versions }) => allowlistNames(versions.newest?.value)));
-  const contested = held.filter(({ hold }) => hold?.allowlists?.every((name) => offered.has(name)));
-  if (contested.length === 0) return [];
-
-  const leaving = new Set(held.flatMap(({ versions }) => allowlistNames(versions.fallback?.value)));
-  const assignments = assignmentsAmong(candidates, contested, input);
-  const successors = candidates
-    .flatMap(({ id, hold }) => (hold ? [] : (assignments.get(id)?.entry ?? [])))
-    .filter(({ value }) => allowlistNames(value).some((name) => leaving.has(name)));
-  const replaceable = input.replaceableAmong(leaving, successors);
-  return contested.filter(({ hold }) => hold?.allowlists?.every((name) => replaceable?.has(name)));
-}
-
-/** The files in `yielding` keep only the names that no other wants. */
-function assignmentsAmong(
-  candidates: Candidate[],
-  yielding: Candidate[],
-  input: SyncInput,
-): Map<string, NameAssignment> {
-  const ids = new Set(yielding.map(({ id }) => id));
-  return assignNames(candidates.map((it) => claimantOf({ ...it, lingers: it.lingers || ids.has(it.id) }, input)));
-}
-
 /** A file that was here and has gone is remembered for a while, so that a replay cannot bring it back. */
-function isWorthStoring(id: string, { newest, floor }: Versions, { stored, now }: SyncInput): boolean {
-  if (newest?.value.content ?? newest?.value.refusal) return true;
-  return stored.has(id) && now < (floor?.generation ?? 0) + removalRetentionMs;
+function isWorthStoring(id: string, versions: Versions, input: SyncInput): boolean {
+  const goneAt = goneSince(id, versions, input);
+  return goneAt === undefined || (input.stored.has(id) && input.now < goneAt + removalRetentionMs);
 }
 
-function claimantOf({ id, lingers, versions: { newest, fallback } }: Candidate, { compile }: SyncInput): NameClaimant {
+function goneSince(id: string, { newest }: Versions, { stored, now }: SyncInput): number | undefined {
+  return (newest?.value.content ?? newest?.value.refusal) ? undefined : (stored.get(id)?.notes.goneAt ?? now);
+}
+
+function claimantOf({ id, lingers, versions: { newest, fallback } }: WantedFile, { compile }: SyncInput): NameClaimant {
   return {
     id,
     lingers,
@@ -198,10 +154,11 @@ function versionsOf(id: string, file: FileRef, { stored, heard, indexOf }: SyncI
 }
 
 function planFile(
-  { file, claims, hold, versions: { newest, floor } }: Candidate,
+  { id, file, claims, versions }: WantedFile,
   assignment: NameAssignment,
   input: SyncInput,
 ): PlannedFile {
+  const { newest, floor } = versions;
   // An entry without content grants nothing, and is stored so that its refusal outlives a restart.
   const entry = assignment.entry ?? (newest?.value.content ? undefined : newest);
   const installed = allowlistNames(entry?.value);
@@ -216,13 +173,24 @@ function planFile(
       floor,
       claims,
       failedNames: meant.filter((name) => !installed.includes(name)),
-      hold: assignment.entry && hold,
+      goneAt: goneSince(id, versions, input),
     },
     entry,
     newest: newest?.value,
     obstacle: (newest && input.compile(newest).error) ?? clash,
     lapse: entry && lapseOf(input.compile(entry), input),
+    loss: lossOf(id, versions, input),
   };
+}
+
+function lossOf(id: string, { newest }: Versions, { stored, indexOf }: SyncInput): HoldCause | undefined {
+  const had = stored.get(id)?.entry?.value;
+  if (!had?.content || newest?.value.content) return undefined;
+  const { removal } = newest?.value ?? {};
+  const wasRemoved = removal && removal.generation > had.generation;
+  if (wasRemoved ? removal.reason === "untrusted" : newest && newest.value.trust !== had.trust) return "untrusted";
+  const word = wasRemoved ? removal : partOmitting(indexOf(had.source), had.path)?.value;
+  return word?.emptied ? "emptied" : "deleted";
 }
 
 function lapseOf({ allowlists }: Compiled, { revoked, now }: SyncInput): string | undefined {

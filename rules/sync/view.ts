@@ -12,7 +12,10 @@ export function synchronizerLabel(name: string): string {
 }
 
 /** The WorkloadAllowlist object that shows an installed allowlist to people and tools. Admission never reads it. */
-export function viewOf(document: WorkloadAllowlist, { source, path, claims }: FileNotes): WorkloadAllowlist {
+export function viewOf(
+  document: WorkloadAllowlist,
+  { source, path, claims }: Pick<FileNotes, "source" | "path" | "claims">,
+): WorkloadAllowlist {
   const owners = claims.filter(({ deletedAt }) => deletedAt === undefined);
   const { name, labels, annotations } = document.metadata;
   return {

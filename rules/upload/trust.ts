@@ -1,4 +1,5 @@
 import type { SourceConfig } from "../../schemas/config/source-config.ts";
+import type { HoldTerms } from "../../schemas/records/catalog.ts";
 import { sha256 } from "../catalog/keys.ts";
 import type { Repository } from "../images/repository.ts";
 import type { CosignKey } from "../signatures/cosign-key.ts";
@@ -23,10 +24,19 @@ export function trustHash({ kinds, admitImagesBy, uncheckedDigests, fileKeys, re
   return sha256(JSON.stringify(settings)).slice(0, 32);
 }
 
-/** The keys of the longest match. */
 export function imageKeysFor({ name }: Repository, { imageKeys }: Trust): readonly CosignKey[] {
-  const folders = name.split("/").map((_, depth, parts) => [...parts.slice(0, depth), "*"].join("/"));
-  return [name, ...folders.reverse()].map((key) => imageKeys.get(key)).find(Boolean) ?? [];
+  return longestMatch(name, imageKeys) ?? [];
+}
+
+export function longestMatch<T>(repository: string, byPattern: ReadonlyMap<string, T>): T | undefined {
+  const folders = repository.split("/").map((_, depth, parts) => [...parts.slice(0, depth), "*"].join("/"));
+  return [repository, ...folders.reverse()].map((key) => byPattern.get(key)).find(Boolean);
+}
+
+/** What a cluster needs to tell a withdrawn signer from any other change of trust. */
+export function signersOf({ fileKeys, imageKeys }: Trust): NonNullable<HoldTerms["signers"]> {
+  const ids = (keys: readonly CosignKey[]) => keys.map(({ id }) => id);
+  return { files: ids(fileKeys), images: Object.fromEntries([...imageKeys].map(([name, keys]) => [name, ids(keys)])) };
 }
 
 export function trustsSigner(signedBy: string | undefined, { fileKeys }: Trust): boolean {

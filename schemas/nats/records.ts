@@ -3,6 +3,7 @@ import { idOfBuild } from "../images/build.ts";
 import { clusterSettings, entry, type FileRef, indexPart, keyList, removalRetentionMs } from "../records/catalog.ts";
 import { type SignedType, signedType } from "../records/envelope.ts";
 import { clusterFindings } from "../records/findings.ts";
+import { holdRelease } from "../records/holds.ts";
 import { nodeRetentionMs, storedBuild, storedPart } from "../records/inventory.ts";
 import { revocation } from "../records/revocation.ts";
 import * as state from "../records/state.ts";
@@ -63,6 +64,10 @@ export const records = {
   revocation: inCatalog("revocation", revocation, {
     key: (id: { target: string }) => `revocations.${encodeToken(id.target)}`,
     filter: () => "revocations.*",
+  }),
+  holdRelease: inCatalog("hold-release", holdRelease, {
+    key: (id: { cluster: string }) => `releases.${encodeToken(id.cluster)}`,
+    filter: () => "releases.*",
   }),
   entry: inCatalog("entry", entry, {
     key: fileKey,

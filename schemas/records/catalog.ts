@@ -39,6 +39,16 @@ const binding = z.object({
   registries: z.array(z.string()).optional(),
 });
 
+/** How long a source's files are held. Each must have passed the trust settings, or have no signer but these. */
+const holdTerms = z.object({
+  source: z.string(),
+  ms: z.int(),
+  trust: z.string(),
+  /** The ids of the keys for files, and of those for images by repository. */
+  signers: z.object({ files: z.array(z.string()), images: z.record(z.string(), z.array(z.string())) }).optional(),
+});
+export type HoldTerms = z.infer<typeof holdTerms>;
+
 /** What one cluster may and must install. */
 export const clusterSettings = z.object({
   cluster: z.string(),
@@ -48,8 +58,7 @@ export const clusterSettings = z.object({
   approvedPaths: z.array(z.array(z.string())).min(1),
   alwaysInstall: z.array(z.string()),
   bindings: z.array(binding).default([]),
-  /** How long each source's deleted files are kept for running pods, and the trust settings that they must have passed. */
-  holds: z.array(z.object({ source: z.string(), ms: z.int(), trust: z.string() })).default([]),
+  holds: z.array(holdTerms).default([]),
   /** No name is known yet, so settings with any here are from a later release and are not obeyed. */
   requires: z.array(z.never()).optional(),
 });

@@ -8,16 +8,6 @@ import { imageTag, maxLearnedTags } from "./revocation.ts";
 const claim = z.object({ name: z.string(), uid: z.string(), deletedAt: z.int().optional() });
 export type Claim = z.infer<typeof claim>;
 
-/** A deleted file that stays, because pods ran on it. */
-const hold = z.object({
-  since: z.int(),
-  until: z.int(),
-  /** Those that the pods needed. It is absent until the cluster's pods are known. */
-  allowlists: z.array(z.string()).optional(),
-});
-
-export type Hold = z.infer<typeof hold>;
-
 /** The unsigned notes beside a file's signed entry. They can keep a file out, and never let one in. */
 export const fileNotes = z.object({
   version: z.literal(1),
@@ -28,12 +18,20 @@ export const fileNotes = z.object({
   claims: z.array(claim),
   /** Allowlists that the newest upload meant to install and did not. */
   failedNames: z.array(z.string()),
-  hold: hold.optional(),
+  /** When the file was first found to be gone, by the cluster's clock. */
+  goneAt: z.int().optional(),
+  /** Release 0.1.0 kept a deleted file's hold here. Sync moves it to a Secret of its own. */
+  hold: z.object({ since: z.int(), until: z.int(), allowlists: z.array(z.string()).optional() }).optional(),
 });
 export type FileNotes = z.infer<typeof fileNotes>;
 
 /** A revoked allowlist as it was, to know its pods by. It is unsigned, and so admits nothing. */
-export const revokedAllowlist = z.object({ version: z.literal(1), document: z.unknown() });
+export const revokedAllowlist = z.object({
+  version: z.literal(1),
+  document: z.unknown(),
+  /** Its earlier versions that were held. */
+  held: z.array(z.unknown()).optional(),
+});
 
 /** The tags that a cluster has found to lead to a revoked image. They are unsigned, and can only keep a pod out. */
 export const learnedTags = z.object({

@@ -3,6 +3,7 @@ import { profileNames } from "../kubernetes/profiles.ts";
 import { podTemplate } from "../kubernetes/workload.ts";
 import { admissionHealth } from "./admission-health.ts";
 import { fileRef, generation, selector } from "./catalog.ts";
+import { reportedHold } from "./holds.ts";
 
 // What a cluster tells the pipeline. Each report is signed with the cluster's own key, and may arrive in any order.
 
@@ -21,7 +22,7 @@ const fileState = fileRef.extend({
   installed: z.object({ generation, sha256: z.string().optional() }).optional(),
   /** The cluster's own reason. A refusal by the pipeline is in the catalog. */
   error: z.string().optional(),
-  /** The file is deleted, and stays until then for the pods that ran on it. */
+  /** How release 0.1.0 reports a hold, which was always of a deleted file. */
   heldUntil: z.int().positive().max(Date.UTC(9999, 0)).optional(),
 });
 export type FileState = z.infer<typeof fileState>;
@@ -51,6 +52,7 @@ export const statusReport = z
     /** What its synchronizers and its settings ask for. */
     follows: z.array(selector),
     files: z.array(fileState),
+    holds: z.array(reportedHold).default([]),
     revocations: z.array(appliedRevocation).default([]),
     /** The first few pods that need an allowlist, and have opted out of being observed. */
     unobserved: z.object({ count: z.int(), pods: z.array(z.string()) }).optional(),

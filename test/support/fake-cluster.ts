@@ -112,10 +112,11 @@ export class FakeCluster {
       },
       /** The certificate that a new connection would get. */
       served: () => this.#servers.get(port).mock.lastCall?.[0].cert,
-      admits(image: string) {
+      /** `changes` are to the pod as a workload, such as its `name` or `owner`. */
+      admits(image: string, changes = {}) {
         const { allowlists } = ports.shared.installed().current;
-        return decide(workloadOf(pod({ container: { image } })), { profile: "standard", allowlists }, clock.now())
-          .allowed;
+        const workload = { ...workloadOf(pod({ container: { image } })), ...changes };
+        return decide(workload, { profile: "standard", allowlists }, clock.now()).allowed;
       },
       /** The sample with just this name and labels, less `hallpass_`. */
       async metric(sample: string) {
@@ -157,6 +158,14 @@ export class FakeCluster {
   revoke(target: string, fields = {}) {
     const value = revocationOf(target, { generation: this.#nextGeneration(), at: this.clock.now(), ...fields });
     this.nats.put(records.revocation.key({ target }), pipelineKeys.sign(records.revocation, value).bytes);
+    return this.advance();
+  }
+
+  /** All that the last report had. */
+  releaseHolds() {
+    const { holds } = this.reports("status").at(-1);
+    const value = { cluster: "prod", generation: this.#nextGeneration(), holds: holds.map(({ id }) => id) };
+    this.nats.put(records.holdRelease.key(value), pipelineKeys.sign(records.holdRelease, value).bytes);
     return this.advance();
   }
 

@@ -70,3 +70,9 @@ export function trusting(fields = {}) {
 export function revocationOf(target: string, fields = {}) {
   return { target, generation: 10, lifted: false, reason: "CVE", by: "on-call", at: 10, related: [], ...fields };
 }
+
+/** One upload's content, with these documents. */
+export function contentOf(generation: number, ...bodies) {
+  const documents = bodies.map((body) => ({ kind: body.kind, name: body.metadata.name, body }));
+  return { ...entry({ generation, names: [] }).content, documents };
+}

@@ -1,20 +1,12 @@
-import type { Bound, Invalidation } from "../../../rules/allowlist/compiled.ts";
-import { withTerms } from "../../../rules/allowlist/lazy.ts";
+import type { Bound, Invalidation, Invalidations } from "../../../rules/allowlist/compiled.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
-import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
-import {
-  type Invalidations,
-  invalidationsOf,
-  revokesImage,
-  verifiedImagesIn,
-} from "../../../rules/revocation/invalidations.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
+import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
+import { invalidationsOf, revokesImage, verifiedImagesIn } from "../../../rules/revocation/invalidations.ts";
 import type { TagLink } from "../../../rules/revocation/tag-links.ts";
-import { Approval } from "../../../rules/sync/approval.ts";
-import { Bindings } from "../../../rules/sync/bindings.ts";
 import { policyNames } from "../../../rules/sync/content.ts";
+import { boundsOf, InForce } from "../../../rules/sync/in-force.ts";
 import type { Entry, VerifiedImage } from "../../../schemas/records/catalog.ts";
-import type { Hold } from "../../../schemas/records/cluster-state.ts";
-import { toTheSecond } from "../../../schemas/time.ts";
 import { compileOnce, linksInEntry } from "./compile-cache.ts";
 import { secretNames } from "./secrets.ts";
 import type { StoredCatalog } from "./stored-catalog.ts";
@@ -33,46 +25,41 @@ export interface Installed {
 }
 
 export function installedFrom(catalog: StoredCatalog): Installed {
-  const { settings, files, ignored } = catalog;
-  const approval = settings && new Approval(settings.value);
-  const bindings = new Bindings(settings?.value.bindings ?? [], settings?.value.sources ?? []);
-  const { allowlists: revoked, images } = invalidationsIn(catalog);
-  const rejected = [...ignored];
-  const failed = new Map<string, string>();
-  const forNodes: Installed["forNodes"] = { keyList: catalog.keyList?.bytes, files: [] };
-  const allowlists = [...files.values()].flatMap(({ entry, notes }) => {
-    for (const name of notes.failedNames) failed.set(name, notes.path);
-    if (!entry?.value.content) return [];
-    const compiled = approval?.allows(entry.value) ? compileOnce(entry) : undefined;
-    if (!compiled || compiled.error) rejected.push(secretNames.file(notes));
-    else if (policyNames(entry.value).length > 0) forNodes.files.push({ entry, bounds: bindings.on(entry.value) });
-    return (compiled?.allowlists ?? []).map((allowlist) => {
-      const [bound, invalidation] = [
-        bindings.apply(allowlist, entry.value),
-        revoked.get(allowlist.name) ?? endOf(notes.hold),
-      ];
-      return invalidation ? withTerms(bound, { invalidation }) : bound;
-    });
-  });
-  return { allowlists: new AllowlistIndex(allowlists, images), failed, revoked, rejected, forNodes };
+  const { files, ignored } = catalog;
+  const invalidations = invalidationsIn(catalog);
+  const inForce = new InForce(catalog, compileOnce, invalidations);
+  const holds = [...catalog.holds.values()].filter((hold) => inForce.honours(hold));
+  const held = holds.flatMap((hold) => inForce.heldBy(hold));
+  // A node has one version of a file.
+  const whole = new Map(holds.flatMap((it) => (inForce.isSuperseded(it) ? [] : [[fileId(it.entry.value), it]])));
+  const forNodes = [...inForce.grants.values(), ...whole.values()]
+    .filter(({ entry }) => policyNames(entry.value).length > 0)
+    .map((grant) => ({ entry: grant.entry, bounds: boundsOf(grant) }));
+  const unheeded = [...files].filter(([id, { entry }]) => entry?.value.content && !inForce.grants.has(id));
+  return {
+    allowlists: held.length > 0 ? inForce.indexOf([...inForce.current, ...held]) : inForce.index,
+    failed: new Map([...files.values()].flatMap(({ notes }) => notes.failedNames.map((name) => [name, notes.path]))),
+    revoked: invalidations.allowlists,
+    rejected: [...ignored, ...unheeded.map(([, { notes }]) => secretNames.file(notes))],
+    forNodes: { keyList: catalog.keyList?.bytes, files: forNodes },
+  };
 }
 
-export function invalidationsIn({ revocations, learned, files }: StoredCatalog): Invalidations {
-  const all = [...revocations.values()].map(({ value }) => value);
+export function invalidationsIn(catalog: StoredCatalog): Invalidations {
+  const all = [...catalog.revocations.values()].map(({ value }) => value);
   if (!all.some(revokesImage)) return invalidationsOf(all, []);
-  const links = [...learned].flatMap(([digest, { tags }]) => tags.map((tag) => ({ tag, digest })));
-  return invalidationsOf(all, imagesIn(files), [...linksIn(files), ...links]);
+  const links = [...catalog.learned].flatMap(([digest, { tags }]) => tags.map((tag) => ({ tag, digest })));
+  return invalidationsOf(all, imagesIn(catalog), [...linksIn(catalog), ...links]);
 }
 
-export function linksIn(files: StoredCatalog["files"]): TagLink[] {
-  return [...files.values()].flatMap(({ entry }) => (entry ? linksInEntry(entry) : []));
+export function linksIn(catalog: StoredCatalog): TagLink[] {
+  return entriesIn(catalog).flatMap(linksInEntry);
 }
 
-export function imagesIn(files: StoredCatalog["files"]): VerifiedImage[] {
-  return verifiedImagesIn([...files.values()].map(({ entry }) => entry?.value));
+export function imagesIn(catalog: StoredCatalog): VerifiedImage[] {
+  return verifiedImagesIn(entriesIn(catalog).map(({ value }) => value));
 }
 
-/** A hold ends on time even if sync is down. */
-function endOf(hold: Hold | undefined): Invalidation | undefined {
-  return hold && { from: hold.until, why: `has lost its file, and is kept only until ${toTheSecond(hold.until)}` };
+function entriesIn({ files, holds }: StoredCatalog): Signed<Entry>[] {
+  return [...files.values(), ...holds.values()].flatMap(({ entry }) => entry ?? []);
 }

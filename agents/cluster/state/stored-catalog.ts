@@ -6,18 +6,23 @@ import { fileId } from "../../../rules/catalog/paths.ts";
 import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
 import { keyringFor, tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { tagsInForce, withTags } from "../../../rules/revocation/learned-tags.ts";
+import { holdKey } from "../../../rules/sync/holds.ts";
+import type { Hold } from "../../../rules/sync/in-force.ts";
 import type { StoredFile } from "../../../rules/sync/versions.ts";
 import { type RecordType, records } from "../../../schemas/nats/records.ts";
 import type { ClusterSettings, Entry, KeyList } from "../../../schemas/records/catalog.ts";
 import type { LearnedTags } from "../../../schemas/records/cluster-state.ts";
 import type { Revocation } from "../../../schemas/records/revocation.ts";
-import { holdsRevocation, type StateSecret, secretNames } from "./secrets.ts";
+import { holdsRevocation, isHoldSecret, type StateSecret, secretNames } from "./secrets.ts";
+import { StoredHolds } from "./stored-holds.ts";
 
 export interface StoredCatalog {
   keyList?: Signed<KeyList>;
   settings?: Signed<ClusterSettings>;
   /** By file id. */
   files: Map<string, StoredFile>;
+  /** By `holdKey`. */
+  holds: Map<string, Hold>;
   /** By their Secrets' names, with those that are lifted. */
   revocations: Map<string, Signed<Revocation>>;
   /** By target, for the revocations in force. */
@@ -39,6 +44,7 @@ export class StoredCatalogReader {
   readonly #revocations: RecordCache<Revocation>;
   /** They too outlive it, and end only with a lifting. */
   readonly #learned = new Map<string, LearnedTags | undefined>();
+  readonly #holds: StoredHolds;
   readonly #checked = new Map<string, { bytes: Uint8Array; keyring: Keyring }>();
 
   constructor(root: Keyring, cluster: string) {
@@ -46,6 +52,7 @@ export class StoredCatalogReader {
     [this.#settings, this.#entries, this.#revocations] = [trust.newCache(), trust.newCache(), trust.newCache()];
     this.#trust = trust;
     this.#cluster = cluster;
+    this.#holds = new StoredHolds(trust, cluster);
   }
 
   read(secrets: Secrets): StoredCatalog {
@@ -55,6 +62,11 @@ export class StoredCatalogReader {
       this.#entries.release(name);
     }
     this.#verifyOnce(records.keyList, secretNames.keyList, secrets, (it) => this.#trust.update(it));
+    // A hold is of what was in force until now, so it is judged before the Secrets that replace that.
+    const { holds, ignored } = this.#holds.read(secrets, {
+      entry: (file) => this.#entries.generationOf(secretNames.file(file)),
+      settings: this.#settings.generationOf(secretNames.settings),
+    });
     this.#verifyOnce(records.clusterSettings, secretNames.settings, secrets, (it) => {
       if (it.value.cluster === this.#cluster) this.#settings.update(secretNames.settings, it);
     });
@@ -64,14 +76,16 @@ export class StoredCatalogReader {
       files: new Map(),
       revocations: new Map(),
       learned: new Map(),
-      ignored: [],
+      holds,
+      ignored,
     };
     this.#readRevocations(secrets, catalog);
 
     for (const [name, { value: secret }] of secrets) {
-      if (name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name)) continue;
+      if (name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name) || isHoldSecret(name))
+        continue;
       const file = secret.notes && this.#readFile(name, secret.notes, secrets);
-      if (file) catalog.files.set(fileId(file.notes), file);
+      if (file) catalog.files.set(fileId(file.notes), withoutEarlierHold(file, catalog));
       if (secret.record !== file?.entry?.bytes) catalog.ignored.push(name);
     }
     return catalog;
@@ -119,4 +133,16 @@ export class StoredCatalogReader {
       entry: this.#entries.get(name),
     };
   }
+}
+
+/** Takes a hold that release 0.1.0 stored in a file's own Secret for one of the catalog's holds. */
+function withoutEarlierHold(file: StoredFile, { settings, holds }: StoredCatalog): StoredFile {
+  const { entry, notes } = file;
+  if (!notes.hold) return file;
+  if (entry && settings) {
+    const [key, workloads] = [holdKey({ entry, settings }), notes.hold.allowlists && []];
+    if (!holds.has(key))
+      holds.set(key, { entry, settings, notes: { version: 1, cause: "deleted", ...notes.hold, workloads } });
+  }
+  return { notes };
 }

@@ -7,6 +7,7 @@ import { needsOf } from "../../../rules/constraints/profiles.ts";
 import { inputsOf } from "../../../rules/holders/inputs.ts";
 import { sharedFingerprintOf } from "../../../rules/outage/fingerprint.ts";
 import { hasEnded, nextPodOf, podOwnerKinds, wantsPods } from "../../../rules/outage/next-pod.ts";
+import type { ClusterWorkloads } from "../../../rules/sync/held-workloads.ts";
 import { uninjector } from "../../../rules/workload/injected.ts";
 import { lineageOf } from "../../../rules/workload/lineage.ts";
 import { isMirrorPod } from "../../../rules/workload/mirror-pod.ts";
@@ -42,8 +43,13 @@ export function dependentsIn(workloads: Workloads, ownNamespace: string): Depend
   );
 }
 
-export function hasWorkload(workloads: Workloads, { namespace, kind, name }: WorkloadRef): boolean {
-  return workloads.get(kind)?.items.has(`${namespace}/${name}`) ?? false;
+export function workloadsIn(workloads: Workloads, ownNamespace: string): ClusterWorkloads | undefined {
+  const dependents = dependentsIn(workloads, ownNamespace);
+  return dependents && { dependents, exists: (workload) => hasWorkload(workloads, workload) };
+}
+
+function hasWorkload(workloads: Workloads, { namespace, kind, name }: WorkloadRef): boolean | undefined {
+  return workloads.get(kind)?.items.has(`${namespace}/${name}`);
 }
 
 /** The controllers of one kind. As with pods, it holds in full only those that need an allowlist. */

@@ -1,21 +1,20 @@
 import { type Controller, defineController } from "../../../clients/control/controller.ts";
-import type { Reflector } from "../../../clients/kubernetes/reflector.ts";
-import { planSync, type SyncPlan } from "../../../rules/sync/plan.ts";
-import { canonicalJson } from "../../../schemas/canonical-json.ts";
+import { once } from "../../../clients/control/once.ts";
+import { planCluster } from "../../../rules/sync/cluster-plan.ts";
 import { changesOf } from "../runtime/changes.ts";
-import { applyWrites, deletesOf, requeueAfter, type Write } from "../runtime/writes.ts";
+import { applyWrites, requeueAfter, type WriteFailures } from "../runtime/writes.ts";
 import { compileOnce } from "../state/compile-cache.ts";
 import { invalidationsIn } from "../state/installed.ts";
-import { draftSecret, holdsRecord, holdsRevocation, type StateSecret, secretNames } from "../state/secrets.ts";
-import type { StoredCatalog } from "../state/stored-catalog.ts";
+import { workloadsIn } from "../state/workloads.ts";
 import type { LeaderPorts } from "./ports.ts";
+import { type SecretWrites, secretWrites } from "./secret-writes.ts";
 import { trustWrites } from "./trust-controller.ts";
 
 type Caches = "catalog" | "planned" | "readStored" | "revoked" | "secrets" | "synchronizers" | "tags" | "usage";
 
-/** Keeps a Secret for each file that the synchronizers and the cluster's settings ask for. */
+/** Keeps a Secret for the cluster's settings, for each file that they and the synchronizers ask for, and for each hold. */
 export function filesController(
-  ports: Pick<LeaderPorts, Caches | "config" | "log" | "settings" | "signal">,
+  ports: Pick<LeaderPorts, Caches | "workloads" | "config" | "log" | "settings" | "signal">,
 ): Controller {
   const { catalog, config, log, planned, readStored, revoked, secrets, settings, signal, usage } = ports;
   // A plan does not depend on statuses, of which hundreds may be written in a row.
@@ -33,34 +32,36 @@ export function filesController(
       const stored = readStored();
       if (trustWrites(stored, ports).length > 0) return undefined;
       const [synchronizers, hasRead] = [ports.synchronizers.all, catalog.readSoFar()];
-      const withdrawn = invalidationsIn(stored).allowlists;
+      const [invalidations, { mirror }] = [invalidationsIn(stored), catalog];
       // Without signed settings there is no plan, and no file is touched.
       const plan =
-        stored.settings &&
-        planSync({
-          settings: stored.settings.value,
+        mirror.settings &&
+        planCluster({
+          settings: mirror.settings,
           synchronizers,
-          stored: stored.files,
-          heard: catalog.mirror.entries,
+          stored,
+          heard: mirror.entries,
+          released: mirror.released,
           hasRead,
-          indexOf: (source) => catalog.mirror.indexOf(source),
+          indexOf: (source) => mirror.indexOf(source),
           compile: compileOnce,
-          revoked: withdrawn,
-          neededAmong: usage.neededAmong,
-          replaceableAmong: usage.replaceableAmong,
+          invalidations,
+          workloads: once(() => workloadsIn(ports.workloads, config.namespace)),
           removalGraceMs: settings.removalGrace,
           now,
         });
+      const withdrawn = invalidations.allowlists;
       return { plan, stored, synchronizers, hasRead, withdrawn, hasReadSettings: catalog.hasReadSettings, at: now };
     },
     async apply(desired) {
       const { plan, stored } = desired;
-      const { puts, deletes } = plan ? secretWrites(secrets, plan, stored) : { puts: [], deletes: [] };
+      const writes = plan && secretWrites(secrets, plan, stored);
       if (plan) catalog.follow(plan.selectors);
       planned.current = undefined;
-      // A revoked allowlist is kept before its file is replaced. Secrets are written before others are deleted, so that
-      // an allowlist which moves to another file has no gap.
-      const failures = await applyWrites([revoked.writes(usage.revoked, stored), puts, deletes], signal);
+      // A revoked allowlist is kept before its file is replaced.
+      const failures = new Map(await applyWrites([revoked.writes(usage.revoked, stored)], signal));
+      for (const failure of writes ? await store(writes, signal) : []) failures.set(...failure);
+      const { puts = [], deletes = [] } = writes ?? {};
       if (puts.length + deletes.length > 0)
         log.info({ files: puts.slice(0, 20).map(({ subject }) => subject), dropped: deletes.length }, "stored files");
       planned.set({ ...desired, failures, secrets: new Map(secrets.items) });
@@ -69,24 +70,15 @@ export function filesController(
   });
 }
 
-/** The writes that give each planned file its Secret, and those that delete all other files' Secrets. */
-export function secretWrites(
-  secrets: Reflector<StateSecret>,
-  { files }: SyncPlan,
-  { revocations }: StoredCatalog,
-): { puts: Write[]; deletes: Write[] } {
-  const unplanned = new Map(secrets.items);
-  for (const name of [secretNames.keyList, secretNames.settings, ...revocations.keys()]) unplanned.delete(name);
-  // A revocation is missing for a while when its key is withdrawn, and its tags could not be found again.
-  for (const [name, { value }] of secrets.items) if (value.learned && holdsRevocation(name)) unplanned.delete(name);
-
-  const puts = [...files].flatMap(([id, { notes, entry }]) => {
-    const name = secretNames.file(notes);
-    unplanned.delete(name);
-    const stored = secrets.get(name);
-    if (stored?.notes && holdsRecord(stored, entry?.bytes) && canonicalJson(stored.notes) === canonicalJson(notes))
-      return [];
-    return { subject: id, run: () => secrets.put(draftSecret(name, { notes, record: entry?.bytes })) };
-  });
-  return { puts, deletes: deletesOf(unplanned, secrets) };
+/**
+ * A hold is written before what takes its file away, and that waits if it fails. Secrets are written before others are
+ * deleted, so that an allowlist which moves to another file has no gap.
+ */
+async function store({ holds, settings, puts, deletes }: SecretWrites, signal: AbortSignal): Promise<WriteFailures> {
+  const unheld = await applyWrites([holds], signal);
+  const [failure] =
+    settings.length > 0 && unheld.size > 0 ? unheld.values() : (await applyWrites([settings], signal)).values();
+  if (failure) return new Map([...settings, ...puts, ...deletes].map(({ subject }) => [subject, failure]));
+  const steps = [puts, deletes].map((writes) => writes.filter(({ subject }) => !unheld.has(subject)));
+  return new Map([...unheld, ...(await applyWrites(steps, signal))]);
 }

@@ -23,6 +23,7 @@ export async function followCatalog(
 export class CatalogFollower extends EventEmitter<{ change: [] }> {
   readonly mirror: CatalogMirror;
   readonly #settingsKey: string;
+  readonly #releaseKey: string;
   #selectors: readonly Selector[] = [];
   #feed: CatalogFeed | undefined;
 
@@ -30,6 +31,7 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
     super();
     this.mirror = new CatalogMirror(root, cluster, log);
     this.#settingsKey = records.clusterSettings.key({ cluster });
+    this.#releaseKey = records.holdRelease.key({ cluster });
   }
 
   async run(connection: Connection, ports: RunnerPorts): Promise<void> {
@@ -49,6 +51,7 @@ export class CatalogFollower extends EventEmitter<{ change: [] }> {
       records.keyList.key(),
       records.revocation.filter(),
       this.#settingsKey,
+      this.#releaseKey,
       ...selectors.map(({ source }) => records.indexPart.filter(source)),
       ...selectors.map(fileFilter),
     ]);

@@ -15,14 +15,15 @@ export function syncGauges({
     Object.fromEntries(leader.current ? values(leader.current) : []);
   const secondsUntil = (time: number) => Math.round((time - clock.now()) / 1000);
 
-  const holds = each(({ synced, replicas }) =>
-    collect(fileStatesOf(synced.current, replicas), (file) =>
-      file.heldUntil ? [fileId(file), secondsUntil(file.heldUntil)] : undefined,
-    ),
+  // Of a file's holds, the one that ends first comes last, and counts.
+  const holds = each(({ synced }) =>
+    [...(synced.current?.plan?.holds.values() ?? [])]
+      .sort((a, b) => b.notes.until - a.notes.until)
+      .map(({ entry, notes }) => [fileId(entry.value), secondsUntil(notes.until)]),
   );
   const expiries = each(({ usage }) =>
     collect(usage.allowlists.all, ({ name, terms }) =>
-      terms.expiresAt === undefined ? undefined : [name, secondsUntil(terms.expiresAt)],
+      terms.expiresAt === undefined || terms.held?.only ? undefined : [name, secondsUntil(terms.expiresAt)],
     ),
   );
   const ignored = each(({ catalog }) => Object.entries(catalog.mirror.ignored));
@@ -34,7 +35,7 @@ export function syncGauges({
   metrics.gauge("sync_files", "Files that the cluster follows.", each(phases), "phase");
   metrics.gauge("sync_faulty_files", "Files whose newest version is not installed.", total(faultyFiles));
   metrics.gauge("sync_ignored_total", "Catalog values that were not obeyed.", ignored, "reason");
-  metrics.gauge("sync_hold_seconds", "Time left for a deleted file that pods depend on.", holds, "file");
+  metrics.gauge("sync_hold_seconds", "Time left for a file's version that is held.", holds, "file");
   metrics.gauge("sync_revoked_pods", "Pods that still run on something revoked.", total(revokedPods));
   metrics.gauge("allowlist_expiry_seconds", "Time left until an allowlist expires.", expiries, "allowlist");
   metrics.gauge("allowlist_dependent_workloads", "Running workloads that have an allowlist.", dependents, "allowlist");

@@ -8,6 +8,7 @@ import { verifyRecord } from "../../../rules/catalog/verify-record.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { type RecordType, records } from "../../../schemas/nats/records.ts";
 import type { ClusterSettings, Entry, IndexPart, KeyList, Selector } from "../../../schemas/records/catalog.ts";
+import type { HoldRelease } from "../../../schemas/records/holds.ts";
 import type { Revocation } from "../../../schemas/records/revocation.ts";
 
 /** The newest verified record under each key. What does not verify, or goes backwards, is counted and ignored. */
@@ -20,16 +21,20 @@ export class CatalogMirror {
 
   readonly #trust: TrustStore;
   readonly #settings: RecordCache<ClusterSettings>;
+  readonly #releases: RecordCache<HoldRelease>;
   /** By source. */
   readonly #indexes = new Map<string, RecordCache<IndexPart>>();
   readonly #settingsKey: string;
+  readonly #releaseKey: string;
   readonly #log: Log;
 
   constructor(root: Keyring, cluster: string, log: Log) {
     const trust = new TrustStore(root);
     [this.entries, this.revocations, this.#settings] = [trust.newCache(), trust.newCache(), trust.newCache()];
+    this.#releases = trust.newCache();
     this.#trust = trust;
     this.#settingsKey = records.clusterSettings.key({ cluster });
+    this.#releaseKey = records.holdRelease.key({ cluster });
     this.#log = log;
   }
 
@@ -39,6 +44,11 @@ export class CatalogMirror {
 
   get settings(): Signed<ClusterSettings> | undefined {
     return this.#settings.get(this.#settingsKey);
+  }
+
+  /** The ids of the holds that someone has ended. */
+  get released(): string[] {
+    return this.#releases.get(this.#releaseKey)?.value.holds ?? [];
   }
 
   indexOf(source: string): Iterable<Signed<IndexPart>> {
@@ -74,6 +84,7 @@ export class CatalogMirror {
       return this.#isNewer(key, list.value, trust.generation) && trust.update(list);
     }
     if (key === this.#settingsKey) return keep(this.#settings, key, verified(records.clusterSettings));
+    if (key === this.#releaseKey) return keep(this.#releases, key, verified(records.holdRelease));
     if (key.startsWith("revocations.")) {
       const revocation = verified(records.revocation);
       return keep(this.revocations, revocation.value.target, revocation);

@@ -1,9 +1,9 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
+import type { Invalidations } from "../../../rules/allowlist/compiled.ts";
 import { fileId } from "../../../rules/catalog/paths.ts";
-import type { Invalidations } from "../../../rules/revocation/invalidations.ts";
+import type { ClusterPlan } from "../../../rules/sync/cluster-plan.ts";
 import { catalogUnread, type Progress } from "../../../rules/sync/file-reports.ts";
 import { installedStateOf } from "../../../rules/sync/installed-state.ts";
-import type { SyncPlan } from "../../../rules/sync/plan.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import type { LiveSynchronizer } from "../../../schemas/documents/synchronizer.ts";
 import { messageOf } from "../../../schemas/errors.ts";
@@ -16,7 +16,7 @@ import type { Replicas } from "./replicas.ts";
 /** A plan, what it was made from, and what came of it. Statuses and reports are made from this alone, and the Leases. */
 export interface SyncResult extends Pick<Progress, "hasRead"> {
   at: number;
-  plan: SyncPlan | undefined;
+  plan: ClusterPlan | undefined;
   stored: StoredCatalog;
   synchronizers: LiveSynchronizer[];
   withdrawn: Invalidations["allowlists"];

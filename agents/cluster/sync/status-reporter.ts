@@ -69,7 +69,7 @@ function statusOf(
   if (!plan || !stored.settings) {
     const problem = whyUnplanned(result, config.cluster);
     return {
-      installed: { follows: [], files: [], revocations, signers: [], problem, admission: replicas.health },
+      installed: { follows: [], files: [], holds: [], revocations, signers: [], problem, admission: replicas.health },
       isSettled: false,
     };
   }
@@ -80,7 +80,10 @@ function statusOf(
     unobserved: unobserved?.(),
     admission: replicas.health,
   };
-  const isPending = installed.files.some(({ phase }) => phase === "Pending");
+  // A hold may end as soon as a path that is newly asked for has been read.
+  const isPending =
+    installed.files.some(({ phase }) => phase === "Pending") ||
+    (plan.holds.size > 0 && !plan.selectors.every(result.hasRead));
   return { installed, isSettled: revocations.length === signed.length && !isPending };
 }
 
@@ -102,11 +105,12 @@ function unobservedPods(scope: ScopeSettings, ports: Ports): () => InstalledStat
 export function split(installed: InstalledState, count: number): InstalledState[] {
   const shards = Array.from(
     { length: count },
-    (): InstalledState => ({ ...installed, follows: [], files: [], revocations: [] }),
+    (): InstalledState => ({ ...installed, follows: [], files: [], holds: [], revocations: [] }),
   );
   const shardOf = (file: FileRef) => shards[crc32(fileId(file)) % count];
   for (const selector of installed.follows) shardOf(selector)?.follows.push(selector);
   for (const file of installed.files) shardOf(file)?.files.push(file);
+  for (const hold of installed.holds) shardOf(hold)?.holds.push(hold);
   for (const it of installed.revocations) shards[crc32(it.target) % count]?.revocations.push(it);
   const fits = shards.every((part) => Buffer.byteLength(JSON.stringify(part)) <= maxReportBytes);
   return fits || count >= maxShards ? shards : split(installed, count * 2);

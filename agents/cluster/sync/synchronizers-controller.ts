@@ -16,8 +16,7 @@ export function synchronizersController(
 
   function filesOf({ metadata, spec }: LiveSynchronizer, result: SyncResult): FileReport[] {
     const { plan } = result;
-    if (plan)
-      return reportFiles(plan.requests.get(metadata.uid) ?? [], plan.files.values(), progressOf(result, replicas));
+    if (plan) return reportFiles(plan.requests.get(metadata.uid) ?? [], plan, progressOf(result, replicas));
     const lastError = whyUnplanned(result, config.cluster);
     return unique(spec.allowlistPaths).map((filePath) => ({ filePath, phase: "Failed", lastError, waiting: true }));
   }

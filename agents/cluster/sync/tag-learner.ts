@@ -50,17 +50,21 @@ export class TagLearner extends EventEmitter<{ change: [] }> {
   }
 
   /** `revocations` may be newer than those that are stored. */
-  update(revocations: readonly Revocation[], { files, learned }: StoredCatalog): void {
+  update(revocations: readonly Revocation[], stored: StoredCatalog): void {
     const inForce = revocations.filter(revokesImage);
-    const images = inForce.length > 0 ? imagesIn(files) : [];
+    const images = inForce.length > 0 ? imagesIn(stored) : [];
     this.#revoked = new Map(
       inForce.map((revocation) => {
         const { target } = revocation;
-        const known = withTags(learned.get(target), tagsInForce(this.learnedFor(target), revocation), revocation);
+        const known = withTags(
+          stored.learned.get(target),
+          tagsInForce(this.learnedFor(target), revocation),
+          revocation,
+        );
         return [target, { revocation, digests: new Set(digestsOf(revocation, images)), learned: known }];
       }),
     );
-    if (inForce.length > 0) this.#learn([...linksIn(files), ...this.#linksInPods()]);
+    if (inForce.length > 0) this.#learn([...linksIn(stored), ...this.#linksInPods()]);
   }
 
   /** Looks at a pod that has changed, or without a key at all of them. */

@@ -11,19 +11,18 @@ import type { LeaderPorts } from "./ports.ts";
 
 type Ports = Pick<LeaderPorts, "catalog" | "secrets" | "tags">;
 
-/** Stores the key list, the revocations and the cluster's settings. No file is stored while it has anything left to do. */
+/** Stores the key list and the revocations. No file is stored while it has anything left to do. */
 export function trustController(
   ports: Ports & Pick<LeaderPorts, "config" | "readStored" | "revoked" | "signal">,
 ): Controller {
   const { catalog, config, readStored, revoked, secrets, signal, tags } = ports;
   // A run reads every Secret, so the files' own, of which thousands may be written in a row, must not start one.
-  const isOwn = (name: string) =>
-    name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name);
+  const isOwn = (name: string) => name === secretNames.keyList || holdsRevocation(name);
   return defineController({
     name: "trust",
     watches: [catalog, changesOf(secrets, isOwn), revoked, tags],
     resyncMs: config.intervals.resync,
-    warning: "cannot store the keys, the revocations or the settings, and will try again",
+    warning: "cannot store the keys or the revocations, and will try again",
     desired: () => trustWrites(readStored(), ports),
     async apply(writes) {
       for (const { run } of writes) if (!signal.aborted) await run();
@@ -32,8 +31,8 @@ export function trustController(
 }
 
 /**
- * What brings the mirror and the Secrets both to the newer of their records, in order. Without settings nothing is
- * admitted, so they are stored last. A revocation and its tags are one write, so no replica has it without them.
+ * What brings the mirror and the Secrets both to the newer of their records, in order. The settings are stored with the
+ * files. A revocation and its tags are one write, so no replica has it without them.
  */
 export function trustWrites(stored: StoredCatalog, { catalog, secrets, tags }: Ports): Write[] {
   const [{ keyList, revocations, settings }, { mirror }] = [stored, catalog];
@@ -60,6 +59,5 @@ export function trustWrites(stored: StoredCatalog, { catalog, secrets, tags }: P
     ...[...mirror.revocations].flatMap(([target, it]) =>
       write(secretNames.revocation(target), it, tags.learnedFor(target)),
     ),
-    ...write(secretNames.settings, mirror.settings),
   ];
 }

@@ -3,23 +3,17 @@ import {
   admittedBy,
   dependentWorkloads,
   matchingAllowlistNames,
-  neededAmong,
   type RunningPod,
-  replaceableAmong,
 } from "../../../rules/admission/running-pods.ts";
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { beforeAnyExpiry } from "../../../rules/allowlist/expiry.ts";
-import type { Signed } from "../../../rules/catalog/envelope.ts";
-import { fileId } from "../../../rules/catalog/paths.ts";
 import { areSame } from "../../../rules/collections/lists.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { digestsOf, isImage } from "../../../rules/revocation/invalidations.ts";
-import type { StoredFile } from "../../../rules/sync/versions.ts";
 import { compareText, unique } from "../../../rules/text/order.ts";
 import { fromContainers, namespaceOf, type Workload } from "../../../rules/workload/workload.ts";
 import { canonicalJson } from "../../../schemas/canonical-json.ts";
 import type { Owner } from "../../../schemas/kubernetes/workload.ts";
-import type { Entry } from "../../../schemas/records/catalog.ts";
 import { type AppliedRevocation, maxPodsListed } from "../../../schemas/records/reports.ts";
 import type { Revocation } from "../../../schemas/records/revocation.ts";
 import { imagesIn, installedFrom } from "../state/installed.ts";
@@ -54,9 +48,11 @@ export class Usage {
     const [isCurrent, before] = [areSame(this.#stored ? partsOf(this.#stored) : [], partsOf(stored)), this.#revoked];
     if (!isCurrent) this.#index = undefined;
     this.#stored = stored;
-    const known = new Map([...before, ...kept].map((it) => [it.name, it]));
+    const versionsOf = (name: string) =>
+      [kept, before].map((all) => all.filter((it) => it.name === name)).find(({ length }) => length > 0) ??
+      this.allowlists.named(name);
     this.#revoked = [...stored.revocations.values()].flatMap(({ value }) =>
-      value.lifted ? [] : (known.get(value.target) ?? this.allowlists.get(value.target) ?? []),
+      value.lifted ? [] : versionsOf(value.target),
     );
     if (!isCurrent || !areSame(before, this.#revoked))
       [this.#past, this.#fitting, this.#strays] = [undefined, new WeakMap(), new WeakMap()];
@@ -67,24 +63,10 @@ export class Usage {
     return this.#index;
   }
 
-  /** Each revoked allowlist as it first was under its revocation. A later version has admitted no pod. */
+  /** Each revoked allowlist as it first was under its revocation, with any versions that were held. A later version has admitted no pod. */
   get revoked(): readonly Allowlist[] {
     return this.#revoked;
   }
-
-  readonly neededAmong = (leaving: ReadonlySet<string>): Set<string> | undefined => {
-    const { running } = this.#pods;
-    return running && neededAmong(leaving, running, this.allowlists, this.#clock.now());
-  };
-
-  readonly replaceableAmong = (leaving: ReadonlySet<string>, entries: Signed<Entry>[]): Set<string> | undefined => {
-    const { running } = this.#pods;
-    if (!running || !this.#stored) return undefined;
-    // As if they were stored, since the bindings of another path may rule a pod out.
-    const files = new Map(entries.map((entry) => [fileId(entry.value), asStored(entry)]));
-    const successors = installedFrom({ ...this.#stored, files }).allowlists.all;
-    return replaceableAmong(leaving, successors, running, this.allowlists, this.#clock.now());
-  };
 
   get dependents(): Map<string, number> {
     return dependentWorkloads(this.#pods.running ?? [], this.allowlists, this.#clock.now());
@@ -93,7 +75,7 @@ export class Usage {
   /** The pods that run on what is revoked, in order. Nothing, while the pods are not known. */
   podsOn(revocation: Revocation): RunningPod[] | undefined {
     if (revocation.lifted) return [];
-    const digests = isImage(revocation) && new Set(digestsOf(revocation, imagesIn(this.#stored?.files ?? new Map())));
+    const digests = isImage(revocation) && new Set(digestsOf(revocation, this.#stored ? imagesIn(this.#stored) : []));
     const nameOf = ({ workload }: RunningPod) => `${workload.namespace}/${workload.name}`;
     return this.#pods.running
       ?.filter((pod) =>
@@ -117,7 +99,8 @@ export class Usage {
   /** Whether a pod that fits no allowlist may have got in on a version that went before the revocation came. */
   #mayHaveStrays(revocation: Revocation): boolean {
     if (revocation.lifted || isImage(revocation)) return false;
-    const names = this.#revoked.find(({ name }) => name === revocation.target)?.keys.containerNames;
+    const versions = this.#revoked.filter(({ name }) => name === revocation.target);
+    const names = versions.length > 0 ? versions.flatMap(({ keys }) => keys.containerNames) : undefined;
     const resembles = ({ spec }: Workload) =>
       fromContainers(spec, ({ name }) => [name]).some((it) => names?.includes(it) ?? true);
     return (this.#pods.running ?? []).some(
@@ -148,17 +131,13 @@ export class Usage {
   }
 }
 
-function asStored(entry: Signed<Entry>): StoredFile {
-  const { source, path } = entry.value;
-  return { entry, notes: { version: 1, source, path, claims: [], failedNames: [] } };
-}
-
 /** All that an index is made from. Each part is the same object for as long as it is unchanged. */
-function partsOf({ settings, revocations, learned, files }: StoredCatalog): unknown[] {
+function partsOf({ settings, revocations, learned, files, holds }: StoredCatalog): unknown[] {
   return [
     settings,
     ...revocations.values(),
     ...[...learned.values()].flatMap(({ tags }) => tags),
-    ...[...files.values()].flatMap(({ entry, notes }) => [entry, notes.hold?.until]),
+    ...[...files.values()].map(({ entry }) => entry),
+    ...[...holds.values()].flatMap(({ entry, notes }) => [entry, notes]),
   ];
 }

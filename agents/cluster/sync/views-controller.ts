@@ -3,6 +3,7 @@ import { Reflector, type WatchPorts } from "../../../clients/kubernetes/reflecto
 import { type Draft, resources } from "../../../clients/kubernetes/resources.ts";
 import type { Allowlist } from "../../../rules/allowlist/compiled.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { compileNamed } from "../../../rules/sync/content.ts";
 import { viewOf } from "../../../rules/sync/view.ts";
 import { canonicalJson } from "../../../schemas/canonical-json.ts";
@@ -22,17 +23,25 @@ export function viewsController(ports: WatchPorts & Pick<LeaderPorts, "planned" 
   function writesFor({ plan, withdrawn }: SyncResult): Write[] {
     if (!plan) return [];
     const unplanned = new Map(objects.items);
-    const puts = [...plan.files].flatMap(([id, { entry, notes }]) => {
+    const held = plan.wholeHolds.map(({ entry }) => {
+      const { source, path } = entry.value;
+      return { entry, notes: plan.files.get(fileId(entry.value))?.notes ?? { source, path, claims: [] } };
+    });
+    const shown = new Set<string>();
+    const puts = [...plan.files.values(), ...held].flatMap(({ entry, notes }) => {
       if (!entry) return [];
       return compileOnce(entry).allowlists.flatMap((allowlist) => {
-        if (withdrawn.has(allowlist.name)) return [];
+        if (withdrawn.has(allowlist.name) || shown.has(allowlist.name)) return [];
+        shown.add(allowlist.name);
         unplanned.delete(allowlist.name);
         // Asking the allowlist itself would keep it compiled.
         const view = () => viewOf(compileNamed(entry.value, allowlist.name).document, notes);
         const [claims, known] = [JSON.stringify(notes.claims), wanted.get(allowlist)];
         const fingerprint = known?.claims === claims ? known.fingerprint : fingerprintOf(view());
         wanted.set(allowlist, { claims, fingerprint });
-        return objects.get(allowlist.name) === fingerprint ? [] : { subject: id, run: () => objects.put(view()) };
+        return objects.get(allowlist.name) === fingerprint
+          ? []
+          : { subject: fileId(notes), run: () => objects.put(view()) };
       });
     });
     return [...puts, ...deletesOf(unplanned, objects)];

@@ -65,14 +65,14 @@ function workloadCounter(ports: Ports): (now: number) => Promise<Report<"census"
 
   return async (now) => {
     // The Secrets are read again, since what the last sync stored may have admitted a pod already.
-    const [{ files }, allowlists, addons] = [readStored(), usage.allowlists, enforced.current];
+    const [stored, allowlists, addons] = [readStored(), usage.allowlists, enforced.current];
     const privileged = pods
       .values()
       .filter((it) => it.privileged && it.privileged.workload.namespace !== config.namespace);
     if (!last || !areSame(last.from, [allowlists, addons])) [judged, last] = [new WeakMap(), undefined];
     if (last && now < last.until && areSame(privileged, last.pods)) return last.messages;
 
-    const children = new Map(imagesIn(files).map(({ digest, children }) => [digest, children]));
+    const children = new Map(imagesIn(stored).map(({ digest, children }) => [digest, children]));
     const modeOf = modeByOwner(config.enforcement, () => addons ?? []);
     const basis: WorkloadSummaryBasis = {
       allowlists,

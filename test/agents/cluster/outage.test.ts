@@ -53,7 +53,10 @@ test("only a controller that an allowlist admits, and that wants pods, is covere
 test.each([
   ["its allowlist is revoked", (it) => it.revoke("cni")],
   ["its image is revoked", (it) => it.revoke(digest("1"))],
-  ["its allowlist is narrowed", (it) => it.upload("cni.yaml", allowlistFor("cni", "other"))],
+  [
+    "its allowlist is narrowed, and the hold is released",
+    (it) => it.upload("cni.yaml", allowlistFor("cni", "other")).then(() => it.releaseHolds()),
+  ],
 ])("a workload is dropped at once when %s", async (_, change) => {
   const { it, table, create } = cluster();
   await it.start("a");

@@ -13,6 +13,7 @@ import { Transport } from "../../../clients/kubernetes/transport.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import { Metrics } from "../../../clients/metrics/metrics.ts";
 import { selfSigned } from "../../../clients/tls/certificates.ts";
+import { withTerms } from "../../../rules/allowlist/lazy.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { clusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
@@ -325,4 +326,26 @@ test("a pod that is too large to pin is told so, and no allowlist is made for it
   const metadata = { annotations: { "cloud.google.com/generate-allowlist": "true" } };
   const { message } = review({ object: pod({ metadata, container: { args: ["x".repeat(300_000)] } }) }).status;
   expect(message).toMatch(/too large for an allowlist to pin it\.$/);
+});
+
+const controller = (name) => `system:serviceaccount:kube-system:${name}-controller`;
+test.each([
+  ["Pod", "ReplicaSet", "agent-5d4f", controller("replicaset"), "CREATE", true],
+  ["Pod", "ReplicaSet", "agent-5d4f", "holder", "CREATE", false],
+  ["Pod", "Agent", "by-operator", "holder", "CREATE", true],
+  ["ReplicaSet", "Deployment", "agent", controller("deployment"), "CREATE", true],
+  ["ReplicaSet", "Deployment", "agent", "holder", "CREATE", false],
+  ["ReplicaSet", "Deployment", "agent", "holder", "UPDATE", false],
+])("under a hold, a %s that names its owner as %s %s, by %s in %s, is admitted: %s", async (...row) => {
+  const [kind, ownerKind, name, username, operation, allowed] = row;
+  const only = new Set(["tools/Deployment/agent", "tools/Agent/by-operator"]);
+  const held = new AllowlistIndex([withTerms(compiled(allowlist()), { held: { only } })]);
+  const made = (manifest) => {
+    const object = kind === "Pod" ? manifest : controllerFor(kind, manifest);
+    const ownerReferences = [{ apiVersion: "apps/v1", kind: ownerKind, name, uid: name, controller: true }];
+    return { ...object, metadata: { ...object.metadata, name: "new", ownerReferences } };
+  };
+  const [object, oldObject] = [made(pod()), operation === "UPDATE" ? made(pod({ hostPID: false })) : undefined];
+  const fields = { kind: { group: kind === "Pod" ? "" : "apps", kind }, userInfo: { username }, operation };
+  expect(await reviewer(() => held)(request({ ...fields, object, oldObject }))).toMatchObject({ allowed });
 });

@@ -4,8 +4,8 @@ import { expect, test, vi } from "vitest";
 import { installedFrom } from "../../../agents/cluster/state/installed.ts";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
 import { StoredCatalogReader } from "../../../agents/cluster/state/stored-catalog.ts";
-import { secretWrites } from "../../../agents/cluster/sync/files-controller.ts";
 import { CatalogMirror } from "../../../agents/cluster/sync/mirror.ts";
+import { secretWrites } from "../../../agents/cluster/sync/secret-writes.ts";
 import { TagLearner } from "../../../agents/cluster/sync/tag-learner.ts";
 import { trustWrites } from "../../../agents/cluster/sync/trust-controller.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
@@ -197,7 +197,9 @@ test.each([
 test("the Secret is kept while its revocation waits for a new signature", async () => {
   const it = cluster(known());
   await it.leader().revoke();
-  expect(secretWrites(it.secrets, { files: new Map() }, { revocations: new Map() }).deletes).toEqual([]);
+  expect(
+    secretWrites(it.secrets, { files: new Map(), holds: new Map(), settings: {} }, { revocations: new Map() }).deletes,
+  ).toEqual([]);
 });
 
 test("a flood of tags is cut at the limit, and pushes out none", async () => {

@@ -78,7 +78,7 @@ describe("the status", () => {
       const reporter = statusReporter({ config: { cluster: `prod-${cluster}` }, synced, replicas, clock });
       const [stored, plan] = [
         { settings: { keyId: "k" }, revocations: new Map() },
-        { files: new Map(), selectors: [] },
+        { files: new Map(), holds: new Map(), selectors: [] },
       ];
       const beats = Array.from({ length: 31 }, (_, second) => {
         synced.set({ at: second * 1000, plan, stored });
@@ -126,7 +126,7 @@ describe("the status of 5,000 files", () => {
     const { it } = await reporting(undefined, (ports) => ({ ...ports, synced, replicas }), [statusReporter]);
     const [stored, plan] = [
       { settings: { keyId: "k" }, revocations: new Map() },
-      { files, selectors: [] },
+      { files, holds: new Map(), selectors: [] },
     ];
     /** Returns the reports that a sync leads to. */
     async function sync() {

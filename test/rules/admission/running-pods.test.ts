@@ -3,7 +3,7 @@ import {
   admittedBy,
   dependentWorkloads,
   matchingAllowlistNames,
-  neededAmong,
+  usableBy,
 } from "../../../rules/admission/running-pods.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { allowlist, compiled, meshed, now, pod, sidecarAllowlist, workloadOf } from "../../support/objects.ts";
@@ -26,17 +26,6 @@ const index = new AllowlistIndex([
 ]);
 const pods = [running("both"), running("one"), running("one"), running("one", "other"), running("old")];
 
-test.each([
-  [["a", "only", "idle", "old"], ["only"]],
-  [
-    ["a", "b"],
-    ["a", "b"],
-  ],
-  [["0-old", "only"], ["only"]],
-])("if %j went, pods would miss %j", (leaving, needed) => {
-  expect([...neededAmong(new Set(leaving), pods, index, now)]).toEqual(needed);
-});
-
 test("workloads are counted once, for what admits them now or else for what last did", () => {
   expect(Object.fromEntries(dependentWorkloads(pods, index, now))).toEqual({ a: 1, only: 2, old: 1 });
 });
@@ -56,9 +45,8 @@ test("a pod runs on every sidecar allowlist that fits it", () => {
   expect(matchingAllowlistNames(withSidecar, meshes)).toEqual(["a", "b"]);
 });
 
-test("each of a sidecar's allowlists is needed, and of a pod's own only the one that it names", () => {
-  const leaving = new Set(["a", "b"]);
+test("each of a sidecar's allowlists is usable, and of a pod's own only the one that it names", () => {
   const naming = running("both", "f", { metadata: { labels: { "cloud.google.com/matching-allowlist": "b" } } });
-  expect([...neededAmong(leaving, [withSidecar], meshes, now)]).toEqual(["a", "b"]);
-  expect([...neededAmong(leaving, [naming], index, now)]).toEqual(["b"]);
+  expect(usableBy(withSidecar, meshes, now).map(({ name }) => name)).toEqual(["a", "b"]);
+  expect(usableBy(naming, index, now).map(({ name }) => name)).toEqual(["b"]);
 });

@@ -1,10 +1,15 @@
 import { expect } from "vitest";
+import { admittedBy } from "../../../rules/admission/running-pods.ts";
 import { fileId } from "../../../rules/catalog/paths.ts";
 import { indexParts } from "../../../rules/catalog/source-index.ts";
+import { planCluster } from "../../../rules/sync/cluster-plan.ts";
 import { allowlistNames, compileEntry } from "../../../rules/sync/content.ts";
 import { reportFiles } from "../../../rules/sync/file-reports.ts";
-import { planSync } from "../../../rules/sync/plan.ts";
+import { reportOf } from "../../../rules/sync/holds.ts";
+import { InForce } from "../../../rules/sync/in-force.ts";
+import { lineageOf, workloadId } from "../../../rules/workload/lineage.ts";
 import { records } from "../../../schemas/nats/records.ts";
+import { pod, workloadOf } from "../../support/objects.ts";
 import { makeKeys, settings } from "../../support/signing.ts";
 
 export const keys = makeKeys();
@@ -19,24 +24,51 @@ export const removal = (generation, path = "a.yaml") => ({
   removal: { generation, reason: "deleted" },
 });
 
+/** A privileged pod or template. `changes` are to the workload, such as its `kind` or `owner`. */
+export function dependent(changes = {}, manifest = pod()) {
+  const workload = { ...workloadOf(manifest), ...changes };
+  return { workload, profile: "autopilot", family: workload.name, digests: [], partOf: lineageOf(workload).at(-1) };
+}
+
+/** What a cluster runs. Those in `others` exist, and need no allowlist. */
+export const running = (dependents, others = []) => ({
+  workloads: () => ({
+    dependents,
+    exists: (it) => [...dependents, ...others].some(({ partOf }) => workloadId(partOf) === workloadId(it)),
+  }),
+});
+
+const compile = ({ value }) => compileEntry(value);
+
 /** A cluster whose every plan is stored at once. `hear` replaces a value even with an older one, as a restart could. */
 export function cluster(...synchronizers) {
-  const state = { settings: settings(), synchronizers, stored: new Map(), heard: new Map(), index: [], now: 0 };
+  const state = { settings: settings(), synchronizers, heard: new Map(), index: [], now: 0, revoked: new Map() };
+  let stored = { files: new Map(), holds: new Map() };
   function step(changes = {}) {
     Object.assign(state, changes);
-    const plan = planSync({
+    const invalidations = { allowlists: state.revoked, images: new Map() };
+    const plan = planCluster({
       hasRead: () => true,
-      revoked: new Map(),
-      neededAmong: () => new Set(),
-      replaceableAmong: (leaving) => leaving,
+      released: [],
+      ...running([]),
       ...state,
+      settings: { value: state.settings, keyId: keys.signer.keyId },
+      stored: { ...stored, files: state.stored ?? stored.files },
+      invalidations,
       indexOf: () => state.index,
-      compile: ({ value }) => compileEntry(value),
+      compile,
       removalGraceMs: graceMs,
     });
-    state.stored = plan.files;
-    const requests = [...plan.requests.values()].flat();
-    const reports = reportFiles(requests, plan.files.values(), { hasRead: () => true, pending: () => undefined });
+    [stored, state.stored] = [plan, undefined];
+    const reports = reportFiles([...plan.requests.values()].flat(), plan, {
+      hasRead: () => true,
+      pending: () => undefined,
+    });
+    const inForce = new InForce(plan, compile, invalidations);
+    const index = inForce.indexOf([
+      ...inForce.current,
+      ...[...plan.holds.values()].flatMap((it) => inForce.heldBy(it)),
+    ]);
     return {
       plan,
       reports,
@@ -44,6 +76,8 @@ export function cluster(...synchronizers) {
       installed: [...plan.files.values()]
         .flatMap(({ entry }) => allowlistNames(entry?.value).map((name) => `${name}@${entry.value.path}`))
         .sort(),
+      holds: [...plan.holds.values()].map(reportOf),
+      admits: (it = dependent()) => admittedBy(it, index, state.now).length > 0,
     };
   }
   return {
@@ -52,8 +86,10 @@ export function cluster(...synchronizers) {
       for (const signed of entries.map(keys.entry)) state.heard.set(fileId(signed.value), signed);
       return step();
     },
-    list: (paths, at) =>
-      step({ index: indexParts("main", paths, at).map((part) => keys.sign(records.indexPart, part)) }),
+    list: (paths, at, fields = {}) =>
+      step({
+        index: indexParts("main", paths, at).map((part) => keys.sign(records.indexPart, { ...part, ...fields })),
+      }),
   };
 }
 

@@ -43,10 +43,13 @@ test("a status of very many files fits etcd, and keeps the failures", () => {
 test("a folder that has been read only in part is not Ready", () => {
   const file = { notes: { source: "main", path: "a.yaml" }, newest: { content: { upload: {} } } };
   const request = { text: "*", selections: [{ source: "main", path: "", below: true, lead: "" }] };
-  expect(reportFiles([request], [file], { hasRead: () => false, pending: () => undefined })).toMatchObject([
-    { phase: "Installed" },
-    { filePath: "*", phase: "Failed", waiting: true },
-  ]);
+  expect(
+    reportFiles(
+      [request],
+      { files: new Map([["a", file]]), wholeHolds: [] },
+      { hasRead: () => false, pending: () => undefined },
+    ),
+  ).toMatchObject([{ phase: "Installed" }, { filePath: "*", phase: "Failed", waiting: true }]);
 });
 
 test("a synchronizer's label is valid and distinct, however long its name", () => {
