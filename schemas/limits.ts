@@ -27,6 +27,8 @@ export const limits = {
   aliasedValues: 1_000_000,
   /** NATS messages and Kubernetes Secrets both stop at 1 MiB. */
   catalogEntryBytes: 700 * KiB,
+  /** Of all the versions in the entry of a file that is rolling out. */
+  rollingEntryBytes: 740 * KiB,
   /** S3's and GCS's own limit. Encoded, such a path still fits NATS's 4 KiB protocol line. */
   pathBytes: 1024,
   digestsPerFile: 1000,

@@ -3,11 +3,12 @@ import type { Invalidations } from "../allowlist/compiled.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { type HoldInput, planHolds } from "./holds.ts";
 import { type ClusterFiles, type Hold, InForce } from "./in-force.ts";
+import { objectionsOf } from "./objections.ts";
 import { planSync, type SyncInput, type SyncPlan } from "./plan.ts";
 import type { StoredFile } from "./versions.ts";
 
 interface ClusterInput
-  extends Omit<SyncInput, "settings" | "stored" | "revoked">,
+  extends Omit<SyncInput, "settings" | "stored" | "revoked" | "objections">,
     Pick<HoldInput, "released" | "workloads"> {
   /** The newest, which may not be stored yet. */
   settings: Signed<ClusterSettings>;
@@ -27,8 +28,9 @@ export interface ClusterPlan extends SyncPlan {
 export function planCluster(input: ClusterInput): ClusterPlan {
   const { settings, stored, invalidations, compile } = input;
   const revoked = invalidations.allowlists;
-  const plan = planSync({ ...input, settings: settings.value, stored: stored.files, revoked });
   const before = new InForce(stored, compile, invalidations);
+  const objections = objectionsOf({ ...input, before });
+  const plan = planSync({ ...input, settings: settings.value, stored: stored.files, revoked, objections });
   const after = new InForce({ settings, files: plan.files }, compile, invalidations);
   const holds = planHolds({ ...input, before, after, planned: plan.files, holds: stored.holds, revoked });
   return { ...plan, settings, holds, wholeHolds: [...holds.values()].filter((it) => !after.isSuperseded(it)) };

@@ -37,14 +37,14 @@ export function reportFiles(requests: PathRequest[], plan: ClusterPlan, progress
           withHold(reportFile(selection.lead + file.notes.path, file, progress), holds.get(fileId(file.notes))),
         ),
     );
-    return [...files, ...(reportPath(request, files.length, progress) ?? [])];
+    return [...files, ...(reportPath(request, files.length, plan, progress) ?? [])];
   });
   return [...new Map(reports.map((report) => [report.filePath, report])).values()];
 }
 
 /** Whether there is anything to say of a file. */
-export function exists({ newest }: PlannedFile): boolean {
-  return Boolean(newest?.content ?? newest?.refusal);
+export function exists({ newest, entry }: PlannedFile): boolean {
+  return Boolean(newest?.content ?? newest?.refusal ?? entry?.value.content);
 }
 
 /** Whether its newest version was refused or could not be installed. Expiry, revocation and holds are no faults. */
@@ -56,6 +56,7 @@ export function isFaulty({ newest, obstacle }: PlannedFile): boolean {
 function reportPath(
   { text, selections, error }: PathRequest,
   found: number,
+  { files }: ClusterPlan,
   progress: Progress,
 ): FileReport[] | undefined {
   const failure = { filePath: text, phase: "Failed" } as const;
@@ -65,6 +66,8 @@ function reportPath(
     return [{ ...failure, lastError: catalogUnread, waiting: true }];
   }
   if (found > 0) return undefined;
+  if ([...files.values()].some(({ newest }) => newest?.candidates && selections.some((it) => selects(it, newest))))
+    return [{ ...failure, lastError: "it has not reached this cluster's wave yet. See hallpass rollout status." }];
   const what = isFolder ? "no .yaml, .yml or .json file was found below this path" : "the file was not found";
   return [{ ...failure, lastError: `${what} in the source ${selections[0]?.source}. Upload it, or correct the path.` }];
 }

@@ -3,6 +3,7 @@ import type { ClusterSettings, Content, HoldTerms } from "../../schemas/records/
 import type { HoldCause, ReportedHold } from "../../schemas/records/holds.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
+import { candidateHash } from "../catalog/candidates.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { fileId } from "../catalog/paths.ts";
@@ -68,7 +69,10 @@ function* departures(input: HoldInput): Iterable<[string, Hold]> {
     if (next && isSameVersion(grant, next) && haveSameBounds(boundsOf(grant), boundsOf(next))) continue;
     const cause = next ? (isSameVersion(grant, next) ? "rebound" : "replaced") : whyGone(grant, input);
     if (cause !== "emptied" && allowlistNames(grant.entry.value).length === 0) continue;
-    yield [holdKey(grant), { ...grant, notes: { version: 1, cause, since: now, until: now } }];
+    yield [
+      holdKey(grant),
+      { ...grant, notes: { version: 1, cause, since: now, until: now, candidate: candidateHash(grant.entry) } },
+    ];
   }
 }
 

@@ -1,4 +1,5 @@
 import type { FileState, StatusReport } from "../../schemas/records/reports.ts";
+import { hashOf } from "../catalog/candidates.ts";
 import { fileId } from "../catalog/paths.ts";
 import { compareText, unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
@@ -39,8 +40,9 @@ export function installedStateOf(
 }
 
 function stateOf(file: PlannedFile, progress: Progress): FileState | undefined {
-  const { notes, entry, newest, obstacle, lapse } = file;
-  if (!exists(file)) return undefined;
+  const { notes, entry, newest, obstacle, lapse, objection } = file;
+  if (!exists(file) && !objection) return undefined;
+  const sha256 = hashOf(newest?.candidates?.at(-1)?.content);
   const { phase, waiting, lastError } = reportFile(notes.path, file, progress);
   const error = waiting ? lastError : (obstacle ?? lapse);
   return {
@@ -53,5 +55,6 @@ function stateOf(file: PlannedFile, progress: Progress): FileState | undefined {
       sha256: entry.value.content.upload.sha256,
     },
     error: error && printable(error, 300),
+    objection: objection && sha256 ? { sha256, why: printable(objection, 1000) } : undefined,
   };
 }

@@ -11,6 +11,7 @@ import type { Claim } from "../../schemas/records/cluster-state.ts";
 import type { HoldCause } from "../../schemas/records/holds.ts";
 import type { Invalidation } from "../allowlist/compiled.ts";
 import { expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
+import { candidateHash, candidateIn, forWave, hashOf, withCandidate, withinWave } from "../catalog/candidates.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { fileId, selects } from "../catalog/paths.ts";
 import { partOmitting } from "../catalog/source-index.ts";
@@ -19,6 +20,7 @@ import { printable } from "../text/printable.ts";
 import { Approval } from "./approval.ts";
 import { allowlistNames, type Compiled } from "./content.ts";
 import { assignNames, type NameAssignment, type NameClaimant } from "./name-claims.ts";
+import type { Objections } from "./objections.ts";
 import { type PathRequest, requestsOf } from "./requests.ts";
 import { type StoredFile, usableVersions, type Versions } from "./versions.ts";
 
@@ -33,6 +35,7 @@ export interface SyncInput {
   hasRead(selector: Selector): boolean;
   indexOf(source: string): Iterable<Signed<IndexPart>>;
   compile(entry: Signed<Entry>): Compiled;
+  objections: Objections;
   removalGraceMs: number;
   now: number;
 }
@@ -42,6 +45,8 @@ export interface PlannedFile extends StoredFile {
   newest?: Entry;
   /** Why this cluster did not install a version that the pipeline accepted. */
   obstacle?: string;
+  /** Why it will not take the newest candidate, in whichever wave that is. */
+  objection?: string;
   /** Why what is installed admits nothing any more. */
   lapse?: string;
   /** Why what was installed has gone, if the catalog took it away. */
@@ -113,17 +118,24 @@ function isWorthStoring(id: string, versions: Versions, input: SyncInput): boole
 }
 
 function goneSince(id: string, { newest }: Versions, { stored, now }: SyncInput): number | undefined {
-  return (newest?.value.content ?? newest?.value.refusal) ? undefined : (stored.get(id)?.notes.goneAt ?? now);
+  const { content, refusal, candidates } = newest?.value ?? {};
+  return (content ?? refusal ?? candidates) ? undefined : (stored.get(id)?.notes.goneAt ?? now);
 }
 
-function claimantOf({ id, lingers, versions: { newest, fallback } }: WantedFile, { compile }: SyncInput): NameClaimant {
+/** It would rather have the newest version than what it has, and that than the one which has been through the waves. */
+function claimantOf({ id, lingers, versions: { newest, fallback } }: WantedFile, input: SyncInput): NameClaimant {
+  const installed = hashOf(fallback?.value.content);
+  const renewed = newest?.value.candidates && withinWave(newest, installed, input.settings);
+  const choices = [
+    input.objections.declined.has(id) ? undefined : newest,
+    fallback && renewed && hashOf(renewed.value.content) === installed ? renewed : fallback,
+    newest && withCandidate(newest, undefined),
+  ];
   return {
     id,
     lingers,
     holds: new Set(allowlistNames(fallback?.value)),
-    options: unique([newest, fallback]).flatMap((entry) =>
-      entry?.value.content && !compile(entry).error ? entry : [],
-    ),
+    options: unique(choices).flatMap((entry) => (entry?.value.content && !input.compile(entry).error ? entry : [])),
   };
 }
 
@@ -144,10 +156,11 @@ function lingeringClaims(
     .filter(({ deletedAt }) => now < deletedAt + removalGraceMs);
 }
 
-function versionsOf(id: string, file: FileRef, { stored, heard, indexOf }: SyncInput): Versions {
+function versionsOf(id: string, file: FileRef, { stored, heard, indexOf, settings }: SyncInput): Versions {
+  const [had, told] = [stored.get(id)?.entry, heard.get(id)];
   return usableVersions({
-    held: stored.get(id)?.entry,
-    heard: heard.get(id),
+    held: had && withinWave(had, candidateHash(had), settings),
+    heard: told && forWave(told, settings),
     omission: partOmitting(indexOf(file.source), file.path),
     floor: stored.get(id)?.notes.floor,
   });
@@ -166,6 +179,8 @@ function planFile(
   const clash =
     assignment.clash &&
     `the allowlist ${assignment.clash.name} is already installed from ${printable(assignment.clash.owner, 1100)}. Rename one of the two, or remove one.`;
+  const obstacle = (newest && input.compile(newest).error) ?? clash ?? input.objections.declined.get(id);
+  const isNewestDue = newest && candidateIn(newest.value) === newest.value.candidates?.at(-1);
   return {
     notes: {
       version: 1,
@@ -173,11 +188,13 @@ function planFile(
       floor,
       claims,
       failedNames: meant.filter((name) => !installed.includes(name)),
+      candidate: candidateHash(entry),
       goneAt: goneSince(id, versions, input),
     },
     entry,
     newest: newest?.value,
-    obstacle: (newest && input.compile(newest).error) ?? clash,
+    obstacle,
+    objection: input.objections.newest.get(id) ?? (isNewestDue ? clash : undefined),
     lapse: entry && lapseOf(input.compile(entry), input),
     loss: lossOf(id, versions, input),
   };
@@ -189,6 +206,7 @@ function lossOf(id: string, { newest }: Versions, { stored, indexOf }: SyncInput
   const { removal } = newest?.value ?? {};
   const wasRemoved = removal && removal.generation > had.generation;
   if (wasRemoved ? removal.reason === "untrusted" : newest && newest.value.trust !== had.trust) return "untrusted";
+  if (!wasRemoved && newest?.value.candidates) return "replaced";
   const word = wasRemoved ? removal : partOmitting(indexOf(had.source), had.path)?.value;
   return word?.emptied ? "emptied" : "deleted";
 }

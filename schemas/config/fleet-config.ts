@@ -76,3 +76,13 @@ export function groupsAbove(member: GroupConfig, groups: readonly GroupConfig[])
     current = parent;
   }
 }
+
+/** From 0. Its innermost group that a wave names decides, and with none it comes after them all. */
+export function waveOf(
+  cluster: ClusterConfig,
+  waves: readonly { groups: string[] }[],
+  groups: readonly GroupConfig[],
+): number {
+  const positions = groupsAbove(cluster, groups).map(({ name }) => waves.findIndex((it) => it.groups.includes(name)));
+  return positions.find((at) => at >= 0) ?? waves.length;
+}

@@ -46,7 +46,7 @@ export type PipelineConfig = z.infer<typeof fields>;
 type Objection = [path: PropertyKey[], remedy: string];
 
 export const pipelineConfig = fields.superRefine((config, context) => {
-  for (const check of [repeats, secondDefaults, overlaps, strayGroups]) {
+  for (const check of [repeats, secondDefaults, overlaps, strayGroups, strayWaves]) {
     for (const [path, message] of check(config)) context.addIssue({ code: "custom", path, message });
   }
 });
@@ -103,6 +103,19 @@ function* strayGroups({ groups, clusters }: PipelineConfig): Iterable<Objection>
       const above = groupsAbove(member, groups);
       if (member.group !== undefined && above.length === 0) yield [[list, at, "group"], "Name one of those in groups."];
       if (above.includes(member)) yield [[list, at, "group"], "A group cannot be inside itself."];
+    }
+  }
+}
+
+function* strayWaves({ sources, groups }: PipelineConfig): Iterable<Objection> {
+  for (const [position, { waves }] of sources.entries()) {
+    const named = waves.flatMap((wave, at) =>
+      wave.groups.map((name, item) => ({ name, path: ["sources", position, "waves", at, "groups", item] })),
+    );
+    const repeats = repeated(named.map(({ name }) => name));
+    for (const [at, { name, path }] of named.entries()) {
+      if (!groups.some((group) => group.name === name)) yield [path, "Name one of those in groups."];
+      if (repeats.includes(at)) yield [path, "A group can be in only one wave."];
     }
   }
 }

@@ -38,6 +38,13 @@ const isOnePlace = z.superRefine<StorageLocation>(({ url, folder, credentials },
 
 export const storageConfig = place.check(isOnePlace);
 
+const wave = z.strictObject({
+  groups: z.array(dnsLabel).min(1, "List at least one group."),
+  bake: duration
+    .optional()
+    .describe("How long after this wave has a version it goes on. Without it, a person promotes it."),
+});
+
 export const sourceConfig = z
   .strictObject({
     name: dnsLabel,
@@ -53,7 +60,11 @@ export const sourceConfig = z
     hold: duration
       .refine((ms) => ms <= removalRetentionMs, "Give at most 30d.")
       .prefault("24h")
-      .describe("How long a cluster keeps a deleted file that a running pod depends on. 0 turns this off."),
+      .describe("How long a cluster keeps a version that a workload depends on, once it is gone. 0 turns this off."),
+    waves: z
+      .array(wave)
+      .default([])
+      .describe("The order in which a new version reaches clusters. Those in no wave come last."),
   })
   .check(isOnePlace);
 export type SourceConfig = z.infer<typeof sourceConfig>;

@@ -59,6 +59,8 @@ export const clusterSettings = z.object({
   alwaysInstall: z.array(z.string()),
   bindings: z.array(binding).default([]),
   holds: z.array(holdTerms).default([]),
+  /** The cluster's wave, from 0, in each source that has waves. */
+  waves: z.record(z.string(), z.int()).optional(),
   /** No name is known yet, so settings with any here are from a later release and are not obeyed. */
   requires: z.array(z.never()).optional(),
 });
@@ -111,13 +113,38 @@ const refusal = z.object({
 /** The whole source went at once, as when a volume is lost. Clusters then hold even what no workload depends on. */
 const emptied = z.boolean().optional();
 
-/** All that is known of one file. With neither `content` nor `refusal`, the file does not exist. */
+/** A version that is rolling out. */
+const candidate = z.object({
+  content,
+  /** The last wave that it has reached. */
+  wave: z.int().nonnegative(),
+  /** Clusters take it even if it refuses a workload. */
+  forced: z.boolean().optional(),
+});
+
+/** What a person, or the pipeline, did to a rollout. */
+const step = z.object({
+  action: z.enum(["promoted", "halted", "undone"]),
+  /** Of the entry that first had it. */
+  generation,
+  at: z.int(),
+  by: z.string().max(200),
+  reason: z.string().max(1000),
+});
+
+/** All that is known of one file. With no version of it in any field, the file does not exist. */
 export const entry = fileRef.extend({
   generation,
   /** A hash of the source's trust settings, under which `content` was verified. */
   trust: z.string(),
-  /** The last version that passed. */
+  /** The last version that passed, and has been through all the waves. */
   content: content.optional(),
+  /** Newer versions, oldest first. Each has reached fewer waves than the one before. */
+  candidates: z.array(candidate).optional(),
+  /** The upload that was taken back. Its bytes do not roll out again by themselves. */
+  undone: upload.optional(),
+  /** The last, since the newest version came. */
+  step: step.optional(),
   /** The newest version, if it did not. */
   refusal: refusal.optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
@@ -144,6 +171,8 @@ const verdict = fileRef.extend({
   /** Beside a refusal, this is the last good version, verified again under new trust settings. */
   content: content.optional(),
   refusal: refusal.optional(),
+  /** The entry's other versions that pass under new trust settings. It has their documents already. */
+  reverified: z.array(content.omit({ documents: true })).optional(),
   reissue: z.boolean().optional(),
   emptied,
 });
@@ -156,6 +185,8 @@ export type VerifiedImage = z.infer<typeof verifiedImage>;
 export type Upload = z.infer<typeof upload>;
 export type Content = z.infer<typeof content>;
 export type Refusal = z.infer<typeof refusal>;
+export type Candidate = z.infer<typeof candidate>;
+export type Step = z.infer<typeof step>;
 export type Entry = z.infer<typeof entry>;
 export type IndexPart = z.infer<typeof indexPart>;
 export type Verdict = z.infer<typeof verdict>;

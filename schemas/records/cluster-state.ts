@@ -18,6 +18,8 @@ export const fileNotes = z.object({
   claims: z.array(claim),
   /** Allowlists that the newest upload meant to install and did not. */
   failedNames: z.array(z.string()),
+  /** The hash of the entry's candidate that is installed. It counts only once that has reached the cluster's wave. */
+  candidate: z.string().optional(),
   /** When the file was first found to be gone, by the cluster's clock. */
   goneAt: z.int().optional(),
   /** Release 0.1.0 kept a deleted file's hold here. Sync moves it to a Secret of its own. */

@@ -22,6 +22,8 @@ const fileState = fileRef.extend({
   installed: z.object({ generation, sha256: z.string().optional() }).optional(),
   /** The cluster's own reason. A refusal by the pipeline is in the catalog. */
   error: z.string().optional(),
+  /** Why it will not take the newest candidate, which it says whether or not that has reached its wave. */
+  objection: z.object({ sha256: z.string(), why: z.string() }).optional(),
   /** How release 0.1.0 reports a hold, which was always of a deleted file. */
   heldUntil: z.int().positive().max(Date.UTC(9999, 0)).optional(),
 });

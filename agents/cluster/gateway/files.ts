@@ -1,6 +1,6 @@
 import type { Bound } from "../../../rules/allowlist/compiled.ts";
+import { candidateHash, versionId } from "../../../rules/catalog/candidates.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
-import { sha256 } from "../../../rules/catalog/keys.ts";
 import { fileId } from "../../../rules/catalog/paths.ts";
 import { specsIn } from "../../../rules/cdi/read.ts";
 import { inBatches } from "../../../rules/collections/lists.ts";
@@ -66,7 +66,7 @@ export class NodeFiles {
   #readOnce(entry: Signed<Entry>): Omit<NodeFile, "bounds"> {
     const { bytes, value } = entry;
     const file = this.#read.get(entry) ?? {
-      hash: sha256(bytes),
+      hash: versionId(bytes, candidateHash(entry)),
       bytes,
       policies: policiesIn(value).items,
       kinds: specsIn(value).items.map(({ kind }) => kind),

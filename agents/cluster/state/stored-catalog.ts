@@ -1,4 +1,5 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
+import { withinWave } from "../../../rules/catalog/candidates.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../../rules/catalog/keys.ts";
 import { lazyEntry } from "../../../rules/catalog/lazy-entry.ts";
@@ -84,7 +85,7 @@ export class StoredCatalogReader {
     for (const [name, { value: secret }] of secrets) {
       if (name === secretNames.keyList || name === secretNames.settings || holdsRevocation(name) || isHoldSecret(name))
         continue;
-      const file = secret.notes && this.#readFile(name, secret.notes, secrets);
+      const file = secret.notes && this.#readFile(name, secret.notes, secrets, catalog);
       if (file) catalog.files.set(fileId(file.notes), withoutEarlierHold(file, catalog));
       if (secret.record !== file?.entry?.bytes) catalog.ignored.push(name);
     }
@@ -123,14 +124,15 @@ export class StoredCatalogReader {
     return learned;
   }
 
-  #readFile(name: string, notes: StoredFile["notes"], secrets: Secrets): StoredFile {
+  #readFile(name: string, notes: StoredFile["notes"], secrets: Secrets, { settings }: StoredCatalog): StoredFile {
     this.#verifyOnce(records.entry, name, secrets, (it) => {
       if (fileId(it.value) === fileId(notes)) this.#entries.update(name, lazyEntry(it));
     });
+    const entry = this.#entries.get(name);
     return {
       // A withdrawn key may have been stolen, and have signed a generation that nothing could pass.
       notes: !notes.floor || this.#trust.keyring.has(notes.floor.keyId) ? notes : { ...notes, floor: undefined },
-      entry: this.#entries.get(name),
+      entry: entry && withinWave(entry, notes.candidate, settings?.value ?? {}),
     };
   }
 }

@@ -1,4 +1,5 @@
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
+import { withinWave } from "../../../rules/catalog/candidates.ts";
 import type { Signed } from "../../../rules/catalog/envelope.ts";
 import { sha256, type TrustMaterial } from "../../../rules/catalog/keys.ts";
 import { lazyEntry } from "../../../rules/catalog/lazy-entry.ts";
@@ -53,7 +54,7 @@ export class StoredHolds {
     const [settings, signed] = [known.get(hash), tryVerifyRecord(records.entry, { bytes: secret.record }, this.#trust)];
     if (settings?.value.cluster !== this.#cluster || settings.value.generation < floors.settings) return undefined;
     if (!signed || signed.value.generation < floors.entry(signed.value)) return undefined;
-    const grant = { entry: lazyEntry(signed), settings };
+    const grant = { entry: withinWave(lazyEntry(signed), secret.hold?.candidate, settings.value), settings };
     return { ...grant, key: holdKey(grant) };
   }
 

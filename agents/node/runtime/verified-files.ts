@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { type Keyring, rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { hashOf, versionId, withCandidate } from "../../../rules/catalog/candidates.ts";
+import { type Keyring, rootKeyring } from "../../../rules/catalog/keys.ts";
 import { fileId } from "../../../rules/catalog/paths.ts";
 import { type RecordCache, TrustStore } from "../../../rules/catalog/trust-store.ts";
 import { tryVerifyRecord } from "../../../rules/catalog/verify-record.ts";
@@ -25,7 +26,7 @@ export class VerifiedFiles<Item> {
   readonly #trust: TrustStore;
   readonly #gateway: Pick<Gateway, "post">;
   readonly #read: (entry: Entry) => DocumentsIn<Item>;
-  /** By the hash of their entry. */
+  /** By `versionId`. */
   #files = new Map<string, VerifiedFile<Item> & { keyId: string }>();
   /** By file id. Only their generations are kept. */
   readonly #newest: RecordCache<Entry>;
@@ -47,10 +48,10 @@ export class VerifiedFiles<Item> {
     );
     for (const missing = new Set(files.filter((hash) => !this.#files.has(hash))); missing.size > 0; ) {
       const { entries } = await this.#gateway.post(nodeRoutes.policies, { files: [...missing] }, policiesReply);
-      const answered = entries.filter((text) => missing.delete(sha256(text)));
-      if (answered.length === 0)
+      const before = missing.size;
+      for (const text of entries) this.#takeEntry(text, missing);
+      if (missing.size === before)
         throw new HallpassError("unavailable", "the files changed while they were being fetched");
-      for (const text of answered) this.#takeEntry(text);
     }
     return this.#files;
   }
@@ -61,17 +62,23 @@ export class VerifiedFiles<Item> {
     else if (list.value.generation > this.#trust.generation) this.#trust.update(list);
   }
 
-  #takeEntry(text: string): void {
+  /** Of a file that is rolling out, the gateway names the version that its cluster has. */
+  #takeEntry(text: string, missing: Set<string>): void {
     const entry = tryVerifyRecord(records.entry, { bytes: Buffer.from(text) }, this.#trust);
+    const candidate = entry?.value.candidates
+      ?.map((it) => hashOf(it.content))
+      .find((it) => missing.has(versionId(text, it)));
+    const hash = versionId(text, candidate);
+    if (!missing.delete(hash)) return;
     if (!entry) return void this.problems.push("a file is not signed by the pipeline");
-    const [{ value, keyId }, id] = [entry, fileId(entry.value)];
+    const [{ value, keyId }, id] = [withCandidate(entry, candidate), fileId(entry.value)];
     if (!this.#newest.update(id, entry))
       return void this.problems.push(`${id} is older than a version that this node has had`);
     this.#newest.release(id);
     const { items, fieldErrors } = this.#read(value);
     if (fieldErrors.length > 0)
       this.problems.push(`${id} has a document that this node cannot read. Upgrade the node agent`);
-    if (fieldErrors.length === 0 || items.length > 0) this.#files.set(sha256(text), { id, keyId, items });
+    if (fieldErrors.length === 0 || items.length > 0) this.#files.set(hash, { id, keyId, items });
   }
 }
 
