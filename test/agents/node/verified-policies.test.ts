@@ -1,19 +1,20 @@
 import { expect, test } from "vitest";
 import { VerifiedFiles } from "../../../agents/node/runtime/verified-files.ts";
+import { versionId } from "../../../rules/catalog/candidates.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { policiesIn, readPolicy } from "../../../rules/tracing/read.ts";
 import { records } from "../../../schemas/nats/records.ts";
-import { entry, makeKeys } from "../../support/signing.ts";
+import { contentOf, entry, makeKeys } from "../../support/signing.ts";
 import { onSeek, policy } from "../../support/tracing/objects.ts";
 
 const [keys, stranger] = [makeKeys(), makeKeys({ generation: 9 })];
 const successor = makeKeys({ root: keys.pems.root, generation: 2 });
 
-function fileOf(name: string, generation = 10, by = keys) {
-  const { document } = readPolicy(policy(name, onSeek())).policy;
-  const base = entry({ names: [], generation });
-  const content = { ...base.content, documents: [{ kind: document.kind, name, body: document }] };
-  return { text: String(Buffer.from(by.sign(records.entry, { ...base, content }).bytes)) };
+const versionOf = (name: string, generation: number) => contentOf(generation, readPolicy(policy(name, onSeek())).policy.document);
+
+function fileOf(name: string, generation = 10, by = keys, candidates = undefined) {
+  const value = entry({ generation, content: versionOf(name, generation), candidates });
+  return { text: String(Buffer.from(by.sign(records.entry, value).bytes)) };
 }
 
 /** Tells a node of one file after another, and gives the policies that it then has, and its problems. */
@@ -45,4 +46,14 @@ test("it goes back neither to an older version, nor to a key that was withdrawn"
   ]);
   expect(await tell(fileOf("rotated", 5, successor), successor)).toEqual(["rotated"]);
   expect(await tell(fileOf("stolen", 99), keys)).toEqual([expect.stringContaining("not signed")]);
+});
+
+test("of a file that is rolling out, it has the version that the gateway names, if the entry has that", async () => {
+  const [tell, file] = [node(), fileOf("stable", 10, keys, [{ content: versionOf("next", 11), wave: 0 }])];
+  expect([await tell(file), await tell(file, keys, versionId(file.text, "hash11")), await tell(file)]).toEqual([
+    ["stable"],
+    ["next"],
+    ["stable"],
+  ]);
+  await expect(tell(file, keys, versionId(file.text, "hash12"))).rejects.toThrow("changed");
 });
