@@ -3,10 +3,11 @@ import { formatProblem } from "../rules/documents/problems.ts";
 import { eventRepeatMs } from "../schemas/limits.ts";
 import { records } from "../schemas/nats/records.ts";
 import { subjects } from "../schemas/nats/subjects.ts";
-import { type Entry, type Verdict, verdictType } from "../schemas/records/catalog.ts";
+import { type Entry, type Verdict, verdictType, writtenAt } from "../schemas/records/catalog.ts";
 import { refuseIfKeysAreOld } from "./reconcile/settings.ts";
 import { announce } from "./runtime/announce.ts";
 import { type Clients, defineFunction, type Source, sourceNamed } from "./runtime/function.ts";
+import { indexFloor } from "./runtime/index-floor.ts";
 import { readRecord, retryOnConflict } from "./runtime/records.ts";
 import { sendHint, signedMessages } from "./runtime/triggers.ts";
 
@@ -35,15 +36,18 @@ async function tryToWrite(
   source: Source,
   clients: Clients,
 ): Promise<"created" | "replaced" | "needless" | false> {
-  const { value: previous, keyId, bytes, write } = await readRecord(records.entry, verdict, clients);
+  const [{ value: previous, keyId, bytes, write }, floor] = await Promise.all([
+    readRecord(records.entry, verdict, clients),
+    indexFloor(source, clients),
+  ]);
   if (!(await isCurrent(verdict, source))) return "needless";
 
   if (bytes && !previous) await refuseIfKeysAreOld(clients);
-  const entry = nextEntry(previous, verdict, clients.now());
+  const entry = nextEntry(previous, verdict, clients.now(), floor);
   const isUpToDate = previous && keyId === clients.keys.signer.keyId && isSameEntry(previous, entry);
   if (isUpToDate && !verdict.reissue) {
     // This may be a retry, after a failure between the write and its events.
-    if (clients.now() < previous.generation + eventRepeatMs) await announce(previous, clients);
+    if (Math.abs(clients.now() - writtenAt(previous)) < eventRepeatMs) await announce(previous, clients);
     return "needless";
   }
 

@@ -1,6 +1,7 @@
 import { readDeadLetters } from "../../clients/nats/dead-letters.ts";
 import { statusAt } from "../../rules/archive/past.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
+import { nearTheirEnd } from "../../rules/status/doctor/certificates.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import type { Rollout } from "../../rules/status/rollout.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
@@ -10,6 +11,7 @@ import type { FleetStatus } from "../../schemas/output/status.ts";
 import { storageNamed } from "../config/storage.ts";
 import { shownPath } from "../files/read.ts";
 import { awaitedVersion } from "../fleet/awaited.ts";
+import { readNatsCertificates } from "../fleet/certificates.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { readPastEvents } from "../fleet/past.ts";
 import { describePast } from "../fleet/past-text.ts";
@@ -41,7 +43,9 @@ export async function status(options: StatusOptions): Promise<ExitStatus> {
 
 function show(config: PipelineConfig, { output }: StatusOptions): Promise<ExitStatus> {
   return withFleet(config, async (fleet) => {
-    const summary: FleetStatus = { ...new FleetView(await fleet.read()).status(), deadLetters: 0 };
+    const [records, served] = await Promise.all([fleet.read(), readNatsCertificates(fleet)]);
+    const certificates = nearTheirEnd(served, records.now);
+    const summary: FleetStatus = { ...new FleetView(records).status(), certificates, deadLetters: 0 };
     for await (const _ of readDeadLetters(fleet.connection)) summary.deadLetters++;
     if (output === "json") printJson(summary);
     else print(describeFleet(summary));

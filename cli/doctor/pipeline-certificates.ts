@@ -2,7 +2,7 @@ import type { X509Certificate } from "node:crypto";
 import * as z from "zod";
 import { jsonOrNothing } from "../../clients/json.ts";
 import { readText } from "../../functions/hosts/keys.ts";
-import { type Expiring, longestLived, validityOf } from "../../rules/status/doctor/certificates.ts";
+import { type Expiring, longestLived, natsCertificate, validityOf } from "../../rules/status/doctor/certificates.ts";
 import { unique } from "../../rules/text/order.ts";
 import { codeOf } from "../../schemas/errors.ts";
 import { shownPath } from "../files/read.ts";
@@ -16,10 +16,9 @@ export async function pipelineCertificates(pipeline: PipelineFacts): Promise<{ i
   const [{ nats, registries }, servers] = [pipeline.config, await pipeline.nats.servers()];
   const silent = servers.find(({ error }) => error !== undefined);
   if (silent) throw cannotTell(`${silent.address} did not show its certificate. See the check nats.`);
-  const served = servers.flatMap(({ address, certificate }) => {
-    const remedy = "Run hallpass keys renew-tls, give NATS the new server.crt and server.key, and reload it.";
-    return certificate ? { name: `The certificate of NATS at ${address}`, ...validityOf(certificate), remedy } : [];
-  });
+  const served = servers.flatMap(({ address, certificate }) =>
+    certificate ? natsCertificate(address, certificate) : [],
+  );
   const inFiles = await Promise.all([
     authorityIn(
       nats.ca,
@@ -29,7 +28,7 @@ export async function pipelineCertificates(pipeline: PipelineFacts): Promise<{ i
     ...registries.map(({ host, ca }) => authorityIn(ca, `Replace it with the current authority of ${host}.`)),
     ...unique([nats.credentials ?? [], nats.observer ?? []].flat()).map(credentialIn),
   ]);
-  return { items: [...served, ...inFiles.flat()], now: Date.now() };
+  return { items: [...served, ...inFiles.flat()], now: await pipeline.nats.now() };
 }
 
 async function authorityIn(file: string | undefined, remedy: string, leaf?: X509Certificate): Promise<Expiring[]> {

@@ -1,11 +1,11 @@
 import { once } from "../../clients/control/once.ts";
+import { agentReading } from "../../rules/status/clocks.ts";
 import { webhookCertificateRemedy } from "../../rules/status/doctor/admission.ts";
 import { isCurrentUse } from "../../rules/use/history.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { KeyValueCache } from "../fleet/key-value-cache.ts";
 import { cannotTell } from "./check.ts";
 import type { PipelineFacts } from "./pipeline.ts";
-import { transitMs } from "./pipeline-clocks.ts";
 
 /** What a cluster has told the pipeline. */
 export class ReportedCluster {
@@ -47,15 +47,10 @@ export class ReportedCluster {
     return { items: [item], now: await this.pipeline.nats.now() };
   }
 
-  /** A report's generation is its agent's time. */
   async clocks() {
     await this.#reporting();
-    const shards = (await this.pipeline.fleet()).stored.statuses.get(this.name) ?? [];
-    const readings = shards
-      .toSorted((a, b) => b.heardAt - a.heardAt)
-      .slice(0, 1)
-      .map(({ report, heardAt }) => ({ whose: "its agent", aheadMs: report.generation - heardAt, errorMs: transitMs }));
-    return { reference: "NATS", readings };
+    const reading = agentReading((await this.pipeline.fleet()).stored.statuses.get(this.name) ?? []);
+    return { reference: "NATS", readings: reading ? [{ whose: "its agent", ...reading }] : [] };
   }
 
   async kernels() {

@@ -17,14 +17,14 @@ export interface Inventory {
 
 /** What runs in the configured clusters. It believes only what verifies from the root key down. */
 export async function readInventory(fleet: FleetReader): Promise<Inventory> {
-  const trust = await fleet.keys();
+  const [trust, clock] = await Promise.all([fleet.keys(), fleet.clock.sync()]);
   const state = new StreamReader(fleet.connection, streams.state);
   const parts: StoredPart[] = [];
   for (const { name } of fleet.config.clusters) {
     const cache = new KeyValueCache(fleet.connection, records.nodeInventory, trust, name);
     for (const { value } of await cache.catchUp()) parts.push(value);
   }
-  const nodes = nodesFrom(parts, Date.now());
+  const nodes = nodesFrom(parts, clock.now());
   const builds = new Map<string, Build>();
   const fetch = async (id: string) => {
     const key = records.build.key({ hash: id });

@@ -1,4 +1,5 @@
 import type { Connection } from "../../clients/nats/connection.ts";
+import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
 import type { Signed } from "../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf, type TrustMaterial } from "../../rules/catalog/keys.ts";
@@ -28,12 +29,14 @@ const valuesOf = <T>(signed: Signed<T>[]) => signed.map(({ value }) => value);
 export class FleetReader {
   readonly connection: Connection;
   readonly config: PipelineConfig;
+  readonly clock: ServerClock;
   readonly #root: Keyring;
   #copy: Copy | undefined;
 
   constructor(connection: Connection, config: PipelineConfig, root: Keyring) {
     this.connection = connection;
     this.config = config;
+    this.clock = new ServerClock(connection);
     this.#root = root;
   }
 
@@ -79,7 +82,7 @@ export class FleetReader {
         this.#catchUp(copy, "exportedFile"),
         afresh(records.delayedFile),
         afresh(records.eventsArchived),
-        afresh(records.workerSettings),
+        this.#workers(copy),
       ]);
     const hasSource = ({ value }: Signed<{ source: string }>) =>
       config.sources.some(({ name }) => name === value.source);
@@ -98,9 +101,11 @@ export class FleetReader {
       findings: findings.filter(({ value }) => byCluster.has(value.cluster)),
       exported: new Map(exported.map(({ value }) => [records.exportedFile.key(value), value])),
       delays: valuesOf(delays.filter(hasSource)),
-      workers: workers[0]?.value,
+      workers,
       since: Date.parse(copy.trust.stamp),
-      now: Date.now(),
+      // Where NATS's clock cannot be read, its stamps at least show how late it is.
+      now: Math.max(this.clock.now(), workers?.storedAt ?? 0),
+      aheadMs: this.clock.aheadMs,
     };
   }
 
@@ -126,12 +131,19 @@ export class FleetReader {
       workloadSummaries,
       nodes: valuesOf(nodes),
       histories: valuesOf(histories),
-      now: Date.now(),
+      now: this.clock.now(),
     };
   }
 
+  async #workers({ trust }: Copy): Promise<FleetRecords["workers"]> {
+    const key = records.workerSettings.key();
+    const stored = await new StreamReader(this.connection, streams.state).last(subjects.stateStore(key));
+    const record = tryVerifyRecord(records.workerSettings, { key, bytes: stored?.data }, trust);
+    return stored && record && { ...record.value, storedAt: Date.parse(stored.stamp) };
+  }
+
   async #currentCopy(): Promise<Copy> {
-    const trust = await this.keys();
+    const [trust] = await Promise.all([this.keys(), this.clock.sync()]);
     // Another write of the key list means other keys, or a new stream.
     if (this.#copy?.trust.stamp !== trust.stamp) this.#copy = { trust, caches: {} };
     return this.#copy;

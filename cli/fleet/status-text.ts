@@ -10,7 +10,7 @@ import { describeFindings } from "./findings-text.ts";
 import { describeRevocation } from "./revocation-text.ts";
 
 export function describeFleet(status: FleetStatus): string {
-  const { files, clusters, expiring, revocations, deadLetters, pipelineProblem, archiveProblem } = status;
+  const { files, clusters, expiring, revocations, deadLetters } = status;
   const sections = [
     files.length > 0 ? describeFiles(files) : ["No file has been uploaded."],
     clusters.length > 0
@@ -19,12 +19,19 @@ export function describeFleet(status: FleetStatus): string {
     expiring.length > 0 ? describeExpiring(expiring) : [],
     ...revocations.map(describeRevocation),
     ...describeFindings(status),
-    [pipelineProblem ?? archiveProblem ?? []].flat(),
+    describeProblems(status),
     deadLetters > 0
       ? [`${pluralize(deadLetters, "message")} could not be handled. To see why: hallpass dead-letters list`]
       : [],
   ];
   return sections.flatMap((lines) => lines.join("\n") || []).join("\n\n");
+}
+
+type Problems = Pick<FleetStatus, "pipelineProblem" | "archiveProblem" | "certificates" | "clocks">;
+
+export function describeProblems({ pipelineProblem, archiveProblem, certificates, clocks }: Problems): string[] {
+  const lines = (items: { message: string }[]) => items.map(({ message }) => message);
+  return [pipelineProblem ?? archiveProblem ?? [], lines(certificates), truncateList(lines(clocks), 10)].flat();
 }
 
 export function describeFiles(files: FileSummary[]): string[] {

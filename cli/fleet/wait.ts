@@ -23,10 +23,11 @@ export async function waitForRollout(
   isAwaited: VersionTest,
   options: WaitOptions,
 ): Promise<Rollout & { files: FileSummary[] }> {
-  const startedAt = Date.now();
+  const startedAt = performance.now();
+  let atFirst: Set<number> | undefined;
   for (let told = ""; ; await systemClock.sleep(lookEveryMs)) {
     const records = await fleet.read().catch((error: unknown) => {
-      if (codeOf(error) !== "unavailable" || Date.now() - startedAt >= options.timeout) throw error;
+      if (codeOf(error) !== "unavailable" || performance.now() - startedAt >= options.timeout) throw error;
     });
     if (!records) continue;
     const view = new FleetView(records);
@@ -36,9 +37,10 @@ export async function waitForRollout(
     });
     const delay = files.length === 0 && view.delays.find((it) => isAwaited(it, it.upload));
     const rollout: Rollout = delay ? { outcome: "waiting", reasons: [delay.error] } : rolloutOf(files, view, options);
-    const waited = Date.now() - startedAt;
+    const waited = performance.now() - startedAt;
 
-    const mayBeOld = rollout.outcome === "refused" && files.some(({ generation }) => generation < startedAt);
+    atFirst ??= new Set(files.map(({ generation }) => generation));
+    const mayBeOld = rollout.outcome === "refused" && files.some(({ generation }) => atFirst?.has(generation));
     if (waited >= options.timeout || (rollout.outcome !== "waiting" && !(mayBeOld && waited < secondChanceMs))) {
       if (rollout.outcome === "done") warnOfGaps(files, view);
       return { ...rollout, files };

@@ -5,7 +5,9 @@ import { retry } from "../../clients/control/retry.ts";
 import { within } from "../../clients/control/signals.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
+import { wrongClocks } from "../../rules/status/clocks.ts";
 import { DenialCounter } from "../../rules/status/denials.ts";
+import { nearTheirEnd } from "../../rules/status/doctor/certificates.ts";
 import { findingsOfFleet } from "../../rules/status/findings.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import { StatusMatrix } from "../../rules/status/matrix.ts";
@@ -25,10 +27,12 @@ import type { FileRef } from "../../schemas/records/catalog.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { versionOfFile } from "../config/parse.ts";
 import { readPipelineConfig } from "../config/read.ts";
+import { readNatsCertificates } from "../fleet/certificates.ts";
 import { observerOf, withFleet } from "../fleet/connect.ts";
 import { type Inventory, readInventory } from "../fleet/inventory.ts";
 import type { FleetReader } from "../fleet/reader.ts";
 import { describeProposal } from "../fleet/review-text.ts";
+import { describeProblems } from "../fleet/status-text.ts";
 import { searchInventory } from "./inventory-search.ts";
 
 const lookEveryMs = 1000;
@@ -36,6 +40,7 @@ const lookEveryMs = 1000;
 const readTimeoutMs = 1500;
 /** Reviews and the inventory are worked out only when a page asks, and then kept for at least this long. */
 const freshMs = 3000;
+const certificatesFreshMs = 5 * unitMs.m;
 const maxFindings = 500;
 
 const nothingYet: Overview = {
@@ -109,6 +114,7 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
 
   async #follow(fleet: FleetReader, isCurrent: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
     const denials = new DenialCounter();
+    const served = lately(() => readNatsCertificates(fleet), certificatesFreshMs);
     let fault: unknown;
     let headStart: Promise<unknown> | undefined;
     this.#matrix = new StatusMatrix();
@@ -126,11 +132,16 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
     });
     while (!signal.aborted && (await isCurrent())) {
       if (fault) throw fault;
-      const records = await fleet.read(readTimeoutMs);
+      const [records, certificates] = await Promise.all([fleet.read(readTimeoutMs), served()]);
       const [{ findings, findingsApart, findingGaps }, view] = [findingsOfFleet(records), new FleetView(records, [])];
       this.#show({
         progress: fleet.hasEveryStatus ? "all" : "catalog",
-        problems: [view.pipelineProblem ?? view.archiveProblem ?? []].flat(),
+        problems: describeProblems({
+          pipelineProblem: view.pipelineProblem,
+          archiveProblem: view.archiveProblem,
+          certificates: nearTheirEnd(certificates, records.now),
+          clocks: wrongClocks(records),
+        }),
         ...this.#matrix.update(records, fleet.hasEveryStatus),
         findings: findings.slice(0, maxFindings),
         findingCount: findings.length,
@@ -158,14 +169,14 @@ async function tally(denials: DenialCounter, config: PipelineConfig, signal: Abo
 }
 
 /** One read serves all who ask during it, and for so long after that reading takes at most a tenth of the time. */
-function lately<T>(read: () => Promise<T>): () => Promise<T> {
+function lately<T>(read: () => Promise<T>, leastMs = freshMs): () => Promise<T> {
   let [last, until]: [Promise<T> | undefined, number] = [undefined, 0];
   return () => {
     if (last && performance.now() < until) return last;
     const startedAt = performance.now();
     until = Number.POSITIVE_INFINITY;
     last = read().finally(() => {
-      until = performance.now() + Math.max(freshMs, 10 * (performance.now() - startedAt));
+      until = performance.now() + Math.max(leastMs, 10 * (performance.now() - startedAt));
     });
     return last;
   };

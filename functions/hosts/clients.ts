@@ -3,6 +3,7 @@ import { openArchive, openBucket } from "../../clients/buckets/open.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import type { Connection } from "../../clients/nats/connection.ts";
+import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
 import { storedSince } from "../../clients/nats/stream-tail.ts";
 import { keyringOf } from "../../rules/catalog/keys.ts";
@@ -23,6 +24,7 @@ export async function createClients(
   connection: Connection,
   log: Log,
   uses?: readonly Use[],
+  clock = new ServerClock(connection),
 ): Promise<Clients> {
   const isUsed = (use: Use) => uses?.includes(use) ?? true;
   const { config, keys, registries } = setup;
@@ -37,6 +39,7 @@ export async function createClients(
     const { GcsBucket } = await import("../../clients/buckets/gcs.ts");
     exports.set(target.name, { ...planOf(target), bucket: new GcsBucket(target) });
   }
+  await clock.sync();
   return {
     config,
     archive: isUsed("archive") ? await openArchive(config.archive) : undeclared,
@@ -54,7 +57,8 @@ export async function createClients(
     catalog: await jetStreamCatalog(connection),
     state: await jetStreamState(connection),
     log,
-    now: Date.now,
+    clock,
+    now: clock.now,
   };
 }
 

@@ -1,6 +1,8 @@
-import { systemClock } from "../../clients/control/clock.ts";
+import { type Clock, systemClock } from "../../clients/control/clock.ts";
+import { runController } from "../../clients/control/controller.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
+import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { isCatalogued, signedFileOf } from "../../rules/documents/file-names.ts";
 import { messageOf } from "../../schemas/errors.ts";
@@ -12,8 +14,17 @@ import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
 import { runSchedule } from "./schedule.ts";
 import { serve } from "./serve.ts";
+import { settingsOf } from "./settings.ts";
 import { runElection } from "./settings-election.ts";
 import type { Setup } from "./setup.ts";
+
+interface WorkerOptions {
+  /** What this process ran with before its files changed. */
+  previous?: Setup;
+  clock?: Clock;
+}
+
+const syncEveryMs = 5000;
 
 /** Runs every function on a durable consumer, until the signal aborts. More workers share the load. */
 export async function runWorker(
@@ -21,21 +32,31 @@ export async function runWorker(
   log: Log,
   signal: AbortSignal,
   fault: () => string | undefined = () => undefined,
+  { previous, clock = systemClock }: WorkerOptions = {},
 ): Promise<void> {
   const { config } = setup;
   const connection = await Connection.open(config.nats, { name: "hallpass worker", log, signal });
   let stopPushes: (() => Promise<void>) | undefined;
   try {
-    const clients = await createClients(setup, connection, log);
+    const clients = await createClients(setup, connection, log, undefined, new ServerClock(connection, clock));
     if (config.gcsPush) stopPushes = await (await import("./push-server.ts")).servePushes(config.gcsPush, clients);
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
     const work = (term: AbortSignal) => serveAll(connection, clients, term);
-    await runElection({ work, prepare: () => prepare(connection, clients), fault }, clients, systemClock, signal);
+    const settings = settingsOf(setup);
+    const isChange = previous && settingsOf(previous).hash !== settings.hash;
+    const candidate = { settings, isChange, work, prepare: () => prepare(connection, clients), fault };
+    await Promise.all([runElection(candidate, clients, clock, signal), keepTime(clients, signal)]);
   } finally {
     await stopPushes?.();
     await connection.close();
   }
+}
+
+function keepTime({ clock, log }: Clients, signal: AbortSignal): Promise<void> {
+  const reconcile = async () => void (await clock.sync());
+  const controller = { name: "clock", resyncMs: syncEveryMs, warning: "cannot read NATS's clock", reconcile };
+  return runController(controller, { clock: systemClock, log, signal });
 }
 
 /** Clusters and other workers must know of a new key before it signs anything. */
@@ -45,11 +66,12 @@ async function prepare(connection: Connection, clients: Clients): Promise<void> 
 }
 
 function serveAll(connection: Connection, clients: Clients, signal: AbortSignal): Promise<unknown> {
-  const ports = { clock: systemClock, log: clients.log, signal };
+  const clock = { ...systemClock, now: clients.now };
+  const ports = { clock, log: clients.log, signal };
   const host = { connection, prepare: () => prepare(connection, clients), ...ports };
   return Promise.all([
     ...functions.map((fn) => serve(fn, { ...host, handle: (delivery) => attempt(fn, delivery, clients) })),
-    ...functions.filter(({ on }) => on.type === "schedule").map((fn) => runSchedule(fn, clients, systemClock, signal)),
+    ...functions.filter(({ on }) => on.type === "schedule").map((fn) => runSchedule(fn, clients, clock, signal)),
   ]);
 }
 

@@ -4,13 +4,14 @@ import { isCatalogued } from "../../rules/documents/file-names.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { fileOfKey } from "../../schemas/nats/subjects.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
+import type { StatusReport } from "../../schemas/records/reports.ts";
+import { sampleReports } from "../reports/sample.ts";
 import type { Clients } from "../runtime/function.ts";
 
 /** What the catalog says of a file. */
 export interface CatalogFile {
   /** None for a removed file. */
   version: string | undefined;
-  generation: number;
   revision: number;
   /** Absent if it does not verify. */
   entry: Entry | undefined;
@@ -18,16 +19,21 @@ export interface CatalogFile {
   mustRewrite: boolean;
 }
 
-/** By source, and then by path. */
-type CatalogScan = Map<string, Map<string, CatalogFile>>;
+/** A source's files by path, and what some clusters had reported before those were read. */
+export type SourceScan = Map<string, CatalogFile> & { reports?: StatusReport[] };
+
+/** By source. */
+type CatalogScan = Map<string, SourceScan>;
 
 export function entriesIn(scan: CatalogScan): Entry[] {
   return [...scan.values()].flatMap((files) => [...files.values()].flatMap(({ entry }) => entry ?? []));
 }
 
 /** Reads and verifies every entry. It clears out old removals, and keys that are no file's. */
-export async function scanCatalog({ catalog, keys, sources, log, now }: Clients): Promise<CatalogScan> {
-  const scan = new Map([...sources.keys()].map((name) => [name, new Map<string, CatalogFile>()]));
+export async function scanCatalog(clients: Clients): Promise<CatalogScan> {
+  const { catalog, keys, sources, log, now } = clients;
+  const reports = [...(await sampleReports(clients)).values()].flat();
+  const scan: CatalogScan = new Map([...sources.keys()].map((name) => [name, Object.assign(new Map(), { reports })]));
   const junk = new Map<string, number>();
   for await (const { key, bytes, revision } of catalog.values()) {
     if (!key.startsWith("files.")) continue;
@@ -48,7 +54,6 @@ export async function scanCatalog({ catalog, keys, sources, log, now }: Clients)
     }
     scan.get(file.source)?.set(file.path, {
       version,
-      generation: entry?.value.generation ?? 0,
       revision,
       entry: entry?.value,
       mustRewrite:

@@ -1,7 +1,9 @@
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
+import { settingsFloor } from "../../rules/catalog/floors.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
+import { sampleReports } from "../reports/sample.ts";
 import type { Clients } from "../runtime/function.ts";
 import { alreadySays, readRecord } from "../runtime/records.ts";
 
@@ -17,6 +19,11 @@ export async function refuseIfKeysAreOld(
   throw new HallpassError("unavailable", "the catalog has a newer key list than this worker. Give it the new one.");
 }
 
+export async function hasOldKeys(clients: Clients): Promise<boolean> {
+  const { value } = await readRecord(records.keyList, undefined, clients);
+  return (value?.generation ?? 0) > clients.keys.list.value.generation;
+}
+
 export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" | "log" | "now">): Promise<void> {
   const { catalog, keys, log } = clients;
   const { published, revision } = await refuseIfKeysAreOld(clients);
@@ -29,13 +36,15 @@ export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" |
 /** With `"changed"`, it passes over a cluster that has none yet. */
 export async function publishClusterSettings(which: "changed" | "all", clients: Clients): Promise<void> {
   const { config, sources, log, now } = clients;
+  const reports = which === "all" ? await sampleReports(clients) : undefined;
   for (const cluster of config.clusters) {
     const stored = await readRecord(records.clusterSettings, { cluster: cluster.name }, clients);
     if (!stored.value && which === "changed") continue;
     const wanted = settingsFor(cluster, config, (source) => sources.get(source)?.trustHash ?? "");
-    if (alreadySays(stored, wanted, clients)) continue;
+    const floor = settingsFloor(stored.value?.generation ?? 0, reports?.get(cluster.name) ?? [], now());
+    if (!floor && alreadySays(stored, wanted, clients)) continue;
 
-    if (await stored.write({ ...wanted, generation: nextGeneration(stored.value, now()) })) {
+    if (await stored.write({ ...wanted, generation: nextGeneration(stored.value, now(), floor) })) {
       log.info({ cluster: cluster.name }, "published a cluster's settings");
     }
   }

@@ -1,62 +1,86 @@
 import pMap from "p-map";
-import { isRecheckDue } from "../../rules/catalog/next-entry.ts";
+import { highestOf, sourceFloor } from "../../rules/catalog/floors.ts";
+import { isRecheckDue, reissued } from "../../rules/catalog/next-entry.ts";
 import { indexParts, partOmitting } from "../../rules/catalog/source-index.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Hint } from "../../schemas/nats/work.ts";
 import type { IndexPart } from "../../schemas/records/catalog.ts";
+import { announce } from "../runtime/announce.ts";
 import { allOf, type Clients, type Source } from "../runtime/function.ts";
-import { alreadySays, readRecord, type Stored } from "../runtime/records.ts";
+import { alreadySays, readRecord, type Stored, writeRecord } from "../runtime/records.ts";
 import { sendHint } from "../runtime/triggers.ts";
 import { type Listing, listSource, recordListing } from "./listing.ts";
-import type { CatalogFile } from "./scan.ts";
+import type { SourceScan } from "./scan.ts";
+
+const concurrency = 64;
 
 /** Lists a source once, sends a hint for each file that the catalog has wrong, and signs the listing if it is new. */
-export async function reconcileSource(
-  source: Source,
-  catalogued: Map<string, CatalogFile>,
-  clients: Clients,
-): Promise<void> {
+export async function reconcileSource(source: Source, catalogued: SourceScan, clients: Clients): Promise<void> {
+  // An index that is written after this read may be of a later listing, and so must not be passed.
+  const index = (await readIndex(source.config.name, 1, clients)).flatMap(({ value }) => value ?? []);
   const listing = await listSource(source, clients);
-  await allOf([repair(source, listing, catalogued, clients), recordListing(source, listing, catalogued, clients)]);
+  await allOf([
+    repair(source, listing, { catalogued, index }, clients),
+    recordListing(source, listing, catalogued, clients),
+  ]);
 }
 
-async function repair(
-  source: Source,
-  { listed, listedAt }: Listing,
-  catalogued: Map<string, CatalogFile>,
-  clients: Clients,
-): Promise<void> {
-  const { name } = source.config;
-  const parts = indexParts(name, listed.keys(), listedAt);
-  const published = await readIndex(name, parts.length, clients);
-  const previous = published.flatMap(({ value }) => (value ? { value } : []));
+/** What the catalog had of a source before its listing began. */
+interface Known {
+  catalogued: SourceScan;
+  index: IndexPart[];
+}
 
-  const rechecks: string[] = [];
-  const hints = [...new Set([...listed.keys(), ...catalogued.keys()])].flatMap((path): Omit<Hint, "version"> | [] => {
-    const entry = catalogued.get(path);
-    // Clusters take an entry dated before an index that omits it for a deleted file's. A slow clock can make one.
-    const reissue =
-      entry?.version !== undefined && entry.generation < (partOmitting(previous, path)?.value.generation ?? 0);
-    const isWrong = !entry || entry.mustRewrite || entry.version !== listed.get(path);
-    if (!isWrong && entry.entry && isRecheckDue(entry.entry, listedAt, clients.config.reconcileEvery))
-      rechecks.push(path);
-    if (reissue) return { source: name, path, reissue };
-    return isWrong
-      ? { source: name, path, found: { at: listedAt, revision: entry?.revision ?? 0, listed: listed.get(path) } }
-      : [];
-  });
-  const due = [...hints, ...rechecks.map((path) => ({ source: name, path, recheck: true }))];
-  await pMap(due, (hint) => sendHint(clients.bus, hint), { concurrency: 64 });
-  if (hints.length > 0) clients.log.info({ source: name, files: hints.length }, "found files to bring up to date");
+async function repair(source: Source, listing: Listing, known: Known, clients: Clients): Promise<void> {
+  const [{ name }, { listed, listedAt }, { catalogued, index }] = [source.config, listing, known];
+  const claimed = sourceFloor({ name, files: catalogued, index }, catalogued.reports ?? [], listedAt);
+  if (claimed)
+    clients.log.warn({ source: name, floor: claimed }, "a cluster has heard generations that the catalog has lost");
+  const floor = highestOf([claimed, ...index.map(({ floor = 0 }) => floor)]);
   // The old index is what shows that an entry needs reissuing, so it stays until that has worked.
-  if (hints.some(({ reissue }) => reissue)) return;
+  const isRaised = await reissueIgnored(listing, known, floor, clients);
+  const foundChange = await sendHints(name, listing, catalogued, clients);
+  if (!isRaised) return;
 
-  await writeIndex(parts, published, hints.length > 0, clients);
-  for (let spare = published.length - 1; spare >= parts.length; spare--) {
-    const { value, revision = 0 } = published[spare] ?? {};
-    const isOlder = (value?.generation ?? 0) < listedAt;
-    if (isOlder) await clients.catalog.forget(records.indexPart.key({ source: name, part: spare }), revision);
+  const generation = highestOf([listedAt, floor, ...index.map(({ generation }) => generation + 1)]);
+  const parts = indexParts(name, listed.keys(), generation).map((part) => (floor ? { ...part, floor } : part));
+  await writeIndex(name, parts, foundChange || claimed > 0, clients);
+}
+
+/** Clusters ignore an entry that is below the floor, or below an index that omits it. Tells whether none is left. */
+async function reissueIgnored({ listed }: Listing, known: Known, floor: number, clients: Clients): Promise<boolean> {
+  const index = known.index.map((value) => ({ value }));
+  const due = [...known.catalogued].flatMap(([path, { entry, version, revision, mustRewrite }]) => {
+    if (!entry || mustRewrite || version !== listed.get(path)) return [];
+    const omittedAt = version === undefined ? 0 : (partOmitting(index, path)?.value.generation ?? 0);
+    const least = Math.max(floor, omittedAt);
+    return entry.generation < least ? { id: entry, value: reissued(entry, clients.now(), least), revision } : [];
+  });
+  async function reissue(change: (typeof due)[number]): Promise<boolean> {
+    const isWritten = await writeRecord(records.entry, change, clients);
+    if (isWritten) await announce(change.value, clients);
+    return isWritten;
   }
+  return (await pMap(due, reissue, { concurrency })).every(Boolean);
+}
+
+/** Tells whether the catalog had any file wrong. */
+async function sendHints(
+  source: string,
+  { listed, listedAt }: Listing,
+  catalogued: SourceScan,
+  clients: Clients,
+): Promise<boolean> {
+  const hints = [...new Set([...listed.keys(), ...catalogued.keys()])].flatMap((path): Omit<Hint, "version"> | [] => {
+    const file = catalogued.get(path);
+    if (!file?.entry || file.mustRewrite || file.version !== listed.get(path))
+      return { source, path, found: { at: listedAt, revision: file?.revision ?? 0, listed: listed.get(path) } };
+    return isRecheckDue(file.entry, listedAt, clients.config.reconcileEvery) ? { source, path, recheck: true } : [];
+  });
+  await pMap(hints, (hint) => sendHint(clients.bus, hint), { concurrency });
+  const files = hints.filter(({ found }) => found).length;
+  if (files > 0) clients.log.info({ source, files }, "found files to bring up to date");
+  return files > 0;
 }
 
 /** Reads `count` parts, and any beyond them that a larger listing left. */
@@ -69,16 +93,12 @@ async function readIndex(source: string, count: number, clients: Clients): Promi
   }
 }
 
-async function writeIndex(
-  parts: IndexPart[],
-  published: Stored<IndexPart>[],
-  foundChange: boolean,
-  clients: Clients,
-): Promise<void> {
-  for (const [at, stored] of published.entries()) {
-    const part = parts[at];
-    if (!part) return;
-    const isOvertaken = (stored.value?.generation ?? 0) >= part.generation;
-    if (!isOvertaken && (foundChange || !alreadySays(stored, part, clients))) await stored.write(part);
-  }
+/** It writes all the parts or none, so that the first has the generation of all. */
+async function writeIndex(source: string, parts: IndexPart[], foundChange: boolean, clients: Clients): Promise<void> {
+  const [published, generation] = [await readIndex(source, parts.length, clients), parts[0]?.generation ?? 0];
+  const isNews = foundChange || parts.some((part, at) => !alreadySays(published[at] ?? {}, part, clients));
+  const older = [...published.entries()].filter(([, { value }]) => (value?.generation ?? 0) < generation);
+  for (const [at, { write }] of older) if (isNews && parts[at]) await write(parts[at]);
+  for (const [part, { revision }] of older.toReversed())
+    if (!parts[part]) await clients.catalog.forget(records.indexPart.key({ source, part }), revision);
 }

@@ -3,7 +3,7 @@ import { fileEvents } from "../../rules/events/file-events.ts";
 import { trustsSigner } from "../../rules/upload/trust.ts";
 import { eventRepeatMs } from "../../schemas/limits.ts";
 import { records } from "../../schemas/nats/records.ts";
-import type { Entry } from "../../schemas/records/catalog.ts";
+import { type Entry, writtenAt } from "../../schemas/records/catalog.ts";
 import { emit } from "../runtime/announce.ts";
 import type { Clients, Source } from "../runtime/function.ts";
 import { writeRecord } from "../runtime/records.ts";
@@ -32,6 +32,7 @@ export function announceDistrusted(entries: Entry[], clients: Clients): Promise<
   return emit(entries.filter((entry) => isJustWithdrawn(entry, clients.now())).flatMap(fileEvents), clients);
 }
 
-function isJustWithdrawn({ generation, removal }: Entry, now: number): boolean {
-  return removal?.reason === "untrusted" && removal.generation === generation && now < generation + eventRepeatMs;
+function isJustWithdrawn(entry: Entry, now: number): boolean {
+  const [{ generation, removal }, isRecent] = [entry, Math.abs(now - writtenAt(entry)) < eventRepeatMs];
+  return removal?.reason === "untrusted" && removal.generation === generation && isRecent;
 }

@@ -1,7 +1,7 @@
 import { holdingsEvents, installationEvents } from "../../rules/events/cluster-events.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
-import type { StatusReport } from "../../schemas/records/reports.ts";
+import { reportEveryMs, type StatusReport } from "../../schemas/records/reports.ts";
 import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { emit } from "../runtime/announce.ts";
 import { type Clients, defineFunction } from "../runtime/function.ts";
@@ -27,8 +27,9 @@ export const recordStatus = defineFunction({
   },
 });
 
-/** A report that a wrong clock dated in the future must not shut out all that come after the clock is put right. */
+/** A cluster's clock may be set back. So its generations order only the reports that NATS took at about the same time. */
 function supersedes(next: ClusterStatus, stored: ClusterStatus): boolean {
+  if (next.heardAt > stored.heardAt + reportEveryMs) return next.report.generation !== stored.report.generation;
   const wasMisdated = stored.report.generation > stored.heardAt + maxSkewMs;
   return (
     next.report.generation > stored.report.generation ||

@@ -3,7 +3,7 @@ import { currentReports } from "../../rules/status/tracing.ts";
 import { limits } from "../../schemas/limits.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
-import { type ClusterTracing, maxGateways } from "../../schemas/records/tracing-status.ts";
+import { type ClusterTracing, maxGateways, tracingRepeatMs } from "../../schemas/records/tracing-status.ts";
 import { defineFunction } from "../runtime/function.ts";
 import { updateRecord } from "../runtime/records.ts";
 import { clusterReports } from "../runtime/triggers.ts";
@@ -17,7 +17,9 @@ export const recordTracing = defineFunction({
     const { cluster, gateway } = report;
     function next(stored: ClusterTracing | undefined): ClusterTracing | undefined {
       const current = currentReports(stored, heardAt);
-      if (current.some((it) => it.gateway === gateway && it.madeAt >= report.madeAt)) return undefined;
+      // A gateway's clock may be set back, so it orders only reports that NATS took at about the same time.
+      const recent = current.filter((it) => it.gateway === gateway && heardAt - it.heardAt < tracingRepeatMs);
+      if (recent.some((it) => it.madeAt >= report.madeAt)) return undefined;
       const all = [{ ...report, heardAt }, ...current.filter((it) => it.gateway !== gateway)].slice(0, maxGateways);
       const [reports = []] = inBatches(all, jsonBytes, limits.catalogEntryBytes);
       return { cluster, reports };

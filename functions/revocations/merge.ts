@@ -4,6 +4,7 @@ import { parseJson, sign, uncheckedPayload, unlessRefused } from "../../rules/ca
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { append } from "../../rules/collections/lists.ts";
 import { revocationEvent } from "../../rules/events/event.ts";
+import { nextRevocation } from "../../rules/revocation/next-revocation.ts";
 import { unique } from "../../rules/text/order.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { KiB } from "../../schemas/limits.ts";
@@ -42,8 +43,14 @@ export async function allRevocations(clients: Clients): Promise<Revocation[]> {
 
 async function merge(published: Listed<Revocation> | undefined, paths: string[], clients: Clients): Promise<void> {
   const { archive, keys } = clients;
-  const newest = await newestOf(published, paths, clients);
+  let newest = await newestOf(published, paths, clients);
   if (!newest) return;
+  // A revocation that the archive has yet to see came after anything there, however far ahead a clock dated that.
+  const isUnseen = published && !published.value.lifted && !paths.includes(revocationPath(published.value));
+  if (isUnseen && newest !== published && newest.value.generation > clients.now()) {
+    const generation = newest.value.generation + 1;
+    newest = { ...published, value: { ...nextRevocation(newest.value, published.value), generation } };
+  }
   // The step is the least, so that this cannot overtake a command that someone gave meanwhile.
   const value =
     newest.keyId === keys.signer.keyId ? newest.value : { ...newest.value, generation: newest.value.generation + 1 };

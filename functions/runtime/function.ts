@@ -1,6 +1,7 @@
 import type { Archive, Bucket, WritableBucket } from "../../clients/buckets/bucket.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import type { Bus } from "../../clients/nats/bus.ts";
+import type { ServerClock } from "../../clients/nats/server-clock.ts";
 import type { Store } from "../../clients/nats/store.ts";
 import type { StoredMessage } from "../../clients/nats/stream-reader.ts";
 import type { Registry } from "../../clients/registry/registry.ts";
@@ -47,6 +48,9 @@ export interface Clients {
   catalog: Store;
   state: Store;
   log: Log;
+  /** For a host to keep in step. */
+  clock: Pick<ServerClock, "aheadMs" | "sync">;
+  /** By NATS's clock, so that all functions have the same one. */
   now(): number;
 }
 

@@ -6,14 +6,14 @@ import { compareText } from "../text/order.ts";
 const partBytes = 384 * KiB;
 
 /** Cuts a listing into parts that each fit a message. Each covers a range, and is true without the others. */
-export function indexParts(source: string, paths: Iterable<string>, listedAt: number): IndexPart[] {
-  let last: IndexPart = { source, generation: listedAt, part: 0, from: "", paths: [] };
+export function indexParts(source: string, paths: Iterable<string>, generation: number): IndexPart[] {
+  let last: IndexPart = { source, generation, part: 0, from: "", paths: [] };
   const parts = [last];
   let bytes = 0;
   for (const path of [...paths].sort(compareText)) {
     if (bytes > partBytes) {
       last.to = path;
-      last = { source, generation: listedAt, part: parts.length, from: path, paths: [] };
+      last = { source, generation, part: parts.length, from: path, paths: [] };
       parts.push(last);
       bytes = 0;
     }

@@ -1,11 +1,11 @@
-import type { Entry } from "../../schemas/records/catalog.ts";
+import { type Entry, writtenAt } from "../../schemas/records/catalog.ts";
 import { allowlistNames, originOf, policyNames } from "../sync/content.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
 /** What a new entry announces. They follow from the entry alone, so a retry makes the same ones. */
 export function fileEvents(entry: Entry): Outgoing[] {
   const { source, path, generation, content, refusal, removal } = entry;
-  const occasion = { key: [path, generation], subject: path, time: generation };
+  const occasion = { key: [path, generation], subject: path, time: writtenAt(entry) };
   const file = { source, path, generation };
   const events: Outgoing[] = [];
 

@@ -99,7 +99,8 @@ export function installationOf(entry: Entry, cluster: ClusterView): Installation
 }
 
 function stateOf({ generation, refusal }: Entry, held: FileState | undefined): Installation["state"] {
-  if (!held || held.generation < generation) return "pending";
+  // A cluster that has heard a higher one, which NATS has since lost, ignores this entry.
+  if (held?.generation !== generation) return "pending";
   // A cluster calls the last good version of a refused file stale, but there is no better one to have.
   if (refusal && held.phase === "Stale" && !held.error) return "installed";
   return ({ Installed: "installed", Pending: "pending", Stale: "stale", Failed: "failed" } as const)[held.phase];

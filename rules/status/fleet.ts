@@ -1,7 +1,7 @@
 import { records } from "../../schemas/nats/records.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/output/status.ts";
 import type { Problem } from "../../schemas/problem.ts";
-import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
+import { type Entry, type FileRef, writtenAt } from "../../schemas/records/catalog.ts";
 import type { DelayedFile } from "../../schemas/records/state.ts";
 import type { TracingGroup } from "../../schemas/records/tracing-status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
@@ -13,7 +13,9 @@ import { ExportPlan } from "../export/plan.ts";
 import { compileEntry, policyNames } from "../sync/content.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
+import { wrongClocks } from "./clocks.ts";
 import { type ClusterView, clusterViews, installationOf } from "./cluster-view.ts";
+import { isRunning } from "./doctor/workers.ts";
 import { findingsOfFleet } from "./findings.ts";
 import { imageStatuses } from "./images.ts";
 import type { FleetRecords } from "./records.ts";
@@ -37,7 +39,7 @@ export class FleetView {
 
   get pipelineProblem(): string | null {
     const { workers, now } = this.#records;
-    if (!workers || now > records.workerSettings.expiresAt(workers))
+    if (!workers || !isRunning({ value: workers, storedAt: workers.storedAt, ageMs: now - workers.storedAt }))
       return "No worker is running, so no change reaches a cluster.";
     return workers.fault
       ? `The workers keep their old configuration, since the new one is faulty: ${workers.fault}`
@@ -68,7 +70,7 @@ export class FleetView {
   }
 
   /** `expiringWithinMs` is how far ahead to look for expiries. */
-  status(expiringWithinMs = noticeMs): Omit<FleetStatus, "deadLetters"> {
+  status(expiringWithinMs = noticeMs): Omit<FleetStatus, "deadLetters" | "certificates"> {
     const { entries, kept, now } = this.#records;
     const known = new Set(entries.map(({ value }) => fileId(value)));
     // The catalog may know nothing of a file that waits for its first verdict, or of one that a cluster holds.
@@ -91,6 +93,7 @@ export class FleetView {
       expiring: expiringIn(files, now, expiringWithinMs).filter(({ allowlist }) => !revoked.has(allowlist)),
       revocations: revocations.filter(({ lifted, unconfirmed }) => !lifted || unconfirmed.length > 0),
       ...findingsOfFleet(this.#records),
+      clocks: wrongClocks(this.#records),
       archiveProblem: this.archiveProblem,
       pipelineProblem: this.pipelineProblem,
     };
@@ -131,7 +134,7 @@ export class FleetView {
     const isOpen =
       delay &&
       delay.upload.version !== describedVersion(entry) &&
-      Date.parse(delay.upload.checkedAt) >= entry.generation;
+      Date.parse(delay.upload.checkedAt) >= writtenAt(entry);
     return isOpen ? `a new version is waiting for its registry: ${delay.error}` : null;
   }
 

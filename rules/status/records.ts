@@ -31,8 +31,11 @@ export interface FleetRecords {
   tracing: Map<string, ClusterTracing>;
   findings: Signed<ClusterFindings>[];
   delays: DelayedFile[];
-  workers: WorkerSettings | undefined;
+  workers: (WorkerSettings & { storedAt: number }) | undefined;
   /** When the catalog began, or its keys last changed. */
   since: number;
+  /** By NATS's clock, if that can be read. */
   now: number;
+  /** How far the reader's own clock is ahead of that. */
+  aheadMs?: number;
 }

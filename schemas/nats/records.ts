@@ -1,6 +1,14 @@
 import type * as z from "zod";
 import { idOfBuild } from "../images/build.ts";
-import { clusterSettings, entry, type FileRef, indexPart, keyList, removalRetentionMs } from "../records/catalog.ts";
+import {
+  clusterSettings,
+  entry,
+  type FileRef,
+  indexPart,
+  keyList,
+  removalRetentionMs,
+  writtenAt,
+} from "../records/catalog.ts";
 import { type SignedType, signedType } from "../records/envelope.ts";
 import { clusterFindings } from "../records/findings.ts";
 import { nodeRetentionMs, storedBuild, storedPart } from "../records/inventory.ts";
@@ -67,7 +75,7 @@ export const records = {
   entry: inCatalog("entry", entry, {
     key: fileKey,
     filter: () => "files.>",
-    expiresAt: (it) => (it.content || it.refusal ? Number.POSITIVE_INFINITY : it.generation + removalRetentionMs),
+    expiresAt: (it) => (it.content || it.refusal ? Number.POSITIVE_INFINITY : writtenAt(it) + removalRetentionMs),
   }),
   indexPart: inCatalog("index", indexPart, {
     key: (id: { source: string; part: number }) => `index.${encodeToken(id.source)}.${id.part}`,

@@ -83,6 +83,17 @@ const revocationStatus = z.object({
 
 export type RevocationStatus = z.infer<typeof revocationStatus>;
 
+const wrongClock = z.object({
+  of: z
+    .enum(["worker", "cluster", "command", "catalog"])
+    .describe("With catalog, a worker has left records that are dated ahead."),
+  name: z.string().nullable().describe("The worker's host, or the cluster."),
+  aheadMs: z.int().describe("Of NATS's clock. It is negative for a clock that is behind."),
+  seenAt: time,
+  message: z.string(),
+});
+export type WrongClock = z.infer<typeof wrongClock>;
+
 export const fleetStatus = z.object({
   files: z.array(fileStatus),
   clusters: z.array(clusterSummary),
@@ -93,6 +104,10 @@ export const fleetStatus = z.object({
   findingGaps: z
     .array(z.object({ cluster: z.string(), why: z.string() }))
     .describe("What the findings cannot speak for."),
+  clocks: z.array(wrongClock).describe("Those that were 30 s or more from NATS's in the last hour."),
+  certificates: z
+    .array(z.object({ expiresAt: time, message: z.string() }))
+    .describe("Those of NATS's servers that near their end."),
   archiveProblem: z.string().nullable(),
   deadLetters: z.int(),
   pipelineProblem: z.string().nullable(),

@@ -5,7 +5,7 @@ import { signedType } from "./envelope.ts";
 // The catalog's records. Readers drop fields that they do not know, so a later release may add some. An addition that
 // narrows what is admitted must also be named in `requires`, which makes an older cluster refuse the content.
 
-/** The previous generation plus 1, or the time in milliseconds if that is higher. */
+/** The previous generation plus 1, or NATS's time in milliseconds if that is higher. */
 export const generation = z.int().positive();
 
 /** How long the catalog and clusters keep a record of a deleted file. After that the index alone says that it is gone. */
@@ -105,6 +105,8 @@ const emptied = z.boolean().optional();
 /** All that is known of one file. With neither `content` nor `refusal`, the file does not exist. */
 export const entry = fileRef.extend({
   generation,
+  /** When it was signed, if its generation had to be higher than that. */
+  writtenAt: z.int().optional(),
   /** A hash of the source's trust settings, under which `content` was verified. */
   trust: z.string(),
   /** The last version that passed. */
@@ -120,8 +122,10 @@ export const entry = fileRef.extend({
 /** All the paths that a source had in the range `from <= path < to`. A large source takes several parts. */
 export const indexPart = z.object({
   source: z.string(),
-  /** When the listing began. */
+  /** Its time is when the listing began. */
   generation,
+  /** Clusters remember lost records up to here, so `reconcile` signs any entry below it again. */
+  floor: generation.optional(),
   part: z.int().nonnegative(),
   from: z.string(),
   to: z.string().optional(),
@@ -150,6 +154,10 @@ export type Refusal = z.infer<typeof refusal>;
 export type Entry = z.infer<typeof entry>;
 export type IndexPart = z.infer<typeof indexPart>;
 export type Verdict = z.infer<typeof verdict>;
+
+export function writtenAt(it: Pick<Entry, "generation" | "writtenAt">): number {
+  return it.writtenAt ?? it.generation;
+}
 
 export const verdictType = signedType("verdict", verdict);
 

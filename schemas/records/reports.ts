@@ -46,6 +46,10 @@ export const statusReport = z
   .object({
     cluster: z.string(),
     generation,
+    /** By the agent's clock. */
+    sentAt: z.int().optional(),
+    /** The highest generations that it has heard of its settings, and of each source's index and deleted files. */
+    heard: z.object({ settings: z.int(), sources: z.array(z.object({ source: z.string(), generation })) }).optional(),
     shard: z.int().nonnegative(),
     shards: z.int().max(maxShards),
     /** What its synchronizers and its settings ask for. */

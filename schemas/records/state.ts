@@ -31,11 +31,21 @@ export const delayedFile = fileRef.extend({
 });
 export type DelayedFile = z.infer<typeof delayedFile>;
 
+/** A worker's clock that was far from NATS's. */
+const workerClock = z.object({ host: z.string(), aheadMs: z.int(), seenAt: z.int() });
+export type WorkerClock = z.infer<typeof workerClock>;
+
 /** The settings that the workers run with, which one of them renews every few seconds. */
 export const workerSettings = z.object({
   hash: z.string(),
+  /** Higher for newer settings. Like a generation, it is the time unless that would not be higher. */
   loadedAt: z.int(),
+  /** The hashes of the last few settings that newer ones have replaced. */
+  replaced: z.array(z.string()).optional(),
   seenAt: z.int(),
+  /** How far the clock of the worker that renewed it is ahead of NATS's. */
+  aheadMs: z.int().optional(),
+  clocks: z.array(workerClock).optional(),
   /** For a host that renews it less often. */
   holdsMs: z.int().optional(),
   /** Each source's trust hash. */

@@ -137,9 +137,6 @@ describeWith(["nats-server"], "doctor on a pipeline", () => {
   test("a worker whose clock is behind is at fault for that alone", async () => {
     const it = await healthy();
     await it.restartWorker(skewedBy(-150_000));
-    // Its first renewal is not due until its clock has caught up with the old record.
-    const manager = await (await it.connect(it.nats.url, it.nats.pipelineCredentials)).nats.jetstreamManager();
-    await manager.streams.purge(streams.state, { filter: subjects.stateStore("workers") });
     await expect.poll(async () => (await it.doctor()).unwell).toEqual({ clocks: "fault" });
     expect((await it.check("clocks")).message).toBe("The clock of a worker is 2 min behind that of NATS.");
   });

@@ -38,7 +38,9 @@ class Interleaving {
     const real = target[method].bind(target);
     target[method] = async (...args) => {
       const reply = await real(...args);
-      if (!this.isOver) await new Promise((resume) => this.held.push(resume) && this.#onRest());
+      // The index is read beside the entry, and a handler can rest in only one place.
+      if (!this.isOver && !String(args[0]).startsWith("index."))
+        await new Promise((resume) => this.held.push(resume) && this.#onRest());
       return reply;
     };
   }

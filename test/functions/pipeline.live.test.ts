@@ -256,8 +256,9 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
     test("reissues an entry that a slow clock dated before an index which omits it", async () => {
       it.clients.now = () => 5000;
       await it.reconcile();
-      it.clients.now = () => 4000;
       await it.upload("a.yaml", file("a"));
+      const misdated = { ...(await it.entry("a.yaml")), generation: 4000 };
+      await it.overwrite(keyOf("a.yaml"), sign(records.entry, misdated, it.clients.keys.signer));
       it.clients.now = () => 6000;
       await it.deliver(it.message(subjects.tick("reconcile"), { version: 1 }));
       it.queue.length = 0;

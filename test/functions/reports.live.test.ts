@@ -12,7 +12,7 @@ import { limits } from "../../schemas/limits.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
 import { subjects } from "../../schemas/nats/subjects.ts";
-import { silentAfterMs } from "../../schemas/records/reports.ts";
+import { reportEveryMs, silentAfterMs } from "../../schemas/records/reports.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, now, yaml } from "../support/objects.ts";
@@ -81,6 +81,22 @@ describeWith(["nats-server"], "clusters' reports", () => {
     it.clients.now = () => Date.now() + 1000;
     await send("status", status({ files: holding(await it.entry("a.yaml")) }));
     expect(installedEvents()).toHaveLength(1);
+  });
+
+  test("nor does a clock that is set back silence a cluster", async () => {
+    await send("status", status());
+    it.clients.now = () => Date.now() + reportEveryMs + 1000;
+    await send("status", status({ generation: Date.now() - unitMs.d, files: holding(await it.entry("a.yaml")) }));
+    expect(installedEvents()).toHaveLength(1);
+    expect((await fleet()).clocks).toMatchObject([{ of: "cluster", name: "prod" }]);
+  });
+
+  test("a cluster that has a higher generation than the catalog does not have the catalog's version", async () => {
+    await send(
+      "status",
+      status({ files: holding({ ...(await it.entry("a.yaml")), generation: Date.now() + unitMs.d }) }),
+    );
+    expect((await fleet()).files[0].clusters).toMatchObject([{ state: "pending" }]);
   });
 
   test("status shows who is behind, who still has a removed file, and who is silent", async () => {

@@ -1,22 +1,34 @@
 import { expect, test, vi } from "vitest";
 import { aborted } from "../../clients/control/signals.ts";
+import { settingsOf } from "../../functions/hosts/settings.ts";
 import { runElection } from "../../functions/hosts/settings-election.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { workerSettingsMs } from "../../schemas/records/state.ts";
+import { unitMs } from "../../schemas/time.ts";
+import { makeKeys } from "../support/signing.ts";
 import { workersInMemory } from "./workers-in-memory.ts";
 
 const otherSettings = { approvedPaths: [] };
 
 function electing() {
   const { clock, worker } = workersInMemory();
-  function start(settings = {}, prepare = vi.fn(async () => undefined)) {
-    const { clients, stop } = worker(settings);
+  /** `aheadMs` is for a worker that cannot read NATS's clock either. */
+  function start(config = {}, { prepare = vi.fn(async () => undefined), aheadMs = 0, isChange = false } = {}) {
+    const { clients, stop } = worker(config);
+    const [settings, now] = [settingsOf({ ...clients, sources: [] }), () => clock.now() + aheadMs];
+    clients.now = now;
     const it = { clients, stop, prepare, isWorking: false, running: undefined };
     async function work(signal) {
       it.isWorking = true;
       await aborted(signal);
       it.isWorking = false;
     }
-    it.running = runElection({ work, prepare, fault: () => undefined }, clients, clock, stop.signal);
+    it.running = runElection(
+      { settings, isChange, work, prepare, fault: () => undefined },
+      clients,
+      { ...clock, now },
+      stop.signal,
+    );
     return it;
   }
   return { clock, start };
@@ -46,9 +58,73 @@ test("a worker stands by for as long as newer settings are in use, and no longer
   expect(older.isWorking).toBe(true);
 });
 
+test.each([
+  [unitMs.d, 0],
+  [-unitMs.d, 0],
+  [0, unitMs.d],
+  [0, -unitMs.d],
+])("clocks that are %i and %i ms ahead change neither who prevails, nor for how long", async (first, second) => {
+  const { clock, start } = electing();
+  const older = start({}, { aheadMs: first });
+  await clock.advance(1000);
+  const newer = start(otherSettings, { aheadMs: second });
+  await clock.advance(3 * workerSettingsMs);
+  expect([older.isWorking, newer.isWorking]).toEqual([false, true]);
+  expect(older.clients.log.error).toHaveBeenCalledOnce();
+  newer.stop.abort();
+  await clock.advance(workerSettingsMs + 2000);
+  expect(older.isWorking).toBe(true);
+});
+
+async function afterAChange() {
+  const { clock, start } = electing();
+  const older = start();
+  await clock.advance(1000);
+  const newer = start(otherSettings);
+  await clock.advance(2000);
+  older.stop.abort();
+  return { clock, start, newer };
+}
+
+test("a worker that restarts with the settings that were replaced stands by", async () => {
+  const { clock, start, newer } = await afterAChange();
+  const restarted = start();
+  await clock.advance(3 * workerSettingsMs);
+  expect([restarted.isWorking, newer.isWorking]).toEqual([false, true]);
+  expect([restarted, newer].map(({ clients }) => clients.log.error.mock.calls.length)).toEqual([1, 0]);
+});
+
+test("but soon takes over if the newer worker has gone, as when a change is undone", async () => {
+  const { clock, start, newer } = await afterAChange();
+  newer.stop.abort();
+  const restarted = start();
+  await clock.advance(9000);
+  expect(restarted.isWorking).toBe(true);
+});
+
+test("and at once if it has seen its own files change back", async () => {
+  const { clock, start, newer } = await afterAChange();
+  const reloaded = start({}, { isChange: true });
+  await clock.advance(1000);
+  expect([reloaded.isWorking, newer.isWorking]).toEqual([true, false]);
+});
+
+test("a worker that a rotation has not reached stands by, though it cannot verify the others' record", async () => {
+  const { clock, start } = electing();
+  const old = start();
+  await clock.advance(1000);
+  const { keys, state } = old.clients;
+  const rotated = makeKeys({ root: keys.pems.root, generation: 2 });
+  old.clients.catalog = { get: async () => ({ bytes: rotated.list.bytes }) };
+  const record = rotated.sign(records.workerSettings, { hash: "new", loadedAt: 1, seenAt: clock.now(), trust: {} });
+  await state.put("workers", record.bytes, (await state.get("workers")).revision);
+  await clock.advance(2000);
+  expect([old.isWorking, (await state.get("workers")).bytes]).toEqual([false, record.bytes]);
+});
+
 test("no work starts before the streams are there", async () => {
   const { clock, start } = electing();
-  const it = start({}, vi.fn().mockRejectedValue(new Error("no JetStream")));
+  const it = start({}, { prepare: vi.fn().mockRejectedValue(new Error("no JetStream")) });
   await clock.advance(10_000);
   expect([it.isWorking, it.clients.log.warn.mock.calls.length]).toEqual([false, 1]);
   it.prepare.mockResolvedValue(undefined);

@@ -26,7 +26,7 @@ export function workersInMemory() {
     const bus = { publish: async (subject) => void queue.push(subject) };
     const stop = new AbortController();
     onTestFinished(() => stop.abort());
-    return { clients: { config, keys, state: { ...state }, bus, log, sources: new Map(), now: clock.now }, stop };
+    return { clients: { config, keys, state: { ...state }, bus, log, clock: { aheadMs: 0 }, now: clock.now }, stop };
   }
 
   return { clock, queue, worker };

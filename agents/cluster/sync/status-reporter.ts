@@ -1,14 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { crc32 } from "node:zlib";
 import type { WatchPorts } from "../../../clients/kubernetes/reflector.ts";
+import { highestOf } from "../../../rules/catalog/floors.ts";
 import { fileId } from "../../../rules/catalog/paths.ts";
 import { optsOut, ScopeFilter } from "../../../rules/nodes/scope.ts";
+import { exists } from "../../../rules/sync/file-reports.ts";
 import { type InstalledState, installedStateOf } from "../../../rules/sync/installed-state.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { namespaceOf } from "../../../rules/workload/workload.ts";
 import type { ScopeSettings } from "../../../schemas/config/agent-config.ts";
 import type { FileRef } from "../../../schemas/records/catalog.ts";
-import { maxShards, reportEveryMs } from "../../../schemas/records/reports.ts";
+import { maxShards, reportEveryMs, type StatusReport } from "../../../schemas/records/reports.ts";
 import type { Revocation } from "../../../schemas/records/revocation.ts";
 import { maxReportBytes, type Reporter } from "../runtime/sender.ts";
 import { watchOptOuts } from "../state/namespaces.ts";
@@ -19,7 +21,8 @@ import { progressOf, type SyncResult, whyUnplanned } from "./progress.ts";
 /** A file is `Pending` for a moment on its way in, which is not worth a report. */
 const settleMs = 3000;
 
-type Ports = WatchPorts & Pick<LeaderPorts, "config" | "pods" | "replicas" | "sender" | "synced" | "tags" | "usage">;
+type Ports = WatchPorts &
+  Pick<LeaderPorts, "catalog" | "config" | "pods" | "replicas" | "sender" | "synced" | "tags" | "usage">;
 
 /** Tells the pipeline what the cluster has, in shards. A shard is sent when it changes. */
 export function statusReporter(ports: Ports): Reporter<"status"> {
@@ -43,10 +46,13 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
       // Each heartbeat sends one more shard, in turn, so that traffic is the same for any size of cluster and a lost report
       // is made good. The name gives each cluster its own phase, so that a fleet does not report all at once.
       const heartbeats = Math.floor((synced.current.at + crc32(config.cluster)) / reportEveryMs);
+      const result = synced.current;
+      // The sender compares messages at generation 0. A change of these alone is not worth a report.
+      const asides = (generation: number) => generation > 0 && { sentAt: clock.now(), heard: heardIn(result, ports) };
       return parts.map((part, shard) => ({
         key: String(shard),
         beat: Math.floor((heartbeats - shard) / shards),
-        messages: (generation) => [{ generation, shard, shards: parts.length, ...part }],
+        messages: (generation) => [{ generation, shard, shards: parts.length, ...part, ...asides(generation) }],
       }));
     },
   };
@@ -82,6 +88,24 @@ function statusOf(
   };
   const isPending = installed.files.some(({ phase }) => phase === "Pending");
   return { installed, isSettled: revocations.length === signed.length && !isPending };
+}
+
+/** The floors that its files' states do not show, for a pipeline that has lost its catalog. */
+function heardIn({ plan, stored }: SyncResult, { catalog }: Ports): StatusReport["heard"] {
+  if (!plan || !stored.settings) return undefined;
+  const { generation: settings, sources } = stored.settings.value;
+  const floors = [
+    ...sources.flatMap(({ name }) => [...catalog.mirror.indexOf(name)].map(({ value }) => value)),
+    ...[...catalog.mirror.entries.values()].map(({ value }) => value).filter((it) => !it.content && !it.refusal),
+    ...[...plan.files.values()]
+      .filter((file) => !exists(file))
+      .map(({ notes }) => ({ source: notes.source, generation: notes.floor?.generation ?? 0 })),
+  ];
+  const highest = sources.map(({ name: source }) => ({
+    source,
+    generation: highestOf(floors.filter((it) => it.source === source).map(({ generation }) => generation)),
+  }));
+  return { settings, sources: highest.filter(({ generation }) => generation > 0) };
 }
 
 /** The pods that need an allowlist and have opted out of being observed. */

@@ -29,6 +29,14 @@ interface Live {
   fingerprint: string;
 }
 
+/** Tells whether the connection still works. The monotonic clock may have stood still meanwhile. */
+async function thaw({ connection, clients }: Live): Promise<boolean> {
+  const syncing = clients.clock.sync();
+  if (!(await connection.isAnswering(thawMs))) return false;
+  await syncing;
+  return true;
+}
+
 /** What one Lambda instance keeps between invocations, which come one at a time. */
 export class Instance {
   readonly #unpacker: Unpacker;
@@ -58,7 +66,7 @@ export class Instance {
   async #ready(): Promise<Live> {
     const { config, fingerprint } = await this.#currentSecrets();
     // The server may have given up on the connection while the instance was frozen.
-    if (this.#live?.fingerprint === fingerprint && (await this.#live.connection.isAnswering(thawMs))) return this.#live;
+    if (this.#live?.fingerprint === fingerprint && (await thaw(this.#live))) return this.#live;
     const stale = this.#live;
     this.#live = undefined;
     await stale?.connection.nats.close();

@@ -3,14 +3,13 @@ import { createLog } from "../../../clients/logs/log.ts";
 import { type DispatchedBatch, lambdaEvent, urlEvent } from "../../../schemas/config/aws.ts";
 import type { GcsPushSettings } from "../../../schemas/config/pipeline-config.ts";
 import { codeOf, HallpassError, messageOf } from "../../../schemas/errors.ts";
-import { records } from "../../../schemas/nats/records.ts";
 import { subjects } from "../../../schemas/nats/subjects.ts";
 import type { Clients, PipelineFunction } from "../../runtime/function.ts";
-import { writeRecord } from "../../runtime/records.ts";
 import { sendTick } from "../../runtime/triggers.ts";
 import { attempt } from "../attempt.ts";
 import { receivePush } from "../gcs-push.ts";
-import { settingsOf } from "../settings-election.ts";
+import { settingsOf } from "../settings.ts";
+import { readSettings, renewal } from "../settings-election.ts";
 import type { Deployment } from "./deployment.ts";
 import { Instance } from "./instance.ts";
 
@@ -55,12 +54,9 @@ async function fromQueue(fn: PipelineFunction, records: { messageId: string; bod
 
 /** Tells `status` which settings are in force. A deployment replaces every instance, so none need stand by for another. */
 async function announceSettings(clients: Clients): Promise<void> {
-  const value = {
-    ...settingsOf(clients),
-    seenAt: clients.now(),
-    holdsMs: 3 * Math.max(clients.config.reconcileEvery, 60_000),
-  };
-  await writeRecord(records.workerSettings, { id: undefined, value }, clients);
+  const { value: stored, write } = await readSettings(clients);
+  const settings = settingsOf({ ...clients, sources: [...clients.sources.values()] });
+  await write({ ...renewal(settings, stored, clients), holdsMs: 3 * Math.max(clients.config.reconcileEvery, 60_000) });
 }
 
 /** For a function URL that Pub/Sub pushes to. */

@@ -1,5 +1,6 @@
 import { X509Certificate } from "node:crypto";
-import { toTheSecond, unitMs } from "../../../schemas/time.ts";
+import type { FleetStatus } from "../../../schemas/output/status.ts";
+import { isoTime, toTheSecond, unitMs } from "../../../schemas/time.ts";
 import { fault, ok, skipped, span, type Verdict, warning, worstOf } from "./verdict.ts";
 
 /** A certificate, or a credential that expires. */
@@ -13,6 +14,19 @@ export interface Expiring {
 
 export function validityOf({ validFrom, validTo }: X509Certificate): { notBefore: number; notAfter: number } {
   return { notBefore: Date.parse(validFrom), notAfter: Date.parse(validTo) };
+}
+
+export function natsCertificate(address: string, certificate: X509Certificate): Expiring {
+  const remedy = "Run hallpass keys renew-tls, give NATS the new server.crt and server.key, and reload it.";
+  return { name: `The certificate of NATS at ${address}`, ...validityOf(certificate), remedy };
+}
+
+/** Those that need attention, as `status` shows them. */
+export function nearTheirEnd(items: Expiring[], now: number): FleetStatus["certificates"] {
+  return items.flatMap((item) => {
+    const { message, remedy } = judgeOne(item, now);
+    return remedy === null ? [] : { expiresAt: isoTime(item.notAfter), message: `${message} ${remedy}` };
+  });
 }
 
 /** The certificate of a PEM bundle that lasts longest, or of those in it that issued `leaf`, if any did. */

@@ -1,6 +1,6 @@
 import { fault, ok, span, unknown, type Verdict, warning, worstOf } from "./verdict.ts";
 
-/** At this, `status` takes a running worker for a dead one. */
+/** From here on `status` names it too. */
 const faultMs = 30_000;
 const warningMs = 5000;
 
@@ -13,13 +13,20 @@ export interface ClockReading {
   errorMs: number;
 }
 
+export function isFarOff({ aheadMs, errorMs }: Omit<ClockReading, "whose">): boolean {
+  return Math.abs(aheadMs) - errorMs >= faultMs;
+}
+
+export function describeClock({ whose, aheadMs }: ClockReading, reference: string, verb = "is"): string {
+  return `The clock of ${whose} ${verb} ${span(aheadMs)} ${aheadMs > 0 ? "ahead of" : "behind"} that of ${reference}.`;
+}
+
 export function judgeClocks({ reference, readings }: { reference: string; readings: ClockReading[] }): Verdict {
   if (readings.length === 0) return unknown("There is no clock to compare.", "Put the other faults right first.");
-  const problems = readings.flatMap(({ whose, aheadMs, errorMs }) => {
-    const atLeastMs = Math.abs(aheadMs) - errorMs;
-    if (atLeastMs < warningMs) return [];
-    return (atLeastMs < faultMs ? warning : fault)(
-      `The clock of ${whose} is ${span(aheadMs)} ${aheadMs > 0 ? "ahead of" : "behind"} that of ${reference}.`,
+  const problems = readings.flatMap((reading) => {
+    if (Math.abs(reading.aheadMs) - reading.errorMs < warningMs) return [];
+    return (isFarOff(reading) ? fault : warning)(
+      describeClock(reading, reference),
       "Synchronize both machines' clocks, as with NTP.",
     );
   });

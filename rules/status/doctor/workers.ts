@@ -34,7 +34,7 @@ export function judgeWorkers({
   if (!isRunning(workers))
     return fault(
       `No worker has checked in ${heard}, so no change reaches a cluster.`,
-      "Start hallpass worker. If one runs, see its log, and check that its clock was not set back.",
+      "Start hallpass worker. If one runs, see its log.",
     );
   const { fault: refusal, trust } = workers.value;
   if (refusal)

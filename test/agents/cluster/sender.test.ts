@@ -123,9 +123,10 @@ describe("the status of 5,000 files", () => {
     const [synced, files] = [new Latest(), new Map(Array.from({ length: 5000 }, (_, at) => fileAt(at)))];
     const replicas = Object.assign(new Latest(), { hasSynced: true, obstacle: () => undefined });
     const secrets = new Map([...files.values()].map(({ notes }) => [secretNames.file(notes), { version: "1" }]));
-    const { it } = await reporting(undefined, (ports) => ({ ...ports, synced, replicas }), [statusReporter]);
+    const catalog = { mirror: { entries: new Map() } };
+    const { it } = await reporting(undefined, (ports) => ({ ...ports, synced, replicas, catalog }), [statusReporter]);
     const [stored, plan] = [
-      { settings: { keyId: "k" }, revocations: new Map() },
+      { settings: { keyId: "k", value: { generation: 1, sources: [] } }, revocations: new Map() },
       { files, selectors: [] },
     ];
     /** Returns the reports that a sync leads to. */
