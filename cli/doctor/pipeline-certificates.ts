@@ -28,7 +28,7 @@ export async function pipelineCertificates(pipeline: PipelineFacts): Promise<{ i
     ...registries.map(({ host, ca }) => authorityIn(ca, `Replace it with the current authority of ${host}.`)),
     ...unique([nats.credentials ?? [], nats.observer ?? []].flat()).map(credentialIn),
   ]);
-  return { items: [...served, ...inFiles.flat()], now: await pipeline.nats.now() };
+  return { items: [...served, ...inFiles.flat()], now: Date.now() };
 }
 
 async function authorityIn(file: string | undefined, remedy: string, leaf?: X509Certificate): Promise<Expiring[]> {
