@@ -1,12 +1,16 @@
+import { hashOf } from "../rules/catalog/candidates.ts";
+import { parseJson, uncheckedPayload, unlessRefused } from "../rules/catalog/envelope.ts";
 import { describedVersion, isSameEntry, nextEntry } from "../rules/catalog/next-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
 import { eventRepeatMs } from "../schemas/limits.ts";
 import { records } from "../schemas/nats/records.ts";
 import { subjects } from "../schemas/nats/subjects.ts";
-import { type Entry, type Verdict, verdictType, writtenAt } from "../schemas/records/catalog.ts";
+import { type Entry, isTombstone, type Verdict, verdictType, writtenAt } from "../schemas/records/catalog.ts";
 import { refuseIfKeysAreOld } from "./reconcile/settings.ts";
+import { recordChange } from "./rollouts/change.ts";
+import { rolloutsAreRestored } from "./rollouts/kept.ts";
 import { announce } from "./runtime/announce.ts";
-import { type Clients, defineFunction, type Source, sourceNamed } from "./runtime/function.ts";
+import { allOf, type Clients, defineFunction, type Source, sourceNamed } from "./runtime/function.ts";
 import { indexFloor } from "./runtime/index-floor.ts";
 import { readRecord, retryOnConflict } from "./runtime/records.ts";
 import { sendHint, signedMessages } from "./runtime/triggers.ts";
@@ -43,7 +47,10 @@ async function tryToWrite(
   if (!(await isCurrent(verdict, source))) return "needless";
 
   if (bytes && !previous) await refuseIfKeysAreOld(clients);
-  const entry = nextEntry(previous, verdict, clients.now(), floor);
+  // The archive may know of waves, or of an undo. `reconcile` finds the file again once it has read that.
+  if (!bytes && !(await rolloutsAreRestored(clients))) return "needless";
+  const waves = { hasWaves: source.config.waves.length > 0, ...(bytes && !previous && claimedStable(bytes)) };
+  const entry = nextEntry(previous, verdict, clients.now(), { floor, ...waves });
   const isUpToDate = previous && keyId === clients.keys.signer.keyId && isSameEntry(previous, entry);
   if (isUpToDate && !verdict.reissue) {
     // This may be a retry, after a failure between the write and its events.
@@ -53,7 +60,7 @@ async function tryToWrite(
 
   if (!(await write(entry))) return false;
   report(entry, clients);
-  await announce(entry, clients);
+  await allOf([announce(entry, clients), recordChange(previous, entry, clients)]);
   return previous ? "replaced" : "created";
 }
 
@@ -61,8 +68,15 @@ async function isCurrent(verdict: Verdict, { bucket }: Source): Promise<boolean>
   return (await bucket.version(verdict.path)) === describedVersion(verdict);
 }
 
-function report({ source, path, generation, content, refusal }: Entry, { log }: Clients): void {
+/** After a stolen key no entry verifies. A file that had been through the waves must not then be missing from all but the first. */
+function claimedStable(bytes: Uint8Array): { lastStable?: string } {
+  const claimed = unlessRefused(() => parseJson(records.entry.schema, uncheckedPayload(bytes), "an entry"));
+  return { lastStable: hashOf(claimed?.content) };
+}
+
+function report(entry: Entry, { log }: Clients): void {
+  const { source, path, generation, refusal } = entry;
   const problems = refusal?.problems.map((problem) => formatProblem(path, problem));
   if (problems) log.warn({ source, path, generation, problems }, "refused a file");
-  else log.info({ source, path, generation }, content ? "published a file" : "removed a file");
+  else log.info({ source, path, generation }, isTombstone(entry) ? "removed a file" : "published a file");
 }

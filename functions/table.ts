@@ -11,6 +11,8 @@ import { recordStatus } from "./reports/record-status.ts";
 import { recordTracing } from "./reports/record-tracing.ts";
 import { recordUse } from "./reports/record-use.ts";
 import { keepRevocations } from "./revocations/keep-revocations.ts";
+import { advanceRollouts } from "./rollouts/advance-rollouts.ts";
+import { keepRollouts } from "./rollouts/keep-rollouts.ts";
 import type { PipelineFunction } from "./runtime/function.ts";
 import { verifyImages } from "./verify/verify-images.ts";
 import { verifyUpload } from "./verify/verify-upload.ts";
@@ -31,5 +33,7 @@ export const functions: readonly PipelineFunction[] = [
   recordUse,
   detectDrift,
   keepRevocations,
+  advanceRollouts,
+  keepRollouts,
   archiveEvents,
 ];

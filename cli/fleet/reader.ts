@@ -3,6 +3,7 @@ import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
 import type { Signed } from "../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf, type TrustMaterial } from "../../rules/catalog/keys.ts";
+import { fileId } from "../../rules/catalog/paths.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import type { FleetRecords } from "../../rules/status/records.ts";
 import type { UseRecords } from "../../rules/use/observations.ts";
@@ -69,21 +70,35 @@ export class FleetReader {
     const [config, copy] = [this.config, await this.#currentCopy()];
     // For keys that are deleted without trace, which a copy would not learn of.
     const afresh = <T>(type: RecordType<T>) => new KeyValueCache(this.connection, type, copy.trust).catchUp();
-    const [entries, settings, index, revoked, kept, statuses, tracing, findings, exported, delays, archive, workers] =
-      await Promise.all([
-        this.#catchUp(copy, "entry"),
-        this.#catchUp(copy, "clusterSettings"),
-        this.#catchUp(copy, "indexPart"),
-        this.#catchUp(copy, "revocation"),
-        this.#catchUp(copy, "keptRevocation"),
-        this.#catchUp(copy, "clusterStatus", performance.now() + timeoutMs),
-        this.#catchUp(copy, "tracing"),
-        this.#catchUp(copy, "findings"),
-        this.#catchUp(copy, "exportedFile"),
-        afresh(records.delayedFile),
-        afresh(records.eventsArchived),
-        this.#workers(copy),
-      ]);
+    const [
+      entries,
+      settings,
+      index,
+      revoked,
+      kept,
+      statuses,
+      tracing,
+      findings,
+      exported,
+      bakes,
+      delays,
+      archive,
+      workers,
+    ] = await Promise.all([
+      this.#catchUp(copy, "entry"),
+      this.#catchUp(copy, "clusterSettings"),
+      this.#catchUp(copy, "indexPart"),
+      this.#catchUp(copy, "revocation"),
+      this.#catchUp(copy, "keptRevocation"),
+      this.#catchUp(copy, "clusterStatus", performance.now() + timeoutMs),
+      this.#catchUp(copy, "tracing"),
+      this.#catchUp(copy, "findings"),
+      this.#catchUp(copy, "exportedFile"),
+      this.#catchUp(copy, "bake"),
+      afresh(records.delayedFile),
+      afresh(records.eventsArchived),
+      this.#workers(copy),
+    ]);
     const hasSource = ({ value }: Signed<{ source: string }>) =>
       config.sources.some(({ name }) => name === value.source);
     const byCluster = new Map(config.clusters.map(({ name }): [string, ClusterStatus[]] => [name, []]));
@@ -101,6 +116,7 @@ export class FleetReader {
       findings: findings.filter(({ value }) => byCluster.has(value.cluster)),
       exported: new Map(exported.map(({ value }) => [records.exportedFile.key(value), value])),
       delays: valuesOf(delays.filter(hasSource)),
+      bakes: new Map(bakes.map(({ value }) => [fileId(value), value])),
       workers,
       since: Date.parse(copy.trust.stamp),
       // Where NATS's clock cannot be read, its stamps at least show how late it is.

@@ -1,5 +1,6 @@
 import { extendRevocations } from "../revocations/extend.ts";
 import { mergeRevocations } from "../revocations/merge.ts";
+import { mergeRollouts } from "../rollouts/kept.ts";
 import { allOf, type Clients, defineFunction } from "../runtime/function.ts";
 import { recordRun } from "../runtime/last-run.ts";
 import { schedule } from "../runtime/triggers.ts";
@@ -40,5 +41,6 @@ async function reconcileFiles(clients: Clients): Promise<void> {
     ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
     announceExpiries(entries, clients),
     extendRevocations(entries, clients),
+    mergeRollouts(entries, clients),
   ]);
 }

@@ -1,6 +1,7 @@
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
 import { settingsFloor } from "../../rules/catalog/floors.ts";
 import { nextGeneration } from "../../rules/catalog/next-entry.ts";
+import { signersOf } from "../../rules/upload/trust.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { sampleReports } from "../reports/sample.ts";
@@ -37,10 +38,14 @@ export async function publishKeyList(clients: Pick<Clients, "catalog" | "keys" |
 export async function publishClusterSettings(which: "changed" | "all", clients: Clients): Promise<void> {
   const { config, sources, log, now } = clients;
   const reports = which === "all" ? await sampleReports(clients) : undefined;
+  function trustOf(name: string) {
+    const source = sources.get(name);
+    return { trust: source?.trustHash ?? "", signers: source && signersOf(source.trust) };
+  }
   for (const cluster of config.clusters) {
     const stored = await readRecord(records.clusterSettings, { cluster: cluster.name }, clients);
     if (!stored.value && which === "changed") continue;
-    const wanted = settingsFor(cluster, config, (source) => sources.get(source)?.trustHash ?? "");
+    const wanted = settingsFor(cluster, config, trustOf);
     const floor = settingsFloor(stored.value?.generation ?? 0, reports?.get(cluster.name) ?? [], now());
     if (!floor && alreadySays(stored, wanted, clients)) continue;
 

@@ -1,9 +1,10 @@
-import { withoutContent } from "../../rules/catalog/next-entry.ts";
+import { versionsIn } from "../../rules/catalog/candidates.ts";
+import { withoutSignedBy } from "../../rules/catalog/next-entry.ts";
 import { fileEvents } from "../../rules/events/file-events.ts";
 import { trustsSigner } from "../../rules/upload/trust.ts";
 import { eventRepeatMs } from "../../schemas/limits.ts";
 import { records } from "../../schemas/nats/records.ts";
-import { type Entry, writtenAt } from "../../schemas/records/catalog.ts";
+import { type Content, type Entry, writtenAt } from "../../schemas/records/catalog.ts";
 import { emit } from "../runtime/announce.ts";
 import type { Clients, Source } from "../runtime/function.ts";
 import { writeRecord } from "../runtime/records.ts";
@@ -15,11 +16,12 @@ export async function withdrawDistrusted(
   files: Map<string, CatalogFile>,
   clients: Clients,
 ): Promise<void> {
+  const isWithdrawn = ({ signedBy }: Content) => signedBy !== undefined && !trustsSigner(signedBy, source.trust);
   for (const file of files.values()) {
-    const signedBy = file.entry?.content?.signedBy;
-    if (!file.entry || signedBy === undefined || trustsSigner(signedBy, source.trust)) continue;
+    const signedBy = versionsIn(file.entry ?? {}).find(isWithdrawn)?.signedBy;
+    if (!file.entry || signedBy === undefined) continue;
 
-    const entry = withoutContent(file.entry, clients.now());
+    const entry = withoutSignedBy(file.entry, isWithdrawn, clients.now());
     if (!(await writeRecord(records.entry, { id: entry, value: entry, revision: file.revision }, clients))) continue;
     file.entry = entry;
     const { source: name, path } = entry;

@@ -1,12 +1,14 @@
 import { holdingsEvents, installationEvents } from "../../rules/events/cluster-events.ts";
+import { bearsOnRollouts } from "../../rules/status/waves.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
+import { subjects } from "../../schemas/nats/subjects.ts";
 import { reportEveryMs, type StatusReport } from "../../schemas/records/reports.ts";
 import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { emit } from "../runtime/announce.ts";
 import { type Clients, defineFunction } from "../runtime/function.ts";
 import { readRecord, updateRecord } from "../runtime/records.ts";
-import { clusterReports } from "../runtime/triggers.ts";
+import { clusterReports, sendTick } from "../runtime/triggers.ts";
 
 const maxSkewMs = 5 * 60_000;
 
@@ -16,14 +18,17 @@ export const recordStatus = defineFunction({
   uses: ["signing"],
   on: clusterReports(reportTypes.status),
   async handle(status, clients) {
+    let movesRollout = false;
     async function next(stored: ClusterStatus | undefined): Promise<ClusterStatus | undefined> {
       if (stored && !supersedes(status, stored)) return undefined;
       const earlier = await earlierReports(status.report, stored?.report, clients);
       const news = installationEvents(status.report, earlier, status.heardAt);
       await emit([...news, ...holdingsEvents(status, stored)], clients);
+      movesRollout = bearsOnRollouts(status.report, earlier, clients.config);
       return status;
     }
     await updateRecord(records.clusterStatus, status.report, next, clients);
+    if (movesRollout) await sendTick(subjects.tick("advance-rollouts"), clients.bus);
   },
 });
 

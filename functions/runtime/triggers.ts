@@ -36,6 +36,9 @@ export const exportHints = onSubject(subjects.exports, ({ data }) => [parseJson(
 /** A revocation in the catalog has changed. */
 export const revocationHints = onSubject(subjects.revocations, ({ data }) => [parseJson(tick, data, "a hint")]);
 
+/** A file's entry has changed in a way that its bucket does not show. */
+export const rolloutHints = onSubject(subjects.rollouts, ({ data }) => [parseJson(hint, data, "a hint")]);
+
 /** Messages that a pipeline key signed. */
 export function signedMessages<T>(subject: string, type: SignedType<T>): Trigger<T> {
   return onSubject(subject, ({ data }, { keys }) => [verify(type, data, keys.keyring).value]);
@@ -74,6 +77,10 @@ export function sendHint(
 
 export function sendTick(subject: string, bus: Bus): Promise<void> {
   return send(bus, subject, { version: 1 });
+}
+
+export function sendRolloutHint(bus: Bus, { source, path }: FileRef): Promise<void> {
+  return sendHint(bus, { source, path }, subjects.rollouts);
 }
 
 export function sendExportHint(bus: Bus, name: string, { source, path }: FileRef): Promise<void> {

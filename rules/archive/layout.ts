@@ -1,17 +1,20 @@
 import type { EventName } from "../../schemas/messages/event-names.ts";
 import { type EventHeader, eventType } from "../../schemas/messages/events.ts";
+import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
 import { sha256 } from "../catalog/keys.ts";
+import { fileId } from "../catalog/paths.ts";
 
 /** The archive's top folders, and the events in each. The rest say nothing that these do not. */
 export const topFolders = {
   decisions: ["admitted", "denied", "static", "connection", "break-glass"],
-  changes: ["published", "refused", "removed", "revoked", "lifted"],
+  changes: ["published", "refused", "removed", "revoked", "lifted", "promoted", "halted", "undone", "released"],
   holdings: ["holdings"],
   runtime: ["runtime-batch"],
 } as const satisfies Record<string, readonly (EventName | "runtime-batch")[]>;
 
 export const revocationsFolder = "revocations/";
+export const rolloutsFolder = "rollouts/";
 
 /** No cluster's name has an underscore. */
 const noCluster = "_fleet";
@@ -50,4 +53,18 @@ export function revocationFolder(target: string): string {
 
 export function revocationPath({ target, generation }: Revocation): string {
   return `${revocationFolder(target)}${generation}.json`;
+}
+
+export function rolloutFolder(file: FileRef): string {
+  return `${rolloutsFolder}${sha256(fileId(file)).slice(0, 32)}/`;
+}
+
+/** The name says whether there is anything to restore, so that a listing is enough to know. */
+export function keptEntryPath(entry: Entry, isLive: boolean): string {
+  return `${rolloutFolder(entry)}${entry.generation}${isLive ? "" : "-ended"}.json`;
+}
+
+export function keptEntryAt(path: string) {
+  const [, folder, generation, ended] = /^(\w+\/\w+\/)(\d+)(-ended)?\.json$/.exec(path) ?? [];
+  return folder === undefined ? undefined : { path, folder, generation: Number(generation), isLive: !ended };
 }

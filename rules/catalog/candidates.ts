@@ -1,4 +1,5 @@
 import type { Candidate, ClusterSettings, Content, Entry } from "../../schemas/records/catalog.ts";
+import { unique } from "../text/order.ts";
 import type { Signed } from "./envelope.ts";
 import { sha256 } from "./keys.ts";
 
@@ -12,6 +13,11 @@ export function hashOf(content: Content | undefined): string | undefined {
 /** Oldest first. */
 export function versionsIn({ content, candidates = [] }: Pick<Entry, "content" | "candidates">): Content[] {
   return [...(content ? [content] : []), ...candidates.map((it) => it.content)];
+}
+
+/** Of their documents. */
+export function namesIn(versions: readonly Content[]): string[] {
+  return unique(versions.flatMap(({ documents }) => documents.map(({ name }) => name)));
 }
 
 /** A cluster whose settings name no wave takes no candidate. */

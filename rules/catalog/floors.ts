@@ -1,4 +1,4 @@
-import type { Entry, IndexPart } from "../../schemas/records/catalog.ts";
+import { type Entry, type IndexPart, isTombstone } from "../../schemas/records/catalog.ts";
 import type { StatusReport } from "../../schemas/records/reports.ts";
 import { unitMs } from "../../schemas/time.ts";
 
@@ -37,8 +37,8 @@ export function sourceFloor({ name, files, index }: KnownSource, reports: Status
     const file = files.get(path);
     if (!file) return indexed;
     if (!file.entry) return Math.max(indexed, now);
-    const { content, refusal, generation } = file.entry;
-    return (content ?? refusal) ? generation : Math.max(generation, indexed);
+    const { generation } = file.entry;
+    return isTombstone(file.entry) ? Math.max(generation, indexed) : generation;
   }
   const newest = highestOf([indexed, ...[...files.keys()].map(knownFor)]);
   const claims = reports.flatMap(({ files, heard }) => [

@@ -1,43 +1,78 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Content, type Entry, type Refusal, type Verdict, writtenAt } from "../../schemas/records/catalog.ts";
+import {
+  type Content,
+  type Entry,
+  type Refusal,
+  type Upload,
+  type Verdict,
+  writtenAt,
+} from "../../schemas/records/catalog.ts";
 import { withoutUnset } from "../documents/values.ts";
+import { hashOf, namesIn, versionsIn } from "./candidates.ts";
+import { mapVersions, nextVersions, type Versions, type Waves } from "./next-versions.ts";
 
 /** Time is the floor, so that generations still rise after NATS has lost everything. */
 export function nextGeneration(previous: { generation: number } | undefined, now: number, floor = 0): number {
   return Math.max((previous?.generation ?? 0) + 1, now, floor);
 }
 
-function nextDates(previous: Entry | undefined, now: number, floor = 0): Pick<Entry, "generation" | "writtenAt"> {
+export function nextDates(
+  previous: Entry | undefined,
+  now: number,
+  floor = 0,
+): Pick<Entry, "generation" | "writtenAt"> {
   const generation = nextGeneration(previous, now, floor);
   return { generation, writtenAt: generation === now ? undefined : now };
 }
 
-/** The version of the file that an entry or a verdict describes. None means that the file does not exist. */
-export function describedVersion({ content, refusal }: Pick<Entry, "content" | "refusal">): string | undefined {
-  return (refusal ?? content)?.upload.version;
+/** What is in the bucket, as far as an entry or a verdict knows. None means that the file does not exist. */
+export function describedUpload(it: Versions & Pick<Entry, "refusal">): Upload | undefined {
+  return it.refusal?.upload ?? it.undone ?? versionsIn(it).at(-1)?.upload;
+}
+
+export function describedVersion(it: Versions & Pick<Entry, "refusal">): string | undefined {
+  return describedUpload(it)?.version;
 }
 
 /** The entry that follows from a verdict. A refusal keeps the last good version, for as long as that is trusted. */
-export function nextEntry(previous: Entry | undefined, verdict: Verdict, now: number, floor = 0): Entry {
-  const { source, path, trust, refusal } = verdict;
-  const { generation, writtenAt } = nextDates(previous, now, floor);
-  const content = refusal ? lastGood(previous, verdict) : verdict.content;
+export function nextEntry(
+  previous: Entry | undefined,
+  verdict: Verdict,
+  now: number,
+  { floor = 0, ...waves }: { floor?: number } & Waves = {},
+): Entry {
+  const { source, path, trust, emptied } = verdict;
+  const dates = nextDates(previous, now, floor);
+  const versions = nextVersions(previous, verdict, { lastStable: previous?.removal?.sha256, ...waves });
 
-  const names = previous?.content?.documents.map(({ name }) => name) ?? [];
   let removal = previous?.removal;
-  if (!content && !refusal && (!previous || describedVersion(previous) !== undefined)) {
-    removal = { generation, reason: "deleted", names, emptied: verdict.emptied };
-  } else if (!content && previous?.content) {
-    removal = { generation, reason: "untrusted", names };
+  if (!describedUpload(versions) && (!previous || describedUpload(previous))) {
+    removal = { ...removalOf(previous, dates.generation), reason: "deleted", emptied };
+  } else if (previous && versionsIn(previous).length > 0 && versionsIn(versions).length === 0) {
+    removal = { ...removalOf(previous, dates.generation), reason: "untrusted" };
   }
-  return { source, path, generation, writtenAt, trust, content, refusal, removal };
+  return { source, path, ...dates, trust, ...versions, removal };
 }
 
-/** An entry without its content, whose key has been withdrawn. Its old trust hash stays, so it is still verified again. */
-export function withoutContent(entry: Entry, now: number): Entry {
-  const { generation, writtenAt } = nextDates(entry, now);
-  const names = entry.content?.documents.map(({ name }) => name) ?? [];
-  return { ...entry, generation, writtenAt, content: undefined, removal: { generation, reason: "untrusted", names } };
+/** An entry without the versions that a withdrawn key signed. Its old trust hash stays, so it is still verified again. */
+export function withoutSignedBy(entry: Entry, isWithdrawn: (content: Content) => boolean, now: number): Entry {
+  const dates = nextDates(entry, now);
+  const versions = mapVersions(entry, (content) => (isWithdrawn(content) ? undefined : content));
+  const names = namesIn(versionsIn(entry).filter(isWithdrawn));
+  return {
+    ...entry,
+    ...dates,
+    ...versions,
+    removal: { ...removalOf(entry, dates.generation), reason: "untrusted", names },
+  };
+}
+
+function removalOf(previous: Entry | undefined, generation: number) {
+  return {
+    generation,
+    names: namesIn(versionsIn(previous ?? {})),
+    sha256: hashOf(previous?.content) ?? previous?.removal?.sha256,
+  };
 }
 
 /** The same word on a file, at a generation that clusters will obey. */
@@ -46,11 +81,6 @@ export function reissued(entry: Entry, now: number, floor: number): Entry {
   // Without content, the removal must withdraw whatever a cluster has kept from below the floor.
   const removal = entry.removal && !entry.content ? { ...entry.removal, generation: dates.generation } : entry.removal;
   return { ...entry, ...dates, removal };
-}
-
-function lastGood(previous: Entry | undefined, verdict: Verdict): Content | undefined {
-  if (previous?.trust === verdict.trust) return previous.content;
-  return previous?.content?.upload.sha256 === verdict.content?.upload.sha256 ? verdict.content : undefined;
 }
 
 /** Whether two entries differ in nothing but when they were made. */
@@ -62,6 +92,8 @@ export function isSameEntry(a: Entry, b: Entry): boolean {
       generation: undefined,
       writtenAt: undefined,
       content: undated(entry.content),
+      candidates: entry.candidates?.map((it) => ({ ...it, content: undated(it.content) })),
+      undone: entry.undone?.version,
       refusal: undated(entry.refusal),
     });
   return isDeepStrictEqual(gist(a), gist(b));
@@ -71,7 +103,7 @@ const maxRecheckMs = 6 * 60 * 60 * 1000;
 
 /** Whether a provisional verdict is to be made again in this period: in the 1st, 2nd, 4th and so on, and every 6 hours. */
 export function isRecheckDue(entry: Entry, now: number, periodMs: number): boolean {
-  if (!(entry.refusal ?? entry.content)?.upload.provisional) return false;
+  if (!describedUpload(entry)?.provisional) return false;
   const period = Math.floor((now - writtenAt(entry)) / periodMs);
   return period > 0 && (Number.isInteger(Math.log2(period)) || period % Math.ceil(maxRecheckMs / periodMs) === 0);
 }

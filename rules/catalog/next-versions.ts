@@ -1,10 +1,16 @@
 import { limits } from "../../schemas/limits.ts";
 import type { Content, Entry, Verdict } from "../../schemas/records/catalog.ts";
 import { jsonBytes } from "../collections/lists.ts";
-import { hashOf } from "./candidates.ts";
+import { hashOf, namesIn } from "./candidates.ts";
 
 /** The part of an entry that says which wave has which version. */
 export type Versions = Pick<Entry, "content" | "candidates" | "undone" | "step">;
+
+export interface Waves {
+  hasWaves?: boolean;
+  /** The hash of the version that every wave had before the file was lost. Its return is no new version. */
+  lastStable?: string;
+}
 
 export function isHalted({ candidates, step }: Versions): boolean {
   return candidates !== undefined && step?.action === "halted";
@@ -24,7 +30,7 @@ export function mapVersions(versions: Versions, keep: (content: Content) => Cont
 export function nextVersions(
   previous: Entry | undefined,
   verdict: Verdict,
-  hasWaves: boolean,
+  { hasWaves, lastStable }: Waves,
 ): Versions & Pick<Entry, "refusal"> {
   const { content, refusal, reverified = [] } = verdict;
   if (!content && !refusal) return {};
@@ -43,8 +49,9 @@ export function nextVersions(
     const step = isNewest ? kept.step : undefined;
     return { content: kept.content, candidates: [...candidates.slice(0, at), { ...same, content }], step };
   }
-  const isStable = hashOf(kept.content) === hashOf(content);
-  if (isStable || !hasWaves) return { content, step: isStable && !kept.candidates ? kept.step : undefined };
+  const isStable = (hashOf(kept.content) ?? lastStable) === hashOf(content);
+  if (isStable || !hasWaves)
+    return { content, step: isStable && !kept.candidates && !kept.undone ? kept.step : undefined };
   return inFirstWave(kept, content) ?? { ...kept, refusal: tooLarge(content) };
 }
 
@@ -55,10 +62,10 @@ export function inFirstWave({ content, candidates = [] }: Versions, next: Conten
     .find((versions) => jsonBytes(versions) <= limits.rollingEntryBytes);
 }
 
-function tooLarge({ upload, documents }: Content): Entry["refusal"] {
+function tooLarge(content: Content): Entry["refusal"] {
   const problem = {
     message: "this version and the one that it replaces are together too large to roll out in waves",
     remedy: "Move some of its documents to another file.",
   };
-  return { upload, problems: [problem], names: documents.map(({ name }) => name) };
+  return { upload: content.upload, problems: [problem], names: namesIn([content]) };
 }

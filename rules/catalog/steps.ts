@@ -1,5 +1,6 @@
 import type { Content, Entry, Step } from "../../schemas/records/catalog.ts";
-import { hashOf, versionsIn } from "./candidates.ts";
+import { hashOf, namesIn, versionsIn } from "./candidates.ts";
+import { nextDates } from "./next-entry.ts";
 import { inFirstWave, isHalted, type Versions } from "./next-versions.ts";
 
 // What can be done to a rollout. Each gives the next entry, or says why there is nothing to do.
@@ -31,7 +32,7 @@ export function undone(entry: Entry, earlier: Content | undefined, hasWaves: boo
   const newest = versionsIn(entry).at(-1);
   if (entry.candidates) {
     const next = after(entry, { content: entry.content, undone: newest?.upload }, "undone", author);
-    const names = newest?.documents.map(({ name }) => name) ?? [];
+    const names = namesIn(versionsIn(entry));
     return entry.content ? next : { ...next, removal: { generation: next.generation, reason: "deleted", names } };
   }
   if (!earlier) return "no earlier version of it is on record. Upload the version that you want";
@@ -49,8 +50,7 @@ export function displacedBy(previous: Entry | undefined, next: Entry): Content |
   return next.content && hashOf(previous.content) !== hashOf(next.content) ? previous.content : undefined;
 }
 
-/** The generation takes no clock, so a command on a machine whose clock is off does no harm. */
 function after(entry: Entry, { content, candidates, undone }: Versions, action: Step["action"], author: Author): Entry {
-  const generation = entry.generation + 1;
-  return { ...entry, generation, content, candidates, undone, step: { action, generation, ...author } };
+  const dates = nextDates(entry, author.at);
+  return { ...entry, ...dates, content, candidates, undone, step: { action, generation: dates.generation, ...author } };
 }

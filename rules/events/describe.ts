@@ -1,10 +1,12 @@
 import type { HallpassEvent } from "../../schemas/messages/events.ts";
-import { toTheSecond } from "../../schemas/time.ts";
 import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
+import { describeHold } from "../sync/hold-reports.ts";
 import { pluralize, truncateList } from "../text/printable.ts";
 import { describeWorkload } from "../workload/workload.ts";
 import { describeDrops, describeRuntime } from "./describe-runtime.ts";
+
+const noSample = { count: 0, first: [] };
 
 /** What happened, in one line. */
 export function describeEvent({ type, data }: HallpassEvent): string {
@@ -33,7 +35,13 @@ export function describeEvent({ type, data }: HallpassEvent): string {
     case "io.hallpass.break-glass.v1":
       return `${data.cluster}: ${data.action} by ${data.user} on ${describeWorkload(data.workload)}, as a member of ${data.group}`;
     case "io.hallpass.held.v1":
-      return `${data.cluster}: ${fileId(data)} is deleted, and kept for running pods until ${toTheSecond(data.until)}`;
+      return `${data.cluster}: ${fileId(data)} is ${describeHold({ workloads: noSample, ...data, until: Date.parse(data.until) })}`;
+    case "io.hallpass.released.v1":
+      return `${data.cluster}: ${fileId(data)}, by ${data.by}${data.reason && `: ${data.reason}`}`;
+    case "io.hallpass.promoted.v1":
+    case "io.hallpass.halted.v1":
+    case "io.hallpass.undone.v1":
+      return `${fileId(data)}: ${data.wave ? `in wave ${data.wave}` : "in every wave"}, by ${data.by}${data.reason && `: ${data.reason}`}`;
     case "io.hallpass.holdings.v1":
       return `${data.cluster}: ${pluralize(data.files.length, "file")} and ${pluralize(data.revoked.length, "revocation")} in force`;
     case "io.hallpass.revoked.v1":

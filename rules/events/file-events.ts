@@ -1,29 +1,36 @@
 import { type Entry, writtenAt } from "../../schemas/records/catalog.ts";
+import { hashOf, versionsIn } from "../catalog/candidates.ts";
 import { allowlistNames, originOf, policyNames } from "../sync/content.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
 /** What a new entry announces. They follow from the entry alone, so a retry makes the same ones. */
 export function fileEvents(entry: Entry): Outgoing[] {
-  const { source, path, generation, content, refusal, removal } = entry;
+  const { source, path, generation, refusal, removal } = entry;
   const occasion = { key: [path, generation], subject: path, time: writtenAt(entry) };
-  const file = { source, path, generation };
+  const [file, content] = [{ source, path, generation }, versionsIn(entry).at(-1)];
+  const step = entry.step?.generation === generation ? entry.step : undefined;
   const events: Outgoing[] = [];
 
-  if (refusal) {
+  if (step) {
+    const [{ action, by, reason }, newest] = [step, entry.candidates?.at(-1)];
+    const wave = newest ? newest.wave + 1 : null;
+    events.push(makeEvent(action, occasion, { ...file, sha256: hashOf(content), wave, by, reason }));
+  } else if (refusal) {
     const { upload, names: allowlists, problems } = refusal;
     const keepsLastGood = content !== undefined;
     events.push(
       makeEvent("refused", occasion, { ...file, sha256: upload.sha256, allowlists, problems, keepsLastGood }),
     );
-  } else if (content) {
-    const { upload, documents, signedBy, images, warnings } = content;
-    const version = { ...file, sha256: upload.sha256, allowlists: allowlistNames(entry), policies: policyNames(entry) };
-    events.push(makeEvent("verified", occasion, { ...version, signedBy, images, warnings }));
+  }
+  if (content && (step ? step.action === "undone" : !refusal)) {
+    const [{ upload, documents, signedBy, images, warnings }, view] = [content, { ...entry, content }];
+    const version = { ...file, sha256: upload.sha256, allowlists: allowlistNames(view), policies: policyNames(view) };
+    if (!step) events.push(makeEvent("verified", occasion, { ...version, signedBy, images, warnings }));
     events.push(
       makeEvent("published", occasion, {
         ...version,
         signedBy,
-        bucketVersion: originOf(entry)?.bucketVersion,
+        bucketVersion: originOf(view)?.bucketVersion,
         documents: documents.map(({ body }) => body),
       }),
     );

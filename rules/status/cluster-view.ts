@@ -1,6 +1,7 @@
 import type { ClusterConfig } from "../../schemas/config/fleet-config.ts";
 import type { ClusterSummary, Installation } from "../../schemas/output/status.ts";
 import type { Entry, FileRef, Selector } from "../../schemas/records/catalog.ts";
+import type { ReportedHold } from "../../schemas/records/holds.ts";
 import {
   type AppliedRevocation,
   type FileState,
@@ -9,9 +10,11 @@ import {
 } from "../../schemas/records/reports.ts";
 import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { isoTime } from "../../schemas/time.ts";
+import { candidateFor } from "../catalog/candidates.ts";
 import { settingsFor } from "../catalog/cluster-settings.ts";
 import { fileId, selectorsOf, selects } from "../catalog/paths.ts";
 import { Approval } from "../sync/approval.ts";
+import { describeHold, holdsIn } from "../sync/hold-reports.ts";
 import { unique } from "../text/order.ts";
 import type { FleetRecords } from "./records.ts";
 
@@ -20,6 +23,9 @@ export interface ClusterView
   extends Pick<ClusterSummary, "name" | "group" | "state" | "heardAt" | "admission" | "notObserved" | "problem"> {
   /** By file id. */
   files: Map<string, FileState>;
+  holds: ReportedHold[];
+  /** Its wave in each source that has any. */
+  waves: Map<string, number>;
   /** What its synchronizers and its settings ask for. */
   follows: Selector[];
   /** By target. */
@@ -31,11 +37,13 @@ export interface ClusterView
   wants(file: FileRef): boolean;
 }
 
-export function clusterViews(records: FleetRecords): ClusterView[] {
+type Reports = Pick<FleetRecords, "config" | "statuses" | "since" | "now">;
+
+export function clusterViews(records: Reports): ClusterView[] {
   return records.config.clusters.map((cluster) => clusterView(cluster, records));
 }
 
-export function clusterView(cluster: ClusterConfig, { config, statuses, since, now }: FleetRecords): ClusterView {
+export function clusterView(cluster: ClusterConfig, { config, statuses, since, now }: Reports): ClusterView {
   const shards = currentShards(statuses.get(cluster.name) ?? []);
   const reports = shards.map(({ report }) => report);
   const heardAt = Math.max(...shards.map((shard) => shard.heardAt));
@@ -52,6 +60,8 @@ export function clusterView(cluster: ClusterConfig, { config, statuses, since, n
     notObserved: reports[0]?.unobserved ?? { count: 0, pods: [] },
     problem: reports[0]?.problem ?? null,
     files: new Map(reports.flatMap(({ files }) => files).map((file) => [fileId(file), file])),
+    holds: reports.flatMap(holdsIn),
+    waves: new Map(Object.entries(settings.waves ?? {})),
     follows,
     revocations: new Map(reports.flatMap(({ revocations }) => revocations).map((it) => [it.target, it])),
     signers: unique(reports.flatMap(({ signers }) => signers)),
@@ -85,17 +95,27 @@ function anySelects(selectors: Selector[]): (file: FileRef) => boolean {
 
 /** How an entry stands in a cluster, if the cluster has it or should. */
 export function installationOf(entry: Entry, cluster: ClusterView): Installation | undefined {
-  const held = cluster.files.get(fileId(entry));
-  const isDue = entry.content !== undefined && cluster.wants(entry);
-  if (!held?.installed && !isDue) return undefined;
+  const [id, waves] = [fileId(entry), entry.candidates && Object.fromEntries(cluster.waves)];
+  const [file, hold] = [cluster.files.get(id), cluster.holds.length > 0 ? holdsByFile(cluster).get(id) : undefined];
+  const isDue = (entry.content ?? candidateFor(entry, { waves })) !== undefined && cluster.wants(entry);
+  if (!file?.installed && !isDue && !hold) return undefined;
   return {
     cluster: cluster.name,
-    state: isDue ? stateOf(entry, held) : held?.heldUntil ? "stale" : "removing",
-    generation: held?.installed?.generation ?? null,
+    state: isDue ? stateOf(entry, file) : hold ? "stale" : entry.candidates ? "installed" : "removing",
+    generation: file?.installed?.generation ?? hold?.generation ?? null,
     silent: cluster.state !== "reporting",
-    error: held?.error ?? null,
-    heldUntil: held?.heldUntil ? isoTime(held.heldUntil) : null,
+    error: file?.error ?? (hold && !isDue ? describeHold(hold) : null),
+    heldUntil: hold ? isoTime(hold.until) : null,
   };
+}
+
+const indexed = new WeakMap<ClusterView, Map<string, ReportedHold>>();
+
+/** An emptied source gives each cluster thousands. */
+function holdsByFile(cluster: ClusterView): Map<string, ReportedHold> {
+  const holds = indexed.get(cluster) ?? new Map(cluster.holds.map((it) => [fileId(it), it]));
+  indexed.set(cluster, holds);
+  return holds;
 }
 
 function stateOf({ generation, refusal }: Entry, held: FileState | undefined): Installation["state"] {

@@ -6,7 +6,8 @@ import type { DelayedFile } from "../../schemas/records/state.ts";
 import type { TracingGroup } from "../../schemas/records/tracing-status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
-import { describedVersion } from "../catalog/next-entry.ts";
+import { versionsIn } from "../catalog/candidates.ts";
+import { describedUpload, describedVersion } from "../catalog/next-entry.ts";
 import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { ExportPlan } from "../export/plan.ts";
@@ -17,10 +18,12 @@ import { wrongClocks } from "./clocks.ts";
 import { type ClusterView, clusterViews, installationOf } from "./cluster-view.ts";
 import { isRunning } from "./doctor/workers.ts";
 import { findingsOfFleet } from "./findings.ts";
+import { holdStatuses } from "./holds.ts";
 import { imageStatuses } from "./images.ts";
 import type { FleetRecords } from "./records.ts";
 import { revocationStatus } from "./revocations.ts";
 import { currentReports, mergeGroups } from "./tracing.ts";
+import { Waves } from "./waves.ts";
 
 /** Joins what the catalog says of files with what clusters and exports say of them. */
 export class FleetView {
@@ -74,7 +77,7 @@ export class FleetView {
     const { entries, kept, now } = this.#records;
     const known = new Set(entries.map(({ value }) => fileId(value)));
     // The catalog may know nothing of a file that waits for its first verdict, or of one that a cluster holds.
-    const held = this.clusters.flatMap(({ files }) => [...files].filter(([, { heldUntil }]) => heldUntil));
+    const held = this.clusters.flatMap(({ holds }) => holds.map((it) => [fileId(it), it] as const));
     const unjudged = [...new Map<string, FileRef>([...this.#delays, ...held]).values()].filter(
       (file) => !known.has(fileId(file)),
     );
@@ -92,6 +95,7 @@ export class FleetView {
       clusters: this.#summaries(files),
       expiring: expiringIn(files, now, expiringWithinMs).filter(({ allowlist }) => !revoked.has(allowlist)),
       revocations: revocations.filter(({ lifted, unconfirmed }) => !lifted || unconfirmed.length > 0),
+      holds: holdStatuses(this.clusters),
       ...findingsOfFleet(this.#records),
       clocks: wrongClocks(this.#records),
       archiveProblem: this.archiveProblem,
@@ -100,28 +104,37 @@ export class FleetView {
   }
 
   file(entry: Entry): FileSummary {
-    const { source, path, generation, content, refusal } = entry;
+    const { source, path, generation, refusal } = entry;
+    const [content, { config, bakes }] = [versionsIn(entry).at(-1), this.#records];
+    const newest = { ...entry, content };
     const described = (problems: Problem[] = []) =>
       problems.map((problem) => formatProblem(printable(path, 1024), problem));
     return {
       source,
       path,
-      state: refusal ? "refused" : content ? "verified" : this.#delayOf(entry) ? "delayed" : "removed",
+      state: refusal
+        ? "refused"
+        : (content ?? entry.undone)
+          ? "verified"
+          : this.#delayOf(entry)
+            ? "delayed"
+            : "removed",
       generation,
-      sha256: (refusal ?? content)?.upload.sha256 ?? null,
+      sha256: describedUpload(entry)?.sha256 ?? null,
       signedBy: (!refusal && content?.signedBy) || null,
       delay: this.#delayOf(entry),
       problems: described(refusal?.problems),
       warnings: described(content?.warnings),
-      allowlists: compileEntry(entry).allowlists.map((allowlist) => ({
+      allowlists: compileEntry(newest).allowlists.map((allowlist) => ({
         name: allowlist.name,
         expiresAt: allowlist.terms.expiresAt === undefined ? null : new Date(allowlist.terms.expiresAt).toISOString(),
         images: imageStatuses(allowlist, content?.images ?? []),
       })),
-      policies: policyNames(entry),
+      policies: policyNames(newest),
+      rollout: new Waves(entry, config, this.clusters).status(bakes.get(fileId(entry))),
       clusters: this.clusters.flatMap((cluster) => installationOf(entry, cluster) ?? []),
       exports: this.#exports
-        .filter(({ plan }) => content && plan.covers(entry))
+        .filter(({ plan }) => entry.content && plan.covers(entry))
         .map(({ name }) => this.#exportOf(name, entry)),
     };
   }

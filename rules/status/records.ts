@@ -4,6 +4,7 @@ import type { ClusterFindings } from "../../schemas/records/findings.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
 import type {
   ArchiveProgress,
+  Bake,
   ClusterStatus,
   DelayedFile,
   ExportedFile,
@@ -31,6 +32,8 @@ export interface FleetRecords {
   tracing: Map<string, ClusterTracing>;
   findings: Signed<ClusterFindings>[];
   delays: DelayedFile[];
+  /** By file id. */
+  bakes: Map<string, Bake>;
   workers: (WorkerSettings & { storedAt: number }) | undefined;
   /** When the catalog began, or its keys last changed. */
   since: number;

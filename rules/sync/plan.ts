@@ -4,6 +4,7 @@ import {
   type Entry,
   type FileRef,
   type IndexPart,
+  isTombstone,
   removalRetentionMs,
   type Selector,
 } from "../../schemas/records/catalog.ts";
@@ -118,8 +119,7 @@ function isWorthStoring(id: string, versions: Versions, input: SyncInput): boole
 }
 
 function goneSince(id: string, { newest }: Versions, { stored, now }: SyncInput): number | undefined {
-  const { content, refusal, candidates } = newest?.value ?? {};
-  return (content ?? refusal ?? candidates) ? undefined : (stored.get(id)?.notes.goneAt ?? now);
+  return newest && !isTombstone(newest.value) ? undefined : (stored.get(id)?.notes.goneAt ?? now);
 }
 
 /** It would rather have the newest version than what it has, and that than the one which has been through the waves. */

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { problem } from "../problem.ts";
 import { fileRef, verifiedImage } from "../records/catalog.ts";
 import { finding } from "../records/findings.ts";
+import { holdCause, workloadSample } from "../records/holds.ts";
 import { admitted, breakGlass, connection, denied, staticPod } from "../records/reports.ts";
 import { argumentHead, argumentValue, cause, drops, tracedPod, tracedProcess } from "../records/runtime-batch.ts";
 import { workloadRef } from "../records/workload-summary.ts";
@@ -22,6 +23,15 @@ const revocationRequest = z.object({
   target: z.string().describe("An allowlist, or a digest."),
   reason: z.string(),
   by: z.string(),
+});
+
+const author = { by: z.string(), reason: z.string() };
+const step = version.extend({
+  ...author,
+  wave: z
+    .int()
+    .nullable()
+    .describe("The last that the version has reached, from 1. Null once no version is rolling out."),
 });
 
 const data = {
@@ -45,6 +55,9 @@ const data = {
     documents: z.array(z.unknown()).default([]).describe("The allowlists themselves, and then the policies."),
   }),
   removed: fileRef.extend({ generation: z.int(), allowlists, reason: z.enum(["deleted", "untrusted"]) }),
+  promoted: step,
+  halted: step,
+  undone: step,
   expiring: fileRef.extend({ allowlist: z.string(), expiresAt: z.iso.datetime() }),
   installed: version.extend(cluster),
   admitted: admitted.extend(cluster),
@@ -52,7 +65,14 @@ const data = {
   static: staticPod.extend(cluster),
   connection: connection.extend(cluster),
   "break-glass": breakGlass.extend(cluster),
-  held: version.extend({ ...cluster, until: z.iso.datetime() }),
+  held: version.extend({
+    ...cluster,
+    until: z.iso.datetime(),
+    cause: holdCause.default("deleted"),
+    allowlists: allowlists.default([]),
+    workloads: workloadSample.optional(),
+  }),
+  released: version.extend({ ...cluster, ...author, allowlists }),
   holdings: z.object({
     ...cluster,
     shard: z.int(),
@@ -102,6 +122,9 @@ export const hallpassEvent = z.discriminatedUnion("type", [
   eventOf("refused"),
   eventOf("published"),
   eventOf("removed"),
+  eventOf("promoted"),
+  eventOf("halted"),
+  eventOf("undone"),
   eventOf("expiring"),
   eventOf("installed"),
   eventOf("admitted"),
@@ -110,6 +133,7 @@ export const hallpassEvent = z.discriminatedUnion("type", [
   eventOf("connection"),
   eventOf("break-glass"),
   eventOf("held"),
+  eventOf("released"),
   eventOf("holdings"),
   eventOf("revoked"),
   eventOf("lifted"),

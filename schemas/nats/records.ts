@@ -5,6 +5,7 @@ import {
   entry,
   type FileRef,
   indexPart,
+  isTombstone,
   keyList,
   removalRetentionMs,
   writtenAt,
@@ -80,7 +81,7 @@ export const records = {
   entry: inCatalog("entry", entry, {
     key: fileKey,
     filter: () => "files.>",
-    expiresAt: (it) => (it.content || it.refusal ? Number.POSITIVE_INFINITY : writtenAt(it) + removalRetentionMs),
+    expiresAt: (it) => (isTombstone(it) ? writtenAt(it) + removalRetentionMs : Number.POSITIVE_INFINITY),
   }),
   indexPart: inCatalog("index", indexPart, {
     key: (id: { source: string; part: number }) => `index.${encodeToken(id.source)}.${id.part}`,
@@ -132,6 +133,11 @@ export const records = {
     key: (id: FileRef) => `delays.${fileKey(id)}`,
     filter: () => "delays.>",
   }),
+  earlierVersion: inState("earlier-version", state.earlierVersion, {
+    key: (id: FileRef) => `earlier.${fileKey(id)}`,
+    filter: () => "earlier.>",
+  }),
+  bake: inState("bake", state.bake, { key: (id: FileRef) => `bakes.${fileKey(id)}`, filter: () => "bakes.>" }),
   keptRevocation: inState("kept-revocation", state.keptRevocation, {
     key: (id: { target: string }) => `kept.${encodeToken(id.target)}`,
     filter: () => "kept.*",
@@ -168,6 +174,8 @@ export const records = {
   runtimeEventsArchived: inState("archive-progress", state.archiveProgress, singleton("runtime-archive")),
   /** The catalog has had the archive's revocations. */
   revocationsMerged: inState("notice", state.notice, singleton("merged")),
+  /** The catalog has had the archive's rollouts. */
+  rolloutsRestored: inState("notice", state.notice, singleton("restored")),
 };
 
 export type RecordName = keyof typeof records;

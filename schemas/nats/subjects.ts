@@ -26,6 +26,7 @@ export const subjects = {
   verdicts: "hallpass.work.verdicts",
   exports: "hallpass.work.exports",
   revocations: "hallpass.work.revocations",
+  rollouts: "hallpass.work.rollouts",
   /** Clusters and sources have DNS labels for names, which are safe as tokens. Either token may be a wildcard. */
   reports: (cluster: string, kind: string) => `hallpass.reports.${cluster}.${kind}`,
   /** `scope` is the source or the cluster that the event is about, or `fleet`. */

@@ -3,6 +3,7 @@ import { admissionHealth } from "../records/admission-health.ts";
 import { fileRef } from "../records/catalog.ts";
 import { finding } from "../records/findings.ts";
 import { tracingGroup } from "../records/tracing-status.ts";
+import { holdStatus, rolloutStatus } from "./rollout.ts";
 
 // What `hallpass status -o json` prints. A later release may add fields, and changes none.
 
@@ -23,7 +24,7 @@ const installation = z.object({
   generation: z.int().nullable().describe("Of the entry that is in force there."),
   silent: z.boolean().describe("If so, this is only the last that was heard."),
   error: z.string().nullable(),
-  heldUntil: time.nullable().describe("The file is deleted, and the cluster keeps it for its pods until then."),
+  heldUntil: time.nullable().describe("The cluster holds an earlier version until then."),
 });
 
 const exportStatus = z.object({
@@ -46,6 +47,7 @@ const fileStatus = fileRef.extend({
     .array(z.object({ name: z.string(), expiresAt: time.nullable(), images: z.array(imageStatus) }))
     .describe("For a refused file, those of its last good version."),
   policies: z.array(z.string()).describe("The names of its tracing policies, and the kinds of its CDI specs."),
+  rollout: rolloutStatus.nullable().describe("Null unless a version is rolling out, or was undone."),
   clusters: z.array(installation).describe("Each that has the file, or should."),
   exports: z.array(exportStatus),
 });
@@ -99,6 +101,7 @@ export const fleetStatus = z.object({
   clusters: z.array(clusterSummary),
   expiring: z.array(fileRef.extend({ allowlist: z.string(), expiresAt: time, expired: z.boolean() })),
   revocations: z.array(revocationStatus),
+  holds: z.array(holdStatus),
   findings: z.array(finding),
   findingsApart: z.array(finding).describe("Those in namespaces that are only audited, and of static pods."),
   findingGaps: z

@@ -92,7 +92,7 @@ export const verifiedImage = z.object({
 /** In `requires`: only listed digests admit an image. */
 export const digestsOnly = "digests-only";
 
-const content = z.object({
+export const content = z.object({
   upload,
   documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),
   warnings: z.array(problem),
@@ -151,7 +151,14 @@ export const entry = fileRef.extend({
   refusal: refusal.optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
   removal: z
-    .object({ generation, reason: z.enum(["deleted", "untrusted"]), names: z.array(z.string()).default([]), emptied })
+    .object({
+      generation,
+      reason: z.enum(["deleted", "untrusted"]),
+      names: z.array(z.string()).default([]),
+      /** Of the last version that had been through all the waves. */
+      sha256: z.string().optional(),
+      emptied,
+    })
     .optional(),
 });
 
@@ -194,6 +201,11 @@ export type Step = z.infer<typeof step>;
 export type Entry = z.infer<typeof entry>;
 export type IndexPart = z.infer<typeof indexPart>;
 export type Verdict = z.infer<typeof verdict>;
+
+/** Whether it says no more than that its file was deleted. */
+export function isTombstone({ content, candidates, undone, refusal }: Entry): boolean {
+  return !(content ?? candidates ?? undone ?? refusal);
+}
 
 export function writtenAt(it: Pick<Entry, "generation" | "writtenAt">): number {
   return it.writtenAt ?? it.generation;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { fileRef, upload, verifiedImage } from "./catalog.ts";
+import { content, fileRef, upload, verifiedImage } from "./catalog.ts";
 import { statusReport } from "./reports.ts";
 
 // What the pipeline remembers beside the catalog. A pipeline key signs each record, and all can be made again.
@@ -21,6 +21,13 @@ export const exportedFile = fileRef.extend({
   error: z.string().optional(),
 });
 export type ExportedFile = z.infer<typeof exportedFile>;
+
+/** What `rollout undo` would bring back. It counts only while the entry has the same trust hash, and the content of that hash. */
+export const earlierVersion = fileRef.extend({ trust: z.string(), beside: z.string().optional(), content });
+
+/** When every wave that an entry has reached was first seen to have it. */
+export const bake = fileRef.extend({ generation: z.int(), since: z.int() });
+export type Bake = z.infer<typeof bake>;
 
 /** A version that is waiting for a registry. */
 export const delayedFile = fileRef.extend({

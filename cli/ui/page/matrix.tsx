@@ -209,7 +209,7 @@ function Detail({ row: { name, source, path, notes, cells }, cluster }: { row: R
   const { answer } = useAnswer<Installation | null>(pageRoutes.installation, { source, path, cluster: cluster.name });
   const facts = [
     answer?.generation && `Generation ${answer.generation} is in force.`,
-    answer?.heldUntil && `Its file is deleted, and is kept for its pods until ${answer.heldUntil}.`,
+    answer?.heldUntil && `An earlier version is held for its workloads until ${answer.heldUntil}.`,
     cluster.state !== "reporting" &&
       `The cluster ${cluster.state === "silent" ? "has fallen silent" : "has never reported"}.`,
     answer?.error,

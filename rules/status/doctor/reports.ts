@@ -10,7 +10,7 @@ type Reporting = Pick<ClusterView, "name" | "state" | "heardAt" | "problem">;
 
 const lookInside = "Run hallpass doctor --kubeconfig FILE on it.";
 
-type Installed = Pick<ClusterView, "files" | "follows">;
+type Installed = Pick<ClusterView, "files" | "follows" | "holds">;
 
 export function judgeClusters(clusters: (Reporting & Installed & Pick<ClusterView, "admission">)[]): Verdict {
   if (clusters.length === 0) return skipped("No cluster is configured.");
@@ -48,10 +48,10 @@ export function judgeReports({ state, heardAt, problem, now }: Reporting & { now
 }
 
 /** Why, by file id: what it asks for and cannot install, or has only in an older version with no hold to explain it. */
-function failuresIn({ files, follows }: Installed): Map<string, string> {
-  const failures = new Map<string, string>();
+function failuresIn({ files, follows, holds }: Installed): Map<string, string> {
+  const [failures, held] = [new Map<string, string>(), new Set(holds.map(fileId))];
   for (const id of follows.filter(({ below }) => !below).map(fileId))
-    if (!files.has(id)) failures.set(id, "there is no such file");
+    if (!files.has(id) && !held.has(id)) failures.set(id, "there is no such file");
   for (const [id, { phase, error, heldUntil }] of files)
     if (phase === "Failed" || (phase === "Stale" && !heldUntil))
       failures.set(id, error ?? "the pipeline refused it, and hallpass status says why");

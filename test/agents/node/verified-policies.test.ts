@@ -10,7 +10,8 @@ import { onSeek, policy } from "../../support/tracing/objects.ts";
 const [keys, stranger] = [makeKeys(), makeKeys({ generation: 9 })];
 const successor = makeKeys({ root: keys.pems.root, generation: 2 });
 
-const versionOf = (name: string, generation: number) => contentOf(generation, readPolicy(policy(name, onSeek())).policy.document);
+const versionOf = (name: string, generation: number) =>
+  contentOf(generation, readPolicy(policy(name, onSeek())).policy.document);
 
 function fileOf(name: string, generation = 10, by = keys, candidates = undefined) {
   const value = entry({ generation, content: versionOf(name, generation), candidates });

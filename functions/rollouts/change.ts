@@ -1,0 +1,49 @@
+import { hashOf } from "../../rules/catalog/candidates.ts";
+import { displacedBy } from "../../rules/catalog/steps.ts";
+import { fileEvents } from "../../rules/events/file-events.ts";
+import { records } from "../../schemas/nats/records.ts";
+import type { Content, Entry, FileRef } from "../../schemas/records/catalog.ts";
+import { emit } from "../runtime/announce.ts";
+import { allOf, type Clients } from "../runtime/function.ts";
+import { readRecord, retryOnConflict } from "../runtime/records.ts";
+import { sendRolloutHint } from "../runtime/triggers.ts";
+import { needsKeeping } from "./kept.ts";
+
+/** It takes no worker and no bucket, so a command has all of these too. */
+export type StepClients = Pick<Clients, "config" | "catalog" | "state" | "keys" | "bus" | "now">;
+
+/**
+ * Signs a step of a rollout into the catalog. `decide` is given the entry as it is now, and gives the next, or why there
+ * is nothing to do. That is returned.
+ */
+export function publishStep(
+  file: FileRef,
+  decide: (entry: Entry) => Promise<Entry | string> | Entry | string,
+  clients: StepClients,
+): Promise<Entry | string> {
+  return retryOnConflict(`The catalog entry for ${file.path} keeps changing. Try again.`, async () => {
+    const { value: previous, write } = await readRecord(records.entry, file, clients);
+    const entry = previous ? await decide(previous) : "the catalog has no such file";
+    if (typeof entry === "string") return entry;
+    if (!(await write(entry))) return false;
+    await allOf([emit(fileEvents(entry), clients), recordChange(previous, entry, clients)]);
+    return entry;
+  });
+}
+
+/** Keeps what an undo would need, and what the bucket could not tell again. */
+export async function recordChange(previous: Entry | undefined, entry: Entry, clients: StepClients): Promise<void> {
+  const [{ source, path, trust }, content] = [entry, displacedBy(previous, entry)];
+  const isKept = entry.step ?? [previous, entry].some((it) => it && needsKeeping(it, clients.config));
+  const keepEarlier = async (content: Content) => {
+    const { write } = await readRecord(records.earlierVersion, entry, clients);
+    await write({ source, path, trust, beside: hashOf(entry.content), content });
+  };
+  await allOf([...(content ? [keepEarlier(content)] : []), ...(isKept ? [sendRolloutHint(clients.bus, entry)] : [])]);
+}
+
+/** The version that an undo of this entry would bring back. */
+export async function earlierVersionOf(entry: Entry, clients: StepClients): Promise<Content | undefined> {
+  const { value } = await readRecord(records.earlierVersion, entry, clients);
+  return value?.trust === entry.trust && value.beside === hashOf(entry.content) ? value.content : undefined;
+}

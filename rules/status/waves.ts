@@ -1,0 +1,151 @@
+import { waveOf } from "../../schemas/config/fleet-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
+import type { SourceConfig } from "../../schemas/config/source-config.ts";
+import type { RolloutStatus } from "../../schemas/output/rollout.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
+import type { StatusReport } from "../../schemas/records/reports.ts";
+import type { Bake } from "../../schemas/records/state.ts";
+import { isoTime } from "../../schemas/time.ts";
+import { hashOf } from "../catalog/candidates.ts";
+import { isHalted } from "../catalog/next-versions.ts";
+import { fileId } from "../catalog/paths.ts";
+import { ExportPlan } from "../export/plan.ts";
+import { printable } from "../text/printable.ts";
+import type { ClusterView } from "./cluster-view.ts";
+
+type Reasons = RolloutStatus["waitingFor"];
+
+/** How far the newest candidate of an entry has got. Waves count from 0 here, and from 1 for people. */
+export class Waves {
+  readonly entry: Entry;
+  readonly sha256: string;
+  readonly reached: number;
+  readonly #isForced: boolean;
+  readonly #config: PipelineConfig;
+  readonly #waves: SourceConfig["waves"];
+  readonly #clusters: readonly ClusterView[];
+
+  constructor(entry: Entry, config: PipelineConfig, clusters: readonly ClusterView[]) {
+    const candidate = entry.candidates?.at(-1);
+    this.entry = entry;
+    this.sha256 = hashOf(candidate?.content) ?? "";
+    this.reached = candidate?.wave ?? 0;
+    this.#isForced = candidate?.forced ?? false;
+    this.#config = config;
+    this.#waves = config.sources.find(({ name }) => name === entry.source)?.waves ?? [];
+    this.#clusters = clusters;
+  }
+
+  /** From every wave. They no longer count once someone has forced the version. */
+  get objections(): (Reasons[number] & { wave: number })[] {
+    return this.#clusters.flatMap((cluster) => {
+      const { objection } = cluster.files.get(fileId(this.entry)) ?? {};
+      const counts = objection?.sha256 === this.sha256 && !this.#isForced;
+      return counts ? { cluster: cluster.name, why: printable(objection.why, 1000), wave: this.#waveOf(cluster) } : [];
+    });
+  }
+
+  /** Whether no cluster and no export comes later. */
+  get isInLastWave(): boolean {
+    if (this.reached >= this.#waves.length) return true;
+    const isExported = this.#config.exports.some((target) => new ExportPlan(target, this.#config).covers(this.entry));
+    const everyCluster = this.#config.clusters.map((it) => waveOf(it, this.#waves, this.#config.groups));
+    return !isExported && everyCluster.every((wave) => wave <= this.reached);
+  }
+
+  /** The clusters that it has reached, and that have not shown that they have it. Nothing waits on the last wave's silent ones. */
+  get waitingFor(): Reasons {
+    const isLast = this.isInLastWave;
+    return this.#clusters.flatMap((cluster) => {
+      const isSilent = cluster.state !== "reporting";
+      if (this.#waveOf(cluster) > this.reached || (isSilent && isLast) || !cluster.mayHave(this.entry)) return [];
+      const isDue = cluster.wants(this.entry);
+      const lack =
+        isDue && !this.#isUpdated(cluster) ? (cluster.files.get(fileId(this.entry))?.error ?? "pending") : undefined;
+      const why = isSilent && (isDue || cluster.doubt) ? cluster.state : (cluster.doubt ?? lack);
+      return why ? { cluster: cluster.name, why } : [];
+    });
+  }
+
+  get bakeMs(): number | undefined {
+    return this.#waves[this.reached]?.bake;
+  }
+
+  bakeEnd(bake: Bake | undefined): number | undefined {
+    return bake?.generation === this.entry.generation && this.bakeMs !== undefined ? bake.since + this.bakeMs : undefined;
+  }
+
+  /** Nothing, for a file that has no rollout and no undo to tell of. */
+  status(bake: Bake | undefined): RolloutStatus | null {
+    const { candidates, undone, step } = this.entry;
+    if (!candidates && !undone) return null;
+    const author =
+      step && (undone ?? isHalted(this.entry)) ? { by: step.by, reason: step.reason } : { by: null, reason: null };
+    const none = { ...author, wave: null, waves: [], bakeEndsAt: null, waitingFor: [], objections: [] };
+    if (!candidates) return { ...none, state: "undone", sha256: undone?.sha256 ?? null };
+
+    const [waitingFor, end] = [this.waitingFor, this.bakeEnd(bake)];
+    const isMoving = waitingFor.length > 0 || this.isInLastWave;
+    const state = isHalted(this.entry)
+      ? "halted"
+      : isMoving
+        ? "progressing"
+        : this.bakeMs === undefined
+          ? "paused"
+          : "baking";
+    const waves = [...this.#waves, { groups: [] }].map(({ groups }, at) => {
+      const members = this.#clusters.filter((it) => this.#waveOf(it) === at && it.wants(this.entry));
+      return { groups, clusters: members.length, updated: members.filter((it) => this.#isUpdated(it)).length };
+    });
+    return {
+      ...author,
+      state,
+      sha256: this.sha256,
+      wave: Math.min(this.reached, this.#waves.length) + 1,
+      waves,
+      bakeEndsAt: state === "baking" && end !== undefined ? isoTime(end) : null,
+      waitingFor,
+      objections: this.objections.map(({ cluster, why }) => ({ cluster, why })),
+    };
+  }
+
+  #waveOf({ waves }: ClusterView): number {
+    return waves.get(this.entry.source) ?? 0;
+  }
+
+  /** A version that is revoked or has expired there has shown nothing. */
+  #isUpdated({ files }: ClusterView): boolean {
+    const { installed, phase } = files.get(fileId(this.entry)) ?? {};
+    return installed?.sha256 === this.sha256 && (phase === "Installed" || phase === "Stale");
+  }
+}
+
+type Move = { to: number | "all" | "halt"; reason: string } | { to: "bake"; bake: Bake };
+
+/** What the pipeline does next about a rollout, by itself. */
+export function nextMove(waves: Waves, bake: Bake | undefined, now: number): Move | undefined {
+  const { entry, reached, bakeMs } = waves;
+  if (isHalted(entry)) return undefined;
+  const [objection] = waves.objections;
+  if (objection) return { to: "halt", reason: `${objection.cluster} objects: ${objection.why}`.slice(0, 1000) };
+  if (waves.waitingFor.length > 0) return undefined;
+  if (waves.isInLastWave) return { to: "all", reason: "the last wave has it" };
+  if (bakeMs === undefined) return undefined;
+
+  const end = bakeMs === 0 ? now : waves.bakeEnd(bake);
+  // A start that lies ahead was noted by a clock that has since been put right.
+  if (end === undefined || end > now + bakeMs)
+    return { to: "bake", bake: { source: entry.source, path: entry.path, generation: entry.generation, since: now } };
+  return now < end ? undefined : { to: reached + 1, reason: `wave ${reached + 1} has baked` };
+}
+
+/** Whether a cluster's new report may halt a rollout, or complete a wave. */
+export function bearsOnRollouts(report: StatusReport, earlier: StatusReport[], { sources }: PipelineConfig): boolean {
+  const inWaves = new Set(sources.flatMap(({ name, waves }) => (waves.length > 0 ? name : [])));
+  const gist = ({ files }: StatusReport) =>
+    files.flatMap((it) =>
+      inWaves.has(it.source) ? `${fileId(it)} ${it.phase} ${it.installed?.sha256} ${it.objection?.sha256}` : [],
+    );
+  const known = new Set(earlier.flatMap(gist));
+  return gist(report).some((it) => !known.has(it));
+}
