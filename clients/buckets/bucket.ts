@@ -17,11 +17,16 @@ export interface Bucket {
   read(path: string, maxBytes: number): Promise<BucketFile | undefined>;
   /** A token that differs whenever the content does. `read` and `list` give the same one. */
   version(path: string): Promise<string | undefined>;
-  /** Every file's version, by path. It throws rather than return a part. */
-  list(): Promise<Map<string, string>>;
+  /** Every file's version, by path. It throws rather than return a part, unless `isEnough` has asked for one. */
+  list(isEnough?: IsEnough): Promise<Map<string, string>>;
+  /** For a bucket that can be replaced under the same name: a token that then differs. */
+  identity?(): Promise<string>;
   /** For a bucket that sends no notifications of its own. Resolves once it is watching. */
   watch?(listener: WatchListener, signal: AbortSignal): Promise<void>;
 }
+
+/** Is given each path of a listing in turn, and ends it. */
+export type IsEnough = (path: string) => boolean;
 
 /** A source, as `hallpass doctor --write-probe` writes to it. Nothing else does. */
 export interface ProbeTarget {

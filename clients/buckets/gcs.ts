@@ -3,7 +3,7 @@ import * as z from "zod";
 import { bucketNameOf, locationOf, type StorageLocation } from "../../schemas/config/source-config.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { readLimited } from "../read-stream.ts";
-import type { Archive, Bucket, BucketFile, ProbeTarget, StoredObject, WritableBucket } from "./bucket.ts";
+import type { Archive, Bucket, BucketFile, IsEnough, ProbeTarget, StoredObject, WritableBucket } from "./bucket.ts";
 
 const requestMs = 30_000;
 
@@ -54,21 +54,25 @@ export class GcsBucket implements Bucket, WritableBucket, Archive, ProbeTarget {
     return (await this.describe(path))?.version;
   }
 
-  async list(): Promise<Map<string, string>> {
-    return new Map([...(await this.describeAll())].map(([path, { version }]) => [path, version]));
+  async list(isEnough?: IsEnough): Promise<Map<string, string>> {
+    return new Map([...(await this.describeAll("", isEnough))].map(([path, { version }]) => [path, version]));
   }
 
   describe(path: string): Promise<StoredObject | undefined> {
     return this.#unlessAbsent(path, async () => objectOf((await this.#file(path).getMetadata())[0]));
   }
 
-  describeAll(prefix = ""): Promise<Map<string, StoredObject>> {
+  describeAll(prefix = "", isEnough?: IsEnough): Promise<Map<string, StoredObject>> {
     return this.#attempt("", async () => {
       const objects = new Map<string, StoredObject>();
       let pageToken: string | undefined;
       do {
         const { items = [], nextPageToken } = await this.#page({ pageToken, prefix: this.#prefix + prefix });
-        for (const item of items) objects.set(item.name.slice(this.#prefix.length), objectOf(item));
+        for (const item of items) {
+          const path = item.name.slice(this.#prefix.length);
+          objects.set(path, objectOf(item));
+          if (isEnough?.(path)) return objects;
+        }
         pageToken = nextPageToken;
       } while (pageToken);
       return objects;

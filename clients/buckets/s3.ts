@@ -15,7 +15,7 @@ import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { formDecode } from "../../schemas/nats/work.ts";
 import { requestHandler } from "../aws/sdk.ts";
 import { readLimited } from "../read-stream.ts";
-import type { Archive, Bucket, BucketFile, ProbeTarget } from "./bucket.ts";
+import type { Archive, Bucket, BucketFile, IsEnough, ProbeTarget } from "./bucket.ts";
 
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
 export class S3Bucket implements Bucket, Archive, ProbeTarget {
@@ -64,7 +64,11 @@ export class S3Bucket implements Bucket, Archive, ProbeTarget {
     return version ?? (await this.read(path, 0))?.version;
   }
 
-  async list(folder = ""): Promise<Map<string, string>> {
+  list(isEnough?: IsEnough): Promise<Map<string, string>> {
+    return this.#list("", isEnough);
+  }
+
+  async #list(folder: string, isEnough?: IsEnough): Promise<Map<string, string>> {
     const versions = new Map<string, string>();
     let token: string | undefined;
     do {
@@ -78,8 +82,9 @@ export class S3Bucket implements Bucket, Archive, ProbeTarget {
       token = await this.#attempt("", async () => {
         const page = await this.#client.send(new ListObjectsV2Command(query));
         for (const { Key = "", ETag } of page.Contents ?? []) {
-          const key = page.EncodingType === "url" ? formDecode(Key) : Key;
-          versions.set(key.slice(this.#prefix.length), versionOf(ETag));
+          const path = (page.EncodingType === "url" ? formDecode(Key) : Key).slice(this.#prefix.length);
+          versions.set(path, versionOf(ETag));
+          if (isEnough?.(path)) return undefined;
         }
         if (page.IsTruncated === false) return undefined;
         if (!page.NextContinuationToken) throw new Error("the listing stopped part-way");
@@ -90,7 +95,7 @@ export class S3Bucket implements Bucket, Archive, ProbeTarget {
   }
 
   async pathsBelow(folder: string): Promise<string[]> {
-    return [...(await this.list(folder)).keys()];
+    return [...(await this.#list(folder)).keys()];
   }
 
   create(path: string, bytes: Uint8Array): Promise<boolean> {

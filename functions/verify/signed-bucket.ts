@@ -22,10 +22,11 @@ export function withSignatures(bucket: Bucket): Bucket {
       ]);
       return file && joined(file, signature);
     },
-    async list() {
-      const all = await bucket.list();
+    async list(isEnough) {
+      const all = await bucket.list(isEnough);
       return new Map([...all].map(([path, version]) => [path, joined(version, all.get(signatureFileOf(path)))]));
     },
+    identity: bucket.identity?.bind(bucket),
     watch: bucket.watch?.bind(bucket),
   };
 }

@@ -1,4 +1,5 @@
-import { appendFileSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { appendFileSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { FolderBucket } from "../../clients/buckets/folder.ts";
 import { Scratch } from "../support/scratch.ts";
@@ -34,6 +35,7 @@ test("nothing outside the folder, and nothing hidden, is part of it", async () =
   symlinkSync(scratch.path("bucket-2"), scratch.path("bucket/linked"));
   symlinkSync(".", scratch.path("bucket/dir/loop"));
   mkdirSync(scratch.path("bucket/folder.yaml"));
+  scratch.write("bucket/lost+found/a.yaml", "recovered");
 
   for (const path of [
     "../bucket-2/secret.yaml",
@@ -87,4 +89,130 @@ test("the watcher reports new folders, renames over a file and deletions, but no
   );
   await expectReport(() => rmSync(scratch.path("bucket/new"), { recursive: true }), "new/deep/b.yaml");
   stop.abort();
+});
+
+test("a listing ends when it has enough, and fails if the folder is replaced meanwhile", async () => {
+  scratch.write("bucket/dir/b.yaml", "two");
+  expect((await bucket.list(() => true)).size).toBe(1);
+  const replaced = bucket.list(() => {
+    renameSync(scratch.path("bucket"), scratch.path("away"));
+    mkdirSync(scratch.path("bucket"));
+    return false;
+  });
+  await expect(replaced).rejects.toThrow("was replaced");
+});
+
+test("a folder keeps its identity while files come and go, and one made in its place has another", async () => {
+  const first = await bucket.identity();
+  rmSync(scratch.path("bucket/dir"), { recursive: true });
+  expect(await bucket.identity()).toBe(first);
+  renameSync(scratch.path("bucket"), scratch.path("away"));
+  mkdirSync(scratch.path("bucket"));
+  expect(await bucket.identity()).not.toBe(first);
+});
+
+async function watching(folder = "bucket") {
+  const [seen, errors, stop] = [new Set<string>(), [], new AbortController()];
+  onTestFinished(() => stop.abort());
+  const listener = { onChange: (path) => seen.add(path), onError: (error) => errors.push(error.message) };
+  await new FolderBucket(scratch.path(folder)).watch(listener, stop.signal);
+  async function expectReport(change, ...paths) {
+    seen.clear();
+    await change();
+    await expect.poll(() => [...seen].sort(), { timeout: 10_000 }).toEqual(paths.sort());
+  }
+  return { errors, expectReport };
+}
+
+test("the watch follows a swap for an empty folder, and the original's return", async () => {
+  const { expectReport } = await watching();
+  await expectReport(() => {
+    renameSync(scratch.path("bucket"), scratch.path("away"));
+    mkdirSync(scratch.path("bucket"));
+  }, "dir/a.yaml");
+  await expectReport(() => scratch.write("bucket/b.yaml", "b"), "b.yaml");
+  await expectReport(
+    () => {
+      rmSync(scratch.path("bucket"), { recursive: true });
+      renameSync(scratch.path("away"), scratch.path("bucket"));
+    },
+    "b.yaml",
+    "dir/a.yaml",
+  );
+  await expectReport(() => scratch.write("bucket/dir/a.yaml", "two"), "dir/a.yaml");
+});
+
+test("the watch follows a folder that is deleted and made anew, at once or later", async () => {
+  const { errors, expectReport } = await watching();
+  await expectReport(
+    () => {
+      rmSync(scratch.path("bucket"), { recursive: true });
+      scratch.write("bucket/b.yaml", "b");
+    },
+    "b.yaml",
+    "dir/a.yaml",
+  );
+  rmSync(scratch.path("bucket"), { recursive: true });
+  await expect.poll(() => errors, { timeout: 10_000 }).toEqual([expect.stringContaining("does not exist")]);
+  await expectReport(() => scratch.write("bucket/c.yaml", "c"), "b.yaml", "c.yaml");
+});
+
+test("the watch follows a link that is pointed elsewhere, as git-sync does", async () => {
+  symlinkSync("bucket", scratch.path("current"));
+  scratch.write("next/dir/b.yaml", "b");
+  const { expectReport } = await watching("current/dir");
+  await expectReport(
+    () => {
+      symlinkSync("next", scratch.path("new"));
+      renameSync(scratch.path("new"), scratch.path("current"));
+    },
+    "a.yaml",
+    "b.yaml",
+  );
+  await expectReport(() => scratch.write("next/dir/c.yaml", "c"), "c.yaml");
+});
+
+test("the watch follows a mounted ConfigMap", async () => {
+  for (const version of ["1", "2"]) scratch.write(`bucket/..${version}/b.yaml`, version);
+  symlinkSync("..1", scratch.path("bucket/..data"));
+  symlinkSync("..data/b.yaml", scratch.path("bucket/b.yaml"));
+  const { expectReport } = await watching();
+  await expectReport(() => {
+    symlinkSync("..2", scratch.path("bucket/..data_tmp"));
+    renameSync(scratch.path("bucket/..data_tmp"), scratch.path("bucket/..data"));
+  }, "b.yaml");
+});
+
+test("the watch waits for a folder that is missing at the start", async () => {
+  const { errors, expectReport } = await watching("late/folder");
+  await expectReport(() => scratch.write("late/folder/a.yaml", "a"), "a.yaml");
+  expect(errors).toEqual([expect.stringContaining("does not exist")]);
+});
+
+test("the watch misses no file that arrives while it finds the file's new folder", async () => {
+  const { expectReport } = await watching();
+  const paths = Array.from({ length: 200 }, (_, at) => `new-${at}/a.yaml`);
+  await expectReport(
+    async () => {
+      for (const [at, path] of paths.entries()) {
+        mkdirSync(scratch.path(`bucket/new-${at}`));
+        for (let turn = 0; turn < at; turn++) await setImmediate();
+        writeFileSync(scratch.path(`bucket/${path}`), "a");
+      }
+    },
+    ...paths,
+  );
+});
+
+test("the watch tells of a file that went with its folder just after it came", async () => {
+  const { expectReport } = await watching();
+  await expectReport(
+    () => {
+      scratch.write("bucket/b.yaml", "b");
+      renameSync(scratch.path("bucket"), scratch.path("away"));
+      mkdirSync(scratch.path("bucket"));
+    },
+    "b.yaml",
+    "dir/a.yaml",
+  );
 });

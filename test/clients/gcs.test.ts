@@ -30,6 +30,7 @@ test("an empty file is a file", async () => {
 test("a listing takes every page, and throws if one fails or is no listing", async () => {
   for (let at = 0; at <= 1000; at++) gcs.put("allowlists", `team/${at}.yaml`, "x");
   expect((await open().list()).size).toBe(1001);
+  expect((await open().list(() => true)).size).toBe(1);
   for (const reply of [[503], [200, "<html>"], [200, {}], [200, ""]]) {
     gcs.interfere = ({ url }) => (url.searchParams.has("pageToken") ? reply : undefined);
     await expect(open().list()).rejects.toMatchObject({ code: "unavailable" });

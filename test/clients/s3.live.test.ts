@@ -52,6 +52,7 @@ describeWith(["minio"], "the S3 source, on MinIO", () => {
     const files = await minio.createBucket("pages");
     await pMap(Array(1001).keys(), (at) => files.put(`${at}.yaml`, "x"), { concurrency: 16 });
     expect((await open("s3://pages").list()).size).toBe(1001);
+    expect((await open("s3://pages").list(() => true)).size).toBe(1);
 
     const contents = "<Contents><Key>a.yaml</Key><ETag>e</ETag></Contents>";
     const firstPage = `<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>${contents}</ListBucketResult>`;
