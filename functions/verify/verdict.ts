@@ -1,3 +1,4 @@
+import type { BucketFile } from "../../clients/buckets/bucket.ts";
 import { sign } from "../../rules/catalog/envelope.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
@@ -9,23 +10,32 @@ import { records } from "../../schemas/nats/records.ts";
 import { subjects } from "../../schemas/nats/subjects.ts";
 import type { Hint } from "../../schemas/nats/work.ts";
 import { type Entry, type Upload, type Verdict, verdictType } from "../../schemas/records/catalog.ts";
-import { type Clients, type Source, sourceNamed } from "../runtime/function.ts";
+import { allOf, type Clients, type Source, sourceNamed } from "../runtime/function.ts";
 import { readRecord } from "../runtime/records.ts";
+import { placeOf, recordFilled, wentWithSource } from "./emptying.ts";
 
 /** Answers questions about digests, or with nothing says that it cannot. */
 type Finder = (queries: ImageQuery[], upload: Upload) => Promise<ImageResults | undefined>;
 
-type Judgement = Pick<Verdict, "content" | "refusal">;
+type Judgement = Pick<Verdict, "content" | "refusal" | "emptied">;
 
 /** Reads a file as it is now, whatever the event said, and sends a verdict. Tells whether `find` allowed one. */
 export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): Promise<boolean> {
   const source = sourceNamed(hint.source, clients);
   if (await isOvertaken(hint, source, clients)) return true;
-  const judgement = await judgeCurrent(hint, source, clients, find);
+  // The place comes first, so that a file is never credited to an empty folder that has just replaced its own.
+  const place = await placeOf(source);
+  const file = await source.bucket.read(hint.path, uploadLimits.bytes);
+  const judgement = file
+    ? await judgeFile(file, hint, source, clients, find)
+    : { emptied: (await wentWithSource(hint, source, clients)) || undefined };
   if (!judgement) return false;
   const { path, reissue } = hint;
   const verdict: Verdict = { source: hint.source, path, trust: source.trustHash, reissue, ...judgement };
-  await clients.bus.publish(subjects.verdicts, sign(verdictType, verdict, clients.keys.signer));
+  await allOf([
+    clients.bus.publish(subjects.verdicts, sign(verdictType, verdict, clients.keys.signer)),
+    ...(file ? [recordFilled(hint, place, clients)] : []),
+  ]);
   return true;
 }
 
@@ -42,16 +52,13 @@ async function isOvertaken(hint: Hint, { trustHash }: Source, { catalog, keys }:
   );
 }
 
-async function judgeCurrent(
+async function judgeFile(
+  file: BucketFile,
   hint: Hint,
-  source: Source,
+  { trust, trustHash }: Source,
   clients: Clients,
   find: Finder,
 ): Promise<Judgement | undefined> {
-  const { trust, trustHash, bucket } = source;
-  const file = await bucket.read(hint.path, uploadLimits.bytes);
-  if (!file) return {};
-
   let reading: Promise<Entry | undefined> | undefined;
   const published = () => (reading ??= readRecord(records.entry, hint, clients).then(({ value }) => value));
   async function judge(upload: Upload, verification: Verification): Promise<Judgement | undefined> {

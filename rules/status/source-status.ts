@@ -25,7 +25,8 @@ export function afterListing(
 ): SourceStatus {
   const earlier = stored?.listing;
   // What is known of one bucket says nothing of the one that has replaced it.
-  if (earlier && earlier.place !== next.listing.place) return next;
+  if (earlier && earlier.place !== next.listing.place)
+    return { ...next, filledIn: stored.filledIn, emptiedUpTo: stored.emptiedUpTo };
   const hasChanged = earlier && earlier.content !== next.listing.content;
   const changed = hasChanged ? { after: earlier.startedAt, before: now } : stored?.changed;
   return { ...stored, ...next, error: next.error, changed };

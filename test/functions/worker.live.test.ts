@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { readPipelineConfig } from "../../cli/config/read.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
@@ -81,6 +81,29 @@ describeWith(["nats-server"], "two workers on JetStream", () => {
       await expect.poll(() => names().length, { timeout: 120_000 }).toBe(200);
       await expect.poll(() => logged("published a file").length).toBe(200);
       for (const lines of logs) expect(lines.some(({ message }) => message === "published a file")).toBe(true);
+    }));
+
+  test("say of every file that its folder was emptied, and take the original back with no reconcile", () =>
+    withCatalog(workspace, nats, async (catalog) => {
+      catalog.follow([{ source: "bucket", path: "", below: true }]);
+      const count = (counts) => () => [...catalog.mirror.entries.values()].filter(({ value }) => counts(value)).length;
+      const [folder, away] = ["bucket", "away"].map((name) => workspace.folder.path(name));
+      renameSync(folder, away);
+      mkdirSync(folder);
+      await expect
+        .poll(
+          count(({ removal }) => removal?.emptied),
+          { timeout: 120_000 },
+        )
+        .toBe(200);
+      rmSync(folder, { recursive: true });
+      renameSync(away, folder);
+      await expect
+        .poll(
+          count(({ content }) => content),
+          { timeout: 120_000 },
+        )
+        .toBe(200);
     }));
 
   test("back off, move what keeps failing to the dead letters, and hold up no other file", () =>
