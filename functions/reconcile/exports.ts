@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { fileId } from "../../rules/catalog/paths.ts";
+import { heldCopies } from "../../rules/export/hold.ts";
 import { isUpToDate, ownerOf } from "../../rules/export/objects.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
@@ -31,13 +32,22 @@ export async function reconcileExport(
     const isRight =
       record?.generation === entry.generation &&
       !record.error &&
+      record.basis !== undefined &&
       isDeepStrictEqual(record.skipped, skipped) &&
       copies.every((copy) => isUpToDate(copy, objects.get(copy.path), record.version));
     if (!isRight) due.set(fileId(entry), entry);
   }
-  for (const [path, { labels }] of objects) {
-    const owner = ownerOf(path, labels);
-    if (owner && !wanted.has(`${fileId(owner)} ${path}`)) due.set(fileId(owner), owner);
+  // A held file gets a hint too, which is what ends its hold. Those go last, so that they hold up no revocation.
+  const held = new Map<string, FileRef>();
+  for (const [path, object] of objects) {
+    const owner = ownerOf(path, object.labels);
+    if (!owner || wanted.has(`${fileId(owner)} ${path}`)) continue;
+    const record = recorded.get(fileId(owner));
+    const terms = { revocations, trust: clients.sources.get(owner.source)?.trustHash, now: clients.now() };
+    const isHeld = record?.heldSince !== undefined && heldCopies(new Map([[path, object]]), record, terms).size > 0;
+    (isHeld ? held : due).set(fileId(owner), owner);
   }
-  await pMap(due.values(), (file) => sendExportHint(clients.bus, name, file), { concurrency: 64 });
+  await pMap(new Map([...due, ...held]).values(), (file) => sendExportHint(clients.bus, name, file), {
+    concurrency: 64,
+  });
 }

@@ -50,8 +50,12 @@ export function recordedVersion(versions: readonly string[]): string | undefined
   return versions.join(",") || undefined;
 }
 
+export function isRecorded({ version }: Pick<Stored, "version">, recorded: string | undefined): boolean {
+  return recorded?.split(",").includes(version) ?? false;
+}
+
 /** Anyone who can write to the bucket can copy labels, so the object must also be a version that we recorded. */
 export function isUpToDate(copy: Copy, object: Stored | undefined, recorded: string | undefined): boolean {
-  if (!object || !recorded?.split(",").includes(object.version)) return false;
+  if (!object || !isRecorded(object, recorded)) return false;
   return Object.entries(copy.labels).every(([key, value]) => object.labels[key] === value);
 }

@@ -3,15 +3,12 @@ import { type ExportConfig, locationOf, type Waiver } from "../../schemas/config
 import type { Entry, FileRef, Selector } from "../../schemas/records/catalog.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
 import type { ExportedFile } from "../../schemas/records/state.ts";
-import type { Allowlist } from "../allowlist/compiled.ts";
 import { hasLapsed } from "../allowlist/expiry.ts";
-import { digestsByEntry } from "../allowlist/listed-digests.ts";
 import { selectorsOf, selects } from "../catalog/paths.ts";
-import { collect } from "../collections/lists.ts";
-import { type Invalidations, invalidationsOf, verifiedImagesIn } from "../revocation/invalidations.ts";
-import { tagOf } from "../revocation/tag-links.ts";
+import { invalidationsOf, verifiedImagesIn } from "../revocation/invalidations.ts";
 import { Bindings } from "../sync/bindings.ts";
 import { compileEntry } from "../sync/content.ts";
+import { type Basis, factsOf, revocationOf } from "./basis.ts";
 import { gkeDocument } from "./gke-document.ts";
 import { objectionTo } from "./objections.ts";
 import { type Copy, copyOf } from "./objects.ts";
@@ -44,10 +41,11 @@ export class ExportPlan {
     entry: Entry | undefined,
     revocations: readonly Revocation[],
     now: number,
-  ): { copies: Copy[]; skipped: ExportedFile["skipped"] } {
+  ): { copies: Copy[] } & Pick<ExportedFile, "skipped" | "basis"> {
     const [copies, skipped]: [Copy[], ExportedFile["skipped"]] = [[], []];
     if (!entry || !this.covers(entry)) return { copies, skipped };
-    const invalidations = invalidationsOf(revocations, verifiedImagesIn([entry]));
+    const basis: Basis = { trust: entry.trust, images: verifiedImagesIn([entry]), copies: [] };
+    const invalidations = invalidationsOf(revocations, basis.images);
     const judged = compileEntry(entry)
       .allowlists.map((it) => this.#bindings.apply(it, entry))
       .map((allowlist) => ({ allowlist, objection: objectionTo(allowlist, this.#waive) }));
@@ -56,27 +54,19 @@ export class ExportPlan {
     for (const { allowlist, objection } of judged) {
       const copy = copyOf(entry, gkeDocument(allowlist), allowlist === first);
       const expiry = hasLapsed(allowlist.terms, now) ? "it has expired" : undefined;
-      const reason = revocationOf(allowlist, invalidations) ?? expiry ?? objection ?? this.#whyTooLong(copy);
+      const facts = factsOf(allowlist, copy);
+      const reason = revocationOf(facts, invalidations) ?? expiry ?? objection ?? this.#whyTooLong(copy);
       if (reason) skipped.push({ name: allowlist.name, reason });
-      else copies.push(copy);
+      else {
+        copies.push(copy);
+        basis.copies.push(facts);
+      }
     }
-    return { copies, skipped };
+    return { copies, skipped, basis: entry.content && basis };
   }
 
   #whyTooLong({ path }: Copy): string | undefined {
     if (Buffer.byteLength(this.#folder + path) <= maxPathBytes) return undefined;
     return `its object's name would be over GCS's limit of ${maxPathBytes} bytes. Give the file a shorter path`;
   }
-}
-
-/** GKE cannot refuse one image of several, so an allowlist that lists a revoked digest or tag goes whole. */
-function revocationOf(allowlist: Allowlist, { allowlists, images }: Invalidations): string | undefined {
-  const own = allowlists.get(allowlist.name);
-  if (own) return `it ${own.why}`;
-  const entries = digestsByEntry(allowlist);
-  const digests = entries.flatMap((it) => it.digests.map(({ digest }) => digest));
-  const literals = collect(entries, ({ rule }) => rule.image.literal);
-  const tags = collect(literals, (it) => (it.tag && !it.digest ? tagOf(it) : undefined));
-  const listed = [...digests, ...tags].find((it) => images.has(it));
-  return listed && `it lists ${listed}, which ${images.get(listed)?.why}`;
 }

@@ -6,7 +6,7 @@ import { subjects } from "../../schemas/nats/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { startGcs } from "../support/gcs.ts";
 import { describeWith } from "../support/needs.ts";
-import { allowlist, documentsIn, generated, now, pod, yaml } from "../support/objects.ts";
+import { allowlist, digest, documentsIn, generated, now, pod, yaml } from "../support/objects.ts";
 import { steppedPipeline } from "../support/pipeline.ts";
 import { suiteNats } from "../support/suite-nats.ts";
 
@@ -165,6 +165,70 @@ describeWith(["nats-server"], "export-gke", () => {
     expect(await shown()).toMatchObject([{ state: "failed", notes: [expect.stringContaining("is not ours")] }]);
     await it.upload("a.yaml");
     expect(copies()).toEqual({ "verified/main/a.yaml": ["theirs"] });
+  });
+
+  async function empty() {
+    it.bucket.files.clear();
+    await it.reconcile();
+  }
+  const names = () => Object.values(copies()).flat().sort();
+
+  test("keeps an emptied source's copies until its hold has passed by NATS's clock", async () => {
+    for (const name of ["a", "b"]) await it.upload(`${name}.yaml`, file(name));
+    await empty();
+    const hint = (path, hours) => ({
+      ...it.message(subjects.exports, { version: 1, export: "gke", source: "main", path }),
+      storedAt: Date.now() + hours * unitMs.h,
+    });
+    it.clients.now = () => Date.now() + 2 * unitMs.d;
+    await it.drain(hint("a.yaml", 23), hint("b.yaml", 25));
+    expect(names()).toEqual(["a"]);
+    await it.reconcile();
+    expect(names()).toEqual([]);
+  });
+
+  test("a file that returns and is then deleted is not held, and nor is any with hold: 0", async () => {
+    for (const name of ["a", "b"]) await it.upload(`${name}.yaml`, file(name));
+    await empty();
+    await it.upload("a.yaml", file("a"));
+    await it.upload("a.yaml");
+    expect(names()).toEqual(["b"]);
+    await it.configure({ ...exporting(), source: { hold: "0s" } });
+    await it.reconcile();
+    expect(names()).toEqual([]);
+  });
+
+  test("a held copy goes when it is revoked, altered or expires, or its source's trust changes", async () => {
+    it.clients.now = () => now;
+    await it.configure({ ...exporting(), source: { hold: "30d" } });
+    const pinned = allowlist({ name: "pinned", entry: { image: `agent@${digest("a")}` } });
+    await it.upload("a.yaml", [file("named"), yaml(pinned), file("kept")].join("---\n"));
+    await it.upload("b.yaml", file("expiring", { "hallpass.io/expires": "2027-01-20" }));
+    await it.upload("c.yaml", file("altered"));
+    await empty();
+    expect(names()).toEqual(["altered", "expiring", "kept", "named", "pinned"]);
+
+    await it.revoke("named");
+    await it.revoke(digest("a"));
+    expect(names()).toEqual(["altered", "expiring", "kept"]);
+    const { metadata } = gcs.buckets.get("out").get("verified/main/c.yaml").resource;
+    gcs.put("out", "verified/main/c.yaml", file("altered"), metadata);
+    it.clients.now = () => now + 7 * unitMs.d;
+    await it.reconcile();
+    expect(names()).toEqual(["kept"]);
+    await it.configure({ ...exporting(), source: { hold: "30d", kinds: [] } });
+    await it.reconcile();
+    expect(names()).toEqual([]);
+  });
+
+  test("with NATS's data lost too, an emptied source's copies stay only while nothing is revoked", async () => {
+    await it.upload("a.yaml", file("a"));
+    await it.loseNats();
+    await empty();
+    await it.reconcile();
+    expect(names()).toEqual(["a"]);
+    await it.revoke("unrelated");
+    expect(names()).toEqual([]);
   });
 
   test("removes nothing while the catalog is being rebuilt", async () => {
