@@ -4,33 +4,35 @@ import { userInfo } from "node:os";
 import { systemClock } from "../../clients/control/clock.ts";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { jetStreamCatalog } from "../../clients/nats/store.ts";
+import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
 import { publishRevocation } from "../../functions/revocations/request.ts";
 import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
+import { isDocumentFile } from "../../rules/documents/file-names.ts";
 import { parseImage } from "../../rules/images/reference.ts";
 import { isImage, revokesImage } from "../../rules/revocation/invalidations.ts";
 import { nextRevocation, type RevocationRequest } from "../../rules/revocation/next-revocation.ts";
 import { imageNamesFor, withAliases } from "../../rules/revocation/related.ts";
 import { tagOf } from "../../rules/revocation/tag-links.ts";
+import { describeMistake, listsDigest, revocableNames } from "../../rules/revocation/targets.ts";
 import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
 import { revocationStatus } from "../../rules/status/revocations.ts";
-import { allowlistNames } from "../../rules/sync/content.ts";
 import { nearest } from "../../rules/text/nearest.ts";
 import { quoted } from "../../rules/text/printable.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { objectName } from "../../schemas/names.ts";
 import type { RevocationStatus } from "../../schemas/output/status.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
-import type { Revocation } from "../../schemas/records/revocation.ts";
+import { type Revocation, revocation } from "../../schemas/records/revocation.ts";
 import { shownPath } from "../files/read.ts";
 import { type FleetOptions, readFleetConfig, withConnection } from "../fleet/connect.ts";
 import { FleetReader } from "../fleet/reader.ts";
+import { findMistake, type Stores } from "../fleet/revocation-target.ts";
 import { describeRevocation } from "../fleet/revocation-text.ts";
 import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface RevokeOptions extends FleetOptions {
   reason?: string;
@@ -42,19 +44,22 @@ interface RevokeOptions extends FleetOptions {
 
 const lookEveryMs = 100;
 
-export async function revoke(given: string, options: RevokeOptions): Promise<void> {
+export async function revoke(given: string, options: RevokeOptions): Promise<ExitStatus> {
   const request = requestFrom(given, options);
   const config = await readFleetConfig(options);
   const keys = await readKeys(config);
   return withConnection(config.nats, async (connection) => {
     await ensureStreams(connection, config.nats.replicas);
     const clients = {
+      config,
       keys,
       catalog: await jetStreamCatalog(connection),
+      state: await jetStreamState(connection),
       bus: jetStreamBus(connection),
       log: silentLog,
       now: Date.now,
     };
+    if (!request.lifted) await refuseMistake(given.trim(), request, clients);
     await publishKeyList(clients);
     let record = await publishRevocation(request.target, (previous) => nextRevocation(previous, request), clients);
 
@@ -62,20 +67,24 @@ export async function revoke(given: string, options: RevokeOptions): Promise<voi
     const fleet = new FleetReader(connection, config, keys.root);
     const records = await fleet.read();
     const entries = records.entries.map(({ value }) => value);
+    let isKnown = entries.some((entry) => revocableNames(entry).includes(record.target));
     if (revokesImage(record)) {
       const [workloadSummaries, findings] = [
         await fleet.workloadSummaries(),
         records.findings.map(({ value }) => value),
       ];
       const names = imageNamesFor([record], { entries, workloadSummaries, findings, now: records.now });
+      isKnown = names.links.length > 0 || entries.some((entry) => listsDigest(entry, request.target));
       if (withAliases(record, names))
         record = await publishRevocation(request.target, (last = record) => withAliases(last, names) ?? last, clients);
     }
     const status = await confirmation(record, fleet, options.timeout);
-    if (!request.lifted && status.podCount === 0) warnIfUnknown(record, entries);
+    const matchesNothing = (!request.lifted && !isKnown && status.podCount === 0) || undefined;
+    if (matchesNothing) warnOfSlip(record, entries);
 
-    if (options.output === "json") printJson(status);
-    else print(describeRevocation(status).join("\n"));
+    if (options.output === "json") printJson({ ...status, matchesNothing });
+    else print(describeRevocation({ ...status, matchesNothing }).join("\n"));
+    return status.unconfirmed.length > 0 ? exitStatus.refused : exitStatus.success;
   });
 }
 
@@ -83,14 +92,30 @@ function requestFrom(given: string, { reason = "", lift = false, by = whoami() }
   const [, hex] = /^(?:(?:.*@)?sha256:)?([0-9a-f]{64})$/i.exec(given.trim()) ?? [];
   const target = hex ? `sha256:${hex.toLowerCase()}` : given.trim();
   const refuse = (message: string) => new HallpassError("usage", message);
-  if (!hex && !objectName.safeParse(target).success) {
-    throw refuse(
-      `${quoted(given)} is neither an allowlist's name nor a digest. Give its metadata.name, or sha256: and 64 hex digits.`,
-    );
-  }
+  // A file's path is refused later, when the catalog can say what the file holds.
+  if (!isTarget(target) && (lift || !isDocumentFile(target))) throw notATarget(given);
   if (!lift && reason.trim() === "") throw refuse("Say why, with --reason TEXT. Whoever is refused will read it.");
   if (reason.length > 1000 || by.length > 200) throw refuse("Keep --reason to 1,000 characters, and --by to 200.");
   return { target, lifted: lift, reason: reason.trim(), by, at: Date.now(), related: typedTags(given.trim()) };
+}
+
+function isTarget(target: string): boolean {
+  return revocation.shape.target.safeParse(target).success;
+}
+
+function notATarget(given: string): HallpassError {
+  return new HallpassError(
+    "usage",
+    `${quoted(given)} is neither an allowlist's name nor a digest. Give its metadata.name, or sha256: and 64 hex digits.`,
+  );
+}
+
+async function refuseMistake(given: string, { target, reason }: RevocationRequest, stores: Stores): Promise<void> {
+  // Anyone who can upload could make a file of an image's manifest. That must not keep the image from being revoked.
+  if (isImage({ target }) && given.includes("@")) return;
+  const mistake = await findMistake(target, stores);
+  if (mistake) throw new HallpassError("usage", describeMistake(target, mistake, reason));
+  if (!isTarget(target)) throw notATarget(given);
 }
 
 function typedTags(given: string): string[] {
@@ -129,7 +154,7 @@ async function confirmation(record: Revocation, fleet: FleetReader, timeoutMs: n
   for (const deadline = performance.now() + timeoutMs; ; await systemClock.sleep(lookEveryMs)) {
     const records = await fleet.read();
     const clusters = clusterViews(records);
-    const status = revocationStatus(record, clusters, records.kept);
+    const status = revocationStatus(record, clusters, records.kept, { isNew: true });
     const isAwaited = ({ name, state }: ClusterView) =>
       state !== "silent" && status.unconfirmed.some(({ cluster }) => cluster === name);
     if ((status.kept && !clusters.some(isAwaited)) || performance.now() >= deadline) return status;
@@ -137,11 +162,7 @@ async function confirmation(record: Revocation, fleet: FleetReader, timeoutMs: n
 }
 
 /** A name may be revoked before its upload, but a slip of the finger must not pass for a success. */
-function warnIfUnknown(record: Revocation, entries: Entry[]): void {
-  const names = entries.flatMap((entry) => [...allowlistNames(entry), ...(entry.removal?.names ?? [])]);
-  if (isImage(record) || names.includes(record.target)) return;
-  const meant = nearest(record.target, names);
-  warn(
-    `no file has an allowlist named ${record.target}.${meant ? ` Did you mean ${meant}?` : ""} To undo this, add --lift.`,
-  );
+function warnOfSlip(record: Revocation, entries: Entry[]): void {
+  const meant = isImage(record) ? undefined : nearest(record.target, entries.flatMap(revocableNames));
+  warn(`nothing matches ${record.target}.${meant ? ` Did you mean ${meant}?` : ""} To undo this, add --lift.`);
 }

@@ -1,3 +1,4 @@
+import { isImage } from "../../rules/revocation/invalidations.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
 import type { RevocationStatus } from "../../schemas/output/status.ts";
 import { maxLearnedTags } from "../../schemas/records/revocation.ts";
@@ -10,19 +11,27 @@ export function describeRevocation(status: RevocationStatus): string[] {
   const clusters = unconfirmed.map(({ cluster, why }) => `${cluster} (${why})`);
   return [
     `${what} at ${toTheSecond(at)} by ${printable(by)}${reason ? `: ${printable(reason, 1000)}` : "."}`,
-    ...(lifted ? [] : [...describeTags(status), ...describePods(status)]),
+    ...(lifted
+      ? []
+      : [...describeTags(status), ...(status.matchesNothing ? [describeNoMatch(status)] : describePods(status))]),
     ...(podsUnknownIn.length > 0
       ? [
           `These clusters cannot tell whether pods run on it: ${podsUnknownIn.join(", ")}. Look with hallpass check --cluster.`,
         ]
       : []),
     clusters.length > 0
-      ? `Not confirmed by ${clusters.join(", ")}. Each obeys as soon as it reaches NATS.`
+      ? `Not confirmed by ${clusters.join(", ")}. The ${lifted ? "lifting" : "revocation"} stands, and each obeys as soon as it reaches NATS.`
       : "Every cluster has confirmed.",
     ...(status.kept
       ? []
       : ["It is not in the archive's bucket yet, and would be lost with NATS's data. Check the workers' log."]),
   ];
+}
+
+function describeNoMatch(status: RevocationStatus): string {
+  return isImage(status)
+    ? "Nothing matches it: no allowlist lists this digest, and no pod is known to run it. It applies to any that does later."
+    : "Nothing matches it: no file has an allowlist of this name. It applies to any that is uploaded later.";
 }
 
 function describeTags({ tags }: RevocationStatus): string[] {

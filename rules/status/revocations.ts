@@ -6,18 +6,22 @@ import { compareText } from "../text/order.ts";
 import type { ClusterView } from "./cluster-view.ts";
 import type { FleetRecords } from "./records.ts";
 
-/** How far a revocation, or its lifting, has got. */
+/** How far a revocation, or its lifting, has got. `isNew` is for the command that has just written it. */
 export function revocationStatus(
   { target, generation, lifted, reason, by, at, related }: Revocation,
   clusters: readonly ClusterView[],
   kept: FleetRecords["kept"],
+  { isNew = false } = {},
 ): RevocationStatus {
   const obeying = clusters.flatMap(({ name, revocations }) => {
     const report = revocations.get(target);
     return report && report.generation >= generation && report.lifted === lifted ? { cluster: name, ...report } : [];
   });
-  // A cluster that never obeyed a revocation has nothing to lift.
-  const waitedFor = clusters.filter(({ revocations }) => !lifted || revocations.has(target));
+  // A cluster that never obeyed a revocation has nothing to lift. One that is not reporting may have obeyed it unheard,
+  // but to count that for ever would list every old lifting for as long as any cluster is away.
+  const waitedFor = clusters.filter(
+    ({ revocations, state }) => !lifted || revocations.has(target) || (isNew && state !== "reporting"),
+  );
   return {
     target,
     lifted,

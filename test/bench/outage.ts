@@ -109,7 +109,9 @@ async function timeRevocations(cluster, controller: KubeApi, size: number) {
     const pod = replicaOf(set);
     if (await denialIn(controller, pod)) throw new Error(`${name} was refused before its revocation`);
     const [startedAt, dir] = [performance.now(), cluster.stack.workspace.folder.root];
-    const revoking = outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", dir], { env }));
+    const revoking = outputOf(
+      hallpass(["revoke", name, "--reason", "bench", "--timeout", "60s", "--dir", dir], { env }),
+    );
     while (!(await denialIn(controller, pod))) await systemClock.sleep(10);
     refused.push(performance.now() - startedAt);
     await revoking;

@@ -114,7 +114,9 @@ async function timeRevocations(cluster, bare) {
     const [subject, deadline] = [pod({ container: { image: name } }), AbortSignal.timeout(90_000)];
     if (await cluster.denial(subject)) throw new Error(`${name} was refused before its revocation`);
     const startedAt = performance.now();
-    const revoking = outputOf(hallpass(["revoke", name, "--reason", "bench", "--dir", workspace.folder.root], { env }));
+    const revoking = outputOf(
+      hallpass(["revoke", name, "--reason", "bench", "--timeout", "60s", "--dir", workspace.folder.root], { env }),
+    );
     // Until its write there is nothing to ask about, and asking would take a core from the command.
     await Promise.race([writes.next(), revoking]);
     starts.push(performance.now() - startedAt);

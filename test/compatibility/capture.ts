@@ -130,7 +130,7 @@ async function exercise(it, registry, keep, until) {
   const secrets = await listAll(it.api, { ...resources.secrets, namespace: "hallpass" });
   for (const text of secrets.flatMap(({ data = {} }) => Object.values(data)).map(atob))
     if (jsonOrNothing(text)?.document) keep("revoked allowlist", text);
-  await command("revoke", "pinned", "--lift", "--by", "someone");
+  await command("revoke", "pinned", "--lift", "--by", "someone", "--timeout", "30s");
   await revokeAnImage(it, command, keep);
   it.removeFile("agent.yaml");
   await until(eventType("held"), eventType("cleared"));

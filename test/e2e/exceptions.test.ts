@@ -126,9 +126,9 @@ describeWith(clusterPrograms, "sidecars, generated pods and emergencies", () => 
 
   test("generate --from-denials warns for as long as a revocation is in force", async () => {
     const warnings = async () => (await run("generate", "--from-denials")).stderr;
-    await outputOf(run("revoke", "gone", "--reason", "CVE"));
+    await outputOf(run("revoke", "gone", "--reason", "CVE", "--timeout", "60s"));
     expect(await warnings()).toContain("revocations are in force for gone");
-    await outputOf(run("revoke", "gone", "--lift"));
+    await outputOf(run("revoke", "gone", "--lift", "--timeout", "60s"));
     expect(await warnings()).not.toContain("revocations");
   });
 

@@ -228,7 +228,9 @@ describeWith(clusterPrograms, "on a real API server", () => {
         ["create", "-f", "-"],
         yaml(pod({ metadata: { name: "orphan", finalizers: ["example.com/x"] }, container: { image: "orphan" } })),
       );
-      await outputOf(hallpass(["revoke", "orphan", "--reason", "gone", "--dir", it.stack.workspace.folder.root]));
+      await outputOf(
+        hallpass(["revoke", "orphan", "--reason", "gone", "--timeout", "60s", "--dir", it.stack.workspace.folder.root]),
+      );
       await expect.poll(() => admits("orphan")).toBe(false);
 
       expect((await it.kubectl(["-n", "tools", "set", "image", "pod/orphan", "main=orphan:2"])).stderr).toContain(

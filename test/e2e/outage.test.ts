@@ -170,7 +170,7 @@ describeWith(clusterPrograms, "an outage", () => {
       const addons = ["addon", "revoked-addon"].map((name) => simple("DaemonSet", name, { namespace: "kube-system" }));
       await approve(addons, {}, manager);
       await until(() => isCovered("revoked"));
-      await outputOf(run("revoke", "revoked-addon", "--reason", "test"));
+      await outputOf(run("revoke", "revoked-addon", "--reason", "test", "--timeout", "60s"));
 
       expiresAt = Date.now() + 15_000;
       const expiry = { "hallpass.io/expires": new Date(expiresAt).toISOString().replace(/\.\d+/, "") };
@@ -180,7 +180,7 @@ describeWith(clusterPrograms, "an outage", () => {
       await until(() => isCovered("expiring"));
 
       // Nothing waits between the confirmation and the end.
-      await outputOf(run("revoke", "revoked", "--reason", "test"));
+      await outputOf(run("revoke", "revoked", "--reason", "test", "--timeout", "60s"));
       await Promise.all(["clusterAgent", "worker", "nats"].map((name) => it.processes.stop(name, "SIGKILL")));
       expect(Object.keys(it.processes.pids)).toEqual(["controllerManager"]);
     });

@@ -177,8 +177,9 @@ describeWith(
       await create(named("tagged", "agent:1"));
       await runAs("tagged", "agent:1", digest("b"));
       await it.processes.stop("worker");
-      const { stdout } = await run("revoke", `agent@${digest("B")}`, "--reason", "backdoor", "--timeout", "1s");
-      expect(stdout).toMatch(/Not confirmed by local.*\nIt is not in the archive's bucket yet/);
+      const { status, stdout } = await run("revoke", `agent@${digest("B")}`, "--reason", "backdoor", "--timeout", "1s");
+      expect(status).toBe(1);
+      expect(stdout).toMatch(/Not confirmed by local.*The revocation stands.*\nIt is not in the archive's bucket yet/);
       await expect
         .poll(() => denial(`agent@${digest("b")}`))
         .toContain("containers[main].image: the image was revoked");
@@ -239,11 +240,26 @@ describeWith(
 
     test("a cluster that was offline is named, and obeys on its return", async () => {
       await it.processes.stop("clusterAgent");
-      expect(
-        (await run("revoke", "other", "--reason", "old", "--timeout", "1s", "-o", "json")).json().unconfirmed,
-      ).toMatchObject([{ cluster: "local" }]);
+      const { status, json } = await run("revoke", "other", "--reason", "old", "--timeout", "1s", "-o", "json");
+      expect([status, json().unconfirmed]).toMatchObject([1, [{ cluster: "local" }]]);
       await it.restartAgent();
       await expect.poll(() => denial("other")).toContain("was revoked");
+    });
+
+    test("the hash of a version that only a cluster still has is refused", async () => {
+      const old = yaml(list("lagging"));
+      await upload("lagging.yaml", list("lagging"));
+      await it.processes.stop("clusterAgent");
+      await bucket.put("lagging.yaml", yaml(list("lagging", "newer")));
+      const files = async () => (await run("status", "-o", "json")).json().files;
+      await expect
+        .poll(async () => (await files()).find(({ path }) => path === "lagging.yaml").sha256)
+        .not.toBe(sha256(old));
+      expect(await run("revoke", `sha256:${sha256(old)}`, "--reason", "x")).toMatchObject({
+        status: 2,
+        stderr: expect.stringContaining("hallpass revoke lagging --reason x"),
+      });
+      await it.restartAgent();
     });
 
     test("a slip is pointed out, and nothing is revoked without a reason or the key", async () => {
