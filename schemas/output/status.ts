@@ -79,6 +79,10 @@ const revocationStatus = z.object({
     .array(z.object({ cluster: z.string(), namespace: z.string(), name: z.string(), admittedBy: z.array(z.string()) }))
     .describe("The first few in each cluster, with the allowlists that would admit them again."),
   podsUnknownIn: z.array(z.string()).describe("Clusters that obey it, and cannot tell whether pods run on it."),
+  matchesNothing: z
+    .boolean()
+    .optional()
+    .describe("From revoke: no allowlist or pod is known to have the name or the digest."),
 });
 
 export type RevocationStatus = z.infer<typeof revocationStatus>;

@@ -19,6 +19,18 @@ export const exportedFile = fileRef.extend({
   exported: z.array(z.string()),
   skipped: z.array(z.object({ name: z.string(), reason: z.string() })),
   error: z.string().optional(),
+  /** What could withdraw each copy. The catalog no longer says, once the file has gone. */
+  basis: z
+    .object({
+      trust: z.string(),
+      images: z.array(verifiedImage),
+      copies: z.array(
+        z.object({ path: z.string(), name: z.string(), lists: z.array(z.string()), lapsesAt: z.number().optional() }),
+      ),
+    })
+    .optional(),
+  /** By NATS's clock: since when the copies have been kept although their source was emptied. */
+  heldSince: z.int().optional(),
 });
 export type ExportedFile = z.infer<typeof exportedFile>;
 
@@ -91,6 +103,10 @@ export const sourceStatus = z.object({
   notifiedAt: z.int().optional(),
   /** The last few probes whose notifications came. */
   probes: z.array(z.string()).optional(),
+  /** A hash of the place in which files were last seen. An emptying clears it. */
+  filledIn: z.string().optional(),
+  /** The catalog's revision when the source was found emptied. The file of every entry up to it had gone. */
+  emptiedUpTo: z.int().optional(),
 });
 export type SourceStatus = z.infer<typeof sourceStatus>;
 
