@@ -4,6 +4,7 @@ import { declareDeviceCommands } from "./declare/devices.ts";
 import { declareFileCommands } from "./declare/files.ts";
 import { declareFleetCommands } from "./declare/fleet.ts";
 import { declareOperatorCommands } from "./declare/operator.ts";
+import { declareRolloutCommands } from "./declare/rollouts.ts";
 import { declareServers } from "./declare/servers.ts";
 
 /** Declares the commands. Each one's code is loaded only when it runs, so that `check` starts quickly. */
@@ -18,6 +19,7 @@ export function createProgram(): Command {
   declareDeviceCommands(program);
   declareOperatorCommands(program);
   declareFleetCommands(program);
+  declareRolloutCommands(program);
   declareServers(program);
   return program;
 }

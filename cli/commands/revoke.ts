@@ -1,15 +1,6 @@
 import "../process/short-run.ts";
-import { existsSync } from "node:fs";
-import { userInfo } from "node:os";
 import { systemClock } from "../../clients/control/clock.ts";
-import { silentLog } from "../../clients/logs/silent.ts";
-import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
-import { ensureStreams } from "../../clients/nats/streams.ts";
-import { readPipelineKeys } from "../../functions/hosts/keys.ts";
-import { publishKeyList } from "../../functions/reconcile/settings.ts";
 import { publishRevocation } from "../../functions/revocations/request.ts";
-import type { PipelineKeys } from "../../rules/catalog/pipeline-keys.ts";
 import { isDocumentFile } from "../../rules/documents/file-names.ts";
 import { parseImage } from "../../rules/images/reference.ts";
 import { isImage, revokesImage } from "../../rules/revocation/invalidations.ts";
@@ -21,23 +12,20 @@ import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.
 import { revocationStatus } from "../../rules/status/revocations.ts";
 import { nearest } from "../../rules/text/nearest.ts";
 import { quoted } from "../../rules/text/printable.ts";
-import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { RevocationStatus } from "../../schemas/output/status.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
 import { type Revocation, revocation } from "../../schemas/records/revocation.ts";
-import { shownPath } from "../files/read.ts";
-import { type FleetOptions, readFleetConfig, withConnection } from "../fleet/connect.ts";
-import { FleetReader } from "../fleet/reader.ts";
+import { type FleetOptions, readFleetConfig } from "../fleet/connect.ts";
+import type { FleetReader } from "../fleet/reader.ts";
 import { findMistake, type Stores } from "../fleet/revocation-target.ts";
 import { describeRevocation } from "../fleet/revocation-text.ts";
+import { type AuthorOptions, authorOf, withSigning } from "../fleet/signing.ts";
 import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
-interface RevokeOptions extends FleetOptions {
-  reason?: string;
+interface RevokeOptions extends FleetOptions, AuthorOptions {
   lift?: boolean;
-  by?: string;
   timeout: number;
   output: OutputFormat;
 }
@@ -46,25 +34,12 @@ const lookEveryMs = 100;
 
 export async function revoke(given: string, options: RevokeOptions): Promise<ExitStatus> {
   const request = requestFrom(given, options);
-  const config = await readFleetConfig(options);
-  const keys = await readKeys(config);
-  return withConnection(config.nats, async (connection) => {
-    await ensureStreams(connection, config.nats.replicas);
-    const clients = {
-      config,
-      keys,
-      catalog: await jetStreamCatalog(connection),
-      state: await jetStreamState(connection),
-      bus: jetStreamBus(connection),
-      log: silentLog,
-      now: Date.now,
-    };
+  return withSigning(await readFleetConfig(options), "Revoking", async (clients, fleet) => {
+    request.at = clients.now();
     if (!request.lifted) await refuseMistake(given.trim(), request, clients);
-    await publishKeyList(clients);
     let record = await publishRevocation(request.target, (previous) => nextRevocation(previous, request), clients);
 
     // Reading a large catalog takes seconds, so it comes after the clusters have been told.
-    const fleet = new FleetReader(connection, config, keys.root);
     const records = await fleet.read();
     const entries = records.entries.map(({ value }) => value);
     let isKnown = entries.some((entry) => revocableNames(entry).includes(record.target));
@@ -88,15 +63,15 @@ export async function revoke(given: string, options: RevokeOptions): Promise<Exi
   });
 }
 
-function requestFrom(given: string, { reason = "", lift = false, by = whoami() }: RevokeOptions): RevocationRequest {
+function requestFrom(given: string, options: RevokeOptions): RevocationRequest {
+  const [{ by, reason }, { lift = false }] = [authorOf(options), options];
   const [, hex] = /^(?:(?:.*@)?sha256:)?([0-9a-f]{64})$/i.exec(given.trim()) ?? [];
   const target = hex ? `sha256:${hex.toLowerCase()}` : given.trim();
   const refuse = (message: string) => new HallpassError("usage", message);
   // A file's path is refused later, when the catalog can say what the file holds.
   if (!isTarget(target) && (lift || !isDocumentFile(target))) throw notATarget(given);
-  if (!lift && reason.trim() === "") throw refuse("Say why, with --reason TEXT. Whoever is refused will read it.");
-  if (reason.length > 1000 || by.length > 200) throw refuse("Keep --reason to 1,000 characters, and --by to 200.");
-  return { target, lifted: lift, reason: reason.trim(), by, at: Date.now(), related: typedTags(given.trim()) };
+  if (!lift && reason === "") throw refuse("Say why, with --reason TEXT. Whoever is refused will read it.");
+  return { target, lifted: lift, reason, by, at: Date.now(), related: typedTags(given.trim()) };
 }
 
 function isTarget(target: string): boolean {
@@ -128,25 +103,6 @@ function typedTags(given: string): string[] {
       `${quoted(given)} has no valid tag. Give REPOSITORY:TAG@DIGEST, or the digest alone.`,
     );
   return [tag];
-}
-
-/** A container's user may have no name. */
-function whoami(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    return "unknown";
-  }
-}
-
-function readKeys(config: PipelineConfig): Promise<PipelineKeys> {
-  const missing = [config.keys.signing, config.nats.credentials].find((file) => file && !existsSync(file));
-  if (missing)
-    throw new HallpassError(
-      "usage",
-      `Revoking needs the pipeline's key and credential, and ${shownPath(missing)} is not here.`,
-    );
-  return readPipelineKeys(config);
 }
 
 /** It does not wait for a cluster that is known to be silent. */

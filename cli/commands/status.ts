@@ -3,7 +3,6 @@ import { statusAt } from "../../rules/archive/past.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
 import { nearTheirEnd } from "../../rules/status/doctor/certificates.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
-import type { Rollout } from "../../rules/status/rollout.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
@@ -15,14 +14,14 @@ import { readNatsCertificates } from "../fleet/certificates.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { readPastEvents } from "../fleet/past.ts";
 import { describePast } from "../fleet/past-text.ts";
+import { describeHolds } from "../fleet/rollout-text.ts";
 import { describeExpiring, describeFiles, describeFleet } from "../fleet/status-text.ts";
-import { type WaitOptions, waitForRollout } from "../fleet/wait.ts";
+import { endings, type WaitOptions, waitForArrival } from "../fleet/wait.ts";
 import { type OutputFormat, print, printJson } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface StatusOptions extends FleetOptions, WaitOptions {
   output: OutputFormat;
-  cluster?: string[];
   wait?: string;
   as?: string;
   at?: Date;
@@ -31,8 +30,8 @@ interface StatusOptions extends FleetOptions, WaitOptions {
 }
 
 export async function status(options: StatusOptions): Promise<ExitStatus> {
-  if (options.wait === undefined && (options.as !== undefined || options.skipSilent)) {
-    throw new HallpassError("usage", "--as and --skip-silent go with --wait.");
+  if (options.wait === undefined && (options.as !== undefined || options.skipSilent || options.allowHolds)) {
+    throw new HallpassError("usage", "--as, --skip-silent and --allow-holds go with --wait.");
   }
   if (options.archive !== undefined && !options.at) throw new HallpassError("usage", "--archive goes with --at.");
   if (options.at) return showPast(options.at.getTime(), await readFleetConfig(options), options);
@@ -93,19 +92,16 @@ async function showPast(
   return exitStatus.success;
 }
 
-const endings: Record<Rollout["outcome"], string> = {
-  done: "is everywhere that it should be.",
-  refused: "was refused.",
-  failed: "was verified, and could not be installed everywhere.",
-  waiting: "did not arrive in time:",
-};
-
 async function wait(file: string, config: PipelineConfig, options: StatusOptions): Promise<ExitStatus> {
-  const isAwaited = await awaitedVersion(file, options.as, config);
-  const { outcome, reasons, files } = await withFleet(config, (fleet) => waitForRollout(fleet, isAwaited, options));
-  if (options.output === "json") printJson({ outcome: outcome === "waiting" ? "timed out" : outcome, reasons, files });
+  const awaited = await awaitedVersion(file, options.as, config);
+  const { outcome, reasons, files, holds } = await withFleet(config, (fleet) =>
+    waitForArrival(fleet, awaited, options),
+  );
+  if (options.output === "json")
+    printJson({ outcome: outcome === "waiting" ? "timed out" : outcome, reasons, files, holds });
   else {
     if (files.length > 0) print(describeFiles(files).join("\n"), "");
+    if (holds.length > 0) print(describeHolds(holds, 20).join("\n"), "");
     print(`${shownPath(file)} ${endings[outcome]}`);
     if (outcome === "waiting") print(...truncateList(reasons, 20).map((reason) => `  ${printable(reason, 1000)}`));
   }

@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, type CommandOptions, Option } from "commander";
 import { eventNames } from "../../schemas/messages/event-names.ts";
 import { asDuration, asMoment, asPort, asSpan, lazily, outputOption, repeated, withQueryOptions } from "./options.ts";
 
@@ -12,6 +12,7 @@ export function declareFleetCommands(program: Command): void {
       new Option("--timeout <time>", "with --wait: when to give up").argParser(asDuration).default(300_000, "5m"),
     )
     .option("--skip-silent", "with --wait: do not wait for clusters that have stopped reporting")
+    .option("--allow-holds", "with --wait: exit 0 even if clusters hold an earlier version for their workloads")
     .addOption(
       new Option("--expiring <time>", "list what expires within so long, such as 14d, and exit 1 if anything does")
         .argParser(asSpan)
@@ -102,9 +103,9 @@ export function declareFleetCommands(program: Command): void {
     .action(lazily(async () => (await load()).replayDeadLetters));
 }
 
-function fleetCommand(parent: Command, name: string, description: string): Command {
+export function fleetCommand(parent: Command, name: string, description: string, options?: CommandOptions): Command {
   return parent
-    .command(name)
+    .command(name, options)
     .description(description)
     .addOption(
       new Option("--config <file>", "the pipeline's configuration; without it, hallpass.yaml").conflicts("dir"),

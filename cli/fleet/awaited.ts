@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { openSource } from "../../functions/hosts/clients.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
+import { describedUpload } from "../../rules/catalog/next-entry.ts";
 import { fileId, resolvePath } from "../../rules/catalog/paths.ts";
 import { signatureFileOf } from "../../rules/documents/file-names.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
@@ -10,15 +11,35 @@ import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { locationOf } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { limits, uploadLimits } from "../../schemas/limits.ts";
-import type { FileRef, Upload } from "../../schemas/records/catalog.ts";
+import type { Entry, FileRef, Upload } from "../../schemas/records/catalog.ts";
 import { invalidFile } from "../files/problems.ts";
 import { readUpTo, shownPath } from "../files/read.ts";
+import type { Awaited } from "./wait.ts";
 
 /** Tells whether an upload is the version that is waited for. */
-export type VersionTest = (at: FileRef, upload: Upload) => boolean;
+type VersionTest = (at: FileRef, upload: Upload) => boolean;
 
 /** `given` is a local file, or else a path in a source. `uploadedAs` says where a local file went. */
 export async function awaitedVersion(
+  given: string,
+  uploadedAs: string | undefined,
+  config: PipelineConfig,
+): Promise<Awaited> {
+  const isAwaited = await versionTest(given, uploadedAs, config);
+  const has = (entry: Entry, upload: Upload | undefined) => upload !== undefined && isAwaited(entry, upload);
+  return (all, { delays }) => {
+    // After an undo, the version that is in force is not the bucket's.
+    const entries = all.filter(
+      (it) => has(it, describedUpload(it)) || (it.undone && !it.refusal && has(it, it.content?.upload)),
+    );
+    const undone = entries.find((it) => has(it, it.undone));
+    if (undone) return { entries, known: { outcome: "undone", reasons: [`undone by ${undone.step?.by}`] } };
+    const delay = entries.length === 0 ? delays.find((it) => isAwaited(it, it.upload)) : undefined;
+    return { entries, known: delay && { outcome: "waiting", reasons: [delay.error] } };
+  };
+}
+
+async function versionTest(
   given: string,
   uploadedAs: string | undefined,
   config: PipelineConfig,

@@ -8,15 +8,17 @@ import { toTheSecond } from "../../schemas/time.ts";
 import { table } from "../output/table.ts";
 import { describeFindings } from "./findings-text.ts";
 import { describeRevocation } from "./revocation-text.ts";
+import { describeHolds, describeRollout } from "./rollout-text.ts";
 
 export function describeFleet(status: FleetStatus): string {
-  const { files, clusters, expiring, revocations, deadLetters } = status;
+  const { files, clusters, expiring, holds, revocations, deadLetters } = status;
   const sections = [
     files.length > 0 ? describeFiles(files) : ["No file has been uploaded."],
     clusters.length > 0
       ? describeClusters(clusters)
       : ["No cluster is configured. To add one: hallpass cluster add NAME"],
     expiring.length > 0 ? describeExpiring(expiring) : [],
+    holds.length > 0 ? describeHolds(holds, 20) : [],
     ...revocations.map(describeRevocation),
     ...describeFindings(status),
     describeProblems(status),
@@ -57,7 +59,7 @@ export function describeFiles(files: FileSummary[]): string[] {
   );
 }
 
-function notesOn({ state, delay, problems, allowlists, policies, clusters, exports }: FileSummary): string[] {
+function notesOn({ state, delay, problems, allowlists, policies, rollout, clusters, exports }: FileSummary): string[] {
   const lagging = clusters.filter((it) => it.state !== "installed" || it.silent).map(describeInstallation);
   return [
     ...(delay ? [`Delayed: ${delay}`] : []),
@@ -65,6 +67,7 @@ function notesOn({ state, delay, problems, allowlists, policies, clusters, expor
     ...(state === "refused" && allowlists.length + policies.length > 0
       ? ["Its last good version stays in force."]
       : []),
+    ...(rollout ? describeRollout({ ...rollout, waitingFor: [] }) : []),
     ...truncateList(lagging, 10),
     ...exports.map((it) => [`export ${it.export}: ${it.state}`, ...it.notes].join(". ")),
   ];

@@ -32,7 +32,7 @@ interface Known {
 }
 
 async function repair(source: Source, listing: Listing, known: Known, clients: Clients): Promise<void> {
-  const [{ name }, { listed, listedAt }, { catalogued, index }] = [source.config, listing, known];
+  const [{ name }, { listed, listedAt, emptied }, { catalogued, index }] = [source.config, listing, known];
   const claimed = sourceFloor({ name, files: catalogued, index }, catalogued.reports ?? [], listedAt);
   if (claimed)
     clients.log.warn({ source: name, floor: claimed }, "a cluster has heard generations that the catalog has lost");
@@ -43,7 +43,11 @@ async function repair(source: Source, listing: Listing, known: Known, clients: C
   if (!isRaised) return;
 
   const generation = highestOf([listedAt, floor, ...index.map(({ generation }) => generation + 1)]);
-  const parts = indexParts(name, listed.keys(), generation).map((part) => (floor ? { ...part, floor } : part));
+  const parts = indexParts(name, listed.keys(), generation).map((part) => ({
+    ...part,
+    floor: floor || undefined,
+    emptied,
+  }));
   await writeIndex(name, parts, foundChange || claimed > 0, clients);
 }
 

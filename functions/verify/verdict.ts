@@ -1,7 +1,9 @@
 import type { BucketFile } from "../../clients/buckets/bucket.ts";
+import { hashOf, versionsIn } from "../../rules/catalog/candidates.ts";
 import { sign } from "../../rules/catalog/envelope.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
+import { verifiedImagesIn } from "../../rules/revocation/invalidations.ts";
 import { answersQuery, type ImageQuery, imageQueryId } from "../../rules/upload/images.ts";
 import { decideUpload, reverification, uploadOf } from "../../rules/upload/verdict.ts";
 import { type ImageResults, Verification } from "../../rules/upload/verification.ts";
@@ -17,7 +19,7 @@ import { placeOf, recordFilled, wentWithSource } from "./emptying.ts";
 /** Answers questions about digests, or with nothing says that it cannot. */
 type Finder = (queries: ImageQuery[], upload: Upload) => Promise<ImageResults | undefined>;
 
-type Judgement = Pick<Verdict, "content" | "refusal" | "emptied">;
+type Judgement = Pick<Verdict, "content" | "refusal" | "reverified" | "emptied">;
 
 /** Reads a file as it is now, whatever the event said, and sends a verdict. Tells whether `find` allowed one. */
 export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): Promise<boolean> {
@@ -25,9 +27,12 @@ export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): P
   if (await isOvertaken(hint, source, clients)) return true;
   // The place comes first, so that a file is never credited to an empty folder that has just replaced its own.
   const place = await placeOf(source);
-  const file = await source.bucket.read(hint.path, uploadLimits.bytes);
+  const [file, { value: entry }] = await Promise.all([
+    source.bucket.read(hint.path, uploadLimits.bytes),
+    readRecord(records.entry, hint, clients),
+  ]);
   const judgement = file
-    ? await judgeFile(file, hint, source, clients, find)
+    ? await judgeFile(file, entry, source, clients.now(), find)
     : { emptied: (await wentWithSource(hint, source, clients)) || undefined };
   if (!judgement) return false;
   const { path, reissue } = hint;
@@ -54,32 +59,34 @@ async function isOvertaken(hint: Hint, { trustHash }: Source, { catalog, keys }:
 
 async function judgeFile(
   file: BucketFile,
-  hint: Hint,
+  entry: Entry | undefined,
   { trust, trustHash }: Source,
-  clients: Clients,
+  now: number,
   find: Finder,
 ): Promise<Judgement | undefined> {
-  let reading: Promise<Entry | undefined> | undefined;
-  const published = () => (reading ??= readRecord(records.entry, hint, clients).then(({ value }) => value));
   async function judge(upload: Upload, verification: Verification): Promise<Judgement | undefined> {
     const queries = verification.isHopeless ? [] : verification.queries;
     const results: ImageResults | undefined =
-      queries.length > 0 ? await findBeyond(await published(), queries, (open) => find(open, upload)) : new Map();
+      queries.length > 0 ? await findBeyond(entry, queries, (open) => find(open, upload)) : new Map();
     if (!results) return undefined;
     const provisional = [...results.values()].some(({ is }) => is !== "verified") || undefined;
     return decideUpload({ ...upload, provisional }, verification.conclude(results), trust);
   }
 
-  const now = clients.now();
   const judgement = await judge(uploadOf(file, now), Verification.of(file, trust, now));
-  if (!judgement?.refusal) return judgement;
+  if (!judgement || !entry || entry.trust === trustHash) return judgement;
 
-  // The bucket no longer has the last good version, so after a change of trust it is taken from the catalog.
-  const { content, trust: earlierTrust } = (await published()) ?? {};
-  const lastGood = content && earlierTrust !== trustHash && reverification(content, trust, now);
-  if (!lastGood) return judgement;
-  const again = await judge(content.upload, lastGood);
-  return again && { ...judgement, content: again.content };
+  // The bucket has only the newest version, so after a change of trust the others are taken from the catalog.
+  const reverified: Judgement["reverified"] = [];
+  for (const old of versionsIn(entry).filter((it) => hashOf(it) !== hashOf(judgement.content))) {
+    const verification = reverification(old, trust, now);
+    const again = verification ? await judge(old.upload, verification) : {};
+    if (!again) return undefined;
+    if (!again.content) continue;
+    const { documents, ...facts } = again.content;
+    reverified.push(facts);
+  }
+  return { ...judgement, reverified };
 }
 
 /** A digest that a file already has stays verified, so neither an outage nor a pruned registry can take it away. */
@@ -90,7 +97,7 @@ async function findBeyond(
 ): Promise<ImageResults | undefined> {
   const known: ImageResults = new Map();
   for (const query of queries) {
-    const image = entry?.content?.images.find((image) => answersQuery(image, query));
+    const image = verifiedImagesIn([entry]).findLast((image) => answersQuery(image, query));
     const signedBy = query.keys.length > 0 ? image?.signedBy : undefined;
     if (image) known.set(imageQueryId(query), { is: "verified", image: { ...image, signedBy } });
   }

@@ -1,5 +1,6 @@
 import { append } from "../../rules/collections/lists.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
+import { accountStatistics } from "../../schemas/nats/server.ts";
 import { directRead, inboxPrefix, streams, subjects } from "../../schemas/nats/subjects.ts";
 
 export interface NatsUsers {
@@ -18,6 +19,8 @@ interface Guest {
   /** The subjects that it may send requests to, and those that it may hear. */
   asks: string[];
   hears: string[];
+  /** What NATS itself answers, in the guest's own account. */
+  asksServer?: string[];
   inbox: string;
 }
 
@@ -53,6 +56,7 @@ function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] 
             account: "OBSERVER",
             user: { nkey: observer },
             asks: observed,
+            asksServer: [accountStatistics],
             hears: [subjects.events("*", "*"), subjects.runtimeEvents("*")],
             inbox: "_INBOX",
           },
@@ -78,10 +82,15 @@ function exportsTo(guests: Guest[], kind: "service" | "stream"): object[] {
   return [...bySubject].map(([subject, accounts]) => ({ [kind]: subject, accounts }));
 }
 
-function accountOf({ user, asks, hears, inbox }: Guest): object {
+function accountOf({ user, asks, asksServer = [], hears, inbox }: Guest): object {
   const from = (subject: string) => ({ account: "PIPELINE", subject });
   return {
-    users: [{ ...user, permissions: { publish: { allow: asks }, subscribe: { allow: [...hears, `${inbox}.>`] } } }],
+    users: [
+      {
+        ...user,
+        permissions: { publish: { allow: [...asks, ...asksServer] }, subscribe: { allow: [...hears, `${inbox}.>`] } },
+      },
+    ],
     imports: [
       ...asks.map((subject) => ({ service: from(subject) })),
       ...hears.map((subject) => ({ stream: from(subject) })),

@@ -15,6 +15,11 @@ export function versionsIn({ content, candidates = [] }: Pick<Entry, "content" |
   return [...(content ? [content] : []), ...candidates.map((it) => it.content)];
 }
 
+/** The entry once for each of its versions, as if it had only that. */
+export function eachVersionOf(entry: Entry): Entry[] {
+  return versionsIn(entry).map((content) => ({ ...entry, content }));
+}
+
 /** Of their documents. */
 export function namesIn(versions: readonly Content[]): string[] {
   return unique(versions.flatMap(({ documents }) => documents.map(({ name }) => name)));

@@ -37,7 +37,7 @@ export function nextVersions(
   const kept = mapVersions(previous ?? {}, (old) => {
     if (previous?.trust === verdict.trust) return old;
     const again = [...(content ? [content] : []), ...reverified].find((it) => it.upload.sha256 === hashOf(old));
-    return again && { ...old, ...again };
+    return again && { ...again, documents: old.documents };
   });
   if (refusal || !content) return { ...kept, refusal };
   if (kept.undone?.sha256 === hashOf(content)) return { ...kept, undone: content.upload };

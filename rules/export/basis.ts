@@ -1,8 +1,7 @@
 import type { ExportedFile } from "../../schemas/records/state.ts";
-import type { Allowlist } from "../allowlist/compiled.ts";
+import type { Allowlist, Invalidations } from "../allowlist/compiled.ts";
 import { digestsByEntry } from "../allowlist/listed-digests.ts";
 import { collect } from "../collections/lists.ts";
-import type { Invalidations } from "../allowlist/compiled.ts";
 import { tagOf } from "../revocation/tag-links.ts";
 import { unique } from "../text/order.ts";
 import type { Copy } from "./objects.ts";

@@ -2,6 +2,7 @@ import type { Entry, VerifiedImage } from "../../schemas/records/catalog.ts";
 import { imageDigest, imageTag, type Revocation } from "../../schemas/records/revocation.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import type { Invalidation, Invalidations } from "../allowlist/compiled.ts";
+import { versionsIn } from "../catalog/candidates.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import type { TagLink } from "./tag-links.ts";
@@ -58,5 +59,5 @@ function relatedDigests(digest: string, images: readonly VerifiedImage[]): strin
 }
 
 export function verifiedImagesIn(entries: readonly (Entry | undefined)[]): VerifiedImage[] {
-  return entries.flatMap((entry) => entry?.content?.images ?? []);
+  return entries.flatMap((entry) => versionsIn(entry ?? {}).flatMap(({ images }) => images));
 }

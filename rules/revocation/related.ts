@@ -2,6 +2,7 @@ import type { Entry, VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { ClusterFindings } from "../../schemas/records/findings.ts";
 import { maxLearnedTags, type Revocation } from "../../schemas/records/revocation.ts";
 import type { StoredWorkloadSummary } from "../../schemas/records/workload-summary.ts";
+import { eachVersionOf } from "../catalog/candidates.ts";
 import { canonicalDigest } from "../images/reference.ts";
 import { compileEntry } from "../sync/content.ts";
 import { unique } from "../text/order.ts";
@@ -34,7 +35,10 @@ export function imageNamesFor(revocations: readonly Revocation[], evidence: Flee
   const { entries, workloadSummaries, findings, now } = evidence;
   const images = verifiedImagesIn(entries);
   const digests = new Set(revocations.flatMap((it) => digestsOf(it, images)));
-  const allowlists = entries.filter((it) => mentions(it, digests)).flatMap((it) => compileEntry(it).allowlists);
+  const allowlists = entries
+    .flatMap(eachVersionOf)
+    .filter((it) => mentions(it, digests))
+    .flatMap((it) => compileEntry(it).allowlists);
   const links = [
     ...allowlists.flatMap(linksInAllowlist),
     ...workloadSummaries.flatMap((it) => linksInWorkloadSummary(it, now)),

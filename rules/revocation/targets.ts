@@ -1,6 +1,7 @@
 import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
 import type { StatusReport } from "../../schemas/records/reports.ts";
 import { imageDigest } from "../../schemas/records/revocation.ts";
+import { eachVersionOf, versionsIn } from "../catalog/candidates.ts";
 import { fileId } from "../catalog/paths.ts";
 import { allowlistNames, policyNames } from "../sync/content.ts";
 import { unique } from "../text/order.ts";
@@ -11,17 +12,21 @@ import { shellWord } from "../text/shell.ts";
 
 /** Those in force, and those of a version that was refused or removed, which a cluster may still have. */
 export function revocableNames(entry: Entry): string[] {
-  const policies = policyNames(entry);
+  const [versions, policies] = [eachVersionOf(entry), eachVersionOf(entry).flatMap(policyNames)];
   const others = [...(entry.refusal?.names ?? []), ...(entry.content ? [] : (entry.removal?.names ?? []))];
-  return unique([...allowlistNames(entry), ...others.filter((name) => !policies.includes(name))]);
+  return unique([...versions.flatMap(allowlistNames), ...others.filter((name) => !policies.includes(name))]);
 }
 
-export function hasHash({ content, refusal }: Entry, hex: string): boolean {
-  return [content, refusal].some((version) => version?.upload.sha256 === hex);
+export function hasHash(entry: Entry, hex: string): boolean {
+  const uploads = [...versionsIn(entry).map(({ upload }) => upload), entry.undone, entry.refusal?.upload];
+  return uploads.some((upload) => upload?.sha256 === hex);
 }
 
 export function filesInstalledAs(reports: readonly StatusReport[], hex: string): FileRef[] {
-  const files = reports.flatMap((report) => report.files).filter(({ installed }) => installed?.sha256 === hex);
+  const files = reports.flatMap(({ files, holds }) => [
+    ...files.filter(({ installed }) => installed?.sha256 === hex),
+    ...holds.filter(({ sha256 }) => sha256 === hex),
+  ]);
   return [...new Map(files.map(({ source, path }) => [fileId({ source, path }), { source, path }])).values()];
 }
 
@@ -75,7 +80,7 @@ export function describeMistake(given: string, { is, files }: Mistake, reason: s
 }
 
 /** Whether an allowlist lists a digest, or the pipeline has verified an index that holds it. */
-export function listsDigest({ content }: Entry, digest: string): boolean {
-  const text = JSON.stringify([content?.documents, content?.images]);
+export function listsDigest(entry: Entry, digest: string): boolean {
+  const text = JSON.stringify(versionsIn(entry).map(({ documents, images }) => [documents, images]));
   return text.toLowerCase().includes(digest.slice(-64));
 }

@@ -10,7 +10,7 @@ import { hashOf } from "../catalog/candidates.ts";
 import { isHalted } from "../catalog/next-versions.ts";
 import { fileId } from "../catalog/paths.ts";
 import { ExportPlan } from "../export/plan.ts";
-import { printable } from "../text/printable.ts";
+import { printable, truncateList } from "../text/printable.ts";
 import type { ClusterView } from "./cluster-view.ts";
 
 type Reasons = RolloutStatus["waitingFor"];
@@ -72,7 +72,9 @@ export class Waves {
   }
 
   bakeEnd(bake: Bake | undefined): number | undefined {
-    return bake?.generation === this.entry.generation && this.bakeMs !== undefined ? bake.since + this.bakeMs : undefined;
+    return bake?.generation === this.entry.generation && this.bakeMs !== undefined
+      ? bake.since + this.bakeMs
+      : undefined;
   }
 
   /** Nothing, for a file that has no rollout and no undo to tell of. */
@@ -137,6 +139,24 @@ export function nextMove(waves: Waves, bake: Bake | undefined, now: number): Mov
   if (end === undefined || end > now + bakeMs)
     return { to: "bake", bake: { source: entry.source, path: entry.path, generation: entry.generation, since: now } };
   return now < end ? undefined : { to: reached + 1, reason: `wave ${reached + 1} has baked` };
+}
+
+/** Where a person's promotion takes a version, or why it must be forced. */
+export function promotionOf(
+  waves: Waves,
+  { full, force }: { full?: boolean; force?: boolean },
+): { wave: number | "all"; force?: boolean } | string {
+  const { objections, reached } = waves;
+  if (objections.length > 0 && !force) {
+    const reasons = truncateList(
+      objections.map(({ cluster, why }) => `${cluster} objects: ${why}`),
+      3,
+    );
+    return `${reasons.join("; ")}. To go on all the same, add --force`;
+  }
+  // A wave that has yet to take the version has shown nothing of it.
+  if (!full && objections.some(({ wave }) => wave <= reached)) return { wave: reached, force };
+  return { wave: full || waves.isInLastWave ? "all" : reached + 1, force };
 }
 
 /** Whether a cluster's new report may halt a rollout, or complete a wave. */

@@ -179,7 +179,6 @@ export const indexPart = z.object({
 /** What verification hands to `publish`. It is signed too, or the right to write a subject would be the key. */
 const verdict = fileRef.extend({
   trust: z.string(),
-  /** Beside a refusal, this is the last good version, verified again under new trust settings. */
   content: content.optional(),
   refusal: refusal.optional(),
   /** The entry's other versions that pass under new trust settings. It has their documents already. */

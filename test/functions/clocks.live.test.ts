@@ -47,13 +47,18 @@ describeWith(["nats-server"], "workers and commands that disagree", () => {
 
   test("a command whose clock is a day ahead sees a running worker, and names its own clock", async () => {
     const it = await start();
-    const settings = readFileSync(it.folder.path("hallpass.yaml"), "utf8");
-    it.folder.write("hallpass.yaml", settings.replace(it.nats.observerCredentials, it.nats.pipelineCredentials));
     expect(await it.status(skewedBy(unitMs.d))).toMatchObject({
       pipelineProblem: null,
       archiveProblem: null,
       clocks: [{ of: "command" }],
     });
+  });
+
+  test("a revocation from a machine that is a day ahead is dated by NATS", async () => {
+    const it = await start();
+    await it.run(["revoke", "first", "--reason", "test"], skewedBy(unitMs.d));
+    const [{ at }] = (await it.status()).revocations;
+    expect(Date.parse(at)).toBeLessThan(Date.now() + unitMs.m);
   });
 
   test("of two workers with different folders the later prevails, though its clock is a day behind", async () => {
