@@ -6,8 +6,8 @@ import { writeRecord } from "../../functions/runtime/records.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
 import { sign } from "../../rules/catalog/envelope.ts";
 import { signerFrom } from "../../rules/catalog/keys.ts";
+import { arrivalOf } from "../../rules/status/arrival.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
-import { rolloutOf } from "../../rules/status/rollout.ts";
 import { limits } from "../../schemas/limits.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { reportTypes } from "../../schemas/nats/report-types.ts";
@@ -48,7 +48,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
   const fleet = async (later = 0) => new FleetView({ ...(await read()), now: Date.now() + later }).status();
   async function rollout(options = {}, later = 20_000) {
     const view = new FleetView({ ...(await read()), now: Date.now() + later });
-    return rolloutOf(view.status().files, view, options);
+    return arrivalOf(view.status().files, view, options);
   }
   const installedEvents = () => it.events.filter(({ type }) => type === "io.hallpass.installed.v1");
 

@@ -3,7 +3,7 @@ import { ensureStreams } from "../../clients/nats/streams.ts";
 import { createClients } from "../../functions/hosts/clients.ts";
 import { readTrust } from "../../functions/hosts/setup.ts";
 import { publishRevocation } from "../../functions/revocations/request.ts";
-import { readRecord } from "../../functions/runtime/records.ts";
+import { readRecord, writeRecord } from "../../functions/runtime/records.ts";
 import { functions } from "../../functions/table.ts";
 import { withSignatures } from "../../functions/verify/signed-bucket.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
@@ -11,6 +11,7 @@ import { pipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { hallpassEvent } from "../../schemas/messages/events.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import { unitMs } from "../../schemas/time.ts";
 import { makeKeys, revocationOf } from "./signing.ts";
 
 /** A bucket whose every step a test can order. Real ones are tested in `test/clients/` and end to end. */
@@ -79,6 +80,7 @@ export async function steppedPipeline(connection, settings = {}) {
     clients.sources.get("main").bucket = source.signedBy ? withSignatures(bucket) : bucket;
   }
   await configure(settings);
+  await writeRecord(records.rolloutsRestored, { value: { day: Math.floor(Date.now() / unitMs.d) } }, clients);
 
   const deliver = (message) =>
     functions

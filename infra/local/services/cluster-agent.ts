@@ -27,6 +27,8 @@ export interface AgentPlan {
   api: KubeApi;
   kubeconfig: string;
   nats: LocalNats;
+  /** Without it, the local stack's own. */
+  cluster?: string;
   /** This machine, as the API server reaches it. */
   advertise?: string;
   enforcement?: AgentSettings["enforcement"];
@@ -75,7 +77,7 @@ export async function startClusterAgent(workspace: Workspace, plan: AgentPlan): 
   const machines = plan.machines && { ...localMachines, clientCa: plan.machines.clientCa };
   const settings: AgentSettings = {
     version: 1,
-    cluster: localCluster,
+    cluster: plan.cluster ?? localCluster,
     rootKey: keyFiles.root,
     nats: { url: plan.nats.url, credentials: plan.nats.clusterCredentials },
     reportKey: reportKeyFile(folder),
