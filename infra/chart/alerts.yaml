@@ -101,6 +101,14 @@ groups:
           summary: "{{ $labels.instance }} is not connected to NATS."
           description: It enforces what it has, but hears of no upload or revocation, and reports nothing. See its log.
 
+      - alert: HallpassNatsCertificateExpiring
+        expr: min without (instance, pod) (hallpass_nats_certificate_expiry_seconds) < 30 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The certificate of NATS at {{ $labels.server }} has less than 30 days left.
+          description: Once it expires, no cluster or worker can connect. Run hallpass keys renew-tls, and reload NATS.
+
       - alert: HallpassNoSyncLeader
         expr: max without (instance, pod) (hallpass_sync_leader) == 0
         for: 5m

@@ -21,6 +21,7 @@ const faulty = metric("sync_faulty_files");
 const decisions = (outcome) => metric("admission_decisions_total", `outcome="${outcome}",mode="enforce"`);
 const certificate = metric("admission_certificate_expiry_timestamp_seconds");
 const [leader, revoked, nats] = ["sync_leader", "sync_revoked_pods", "nats_connected"].map((name) => metric(name));
+const natsCertificate = metric("nats_certificate_expiry_seconds", 'server="nats:4222"');
 const unreported = metric("admission_unreported_total");
 const [reachable, edits, uncovered] = ["reachable", "webhook_edits_total", "uncovered_workloads"].map((name) =>
   metric(`admission_${name}`),
@@ -103,6 +104,10 @@ const cases = [
   ["a workload stays uncovered", 31, ["WorkloadsUncovered"], { [uncovered]: steady(1) }],
   ["NATS was lost for a moment", 5, [], { [nats]: steady(0) }],
   ["NATS stays lost", 15, ["NatsDisconnected"], { [nats]: steady(0) }],
+  ["NATS's certificate has 31 days", 60, [], { [natsCertificate]: steady(31 * day) }],
+  ["NATS's certificate has 29 days", 60, ["NatsCertificateExpiring"], { [natsCertificate]: steady(29 * day) }],
+  ["NATS's certificate has expired", 60, ["NatsCertificateExpiring"], { [natsCertificate]: steady(-5) }],
+  ["NATS's certificate was renewed", 31, [], { [natsCertificate]: `${day}+0x30 ${700 * day}+0x30` }],
   ["there is an election", 2, [], { [leader]: steady(0) }],
   ["nobody is elected", 10, ["NoSyncLeader"], { [leader]: steady(0) }],
   ["decisions were just dropped", 31, ["DecisionsUnreported"], { [unreported]: "0+0x30 7+0x60" }],
