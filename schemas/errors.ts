@@ -38,7 +38,31 @@ export function messageOf(error: unknown): string {
   ) {
     return `${error.path}: no such file or directory. Put it there, or correct the path in the configuration.`;
   }
-  return error instanceof Error ? error.message || error.name : String(error);
+  if (!(error instanceof Error)) return String(error);
+  return (error.name === "NatsError" && explainNats(error)) || error.message || error.name;
+}
+
+export const natsStorageRemedy = "Give NATS a larger disk, raise max_file_store if it is set, and restart NATS.";
+
+/** On a full disk NATS hangs or turns JetStream off, and tells only its own log why. */
+export const natsSilenceAdvice =
+  "See NATS's log, and check its disk: if that is full, free or enlarge it, and restart NATS.";
+
+/** The library's message is often a bare code, such as `503`, whichever call failed. */
+function explainNats(error: Error & { api_error?: { description?: string } }): string | undefined {
+  const said = error.api_error?.description;
+  if (said === undefined) {
+    if (codeOf(error) === "TIMEOUT") return `NATS did not answer in time. ${natsSilenceAdvice}`;
+    if (codeOf(error) !== "503") return undefined;
+    return `NATS's JetStream is off, or lacks a stream that a worker makes (503). ${natsSilenceAdvice}`;
+  }
+  if (/insufficient (storage|resources)|resource limits exceeded|no space left|disk quota/i.test(said))
+    return `NATS's disk is full, or its storage limit is reached (${said}). ${natsStorageRemedy}`;
+  if (/maximum bytes exceeded/i.test(said))
+    return `A stream has used its share of NATS's disk (${said}). Check that a worker runs. If one does: ${natsStorageRemedy}`;
+  if (/jetstream (not enabled|system temporarily unavailable)/i.test(said))
+    return `NATS said: ${said}. ${natsSilenceAdvice}`;
+  return `NATS said: ${said}`;
 }
 
 /** The `code` that Node and most client libraries put on their errors. */

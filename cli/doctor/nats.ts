@@ -5,6 +5,7 @@ import { type Greeting, readGreeting } from "../../clients/nats/greeting.ts";
 import { whyUnsafe } from "../../clients/nats/server-version.ts";
 import { Storage } from "../../clients/nats/storage.ts";
 import { type NatsServer, roomWanted, type StorageFacts } from "../../rules/status/doctor/nats.ts";
+import { sentence } from "../../rules/status/doctor/verdict.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import type { NatsSettings } from "../../schemas/config/settings.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
@@ -57,7 +58,7 @@ export class NatsFacts {
     });
     return Storage.open(connection, this.#config.nats.replicas).catch((cause: unknown) => {
       throw cannotTell(
-        `JetStream did not list its streams: ${messageOf(cause)}. See NATS's log, and check that nats.credentials is the pipeline's.`,
+        `JetStream did not list its streams: ${sentence(messageOf(cause))} Check that nats.credentials is the pipeline's.`,
         cause,
       );
     });
@@ -68,12 +69,12 @@ export class NatsFacts {
   /** One reservation at a time, or they would count against each other. */
   async room(): Promise<StorageFacts> {
     const [storage, { refusal }] = [await this.storage(), await this.trialWrite()];
-    const { usedBytes, missingBytes } = storage;
+    const { usedBytes, missingBytes, streams } = storage;
     const { least, ample } = roomWanted(usedBytes);
     const hasAmpleRoom = await storage.hasRoomFor(ample);
     const hasLeastRoom = hasAmpleRoom || (await storage.hasRoomFor(least));
     const unreservableBytes = (await storage.canReserve(missingBytes)) ? undefined : missingBytes;
-    return { usedBytes, refusal, unreservableBytes, hasLeastRoom, hasAmpleRoom };
+    return { usedBytes, streams, refusal, unreservableBytes, hasLeastRoom, hasAmpleRoom };
   }
 
   /** By NATS's clock, or by this machine's if that cannot be read. */

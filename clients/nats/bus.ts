@@ -2,8 +2,8 @@ import type { JetStreamClient, JetStreamPublishOptions } from "nats";
 import { HallpassError } from "../../schemas/errors.ts";
 import { type Clock, systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
+import { apiErrorCode, apiErrors } from "./api-errors.ts";
 import type { Connection } from "./connection.ts";
-import { apiErrorCode, apiErrors } from "./streams.ts";
 
 export interface Bus {
   /** Returns once a stream has stored the message. Of messages with one `id`, a stream keeps only the first for a while. */

@@ -75,7 +75,7 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
     const attempt = async () => {
       signal?.throwIfAborted();
       startedAt = performance.now();
-      return new Connection(await connect(options), inboxPrefix, log);
+      return new Connection(await connect(options).catch(plainTimeOut), inboxPrefix, log);
     };
     const shouldRetry = (error: unknown) =>
       signal !== undefined ||
@@ -132,6 +132,11 @@ export class Connection extends EventEmitter<{ reconnect: [] }> {
  */
 function isDefinite(error: unknown, tookMs: number, timeoutMs: number): boolean {
   return codeOf(error) === ErrorCode.AuthorizationViolation || tookMs < 0.9 * Math.min(timeoutMs, handshakeMs);
+}
+
+/** Any other time-out names the disk, which is not what keeps a connection from opening. */
+function plainTimeOut(error: unknown): never {
+  throw codeOf(error) === ErrorCode.Timeout ? new Error("it did not answer in time", { cause: error }) : error;
 }
 
 /** Without the password that a URL may hold. */

@@ -1,37 +1,31 @@
-import { randomUUID } from "node:crypto";
-import type { JetStreamManager, StreamInfo } from "nats";
+import { DiscardPolicy, NatsError, type StreamInfo } from "nats";
 import { messageOf } from "../../schemas/errors.ts";
-import { KiB } from "../../schemas/limits.ts";
 import { streams } from "../../schemas/nats/subjects.ts";
-import { unitMs } from "../../schemas/time.ts";
 import type { Connection } from "./connection.ts";
-import { apiErrorCode, apiErrors, reservedFor, scratchPrefix } from "./streams.ts";
+import { ScratchStreams, trialBytes } from "./scratch.ts";
+import { leastStreamBytes } from "./stream-limits.ts";
 
-const abandonedAfterMs = unitMs.m;
 const writeTimeoutMs = 3000;
 
-/**
- * What an account can learn of its server. NATS tells only the system account its clock and its `max_file_store`, so
- * both are found by making an empty stream, which is deleted at once.
- */
+/** What an account can learn of its server's storage. */
 export class Storage {
   readonly #connection: Connection;
-  readonly #manager: JetStreamManager;
-  readonly #replicas: number;
+  readonly #scratch: ScratchStreams;
   /** Each of the account's streams, when this was opened. */
   readonly #all: StreamInfo[];
 
-  private constructor(connection: Connection, manager: JetStreamManager, replicas: number, all: StreamInfo[]) {
+  private constructor(connection: Connection, scratch: ScratchStreams, all: StreamInfo[]) {
     this.#connection = connection;
-    this.#manager = manager;
-    this.#replicas = replicas;
+    this.#scratch = scratch;
     this.#all = all;
   }
 
   static async open(connection: Connection, replicas: number): Promise<Storage> {
     const [manager, all] = [await connection.nats.jetstreamManager({ checkAPI: false }), [] as StreamInfo[]];
+    const scratch = new ScratchStreams(manager, replicas);
+    await scratch.sweep();
     for await (const stream of manager.streams.list()) all.push(stream);
-    return new Storage(connection, manager, replicas, all);
+    return new Storage(connection, scratch, all);
   }
 
   /** The pipeline's streams. */
@@ -43,6 +37,9 @@ export class Storage {
         name,
         exists: found !== undefined,
         hasLeader: found?.config.num_replicas === 1 || Boolean(leader),
+        usedBytes: found?.state.bytes ?? 0,
+        limitBytes: found && found.config.max_bytes > 0 ? found.config.max_bytes : undefined,
+        refusesWhenFull: found?.config.discard === DiscardPolicy.New,
         offline: replicas.filter(({ offline }) => offline).map(({ name }) => name),
       };
     });
@@ -53,21 +50,20 @@ export class Storage {
     return this.#total(({ state }) => state.bytes);
   }
 
-  /** What the streams that are missing will reserve. */
+  /** What the streams that are missing must reserve, at the least. */
   get missingBytes(): number {
-    return this.streams.reduce((total, { name, exists }) => total + (exists ? 0 : reservedFor(name)), 0);
+    return this.streams.filter(({ exists }) => !exists).length * leastStreamBytes;
   }
 
   /** Stores a message. It gives how far the server's clock is ahead of ours, and why the write failed, if it did. */
   async tryWrite(): Promise<{ clock?: { aheadMs: number; errorMs: number }; refusal?: string }> {
     const askedAt = Date.now();
-    const outcome = await this.#withScratch(KiB, async ({ config, created }) => {
+    const outcome = await this.#scratch.with(trialBytes, async ({ config, created }) => {
       const [errorMs, createdAt] = [(Date.now() - askedAt) / 2, Date.parse(created)];
       const refusal = await this.#connection.nats
         .jetstream()
         .publish(config.name, "probe", { timeout: writeTimeoutMs })
-        .then(() => undefined, messageOf);
-      await this.#deleteAbandoned(createdAt);
+        .then(() => undefined, refusalIn);
       return { clock: { aheadMs: createdAt - askedAt - errorMs, errorMs }, refusal };
     });
     return outcome ?? { refusal: "it has no room for another stream" };
@@ -80,8 +76,8 @@ export class Storage {
     return this.canReserve(this.usedBytes + bytes - taken);
   }
 
-  async canReserve(bytes: number): Promise<boolean> {
-    return bytes <= 0 || ((await this.#withScratch(Math.ceil(bytes), async () => true)) ?? false);
+  canReserve(bytes: number): Promise<boolean> {
+    return this.#scratch.canReserve(bytes);
   }
 
   get #reserved(): number {
@@ -91,27 +87,10 @@ export class Storage {
   #total(bytesOf: (stream: StreamInfo) => number): number {
     return this.#all.reduce((total, it) => total + (it.config.storage === "file" ? bytesOf(it) : 0), 0);
   }
-
-  /** Nothing, if there is no room for it. */
-  async #withScratch<T>(bytes: number, use: (stream: StreamInfo) => Promise<T>): Promise<T | undefined> {
-    const name = scratchPrefix + randomUUID();
-    const settings = { name, subjects: [name], max_bytes: bytes, num_replicas: this.#replicas };
-    const stream = await this.#manager.streams.add(settings).catch(unlessNoRoom);
-    return stream && use(stream).finally(() => this.#manager.streams.delete(name));
-  }
-
-  /** A command that was killed may have left one. Another command may be deleting it too. */
-  async #deleteAbandoned(now: number): Promise<void> {
-    for (const { config, created } of this.#all) {
-      if (config.name.startsWith(scratchPrefix) && now - Date.parse(created) > abandonedAfterMs)
-        await this.#manager.streams.delete(config.name).catch(() => undefined);
-    }
-  }
 }
 
-function unlessNoRoom(error: unknown): undefined {
-  const code = apiErrorCode(error);
-  if (code === apiErrors.noStorage) return undefined;
-  if (code === apiErrors.noSuitablePeers && messageOf(error).includes("insufficient storage")) return undefined;
-  throw error;
+/** Without a remedy, since the check gives its own. */
+function refusalIn(error: unknown): string {
+  if (!(error instanceof NatsError)) return messageOf(error);
+  return error.api_error?.description ?? "it gave no answer";
 }

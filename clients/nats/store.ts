@@ -1,10 +1,15 @@
 import { type KvEntry, KvWatchInclude, type StoredMsg } from "nats";
-import { HallpassError } from "../../schemas/errors.ts";
+import { HallpassError, natsStorageRemedy } from "../../schemas/errors.ts";
+import { KiB } from "../../schemas/limits.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { catalogBucket, stateBucket } from "../../schemas/nats/subjects.ts";
+import { systemClock } from "../control/clock.ts";
+import { apiErrorCode, apiErrors } from "./api-errors.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
+import { Headroom } from "./headroom.ts";
 import { refuseOldCluster } from "./server-version.ts";
-import { apiErrorCode, apiErrors } from "./streams.ts";
+import { isUnder } from "./work-queue.ts";
 
 interface StoredValue {
   /** Absent for a key that has none. */
@@ -24,17 +29,27 @@ export interface Store {
   forget(key: string, revision: number): Promise<void>;
 }
 
+/** The records that must leave a bucket's headroom free. */
+interface Bulk {
+  types: { filter(): string }[];
+  /** Even in the headroom, a value may be replaced by one that is no larger than it, or than this. */
+  smallBytes: number;
+}
+
 export function jetStreamCatalog(connection: Connection): Promise<Store> {
-  return openStore(connection, catalogBucket);
+  // A file's removal can be larger than the file.
+  return openStore(connection, catalogBucket, { types: [records.entry], smallBytes: 16 * KiB });
 }
 
 export function jetStreamState(connection: Connection): Promise<Store> {
-  return openStore(connection, stateBucket);
+  const { build, census, findings, nodeInventory, nodeUse, tracing, useHistory } = records;
+  const types = [build, census, findings, nodeInventory, nodeUse, tracing, useHistory];
+  return openStore(connection, stateBucket, { types, smallBytes: 0 });
 }
 
 const silenceMs = 10_000;
 
-async function openStore(connection: Connection, name: string): Promise<Store> {
+async function openStore(connection: Connection, name: string, bulk: Bulk): Promise<Store> {
   const { nats } = connection;
   const stream = `KV_${name}`;
   const subjectOf = (key: string) => `$KV.${name}.${key}`;
@@ -56,6 +71,28 @@ async function openStore(connection: Connection, name: string): Promise<Store> {
     if (Math.abs(laterByMs) > 1) return laterByMs > 0 && revision > newest.seq;
     return subjectOf(key) === newest.subject && Buffer.compare(value, newest.data) === 0;
   }
+  const headroom = new Headroom(async () => {
+    const { config, state } = await manager.streams.info(stream);
+    return { usedBytes: state.bytes, limitBytes: config.max_bytes };
+  }, systemClock);
+  async function write(key: string, bytes: Uint8Array, revision: number): Promise<boolean> {
+    try {
+      await publish(jetStream, subjectOf(key), bytes, { expect: { lastSubjectSequence: revision } });
+      return true;
+    } catch (error) {
+      if (apiErrorCode(error) === apiErrors.wrongLastSequence) return false;
+      throw error;
+    }
+  }
+  async function replaceOnly(key: string, bytes: Uint8Array, revision: number): Promise<boolean> {
+    const previous = await newestOf(key);
+    if (previous && bytes.length <= Math.max(previous.data.length, bulk.smallBytes)) return write(key, bytes, revision);
+    // Reports that waited for a retry would fill their own stream, and keep out the clusters' statuses.
+    throw new HallpassError(
+      "invalid",
+      `${stream} has used its share of NATS's disk, and has no room for ${key}. ${natsStorageRemedy}`,
+    );
+  }
   return {
     async get(key) {
       const { data, seq = 0 } = (await newestOf(key)) ?? {};
@@ -64,13 +101,12 @@ async function openStore(connection: Connection, name: string): Promise<Store> {
     async put(key, bytes, revision) {
       // The connection may have moved to another server since the writer started.
       refuseOldCluster(nats.info);
-      try {
-        await publish(jetStream, subjectOf(key), bytes, { expect: { lastSubjectSequence: revision } });
-        return true;
-      } catch (error) {
-        if (apiErrorCode(error) === apiErrors.wrongLastSequence) return false;
-        throw error;
-      }
+      if (!bulk.types.some(({ filter }) => isUnder(filter(), key))) return write(key, bytes, revision);
+      return headroom.spend(
+        bytes.length,
+        () => write(key, bytes, revision),
+        () => replaceOnly(key, bytes, revision),
+      );
     },
     // It ends at the newest value. The library's listing ends by a count, which a write meanwhile throws out.
     async *values(filter = ">") {

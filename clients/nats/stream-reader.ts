@@ -1,4 +1,4 @@
-import { HallpassError } from "../../schemas/errors.ts";
+import { HallpassError, natsSilenceAdvice } from "../../schemas/errors.ts";
 import { directRead } from "../../schemas/nats/subjects.ts";
 import type { Connection } from "./connection.ts";
 
@@ -67,7 +67,7 @@ export class StreamReader {
   }
 
   #unanswered(cause: unknown): HallpassError {
-    const advice = "Check that a worker has run, and that this credential may read it.";
+    const advice = `Check that a worker has run, and that this credential may read it. ${natsSilenceAdvice}`;
     return new HallpassError("unavailable", `NATS did not answer for ${this.#stream}. ${advice}`, { cause });
   }
 }

@@ -1,9 +1,16 @@
-import { DiscardPolicy, type JetStreamManager, NatsError, nanos, RetentionPolicy, type StreamConfig } from "nats";
-import { eventRepeatMs, limits, MiB } from "../../schemas/limits.ts";
+import { DiscardPolicy, type JetStreamManager, nanos, RetentionPolicy, type StreamConfig, type StreamInfo } from "nats";
+import { eventRepeatMs, limits } from "../../schemas/limits.ts";
 import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
+import { systemClock } from "../control/clock.ts";
+import { retry } from "../control/retry.ts";
+import { apiErrors, isNoRoom, unless } from "./api-errors.ts";
 import type { Connection } from "./connection.ts";
+import { ScratchStreams } from "./scratch.ts";
 import { refuseOldCluster } from "./server-version.ts";
+import { freeBytesToReplan, planLimits, type StreamName, type StreamRoom } from "./stream-limits.ts";
+
+type Definition = Partial<StreamConfig> & { name: StreamName };
 
 /** A key-value bucket, spelt out as the stream that it is. */
 const bucket = {
@@ -14,8 +21,8 @@ const bucket = {
   deny_delete: true,
 };
 
-// Each has a bound of its own. It is mostly a count, since NATS reserves a bound in bytes from its disk at once.
-const definitions: (Partial<StreamConfig> & { name: string })[] = [
+// Each also gets a limit in bytes, which depends on the room that NATS has.
+const definitions: Definition[] = [
   // `reconcile` finds again whatever these bounds drop.
   {
     name: streams.work,
@@ -40,6 +47,8 @@ const definitions: (Partial<StreamConfig> & { name: string })[] = [
     max_msgs: 1_000_000,
     max_msgs_per_subject: 500,
     max_msg_size: limits.reportBytes,
+    // When all of it is full, a cluster that is refused tries again, and counts the decisions that it has to drop.
+    discard: DiscardPolicy.New,
     max_age: nanos(unitMs.d),
   },
   {
@@ -58,14 +67,12 @@ const definitions: (Partial<StreamConfig> & { name: string })[] = [
     retention: RetentionPolicy.Workqueue,
     // So many of the largest reports leave room for other clusters.
     max_msgs_per_subject: 200,
-    max_bytes: 256 * MiB,
     discard: DiscardPolicy.New,
     discard_new_per_subject: true,
   },
   {
     name: streams.runtimeEvents,
     subjects: [subjects.runtimeEvents("*")],
-    max_bytes: 512 * MiB,
     max_age: nanos(unitMs.d),
     duplicate_window: nanos(2 * 60_000),
     allow_direct: true,
@@ -86,51 +93,95 @@ const definitions: (Partial<StreamConfig> & { name: string })[] = [
   },
 ];
 
+/** A worker's functions all ask at once, and would measure against each other. */
+const underWay = new WeakMap<Connection, Promise<void>>();
+
 /**
- * Every writer starts here. It creates the streams that are missing. One that exists keeps its settings, which an
- * operator may have tuned.
+ * Every writer starts here. It creates the streams that are missing, and fits their limits in bytes to NATS's storage.
+ * Their other settings stay, as does a limit that an operator has set.
  */
-export async function ensureStreams({ nats }: Connection, replicas: number): Promise<void> {
+export function ensureStreams(connection: Connection, replicas: number): Promise<void> {
+  const work = underWay.get(connection) ?? setUp(connection, replicas).finally(() => underWay.delete(connection));
+  underWay.set(connection, work);
+  return work;
+}
+
+async function setUp({ nats }: Connection, replicas: number): Promise<void> {
   const manager = await nats.jetstreamManager();
   refuseOldCluster(nats.info);
-  for (const definition of definitions) {
-    await manager.streams.info(definition.name).catch((error: unknown) => {
-      if (apiErrorCode(error) !== apiErrors.streamNotFound) throw error;
-      const add = () => manager.streams.add({ ...definition, num_replicas: replicas });
-      return add().catch(async (error: unknown) => ((await deleteScratch(manager)) ? add() : Promise.reject(error)));
-    });
+  // Another process may have been measuring too, so that this one found too little.
+  for (let round = 0; round < 3; round++) {
+    const found = await Promise.all(
+      definitions.map(async (definition) => ({
+        definition,
+        info: await manager.streams.info(definition.name).catch(unless(apiErrors.streamNotFound)),
+      })),
+    );
+    // A revocation must not wait for a better limit, which takes every replica's server. `doctor` tells of one that is lacking.
+    const hasChanged = await fitLimits(manager, found, replicas, Boolean(nats.info?.cluster)).catch(
+      (error: unknown) => {
+        if (found.some(({ info }) => !info)) throw error;
+      },
+    );
+    if (!hasChanged) return;
   }
 }
 
-/** Of the empty streams by which `hallpass doctor` finds out how much NATS can reserve. */
-export const scratchPrefix = "hallpass-doctor-";
+/** A cluster grants room by what its servers last told it, and so at first grants again what has just been reserved. */
+const clusterLagMs = 2000;
 
-/** One that a killed command left behind must not keep room from the real streams. Tells whether there was any. */
-async function deleteScratch({ streams }: JetStreamManager): Promise<boolean> {
-  const names: string[] = [];
-  for await (const name of streams.names()) if (name.startsWith(scratchPrefix)) names.push(name);
-  await Promise.allSettled(names.map((name) => streams.delete(name)));
-  return names.length > 0;
+interface Found {
+  definition: Definition;
+  info: StreamInfo | undefined;
 }
 
-/** The bytes that NATS must set aside to make a stream of ours. */
-export function reservedFor(stream: string): number {
-  return definitions.find(({ name }) => name === stream)?.max_bytes ?? 0;
+async function fitLimits(
+  manager: JetStreamManager,
+  found: Found[],
+  replicas: number,
+  isCluster: boolean,
+): Promise<boolean> {
+  const [rooms, scratch] = [found.map(roomOf), new ScratchStreams(manager, replicas)];
+  const wanted = freeBytesToReplan(rooms);
+  await scratch.sweep();
+  if (wanted === undefined || !(await scratch.canReserve(wanted))) return false;
+  if (isCluster && wanted > 0) await systemClock.sleep(clusterLagMs);
+  const unreserved = rooms.reduce((total, { limit, usedBytes }) => total + (limit ? 0 : usedBytes), 0);
+  const plan = planLimits(rooms, (await scratch.reservableBytes()) - unreserved);
+  for (const it of found) {
+    const bytes = plan.get(it.definition.name);
+    if (bytes === undefined) continue;
+    // The room may be held for a moment by another's measuring, and a cluster is slow to learn that ours is over.
+    const shouldRetry = (error: unknown, failures: number) => isNoRoom(error) && failures <= 5;
+    await retry(() => setLimit(manager, it, bytes, replicas), { clock: systemClock, shouldRetry });
+  }
+  return plan.size > 0;
 }
 
-export const apiErrors = {
-  noSuitablePeers: 10005,
-  noMessage: 10037,
-  noStorage: 10047,
-  streamNotFound: 10059,
-  wrongLastSequence: 10071,
-  consumerDiffers: 10148,
-  sameIdInFlight: 10158,
-  sameKeyInFlight: 10164,
-} as const;
+async function setLimit({ streams }: JetStreamManager, { definition, info }: Found, bytes: number, replicas: number) {
+  const { name, discard = DiscardPolicy.Old } = definition;
+  const limit = { max_bytes: bytes, description: noteOf(bytes) };
+  if (info) await streams.update(name, info.config.max_bytes > 0 ? limit : { ...limit, discard });
+  else await streams.add({ ...definition, ...limit, num_replicas: replicas }).catch(unless(apiErrors.streamNameInUse));
+}
 
-export function apiErrorCode(error: unknown): number | undefined {
-  return error instanceof NatsError ? error.api_error?.err_code : undefined;
+/** It tells our limit from an operator's. NATS 2.9 has no metadata, so this is the stream's description. */
+function noteOf(bytes: number): string {
+  return `${notePrefix}${bytes}, and raises it as the storage grows. Any other value stays.`;
+}
+
+const notePrefix = "Hallpass set max_bytes to ";
+
+function roomOf({ definition: { name }, info }: Found): StreamRoom {
+  if (!info) return { name, exists: false, usedBytes: 0 };
+  const { max_bytes: bytes, description = "" } = info.config;
+  const isSet = bytes > 0 || description.startsWith(notePrefix);
+  return {
+    name,
+    exists: true,
+    usedBytes: info.state.bytes,
+    limit: isSet ? { bytes, isOurs: description === noteOf(bytes) } : undefined,
+  };
 }
 
 /** The messages that no function has finished with. */

@@ -1,9 +1,9 @@
 import { AckPolicy, type ConsumerMessages, headers, type JsMsg, nanos } from "nats";
 import { subjects } from "../../schemas/nats/subjects.ts";
 import { deadLetterHeaders } from "../../schemas/nats/work.ts";
+import { apiErrorCode, apiErrors } from "./api-errors.ts";
 import { publish } from "./bus.ts";
 import type { Connection } from "./connection.ts";
-import { apiErrorCode, apiErrors } from "./streams.ts";
 
 export interface Delivery {
   subject: string;

@@ -3,11 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { canaryName } from "../../agents/cluster/install/webhook-lock.ts";
-import { readFleetConfig } from "../../cli/fleet/connect.ts";
 import { resources } from "../../clients/kubernetes/resources.ts";
-import { silentLog } from "../../clients/logs/silent.ts";
-import { Connection } from "../../clients/nats/connection.ts";
-import { ensureStreams, scratchPrefix } from "../../clients/nats/streams.ts";
 import { issueCertificate } from "../../clients/tls/certificates.ts";
 import { generateSigningKey } from "../../infra/keys/generate.ts";
 import { startPipeline } from "../../infra/local/services/pipeline.ts";
@@ -65,20 +61,6 @@ describeWith(["nats-server"], "doctor on the NATS that init sets up", () => {
     });
   });
 
-  test("a scratch stream that a killed command left does not keep the pipeline's streams from being made", async () => {
-    const { path } = await start((path) => {
-      const config = readFileSync(path("nats/server.conf"), "utf8");
-      writeFileSync(path("nats/server.conf"), config.replace("jetstream: {", "jetstream: { max_file_store: 1200MB,"));
-    });
-    const { nats } = await readFleetConfig({ config: path("hallpass.yaml") });
-    const connection = await Connection.open(nats, { name: "test", log: silentLog });
-    onTestFinished(() => connection.close());
-    const manager = await connection.nats.jetstreamManager();
-    await manager.streams.add({ name: `${scratchPrefix}left`, max_bytes: 1000 * MiB });
-    await ensureStreams(connection, 1);
-    expect((await manager.streams.names().next()).sort()).toEqual(Object.values(streams).sort());
-  });
-
   test("a certificate near its end, a store too small for the streams and a missing worker are all found at once", async () => {
     const { path, run } = await start(async (path) => {
       await certificateFor(300_000)(path);
@@ -95,7 +77,7 @@ describeWith(["nats-server"], "doctor on the NATS that init sets up", () => {
     });
     expect(checks.nats.result).toBe("ok");
     expect(checks.certificates.message).toContain("expires in 4 min");
-    expect(checks["nats-storage"].message).toBe("It cannot reserve the 768 MiB that the streams need.");
+    expect(checks["nats-storage"].message).toBe("It cannot reserve the 16 MiB that the streams need.");
     expect(stdout).not.toContain(readFileSync(path("nats/pipeline.nk"), "utf8").trim());
   });
 });
@@ -112,8 +94,7 @@ describeWith(["nats-server"], "doctor on a pipeline", () => {
     const { nats, folder, processes, connect, check } = await healthy();
     const connection = await connect(nats.url, nats.pipelineCredentials);
     const manager = await connection.nats.jetstreamManager();
-    for (const name of [streams.runtimeReports, streams.runtimeEvents])
-      await manager.streams.update(name, { max_bytes: MiB });
+    for (const name of Object.values(streams)) await manager.streams.update(name, { max_bytes: MiB });
     await manager.streams.add({ name: "filler" });
     const config = readFileSync(folder.path("nats/server.conf"), "utf8");
     folder.write("nats/server.conf", config.replace("jetstream: {", "jetstream: { max_file_store: 40MB,"));

@@ -1,8 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { apiErrorCode } from "../../clients/nats/api-errors.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { ScratchStreams } from "../../clients/nats/scratch.ts";
 import { jetStreamState } from "../../clients/nats/store.ts";
-import { apiErrorCode, ensureStreams } from "../../clients/nats/streams.ts";
+import { ensureStreams } from "../../clients/nats/streams.ts";
 import { natsServerConfig } from "../../infra/nats/server-config.ts";
 import { loopback } from "../../infra/processes/ports.ts";
 import { installedProgram } from "../../infra/programs/programs.ts";
@@ -46,6 +48,15 @@ function suiteCluster(program) {
 describeWith(["nats-server-newest"], "a cluster of the newest NATS", () => {
   const it = suiteCluster("nats-server-newest");
   beforeAll(() => it.until(() => ensureStreams(it.connections[0], 3).then(() => true)));
+
+  test("its streams leave half of the storage free, however often they are fitted to it", async () => {
+    for (const connection of it.connections) await ensureStreams(connection, 3);
+    const all = await it.manager.streams.list().next();
+    const reserved = all.reduce((total, { config }) => total + config.max_bytes, 0);
+    const scratch = new ScratchStreams(it.manager, 3);
+    await expect.poll(() => scratch.canReserve(reserved)).toBe(true);
+    expect(await scratch.canReserve(2.5 * reserved)).toBe(false);
+  });
 
   test("of simultaneous writes to a key, new or not, exactly one wins", async () => {
     await it.settled(streams.state);

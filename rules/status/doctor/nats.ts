@@ -1,3 +1,4 @@
+import { natsStorageRemedy } from "../../../schemas/errors.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { unique } from "../../text/order.ts";
 import { pluralize } from "../../text/printable.ts";
@@ -76,6 +77,7 @@ export function roomWanted(usedBytes: number): { least: number; ample: number } 
 
 export interface StorageFacts {
   usedBytes: number;
+  streams: { name: string; exists: boolean; usedBytes: number; limitBytes?: number; refusesWhenFull: boolean }[];
   /** Why a write failed. */
   refusal?: string;
   /** What the streams that are missing must reserve, if NATS cannot give it. */
@@ -86,19 +88,40 @@ export interface StorageFacts {
 
 export function judgeStorage({
   usedBytes,
+  streams,
   refusal,
   unreservableBytes,
   hasLeastRoom,
   hasAmpleRoom,
 }: StorageFacts): Verdict {
   const [{ least, ample }, holds] = [roomWanted(usedBytes), `It holds ${inMiB(usedBytes)}`];
-  const remedy = "Give NATS a larger disk, raise max_file_store if it is set, and restart NATS.";
+  const remedy = natsStorageRemedy;
   if (unreservableBytes)
     return fault(`It cannot reserve the ${inMiB(unreservableBytes)} that the streams need.`, remedy);
   if (refusal !== undefined) return fault(`${holds}, and did not store a message: ${sentence(refusal)}`, remedy);
   if (!hasLeastRoom) return fault(`${holds}, and has room for less than ${inMiB(least)} more.`, remedy);
+  // A key-value bucket refuses most records from seven eighths on, and the largest somewhat sooner.
+  const [full, filling] = [filledBeyond(0.85, streams), filledBeyond(0.7, streams)];
+  if (full.length > 0) return fault("A stream has used its share of the disk.", remedy, full);
+  if (filling.length > 0) return warning("A stream has used most of its share of the disk.", remedy, filling);
+  const unlimited = streams.filter(({ exists, limitBytes }) => exists && !limitBytes).map(({ name }) => name);
+  if (unlimited.length > 0) {
+    return warning(
+      `Streams have no limit in bytes, and can take the catalog's room: ${someOf(unlimited)}.`,
+      `Start a worker of this release, which sets one unless you removed it. If one runs: ${remedy}`,
+    );
+  }
   if (!hasAmpleRoom) return warning(`${holds}, and has room for less than ${inMiB(ample)} more.`, remedy);
   return ok(`${holds}, and its limit leaves room for at least ${inMiB(ample)} more.`);
+}
+
+/** The other streams are meant to fill, and then let their oldest messages go. */
+function filledBeyond(part: number, streams: StorageFacts["streams"]): string[] {
+  return streams.flatMap(({ name, usedBytes, limitBytes, refusesWhenFull }) =>
+    refusesWhenFull && limitBytes && usedBytes > part * limitBytes
+      ? `${name} holds ${inMiB(usedBytes)} of ${inMiB(limitBytes)}.`
+      : [],
+  );
 }
 
 function inMiB(bytes: number): string {

@@ -7,7 +7,13 @@ import { judgeReplicas, judgeSync } from "../../../rules/status/doctor/agent.ts"
 import { judgeExpiry, longestLived } from "../../../rules/status/doctor/certificates.ts";
 import { judgeClocks } from "../../../rules/status/doctor/clocks.ts";
 import { judgeKernels, judgeKernelVersions } from "../../../rules/status/doctor/kernels.ts";
-import { judgeConnection, judgeNatsVersion, judgeStreams, roomWanted } from "../../../rules/status/doctor/nats.ts";
+import {
+  judgeConnection,
+  judgeNatsVersion,
+  judgeStorage,
+  judgeStreams,
+  roomWanted,
+} from "../../../rules/status/doctor/nats.ts";
 import { judgeKubernetesVersion, judgeReleases } from "../../../rules/status/doctor/releases.ts";
 import { judgeClusters, judgeInstalled, judgeReports } from "../../../rules/status/doctor/reports.ts";
 import { judgeBucket, judgeNotifications } from "../../../rules/status/doctor/sources.ts";
@@ -283,4 +289,16 @@ describe("kernels", () => {
   ])("of version %j on %j: %s", (kernelVersion, architecture, result) => {
     expect(judgeKernelVersions([{ name: "n", kernelVersion, architecture }]).result).toBe(result);
   });
+});
+
+test.each([
+  ["ok", { usedBytes: 69 }],
+  ["warning", { usedBytes: 71 }],
+  ["fault", { usedBytes: 86 }],
+  ["ok", { usedBytes: 100, refusesWhenFull: false }],
+  ["warning", { limitBytes: undefined }],
+  ["ok", { limitBytes: undefined, exists: false }],
+])("storage is %s with a stream that has %j", (result, changes) => {
+  const streams = [{ name: "s", exists: true, usedBytes: 0, limitBytes: 100, refusesWhenFull: true, ...changes }];
+  expect(judgeStorage({ usedBytes: 0, streams, hasLeastRoom: true, hasAmpleRoom: true }).result).toBe(result);
 });
