@@ -60,7 +60,7 @@ function explainNats(error: Error & { api_error?: { description?: string } }): s
     return `NATS's disk is full, or its storage limit is reached (${said}). ${natsStorageRemedy}`;
   if (/maximum bytes exceeded/i.test(said))
     return `A stream has used its share of NATS's disk (${said}). Check that a worker runs. If one does: ${natsStorageRemedy}`;
-  if (/jetstream (not enabled|system temporarily unavailable)/i.test(said))
+  if (/jetstream not enabled|temporarily unavailable|error creating store/i.test(said))
     return `NATS said: ${said}. ${natsSilenceAdvice}`;
   return `NATS said: ${said}`;
 }

@@ -110,6 +110,7 @@ test.each([
   [NatsError.errorForCode(ErrorCode.Timeout), /^NATS did not answer in time.* check its disk/],
   [NatsError.errorForCode(ErrorCode.NoResponders), /JetStream is off.* check its disk/],
   [refusal("JetStream not enabled"), /not enabled.* check its disk/],
+  [refusal("error creating store for stream"), /creating store.* check its disk/],
   [refusal("insufficient resources"), /disk is full.* larger disk/],
   [refusal("resource limits exceeded for account"), /disk is full.* larger disk/],
   [refusal("write 9.blk: no space left on device"), /disk is full.* larger disk/],

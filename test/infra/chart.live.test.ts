@@ -236,6 +236,17 @@ describeWith(["helm"], "the chart, as Helm renders it", () => {
     expect(await notes()).not.toContain("WARNING");
   });
 
+  test.each([
+    ["2Gi", ", max_file_store: 1610612736"],
+    ["1.5T", ", max_file_store: 1125000000000"],
+    ["2e9", ""],
+    ["", ""],
+  ])("NATS's limit for a claim of %j is three quarters of it, if that is known", async (size, limit) => {
+    const { objects } = await render(...fleet.agentFiles, ...fleet.nats, `--set-string=nats.storage.size=${size}`);
+    const config = objects.find(({ data }) => data?.["server.conf"]).data["server.conf"];
+    expect(config).toContain(`jetstream: { store_dir: "data"${limit} }`);
+  });
+
   test("several workers need an archive that they share", async () => {
     const two = (archive, mounts) => template(...workerWithArchive(archive, mounts), "--set=worker.replicas=2");
     expect((await two(undefined, [])).stderr).toContain("With worker.replicas above 1");
