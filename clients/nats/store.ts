@@ -42,8 +42,8 @@ export function jetStreamCatalog(connection: Connection): Promise<Store> {
 }
 
 export function jetStreamState(connection: Connection): Promise<Store> {
-  const { build, census, findings, nodeInventory, nodeUse, tracing, useHistory } = records;
-  const types = [build, census, findings, nodeInventory, nodeUse, tracing, useHistory];
+  const { build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory } = records;
+  const types = [build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory];
   return openStore(connection, stateBucket, { types, smallBytes: 0 });
 }
 

@@ -25,15 +25,21 @@ export const archiveEvents = defineFunction({
 async function copy(stream: string, progress: RecordType<ArchiveProgress, void>, clients: Clients): Promise<void> {
   const { value: before } = await readRecord(progress, undefined, clients);
   const [writer, ranAt] = [new ArchiveWriter(clients), clients.now()];
-  let { storedAt = 0, sequence = 0 } = before ?? {};
+  let { storedAt = 0, sequence = 0, lostAt } = before ?? {};
+  let lost = 0;
   const save = async () => {
     await writer.flush();
-    await writeRecord(progress, { id: undefined, value: { storedAt, sequence, ranAt } }, clients);
+    if (lost > 0) {
+      clients.log.error({ stream, lost }, "NATS let events go before they were archived");
+      [lost, lostAt] = [0, ranAt];
+    }
+    await writeRecord(progress, { id: undefined, value: { storedAt, sequence, ranAt, lostAt } }, clients);
   };
 
   for await (const message of clients.storedSince(stream, storedAt)) {
     const time = Date.parse(message.stamp);
     if (time === before?.storedAt && message.sequence <= before.sequence) continue;
+    lost += Math.max(0, message.sequence - sequence - 1);
     [storedAt, sequence] = [time, message.sequence];
     writer.add(message.data);
     if (writer.bytes > batchBytes) await save();

@@ -37,7 +37,8 @@ export async function recordChange(previous: Entry | undefined, entry: Entry, cl
   const isKept = entry.step ?? [previous, entry].some((it) => it && needsKeeping(it, clients.config));
   const keepEarlier = async (content: Content) => {
     const { write } = await readRecord(records.earlierVersion, entry, clients);
-    await write({ source, path, trust, beside: hashOf(entry.content), content });
+    // The entry stands whether or not there is room for this. Without it, an undo says that it knows no earlier version.
+    await write({ source, path, trust, beside: hashOf(entry.content), content }).catch(() => undefined);
   };
   await allOf([...(content ? [keepEarlier(content)] : []), ...(isKept ? [sendRolloutHint(clients.bus, entry)] : [])]);
 }

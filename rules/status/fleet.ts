@@ -68,7 +68,10 @@ export class FleetView {
   get archiveProblem(): string | null {
     const { archive, config, since, now } = this.#records;
     const ranAt = archive?.ranAt ?? since;
-    if (now - ranAt < Math.max(3 * config.reconcileEvery, 3 * 60_000)) return null;
+    if (now - ranAt < Math.max(3 * config.reconcileEvery, 3 * 60_000)) {
+      if (!archive?.lostAt || now - archive.lostAt > 7 * 86_400_000) return null;
+      return `The audit trail lacks events that NATS let go before ${toTheSecond(archive.lostAt)}. The workers' log says how many. Look for a flood of events, and check the size of NATS's disk.`;
+    }
     return `Nothing has been archived since ${toTheSecond(ranAt)}. Check archive in the configuration, and the workers' log.`;
   }
 

@@ -83,7 +83,13 @@ export const workerSettingsMs = 30_000;
 export const notice = z.object({ day: z.int() });
 
 /** How far `archive-events` has read the event stream: the last message's time and sequence number. */
-export const archiveProgress = z.object({ storedAt: z.int(), sequence: z.int(), ranAt: z.int() });
+export const archiveProgress = z.object({
+  storedAt: z.int(),
+  sequence: z.int(),
+  ranAt: z.int(),
+  /** When a run last found that the stream had let messages go before they were archived. */
+  lostAt: z.int().optional(),
+});
 
 export type ArchiveProgress = z.infer<typeof archiveProgress>;
 

@@ -1,10 +1,12 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { openArchive } from "../../clients/buckets/open.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
+import { readRecord } from "../../functions/runtime/records.ts";
 import { startNats } from "../../infra/local/services/nats-server.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
 import { makeEvent } from "../../rules/events/event.ts";
 import { MiB } from "../../schemas/limits.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { startGcs } from "../support/gcs.ts";
 import { startMinio } from "../support/minio.ts";
@@ -90,6 +92,22 @@ describeWith(["nats-server", "minio"], "archive-events", () => {
       );
     },
   );
+
+  test("records that events were pushed out before it read them, and only then", async () => {
+    const it = await pipelineWith(undefined);
+    const progress = async () => (await readRecord(records.eventsArchived, undefined, it.clients)).value;
+    async function archiveAt(now: number, keep: number) {
+      it.clients.now = () => now;
+      await it.emit(...[1, 2].map((id) => eventAt(now + id, "2027-01-15T12:00:00Z")));
+      await (await connection.nats.jetstreamManager()).streams.purge(streams.events, { keep });
+      await it.run();
+      return (await progress()).lostAt;
+    }
+    const now = Date.now();
+    const before = await archiveAt(now, 2);
+    expect(await archiveAt(now + 10, 2)).toBe(before);
+    expect(await archiveAt(now + 20, 1)).toBe(now + 20);
+  });
 
   test("loses nothing to an outage, a lost answer or a damaged object, and asks nothing when there is no news", async () => {
     const it = await pipelineWith(undefined);
