@@ -38,6 +38,9 @@ export const subjects = {
   catalogStore: (key: string) => `$KV.${catalogBucket}.${key}`,
   /** Where the server repeats each write to a key, for clusters to hear. */
   catalogUpdates: (key: string) => `hallpass.catalog.${key}`,
+  /** For one cluster, or for all. No key of the catalog starts with `previews`, and no stream keeps these two. */
+  previewQuestions: (cluster?: string) => `hallpass.catalog.previews${cluster === undefined ? "" : `.${cluster}`}`,
+  previewAnswers: (cluster: string) => `hallpass.previews.${cluster}`,
   stateStore: (key: string) => `$KV.${stateBucket}.${key}`,
   /** Where clusters read stored values. */
   catalogRead: directRead(streams.catalog),

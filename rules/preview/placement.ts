@@ -1,0 +1,63 @@
+import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
+import { fileId } from "../catalog/paths.ts";
+import { append } from "../collections/lists.ts";
+import { allowlistNames } from "../sync/content.ts";
+import { unique } from "../text/order.ts";
+
+/** A file that is not uploaded yet. */
+export interface LocalFile {
+  path: string;
+  /** Of its allowlists. */
+  names: string[];
+  /** Where it is to go, if that is known. */
+  at?: FileRef;
+}
+
+/** What one path of the catalog would hold. */
+export interface Placement<File> extends FileRef {
+  /** Several, where a file has been split. */
+  files: File[];
+  isNew: boolean;
+  /** The allowlists that it has now, and that no local file has. */
+  drops: string[];
+}
+
+/**
+ * Works out which of the catalog's files some local files overwrite. Without `at`, that is each one with which it shares
+ * an allowlist's name: a cluster gives a name to one file, but groups may each have a copy in a folder of their own.
+ */
+export function placementsOf<File extends LocalFile>(
+  files: readonly File[],
+  entries: readonly Entry[],
+): Placement<File>[] {
+  const byName = new Map<string, Entry[]>();
+  for (const entry of entries) for (const name of allowlistNames(entry)) append(byName, name, entry);
+  const [places, claimants] = [new Map<string, FileRef>(), new Map<string, File[]>()];
+  for (const file of files) {
+    for (const { source, path } of file.at ? [file.at] : unique(file.names.flatMap((it) => byName.get(it) ?? []))) {
+      places.set(fileId({ source, path }), { source, path });
+      append(claimants, fileId({ source, path }), file);
+    }
+  }
+
+  const current = new Map(entries.filter(({ content }) => content).map((it) => [fileId(it), allowlistNames(it)]));
+  const placed = [...places].map(([id, place]) => ({ id, place, files: chosenFor(place, claimants.get(id) ?? []) }));
+  const proposed = new Set(placed.flatMap(({ files }) => files).flatMap(({ names }) => names));
+  return placed.map(({ id, place, files }) => ({
+    ...place,
+    files,
+    isNew: !current.has(id),
+    drops: (current.get(id) ?? []).filter((name) => !proposed.has(name)),
+  }));
+}
+
+/** Files that share a name are versions of one another. The one whose path ends as the catalog's does is meant for it. */
+function chosenFor<File extends LocalFile>(place: FileRef, claimants: File[]): File[] {
+  const stated = claimants.find(({ at }) => at);
+  if (stated) return [stated];
+  const hasPath = ({ path }: File) => Number(`/${path}`.endsWith(`/${place.path}`));
+  const chosen: File[] = [];
+  for (const file of claimants.toSorted((a, b) => hasPath(b) - hasPath(a)))
+    if (!chosen.some(({ names }) => names.some((name) => file.names.includes(name)))) chosen.push(file);
+  return chosen;
+}
