@@ -26,6 +26,7 @@ import { filesController } from "./sync/files-controller.ts";
 import { followCatalog } from "./sync/follower.ts";
 import { syncGauges } from "./sync/gauges.ts";
 import { leaderPorts, syncPorts } from "./sync/ports.ts";
+import { answerPreviews } from "./sync/preview-responder.ts";
 import { leaseCleanupController } from "./sync/replicas.ts";
 import { statusReporter } from "./sync/status-reporter.ts";
 import { synchronizersController } from "./sync/synchronizers-controller.ts";
@@ -59,6 +60,7 @@ export const table: readonly Row<ProcessPorts>[] = [
           leaseCleanupController,
           statusReporter,
           workloadSummaryReporter,
+          answerPreviews,
         ]),
       ],
     },

@@ -62,7 +62,11 @@ function guestsOf({ observer, clusters, notifierPassword }: NatsUsers): Guest[] 
       account: `CLUSTER_${name}`,
       user: { nkey },
       // With a wildcard here, a cluster could make up subjects, each with a backlog of its own.
-      asks: [subjects.catalogRead, ...Object.values(reportTypes).map(({ subject }) => subject(name))],
+      asks: [
+        subjects.catalogRead,
+        ...Object.values(reportTypes).map(({ subject }) => subject(name)),
+        subjects.previewAnswers(name),
+      ],
       hears: [subjects.catalogUpdates(">")],
       inbox: inboxPrefix(name),
     })),

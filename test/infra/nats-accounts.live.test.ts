@@ -124,6 +124,44 @@ describeWith(["nats-server"], "NATS accounts", () => {
     await expect(cluster.subscribe("hallpass.>")[Symbol.asyncIterator]().next()).rejects.toThrow(/permissions/i);
   });
 
+  test("a cluster hears a preview's question, and can neither ask one, answer for another, nor hear an answer", async () => {
+    const connections = {
+      pipeline: pipeline.nats,
+      local: await asCluster(),
+      other: (await workspace.connect(nats.url, workspace.folder.path("other.nk"), inboxPrefix("other"))).nats,
+      observer: (await workspace.connect(nats.url, nats.observerCredentials)).nats,
+    };
+    const [question, own, others] = [subjects.previewQuestions(), ...["local", "other"].map(subjects.previewAnswers)];
+    const [before, heard] = [await counts(), []];
+    for (const [name, it] of Object.entries(connections)) {
+      const callback = (error, message) => error || heard.push(`${name} ${message.subject} ${message.string()}`);
+      for (const subject of [question, own, others]) it.subscribe(subject, { callback });
+      await it.flush();
+    }
+    for (const it of [connections.local, connections.observer]) {
+      for (const subject of [question, others]) {
+        it.publish(subject, "forged");
+        it.publish(subjects.catalogRead, readKeys, { reply: subject });
+      }
+      await it.request(subjects.catalogRead, readKeys, patiently);
+    }
+    connections.local.publish(own, "answer");
+    connections.other.publish(others, "answer");
+    pipeline.nats.publish(question, "question");
+    // The first round has the server take each message, and the second has it deliver them.
+    for (const _ of [1, 2]) for (const it of Object.values(connections)) await it.flush();
+
+    // A reply that a cluster aims stays in its own account.
+    expect(heard.filter((it) => it !== `local ${question} genuine`).sort()).toEqual([
+      `local ${question} question`,
+      `other ${question} question`,
+      `pipeline ${question} question`,
+      `pipeline ${own} answer`,
+      `pipeline ${others} answer`,
+    ]);
+    expect(await counts()).toEqual(before);
+  });
+
   test("the observer reads, and writes nothing", async () => {
     const before = await counts();
     const { nats: observer } = await workspace.connect(nats.url, nats.observerCredentials);

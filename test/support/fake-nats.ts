@@ -22,10 +22,14 @@ export class FakeNats {
   put(key: string, data: Uint8Array) {
     this.#catalog.delete(key);
     this.#catalog.set(key, { subject: subjects.catalogStore(key), sequence: ++this.#sequence, data });
-    const subject = subjects.catalogUpdates(key);
+    this.announce(subjects.catalogUpdates(key), data);
+  }
+
+  /** Hands a message to those who are listening, and stores nothing. */
+  readonly announce = (subject: string, data: Uint8Array) => {
     for (const { filter, callback } of this.subscriptions)
       if (this.#state === "up" && matches(filter, subject)) callback(null, { subject, data });
-  }
+  };
 
   reconnect() {
     for (const connection of this.#connections) connection.emit("reconnect");
@@ -40,7 +44,7 @@ export class FakeNats {
     };
     const connection = Object.assign(new EventEmitter(), {
       isUp: true,
-      nats: { subscribe },
+      nats: { subscribe, publish: this.announce },
       requester: { ask: (_subject, query) => this.#directGet(JSON.parse(query)) },
     });
     this.#connections.add(connection);

@@ -8,6 +8,7 @@ import { type Signer, sha256 } from "../../../rules/catalog/keys.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { KiB } from "../../../schemas/limits.ts";
 import { type ReportKind, type ReportOf, reportTypes } from "../../../schemas/nats/report-types.ts";
+import type { SignedType } from "../../../schemas/records/envelope.ts";
 
 /** As JSON. Signed and encoded, it is still within the stream's limit. */
 export const maxReportBytes = 160 * KiB;
@@ -59,15 +60,18 @@ export class Sender extends EventEmitter<{ reconnect: [] }> {
     this.on("reconnect", () => this.#reconnects++);
   }
 
+  /** As this cluster's, which it names. */
+  sign<T>(type: SignedType<T>, content: Omit<T, "cluster">): Uint8Array {
+    const { cluster, signer } = this.#options;
+    return sign<unknown>(type, { cluster, ...content }, signer);
+  }
+
   /** Returns once NATS has stored it. It gives no `Nats-Msg-Id`: another cluster could claim that first, and ours be dropped. */
   async send<Kind extends ReportKind>(kind: Kind, content: Content<Kind>): Promise<void> {
-    const { cluster, signer } = this.#options;
     if (!this.#bus) await this.#atMost(connectTimeoutMs, this.#connected);
     if (!this.#bus) throw new HallpassError("unavailable", "NATS has not answered yet");
-    await this.#bus.publish(
-      reportTypes[kind].subject(cluster),
-      sign<unknown>(reportTypes[kind], { cluster, ...content }, signer),
-    );
+    const type = reportTypes[kind];
+    await this.#bus.publish(type.subject(this.#options.cluster), this.sign<unknown>(type, content));
   }
 
   /**
