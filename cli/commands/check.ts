@@ -19,8 +19,12 @@ import { type SarifResult, sarifOf } from "../output/sarif.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { type InputWorkload, readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
 
-interface CheckOptions extends WorkloadOptions, AuditTrailOptions {
+interface CheckOptions extends WorkloadOptions, Omit<AuditTrailOptions, "clusterName"> {
   allowlist?: string[];
+  clusterName?: string[];
+  /** These two are for `--fleet`. */
+  as?: string[];
+  timeout?: number;
   output: OutputFormat | "sarif";
 }
 
@@ -60,7 +64,11 @@ export async function check(manifests: string[], options: CheckOptions): Promise
 
   const auditTrail = options.since && (await import("../fleet/requesters.ts"));
   const requesters =
-    options.since && (await auditTrail?.refusedRequesters(options.since, results, allowlists, options));
+    options.since &&
+    (await auditTrail?.refusedRequesters(options.since, results, allowlists, {
+      ...options,
+      clusterName: options.clusterName?.[0],
+    }));
 
   if (options.output === "json")
     printJson(requesters ? { workloads: results.map(asJson), requesters } : results.map(asJson));
@@ -73,11 +81,13 @@ export async function check(manifests: string[], options: CheckOptions): Promise
   return results.some(({ fails }) => fails) || requesters?.length ? exitStatus.refused : exitStatus.success;
 }
 
-function refuseMisuse({ since, cluster, output, config, dir, clusterName }: CheckOptions): void {
+function refuseMisuse({ since, cluster, output, config, dir, clusterName, as, timeout }: CheckOptions): void {
   if (since && (!cluster || output === "sarif"))
     throw new HallpassError("usage", "--since goes with --cluster, and prints text or JSON.");
   if (!since && (config ?? dir ?? clusterName) !== undefined)
-    throw new HallpassError("usage", "--config, --dir and --cluster-name go with --since.");
+    throw new HallpassError("usage", "--config, --dir and --cluster-name go with --since or --fleet.");
+  if (clusterName && clusterName.length > 1) throw new HallpassError("usage", "--since takes one --cluster-name.");
+  if ((as ?? timeout) !== undefined) throw new HallpassError("usage", "--as and --timeout go with --fleet.");
 }
 
 const isLive = ({ revision }: Result) => revision === undefined;

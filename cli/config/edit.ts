@@ -4,6 +4,7 @@ import { replaceFile } from "../../clients/files/write-file.ts";
 import { layout } from "../../infra/operator/layout.ts";
 import { accountsFor } from "../../infra/operator/nats-files.ts";
 import { settingsFor } from "../../rules/catalog/cluster-settings.ts";
+import { unlessRefused } from "../../rules/catalog/envelope.ts";
 import { selectorsOf } from "../../rules/catalog/paths.ts";
 import { editField } from "../../rules/documents/edit-field.ts";
 import { isRecord } from "../../rules/documents/values.ts";
@@ -22,6 +23,12 @@ import { parsePipelineConfig } from "./read.ts";
 /** The clusters of a configuration, as they are written in it. */
 export type WrittenClusters = Record<string, unknown>[];
 
+export interface Edit {
+  /** Absent if the file is faulty, which the edit then mends. */
+  before: PipelineConfig | undefined;
+  after: PipelineConfig;
+}
+
 /**
  * Changes a configuration's list of clusters, and the NATS accounts that follow from it. Nothing is written unless the
  * result is valid. `prepare` then writes any files that it depends on. Returns the accounts' file, if that has changed.
@@ -29,24 +36,16 @@ export type WrittenClusters = Record<string, unknown>[];
 export function editClusters(
   path: string,
   change: (clusters: WrittenClusters) => WrittenClusters,
-  prepare: (config: PipelineConfig) => void = () => undefined,
+  prepare: (edit: Edit) => void = () => undefined,
 ): Promise<string | undefined> {
   return locked(path, async () => {
-    const original = await readUpTo(path, uploadLimits.bytes);
-    const { value } = configDocument(path, original);
-    const written = value.clusters ?? [];
-    if (!Array.isArray(written) || !written.every(isRecord)) parsePipelineConfig(path, original);
-    const changed = { ...value, clusters: change([written].flat().filter(isRecord)) };
-    const edited = editField(original, "clusters", changed.clusters);
-    const text = edited ?? writeDocuments([changed]);
-    const config = parseEdited(path, text);
-
+    const { original, text, keepsLayout, before, after: config } = await draftEdit(path, change);
     const accountsFile = join(dirname(path), layout.accounts);
     const accounts = existsSync(accountsFile) ? accountsFor(dirname(path), config) : undefined;
     if (!accounts) warn(`there is no ${shownPath(accountsFile)}, so NATS's accounts are yours to keep up to date`);
-    prepare(config);
+    prepare({ before, after: config });
     warnOfUnapproved(config);
-    if (!edited)
+    if (!keepsLayout)
       warn(
         `the layout could not be kept. The old file is ${shownPath(replaceFile(`${path}.${Date.now()}.bak`, original))}`,
       );
@@ -55,6 +54,22 @@ export function editClusters(
       ? replaceFile(accountsFile, accounts)
       : undefined;
   });
+}
+
+/** What `editClusters` would make of the file. It writes nothing, and takes no lock. */
+export async function draftEdit(
+  path: string,
+  change: (clusters: WrittenClusters) => WrittenClusters,
+): Promise<Edit & { original: Buffer; text: string; keepsLayout: boolean }> {
+  const original = await readUpTo(path, uploadLimits.bytes);
+  const { value } = configDocument(path, original);
+  const written = value.clusters ?? [];
+  if (!Array.isArray(written) || !written.every(isRecord)) parsePipelineConfig(path, original);
+  const changed = { ...value, clusters: change([written].flat().filter(isRecord)) };
+  const edited = editField(original, "clusters", changed.clusters);
+  const text = edited ?? writeDocuments([changed]);
+  const before = unlessRefused(() => parsePipelineConfig(path, original));
+  return { original, text, keepsLayout: Boolean(edited), before, after: parseEdited(path, text) };
 }
 
 function parseEdited(path: string, text: string): PipelineConfig {

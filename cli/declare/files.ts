@@ -1,17 +1,51 @@
 import { type Command, Option } from "commander";
 import { defaultProfile, injectorNames, profileNames } from "../../schemas/kubernetes/profiles.ts";
-import { asMoment, collectOneOf, lazily, outputOption, registryOption, repeated, withQueryOptions } from "./options.ts";
+import {
+  asDuration,
+  asMoment,
+  collectOneOf,
+  lazily,
+  outputOption,
+  registryOption,
+  repeated,
+  withQueryOptions,
+} from "./options.ts";
+
+const check = lazily(async () => (await import("../commands/check.ts")).check);
+const checkFleet = lazily(async () => (await import("../commands/check-fleet.ts")).checkFleet);
 
 /** The commands that work on files. */
 export function declareFileCommands(program: Command): void {
   workloadCommand(program, "check", "give admission's verdict on workloads")
     .option("--allowlist <path>", "a file or folder of allowlists; may be repeated", repeated)
     .option("--since <time>", "with --cluster: also list the requesters since then that would be refused", asMoment)
-    .addOption(new Option("--config <file>", "with --since: the pipeline's configuration").conflicts("dir"))
-    .option("--dir <dir>", "with --since: a local stack's folder")
-    .option("--cluster-name <name>", "with --since: the cluster's name in the fleet, if that has several")
+    .addOption(
+      new Option("--fleet", "ask every cluster what the allowlists would refuse, in place of manifests").conflicts([
+        "cluster",
+        "kubeconfig",
+        "context",
+        "namespace",
+        "profile",
+        "injected",
+        "agentConfig",
+        "since",
+      ]),
+    )
+    .option("--as <path>", "with --fleet: where each --allowlist will be uploaded; may be repeated", repeated)
+    .addOption(
+      new Option("--timeout <time>", "with --fleet: how long to wait for answers; without it, 5s").argParser(
+        asDuration,
+      ),
+    )
+    .addOption(new Option("--config <file>", "with --fleet or --since: the pipeline's configuration").conflicts("dir"))
+    .option("--dir <dir>", "with --fleet or --since: a local stack's folder")
+    .option(
+      "--cluster-name <name>",
+      "with --fleet: a cluster to ask, and may be repeated; with --since: the cluster's name in the fleet",
+      repeated,
+    )
     .addOption(outputOption("sarif"))
-    .action(lazily(async () => (await import("../commands/check.ts")).check));
+    .action((manifests, options) => (options.fleet ? checkFleet : check)(manifests, options));
 
   workloadCommand(program, "generate", "print an exact allowlist for each workload that needs one")
     .option("--strict", "admit images only by their digests, from any mirror")

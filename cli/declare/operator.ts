@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { bucketSchemes } from "../../schemas/config/bucket-providers.ts";
-import { configOption, lazily } from "./options.ts";
+import { asDuration, configOption, lazily } from "./options.ts";
 
 /** The commands that write the configuration and its credentials. */
 export function declareOperatorCommands(program: Command): void {
@@ -48,6 +48,12 @@ function declareClusterCommands(parent: Command): void {
   withSettings(command("update", "change a cluster; what is left out stays as it is"))
     .addOption(new Option("--inherit-approved-paths", "drop its own approved paths").conflicts("approvedPaths"))
     .option("--new-credentials", "replace its credentials, and withdraw the old ones")
+    .option("--yes", "go ahead even if it takes allowlists from the cluster's workloads")
+    .addOption(
+      new Option("--timeout <time>", "how long to wait for the cluster's answer")
+        .argParser(asDuration)
+        .default(5000, "5s"),
+    )
     .action(lazily(async () => (await load()).updateCluster));
   command("remove", "remove a cluster, and withdraw its credentials").action(
     lazily(async () => (await load()).removeCluster),

@@ -4,6 +4,7 @@ import { afterEach, beforeEach, expect, test } from "vitest";
 import { readAgentConfig, readPipelineConfig } from "../../cli/config/read.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { generateSigningKey } from "../../infra/keys/generate.ts";
+import { freePort, loopback } from "../../infra/processes/ports.ts";
 import { hallpass } from "../support/command.ts";
 import { documentsIn } from "../support/objects.ts";
 import { Scratch } from "../support/scratch.ts";
@@ -23,7 +24,8 @@ let first;
 
 beforeEach(async () => {
   scratch = new Scratch();
-  first = await run("init");
+  // A narrowing `cluster update` dials this address, at which nothing listens.
+  first = await run("init", "--nats-url", `tls://${loopback}:${await freePort()}`);
 });
 afterEach(() => scratch.remove());
 
@@ -84,6 +86,18 @@ test("clusters are added, changed and removed, and every comment stays", async (
   ]);
   expect(existsSync(scratch.path("clusters/b/nats.nk"))).toBe(false);
   expect(await readAgentConfig(scratch.path("clusters/a/agent.yaml"))).toMatchObject({ cluster: "a" });
+});
+
+test("only an update that could take something away looks for NATS, and it goes ahead without one", async () => {
+  await run("cluster", "add", "a", "--approved-paths", "cni/*");
+  const update = (...args) => run("cluster", "update", "a", ...args);
+  for (const args of [[], ["--new-credentials"], ["--approved-paths", "cni/*,csi/*"], ["--always-install", "cni/*"]])
+    expect(await update(...args)).toMatchObject({ status: 0, stderr: "" });
+  expect(await update("--always-install", "csi/*")).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining("warning: what this takes from a was not checked. Cannot connect to NATS"),
+  });
+  expect((await config()).clusters[0].alwaysInstall).toEqual(["csi/*"]);
 });
 
 test("repeated lists add up, and what is always installed but not approved is warned of", async () => {

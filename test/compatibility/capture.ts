@@ -6,7 +6,8 @@ import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { reportKeyOf } from "../../infra/keys/generate.ts";
 import { reportKeyFile } from "../../infra/local/services/pipeline.ts";
-import { keyFiles } from "../../infra/operator/layout.ts";
+import { localCluster } from "../../infra/local/workspace/workspace.ts";
+import { keyFiles, layout } from "../../infra/operator/layout.ts";
 import { noTotals } from "../../rules/use/history.ts";
 import { idOfBuild } from "../../schemas/images/build.ts";
 import { podKind } from "../../schemas/kubernetes/workload.ts";
@@ -124,6 +125,7 @@ async function exercise(it, registry, keep, until) {
   await speakAsNode(it, token, ids, keep);
   await until(...["finding", "unpinned", "admitted"].map(eventType));
   await it.api.delete(resourceOfKind(podKind, "tools"), "denied");
+  await askForAPreview(it);
 
   await command("revoke", "pinned", "--reason", "a sample", "--by", "someone", "--timeout", "30s");
   await until(records.keptRevocation.payloadType);
@@ -136,6 +138,15 @@ async function exercise(it, registry, keep, until) {
   await until(eventType("held"), eventType("cleared"));
   await registry.stop();
   it.upload("late.yaml", yaml(allowlist({ name: "late", entry: { image: late } })));
+}
+
+/** The update would take the pod's allowlist, so it is refused, and gives the fullest answer. */
+async function askForAPreview(it) {
+  const config = it.stack.workspace.folder.path(layout.config);
+  const change = ["--approved-paths", "pinned.yaml", "--timeout", "30s"];
+  const { status, stdout, stderr } = await hallpass(["cluster", "update", localCluster, "--config", config, ...change]);
+  if (status !== 1) throw new Error(`the update was not refused: ${stdout}${stderr}`);
+  await hallpass(["check", "--fleet", "--config", config, "--allowlist", "-"], { input: yaml(allowlist()) });
 }
 
 /** It follows a lifting, and its pod comes afterwards, so that the record and the Secret have every field. */

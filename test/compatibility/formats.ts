@@ -26,6 +26,7 @@ import {
   revokedAllowlist,
   servingCertificates,
 } from "../../schemas/records/cluster-state.ts";
+import { answerType, questionType } from "../../schemas/records/preview.ts";
 import { batchType, storedBatch } from "../../schemas/records/runtime-batch.ts";
 import { idOfHistory, useAssignment } from "../../schemas/records/use.ts";
 import { goBuild } from "../support/advisories.ts";
@@ -49,7 +50,7 @@ const config =
   (schema): Reader =>
   (text) => ({ written: { problems: [] }, read: { problems: readConfig(Buffer.from(text), schema).problems ?? [] } });
 
-const signedTypes = [...Object.values(records), ...Object.values(reportTypes), verdictType];
+const signedTypes = [...Object.values(records), ...Object.values(reportTypes), verdictType, questionType, answerType];
 
 const routes = {
   scope: [nodeApi.scopeRequest, nodeApi.scopeReply],

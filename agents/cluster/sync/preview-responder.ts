@@ -22,7 +22,7 @@ export async function answerPreviews(ports: Ports): Promise<void> {
   const connection = sender && (await Promise.race([ports.nats, aborted(signal)]));
   if (!connection || signal.aborted) return;
 
-  /** By their hashes, so that a repeat takes no more room. */
+  /** Both by the question's hash, so that a repeat takes no more room and no more work. */
   const waiting = new Map<string, Uint8Array>();
   const answers = new LRUCache<string, Uint8Array>({ max: maxWaiting });
   const arrivals = new EventEmitter<{ change: [] }>();
@@ -32,19 +32,21 @@ export async function answerPreviews(ports: Ports): Promise<void> {
       arrivals.emit("change");
     }),
   );
-  const answerTo = async (question: Question) => {
+  const answerTo = async (hash: string, bytes: Uint8Array) => {
+    const question = verified(bytes, ports);
+    if (!question) return undefined;
     const finding = await preview(question, ports);
     const answer = sender.sign(answerType, { id: question.id, finding });
     // A cluster that cannot tell now may be able to when it is asked again.
-    if ("impact" in finding) answers.set(question.id, answer);
+    if ("impact" in finding) answers.set(hash, answer);
     return answer;
   };
   const reconcile = async () => {
     for (const [hash, bytes] of waiting) {
+      if (signal.aborted) return;
       waiting.delete(hash);
-      const question = signal.aborted ? undefined : verified(bytes, ports);
-      if (!question) continue;
-      send(connection, subjects.previewAnswers(config.cluster), answers.get(question.id) ?? (await answerTo(question)));
+      const answer = answers.get(hash) ?? (await answerTo(hash, bytes));
+      if (answer) send(connection, subjects.previewAnswers(config.cluster), answer);
     }
   };
   await runController({ name: "previews", watches: [arrivals], warning: "cannot answer a preview", reconcile }, ports);

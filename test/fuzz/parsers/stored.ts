@@ -1,12 +1,15 @@
 import { draftLease, readLease } from "../../../agents/cluster/state/replica-lease.ts";
 import { draftSecret, readSecret, secretNames } from "../../../agents/cluster/state/secrets.ts";
+import { describeLoss } from "../../../cli/fleet/narrowing-text.ts";
 import { liveObject } from "../../../clients/kubernetes/resources.ts";
 import { bucketEvents } from "../../../functions/runtime/triggers.ts";
 import { objectAt } from "../../../rules/archive/layout.ts";
 import { packLines, parseHead, unpackLines } from "../../../rules/archive/lines.ts";
 import { sign, verify } from "../../../rules/catalog/envelope.ts";
+import { noImpact } from "../../../rules/preview/impact.ts";
 import { records } from "../../../schemas/nats/records.ts";
 import { fileOfKey, subjects } from "../../../schemas/nats/subjects.ts";
+import { answerType } from "../../../schemas/records/preview.ts";
 import { now } from "../../support/objects.ts";
 import { makeKeys } from "../../support/signing.ts";
 import { asBytes, type Parser } from "./parser.ts";
@@ -26,6 +29,24 @@ export const stored: Record<string, Parser> = {
   "what a signed record says": {
     seeds: [{ generation: 1, keys: [] }],
     parse: (value) => verify(records.keyList, sign(records.keyList, value, keys.signer), keys.keyring),
+  },
+  "a cluster's answer to a preview": {
+    seeds: [
+      { problem: "a" },
+      {
+        impact: {
+          ...noImpact,
+          refusedCount: 2,
+          refused: [{ kind: "Pod", namespace: "n", name: "p", mode: "warn", allowlistNow: "a", differences: ["b"] }],
+          leaving: [{ ...file, allowlists: ["a"] }],
+        },
+      },
+    ],
+    parse(value) {
+      const answer = { cluster: "a", id: "3b241101-e2bb-4255-8caf-4136c566a962", finding: value };
+      const { finding } = verify(answerType, sign(answerType, answer, keys.signer), keys.keyring).value;
+      return describeLoss("a", { files: [], ...finding });
+    },
   },
   "a bucket's notification": {
     seeds: [
