@@ -20,13 +20,10 @@ export function notePlacements(files: readonly LocalFile[], placements: readonly
     else warn(`${from} replaces ${to}, and so uninstalls ${printable(truncateList(drops, 20).join(", "), 6000)}.`);
   }
   const placed = placements.flatMap(({ files }) => files);
-  for (const { path, names } of files.filter((it) => !placed.includes(it))) {
-    const rival = placed.find((it) => it.names.some((name) => names.includes(name)));
-    if (rival) warn(`${shownPath(path)} is left out, since ${shownPath(rival.path)} has one of its names. Give --as.`);
-    else
-      note(
-        `${shownPath(path)} shares no name with the catalog, so it is taken to overwrite nothing, and refuses nothing. If it does overwrite a file, give --as PATH.`,
-      );
+  for (const { path } of files.filter((it) => !placed.includes(it))) {
+    note(
+      `${shownPath(path)} shares no name with the catalog, so it is taken to overwrite nothing, and refuses nothing. If it does overwrite a file, give --as PATH.`,
+    );
   }
 }
 

@@ -1,8 +1,10 @@
 import { type Placement, placementsOf } from "../../rules/preview/placement.ts";
 import { clusterViews } from "../../rules/status/cluster-view.ts";
+import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { RefusedWorkload } from "../../schemas/records/preview.ts";
 import { proposedFiles, type Upload } from "../allowlists/proposed.ts";
+import { shownPath } from "../files/read.ts";
 import { askClusters } from "./ask.ts";
 import { trustedSigner, whyUnanswered } from "./asker.ts";
 import { KeyValueCache } from "./key-value-cache.ts";
@@ -25,7 +27,18 @@ export async function placeUploads(uploads: Upload[], fleet: FleetReader): Promi
   const signed = await new KeyValueCache(fleet.connection, records.entry, await fleet.keys()).catchUp();
   const sources = new Set(fleet.config.sources.map(({ name }) => name));
   const entries = signed.map(({ value }) => value).filter(({ source }) => sources.has(source));
-  return placementsOf(uploads, entries);
+  const placements = placementsOf(uploads, entries);
+  // A file that lost its place to a namesake would not be judged at all.
+  const placed = placements.flatMap(({ files }) => files);
+  for (const { path, names } of uploads.filter((it) => !placed.includes(it))) {
+    const rival = placed.find((it) => it.names.some((name) => names.includes(name)));
+    if (rival)
+      throw new HallpassError(
+        "usage",
+        `${shownPath(path)} and ${shownPath(rival.path)} share an allowlist's name. Say where each goes, with --as.`,
+      );
+  }
+  return placements;
 }
 
 /** What each cluster says that some uploads would do to it. */

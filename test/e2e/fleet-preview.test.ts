@@ -127,6 +127,7 @@ It refuses 1 workload in 1 cluster.
         [["--fleet", "--allowlist", good, "--as", "a/*"], "FOLDER/* for a folder"],
         [["--fleet", "--allowlist", good, "--as", "s3://unknown/a.yaml"], "no source covers"],
         [["--fleet", "--allowlist", good, "--as", "a.yaml", "--allowlist", good, "--as", "a.yaml"], "two files at"],
+        [["--fleet", "--allowlist", good, "--allowlist", file(agent())], "share an allowlist's name"],
         [["--fleet", "--allowlist", good, "--cluster-name", "locl"], "Did you mean local?"],
         [["--fleet", "--allowlist", file({ ...agent(), matchingCriteria: 1 })], "matchingCriteria"],
         [["--fleet", "--allowlist", good, ...byDigest], "only a verified digest admits"],
