@@ -2,19 +2,22 @@ import { readFileSync } from "node:fs";
 import pMap from "p-map";
 import { connectAs } from "../../../agents/cluster/runtime/nats.ts";
 import { CatalogFollower } from "../../../agents/cluster/sync/follower.ts";
+import { answerPreviews } from "../../../agents/cluster/sync/preview-responder.ts";
 import { systemClock } from "../../../clients/control/clock.ts";
 import { silentLog } from "../../../clients/logs/silent.ts";
 import type { Connection } from "../../../clients/nats/connection.ts";
 import { createUserSeed, publicKeyOfSeed } from "../../../clients/nats/credentials.ts";
+import { generateSigningKey, reportKeyOf } from "../../../infra/keys/generate.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
-import { rootKeyring, sha256 } from "../../../rules/catalog/keys.ts";
+import { rootKeyring, type Signer, sha256, signerFrom } from "../../../rules/catalog/keys.ts";
 import { subjects } from "../../../schemas/nats/subjects.ts";
 import { allowlist, yaml } from "../../support/objects.ts";
 import { timed } from "../figures.ts";
+import { previewPorts } from "./preview.ts";
 
 /** Clusters that are each a real catalog client, on a connection and in a NATS account of its own. */
 export class SimulatedClusters {
-  readonly users: { name: string; nkey: string; credentials: string }[];
+  readonly users: { name: string; nkey: string; credentials: string; reportKey: string; signer: Signer }[];
   readonly #workspace;
   readonly #running: { follower: CatalogFollower; connection: Connection }[] = [];
   #onChange = (_: CatalogFollower) => undefined;
@@ -23,11 +26,13 @@ export class SimulatedClusters {
   constructor(workspace, count: number) {
     this.#workspace = workspace;
     this.users = Array.from({ length: count }, (_, at) => {
-      const seed = createUserSeed();
+      const [seed, { privateKey }] = [createUserSeed(), generateSigningKey()];
       return {
         name: `cluster-${at}`,
         nkey: publicKeyOfSeed(seed),
         credentials: workspace.folder.write(`clusters/${at}.nk`, seed),
+        reportKey: reportKeyOf(privateKey),
+        signer: signerFrom(privateKey, "a report key"),
       };
     });
   }
@@ -35,13 +40,14 @@ export class SimulatedClusters {
   async growTo(count: number, url: string): Promise<void> {
     const { folder, processes, signal } = this.#workspace;
     const root = rootKeyring(readFileSync(folder.path(keyFiles.root), "utf8"), "the root key");
-    const join = async ({ name, credentials }) => {
+    const join = async ({ name, credentials, signer }) => {
       const follower = new CatalogFollower(root, name, silentLog).on("change", () => this.#onChange(follower));
       const connection = await connectAs(name, { url, credentials }, silentLog, signal);
       this.#workspace.defer(() => connection.nats.close());
       this.#running.push({ follower, connection });
       follower.follow([{ source: "minio", path: "", below: true }]);
       void follower.run(connection, { clock: systemClock, log: silentLog, signal });
+      void answerPreviews(previewPorts({ name, signer, follower, connection, signal }));
     };
     await pMap(this.users.slice(this.#running.length, count), join, { concurrency: 16 });
     await processes.waitUntil("worker", async () =>
@@ -52,7 +58,10 @@ export class SimulatedClusters {
   /** From a put until every cluster has verified its entry. Files are overwritten, so that the catalog does not grow. */
   timeUpload(bucket): Promise<number> {
     const name = `file-${this.#uploads++ % 5}`;
-    const text = yaml(allowlist({ name, entry: { args: [String(this.#uploads)] } }));
+    return this.upload(bucket, name, yaml(allowlist({ name, entry: { args: [String(this.#uploads)] } })));
+  }
+
+  upload(bucket, name: string, text: string): Promise<number> {
     const [waiting, hash] = [new Set(this.#running.map(({ follower }) => follower)), sha256(text)];
     const arrival = new Promise((resolve, reject) => {
       setTimeout(() => reject(new Error(`${waiting.size} clusters never had an upload`)), 90_000).unref();

@@ -11,6 +11,7 @@ import { reportKeyFile, startPipeline } from "../../../infra/local/services/pipe
 import { localCluster } from "../../../infra/local/workspace/workspace.ts";
 import { commandFile } from "../../../infra/programs/package-root.ts";
 import { addNamespaceTo, denialIn } from "../../support/cluster.ts";
+import { hallpass } from "../../support/command.ts";
 import { pipelineTarget, startMinio } from "../../support/minio.ts";
 import { nodeAccount } from "../../support/nodes.ts";
 import { allowlist, documentsIn, pod, yaml } from "../../support/objects.ts";
@@ -18,8 +19,10 @@ import { testWorkspace } from "../../support/workspace.ts";
 import { judge, memoryOf, percentile, printRow } from "../figures.ts";
 import { SimulatedClusters } from "./clusters.ts";
 import { joinWithinMs, makeNodes, runNodes } from "./nodes.ts";
+import { previewed } from "./preview.ts";
 
 const [clusterCount, nodeCount] = [1000, Number(process.env.HALLPASS_NODES ?? 5000)];
+/** With 0 there is no soak. */
 const soakMinutes = Number(process.env.HALLPASS_SOAK_MINUTES ?? 10);
 
 export async function run() {
@@ -32,12 +35,13 @@ export async function run() {
     const local = { name: localCluster, reportKey: reportKeyOf(readFileSync(reportKeyFile(workspace.folder), "utf8")) };
     startPipeline(workspace, nats, {
       sources: [{ name: "minio", url: "s3://allowlists", endpoint: minio.endpoint, default: true }],
-      clusters: [local, ...clusters.users.map(({ name }) => ({ name }))],
+      clusters: [local, ...clusters.users.map(({ name, reportKey }) => ({ name, reportKey }))],
       alwaysInstall: "*",
       reconcileEvery: "1m",
     });
     await fanOut(workspace, clusters, nats, bucket);
-    await soak(workspace, clusters, nats, bucket);
+    await previews(workspace, clusters, nats, bucket);
+    if (soakMinutes > 0) await soak(workspace, clusters, nats, bucket);
   } finally {
     if (process.env.HALLPASS_LOGS)
       cpSync(workspace.folder.path("logs"), process.env.HALLPASS_LOGS, { recursive: true });
@@ -69,6 +73,32 @@ async function fanOut(workspace, clusters: SimulatedClusters, nats, bucket) {
     `at most 12 times the time for 100 (it is ${(many.median / few.median).toFixed(1)})`,
     many.median <= 12 * few.median,
   );
+}
+
+/** The built command, from its start to its exit. The clusters all answer on this process's one core. */
+async function previews(workspace, clusters: SimulatedClusters, nats, bucket) {
+  const pipeline = await workspace.connect(nats.url, nats.pipelineCredentials);
+  await clusters.upload(bucket, "workloads", previewed.installed);
+  const file = workspace.folder.write("narrower.yaml", previewed.narrower);
+  const names = clusters.users.flatMap(({ name }) => ["--cluster-name", name]);
+  const command = ["check", "--fleet", "--dir", workspace.folder.root, "--allowlist", file, "-o", "json", ...names];
+  const ask = () => hallpass([...command, "--timeout", "60s"]);
+  // A real cluster compiles its files as it installs them, and these only when they are first asked.
+  await ask();
+  const [real, floor] = [[], []];
+  let areRight = true;
+  for (let round = 0; round < 5; round++, await systemClock.sleep(300)) {
+    const start = performance.now();
+    const result = await ask();
+    real.push(performance.now() - start);
+    areRight &&= result.json().clusters.filter(({ refusedCount }) => refusedCount === 1).length === clusterCount;
+    floor.push(await clusters.timeBroadcast(pipeline));
+  }
+  const [median, worst, min] = [percentile(real, 50), percentile(real, 100), percentile(floor, 50)];
+  printRow("check --fleet, ms", "median", "worst", "floor", "ratio");
+  printRow(`${clusterCount} clusters`, ...[median, worst, min].map((ms) => ms.toFixed(0)), (median / min).toFixed(1));
+  judge("every cluster names the workload that would be refused", areRight);
+  judge("every preview within 5 s", worst <= 5000);
 }
 
 /** One real cluster's gateway serves the nodes, while uploads go on to all the clusters. */
