@@ -29,12 +29,21 @@ export function keyIdOf(publicKey: KeyObject): string {
 }
 
 export function keyringOf({ keys }: Pick<KeyList, "keys">): Keyring {
-  const parsed = keys.map((key) =>
-    ed25519("a key in the key list", () =>
-      createPublicKey({ key: Buffer.from(key, "base64"), type: "spki", format: "der" }),
-    ),
-  );
-  return new Map(parsed.map((key) => [keyIdOf(key), key]));
+  return new Map(keys.map(identified));
+}
+
+/** The SPKI form of every Ed25519 key is this, and then the key's 32 bytes. */
+const spkiPrefix = Buffer.from("302a300506032b6570032100", "hex");
+
+/** OpenSSL takes longer to read and write DER than to check a signature, and a fleet has a key for each cluster. */
+function identified(text: string): [string, KeyObject] {
+  const der = Buffer.from(text, "base64");
+  const key = ed25519("a key in the key list", () => {
+    if (!der.subarray(0, spkiPrefix.length).equals(spkiPrefix)) throw new Error("it has another algorithm or form");
+    const x = der.subarray(spkiPrefix.length).toString("base64url");
+    return createPublicKey({ key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" });
+  });
+  return [sha256(der).slice(0, 32), key];
 }
 
 /** `name` says where the PEM text came from. */
