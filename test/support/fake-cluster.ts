@@ -21,7 +21,7 @@ import { FakeNats } from "./fake-nats.ts";
 import { allowlist, pod, synchronizer, workloadOf } from "./objects.ts";
 import { entry, makeKeys, revocationOf, settings } from "./signing.ts";
 
-const [pipelineKeys, clusterKeys] = [makeKeys(), makeKeys()];
+export const [pipelineKeys, clusterKeys] = [makeKeys(), makeKeys()];
 
 export const holdMs = 60_000;
 export const inHallpass = (resource) => ({ ...resource, namespace: "hallpass" });
