@@ -2,11 +2,11 @@ import "../process/short-run.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { readUploads } from "../allowlists/proposed.ts";
-import { missingForAsking } from "../fleet/asker.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, readRootKey, withConnection } from "../fleet/connect.ts";
 import { placeUploads, previewUploads } from "../fleet/preview.ts";
 import { describePreview, notePlacements } from "../fleet/preview-text.ts";
 import { FleetReader } from "../fleet/reader.ts";
+import { missingForSigning } from "../fleet/signing.ts";
 import { type OutputFormat, print, printJson } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
@@ -24,7 +24,7 @@ export async function checkFleet(manifests: string[], options: CheckFleetOptions
   refuseMisuse(manifests, options);
   const config = onlyClusters(await readFleetConfig(options), options.clusterName);
   if (config.clusters.length === 0) throw new HallpassError("usage", "The configuration has no cluster to ask.");
-  const missing = missingForAsking(config);
+  const missing = missingForSigning(config);
   if (missing)
     throw new HallpassError("usage", `--fleet needs the pipeline's key and credential, and ${missing} is not here.`);
   const uploads = await readUploads(options.allowlist ?? [], options.as ?? [], config);

@@ -1,19 +1,11 @@
-import { existsSync } from "node:fs";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import type { Signer } from "../../rules/catalog/keys.ts";
 import type { ClusterView } from "../../rules/status/cluster-view.ts";
-import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { shownPath } from "../files/read.ts";
 import type { FleetReader } from "./reader.ts";
 
 // What a command needs in order to ask clusters, and why one may not answer.
-
-/** The pipeline's key or its credential, if that is not on this machine. */
-export function missingForAsking({ keys, nats }: PipelineConfig): string | undefined {
-  const missing = [keys.signing, keys.list, nats.credentials].find((file) => file && !existsSync(file));
-  return missing && shownPath(missing);
-}
 
 /** Clusters pass over a question from a key that they do not trust, which would look like silence. */
 export async function trustedSigner(fleet: FleetReader): Promise<Signer> {

@@ -9,9 +9,10 @@ import type { Entry } from "../../schemas/records/catalog.ts";
 import type { Finding, Impact } from "../../schemas/records/preview.ts";
 import { warn } from "../output/print.ts";
 import { askClusters } from "./ask.ts";
-import { missingForAsking, trustedSigner, whyUnanswered } from "./asker.ts";
+import { trustedSigner, whyUnanswered } from "./asker.ts";
 import { observerOf, onlyClusters, readRootKey } from "./connect.ts";
 import { FleetReader } from "./reader.ts";
+import { missingForSigning } from "./signing.ts";
 
 /** What a change of settings would take from a cluster: by its own word, or else by its last report. */
 export type Loss = { impact: Impact } | { problem: string; files: FileAtRisk[] };
@@ -31,7 +32,7 @@ export async function lossFrom(
     warn(`what this takes from ${cluster} was not checked. ${messageOf(error)}`);
     return undefined;
   };
-  const nats = missingForAsking(config) ? observerOf(config) : config.nats;
+  const nats = missingForSigning(config) ? observerOf(config) : config.nats;
   const options = { name: "hallpass command", log: silentLog, deadlineMs: 0, timeoutMs: connectTimeoutMs };
   const connection = await Connection.open(nats, options).catch(unchecked);
   if (!connection) return undefined;
@@ -62,7 +63,7 @@ async function ask(
   { view, entries, timeoutMs }: { view: ClusterView; entries: Entry[]; timeoutMs: number },
 ): Promise<Finding> {
   const { config, connection } = fleet;
-  const missing = missingForAsking(config);
+  const missing = missingForSigning(config);
   if (missing) return { problem: `asking it needs the pipeline's key and credential, and ${missing} is not here` };
   const { files, omitted } = change.arrivals(view, entries);
   if (omitted > 0) warn(`a question has no room for ${pluralize(omitted, "file")} that ${view.name} might newly get`);

@@ -1,4 +1,5 @@
 import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
+import { eachVersionOf } from "../catalog/candidates.ts";
 import { fileId } from "../catalog/paths.ts";
 import { append } from "../collections/lists.ts";
 import { allowlistNames } from "../sync/content.ts";
@@ -31,7 +32,7 @@ export function placementsOf<File extends LocalFile>(
   entries: readonly Entry[],
 ): Placement<File>[] {
   const byName = new Map<string, Entry[]>();
-  for (const entry of entries) for (const name of allowlistNames(entry)) append(byName, name, entry);
+  for (const entry of entries) for (const name of namesOf(entry)) append(byName, name, entry);
   const [places, claimants] = [new Map<string, FileRef>(), new Map<string, File[]>()];
   for (const file of files) {
     for (const { source, path } of file.at ? [file.at] : unique(file.names.flatMap((it) => byName.get(it) ?? []))) {
@@ -40,7 +41,7 @@ export function placementsOf<File extends LocalFile>(
     }
   }
 
-  const current = new Map(entries.filter(({ content }) => content).map((it) => [fileId(it), allowlistNames(it)]));
+  const current = new Map(entries.filter((it) => it.content ?? it.candidates).map((it) => [fileId(it), namesOf(it)]));
   const placed = [...places].map(([id, place]) => ({ id, place, files: chosenFor(place, claimants.get(id) ?? []) }));
   const proposed = new Set(placed.flatMap(({ files }) => files).flatMap(({ names }) => names));
   return placed.map(({ id, place, files }) => ({
@@ -49,6 +50,11 @@ export function placementsOf<File extends LocalFile>(
     isNew: !current.has(id),
     drops: (current.get(id) ?? []).filter((name) => !proposed.has(name)),
   }));
+}
+
+/** In any version, since some wave has each. */
+function namesOf(entry: Entry): string[] {
+  return unique(eachVersionOf(entry).flatMap(allowlistNames));
 }
 
 /** Files that share a name are versions of one another. The one whose path ends as the catalog's does is meant for it. */

@@ -1,14 +1,13 @@
 import type { Clock } from "../../../clients/control/clock.ts";
 import type { Dependent } from "../../../rules/admission/running-pods.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { collect } from "../../../rules/collections/lists.ts";
-import type { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { filesAfter, namesIn } from "../../../rules/preview/files-after.ts";
 import { impactOf, noImpact } from "../../../rules/preview/impact.ts";
 import { printable } from "../../../rules/text/printable.ts";
 import type { Finding, Question } from "../../../schemas/records/preview.ts";
 import { compileOnce } from "../state/compile-cache.ts";
 import { installedFrom } from "../state/installed.ts";
-import type { StoredCatalog } from "../state/stored-catalog.ts";
 import { dependentsIn } from "../state/workloads.ts";
 import type { LeaderPorts } from "./ports.ts";
 
@@ -39,7 +38,10 @@ export async function preview(question: Question, ports: PreviewPorts): Promise<
     const [{ source, path }, allowlists] = [file.notes, namesIn(file)];
     return files.has(id) || allowlists.length === 0 ? undefined : { source, path, allowlists };
   });
-  const proposed = { ...stored, files, settings: { ...stored.settings, value: after } };
+  const proposed = { ...stored, files, holds: new Map(), settings: { ...stored.settings, value: after } };
+  // A workload that is held on a changed file is still that change's to put right. Other holds are no part of it.
+  const ids = new Set(changed.map(({ value }) => fileId(value)));
+  const holds = new Map([...stored.holds].filter(([, { entry }]) => ids.has(fileId(entry.value))));
 
   function* steps(dependents: Dependent[]): Generator<void, Finding> {
     for (const entry of changed) {
@@ -47,18 +49,13 @@ export async function preview(question: Question, ports: PreviewPorts): Promise<
       if (error) return { problem: printable(`it could not install ${entry.value.path}: ${error}`, 1500) };
       yield;
     }
-    const present = allowlistsOf(stored);
+    const present = installedFrom({ ...stored, holds }).allowlists;
     yield;
-    const indexes = { before: present, after: allowlistsOf(proposed) };
+    const indexes = { before: present, after: installedFrom(proposed).allowlists };
     const { enforcement } = config;
     return { impact: yield* impactOf({ dependents, ...indexes, leaving, enforcement, now: clock.now() }) };
   }
   return inSlices(steps(dependents), clock);
-}
-
-/** As admission would have them, with bindings, revocations and approved paths. */
-function allowlistsOf(catalog: StoredCatalog): AllowlistIndex {
-  return installedFrom(catalog).allowlists;
 }
 
 async function inSlices<T>(steps: Generator<void, T>, clock: Clock): Promise<T> {
