@@ -263,7 +263,7 @@ describe("a large cluster", () => {
     const stored = {
       settings: { value: settings({ alwaysInstall: ["*"] }) },
       files: new Map([["main/cni.yaml", { notes: { ...file.places[0], failedNames: [] }, entry }]]),
-      ...{ revocations: new Map(), learned: new Map(), ignored: [] },
+      ...{ revocations: new Map(), learned: new Map(), holds: new Map(), ignored: [] },
     };
     const ports = {
       clock,

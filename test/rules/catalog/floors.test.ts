@@ -53,7 +53,7 @@ test("a generation that is ahead is not taken for the time", () => {
   const { content } = entry({ names: ["a"] });
   const verdict = { source: "main", path: "a.yaml", trust: "t1" };
   const provisional = { ...content, upload: { ...content.upload, provisional: true } };
-  const written = nextEntry(undefined, { ...verdict, content: provisional }, now, tomorrow);
+  const written = nextEntry(undefined, { ...verdict, content: provisional }, now, { floor: tomorrow });
   expect([written.generation, isRecheckDue(written, now + unitMs.m, unitMs.m)]).toEqual([tomorrow, true]);
   expect(JSON.parse(String(fileEvents(written)[0].data)).time).toBe(new Date(now).toISOString());
   expect(records.entry.expiresAt(nextEntry(written, verdict, now))).toBe(now + removalRetentionMs);

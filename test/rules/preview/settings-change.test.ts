@@ -6,8 +6,8 @@ import { entry } from "../../support/signing.ts";
 
 const config = {
   sources: [
-    { name: "main", default: true },
-    { name: "vendors", url: "s3://vendors" },
+    { name: "main", default: true, waves: [] },
+    { name: "vendors", url: "s3://vendors", waves: [] },
   ],
   groups: [
     { name: "canary", approvedPaths: ["canary/*"], alwaysInstall: ["canary/*"] },

@@ -194,6 +194,7 @@ describe("a cluster", () => {
     admission: null,
     files: new Map(),
     follows: [],
+    holds: [],
   };
 
   test.each([
