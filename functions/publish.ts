@@ -1,7 +1,7 @@
-import { hashOf } from "../rules/catalog/candidates.ts";
 import { parseJson, uncheckedPayload, unlessRefused } from "../rules/catalog/envelope.ts";
 import { describedVersion, isSameEntry, nextEntry } from "../rules/catalog/next-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
+import { signersOf } from "../rules/upload/trust.ts";
 import { eventRepeatMs } from "../schemas/limits.ts";
 import { records } from "../schemas/nats/records.ts";
 import { subjects } from "../schemas/nats/subjects.ts";
@@ -48,10 +48,21 @@ async function tryToWrite(
 
   if (bytes && !previous) await refuseIfKeysAreOld(clients);
   // The archive may know of waves, or of an undo. `reconcile` finds the file again once it has read that.
-  if (!bytes && !(await rolloutsAreRestored(clients))) return "needless";
-  const waves = { hasWaves: source.config.waves.length > 0, ...(bytes && !previous && claimedStable(bytes)) };
-  const entry = nextEntry(previous, verdict, clients.now(), { floor, ...waves });
-  const isUpToDate = previous && keyId === clients.keys.signer.keyId && isSameEntry(previous, entry);
+  if (!bytes && !(await rolloutsAreRestored(clients))) {
+    clients.log.info(
+      { source: verdict.source, path: verdict.path },
+      "a new file waits until the archive has been read",
+    );
+    return "needless";
+  }
+  const entry = nextEntry(previous, verdict, clients.now(), {
+    floor,
+    signers: signersOf(source.trust),
+    firstWave: source.config.waves[0]?.groups,
+    claimed: bytes && !previous ? claimedIn(bytes) : undefined,
+  });
+  const hasNewKey = previous !== undefined && keyId !== clients.keys.signer.keyId;
+  const isUpToDate = previous && !hasNewKey && isSameEntry(previous, entry);
   if (isUpToDate && !verdict.reissue) {
     // This may be a retry, after a failure between the write and its events.
     if (Math.abs(clients.now() - writtenAt(previous)) < eventRepeatMs) await announce(previous, clients);
@@ -60,7 +71,7 @@ async function tryToWrite(
 
   if (!(await write(entry))) return false;
   report(entry, clients);
-  await allOf([announce(entry, clients), recordChange(previous, entry, clients)]);
+  await allOf([announce(entry, clients), recordChange(previous, entry, clients, hasNewKey)]);
   return previous ? "replaced" : "created";
 }
 
@@ -68,10 +79,8 @@ async function isCurrent(verdict: Verdict, { bucket }: Source): Promise<boolean>
   return (await bucket.version(verdict.path)) === describedVersion(verdict);
 }
 
-/** After a stolen key no entry verifies. A file that had been through the waves must not then be missing from all but the first. */
-function claimedStable(bytes: Uint8Array): { lastStable?: string } {
-  const claimed = unlessRefused(() => parseJson(records.entry.schema, uncheckedPayload(bytes), "an entry"));
-  return { lastStable: hashOf(claimed?.content) };
+function claimedIn(bytes: Uint8Array): Entry | undefined {
+  return unlessRefused(() => parseJson(records.entry.schema, uncheckedPayload(bytes), "an entry"));
 }
 
 function report(entry: Entry, { log }: Clients): void {

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
-import { systemClock as clock } from "../../clients/control/clock.ts";
+import { systemClock } from "../../clients/control/clock.ts";
 import { aborted } from "../../clients/control/signals.ts";
 import { KubeApi } from "../../clients/kubernetes/api.ts";
 import { timingOf } from "../../clients/kubernetes/election.ts";
@@ -28,6 +28,8 @@ export async function runClusterAgent(
   const root = rootKeyring(await readFile(rootKey, "utf8"), rootKey);
   const signer = reportKey && signerFrom(await readFile(reportKey, "utf8"), reportKey);
   const api = new KubeApi(config.kubernetes);
+  // Replicas take over each other's holds and grace periods, so they all go by one clock.
+  const clock = { ...systemClock, now: api.clock.now };
   const probes = new Probes(new Metrics().withProcess());
   const { metrics } = probes;
   const countRun = metrics.counter("controller_runs_total", "Runs of each controller and reporter.", [

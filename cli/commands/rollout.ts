@@ -4,14 +4,14 @@ import { earlierVersionOf, publishStep, type StepClients } from "../../functions
 import { readRecord } from "../../functions/runtime/records.ts";
 import { hashOf, versionsIn } from "../../rules/catalog/candidates.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
-import { type Author, halted, promoted, undone } from "../../rules/catalog/steps.ts";
+import { halted, promoted, undone } from "../../rules/catalog/steps.ts";
 import { clusterViews } from "../../rules/status/cluster-view.ts";
-import { promotionOf, Waves } from "../../rules/status/waves.ts";
+import { promotionOf, RolloutProgress } from "../../rules/status/waves.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
-import { type Entry, isTombstone } from "../../schemas/records/catalog.ts";
+import { type Author, type Entry, isTombstone } from "../../schemas/records/catalog.ts";
 import { shownPath } from "../files/read.ts";
 import { type FleetOptions, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { filesNamed, selectorsFor } from "../fleet/paths.ts";
@@ -56,7 +56,7 @@ export function promote(path: string, options: StepOptions & { full?: boolean; f
   return takeStep(path, options, async ({ config }, fleet) => {
     const clusters = clusterViews(await fleet.read());
     return (entry, author) => {
-      const promotion = promotionOf(new Waves(entry, config, clusters), options);
+      const promotion = promotionOf(new RolloutProgress(entry, config, clusters), options);
       return typeof promotion === "string" ? promotion : promoted(entry, promotion, author);
     };
   });
@@ -66,13 +66,13 @@ export function halt(path: string, options: StepOptions): Promise<ExitStatus> {
   return takeStep(path, options, async () => halted);
 }
 
-export function undo(path: string, options: StepOptions): Promise<ExitStatus> {
+export function undo(path: string, options: StepOptions & { force?: boolean }): Promise<ExitStatus> {
   return takeStep(path, options, async (clients) => async (entry, author) => {
     // Most of a folder was uploaded long ago, and is no part of this mistake.
     if (path.endsWith("*") && !entry.candidates)
       return "no version of it is rolling out. To undo a finished rollout, name the file";
-    const hasWaves = clients.config.sources.some(({ name, waves }) => name === entry.source && waves.length > 0);
-    return undone(entry, await earlierVersionOf(entry, clients), hasWaves, author);
+    const firstWave = clients.config.sources.find(({ name }) => name === entry.source)?.waves[0]?.groups;
+    return undone(entry, { earlier: await earlierVersionOf(entry, clients), firstWave, force: options.force }, author);
   });
 }
 

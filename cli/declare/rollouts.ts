@@ -30,9 +30,9 @@ function declareRollout(parent: Command): void {
     .option("--force", "go on although clusters object; they hold the old version for their workloads")
     .action(lazily(async () => (await load()).promote));
   signed(command("halt", "let no further wave have the version")).action(lazily(async () => (await load()).halt));
-  signed(command("undo", "take every cluster back to the version before")).action(
-    lazily(async () => (await load()).undo),
-  );
+  signed(command("undo", "take every cluster back to the version before"))
+    .option("--force", "go on although the newest upload was refused, and so changed nothing")
+    .action(lazily(async () => (await load()).undo));
 }
 
 function declareHolds(parent: Command): void {

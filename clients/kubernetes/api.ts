@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
+import { RemoteClock } from "../control/remote-clock.ts";
 import { jsonOrNothing } from "../json.ts";
 import { ApiError, unlessNotFound } from "./api-error.ts";
 import { type Draft, type LiveObject, liveObject, pathOf, type Resource } from "./resources.ts";
@@ -30,6 +31,9 @@ export interface Scope {
 const watchSeconds = 60;
 
 export class KubeApi extends Transport {
+  /** The API server's, which every response tells to the second. */
+  readonly clock = new RemoteClock();
+
   async get(resource: Resource, name: string, signal?: AbortSignal): Promise<LiveObject | undefined> {
     return this.#object({ path: pathOf(resource, name), signal }).catch(unlessNotFound);
   }
@@ -125,7 +129,10 @@ export class KubeApi extends Transport {
   }
 
   async #accepted(call: Call): Promise<IncomingMessage> {
+    const finishReading = this.clock.startReading();
     const response = await this.send(call);
+    const date = Date.parse(response.headers.date ?? "");
+    if (date) finishReading(date, 1000);
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
     const body = await text(response);

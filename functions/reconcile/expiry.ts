@@ -1,4 +1,5 @@
 import { expiryNotice, hasExpired } from "../../rules/allowlist/expiry.ts";
+import { eachVersionOf } from "../../rules/catalog/candidates.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { valueAt } from "../../rules/documents/values.ts";
 import { makeEvent } from "../../rules/events/event.ts";
@@ -15,7 +16,7 @@ import { readRecord } from "../runtime/records.ts";
 export async function announceExpiries(entries: Entry[], clients: Clients): Promise<void> {
   const now = clients.now();
   const day = Math.floor(now / unitMs.d);
-  for (const entry of entries.filter(hasAnExpiry)) {
+  for (const entry of entries.flatMap(eachVersionOf).filter(hasAnExpiry)) {
     const { source, path } = entry;
     for (const { name: allowlist, terms } of compileEntry(entry).allowlists) {
       if (!expiryNotice(terms, now) || hasExpired(terms, now)) continue;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { extendRevocations } from "../revocations/extend.ts";
 import { mergeRevocations } from "../revocations/merge.ts";
 import { mergeRollouts } from "../rollouts/kept.ts";
@@ -10,6 +11,8 @@ import { entriesIn, scanCatalog } from "./scan.ts";
 import { publishClusterSettings, publishKeyList } from "./settings.ts";
 import { reconcileSource } from "./source.ts";
 import { announceDistrusted, withdrawDistrusted } from "./withdraw.ts";
+
+const archiveWaitMs = 5000;
 
 /** Makes the catalog agree with the configuration and the buckets, and exports with the catalog, whatever was lost. */
 export const reconcile = defineFunction({
@@ -30,17 +33,25 @@ async function reconcileRevocations(clients: Clients): Promise<void> {
 }
 
 async function reconcileFiles(clients: Clients): Promise<void> {
-  const scan = await scanCatalog(clients);
-  const sources = [...clients.sources].map(([name, source]) => ({ source, files: scan.get(name) ?? new Map() }));
-  for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
-
-  const entries = entriesIn(scan);
+  const first = await trustedFiles(clients);
+  // A write on top of an entry from a backup would bury the archive's later one. But its outage must hold up no source.
+  const merging = mergeRollouts(first.entries, clients);
+  const hadLost = await Promise.race([merging.catch(() => false), sleep(archiveWaitMs, false, { ref: false })]);
+  const { sources, entries } = hadLost ? await trustedFiles(clients) : first;
   await allOf([
     announceDistrusted(entries, clients),
     ...sources.map(({ source, files }) => reconcileSource(source, files, clients)),
     ...[...clients.exports.values()].map((target) => reconcileExport(target, entries, clients)),
     announceExpiries(entries, clients),
     extendRevocations(entries, clients),
-    mergeRollouts(entries, clients),
+    merging,
   ]);
+}
+
+/** What the catalog has, once whatever a withdrawn key signed has been taken out. */
+async function trustedFiles(clients: Clients) {
+  const scan = await scanCatalog(clients);
+  const sources = [...clients.sources].map(([name, source]) => ({ source, files: scan.get(name) ?? new Map() }));
+  for (const { source, files } of sources) await withdrawDistrusted(source, files, clients);
+  return { sources, entries: entriesIn(scan) };
 }

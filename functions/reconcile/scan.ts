@@ -1,5 +1,5 @@
+import { isHalted } from "../../rules/catalog/candidates.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
-import { isHalted } from "../../rules/catalog/next-versions.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { isCatalogued } from "../../rules/documents/file-names.ts";
 import { records } from "../../schemas/nats/records.ts";

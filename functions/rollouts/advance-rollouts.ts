@@ -3,7 +3,7 @@ import { halted, promoted } from "../../rules/catalog/steps.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { append } from "../../rules/collections/lists.ts";
 import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
-import { nextMove, Waves } from "../../rules/status/waves.ts";
+import { nextMove, RolloutProgress } from "../../rules/status/waves.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { fileFilter } from "../../schemas/nats/subjects.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
@@ -12,11 +12,12 @@ import { allOf, type Clients, defineFunction } from "../runtime/function.ts";
 import { listValues, readRecord } from "../runtime/records.ts";
 import { schedule } from "../runtime/triggers.ts";
 import { publishStep } from "./change.ts";
+import { isBehindArchive } from "./kept.ts";
 
 /** Halts each rollout that a cluster objects to, and moves on each whose wave has baked. A report or an upload starts it too. */
 export const advanceRollouts = defineFunction({
   name: "advance-rollouts",
-  uses: ["signing"],
+  uses: ["archive", "signing"],
   on: schedule("advance-rollouts"),
   async handle(_tick, clients) {
     const entries = await rollingEntries(clients);
@@ -29,13 +30,13 @@ export const advanceRollouts = defineFunction({
 async function advance(entry: Entry, clusters: ClusterView[], clients: Clients): Promise<void> {
   const { value: bake, write } = await readRecord(records.bake, entry, clients);
   const at = clients.now();
-  const move = nextMove(new Waves(entry, clients.config, clusters), bake, at);
+  const move = nextMove(new RolloutProgress(entry, clients.config, clusters), bake, at);
   if (!move) return;
   if (move.to === "bake") return void (await write(move.bake));
+  if (move.to !== "halt" && (await isBehindArchive(entry, clients))) return;
 
   const author = { by: "hallpass", reason: move.reason, at };
-  const take = (current: Entry) =>
-    move.to === "halt" ? halted(current, author) : promoted(current, { wave: move.to }, author);
+  const take = (current: Entry) => (move.to === "halt" ? halted(current, author) : promoted(current, move.to, author));
   // A person's halt, or a new upload, may have come since the clusters were read.
   const result = await publishStep(
     entry,

@@ -1,5 +1,4 @@
-import { hashOf } from "../../rules/catalog/candidates.ts";
-import { displacedBy } from "../../rules/catalog/steps.ts";
+import { displacedBy, standingOf } from "../../rules/catalog/steps.ts";
 import { fileEvents } from "../../rules/events/file-events.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Content, Entry, FileRef } from "../../schemas/records/catalog.ts";
@@ -31,20 +30,30 @@ export function publishStep(
   });
 }
 
-/** Keeps what an undo would need, and what the bucket could not tell again. */
-export async function recordChange(previous: Entry | undefined, entry: Entry, clients: StepClients): Promise<void> {
-  const [{ source, path, trust }, content] = [entry, displacedBy(previous, entry)];
+/** Keeps what an undo would need, and what the bucket could not tell again. A new key signs the earlier version too. */
+export async function recordChange(
+  previous: Entry | undefined,
+  entry: Entry,
+  clients: StepClients,
+  hasNewKey = false,
+): Promise<void> {
+  const { source, path, trust } = entry;
+  const content = displacedBy(previous, entry) ?? (hasNewKey ? await earlierVersionOf(entry, clients) : undefined);
   const isKept = entry.step ?? [previous, entry].some((it) => it && needsKeeping(it, clients.config));
   const keepEarlier = async (content: Content) => {
     const { write } = await readRecord(records.earlierVersion, entry, clients);
     // The entry stands whether or not there is room for this. Without it, an undo says that it knows no earlier version.
-    await write({ source, path, trust, beside: hashOf(entry.content), content }).catch(() => undefined);
+    await write({ source, path, trust, standing: standingOf(entry), content }).catch(() => undefined);
   };
   await allOf([...(content ? [keepEarlier(content)] : []), ...(isKept ? [sendRolloutHint(clients.bus, entry)] : [])]);
 }
 
-/** The version that an undo of this entry would bring back. */
+/** The version that an undo of this entry would bring back. The entry may not have caught up with the workers' trust settings. */
 export async function earlierVersionOf(entry: Entry, clients: StepClients): Promise<Content | undefined> {
-  const { value } = await readRecord(records.earlierVersion, entry, clients);
-  return value?.trust === entry.trust && value.beside === hashOf(entry.content) ? value.content : undefined;
+  const [{ value }, { value: workers }] = await Promise.all([
+    readRecord(records.earlierVersion, entry, clients),
+    readRecord(records.workerSettings, undefined, clients),
+  ]);
+  const isTrusted = [entry.trust, workers?.trust[entry.source] ?? entry.trust].every((it) => it === value?.trust);
+  return isTrusted && value?.standing === standingOf(entry) ? value.content : undefined;
 }

@@ -30,15 +30,15 @@ groups:
         expr: min without (instance, pod) (hallpass_sync_hold_seconds)
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.file }} was deleted while pods depend on it, and is kept for {{ $value | humanizeDuration }} more."
-          description: Put the file back. If it was meant to go, run hallpass revoke on its allowlists.
+          summary: "An old version of {{ $labels.file }} is held for {{ $value | humanizeDuration }} more."
+          description: Run hallpass holds list. Take the change back, or if it was meant, update the workloads or run hallpass holds release.
 
       - alert: HallpassFileHoldEnding
         expr: min without (instance, pod) (hallpass_sync_hold_seconds) < 4 * 3600
         labels: { severity: critical }
         annotations:
-          summary: In {{ $value | humanizeDuration }}, the pods that depend on the deleted {{ $labels.file }} can no longer be replaced.
-          description: Put the file back. If it was meant to go, run hallpass revoke on its allowlists.
+          summary: In {{ $value | humanizeDuration }}, the workloads that depend on the old version of {{ $labels.file }} lose their pass.
+          description: Run hallpass holds list. Take the change back, or if it was meant, update the workloads or run hallpass holds release.
 
       - alert: HallpassRevokedPodsRunning
         expr: max without (instance, pod) (hallpass_sync_revoked_pods) > 0

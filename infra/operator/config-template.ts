@@ -40,8 +40,11 @@ ${indented([source])}
     #~ admitImagesBy: digest
     # What becomes of a file with a digest that cannot be checked: warn or refuse.
     #~ uncheckedDigests: refuse
-    # How long a cluster keeps a deleted file that a running pod depends on. 0 turns this off.
+    # How long a cluster keeps a version that its workloads would lose. 0 turns this off.
     #~ hold: 24h
+    # The groups that get a new version first, and how long it bakes in each. Other clusters come last.
+    #~ waves:
+    #~   - { groups: [canary], bake: 30m }
 
 # Where revocations and the audit trail are kept: url or folder. Workers on several machines need a bucket.
 archive:
@@ -73,6 +76,7 @@ archive:
 #~     registries: [registry.example.com/payments]
 
 #~ groups:
+#~   - name: canary
 #~   - name: production
 #~     approvedPaths: [cni/*, teams/*]
 

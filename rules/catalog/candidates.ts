@@ -25,13 +25,19 @@ export function namesIn(versions: readonly Content[]): string[] {
   return unique(versions.flatMap(({ documents }) => documents.map(({ name }) => name)));
 }
 
+type InWaves = Pick<ClusterSettings, "waves">;
+
 /** A cluster whose settings name no wave takes no candidate. */
-export function candidateFor(
-  { source, candidates }: Entry,
-  { waves }: Pick<ClusterSettings, "waves">,
-): Candidate | undefined {
-  const wave = waves && Object.hasOwn(waves, source) ? waves[source] : undefined;
-  return candidates?.findLast((it) => wave !== undefined && it.wave >= wave);
+function hasReached({ groups }: Candidate, { source }: Entry, { waves = {} }: InWaves): boolean {
+  return groups.some((group) => group === waves[source]);
+}
+
+export function candidateFor(entry: Entry, settings: InWaves): Candidate | undefined {
+  return entry.candidates?.findLast((it) => hasReached(it, entry, settings));
+}
+
+export function isHalted({ candidates }: Pick<Entry, "candidates">): boolean {
+  return candidates?.at(-1)?.halt !== undefined;
 }
 
 /** The candidate that a view shows, if it shows one. */
@@ -57,15 +63,15 @@ export function withCandidate(entry: Signed<Entry>, hash: string | undefined): S
 }
 
 /** The newest version that has reached a cluster's wave. */
-export function forWave(entry: Signed<Entry>, settings: Pick<ClusterSettings, "waves">): Signed<Entry> {
+export function forWave(entry: Signed<Entry>, settings: InWaves): Signed<Entry> {
   return withCandidate(entry, hashOf(candidateFor(entry.value, settings)?.content));
 }
 
 /** The view of that candidate if it has reached the cluster's wave, and otherwise of the newest version that has. */
-export function withinWave(entry: Signed<Entry>, hash: string | undefined, settings: Pick<ClusterSettings, "waves">) {
-  const [view, reached] = [withCandidate(entry, hash), candidateFor(entry.value, settings)];
+export function withinWave(entry: Signed<Entry>, hash: string | undefined, settings: InWaves): Signed<Entry> {
+  const view = withCandidate(entry, hash);
   const shown = candidateIn(view.value);
-  return !shown || (reached && shown.wave >= reached.wave) ? view : forWave(entry, settings);
+  return !shown || hasReached(shown, entry.value, settings) ? view : forWave(entry, settings);
 }
 
 /** The hash by which `withCandidate` finds a view again. */

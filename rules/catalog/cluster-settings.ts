@@ -1,4 +1,4 @@
-import { type ClusterConfig, groupsAbove, type Level, waveOf } from "../../schemas/config/fleet-config.ts";
+import { type ClusterConfig, groupsAbove, type Level, waveGroupOf } from "../../schemas/config/fleet-config.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { locationOf } from "../../schemas/config/source-config.ts";
 import type { ClusterSettings, HoldTerms } from "../../schemas/records/catalog.ts";
@@ -13,7 +13,7 @@ export function settingsFor(
   const levels: Level[] = [config, ...groupsAbove(cluster, config.groups).reverse(), cluster];
   const approvedPaths = levels.flatMap(({ approvedPaths }) => (approvedPaths ? [approvedPaths] : []));
   const waves = config.sources.flatMap((it) =>
-    it.waves.length > 0 ? [[it.name, waveOf(cluster, it.waves, config.groups)]] : [],
+    it.waves.length > 0 ? [[it.name, waveGroupOf(cluster, it.waves, config.groups)]] : [],
   );
   return {
     cluster: cluster.name,

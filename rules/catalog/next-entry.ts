@@ -3,13 +3,15 @@ import {
   type Content,
   type Entry,
   type Refusal,
+  type Rollout,
+  type Signers,
   type Upload,
   type Verdict,
   writtenAt,
 } from "../../schemas/records/catalog.ts";
 import { withoutUnset } from "../documents/values.ts";
 import { hashOf, namesIn, versionsIn } from "./candidates.ts";
-import { mapVersions, nextVersions, type Versions, type Waves } from "./next-versions.ts";
+import { mapVersions, nextVersions, type Staging } from "./next-versions.ts";
 
 /** Time is the floor, so that generations still rise after NATS has lost everything. */
 export function nextGeneration(previous: { generation: number } | undefined, now: number, floor = 0): number {
@@ -26,11 +28,11 @@ export function nextDates(
 }
 
 /** What is in the bucket, as far as an entry or a verdict knows. None means that the file does not exist. */
-export function describedUpload(it: Versions & Pick<Entry, "refusal">): Upload | undefined {
+export function describedUpload(it: Rollout & Pick<Entry, "refusal">): Upload | undefined {
   return it.refusal?.upload ?? it.undone ?? versionsIn(it).at(-1)?.upload;
 }
 
-export function describedVersion(it: Versions & Pick<Entry, "refusal">): string | undefined {
+export function describedVersion(it: Rollout & Pick<Entry, "refusal">): string | undefined {
   return describedUpload(it)?.version;
 }
 
@@ -39,17 +41,17 @@ export function nextEntry(
   previous: Entry | undefined,
   verdict: Verdict,
   now: number,
-  { floor = 0, ...waves }: { floor?: number } & Waves = {},
+  { floor = 0, signers, ...staging }: { floor?: number; signers?: Signers } & Staging = {},
 ): Entry {
   const { source, path, trust, emptied } = verdict;
   const dates = nextDates(previous, now, floor);
-  const versions = nextVersions(previous, verdict, { lastStable: previous?.removal?.sha256, ...waves });
+  const versions = nextVersions(previous, verdict, staging);
 
   let removal = previous?.removal;
   if (!describedUpload(versions) && (!previous || describedUpload(previous))) {
     removal = { ...removalOf(previous, dates.generation), reason: "deleted", emptied };
   } else if (previous && versionsIn(previous).length > 0 && versionsIn(versions).length === 0) {
-    removal = { ...removalOf(previous, dates.generation), reason: "untrusted" };
+    removal = { ...removalOf(previous, dates.generation), reason: "untrusted", signers };
   }
   return { source, path, ...dates, trust, ...versions, removal };
 }

@@ -1,65 +1,93 @@
 import { limits } from "../../schemas/limits.ts";
-import type { Content, Entry, Verdict } from "../../schemas/records/catalog.ts";
+import type { Candidate, Content, Entry, Rollout, Verdict } from "../../schemas/records/catalog.ts";
 import { jsonBytes } from "../collections/lists.ts";
-import { hashOf, namesIn } from "./candidates.ts";
+import { hashOf, namesIn, versionsIn } from "./candidates.ts";
 
-/** The part of an entry that says which wave has which version. */
-export type Versions = Pick<Entry, "content" | "candidates" | "undone" | "step">;
-
-export interface Waves {
-  hasWaves?: boolean;
-  /** The hash of the version that every wave had before the file was lost. Its return is no new version. */
-  lastStable?: string;
+export interface Staging {
+  /** Its groups. A source with no waves has none. */
+  firstWave?: string[];
+  /** What the file's entry says, if that no longer verifies, as after a stolen key. */
+  claimed?: Entry;
 }
 
-export function isHalted({ candidates, step }: Versions): boolean {
-  return candidates !== undefined && step?.action === "halted";
-}
+type Outcome = Rollout & Pick<Entry, "refusal" | "interrupted">;
 
-/** Those of some versions that `keep` gives something for. */
-export function mapVersions(versions: Versions, keep: (content: Content) => Content | undefined): Versions {
-  const candidates = versions.candidates?.flatMap((it) => {
+/** Those of a rollout's versions that `keep` gives something for. */
+export function mapVersions(rollout: Rollout, keep: (content: Content) => Content | undefined): Rollout {
+  const candidates = rollout.candidates?.flatMap((it) => {
     const content = keep(it.content);
     return content ? { ...it, content } : [];
   });
-  const { content, undone, step } = versions;
+  const { content, undone, step } = rollout;
   return { content: content && keep(content), candidates: candidates?.length ? candidates : undefined, undone, step };
 }
 
-/** The versions that follow from a verdict. Those that were there stay for as long as they are trusted. */
-export function nextVersions(
-  previous: Entry | undefined,
-  verdict: Verdict,
-  { hasWaves, lastStable }: Waves,
-): Versions & Pick<Entry, "refusal"> {
-  const { content, refusal, reverified = [] } = verdict;
-  if (!content && !refusal) return {};
-  const kept = mapVersions(previous ?? {}, (old) => {
-    if (previous?.trust === verdict.trust) return old;
-    const again = [...(content ? [content] : []), ...reverified].find((it) => it.upload.sha256 === hashOf(old));
-    return again && { ...again, documents: old.documents };
-  });
-  if (refusal || !content) return { ...kept, refusal };
-  if (kept.undone?.sha256 === hashOf(content)) return { ...kept, undone: content.upload };
+/** The versions that follow from a verdict. */
+export function nextVersions(previous: Entry | undefined, verdict: Verdict, { firstWave, claimed }: Staging): Outcome {
+  const { content, refusal } = verdict;
+  // Nothing that a claim holds is taken from it. It says only how far the bucket's own version had got.
+  const kept = previous
+    ? stillTrusted(previous, verdict)
+    : mapVersions(resumed(claimed ?? {}, content), sameAs(content));
+  if (refusal)
+    return { ...kept, refusal, interrupted: previous?.trust === verdict.trust ? previous.interrupted : undefined };
+  if (!content) return { interrupted: interruptedBy(previous, kept, verdict) };
 
-  const candidates = kept.candidates ?? [];
+  if (kept.undone?.sha256 === hashOf(content)) return { ...kept, undone: content.upload };
+  const continued = backToCandidate(kept, content);
+  if (continued && (firstWave || continued.candidates.at(-1)?.halt)) return continued;
+  if ((hashOf(kept.content) ?? (previous ?? claimed)?.removal?.sha256) === hashOf(content))
+    return { content, step: kept.candidates || kept.undone ? undefined : kept.step };
+  if (!firstWave) return { content };
+  return inFirstWave(kept, content, firstWave) ?? { ...kept, refusal: tooLarge(content) };
+}
+
+/** Under other trust settings, a version stays only if it has passed those too. */
+function stillTrusted(previous: Entry, { trust, content, reverified = [] }: Verdict): Rollout {
+  return mapVersions(resumed(previous, content), (old) => {
+    if (previous.trust === trust) return old;
+    const again = reverified.find((it) => it.upload.sha256 === hashOf(old));
+    return sameAs(content)(old) ?? (again && { ...again, documents: old.documents });
+  });
+}
+
+function sameAs(content: Content | undefined): (other: Content) => Content | undefined {
+  return (other) => (hashOf(other) === hashOf(content) ? content : undefined);
+}
+
+/** A lost volume, or a deletion before a copy, must not end a halt or an undo. */
+function interruptedBy(previous: Entry | undefined, kept: Rollout, { trust }: Verdict): Rollout | undefined {
+  if (kept.candidates || kept.undone) return kept;
+  return previous?.trust === trust ? previous.interrupted : undefined;
+}
+
+function resumed({ interrupted, ...rollout }: Outcome, content: Content | undefined): Rollout {
+  if (!interrupted || !content) return rollout;
+  const last = interrupted.undone ?? versionsIn(interrupted).at(-1)?.upload;
+  return last?.sha256 === hashOf(content) ? interrupted : rollout;
+}
+
+/** The bytes of a candidate go on from where that has got to, and the newer ones are dropped. */
+function backToCandidate({ candidates = [], ...rest }: Rollout, content: Content) {
   const at = candidates.findIndex((it) => hashOf(it.content) === hashOf(content));
-  const [same, isNewest] = [candidates[at], at === candidates.length - 1];
-  if (same && (hasWaves || (isNewest && isHalted(kept)))) {
-    const step = isNewest ? kept.step : undefined;
-    return { content: kept.content, candidates: [...candidates.slice(0, at), { ...same, content }], step };
-  }
-  const isStable = (hashOf(kept.content) ?? lastStable) === hashOf(content);
-  if (isStable || !hasWaves)
-    return { content, step: isStable && !kept.candidates && !kept.undone ? kept.step : undefined };
-  return inFirstWave(kept, content) ?? { ...kept, refusal: tooLarge(content) };
+  const [same, step] = [candidates[at], at === candidates.length - 1 ? rest.step : undefined];
+  return same && { content: rest.content, candidates: [...candidates.slice(0, at), { ...same, content }], step };
 }
 
 /** Later waves keep the candidates that they have, if there is room for those. Nothing, if there is none for this one. */
-export function inFirstWave({ content, candidates = [] }: Versions, next: Content): Versions | undefined {
-  return [candidates.filter(({ wave }) => wave > 0), []]
-    .map((earlier) => ({ content, candidates: [...earlier, { content: next, wave: 0 }] }))
-    .find((versions) => jsonBytes(versions) <= limits.rollingEntryBytes);
+export function inFirstWave(
+  { content, candidates = [] }: Rollout,
+  next: Content,
+  groups: string[],
+): Rollout | undefined {
+  return [candidates, []]
+    .map((earlier) => ({ content, candidates: followedBy(earlier, { content: next, groups, wave: 0 }) }))
+    .find((rollout) => jsonBytes(rollout) <= limits.rollingEntryBytes);
+}
+
+/** Without those that the newest has overtaken in every group. */
+export function followedBy(earlier: Candidate[], newest: Candidate): Candidate[] {
+  return [...earlier.filter(({ groups }) => groups.some((group) => !newest.groups.includes(group))), newest];
 }
 
 function tooLarge(content: Content): Entry["refusal"] {

@@ -26,7 +26,8 @@ export function arrivalOf(files: FileSummary[], view: FleetView, options: Arriva
   const ids = new Set(files.map(fileId));
   const holds = holdStatuses(view.clusters).filter((it) => ids.has(fileId(it)) && counts(it));
   if (files.length === 0) {
-    const reason = view.pipelineProblem ?? "the pipeline has not seen this version yet. Check the path";
+    const reason =
+      view.pipelineProblem ?? view.archiveProblem ?? "the pipeline has not seen this version yet. Check the path";
     return { outcome: "waiting", reasons: [reason], holds };
   }
 

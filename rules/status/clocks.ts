@@ -28,12 +28,18 @@ export function workerReading({ aheadMs, seenAt }: WorkerSettings, storedAt: num
   return { aheadMs: aheadMs || seenAt - storedAt, errorMs: transitMs };
 }
 
-/** From a cluster's newest report, whose generation is its agent's time unless that was once ahead. */
+/** The worse of a cluster's two clocks in its newest report, whose generation is its time unless that was once ahead. */
 export function agentReading(shards: readonly ClusterStatus[]): (Reading & { seenAt: number }) | undefined {
   const [newest] = shards.toSorted((a, b) => b.heardAt - a.heardAt);
   if (!newest) return undefined;
   const { report, heardAt } = newest;
-  return { aheadMs: (report.sentAt ?? report.generation) - heardAt, errorMs: transitMs, seenAt: heardAt };
+  const apiServer = (report.sentAt ?? report.generation) - heardAt;
+  const machine = apiServer + (report.machineAheadMs ?? 0);
+  return {
+    aheadMs: Math.abs(machine) > Math.abs(apiServer) ? machine : apiServer,
+    errorMs: transitMs,
+    seenAt: heardAt,
+  };
 }
 
 type Sighting = Reading & Pick<WrongClock, "of" | "name"> & { whose: string; seenAt: number };

@@ -24,8 +24,8 @@ export interface ClusterView
   /** By file id. */
   files: Map<string, FileState>;
   holds: ReportedHold[];
-  /** Its wave in each source that has any. */
-  waves: Map<string, number>;
+  /** For each source that has waves, the group by which it is in one. */
+  waves: Map<string, string>;
   /** What its synchronizers and its settings ask for. */
   follows: Selector[];
   /** By target. */

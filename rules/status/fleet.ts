@@ -6,7 +6,7 @@ import type { DelayedFile } from "../../schemas/records/state.ts";
 import type { TracingGroup } from "../../schemas/records/tracing-status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
-import { versionsIn } from "../catalog/candidates.ts";
+import { eachVersionOf, versionsIn } from "../catalog/candidates.ts";
 import { describedUpload, describedVersion } from "../catalog/next-entry.ts";
 import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
@@ -23,7 +23,7 @@ import { imageStatuses } from "./images.ts";
 import type { FleetRecords } from "./records.ts";
 import { revocationStatus } from "./revocations.ts";
 import { currentReports, mergeGroups } from "./tracing.ts";
-import { Waves } from "./waves.ts";
+import { RolloutProgress } from "./waves.ts";
 
 /** Joins what the catalog says of files with what clusters and exports say of them. */
 export class FleetView {
@@ -96,7 +96,11 @@ export class FleetView {
     return {
       files,
       clusters: this.#summaries(files),
-      expiring: expiringIn(files, now, expiringWithinMs).filter(({ allowlist }) => !revoked.has(allowlist)),
+      expiring: expiringIn(
+        entries.map(({ value }) => value),
+        now,
+        expiringWithinMs,
+      ).filter(({ allowlist }) => !revoked.has(allowlist)),
       revocations: revocations.filter(({ lifted, unconfirmed }) => !lifted || unconfirmed.length > 0),
       holds: holdStatuses(this.clusters),
       ...findingsOfFleet(this.#records),
@@ -134,7 +138,7 @@ export class FleetView {
         images: imageStatuses(allowlist, content?.images ?? []),
       })),
       policies: policyNames(newest),
-      rollout: new Waves(entry, config, this.clusters).status(bakes.get(fileId(entry))),
+      rollout: new RolloutProgress(entry, config, this.clusters).status(bakes.get(fileId(entry))),
       clusters: this.clusters.flatMap((cluster) => installationOf(entry, cluster) ?? []),
       exports: this.#exports
         .filter(({ plan }) => entry.content && plan.covers(entry))
@@ -194,14 +198,16 @@ export class FleetView {
   }
 }
 
-function expiringIn(files: FileSummary[], now: number, withinMs: number): FleetStatus["expiring"] {
-  return files
-    .flatMap(({ source, path, allowlists }) =>
-      allowlists.flatMap(({ name, expiresAt }) =>
-        expiresAt && Date.parse(expiresAt) - now <= withinMs
-          ? { source, path, allowlist: name, expiresAt, expired: now >= Date.parse(expiresAt) }
-          : [],
-      ),
-    )
-    .sort((a, b) => compareText(a.expiresAt, b.expiresAt));
+/** During a rollout, some wave has each of a file's versions. */
+function expiringIn(entries: Entry[], now: number, withinMs: number): FleetStatus["expiring"] {
+  const all = entries.flatMap(eachVersionOf).flatMap((version) =>
+    compileEntry(version).allowlists.flatMap(({ name: allowlist, terms: { expiresAt: at } }) => {
+      const { source, path } = version;
+      if (at === undefined || at - now > withinMs) return [];
+      return { source, path, allowlist, expiresAt: new Date(at).toISOString(), expired: now >= at };
+    }),
+  );
+  return [...new Map(all.map((it) => [JSON.stringify(it), it])).values()].sort((a, b) =>
+    compareText(a.expiresAt, b.expiresAt),
+  );
 }

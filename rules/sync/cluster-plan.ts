@@ -29,7 +29,7 @@ export function planCluster(input: ClusterInput): ClusterPlan {
   const { settings, stored, invalidations, compile } = input;
   const revoked = invalidations.allowlists;
   const before = new InForce(stored, compile, invalidations);
-  const objections = objectionsOf({ ...input, before });
+  const objections = objectionsOf({ ...input, before, holds: [...stored.holds.values()] });
   const plan = planSync({ ...input, settings: settings.value, stored: stored.files, revoked, objections });
   const after = new InForce({ settings, files: plan.files }, compile, invalidations);
   const holds = planHolds({ ...input, before, after, planned: plan.files, holds: stored.holds, revoked });

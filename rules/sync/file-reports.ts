@@ -21,6 +21,8 @@ export interface Progress {
   hasRead(selector: Selector): boolean;
   /** What has yet to happen before every admission replica obeys a planned file. */
   pending(file: PlannedFile): string | undefined;
+  /** Whether the API server has refused to store it, as under a quota, and not just failed to. */
+  isRefused?(file: PlannedFile): boolean;
 }
 
 export const catalogUnread =

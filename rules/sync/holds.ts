@@ -25,7 +25,7 @@ export interface HoldInput {
   /** By `holdKey`. */
   holds: ReadonlyMap<string, Hold>;
   /** The ids of the holds that someone has ended. */
-  released: readonly string[];
+  released: ReadonlySet<string>;
   /** The names of the revoked allowlists. */
   revoked: { has(name: string): boolean };
   /** Nothing, while they are not known. */
@@ -94,20 +94,20 @@ function withinTerms(hold: Hold, input: HoldInput): Hold | undefined {
   const terms = [input.settings, hold.settings]
     .flatMap(({ value }) => value.holds)
     .find(({ source }) => source === entry.value.source);
-  // An earlier leader's clock may have been ahead of this one's.
-  const since = Math.min(notes.since, now);
-  const until = since + (terms?.ms ?? 0);
-  if (!terms || now >= until || !keepsItsSigners(hold, terms) || input.released.includes(holdId(hold)))
-    return undefined;
+  if (!terms || !keepsItsSigners(hold, terms, input) || input.released.has(holdId(hold))) return undefined;
+  // The clock has been set back. The start stays as it is, since either reading may be the wrong one.
+  const until = notes.since > now ? Math.min(notes.until, now + terms.ms) : notes.since + terms.ms;
+  if (now >= until) return undefined;
 
   const names = notes.allowlists ?? allowlistNames(entry.value);
   if (names.length > 0 && names.every((name) => isSettled(name, hold, input))) return undefined;
-  return { ...hold, notes: { ...notes, since, until } };
+  return { ...hold, notes: { ...notes, until } };
 }
 
-/** Until the settings show which trust changed, a signer may have been withdrawn. */
-function keepsItsSigners({ entry: { value }, notes }: Hold, { trust, signers }: HoldTerms): boolean {
-  if (trust === value.trust) return notes.cause !== "untrusted";
+/** New trust settings may have withdrawn a signer. A removal can tell of them before the cluster's settings do. */
+function keepsItsSigners({ entry: { value }, notes }: Hold, terms: HoldTerms, { planned }: HoldInput): boolean {
+  if (terms.trust === value.trust && notes.cause !== "untrusted") return true;
+  const { signers } = terms.trust === value.trust ? (planned.get(fileId(value))?.newest?.removal ?? {}) : terms;
   if (!signers || !value.content) return false;
   const { signedBy, images } = value.content;
   const imageSigners = new Map(Object.entries(signers.images));

@@ -40,7 +40,8 @@ export function installedStateOf(
 }
 
 function stateOf(file: PlannedFile, progress: Progress): FileState | undefined {
-  const { notes, entry, newest, obstacle, lapse, objection } = file;
+  const { notes, entry, newest, obstacle, lapse } = file;
+  const objection = file.objection ?? (progress.isRefused?.(file) ? progress.pending(file) : undefined);
   if (!exists(file) && !objection) return undefined;
   const sha256 = hashOf(newest?.candidates?.at(-1)?.content);
   const { phase, waiting, lastError } = reportFile(notes.path, file, progress);

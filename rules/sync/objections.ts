@@ -3,15 +3,17 @@ import type { Invalidations } from "../allowlist/compiled.ts";
 import { withTerms } from "../allowlist/lazy.ts";
 import { candidateIn, forWave, hashOf, withCandidate } from "../catalog/candidates.ts";
 import type { Signed } from "../catalog/envelope.ts";
+import { fileId } from "../catalog/paths.ts";
 import { workloadId } from "../workload/lineage.ts";
 import type { Compiled } from "./content.ts";
 import type { ClusterWorkloads } from "./held-workloads.ts";
 import { describeSample, sampleOf } from "./hold-reports.ts";
-import { InForce } from "./in-force.ts";
+import { type Hold, InForce } from "./in-force.ts";
 import { strandedBy } from "./stranded.ts";
 
 interface TrialInput {
   before: InForce;
+  holds: Hold[];
   settings: Signed<ClusterSettings>;
   /** By file id. */
   heard: ReadonlyMap<string, Signed<Entry>>;
@@ -66,8 +68,10 @@ function refusals(views: Map<string, Signed<Entry>>, workloads: ClusterWorkloads
     ...before.grants,
     ...tried.map(([id, entry]) => [id, { entry }] as const),
   ]);
+  // A file that was deleted before its next upload is in force only as a hold.
+  const held = new Map(input.holds.map((hold) => [fileId(hold.entry.value), hold]));
   const leaving = tried.map(([id]) => {
-    const grant = before.grants.get(id);
+    const grant = before.grants.get(id) ?? held.get(id);
     return [id, (grant ? before.allowlistsOf(grant) : []).map((it) => withTerms(it, { held: {} }))] as const;
   });
   const after = new InForce({ settings, files }, compile, invalidations);

@@ -124,19 +124,24 @@ function goneSince(id: string, { newest }: Versions, { stored, now }: SyncInput)
 
 /** It would rather have the newest version than what it has, and that than the one which has been through the waves. */
 function claimantOf({ id, lingers, versions: { newest, fallback } }: WantedFile, input: SyncInput): NameClaimant {
-  const installed = hashOf(fallback?.value.content);
-  const renewed = newest?.value.candidates && withinWave(newest, installed, input.settings);
-  const choices = [
-    input.objections.declined.has(id) ? undefined : newest,
-    fallback && renewed && hashOf(renewed.value.content) === installed ? renewed : fallback,
-    newest && withCandidate(newest, undefined),
-  ];
+  const due = input.objections.declined.has(id) ? undefined : newest;
+  const present = fallback && inNewestEntry(fallback, newest, input.settings);
+  const stable = newest && withCandidate(newest, undefined);
   return {
     id,
     lingers,
     holds: new Set(allowlistNames(fallback?.value)),
-    options: unique(choices).flatMap((entry) => (entry?.value.content && !input.compile(entry).error ? entry : [])),
+    options: unique([due, present, stable]).flatMap((entry) =>
+      entry?.value.content && !input.compile(entry).error ? entry : [],
+    ),
   };
+}
+
+/** The installed version under the newest signature, while the entry still has that version. */
+function inNewestEntry(installed: Signed<Entry>, newest: Signed<Entry> | undefined, settings: ClusterSettings) {
+  const hash = hashOf(installed.value.content);
+  const view = newest?.value.candidates && withinWave(newest, hash, settings);
+  return view && hashOf(view.value.content) === hash ? view : installed;
 }
 
 function knownFiles({ stored, heard }: SyncInput): Map<string, FileRef> {

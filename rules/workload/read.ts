@@ -96,8 +96,15 @@ export function readLiveWorkload(kind: WorkloadKind, object: unknown): Workload 
 /** Every review comes this way, so it takes no schema. */
 function withOwner(workload: Workload, object: unknown): Workload {
   const owner = itemsAt(object, ["metadata", "ownerReferences"]).find((it) => valueAt(it, ["controller"]) === true);
-  if (owner) workload.owner = { kind: textAt(owner, ["kind"]) ?? "", name: textAt(owner, ["name"]) ?? "" };
+  if (owner) workload.owner = { kind: kindOfOwner(owner), name: textAt(owner, ["name"]) ?? "" };
   return workload;
+}
+
+/** An operator's kind may have the name of one of Kubernetes' own. It is then told apart as kubectl would: `Job.batch.volcano.sh`. */
+function kindOfOwner(owner: unknown): string {
+  const [kind, apiVersion] = [textAt(owner, ["kind"]) ?? "", textAt(owner, ["apiVersion"]) ?? ""];
+  const isNamesake = apiVersion.includes(".") && workloadKinds.some((it) => it.kind === kind);
+  return isNamesake ? `${kind}.${apiVersion.split("/")[0]}` : kind;
 }
 
 export function controllerOf(object: unknown): Owner | undefined {

@@ -77,12 +77,22 @@ export function groupsAbove(member: GroupConfig, groups: readonly GroupConfig[])
   }
 }
 
-/** From 0. Its innermost group that a wave names decides, and with none it comes after them all. */
-export function waveOf(
+type WaveConfig = { groups: string[] };
+
+/** The clusters that are in no wave count as a group with no name, which comes last. */
+export const theRest = "";
+
+/** The innermost of a cluster's groups that a wave names. */
+export function waveGroupOf(
   cluster: ClusterConfig,
-  waves: readonly { groups: string[] }[],
+  waves: readonly WaveConfig[],
   groups: readonly GroupConfig[],
-): number {
-  const positions = groupsAbove(cluster, groups).map(({ name }) => waves.findIndex((it) => it.groups.includes(name)));
-  return positions.find((at) => at >= 0) ?? waves.length;
+): string {
+  const isNamed = ({ name }: GroupConfig) => waves.some((it) => it.groups.includes(name));
+  return groupsAbove(cluster, groups).find(isNamed)?.name ?? theRest;
+}
+
+/** The groups of each wave, and then the rest. */
+export function groupsByWave(waves: readonly WaveConfig[]): string[][] {
+  return [...waves.map(({ groups }) => groups), [theRest]];
 }

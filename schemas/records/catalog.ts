@@ -39,14 +39,12 @@ const binding = z.object({
   registries: z.array(z.string()).optional(),
 });
 
+/** The ids of a source's keys for files, and of those for images by repository. */
+const signers = z.object({ files: z.array(z.string()), images: z.record(z.string(), z.array(z.string())) });
+export type Signers = z.infer<typeof signers>;
+
 /** How long a source's files are held. Each must have passed the trust settings, or have no signer but these. */
-const holdTerms = z.object({
-  source: z.string(),
-  ms: z.int(),
-  trust: z.string(),
-  /** The ids of the keys for files, and of those for images by repository. */
-  signers: z.object({ files: z.array(z.string()), images: z.record(z.string(), z.array(z.string())) }).optional(),
-});
+const holdTerms = z.object({ source: z.string(), ms: z.int(), trust: z.string(), signers: signers.optional() });
 export type HoldTerms = z.infer<typeof holdTerms>;
 
 /** What one cluster may and must install. */
@@ -59,8 +57,8 @@ export const clusterSettings = z.object({
   alwaysInstall: z.array(z.string()),
   bindings: z.array(binding).default([]),
   holds: z.array(holdTerms).default([]),
-  /** The cluster's wave, from 0, in each source that has waves. */
-  waves: z.record(z.string(), z.int()).optional(),
+  /** For each source that has waves, the group by which the cluster is in one. It is empty for those that come last. */
+  waves: z.record(z.string(), z.string()).optional(),
   /** No name is known yet, so settings with any here are from a later release and are not obeyed. */
   requires: z.array(z.never()).optional(),
 });
@@ -113,24 +111,41 @@ const refusal = z.object({
 /** The whole source went at once, as when a volume is lost. Clusters then hold even what no workload depends on. */
 const emptied = z.boolean().optional();
 
+const author = z.object({ at: z.int(), by: z.string().max(200), reason: z.string().max(1000) });
+export type Author = z.infer<typeof author>;
+
 /** A version that is rolling out. */
 const candidate = z.object({
   content,
-  /** The last wave that it has reached. */
+  /** Those that it has reached. Clusters go by these, so that an edit of the waves gives it to no other. */
+  groups: z.array(z.string()),
+  /** The last wave that it reached, from 0, as the waves were then. */
   wave: z.int().nonnegative(),
+  /** It reaches no more groups until a person promotes it. */
+  halt: author.optional(),
   /** Clusters take it even if it refuses a workload. */
   forced: z.boolean().optional(),
 });
 
 /** What a person, or the pipeline, did to a rollout. */
-const step = z.object({
+const step = author.extend({
   action: z.enum(["promoted", "halted", "undone"]),
   /** Of the entry that first had it. */
   generation,
-  at: z.int(),
-  by: z.string().max(200),
-  reason: z.string().max(1000),
 });
+
+/** The part of an entry that says which wave has which version. */
+const rollout = z.object({
+  /** The last version that passed, and has been through all the waves. */
+  content: content.optional(),
+  /** Newer versions, oldest first. Each has reached a group that the later ones have not. */
+  candidates: z.array(candidate).optional(),
+  /** The upload that was taken back. Its bytes do not roll out again by themselves. */
+  undone: upload.optional(),
+  /** The last, since the newest version came. */
+  step: step.optional(),
+});
+export type Rollout = z.infer<typeof rollout>;
 
 /** All that is known of one file. With no version of it in any field, the file does not exist. */
 export const entry = fileRef.extend({
@@ -139,15 +154,10 @@ export const entry = fileRef.extend({
   writtenAt: z.int().optional(),
   /** A hash of the source's trust settings, under which `content` was verified. */
   trust: z.string(),
-  /** The last version that passed, and has been through all the waves. */
-  content: content.optional(),
-  /** Newer versions, oldest first. Each has reached fewer waves than the one before. */
-  candidates: z.array(candidate).optional(),
-  /** The upload that was taken back. Its bytes do not roll out again by themselves. */
-  undone: upload.optional(),
-  /** The last, since the newest version came. */
-  step: step.optional(),
-  /** The newest version, if it did not. */
+  ...rollout.shape,
+  /** What a deleted file had, if it was rolling out or undone. That goes on if the same bytes return. */
+  interrupted: rollout.optional(),
+  /** The newest version, if it did not pass. */
   refusal: refusal.optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
   removal: z
@@ -157,6 +167,8 @@ export const entry = fileRef.extend({
       names: z.array(z.string()).default([]),
       /** Of the last version that had been through all the waves. */
       sha256: z.string().optional(),
+      /** Those of the trust settings that it failed. A cluster may hear this before its own settings tell it. */
+      signers: signers.optional(),
       emptied,
     })
     .optional(),

@@ -49,8 +49,9 @@ export const statusReport = z
   .object({
     cluster: z.string(),
     generation,
-    /** By the agent's clock. */
+    /** By the API server's clock, which the agent goes by, and how far its own machine's is ahead of that. */
     sentAt: z.int().optional(),
+    machineAheadMs: z.int().optional(),
     /** The highest generations that it has heard of its settings, and of each source's index and deleted files. */
     heard: z.object({ settings: z.int(), sources: z.array(z.object({ source: z.string(), generation })) }).optional(),
     shard: z.int().nonnegative(),

@@ -34,8 +34,8 @@ export const exportedFile = fileRef.extend({
 });
 export type ExportedFile = z.infer<typeof exportedFile>;
 
-/** What `rollout undo` would bring back. It counts only while the entry has the same trust hash, and the content of that hash. */
-export const earlierVersion = fileRef.extend({ trust: z.string(), beside: z.string().optional(), content });
+/** What `rollout undo` would bring back. It counts only while the entry has the same trust hash and standing. */
+export const earlierVersion = fileRef.extend({ trust: z.string(), standing: z.string(), content });
 
 /** When every wave that an entry has reached was first seen to have it. */
 export const bake = fileRef.extend({ generation: z.int(), since: z.int() });

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
 import { jsonOrNothing } from "../../clients/json.ts";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
@@ -24,7 +24,7 @@ import { hallpass, outputOf } from "../support/command.ts";
 import { startGcs } from "../support/gcs.ts";
 import { initFleet } from "../support/helm.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
-import { allowlist, controllerFor, digest, image, pod, yaml } from "../support/objects.ts";
+import { allowlist, controllerFor, digest, documentsIn, image, pod, yaml } from "../support/objects.ts";
 import { pushBlankImages, startRegistry } from "../support/registry.ts";
 import { onSeek, policy } from "../support/tracing/objects.ts";
 import { formats, storedNames } from "./formats.ts";
@@ -65,6 +65,9 @@ export async function captureSamples() {
       );
     await exercise(it, registry, keep, until);
     await keepStored(it, keep);
+    await outputOf(
+      hallpass(["holds", "release", "--all", "--cluster", localCluster, "--timeout", "30s", "--dir", folder.root]),
+    );
     await until(...Object.keys(formats));
     const reportKey = reportKeyOf(readFileSync(reportKeyFile(folder), "utf8"));
     return {
@@ -81,13 +84,21 @@ export async function captureSamples() {
 
 async function overhear({ url, pipelineCredentials: credentials }, keep) {
   const connection = await Connection.open({ url, credentials }, { name: "recorder", log: silentLog });
-  const work = { [subjects.hints]: "hint", [subjects.exports]: "export hint", [subjects.tick("reconcile")]: "tick" };
+  const work = {
+    [subjects.hints]: "hint",
+    [subjects.exports]: "export hint",
+    [subjects.rollouts]: "rollout hint",
+    [subjects.tick("reconcile")]: "tick",
+  };
   const callback = (_, { subject, data }) => {
     const text = Buffer.from(data).toString();
     const { payloadType, type } = jsonOrNothing(text) ?? {};
     // The entry that is kept must have an allowlist in it.
     if (payloadType === records.entry.payloadType && !subject.endsWith("pinned=2Eyaml")) return;
     keep(work[subject] ?? payloadType ?? type, text);
+    const payload = payloadType && jsonOrNothing(atob(JSON.parse(text).payload));
+    if (payload?.waves) keep("settings with a wave", text);
+    if (payload?.interrupted) keep("interrupted rollout", text);
   };
   for (const subject of ["hallpass.>", "$KV.>"]) connection.nats.subscribe(subject, { callback });
   return connection;
@@ -136,8 +147,30 @@ async function exercise(it, registry, keep, until) {
   await revokeAnImage(it, command, keep);
   it.removeFile("agent.yaml");
   await until(eventType("held"), eventType("cleared"));
+  await rollOut(it, command, until, (hostIPC) =>
+    it.upload(
+      "pinned.yaml",
+      yaml(allowlist({ name: "pinned", annotations, criteria: { hostIPC }, entry: { image: pinned } })),
+    ),
+  );
   await registry.stop();
   it.upload("late.yaml", yaml(allowlist({ name: "late", entry: { image: late } })));
+}
+
+/** The cluster is in the first of two waves, and the second has only a cluster that never reports. */
+async function rollOut(it, command, until, upload) {
+  const path = it.stack.workspace.folder.path(layout.config);
+  const [config] = documentsIn(readFileSync(path, "utf8"));
+  config.groups = [{ name: "first" }];
+  config.clusters = [{ ...config.clusters[0], group: "first" }, { name: "later" }];
+  config.sources[0].waves = [{ groups: ["first"], bake: "1h" }];
+  writeFileSync(path, yaml(config));
+  await until("settings with a wave");
+  upload(true);
+  await until(records.bake.payloadType);
+  for (const step of [["halt"], ["promote", "--force"], ["undo"], ["undo"], ["halt"]])
+    await command("rollout", ...step, "pinned.yaml", "--reason", "a sample", "--by", "someone");
+  it.removeFile("pinned.yaml");
 }
 
 /** The update would take the pod's allowlist, so it is refused, and gives the fullest answer. */
@@ -215,6 +248,7 @@ async function keepStored(it, keep) {
   const objects = async (resource) => listAll(it.api, { ...resource, namespace: "hallpass" });
   for (const { data } of await objects(resources.secrets)) {
     if (data?.notes) keep("file notes", atob(data.notes));
+    if (data?.hold) keep("hold notes", atob(data.hold));
     if (data?.workloads) keep("enforced workloads", atob(data.workloads));
     // No private key is kept.
     if (data?.certificates) keep("serving certificates", atob(data.certificates).replace(/"key":"[^"]*"/g, '"key":""'));
@@ -228,6 +262,8 @@ async function keepStored(it, keep) {
   for (const path of archived()) {
     if (/^revocations.*json$/.test(path))
       keep("archived revocation", readFileSync(folder.path(`archive/${path}`), "utf8"));
+    if (/^rollouts.*\d\.json$/.test(path))
+      keep("archived rollout", { path, entry: readFileSync(folder.path(`archive/${path}`), "utf8") });
     if (/^changes.*gz$/.test(path))
       keep("archived object", { path, gzip: readFileSync(folder.path(`archive/${path}`), "base64") });
   }

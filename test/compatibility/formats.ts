@@ -1,6 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
-import { objectAt, revocationPath } from "../../rules/archive/layout.ts";
+import { keptEntryPath, objectAt, revocationPath } from "../../rules/archive/layout.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
@@ -26,6 +26,7 @@ import {
   revokedAllowlist,
   servingCertificates,
 } from "../../schemas/records/cluster-state.ts";
+import { holdNotes } from "../../schemas/records/holds.ts";
 import { answerType, questionType } from "../../schemas/records/preview.ts";
 import { batchType, storedBatch } from "../../schemas/records/runtime-batch.ts";
 import { idOfHistory, useAssignment } from "../../schemas/records/use.ts";
@@ -79,7 +80,15 @@ export const formats: Record<string, Reader> = {
   [batchType]: plain(storedBatch),
   hint: plain(hint),
   "export hint": plain(exportHint),
+  "rollout hint": plain(exportHint),
   tick: plain(tick),
+  "settings with a wave": signed(records.clusterSettings),
+  "interrupted rollout": signed(records.entry),
+  "archived rollout"(text, keyring) {
+    const { path, entry } = JSON.parse(text);
+    return { written: path, read: keptEntryPath(verify(records.entry, Buffer.from(entry), keyring).value, true) };
+  },
+  "hold notes": plain(holdNotes),
   "file notes": plain(fileNotes),
   "revoked allowlist": plain(revokedAllowlist),
   "learned tags": plain(learnedTags),

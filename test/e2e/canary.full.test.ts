@@ -6,14 +6,23 @@ import { localCluster } from "../../infra/local/workspace/workspace.ts";
 import { startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
-import { allowlist, documentsIn, pod, yaml } from "../support/objects.ts";
+import { allowlist, pod, yaml } from "../support/objects.ts";
 
-const page = readFileSync("docs/changes.md", "utf8");
-const [example] = documentsIn(/```yaml\n(groups:.*?)```/s.exec(page)[1]);
-const [canaryPath, productionPath] = [...page.matchAll(/status --wait \S+ --as (\S+)/g)].map(([, path]) => path);
+const example = {
+  groups: ["canary", "production"].map((name) => ({
+    name,
+    approvedPaths: [`${name}/*`],
+    alwaysInstall: [`${name}/*`],
+  })),
+  clusters: [
+    { name: "staging", group: "canary" },
+    { name: "prod-eu", group: "production" },
+  ],
+};
+const [canaryPath, productionPath] = ["canary/agent.yaml", "production/agent.yaml"];
 
-// The one real cluster plays the example's production cluster. The canary's never reports.
-describeWith(clusterPrograms, "the canary in docs/changes.md", () => {
+// The one real cluster plays the production cluster. The canary's never reports.
+describeWith(clusterPrograms, "a folder for each group", () => {
   let it: Awaited<ReturnType<typeof startCluster>>;
   const text = yaml(allowlist());
   function wait(...options) {

@@ -3,6 +3,7 @@ import { FleetReader } from "../../cli/fleet/reader.ts";
 import { earlierVersionOf, publishStep } from "../../functions/rollouts/change.ts";
 import { readRecord } from "../../functions/runtime/records.ts";
 import { generateSigningKey, reportKeyOf } from "../../infra/keys/generate.ts";
+import { candidateFor } from "../../rules/catalog/candidates.ts";
 import { sign } from "../../rules/catalog/envelope.ts";
 import { sha256, signerFrom } from "../../rules/catalog/keys.ts";
 import { halted, promoted, undone } from "../../rules/catalog/steps.ts";
@@ -47,13 +48,13 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
 
   /** As `v1 v2@0 halted`: what every wave has, each candidate with its wave, and what stands. */
   async function state() {
-    const { content, candidates = [], step, undone, refusal } = await it.entry(file.path);
+    const { content, candidates = [], undone, refusal } = await it.entry(file.path);
     const parts = [
       nameOf(content?.upload.sha256) ?? "none",
       ...candidates.map((it) => `${nameOf(it.content.upload.sha256)}@${it.wave}`),
     ];
     const marks = [
-      step?.action === "halted" && "halted",
+      candidates.at(-1)?.halt && "halted",
       undone && `undone:${nameOf(undone.sha256)}`,
       refusal && "refused",
     ];
@@ -66,11 +67,12 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
     await it.drain();
     return typeof result === "string" ? result : state();
   }
-  const promote = (wave, force?) => step((entry, author) => promoted(entry, { wave, force }, author));
-  const undo = () =>
+  const promote = (wave, force?) =>
+    step((entry, author) => promoted(entry, { wave, groups: ["canary", "eu", ""].slice(0, wave + 1), force }, author));
+  const undo = (force?) =>
     step(async (entry, author) => {
-      const hasWaves = it.clients.config.sources[0].waves.length > 0;
-      return undone(entry, await earlierVersionOf(entry, it.clients), hasWaves, author);
+      const firstWave = it.clients.config.sources[0].waves[0]?.groups;
+      return undone(entry, { earlier: await earlierVersionOf(entry, it.clients), firstWave, force }, author);
     });
 
   async function report(cluster: string, version: string, fields = {}, holds = []) {
@@ -89,11 +91,10 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
     objection: { sha256: sha256(text(version)), why: "it would refuse DaemonSet a/b" },
   });
 
+  const fleetView = async () =>
+    new FleetView({ ...(await new FleetReader(nats.connection, it.clients.config, it.clients.keys.root).read()), now });
   async function arrival(options = {}) {
-    const view = new FleetView({
-      ...(await new FleetReader(nats.connection, it.clients.config, it.clients.keys.root).read()),
-      now,
-    });
+    const view = await fleetView();
     return arrivalOf(view.status().files, view, options).outcome;
   }
 
@@ -111,9 +112,9 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
   test("each cluster's settings name its wave", async () => {
     const waveOf = async (cluster) => (await readRecord(records.clusterSettings, { cluster }, it.clients)).value.waves;
     expect([await waveOf("canary"), await waveOf("eu"), await waveOf("us")]).toEqual([
-      { main: 0 },
-      { main: 1 },
-      { main: 2 },
+      { main: "canary" },
+      { main: "eu" },
+      { main: "" },
     ]);
   });
 
@@ -185,6 +186,90 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
     expect(await state()).toBe(expected);
   });
 
+  test("a halt outlasts another upload and its revert", async () => {
+    await upload("v2");
+    await promote(1);
+    await step(halted);
+    for (const version of ["v3", "v2"]) await upload(version);
+    expect(await state()).toBe("v1 v2@1 halted");
+  });
+
+  test.each([
+    ["merged", [{ groups: ["canary", "eu"] }], ["v2", "v2", "v1"]],
+    ["reordered", [{ groups: ["eu"] }, { groups: ["canary"] }], ["v2", "v2", "v1"]],
+    ["cut short", [{ groups: ["canary"] }], ["v2", "v1", "v1"]],
+  ])("waves that are %s give a halted version to no other cluster", async (_, edited, expected) => {
+    await upload("v2");
+    await promote(1);
+    await step(halted);
+    await it.configure({ ...fleet, source: { waves: edited } });
+    await it.reconcile();
+    const entry = await it.entry(file.path);
+    const versionIn = async (cluster) => {
+      const { value: settings } = await readRecord(records.clusterSettings, { cluster }, it.clients);
+      return nameOf((candidateFor(entry, settings) ?? entry).content.upload.sha256);
+    };
+    expect(await Promise.all(Object.keys(pems).map(versionIn))).toEqual(expected);
+  });
+
+  test("a group that joins the first wave gets the version before any later one does", async () => {
+    await upload("v2");
+    await it.configure({ ...fleet, source: { waves: [{ groups: ["eu"] }, { groups: ["canary"] }] } });
+    await report("canary", "v2");
+    expect((await it.entry(file.path)).candidates).toMatchObject([{ groups: ["canary", "eu"], wave: 0 }]);
+  });
+
+  test("the expiry of each wave's version is told of", async () => {
+    const expiring = (days) =>
+      yaml(allowlist({ annotations: { "hallpass.io/expires": new Date(now + days * unitMs.d).toISOString() } }));
+    await it.upload(file.path, expiring(2));
+    await promote("all");
+    await it.upload(file.path, expiring(5));
+    await it.reconcile();
+    const events = it.events.filter(({ type }) => type.includes("expiring"));
+    expect([(await fleetView()).status().expiring.length, events.length]).toEqual([2, 2]);
+  });
+
+  describe("a file that goes and returns", () => {
+    test.each([
+      ["a halt", () => step(halted), "v1 v2@0 halted"],
+      ["an undo", undo, "v1 undone:v2"],
+    ])("keeps %s, though NATS loses everything meanwhile", async (_, act, expected) => {
+      await upload("v2");
+      await act();
+      await it.upload(file.path);
+      await it.loseNats();
+      await it.reconcile();
+      expect(await state()).toBe("none");
+      await upload("v2");
+      expect(await state()).toBe(expected);
+    });
+
+    test("starts afresh with other bytes, or after a removal's time", async () => {
+      await upload("v2");
+      await step(halted);
+      await it.upload(file.path);
+      await upload("v3");
+      expect(await state()).toBe("none v3@0");
+      await step(halted);
+      await it.upload(file.path);
+      now += 31 * unitMs.d;
+      for (const _ of [1, 2]) await it.reconcile();
+      expect(await it.entry(file.path)).toBeUndefined();
+      await upload("v3");
+      expect(await state()).toBe("none v3@0");
+    });
+
+    test("brings back nothing that passed only other trust settings", async () => {
+      await upload("v2");
+      await step(halted);
+      await it.upload(file.path);
+      await it.configure({ ...fleet, source: { waves, uncheckedDigests: "refuse" } });
+      await upload("v2");
+      expect(await state()).toBe("none v2@0 halted");
+    });
+  });
+
   test("a deleted file that returns as it was goes to every wave, and any other to the first", async () => {
     for (const [version, expected] of [
       ["v1", "v1"],
@@ -229,10 +314,47 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
     expect(await state()).toBe(expected);
   });
 
-  test("after a stolen key, what every wave had goes to all of them again", async () => {
-    it.clients.keys = makeKeys({ root: it.clients.keys.pems.root, generation: 2 });
+  describe("after a stolen key", () => {
+    async function replaceKey() {
+      it.clients.keys = makeKeys({ root: it.clients.keys.pems.root, generation: 2 });
+      await it.reconcile();
+    }
+
+    test.each([
+      ["what every wave had goes to all of them again", () => promote("all"), "v2"],
+      ["a halt stands", () => step(halted), "none v2@0 halted"],
+      ["an undone version stays away", undo, "none undone:v2"],
+    ])("%s", async (_, act, expected) => {
+      await upload("v2");
+      await act();
+      await replaceKey();
+      expect(await state()).toBe(expected);
+    });
+
+    test("no document is taken from what it signed", async () => {
+      const entry = await it.entry(file.path);
+      const forged = { ...entry, content: { ...entry.content, documents: [{ kind: "X", name: "forged", body: {} }] } };
+      await it.overwrite(records.entry.key(file), sign(records.entry, forged, it.clients.keys.signer));
+      await replaceKey();
+      expect((await it.entry(file.path)).content.documents).toEqual(entry.content.documents);
+    });
+  });
+
+  test.each([
+    ["the next promotion", tick],
+    ["the next reconcile", () => report("canary", "v1")],
+  ])("an undo that a backup of NATS lacks is not buried by %s", async (_, first) => {
+    await upload("v2");
+    await report("canary", "v2");
+    const { bytes } = await it.clients.catalog.get(records.entry.key(file));
+    now += 1000;
+    await undo();
+    await report("eu", "v1");
+    now += 20_000;
+    await it.overwrite(records.entry.key(file), bytes);
+    await first();
     await it.reconcile();
-    expect(await state()).toBe("v1");
+    expect(await state()).toBe("v1 undone:v2");
   });
 
   describe("an undo", () => {
@@ -255,6 +377,38 @@ describeWith(["nats-server"], "rollouts, on a real catalog", () => {
       expect(await undo()).toBe("v1 undone:v2");
       await upload("v3");
       expect(await state()).toBe("v1 v3@0");
+    });
+
+    test("cannot send a version that was undone to every wave, once the file is put right", async () => {
+      await upload("v2");
+      await undo();
+      await upload("v1");
+      expect([await undo(), await state()]).toEqual([expect.stringContaining("no earlier version"), "v1"]);
+    });
+
+    test("after a refused upload must be forced", async () => {
+      await upload("v2");
+      await promote("all");
+      await it.upload(file.path, "bad: [");
+      expect([await undo(), await undo(true)]).toEqual([expect.stringContaining("--force"), "v1 undone:v2 refused"]);
+    });
+
+    test("brings back nothing under trust settings that the entry has yet to meet", async () => {
+      await upload("v2");
+      await promote("all");
+      const workers = { hash: "", loadedAt: now, seenAt: now, trust: { main: "new" } };
+      await (await readRecord(records.workerSettings, undefined, it.clients)).write(workers);
+      expect(await undo()).toContain("no earlier version");
+    });
+
+    test("still has the earlier version once a new key has signed the catalog", async () => {
+      await upload("v2");
+      await promote("all");
+      const { root, pipeline } = it.clients.keys.pems;
+      it.clients.keys = makeKeys({ root, generation: 2, alsoTrust: [pipeline.publicKey] });
+      await it.reconcile();
+      const { keyId } = await readRecord(records.earlierVersion, file, it.clients);
+      expect([keyId, await undo()]).toEqual([it.clients.keys.signer.keyId, "v1 undone:v2"]);
     });
 
     test("goes back and forth in a source with no waves", async () => {

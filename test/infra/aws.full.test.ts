@@ -129,6 +129,8 @@ test("each function gets only what it uses", () => {
     reconcile: `connection signing sources exports ${reads} s3:PutObject`,
     "export-gke": `connection signing exports ${writes}`,
     "keep-revocations": `connection signing ${writes}`,
+    "advance-rollouts": `connection signing ${writes}`,
+    "keep-rollouts": `connection signing ${writes}`,
     "archive-events": `connection signing ${writes}`,
     "record-status": "connection signing",
     "record-decisions": "connection",

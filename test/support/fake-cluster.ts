@@ -19,7 +19,7 @@ import { FakeApiServer } from "./fake-api-server.ts";
 import { FakeClock } from "./fake-clock.ts";
 import { FakeNats } from "./fake-nats.ts";
 import { allowlist, pod, synchronizer, workloadOf } from "./objects.ts";
-import { entry, makeKeys, revocationOf, settings } from "./signing.ts";
+import { contentOf, entry, makeKeys, revocationOf, settings } from "./signing.ts";
 
 export const [pipelineKeys, clusterKeys] = [makeKeys(), makeKeys()];
 
@@ -79,7 +79,7 @@ export class FakeCluster {
     const [warn, ignore] = [(fields, message) => warnings.push({ ...fields, message }), () => undefined];
     const connection = nats.connect();
     const outside = {
-      api: this.api.client(name),
+      api: Object.assign(this.api.client(name), { clock: { aheadMs: 0 } }),
       nats: Promise.resolve(connection),
       sender: new Sender({ cluster: "prod", signer: clusterKeys.signer, bus: Promise.resolve(nats.bus), clock }),
       countRun: (controller) => runs.push(controller),
@@ -153,6 +153,13 @@ export class FakeCluster {
   removeFile(path: string) {
     const generation = this.#nextGeneration();
     return this.#putEntry({ path, generation, removal: { generation, reason: "deleted" } });
+  }
+
+  /** A first version, which has reached the clusters that are in no wave. */
+  rollOut(path: string, name: string) {
+    const generation = this.#nextGeneration();
+    const candidates = [{ content: contentOf(generation, allowlistFor(name)), groups: [""], wave: 0 }];
+    return this.#putEntry({ path, generation, candidates });
   }
 
   revoke(target: string, fields = {}) {

@@ -47,8 +47,8 @@ export class CatalogMirror {
   }
 
   /** The ids of the holds that someone has ended. */
-  get released(): string[] {
-    return this.#releases.get(this.#releaseKey)?.value.holds ?? [];
+  get released(): Set<string> {
+    return new Set(this.#releases.get(this.#releaseKey)?.value.holds);
   }
 
   indexOf(source: string): Iterable<Signed<IndexPart>> {

@@ -1,3 +1,4 @@
+import { hasStatus } from "../../../clients/kubernetes/api.ts";
 import type { Reflected } from "../../../clients/kubernetes/reflector.ts";
 import type { Invalidations } from "../../../rules/allowlist/compiled.ts";
 import { fileId } from "../../../rules/catalog/paths.ts";
@@ -29,6 +30,7 @@ export interface SyncResult extends Pick<Progress, "hasRead"> {
 export function progressOf({ hasRead, failures, secrets }: SyncResult, replicas: Replicas): Progress {
   return {
     hasRead,
+    isRefused: ({ notes }) => [400, 403, 413, 422].some((status) => hasStatus(failures.get(fileId(notes)), status)),
     pending({ notes, entry }) {
       const failure = failures.get(fileId(notes));
       if (failure) return `the API server did not store it: ${printable(messageOf(failure), 500)}`;

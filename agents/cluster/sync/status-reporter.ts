@@ -22,11 +22,11 @@ import { progressOf, type SyncResult, whyUnplanned } from "./progress.ts";
 const settleMs = 3000;
 
 type Ports = WatchPorts &
-  Pick<LeaderPorts, "catalog" | "config" | "pods" | "replicas" | "sender" | "synced" | "tags" | "usage">;
+  Pick<LeaderPorts, "api" | "catalog" | "config" | "pods" | "replicas" | "sender" | "synced" | "tags" | "usage">;
 
 /** Tells the pipeline what the cluster has, in shards. A shard is sent when it changes. */
 export function statusReporter(ports: Ports): Reporter<"status"> {
-  const { clock, config, replicas, sender, synced } = ports;
+  const { api, clock, config, replicas, sender, synced } = ports;
   const unobserved = sender && config.gateway && unobservedPods(config.gateway.scope, ports);
   let [shards, unsettledSince]: [number, number?] = [1];
   return {
@@ -48,7 +48,8 @@ export function statusReporter(ports: Ports): Reporter<"status"> {
       const heartbeats = Math.floor((synced.current.at + crc32(config.cluster)) / reportEveryMs);
       const result = synced.current;
       // The sender compares messages at generation 0. A change of these alone is not worth a report.
-      const asides = (generation: number) => generation > 0 && { sentAt: clock.now(), heard: heardIn(result, ports) };
+      const asides = (generation: number) =>
+        generation > 0 && { sentAt: clock.now(), machineAheadMs: api.clock.aheadMs, heard: heardIn(result, ports) };
       return parts.map((part, shard) => ({
         key: String(shard),
         beat: Math.floor((heartbeats - shard) / shards),

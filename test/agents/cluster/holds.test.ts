@@ -117,6 +117,23 @@ test.each(mistakes)("%s waits while its hold cannot be stored", async (_, mistak
 });
 
 test.each([
+  [403, { why: expect.stringContaining("the API server did not store it") }],
+  [500, undefined],
+])("a version that is rolling out, and whose Secret gets a %i, is objected to: %j", async (status, objection) => {
+  const { it } = await running();
+  it.publishSettings({ waves: { main: "" }, alwaysInstall: ["new.yaml"] });
+  await it.advance();
+  it.api.fail(/put secrets\/hallpass-file/, status);
+  await it.rollOut("new.yaml", "new");
+  await it.advance(10_000);
+  const state = it
+    .reports("status")
+    .at(-1)
+    .files.find(({ path }) => path === "new.yaml");
+  expect([state.phase, state.objection]).toMatchObject(["Pending", objection]);
+});
+
+test.each([
   ["a Deployment that is scaled to zero", "Deployment", { replicas: 0 }, {}, 1],
   ["a CronJob between runs", "CronJob", {}, {}, 1],
   ["a Job that has finished", "Job", {}, { status: { conditions: [{ type: "Complete", status: "True" }] } }, 0],

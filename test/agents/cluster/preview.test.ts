@@ -69,6 +69,14 @@ describe("an upload", () => {
     expect(refusedIn(finding)).toEqual(["CronJob/idle", "Deployment/idle"]);
   });
 
+  test("names a workload that is held on the same file, and none that is held on another", async () => {
+    const { it, ask } = await started();
+    await it.install("dns");
+    await it.runPod("dns");
+    for (const name of ["cni", "dns"]) await it.upload(`${name}.yaml`, allowlistFor(name, "other"));
+    expect(refusedIn(await ask(narrower))).toEqual(["Pod/cni"]);
+  });
+
   test("to a path that the cluster does not ask for leaves it unaffected, and stands in for nothing", async () => {
     const { it, ask } = await started();
     const successor = fileAt("next.yaml", [allowlistFor("next", "cni")]);

@@ -333,16 +333,23 @@ test.each([
   ["Pod", "ReplicaSet", "agent-5d4f", controller("replicaset"), "CREATE", true],
   ["Pod", "ReplicaSet", "agent-5d4f", "holder", "CREATE", false],
   ["Pod", "Agent", "by-operator", "holder", "CREATE", true],
+  ["Pod", "DaemonSet apps.kruise.io/v1", "by-operator", "holder", "CREATE", true],
+  ["Pod", "Deployment apps.kruise.io/v1", "agent", "holder", "CREATE", false],
   ["ReplicaSet", "Deployment", "agent", controller("deployment"), "CREATE", true],
   ["ReplicaSet", "Deployment", "agent", "holder", "CREATE", false],
   ["ReplicaSet", "Deployment", "agent", "holder", "UPDATE", false],
 ])("under a hold, a %s that names its owner as %s %s, by %s in %s, is admitted: %s", async (...row) => {
-  const [kind, ownerKind, name, username, operation, allowed] = row;
-  const only = new Set(["tools/Deployment/agent", "tools/Agent/by-operator"]);
+  const [kind, owner, name, username, operation, allowed] = row;
+  const [ownerKind, apiVersion = "apps/v1"] = owner.split(" ");
+  const only = new Set([
+    "tools/Deployment/agent",
+    "tools/Agent/by-operator",
+    "tools/DaemonSet.apps.kruise.io/by-operator",
+  ]);
   const held = new AllowlistIndex([withTerms(compiled(allowlist()), { held: { only } })]);
   const made = (manifest) => {
     const object = kind === "Pod" ? manifest : controllerFor(kind, manifest);
-    const ownerReferences = [{ apiVersion: "apps/v1", kind: ownerKind, name, uid: name, controller: true }];
+    const ownerReferences = [{ apiVersion, kind: ownerKind, name, uid: name, controller: true }];
     return { ...object, metadata: { ...object.metadata, name: "new", ownerReferences } };
   };
   const [object, oldObject] = [made(pod()), operation === "UPDATE" ? made(pod({ hostPID: false })) : undefined];

@@ -50,7 +50,10 @@ test("it goes back neither to an older version, nor to a key that was withdrawn"
 });
 
 test("of a file that is rolling out, it has the version that the gateway names, if the entry has that", async () => {
-  const [tell, file] = [node(), fileOf("stable", 10, keys, [{ content: versionOf("next", 11), wave: 0 }])];
+  const [tell, file] = [
+    node(),
+    fileOf("stable", 10, keys, [{ content: versionOf("next", 11), groups: [""], wave: 0 }]),
+  ];
   expect([await tell(file), await tell(file, keys, versionId(file.text, "hash11")), await tell(file)]).toEqual([
     ["stable"],
     ["next"],

@@ -58,6 +58,12 @@ test.each([
   [pipeline({ sources: [{ name: "a" }] }), "Give either url or folder"],
   [pipeline({ groups: [{ name: "g", approvedPaths: ["dir"] }] }), "groups[0].approvedPaths[0]"],
   [pipeline({ groups: [{ name: "g", group: "g" }] }), "A group cannot be inside itself"],
+  [pipeline({ sources: [{ ...folder, waves: [{ groups: ["none"] }] }] }), "sources[0].waves[0].groups[0]"],
+  [pipeline({ sources: [{ ...folder, waves: [{ groups: [] }] }] }), "List at least one group"],
+  [
+    pipeline({ groups: [{ name: "g" }], sources: [{ ...folder, waves: [{ groups: ["g"] }, { groups: ["g"] }] }] }),
+    "A group can be in only one wave",
+  ],
   [pipeline({ clusters: [{ name: "a", group: "none" }] }), "clusters[0].group"],
   [pipeline({ bindings: [{ path: "teams", namespaces: ["a"] }] }), "bindings[0].path"],
   [pipeline({ bindings: [{ path: "a/*", namespaces: ["^($"] }] }), "bindings[0].namespaces[0]"],

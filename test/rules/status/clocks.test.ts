@@ -16,6 +16,12 @@ const mark = (agoMs) => ({ host: "w1", aheadMs: day, seenAt: now - agoMs });
 
 test.each([
   ["a cluster that is behind", reporting({ generation: now - day }), [["cluster", "prod", -day]]],
+  [
+    "a cluster whose agent's machine is ahead",
+    reporting({ sentAt: now, machineAheadMs: day }),
+    [["cluster", "prod", day]],
+  ],
+  ["one whose API server alone is", reporting({ sentAt: now + day, machineAheadMs: -day }), [["cluster", "prod", day]]],
   ["no cluster that is a little off", reporting({ generation: now + 20_000 }), []],
   ["no cluster that has been put right", reporting({ generation: now + day, sentAt: now }), []],
   ["a worker that has gone", workers({ clocks: [mark(59 * unitMs.m)] }), [["worker", "w1", day]]],

@@ -57,10 +57,10 @@ describe.each(Object.entries(mistakes))("a pass that is %s", (cause, mistake) =>
   });
 
   test("ends for good when it is revoked, or released", () => {
-    for (const end of [() => ({ revoked: revoked("x") }), ([{ id }]) => ({ released: [id] })]) {
+    for (const end of [() => ({ revoked: revoked("x") }), ([{ id }]) => ({ released: new Set([id]) })]) {
       const it = inUse();
       expect(it.step(end(mistake(it).holds)).holds).toEqual([]);
-      expect(it.step({ revoked: new Map(), released: [] }).admits(agent)).toBe(false);
+      expect(it.step({ revoked: new Map(), released: new Set() }).admits(agent)).toBe(false);
     }
   });
 });
@@ -79,7 +79,7 @@ test("a deleted synchronizer's file is held once its grace period is over", () =
 test("a release of one hold does not end a later one of the same version", () => {
   const it = inUse();
   const [{ id }] = mistakes.unrequested(it).holds;
-  it.step({ released: [id] });
+  it.step({ released: new Set([id]) });
   it.step({ synchronizers: [live("s", ["*"])], now: 200 });
   expect(mistakes.unrequested(it).holds).toHaveLength(1);
 });
@@ -195,7 +195,15 @@ describe("a deleted file that a workload depends on", () => {
     expect(it.hear(removal(10_000 + off)).holds).toMatchObject([{ until: 11_000 }]);
   });
 
-  test("is held no longer if the leader before had a clock that was ahead", () => {
+  test("keeps its id and its end through a moment in which the clock is behind", () => {
+    const it = inUse();
+    it.step({ now: 50_000 });
+    const { holds } = it.hear(removal(100));
+    it.step({ now: 200 });
+    expect(it.step({ now: 50_001 }).holds).toEqual(holds);
+  });
+
+  test("is held no longer if the clock was ahead when that began", () => {
     const it = inUse();
     it.step({ now: 50_000 });
     it.hear(removal(100));
@@ -270,6 +278,16 @@ describe("a withdrawn signer", () => {
     it.hear({ generation: 20, content });
     it.step(holding(terms));
     expect(it.hear(untrusted).holds).toHaveLength(count);
+  });
+
+  test.each([
+    [signers, 1],
+    [{ ...signers, files: [] }, 0],
+  ])("where the removal comes before the settings, and has the signers %j", (told, count) => {
+    const it = inUse();
+    it.hear({ generation: 20, content });
+    expect(it.hear({ ...untrusted, removal: { ...untrusted.removal, signers: told } }).holds).toHaveLength(count);
+    expect(it.step(holding({ trust: "t2", signers: told })).holds).toHaveLength(count);
   });
 
   test("ends a hold that had begun", () => {

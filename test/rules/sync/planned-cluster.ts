@@ -49,7 +49,7 @@ export function cluster(...synchronizers) {
     const invalidations = { allowlists: state.revoked, images: new Map() };
     const plan = planCluster({
       hasRead: () => true,
-      released: [],
+      released: new Set(),
       ...running([]),
       ...state,
       settings: { value: state.settings, keyId: keys.signer.keyId },

@@ -11,8 +11,10 @@ const [v1, v2, v3] = [
   version(3, { criteria: { hostNetwork: true } }),
 ];
 const narrower = version(4, { entry: { image: "other" } });
-const rolling = (generation, content, ...candidates) => ({ generation, content, candidates });
-const inWave = (wave) => ({ settings: settings({ generation: 2 + wave, waves: { main: wave } }) });
+const groups = ["canary", "eu", ""];
+const reaching = (candidate) => ({ groups: groups.slice(0, candidate.wave + 1), ...candidate });
+const rolling = (generation, content, ...candidates) => ({ generation, content, candidates: candidates.map(reaching) });
+const inWave = (wave) => ({ settings: settings({ generation: 2 + wave, waves: { main: groups[wave] } }) });
 const agent = dependent({ kind: "DaemonSet" });
 
 const stateOf = ({ plan }) => installedStateOf(plan, [], { pending: () => undefined }).files[0];
@@ -94,6 +96,14 @@ describe("a candidate that would refuse a workload", () => {
       clusterIn(1, [agent]).hear(rolling(20, v1, { content: narrower, wave: 1 }, { content: v3, wave: 0 })),
     );
     expect([state.installed.sha256, state.objection]).toEqual(["hash1", undefined]);
+  });
+
+  test("is objected to although its file was deleted first, and is only held", () => {
+    const it = clusterIn(0, [agent]);
+    const removal = { generation: 15, reason: "deleted" };
+    it.hear({ generation: 15, removal });
+    const result = it.hear({ ...rolling(20, undefined, { content: narrower, wave: 0 }), removal });
+    expect([stateOf(result), result.admits(agent)]).toMatchObject([{ installed: undefined, objection }, true]);
   });
 
   test("is installed once the workload fits it", () => {
