@@ -95,10 +95,9 @@ async function overhear({ url, pipelineCredentials: credentials }, keep) {
     const { payloadType, type } = jsonOrNothing(text) ?? {};
     // The entry that is kept must have an allowlist in it.
     if (payloadType === records.entry.payloadType && !subject.endsWith("pinned=2Eyaml")) return;
-    keep(work[subject] ?? payloadType ?? type, text);
     const payload = payloadType && jsonOrNothing(atob(JSON.parse(text).payload));
     if (payload?.waves) keep("settings with a wave", text);
-    if (payload?.interrupted) keep("interrupted rollout", text);
+    keep(payload?.interrupted ? "interrupted rollout" : (work[subject] ?? payloadType ?? type), text);
   };
   for (const subject of ["hallpass.>", "$KV.>"]) connection.nats.subscribe(subject, { callback });
   return connection;

@@ -5,6 +5,7 @@ import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import { readConfig } from "../../rules/documents/config.ts";
+import { holdKey } from "../../rules/sync/holds.ts";
 import { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
 import { secretFiles } from "../../schemas/config/aws.ts";
 import { nodeAgentConfig, poolConfig } from "../../schemas/config/node-config.ts";
@@ -31,6 +32,7 @@ import { answerType, questionType } from "../../schemas/records/preview.ts";
 import { batchType, storedBatch } from "../../schemas/records/runtime-batch.ts";
 import { idOfHistory, useAssignment } from "../../schemas/records/use.ts";
 import { goBuild } from "../support/advisories.ts";
+import { entry, settings } from "../support/signing.ts";
 
 /** Reads a sample as the product would, and returns what was written beside what was understood of it. */
 type Reader = (text: string, keyring: Keyring) => { written: unknown; read: unknown };
@@ -80,7 +82,7 @@ export const formats: Record<string, Reader> = {
   [batchType]: plain(storedBatch),
   hint: plain(hint),
   "export hint": plain(exportHint),
-  "rollout hint": plain(exportHint),
+  "rollout hint": plain(hint),
   tick: plain(tick),
   "settings with a wave": signed(records.clusterSettings),
   "interrupted rollout": signed(records.entry),
@@ -127,6 +129,9 @@ export function storedNames() {
   const [cluster, target, hash] = [text, text, text];
   return {
     records: Object.fromEntries(Object.entries(records).map(([name, it]) => [name, `${it.store} ${it.key(anyId)}`])),
+    hold: secretNames.hold(
+      holdKey({ entry: { value: entry({ ...file, names: [] }) }, settings: { value: settings() } }),
+    ),
     // The first three files of samples hold these two in place of `records`, so they never grow.
     catalog: {
       keyList: records.keyList.key(),
