@@ -55,15 +55,15 @@ function placeOf(file: InputFile, given: string, { source, path, below }: Select
 /** What the catalog would hold. It throws if a source would refuse a file that is to go there. */
 export async function proposedFiles(placements: Placement<Upload>[], config: PipelineConfig): Promise<ProposedFile[]> {
   const { sources } = await readTrust({ ...config, dockerConfig: undefined });
-  /** By their local paths. A file that goes to several places is sent once. */
-  const proposed = new Map<string, ProposedFile>();
+  /** A file that goes to several places is sent once. */
+  const proposed = new Map<Upload, ProposedFile>();
   for (const { config, trust } of sources) {
-    for (const { source, path, files } of placements.filter(({ source }) => source === config.name)) {
-      const contents = files.map((file) => contentOf(file, trust));
-      const documents = contents.flatMap((it) => it.documents).filter(({ kind }) => kind === "WorkloadAllowlist");
-      const key = JSON.stringify(files.map(({ path }) => path));
-      const place = { source, path, requires: contents.flatMap(({ requires }) => requires), images: [] };
-      proposed.set(key, { documents, places: [...(proposed.get(key)?.places ?? []), place] });
+    for (const { source, path, file } of placements.filter(({ source }) => source === config.name)) {
+      const { documents, requires } = contentOf(file, trust);
+      proposed.set(file, {
+        documents: documents.filter(({ kind }) => kind === "WorkloadAllowlist"),
+        places: [...(proposed.get(file)?.places ?? []), { source, path, requires, images: [] }],
+      });
     }
   }
   return [...proposed.values()];

@@ -38,7 +38,7 @@ export async function checkFleet(manifests: string[], options: CheckFleetOptions
     const safe = clusters.every(({ outcome }) => outcome === "safe" || outcome === "unaffected");
     const files = uploads.map((upload) => ({
       file: upload.path,
-      replaces: placements.filter(({ files, isNew }) => !isNew && files.includes(upload)).map(fileId),
+      replaces: placements.filter(({ file, isNew }) => !isNew && file === upload).map(fileId),
     }));
     if (options.output === "json") printJson({ safe, files, clusters });
     else print(describePreview(clusters).join("\n"));

@@ -14,6 +14,7 @@ const risks: Record<FileAtRisk["risk"], string> = {
   unapproved: "would no longer be approved",
   unlisted: "would go, unless a synchronizer asks for it",
   bound: "would have a new binding",
+  replaced: "would be another wave's version",
 };
 
 export function describeLoss(cluster: string, loss: Loss): string[] {

@@ -1,3 +1,4 @@
+import { ErrorCode } from "nats";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import type { FileAtRisk, SettingsChange } from "../../rules/preview/settings-change.ts";
@@ -20,6 +21,8 @@ export type Loss = { impact: Impact } | { problem: string; files: FileAtRisk[] }
 /** A fleet is set up before its NATS runs, and each command would otherwise wait for it. */
 const connectTimeoutMs = 3000;
 
+const absences: unknown[] = ["ENOENT", "ENOTFOUND", "EAI_AGAIN", ErrorCode.ConnectionRefused, ErrorCode.NoResponders];
+
 /** Nothing, if the change may go ahead. `config` has the key with which the cluster signs at present. */
 export async function lossFrom(
   change: SettingsChange,
@@ -28,7 +31,7 @@ export async function lossFrom(
 ): Promise<Loss | undefined> {
   const { cluster } = change.after;
   const unchecked = (error: unknown) => {
-    if (codeOf(error) !== "unavailable" && codeOf(error) !== "ENOENT") throw error;
+    if (!isNotSetUp(error)) throw error;
     warn(`what this takes from ${cluster} was not checked. ${messageOf(error)}`);
     return undefined;
   };
@@ -38,17 +41,24 @@ export async function lossFrom(
   if (!connection) return undefined;
   try {
     const fleet = new FleetReader(connection, onlyClusters(config, [cluster]), await readRootKey(config));
-    // No cluster has reported to a NATS on which no worker has run.
     return (await fleet.keys().catch(unchecked)) && (await lossIn(fleet, change, timeoutMs));
   } finally {
     await connection.close();
   }
 }
 
+/** There is no NATS, or no worker has run on it. A refused credential or a time-out says no such thing. */
+function isNotSetUp(error: unknown): boolean {
+  const cause = (error instanceof Error && error.cause) || error;
+  if (cause === error && codeOf(error) === "unavailable") return true;
+  return absences.includes(codeOf(cause));
+}
+
 async function lossIn(fleet: FleetReader, change: SettingsChange, timeoutMs: number): Promise<Loss | undefined> {
   const records = await fleet.read();
   const [[view], entries] = [clusterViews(records), records.entries.map(({ value }) => value)];
-  if (!view || view.state === "never reported") return undefined;
+  if (!view || view.state === "never reported")
+    return void warn(`what this takes from ${change.after.cluster} was not checked, since it has not reported.`);
 
   const finding = await ask(fleet, change, { view, entries, timeoutMs });
   if ("impact" in finding) return finding.impact.refusedCount > 0 || finding.impact.losesAll ? finding : undefined;

@@ -13,13 +13,13 @@ import type { ClusterPreview } from "./preview.ts";
 
 /** Which file an upload overwrites may be inferred, so the reader must be able to see that it was wrong. */
 export function notePlacements(files: readonly LocalFile[], placements: readonly Placement<LocalFile>[]): void {
-  for (const { files, isNew, drops, ...place } of placements) {
-    const [from, to] = [files.map(({ path }) => shownPath(path)).join(" with "), printable(fileId(place), 1100)];
+  for (const { file, isNew, drops, ...place } of placements) {
+    const [from, to] = [shownPath(file.path), printable(fileId(place), 1100)];
     if (isNew) note(`${from} is new as ${to}. It overwrites nothing, and so refuses nothing.`);
     else if (drops.length === 0) note(`${from} replaces ${to}.`);
     else warn(`${from} replaces ${to}, and so uninstalls ${printable(truncateList(drops, 20).join(", "), 6000)}.`);
   }
-  const placed = placements.flatMap(({ files }) => files);
+  const placed = placements.map(({ file }) => file);
   for (const { path } of files.filter((it) => !placed.includes(it))) {
     note(
       `${shownPath(path)} shares no name with the catalog, so it is taken to overwrite nothing, and refuses nothing. If it does overwrite a file, give --as PATH.`,

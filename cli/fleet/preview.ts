@@ -1,4 +1,4 @@
-import { type Placement, placementsOf } from "../../rules/preview/placement.ts";
+import { namesOf, type Placement, placementsOf } from "../../rules/preview/placement.ts";
 import { clusterViews } from "../../rules/status/cluster-view.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
@@ -28,16 +28,16 @@ export async function placeUploads(uploads: Upload[], fleet: FleetReader): Promi
   const sources = new Set(fleet.config.sources.map(({ name }) => name));
   const entries = signed.map(({ value }) => value).filter(({ source }) => sources.has(source));
   const placements = placementsOf(uploads, entries);
-  // A file that lost its place to a namesake would not be judged at all.
-  const placed = placements.flatMap(({ files }) => files);
-  for (const { path, names } of uploads.filter((it) => !placed.includes(it))) {
-    const rival = placed.find((it) => it.names.some((name) => names.includes(name)));
-    if (rival)
-      throw new HallpassError(
-        "usage",
-        `${shownPath(path)} and ${shownPath(rival.path)} share an allowlist's name. Say where each goes, with --as.`,
-      );
-  }
+  // A file that lost its place to another, as when one is split in two, would not be judged at all.
+  const catalogued = new Set(entries.flatMap(namesOf));
+  const unplaced = uploads.find(
+    (it) => it.names.some((name) => catalogued.has(name)) && !placements.some(({ file }) => file === it),
+  );
+  if (unplaced)
+    throw new HallpassError(
+      "usage",
+      `${shownPath(unplaced.path)} and another of these files have allowlists of one file in the catalog. Say where each goes, with --as.`,
+    );
   return placements;
 }
 

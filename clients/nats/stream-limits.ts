@@ -4,9 +4,9 @@ import { streams } from "../../schemas/nats/subjects.ts";
 export type StreamName = (typeof streams)[keyof typeof streams];
 
 /** Each stream's part of the room that they have together, and the most that it has a use for. */
-const shares: Record<StreamName, { part: number; maxBytes?: number }> = {
-  [streams.catalog]: { part: 4 / 32 },
-  [streams.state]: { part: 8 / 32 },
+const shares: Record<StreamName, { part: number; maxBytes?: number; keepsAnEighth?: boolean }> = {
+  [streams.catalog]: { part: 4 / 32, keepsAnEighth: true },
+  [streams.state]: { part: 8 / 32, keepsAnEighth: true },
   [streams.events]: { part: 8 / 32 },
   [streams.reports]: { part: 3 / 32 },
   [streams.work]: { part: 2 / 32 },
@@ -25,7 +25,7 @@ export interface StreamRoom {
   name: StreamName;
   exists: boolean;
   usedBytes: number;
-  /** Absent if the stream is missing, or has never had a limit. */
+  /** Absent if the stream is missing, or has never had a limit that was fitted to the disk. */
   limit?: { bytes: number; isOurs: boolean };
 }
 
@@ -42,7 +42,7 @@ export function planLimits(all: StreamRoom[], freeBytes: number): Map<StreamName
     const affordable = Math.min(pool, freeBytes / 2 / parts);
     // With so little left, a limit would freeze the catalog at its size, if NATS granted it at all.
     const fitting = unlimited.filter(({ exists }) => !exists || freeBytes >= all.length * leastStreamBytes);
-    return new Map(fitting.map(({ name, usedBytes }) => [name, usedBytes + shareOf(name, affordable)]));
+    return new Map(fitting.map(({ name, usedBytes }) => [name, firstLimit(name, usedBytes, affordable, freeBytes)]));
   }
   if (freeBytes < reserved) return new Map();
   const growing = all.filter(({ name, limit }) => limit?.isOurs && shareOf(name, pool) > limit.bytes);
@@ -58,6 +58,18 @@ export function freeBytesToReplan(all: StreamRoom[]): number | undefined {
   });
   const reserved = reservedByUs(all);
   return pools.length > 0 ? Math.max(reserved * worthGrowing, 2 * Math.min(...pools) - reserved) : undefined;
+}
+
+/** What a key-value bucket stores already must not count against the eighth that it keeps in reserve. */
+function firstLimit(name: StreamName, usedBytes: number, pool: number, freeBytes: number): number {
+  const { keepsAnEighth, maxBytes = Number.POSITIVE_INFINITY } = shares[name];
+  const reserve = keepsAnEighth ? Math.floor(Math.min(usedBytes / 7, freeBytes / 8)) : 0;
+  return Math.min(maxBytes, usedBytes + reserve + shareOf(name, pool));
+}
+
+/** Release 0.1.0 gave a runtime stream all that it has a use for, whatever the disk's size. */
+export function isUnfitted(name: StreamName, bytes: number): boolean {
+  return bytes === shares[name].maxBytes;
 }
 
 function shareOf(name: StreamName, pool: number): number {

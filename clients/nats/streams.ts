@@ -8,7 +8,7 @@ import { apiErrors, isNoRoom, unless } from "./api-errors.ts";
 import type { Connection } from "./connection.ts";
 import { ScratchStreams } from "./scratch.ts";
 import { refuseOldCluster } from "./server-version.ts";
-import { freeBytesToReplan, planLimits, type StreamName, type StreamRoom } from "./stream-limits.ts";
+import { freeBytesToReplan, isUnfitted, planLimits, type StreamName, type StreamRoom } from "./stream-limits.ts";
 
 type Definition = Partial<StreamConfig> & { name: StreamName };
 
@@ -146,9 +146,12 @@ async function fitLimits(
   await scratch.sweep();
   if (wanted === undefined || !(await scratch.canReserve(wanted))) return false;
   if (isCluster && wanted > 0) await systemClock.sleep(clusterLagMs);
-  const unreserved = rooms.reduce((total, { limit, usedBytes }) => total + (limit ? 0 : usedBytes), 0);
-  const plan = planLimits(rooms, (await scratch.reservableBytes()) - unreserved);
-  for (const it of found) {
+  const reservedBy = ({ info }: Found) => Math.max(0, info?.config.max_bytes ?? 0);
+  const unplanned = found.filter((it) => !roomOf(it).limit);
+  const unused = unplanned.reduce((total, it) => total + reservedBy(it) - roomOf(it).usedBytes, 0);
+  const plan = planLimits(rooms, (await scratch.reservableBytes()) + unused);
+  // Those that give room back go first.
+  for (const it of found.toSorted((a, b) => reservedBy(b) - reservedBy(a))) {
     const bytes = plan.get(it.definition.name);
     if (bytes === undefined) continue;
     // The room may be held for a moment by another's measuring, and a cluster is slow to learn that ours is over.
@@ -175,7 +178,7 @@ const notePrefix = "Hallpass set max_bytes to ";
 function roomOf({ definition: { name }, info }: Found): StreamRoom {
   if (!info) return { name, exists: false, usedBytes: 0 };
   const { max_bytes: bytes, description = "" } = info.config;
-  const isSet = bytes > 0 || description.startsWith(notePrefix);
+  const isSet = description.startsWith(notePrefix) || (bytes > 0 && !isUnfitted(name, bytes));
   return {
     name,
     exists: true,

@@ -1,6 +1,7 @@
 import type { SynchronizerSpec } from "../../schemas/documents/synchronizer.ts";
 import type { ClusterSettings, Entry, FileRef } from "../../schemas/records/catalog.ts";
 import type { ProposedFile } from "../../schemas/records/preview.ts";
+import { forWave } from "../catalog/candidates.ts";
 import type { Signed } from "../catalog/envelope.ts";
 import { fileId, selects } from "../catalog/paths.ts";
 import { Approval } from "../sync/approval.ts";
@@ -23,7 +24,15 @@ export function filesAfter({ stored, synchronizers, before, after, proposed }: C
   const approval = new Approval(after);
   // What only a deleted synchronizer keeps will go anyway, and not by this change.
   const stays = (file: FileRef) => isWanted(file) || (approval.allows(file) && !wasWanted(file));
-  const staying = new Map([...stored].filter(([, { notes }]) => before === after || stays(notes)));
+  const staying = new Map(
+    before === after
+      ? stored
+      : [...stored].flatMap(([id, file]) => {
+          const entry = file.entry && forWave(file.entry, after);
+          const moves = entry && entry !== forWave(entry, before);
+          return stays(file.notes) ? [[id, moves ? { ...file, entry } : file] as const] : [];
+        }),
+  );
 
   const [replaced, added] = [new Map<string, StoredFile>(), new Map<string, StoredFile>()];
   for (const { documents, places } of proposed) {

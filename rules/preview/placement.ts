@@ -16,8 +16,7 @@ export interface LocalFile {
 
 /** What one path of the catalog would hold. */
 export interface Placement<File> extends FileRef {
-  /** Several, where a file has been split. */
-  files: File[];
+  file: File;
   isNew: boolean;
   /** The allowlists that it has now, and that no local file has. */
   drops: string[];
@@ -42,28 +41,26 @@ export function placementsOf<File extends LocalFile>(
   }
 
   const current = new Map(entries.filter((it) => it.content ?? it.candidates).map((it) => [fileId(it), namesOf(it)]));
-  const placed = [...places].map(([id, place]) => ({ id, place, files: chosenFor(place, claimants.get(id) ?? []) }));
-  const proposed = new Set(placed.flatMap(({ files }) => files).flatMap(({ names }) => names));
-  return placed.map(({ id, place, files }) => ({
+  const placed = [...places].flatMap(([id, place]) => {
+    const file = chosenFor(place, claimants.get(id) ?? []);
+    return file ? { id, place, file } : [];
+  });
+  const proposed = new Set(placed.flatMap(({ file }) => file.names));
+  return placed.map(({ id, place, file }) => ({
     ...place,
-    files,
+    file,
     isNew: !current.has(id),
     drops: (current.get(id) ?? []).filter((name) => !proposed.has(name)),
   }));
 }
 
 /** In any version, since some wave has each. */
-function namesOf(entry: Entry): string[] {
+export function namesOf(entry: Entry): string[] {
   return unique(eachVersionOf(entry).flatMap(allowlistNames));
 }
 
-/** Files that share a name are versions of one another. The one whose path ends as the catalog's does is meant for it. */
-function chosenFor<File extends LocalFile>(place: FileRef, claimants: File[]): File[] {
-  const stated = claimants.find(({ at }) => at);
-  if (stated) return [stated];
-  const hasPath = ({ path }: File) => Number(`/${path}`.endsWith(`/${place.path}`));
-  const chosen: File[] = [];
-  for (const file of claimants.toSorted((a, b) => hasPath(b) - hasPath(a)))
-    if (!chosen.some(({ names }) => names.some((name) => file.names.includes(name)))) chosen.push(file);
-  return chosen;
+/** A path holds one file: the one that is said to go there, or else the one whose path ends as the catalog's does. */
+function chosenFor<File extends LocalFile>(place: FileRef, claimants: File[]): File | undefined {
+  const hasPath = ({ path }: File) => `/${path}`.endsWith(`/${place.path}`);
+  return claimants.find(({ at }) => at) ?? claimants.find(hasPath) ?? claimants[0];
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { KiB } from "../../schemas/limits.ts";
 import type { Entry, FileRef, Selector } from "../../schemas/records/catalog.ts";
 import { maxQuestionBytes, type ProposedFile, type ProposedSettings } from "../../schemas/records/preview.ts";
+import { candidateFor } from "../catalog/candidates.ts";
 import { covers, fileId, selectorsOf, selects } from "../catalog/paths.ts";
 import { jsonBytes } from "../collections/lists.ts";
 import type { ClusterView } from "../status/cluster-view.ts";
@@ -11,7 +12,7 @@ import { compareText } from "../text/order.ts";
 
 /** An installed file that a change of settings may take away, as far as can be told without the cluster. */
 export interface FileAtRisk extends FileRef {
-  risk: "unapproved" | "unlisted" | "bound";
+  risk: "unapproved" | "unlisted" | "bound" | "replaced";
   allowlists: string[];
 }
 
@@ -23,11 +24,13 @@ export class SettingsChange {
   readonly #before: Reach;
   readonly #after: Reach;
   readonly #newlyBound: Selector[];
+  readonly #wavesBefore: ProposedSettings["waves"];
 
   /** Settings that are not known are taken to have installed everything. */
   constructor(before: ProposedSettings | undefined, after: ProposedSettings) {
-    const { cluster, sources, approvedPaths, alwaysInstall, bindings } = after;
-    this.after = { cluster, sources, approvedPaths, alwaysInstall, bindings };
+    const { cluster, sources, approvedPaths, alwaysInstall, bindings, waves } = after;
+    this.after = { cluster, sources, approvedPaths, alwaysInstall, bindings, waves };
+    this.#wavesBefore = before?.waves;
     this.#before = before ? reachOf(before) : { approved: everythingIn(after), always: everythingIn(after) };
     this.#after = reachOf(after);
     const added = bindings.filter((binding) => !before?.bindings.some((it) => isDeepStrictEqual(it, binding)));
@@ -40,11 +43,14 @@ export class SettingsChange {
     const [before, after] = [this.#before, this.#after];
     const isWithin = (inner: Selector[], outer: Selector[]) => inner.every((a) => outer.some((b) => covers(b, a)));
     const bindsMore = this.#newlyBound.some((a) => before.approved.some((b) => covers(a, b) || covers(b, a)));
-    return bindsMore || !isWithin(before.approved, after.approved) || !isWithin(before.always, after.always);
+    const changesWave = !isDeepStrictEqual(this.#wavesBefore, this.after.waves);
+    return (
+      bindsMore || changesWave || !isWithin(before.approved, after.approved) || !isWithin(before.always, after.always)
+    );
   }
 
   equals(other: SettingsChange): boolean {
-    const factsOf = (it: SettingsChange) => [it.#before, it.#newlyBound, it.after];
+    const factsOf = (it: SettingsChange) => [it.#before, it.#newlyBound, it.#wavesBefore, it.after];
     return isDeepStrictEqual(factsOf(this), factsOf(other));
   }
 
@@ -52,7 +58,8 @@ export class SettingsChange {
   filesAtRisk({ files }: Reported, entries: readonly Entry[]): FileAtRisk[] {
     const byId = new Map(entries.map((entry) => [fileId(entry), entry]));
     return [...files].flatMap(([id, { source, path, installed }]) => {
-      const [risk, entry] = [installed && this.#riskTo({ source, path }), byId.get(id)];
+      const entry = byId.get(id);
+      const risk = installed && this.#riskTo({ source, path }, entry);
       const allowlists = entry?.content ? allowlistNames(entry) : (entry?.removal?.names ?? []);
       return risk && (allowlists.length > 0 || !entry?.content) ? { source, path, risk, allowlists } : [];
     });
@@ -84,9 +91,11 @@ export class SettingsChange {
     return { files: fitting.map(proposalOf), omitted: candidates.length - fitting.length };
   }
 
-  #riskTo(file: FileRef): FileAtRisk["risk"] | undefined {
+  #riskTo(file: FileRef, entry: Entry | undefined): FileAtRisk["risk"] | undefined {
     if (!has(this.#after.approved, file)) return "unapproved";
     if (has(this.#before.always, file) && !has(this.#after.always, file)) return "unlisted";
+    if (entry && candidateFor(entry, { waves: this.#wavesBefore }) !== candidateFor(entry, this.after))
+      return "replaced";
     return has(this.#newlyBound, file) ? "bound" : undefined;
   }
 }

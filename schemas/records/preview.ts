@@ -23,6 +23,7 @@ const proposedSettings = clusterSettings.pick({
   approvedPaths: true,
   alwaysInstall: true,
   bindings: true,
+  waves: true,
 });
 export type ProposedSettings = z.infer<typeof proposedSettings>;
 

@@ -52,7 +52,7 @@ test("each setting that is commented out works when it is switched on, even afte
   scratch.write("hallpass.yaml", read("hallpass.yaml").replace(/^( *)#~ /gm, "$1"));
   expect(await config()).toMatchObject({
     sources: [{ admitImagesBy: "digest" }],
-    groups: [{ name: "production" }],
+    groups: [{ name: "canary" }, { name: "production" }],
     exports: [{}],
   });
 });

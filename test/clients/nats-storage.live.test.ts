@@ -124,6 +124,16 @@ describeWith(["nats-server"], "NATS's storage", () => {
     for (const name of [streams.events, streams.state]) expect(after[name]).toBeGreaterThan(200 * MiB);
   });
 
+  test("the fixed limits of release 0.1.0 give way, so that the catalog gets what a new one would", async () => {
+    const it = await natsOf(1024 * MiB);
+    await it.streams.add({ name: streams.runtimeReports, subjects: ["a"], max_bytes: 256 * MiB });
+    await it.streams.add({ name: streams.runtimeEvents, subjects: ["b"], max_bytes: 512 * MiB });
+    await ensureStreams(it.connection, 1);
+    const limits = await it.limits();
+    expect(limits[streams.catalog]).toBeGreaterThan(56 * MiB);
+    expect(limits[streams.runtimeEvents]).toBe(limits[streams.catalog]);
+  });
+
   test("writers that start together, after one was killed while measuring, come to reserve about half", async () => {
     const it = await natsOf(1024 * MiB);
     await it.streams.add({ name: `${scratchPrefix}left`, max_bytes: 1000 * MiB });

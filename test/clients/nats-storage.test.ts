@@ -50,6 +50,11 @@ test("a first limit is on top of what is stored, and the others do not then grow
   expect(planLimits(after(plan, all), GiB / 2).size).toBe(0);
 });
 
+test("a catalog that is large already has its whole share below the reserved eighth", () => {
+  const all = missing.map((it) => ({ ...it, exists: true, usedBytes: it.name === streams.catalog ? 700 * MiB : 0 }));
+  expect((planLimits(all, GiB).get(streams.catalog) * 7) / 8).toBe((700 + 56) * MiB);
+});
+
 test("streams that have all but filled NATS are not frozen at their size", () => {
   const all = missing.map((it) => ({ ...it, exists: it.name !== streams.work }));
   expect([...planLimits(all, 10 * MiB)]).toEqual([[streams.work, 2 * MiB]]);

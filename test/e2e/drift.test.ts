@@ -94,7 +94,9 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     // A finding is announced before it is stored.
     await expect
       .poll(() => command("status"), slowly)
-      .toMatch(/no-allowlist +local +Pod tools\/orphan.*\n +its allowlist orphan has lost its file/);
+      .toMatch(
+        /no-allowlist +local +Pod tools\/orphan.*\n +its allowlist orphan is held only until .*, since the file was deleted/,
+      );
     it.upload("orphan.yaml", yaml(allowlist({ name: "orphan", entry: { image: `${image}-orphan` } })));
     await expect
       .poll(() => story("orphan"), slowly)

@@ -1,4 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
+import { nkeys } from "nats";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { Connection } from "../../clients/nats/connection.ts";
@@ -127,7 +128,7 @@ It refuses 1 workload in 1 cluster.
         [["--fleet", "--allowlist", good, "--as", "a/*"], "FOLDER/* for a folder"],
         [["--fleet", "--allowlist", good, "--as", "s3://unknown/a.yaml"], "no source covers"],
         [["--fleet", "--allowlist", good, "--as", "a.yaml", "--allowlist", good, "--as", "a.yaml"], "two files at"],
-        [["--fleet", "--allowlist", good, "--allowlist", file(agent())], "share an allowlist's name"],
+        [["--fleet", "--allowlist", good, "--allowlist", file(agent())], "Say where each goes"],
         [["--fleet", "--allowlist", good, "--cluster-name", "locl"], "Did you mean local?"],
         [["--fleet", "--allowlist", file({ ...agent(), matchingCriteria: 1 })], "matchingCriteria"],
         [["--fleet", "--allowlist", good, ...byDigest], "only a verified digest admits"],
@@ -185,6 +186,14 @@ Nothing was changed. To go ahead all the same, add --yes.
 
     test("a cluster that has never reported is moved", async () => {
       expect((await run("cluster", "update", "away", "--group", "empty")).status).toBe(0);
+    });
+
+    test("is not made unchecked because NATS refuses the credential", async () => {
+      const credentials = folder.write("stranger.nk", Buffer.from(nkeys.createUser().getSeed()).toString());
+      const [option, path] = configWith(({ nats }) => ({ nats: { ...nats, credentials } }));
+      const before = readFileSync(path, "utf8");
+      const { status, stderr } = await hallpass(["cluster", "update", "local", "--group", "empty", option, path]);
+      expect([status, stderr, readFileSync(path, "utf8")]).toEqual([2, expect.stringContaining("add --yes"), before]);
     });
 
     test("to a group whose folder has an equivalent goes ahead, and the workload keeps its pass", async () => {

@@ -319,8 +319,8 @@ describeWith(
         .poll(async () => [(await run("dead-letters", "replay", "--all")).status, (await status()).files.at(-1).state])
         .toEqual([0, "verified"]);
       expect(await run("status", "--wait", local)).toMatchObject({
-        status: 0,
-        stderr: expect.stringContaining("no cluster asks for this file"),
+        status: 1,
+        stdout: expect.stringContaining("no cluster that reports asks for it"),
       });
     });
 
@@ -372,7 +372,7 @@ describeWith(
       // The worker reconciles as it takes up the change. Only the new schedule can find the second upload.
       for (const listed of [[digests.second], [digests.first]]) {
         await upload("cni/agent.yaml", file(...listed));
-        expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "60s")).status).toBe(0);
+        expect((await run("status", "--wait", "cni/agent.yaml", "--timeout", "60s", "--allow-holds")).status).toBe(0);
       }
     });
 

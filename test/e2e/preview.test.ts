@@ -192,6 +192,7 @@ describeWith(clusterPrograms, "the preview of a change", () => {
 
   test("with nothing installed, the files must cover all that runs, though not its revisions", async () => {
     await it.sync("team", ["elsewhere/*"]);
+    await it.releaseHolds("team/*");
     await expect.poll(async () => outputOf(kubectl("get", "workloadallowlists", "-o", "name"))).toBe("");
     expect((await preview(file(agent(["--d"]), helper), "-n", "tools")).status).toBe(1);
     expect((await preview(file(agent(["--d"]), helper, other), "-n", "tools")).status).toBe(0);

@@ -295,7 +295,10 @@ describeWith(
       for (const name of ["cni", "csi"])
         await expect
           .poll(() => phaseOf(`${name}.yaml`))
-          .toMatchObject({ phase: "Stale", lastError: expect.stringContaining(`pods depend on ${name}`) });
+          .toMatchObject({
+            phase: "Stale",
+            lastError: expect.stringContaining(`for Pod tools/${name}, since the file was deleted`),
+          });
 
       for (const name of ["cni", "csi"]) await it.api.delete(resourceOf(pod()), name);
       await it.restartAgent();
@@ -306,7 +309,7 @@ describeWith(
       );
       await expect
         .poll(async () => (await run("events", "--since", "1h", "--type", "held")).stdout)
-        .toContain("local: main/cni.yaml is deleted, and kept");
+        .toContain("local: main/cni.yaml is held until");
       await expect
         .poll(async () => (await run("status")).stdout)
         .toMatch(/cni.yaml +removed .*\n +local: stale, .*the file was deleted/);

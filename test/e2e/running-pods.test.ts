@@ -132,6 +132,7 @@ describeWith(clusterPrograms, "pods that run", () => {
         "passed",
       ]);
       it.upload("gone.yaml", yaml(allowlist({ name: "gone", entry: { image: "another" } })));
+      await it.releaseHolds("gone.yaml");
       await expect.poll(() => connect("gone")).toContain("none matches it now");
     });
 

@@ -53,8 +53,9 @@ describeWith(clusterPrograms, "the API server agrees with check", () => {
     expect((await denials()).flat().filter(Boolean)).toEqual([]);
   }
 
-  async function uninstall(object) {
+  async function uninstall(object, heldPath?: string) {
     await it.sync("subject", []);
+    if (heldPath) await it.releaseHolds(heldPath);
     await expect.poll(() => it.denial(object)).toBeDefined();
   }
 
@@ -82,7 +83,7 @@ describeWith(clusterPrograms, "the API server agrees with check", () => {
     expect(input).toContain("kube-api-access-");
     expect(dumped.json()).toMatchObject([{ allowlist: "block-cache" }, { kind: "Pod", allowlist: "block-cache" }]);
 
-    await uninstall({ ...set, metadata: { name: "another", namespace } });
+    await uninstall({ ...set, metadata: { name: "another", namespace } }, "stateful.yaml");
     expect(
       await it.kubectl(["patch", "-n", namespace, "statefulset/block-cache", '-p={"spec":{"replicas":0}}']),
     ).toMatchObject({ status: 0 });

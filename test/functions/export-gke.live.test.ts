@@ -100,8 +100,8 @@ describeWith(["nats-server"], "export-gke", () => {
     expect(gcs.seen.filter(({ method }) => method === "POST")).toEqual([]);
 
     await it.loseNats();
-    await it.upload("ab.yaml", file("neighbour"));
     await it.upload("a.yaml", several("w"));
+    await it.reconcile();
     expect(copies()).toEqual({ "verified/main/ab.yaml": ["neighbour"], "verified/main/a.yaml": ["w"] });
   });
 

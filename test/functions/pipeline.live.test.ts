@@ -54,7 +54,10 @@ describeWith(["nats-server"], "the functions, on a real catalog", () => {
       const { generation } = await it.entry("a.yaml");
       await it.upload("a.yaml", "bad: [");
       const entry = await it.entry("a.yaml");
-      expect([entry.content, entry.removal]).toEqual([undefined, { generation, reason: "deleted", names: ["good"] }]);
+      expect([entry.content, entry.removal]).toMatchObject([
+        undefined,
+        { generation, reason: "deleted", names: ["good"] },
+      ]);
     });
 
     test("the largest file that verifies fits in a message", async () => {

@@ -109,8 +109,8 @@ describeWith(["nats-server"], "clusters' reports", () => {
     ]);
     expect(clusters[0]).toMatchObject({ state: "silent", installed: 0, behind: 1 });
     expect([await rollout({}, 100_000), (await rollout({ skipSilent: true }, 100_000)).outcome]).toEqual([
-      { outcome: "waiting", reasons: ["prod: silent"] },
-      "done",
+      { outcome: "waiting", reasons: ["prod: silent"], holds: [] },
+      "unwanted",
     ]);
 
     await it.upload("a.yaml");
@@ -124,7 +124,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
         { name: "test", alwaysInstall: ["a.yaml"], approvedPaths: [] },
       ],
     });
-    expect(await rollout()).toEqual({ outcome: "waiting", reasons: ["prod: silent"] });
+    expect(await rollout()).toEqual({ outcome: "waiting", reasons: ["prod: silent"], holds: [] });
   });
 
   test("a wait goes on while it is not known what a cluster wants", async () => {
@@ -134,7 +134,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
     await send("status", status({ generation: 2, follows: [], shards: 2 }));
     expect((await rollout()).reasons).toEqual(["prod: part of its report is missing"]);
     await send("status", status({ generation: 3, follows: [], shards: 2, shard: 1 }));
-    expect((await rollout()).outcome).toBe("done");
+    expect((await rollout()).outcome).toBe("unwanted");
   });
 
   test("and while new trust settings have yet to be applied", async () => {
@@ -143,6 +143,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
     expect(await rollout()).toEqual({
       outcome: "waiting",
       reasons: ["its source's new trust settings are not applied yet"],
+      holds: [],
     });
   });
 
@@ -166,7 +167,7 @@ describeWith(["nats-server"], "clusters' reports", () => {
       { length: 5000 },
       (_, at) => holding({ source: "main", path: `${at}.yaml`, generation: 5 })[0],
     );
-    const parts = split({ follows: [], files, revocations: [], signers: [] }, 1);
+    const parts = split({ follows: [], files, holds: [], revocations: [], signers: [] }, 1);
     const shards = parts.map((part, shard) => status({ ...part, shard, shards: parts.length }));
     for (const report of shards) await send("status", report);
     const sizes = shards.map((report) => sign(reportTypes.status, report, it.clients.keys.signer).length);

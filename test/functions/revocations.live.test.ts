@@ -1,6 +1,7 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { listRecords, readRecord, updateRecord } from "../../functions/runtime/records.ts";
 import { revocationPath } from "../../rules/archive/layout.ts";
+import { messageOf } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { entryWith, workloadSummaryOf } from "../support/drift.ts";
 import { startGcs } from "../support/gcs.ts";
@@ -55,7 +56,7 @@ describeWith(["nats-server"], "revocations", () => {
   test("must be back before a cluster gets its first settings, though files are not held up", async () => {
     it.archive.isDown = true;
     it.bucket.files.set("a.yaml", yaml(allowlist()));
-    await expect(it.reconcile()).rejects.toThrow("down");
+    expect(await it.reconcile().catch(messageOf)).toContain("down");
     await it.drain();
     expect([await hasSettings(), (await it.entry("a.yaml")).content !== undefined]).toEqual([false, true]);
     it.archive.isDown = false;

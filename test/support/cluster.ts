@@ -13,6 +13,7 @@ import { runToEnd } from "../../infra/processes/run.ts";
 import { commandFile } from "../../infra/programs/package-root.ts";
 import { installedProgram } from "../../infra/programs/programs.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import { hallpass, outputOf } from "./command.ts";
 import { borrowControlPlane } from "./control-plane.ts";
 import { documentsIn, synchronizer, yaml } from "./objects.ts";
 import { Scratch } from "./scratch.ts";
@@ -75,6 +76,10 @@ export async function startCluster(options: Partial<StackOptions> = {}) {
         throw new Error(JSON.stringify(status));
       });
     },
+
+    /** Waits until the cluster reports a hold on this path, and ends it. */
+    releaseHolds: (path: string) =>
+      processes.waitUntil("clusterAgent", () => outputOf(hallpass(["holds", "release", path, "--dir", scratch.root]))),
 
     /** Each of `changes` is merged into that section of its configuration. */
     async restartAgent(changes = {}) {

@@ -110,6 +110,16 @@ describe("an upload", () => {
 describe("a change of settings", () => {
   const inGroup = { approvedPaths: [["g/*"]], alwaysInstall: ["g/*"] };
 
+  test("to a wave that a version has not reached lists the workloads that run on that", async () => {
+    const { it, ask } = await started();
+    it.publishSettings({ waves: { main: "" } });
+    await it.sync("new", ["new.yaml"]);
+    await it.rollOut("new.yaml", "new");
+    await it.runPod("new");
+    const refusedAs = async (group) => refusedIn(await ask(withSettings({ waves: { main: group } })));
+    expect([await refusedAs(""), await refusedAs("other")]).toEqual([[], ["Pod/new"]]);
+  });
+
   test("to an empty folder lists the files and the workloads", async () => {
     const { ask } = await started();
     expect((await ask(withSettings(inGroup))).impact).toMatchObject({

@@ -14,7 +14,11 @@ test.each([
   ["a name in two groups' folders", [file("x", ["a"])], ["canary/a.yaml < x - helper", "production/a.yaml < x"]],
   ["a stated path", [file("x", ["new"], "production/a.yaml")], ["production/a.yaml < x - a"]],
   ["a stated path that has no file", [file("x", ["a"], "gone.yaml")], ["gone.yaml < x, new"]],
-  ["a file that is split", [file("x", ["a"]), file("y", ["helper"])], ["canary/a.yaml < x y", "production/a.yaml < x"]],
+  [
+    "a file that is split",
+    [file("x", ["a"]), file("y", ["helper"])],
+    ["canary/a.yaml < x - helper", "production/a.yaml < x"],
+  ],
   [
     "a copy of the bucket",
     [file("copy/canary/a.yaml", ["a", "helper"]), file("copy/production/a.yaml", ["a"])],
@@ -22,8 +26,7 @@ test.each([
   ],
 ])("%s", (_, files, expected) => {
   const described = placementsOf(files, catalog).map(
-    ({ path, files, drops, isNew }) =>
-      `${path} < ${files.map(({ path }) => path).join(" ")}${drops.map((it) => ` - ${it}`)}${isNew ? ", new" : ""}`,
+    ({ path, file, drops, isNew }) => `${path} < ${file.path}${drops.map((it) => ` - ${it}`)}${isNew ? ", new" : ""}`,
   );
   expect(described).toEqual(expected);
 });

@@ -42,6 +42,17 @@ test.each([
   expect(changeOf(before, after).mayNarrow).toBe(mayNarrow);
 });
 
+test("a move to another wave may narrow, and puts at risk the files whose versions differ there", () => {
+  const inWave = (group) => ({ ...settingsOf({}), waves: { main: group } });
+  const change = new SettingsChange(inWave("canary"), inWave(""));
+  const stable = entry({ path: "a.yaml", names: ["a"] });
+  const rolling = { ...stable, path: "b.yaml", candidates: [{ content: stable.content, groups: ["canary"] }] };
+  expect([change.mayNarrow, change.filesAtRisk(reporting("a.yaml", "b.yaml"), [stable, rolling])]).toMatchObject([
+    true,
+    [{ path: "b.yaml", risk: "replaced" }],
+  ]);
+});
+
 test("two changes are equal only if both their ends are", () => {
   const [from, to, other] = [{}, { group: "canary" }, { group: "always" }];
   const others = [changeOf(from, to), changeOf(other, to), changeOf(from, other)];
