@@ -3,11 +3,17 @@ import { unique } from "../../rules/text/order.ts";
 import { faultsInTurn, runFaults } from "../support/faults/run.ts";
 import { testWorkspace } from "../support/workspace.ts";
 import { judge, printRow } from "./figures.ts";
+import { mishaps } from "./mishaps.ts";
 
-// By default there is a round for each process, so that each has its long pause.
+// By default there is a round for each process, so that each has its long pause. With 0 there are only the mishaps.
 const [seed, count] = [Number(process.env.HALLPASS_SEED ?? 1), Number(process.env.HALLPASS_FAULTS ?? 253)];
 
 export async function run() {
+  if (count > 0) await killsAndPauses();
+  await mishaps();
+}
+
+async function killsAndPauses() {
   const workspace = { ...testWorkspace(), progress: console.error };
   try {
     const result = await runFaults(
