@@ -44,7 +44,7 @@ export function previewPorts({ name, signer, follower, connection, signal }) {
       keyList: mirror.keyList,
       settings: mirror.settings,
       files: new Map([...mirror.entries].map(([id, entry]) => [id, fileOf(entry)])),
-      ...{ revocations: new Map(), learned: new Map(), ignored: [] },
+      ...{ holds: new Map(), revocations: new Map(), learned: new Map(), ignored: [] },
     }),
   };
 }
