@@ -10,10 +10,14 @@ import { createUserSeed, publicKeyOfSeed } from "../../../clients/nats/credentia
 import { generateSigningKey, reportKeyOf } from "../../../infra/keys/generate.ts";
 import { keyFiles } from "../../../infra/operator/layout.ts";
 import { rootKeyring, type Signer, sha256, signerFrom } from "../../../rules/catalog/keys.ts";
+import { fileId } from "../../../rules/catalog/paths.ts";
 import { subjects } from "../../../schemas/nats/subjects.ts";
+import type { Entry, FileRef } from "../../../schemas/records/catalog.ts";
 import { allowlist, yaml } from "../../support/objects.ts";
 import { timed } from "../figures.ts";
 import { previewPorts } from "./preview.ts";
+
+const wholeSource = (source: string) => ({ source, path: "", below: true });
 
 /** Clusters that are each a real catalog client, on a connection and in a NATS account of its own. */
 export class SimulatedClusters {
@@ -45,7 +49,7 @@ export class SimulatedClusters {
       const connection = await connectAs(name, { url, credentials }, silentLog, signal);
       this.#workspace.defer(() => connection.nats.close());
       this.#running.push({ follower, connection });
-      follower.follow([{ source: "minio", path: "", below: true }]);
+      follower.follow([wholeSource("minio")]);
       void follower.run(connection, { clock: systemClock, log: silentLog, signal });
       void answerPreviews(previewPorts({ name, signer, follower, connection, signal }));
     };
@@ -62,16 +66,33 @@ export class SimulatedClusters {
   }
 
   upload(bucket, name: string, text: string): Promise<number> {
-    const [waiting, hash] = [new Set(this.#running.map(({ follower }) => follower)), sha256(text)];
+    const [path, hash] = [`${name}.yaml`, sha256(text)];
+    const isUploaded = ({ content }: Entry) => content?.upload.sha256 === hash;
+    return this.timeArrival({ source: "minio", path }, isUploaded, () => bucket.put(path, text));
+  }
+
+  /** From the start of `act` until every cluster has verified such an entry, though `act` itself may end later. */
+  async timeArrival(file: FileRef, isAwaited: (entry: Entry) => boolean, act: () => Promise<unknown>): Promise<number> {
+    const [waiting, id] = [new Set(this.#running.map(({ follower }) => follower)), fileId(file)];
     const arrival = new Promise((resolve, reject) => {
-      setTimeout(() => reject(new Error(`${waiting.size} clusters never had an upload`)), 90_000).unref();
+      setTimeout(() => reject(new Error(`${waiting.size} clusters never had a change to ${id}`)), 90_000).unref();
       this.#onChange = (follower) => {
-        if (follower.mirror.entries.get(`minio/${name}.yaml`)?.value.content?.upload.sha256 === hash)
-          waiting.delete(follower);
+        const entry = follower.mirror.entries.get(id)?.value;
+        if (entry && isAwaited(entry)) waiting.delete(follower);
         if (waiting.size === 0) resolve(undefined);
       };
     });
-    return timed(() => Promise.all([bucket.put(`${name}.yaml`, text), arrival]));
+    const [ms] = await Promise.all([timed(() => arrival), act()]);
+    return ms;
+  }
+
+  /** Returns once every cluster has read these sources, and follows no other. */
+  async follow(...sources: string[]): Promise<void> {
+    const selectors = sources.map(wholeSource);
+    for (const { follower } of this.#running) follower.follow(selectors);
+    await this.#workspace.processes.waitUntil("worker", async () =>
+      this.#running.every(({ follower }) => selectors.every(follower.readSoFar())),
+    );
   }
 
   /** The floor: a message of the same size to the same connections, which nothing checks. */

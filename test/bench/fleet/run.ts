@@ -20,6 +20,7 @@ import { judge, memoryOf, percentile, printRow } from "../figures.ts";
 import { SimulatedClusters } from "./clusters.ts";
 import { joinWithinMs, makeNodes, runNodes } from "./nodes.ts";
 import { previewed } from "./preview.ts";
+import { rollouts, staged } from "./rollouts.ts";
 
 const [clusterCount, nodeCount] = [1000, Number(process.env.HALLPASS_NODES ?? 5000)];
 /** With 0 there is no soak. */
@@ -32,14 +33,28 @@ export async function run() {
     const nats = await startNats(workspace, clusters.users);
     const minio = await startMinio(workspace, pipelineTarget(nats));
     const bucket = await minio.createBucket("allowlists", "PIPELINE");
+    const stagedBucket = await minio.createBucket(staged, "PIPELINE");
     const local = { name: localCluster, reportKey: reportKeyOf(readFileSync(reportKeyFile(workspace.folder), "utf8")) };
     startPipeline(workspace, nats, {
-      sources: [{ name: "minio", url: "s3://allowlists", endpoint: minio.endpoint, default: true }],
-      clusters: [local, ...clusters.users.map(({ name, reportKey }) => ({ name, reportKey }))],
+      sources: [
+        { name: "minio", url: "s3://allowlists", endpoint: minio.endpoint, default: true },
+        { name: staged, url: `s3://${staged}`, endpoint: minio.endpoint, waves: [{ groups: ["canary"] }] },
+      ],
+      groups: [{ name: "canary" }],
+      clusters: [
+        local,
+        ...clusters.users.map(({ name, nkey, reportKey }, at) => ({
+          name,
+          natsUser: nkey,
+          reportKey,
+          group: at % 10 === 0 ? "canary" : undefined,
+        })),
+      ],
       alwaysInstall: "*",
       reconcileEvery: "1m",
     });
-    await fanOut(workspace, clusters, nats, bucket);
+    const uploadMs = await fanOut(workspace, clusters, nats, bucket);
+    await rollouts(workspace, clusters, stagedBucket, uploadMs);
     await previews(workspace, clusters, nats, bucket);
     if (soakMinutes > 0) await soak(workspace, clusters, nats, bucket);
   } finally {
@@ -49,6 +64,7 @@ export async function run() {
   }
 }
 
+/** Returns the median for all the clusters. */
 async function fanOut(workspace, clusters: SimulatedClusters, nats, bucket) {
   const [pipeline, results] = [await workspace.connect(nats.url, nats.pipelineCredentials), []];
   await workspace.processes.waitUntil("worker", async () =>
@@ -73,6 +89,7 @@ async function fanOut(workspace, clusters: SimulatedClusters, nats, bucket) {
     `at most 12 times the time for 100 (it is ${(many.median / few.median).toFixed(1)})`,
     many.median <= 12 * few.median,
   );
+  return many.median;
 }
 
 /** The built command, from its start to its exit. The clusters all answer on this process's one core. */
@@ -84,7 +101,8 @@ async function previews(workspace, clusters: SimulatedClusters, nats, bucket) {
   const command = ["check", "--fleet", "--dir", workspace.folder.root, "--allowlist", file, "-o", "json", ...names];
   const ask = () => hallpass([...command, "--timeout", "60s"]);
   // A real cluster compiles its files as it installs them, and these only when they are first asked.
-  await ask();
+  const unanswered = (await ask()).json().clusters.find(({ outcome }) => outcome === "unknown");
+  if (unanswered) throw new Error(`${unanswered.name} gave no preview: ${unanswered.reason}`);
   const [real, floor] = [[], []];
   let areRight = true;
   for (let round = 0; round < 5; round++, await systemClock.sleep(300)) {
