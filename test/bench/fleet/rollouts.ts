@@ -20,6 +20,8 @@ const rounds = 20;
 /** In each round a new version reaches the first wave, is halted, and is undone. `uploadMs` is the reference. */
 export async function rollouts(workspace, clusters: SimulatedClusters, bucket, uploadMs: number) {
   const dir = workspace.folder.root;
+  // That variable slows every start of Node.
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
   let versions = 0;
   async function upload() {
     const text = yaml(allowlist({ name: staged, entry: { args: [String(++versions)] } }));
@@ -31,7 +33,7 @@ export async function rollouts(workspace, clusters: SimulatedClusters, bucket, u
   const timeStep = (verb: string, take: () => Promise<unknown>) =>
     clusters.timeArrival(file, ({ step }) => step?.action === actions[verb], take);
   const byCommand = (verb: string, ...options: string[]) =>
-    outputOf(hallpass(["rollout", verb, `s3://${staged}/${file.path}`, "--dir", dir, ...options]));
+    outputOf(hallpass(["rollout", verb, `s3://${staged}/${file.path}`, "--dir", dir, ...options], { env }));
 
   await clusters.follow("minio", staged);
   await upload();
