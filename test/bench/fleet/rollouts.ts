@@ -13,6 +13,8 @@ import type { SimulatedClusters } from "./clusters.ts";
 /** The source with waves, which is also its bucket's name. */
 export const staged = "staged";
 
+export const firstWave = ["canary"];
+
 const file = { source: staged, path: "staged.yaml" };
 const actions = { halt: "halted", undo: "undone", promote: "promoted" };
 const rounds = 20;
@@ -74,7 +76,9 @@ export async function rollouts(workspace, clusters: SimulatedClusters, bucket, u
 async function byStep(verb: string, clients: StepClients) {
   const author = { by: "the benchmark", reason: "", at: clients.now() };
   const decide = async (entry) =>
-    verb === "halt" ? halted(entry, author) : undone(entry, await earlierVersionOf(entry, clients), true, author);
+    verb === "halt"
+      ? halted(entry, author)
+      : undone(entry, { earlier: await earlierVersionOf(entry, clients), firstWave }, author);
   const result = await publishStep(file, decide, clients);
   if (typeof result === "string") throw new Error(`Could not ${verb}, since ${result}.`);
 }

@@ -20,7 +20,7 @@ import { judge, memoryOf, percentile, printRow } from "../figures.ts";
 import { SimulatedClusters } from "./clusters.ts";
 import { joinWithinMs, makeNodes, runNodes } from "./nodes.ts";
 import { previewed } from "./preview.ts";
-import { rollouts, staged } from "./rollouts.ts";
+import { firstWave, rollouts, staged } from "./rollouts.ts";
 
 const [clusterCount, nodeCount] = [1000, Number(process.env.HALLPASS_NODES ?? 5000)];
 /** With 0 there is no soak. */
@@ -38,16 +38,16 @@ export async function run() {
     startPipeline(workspace, nats, {
       sources: [
         { name: "minio", url: "s3://allowlists", endpoint: minio.endpoint, default: true },
-        { name: staged, url: `s3://${staged}`, endpoint: minio.endpoint, waves: [{ groups: ["canary"] }] },
+        { name: staged, url: `s3://${staged}`, endpoint: minio.endpoint, waves: [{ groups: firstWave }] },
       ],
-      groups: [{ name: "canary" }],
+      groups: [{ name: firstWave[0] }],
       clusters: [
         local,
         ...clusters.users.map(({ name, nkey, reportKey }, at) => ({
           name,
           natsUser: nkey,
           reportKey,
-          group: at % 10 === 0 ? "canary" : undefined,
+          group: at % 10 === 0 ? firstWave[0] : undefined,
         })),
       ],
       alwaysInstall: "*",
