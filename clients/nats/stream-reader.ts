@@ -1,3 +1,4 @@
+import { ErrorCode, NatsError } from "nats";
 import { HallpassError, natsSilenceAdvice } from "../../schemas/errors.ts";
 import { directRead } from "../../schemas/nats/subjects.ts";
 import type { Connection } from "./connection.ts";
@@ -56,7 +57,7 @@ export class StreamReader {
       .catch((cause: unknown) => {
         throw this.#unanswered(cause);
       });
-    if (headers?.code === 503) throw this.#unanswered(new Error("no responders"));
+    if (headers?.code === 503) throw this.#unanswered(new NatsError("no responders", ErrorCode.NoResponders));
     if (headers?.code === 404) return undefined;
     const sequence = Number(headers?.get("Nats-Sequence"));
     if (!headers || headers.hasError || !(sequence > 0)) {

@@ -320,7 +320,7 @@ describeWith(
         .toEqual([0, "verified"]);
       expect(await run("status", "--wait", local)).toMatchObject({
         status: 1,
-        stdout: expect.stringContaining("no cluster that reports asks for it"),
+        stdout: expect.stringContaining("is in no cluster, since none asks for it"),
       });
     });
 

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { startNats } from "../../infra/local/services/nats-server.ts";
@@ -31,6 +32,7 @@ const step = fc.oneof(
 class Interleaving {
   readonly held = [];
   isOver = false;
+  readonly #handler = new AsyncLocalStorage<{ rest?: Promise<void> }>();
   #onRest = () => undefined;
   #onFailure = (_error) => undefined;
 
@@ -38,16 +40,27 @@ class Interleaving {
     const real = target[method].bind(target);
     target[method] = async (...args) => {
       const reply = await real(...args);
-      // The index is read beside the entry, and a handler can rest in only one place.
-      if (!this.isOver && !String(args[0]).startsWith("index."))
-        await new Promise((resume) => this.held.push(resume) && this.#onRest());
+      // Handlers share a read of the index.
+      if (!this.isOver && !String(args[0]).startsWith("index.")) await this.#rest(this.#handler.getStore());
       return reply;
     };
   }
 
+  /** A handler's reads that run side by side rest together. */
+  #rest(handler) {
+    handler.rest ??= new Promise((resolve) => {
+      this.held.push(() => {
+        handler.rest = undefined;
+        resolve();
+      });
+      this.#onRest();
+    });
+    return handler.rest;
+  }
+
   start(handler) {
     return this.#untilRest(() =>
-      handler().then(
+      this.#handler.run({}, handler).then(
         () => this.#onRest(),
         (error) => this.#onFailure(error),
       ),
