@@ -54,8 +54,11 @@ describeWith(clusterPrograms, "a folder for each group", () => {
 
   test("a copy promotes it with no synchronizer, and only --as waits for that copy", async () => {
     const inProduction = ["--cluster", localCluster];
-    expect((await wait(...inProduction)).status).toBe(0);
-    expect((await wait(...inProduction, "--as", productionPath, "--timeout", "1s")).status).toBe(1);
+    const outcomeOf = async (...options) => (await wait(...inProduction, ...options, "-o", "json")).json().outcome;
+    expect([await outcomeOf(), await outcomeOf("--as", productionPath, "--timeout", "1s")]).toEqual([
+      "unwanted",
+      "timed out",
+    ]);
 
     it.upload(productionPath, text);
     expect((await wait("--as", productionPath)).status).toBe(0);

@@ -155,15 +155,16 @@ describeWith([...clusterPrograms, "helm"], "vendors' charts, with real Helm", ()
       expect(refusals).toEqual([]);
     });
 
-    test("an upgrade to another path fails and takes the running pods' allowlist, and the way back fails too", async () => {
+    test("an upgrade to another path fails, the running pods' allowlist is held, and once it has gone the way back fails too", async () => {
       const chart = release("swapping", { hook: false });
       await installAtSecondTry(chart);
       expect(await chart.deploy("v2")).toMatchObject(refused);
-      await expect.poll(() => chart.denial("v1")).toContain("needs an allowlist");
+      await chart.ready();
+      expect(await chart.denial("v1")).toBeUndefined();
       await chart.runs("v1");
 
-      await chart.ready();
       await outputOf(chart.deploy("v2"));
+      await expect.poll(() => chart.denial("v1")).toContain("needs an allowlist");
       expect(await chart.rollBack("2")).toMatchObject(refused);
     });
   });
@@ -183,6 +184,7 @@ describeWith([...clusterPrograms, "helm"], "vendors' charts, with real Helm", ()
       expect([refusals, (await chart.synchronizer()).spec.allowlistPaths]).toEqual([[], ["moving/v2.yaml"]]);
 
       await setGrace("0s");
+      await it.releaseHolds("moving/v1.yaml");
       await expect.poll(() => chart.denial("v1")).toContain("needs an allowlist");
 
       // With no grace the hook's own deletion could fail this upgrade.
@@ -194,10 +196,11 @@ describeWith([...clusterPrograms, "helm"], "vendors' charts, with real Helm", ()
     test("the control: with no grace, the prober sees pods refused during an upgrade that changes no path", async () => {
       await setGrace("0s");
       const chart = release("control", { hook: true });
-      await chart.deploy("v1");
-      await chart.ready();
+      // No workload runs on v2, so nothing holds it.
+      const upgrade = () => chart.deploy("v1", { listing: ["v1", "v2"] }).then(chart.ready);
+      await upgrade();
       // The gap lasts some tens of milliseconds, and the agent may see the deletion and the creation as one.
-      const refusals = () => probing(chart, ["v1"], () => upgradeInPlace(chart, "two"));
+      const refusals = () => probing(chart, ["v2"], upgrade);
       await expect.poll(refusals).toContainEqual(expect.stringContaining("needs an allowlist"));
     });
 

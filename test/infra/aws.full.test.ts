@@ -190,7 +190,7 @@ test("the queue is set up as Lambda needs it, and alarms watch it all", () => {
   expect(resourcesOf("Lambda::EventSourceMapping")).toMatchObject([
     { FunctionResponseTypes: ["ReportBatchItemFailures"] },
   ]);
-  expect(resourcesOf("Events::Rule")).toMatchObject(Array(3).fill({ ScheduleExpression: "rate(1 minute)" }));
+  expect(resourcesOf("Events::Rule")).toMatchObject(Array(4).fill({ ScheduleExpression: "rate(1 minute)" }));
   const alarms = resourcesOf("CloudWatch::Alarm").filter(({ AlarmActions }) => AlarmActions.length > 0);
   expect(alarms.map((it) => `${it.MetricName} ${it.Statistic} ${it.Threshold} ${it.TreatMissingData}`)).toEqual([
     "DeadLetters Sum 1 notBreaching",

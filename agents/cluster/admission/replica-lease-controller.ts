@@ -45,7 +45,8 @@ export function replicaLeaseController(
         natsConnected: nats && (connection?.isUp ?? false),
         health: { releases: [manifest.version], editors, ...rest },
       };
-      return draftLease(replica, progress, leaseMs, now);
+      // It is dated by this machine's clock, which is how `doctor` finds one that is wrong.
+      return draftLease(replica, progress, leaseMs, now + (api.clock.aheadMs ?? 0));
     },
     async apply(lease) {
       const startedAt = clock.monotonic();

@@ -4,6 +4,7 @@ import { retry } from "../../../clients/control/retry.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { runToEnd } from "../../processes/run.ts";
 import type { LocalCluster, LocalStack } from "../stack.ts";
+import { hallpassLaunch } from "../workspace/workspace.ts";
 import { type DemoTarget, example, type Print, typed, uploadExample } from "./example.ts";
 
 /** Plays the example with kubectl. In a user's own cluster the DaemonSet is only a dry run, since it would really start. */
@@ -44,10 +45,13 @@ export async function inCluster(
   await must(quietly, "apply", "-f", example.namespace);
   const leftovers = cluster.isBorrowed ? [example.synchronizer] : [example.synchronizer, example.daemonSet];
   await must(quietly, "delete", "--ignore-not-found", ...leftovers.flatMap((file) => ["-f", file]));
-  // After an earlier run, the allowlist takes a moment to go.
+  // After an earlier run, the allowlist takes a moment to go, and the cluster holds it for the DaemonSet.
+  const release = hallpassLaunch("holds", "release", example.path, "--dir", stack.workspace.folder.root);
   await eventually(async () => {
     const { stderr } = await quietly("apply", "--dry-run=server", "-f", example.daemonSet);
-    if (!stderr.includes("needs an allowlist")) throw new Error("it is still admitted");
+    if (stderr.includes("needs an allowlist")) return;
+    await runToEnd(release.command, release.args, { signal });
+    throw new Error("it is still admitted");
   });
 
   async function submitAsEditor(manifest: string) {
