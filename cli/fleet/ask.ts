@@ -27,9 +27,8 @@ interface AskOptions {
   clock?: Clock;
 }
 
-/** The wait doubles each time, so that a fleet which is only slow is not slowed further. */
-const firstRepeatMs = 1000;
-const maxRepeatMs = 4000;
+/** A question is repeated once no answer has come for this long, so that a fleet which is only slow is not slowed further. */
+const quietMs = 1000;
 /** So many are each sent a copy. For more, NATS makes the copies, and every cluster gets one. */
 const maxAskedSingly = 16;
 
@@ -60,12 +59,14 @@ export async function askClusters(
   });
   try {
     const deadline = clock.monotonic() + timeoutMs;
-    for (let waitMs = firstRepeatMs; awaited.size > 0; waitMs = Math.min(2 * waitMs, maxRepeatMs)) {
-      for (const name of awaited.size > maxAskedSingly ? [undefined] : [...awaited.keys()])
-        send(connection, subjects.previewQuestions(name), question);
-      const leftMs = deadline - clock.monotonic();
-      await clock.sleep(Math.min(waitMs, leftMs), finished.signal);
-      if (leftMs <= waitMs) break;
+    for (let isQuiet = true; awaited.size > 0; ) {
+      const [names, leftMs] = [[...awaited.keys()], deadline - clock.monotonic()];
+      if (isQuiet)
+        for (const name of names.length > maxAskedSingly ? [undefined] : names)
+          send(connection, subjects.previewQuestions(name), question);
+      await clock.sleep(Math.min(quietMs, leftMs), finished.signal);
+      if (leftMs <= quietMs) break;
+      isQuiet = awaited.size === names.length;
     }
   } finally {
     stop();
