@@ -1,6 +1,5 @@
-import { ErrorCode } from "nats";
 import { silentLog } from "../../clients/logs/silent.ts";
-import { Connection } from "../../clients/nats/connection.ts";
+import { Connection, isAbsence } from "../../clients/nats/connection.ts";
 import type { FileAtRisk, SettingsChange } from "../../rules/preview/settings-change.ts";
 import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
 import { pluralize } from "../../rules/text/printable.ts";
@@ -20,8 +19,6 @@ export type Loss = { impact: Impact } | { problem: string; files: FileAtRisk[] }
 
 /** A fleet is set up before its NATS runs, and each command would otherwise wait for it. */
 const connectTimeoutMs = 3000;
-
-const absences: unknown[] = ["ENOENT", "ENOTFOUND", "EAI_AGAIN", ErrorCode.ConnectionRefused, ErrorCode.NoResponders];
 
 /** Nothing, if the change may go ahead. `config` has the key with which the cluster signs at present. */
 export async function lossFrom(
@@ -49,9 +46,8 @@ export async function lossFrom(
 
 /** There is no NATS, or no worker has run on it. A refused credential or a time-out says no such thing. */
 function isNotSetUp(error: unknown): boolean {
-  const cause = (error instanceof Error && error.cause) || error;
-  if (cause === error && codeOf(error) === "unavailable") return true;
-  return absences.includes(codeOf(cause));
+  const cause = error instanceof Error ? error.cause : undefined;
+  return cause ? isAbsence(cause) : codeOf(error) === "unavailable" || codeOf(error) === "ENOENT";
 }
 
 async function lossIn(fleet: FleetReader, change: SettingsChange, timeoutMs: number): Promise<Loss | undefined> {

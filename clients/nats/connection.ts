@@ -134,6 +134,12 @@ function isDefinite(error: unknown, tookMs: number, timeoutMs: number): boolean 
   return codeOf(error) === ErrorCode.AuthorizationViolation || tookMs < 0.9 * Math.min(timeoutMs, handshakeMs);
 }
 
+/** Whether a failure shows that there is no such server, or no such stream on it. */
+export function isAbsence(error: unknown): boolean {
+  const absences: unknown[] = ["ENOTFOUND", "EAI_AGAIN", ErrorCode.ConnectionRefused, ErrorCode.NoResponders];
+  return absences.includes(codeOf(error));
+}
+
 /** Any other time-out names the disk, which is not what keeps a connection from opening. */
 function plainTimeOut(error: unknown): never {
   throw codeOf(error) === ErrorCode.Timeout ? new Error("it did not answer in time", { cause: error }) : error;

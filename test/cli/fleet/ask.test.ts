@@ -37,15 +37,14 @@ test("it ends with the last answer", async () => {
   expect([...(await findings).keys()]).toEqual(["a", "b"]);
 });
 
-test("a fleet is asked at once, and then only those who have not answered, until time is up", async () => {
+test("a fleet is asked at once, and once the answers stop only those who have given none, until time is up", async () => {
   const names = Array.from({ length: 30 }, (_, at) => `c${at}`);
   const { clock, sent, findings, answer } = asking(names);
   for (const name of names.slice(1)) answer(name);
   await clock.advance(5000);
   expect(sent.map(({ at, subject }) => [at, subject])).toEqual([
     [0, subjects.previewQuestions()],
-    [1000, subjects.previewQuestions("c0")],
-    [3000, subjects.previewQuestions("c0")],
+    ...[2000, 3000, 4000].map((at) => [at, subjects.previewQuestions("c0")]),
   ]);
   expect((await findings).has("c0")).toBe(false);
 });
