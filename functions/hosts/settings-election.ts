@@ -16,6 +16,8 @@ const schedule = { name: "settings-election", resyncMs: 1000, minDelayMs: 1000, 
 const renewEveryMs = workerSettingsMs / 6;
 /** How long a worker that has just started waits for a sign of life from those that prevail. */
 const firstRenewalMs = renewEveryMs + 3000;
+/** Workers with the settings that were replaced have looked again by then, and no longer take from the queues. */
+const handoverMs = 1.5 * schedule.resyncMs;
 const maxReplaced = 8;
 
 interface Candidate {
@@ -83,7 +85,7 @@ class Lease {
     this.#clock = clock;
   }
 
-  /** Nothing, if another worker wrote at the same moment. */
+  /** Nothing, if another worker wrote at the same moment, or may still be at work with older settings. */
   async prevails(): Promise<boolean | undefined> {
     const [clients, { settings }, fault] = [this.#clients, this.#candidate, this.#candidate.fault()];
     const { value: stored, bytes, revision, write } = await readSettings(clients);
@@ -102,8 +104,9 @@ class Lease {
       replaced: [...new Set(replaced)].filter((hash) => hash !== settings.hash).slice(-maxReplaced),
       fault,
     };
-    if (isOurs && !isDue(stored, record)) return true;
-    return (await write(record)) || isOurs || undefined;
+    const isStored = (isOurs && !isDue(stored, record)) || (await write(record)) || isOurs;
+    const isHandingOver = record.replaced.length > 0 && Math.abs(clients.now() - rank) < handoverMs;
+    return (isStored && !isHandingOver) || undefined;
   }
 
   /** Settings that were replaced a while ago are those of a worker that has restarted in the middle of a change. */

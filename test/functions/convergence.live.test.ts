@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import fc from "fast-check";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { systemClock } from "../../clients/control/clock.ts";
 import { startNats } from "../../infra/local/services/nats-server.ts";
 import { describedVersion } from "../../rules/catalog/next-entry.ts";
 import { allowlistNames } from "../../rules/sync/content.ts";
@@ -87,6 +88,9 @@ describeWith(["nats-server"], "convergence", () => {
     const nats = await startNats(workspace);
     const connection = await workspace.connect(nats.url, nats.pipelineCredentials);
     let overlaps = 0;
+    // After a deletion a handler waits for the bucket to come to rest, and here nothing else runs meanwhile.
+    const sleep = vi.spyOn(systemClock, "sleep").mockResolvedValue();
+    onTestFinished(() => sleep.mockRestore());
 
     async function play(steps, mayLose) {
       const it = await steppedPipeline(connection, { registries: [{ host: "registry.example.com" }] });

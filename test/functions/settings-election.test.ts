@@ -76,6 +76,18 @@ test.each([
   expect(older.isWorking).toBe(true);
 });
 
+test.each([1, 500, 999])(
+  "settings that come %i ms after the older worker last looked never work beside it",
+  async (ms) => {
+    const { clock, start } = electing();
+    const older = start();
+    await clock.advance(1000 + ms);
+    const [newer, states] = [start(otherSettings), new Set()];
+    for (let step = 0; step < 30; step++, await clock.advance(100)) states.add(`${older.isWorking} ${newer.isWorking}`);
+    expect([...states]).toEqual(["true false", "false false", "false true"]);
+  },
+);
+
 async function afterAChange() {
   const { clock, start } = electing();
   const older = start();
@@ -102,10 +114,10 @@ test("but soon takes over if the newer worker has gone, as when a change is undo
   expect(restarted.isWorking).toBe(true);
 });
 
-test("and at once if it has seen its own files change back", async () => {
+test("and without waiting for that if it has seen its own files change back", async () => {
   const { clock, start, newer } = await afterAChange();
   const reloaded = start({}, { isChange: true });
-  await clock.advance(1000);
+  await clock.advance(2000);
   expect([reloaded.isWorking, newer.isWorking]).toEqual([true, false]);
 });
 

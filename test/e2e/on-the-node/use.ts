@@ -71,7 +71,9 @@ export function useOfPrivilege(rig: Rig) {
       /Watched on 1 node.*- main has only NET_ADMIN, and is not privileged\n# - main mounts \/host\/settings read-only/s,
     );
     upload("tuner", proposal);
-    await expect.poll(() => denialIn(rig.api, tuner), patiently).toContain("needs an allowlist");
+    // The old version is held for the DaemonSet that runs on it, and for no other.
+    const another = { ...tuner, metadata: { ...tuner.metadata, name: "another" } };
+    await expect.poll(() => denialIn(rig.api, another), patiently).toContain("needs an allowlist");
     await outputOf(runPatchIn(proposal, rig.node.kubeconfig));
     const narrowed = async () =>
       (await rig.get("pods", "-n", "tools", "-l", "app=tuner")).items.find(

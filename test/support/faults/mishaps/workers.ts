@@ -33,6 +33,8 @@ function rollingChange(fleet: Fleet, setting: string, place: Place, cleanUp?: ()
     const lines = (await outputOf(fleet.run("events", "--since", "1h", "--type", type, "-o", "json"))).split("\n");
     return [older, newer].map((name) => lines.filter((line) => line.includes(keyOf(name))).length);
   };
+  const generation = async () =>
+    (await fleet.run("status", "-o", "json")).json().files.find(({ path }) => path === keyOf(newer)).generation;
   let first: Awaited<ReturnType<typeof configFor>>;
   let second: typeof first;
   return {
@@ -43,7 +45,6 @@ function rollingChange(fleet: Fleet, setting: string, place: Place, cleanUp?: ()
       fleet.write(layout.config, first.text);
       await fleet.startWorker("worker", layout.config, first.env);
       await becomes("the older and the newer file admit", admitted, [true, false]);
-      await becomes("installs of the older and the newer file", () => counts("installed"), [1, 0]);
     },
     async inflict() {
       fleet.write("newer.yaml", second.text);
@@ -53,21 +54,13 @@ function rollingChange(fleet: Fleet, setting: string, place: Place, cleanUp?: ()
     async inspect() {
       // In a rolling change, a worker may also restart with the older settings.
       await fleet.startWorker("worker", layout.config, first.env);
+      await becomes("the older and the newer file admit", admitted, [false, true]);
+      const settled = await generation();
       await systemClock.sleep(listings * listEveryMs);
-      const seen = await eventually(async () => {
-        const [installs, removals] = await Promise.all([counts("installed"), counts("removed")]);
-        same(
-          "installs and removals of the older and the newer file",
-          [installs, removals],
-          [
-            [1, 1],
-            [1, 0],
-          ],
-        );
-        return `the newer file was installed ${installs[1]} time, and removed ${removals[1]} times`;
-      });
+      same("the newer file's generation", await generation(), settled);
       same("the older and the newer file admit", await admitted(), [false, true]);
-      return seen;
+      const [installs, removals] = await Promise.all([counts("installed"), counts("removed")]);
+      return `installs and removals: ${installs[0]} and ${removals[0]} of the older file, ${installs[1]} and ${removals[1]} of the newer`;
     },
     async mend() {
       await fleet.workspace.processes.stop("newerWorker");
