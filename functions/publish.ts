@@ -63,7 +63,7 @@ async function tryToWrite(
   });
   const hasNewKey = previous !== undefined && keyId !== clients.keys.signer.keyId;
   const isUpToDate = previous && !hasNewKey && isSameEntry(previous, entry);
-  if (isUpToDate && !verdict.reissue) {
+  if (isUpToDate) {
     // This may be a retry, after a failure between the write and its events.
     if (Math.abs(clients.now() - writtenAt(previous)) < eventRepeatMs) await announce(previous, clients);
     return "needless";

@@ -6,7 +6,7 @@ import { type FleetOptions, onlyClusters, readFleetConfig, readRootKey, withConn
 import { placeUploads, previewUploads } from "../fleet/preview.ts";
 import { describePreview, notePlacements } from "../fleet/preview-text.ts";
 import { FleetReader } from "../fleet/reader.ts";
-import { missingForSigning } from "../fleet/signing.ts";
+import { refuseUnlessAbleToSign } from "../fleet/signing.ts";
 import { type OutputFormat, print, printJson } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
@@ -24,9 +24,7 @@ export async function checkFleet(manifests: string[], options: CheckFleetOptions
   refuseMisuse(manifests, options);
   const config = onlyClusters(await readFleetConfig(options), options.clusterName);
   if (config.clusters.length === 0) throw new HallpassError("usage", "The configuration has no cluster to ask.");
-  const missing = missingForSigning(config);
-  if (missing)
-    throw new HallpassError("usage", `--fleet needs the pipeline's key and credential, and ${missing} is not here.`);
+  refuseUnlessAbleToSign(config, "--fleet");
   const uploads = await readUploads(options.allowlist ?? [], options.as ?? [], config);
   const root = await readRootKey(config);
 

@@ -1,11 +1,9 @@
 import type { Clients } from "../../functions/runtime/function.ts";
-import { readRecord } from "../../functions/runtime/records.ts";
-import { uncheckedPayload, unlessRefused } from "../../rules/catalog/envelope.ts";
-import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
+import { mentioning, readRecord } from "../../functions/runtime/records.ts";
 import { isDocumentFile } from "../../rules/documents/file-names.ts";
 import { isImage } from "../../rules/revocation/invalidations.ts";
 import { filesInstalledAs, hasHash, type Mistake, mistakenHash, mistakenName } from "../../rules/revocation/targets.ts";
-import { type RecordType, records } from "../../schemas/nats/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { fileFilter } from "../../schemas/nats/subjects.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
 
@@ -43,15 +41,4 @@ async function filesWithHash(hex: string, stores: Stores): Promise<Entry[]> {
       async (file) => (await readRecord(records.entry, file, stores)).value ?? { ...file, generation: 0, trust: "" },
     ),
   );
-}
-
-/** Checking signatures is what makes a large catalog slow to read, so only records that have the text are checked. */
-async function mentioning<T>(text: string, type: RecordType<T>, stores: Stores, filter = type.filter()): Promise<T[]> {
-  const [wanted, found] = [JSON.stringify(text).slice(1), new Map<string, T>()];
-  for await (const stored of stores[type.store].values(filter)) {
-    if (!unlessRefused(() => uncheckedPayload(stored.bytes))?.includes(wanted)) continue;
-    const record = tryVerifyRecord(type, stored, stores.keys);
-    if (record) found.set(stored.key, record.value);
-  }
-  return [...found.values()];
 }

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
-import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
@@ -43,23 +42,25 @@ export function missingForSigning({ keys, nats }: PipelineConfig): string | unde
 }
 
 /** `doing` starts the message for a machine that lacks the means. */
+export function refuseUnlessAbleToSign(config: PipelineConfig, doing: string): void {
+  const missing = missingForSigning(config);
+  if (missing)
+    throw new HallpassError("usage", `${doing} needs the pipeline's key and credential, and ${missing} is not here.`);
+}
+
 export async function withSigning<T>(
   config: PipelineConfig,
   doing: string,
   use: (clients: StepClients, fleet: FleetReader) => Promise<T>,
 ): Promise<T> {
-  const missing = missingForSigning(config);
-  if (missing)
-    throw new HallpassError("usage", `${doing} needs the pipeline's key and credential, and ${missing} is not here.`);
+  refuseUnlessAbleToSign(config, doing);
   const keys = await readPipelineKeys(config);
   return withConnection(config.nats, async (connection) => {
-    const [{ now }] = await Promise.all([
-      new ServerClock(connection).sync(),
-      ensureStreams(connection, config.nats.replicas),
-    ]);
+    const fleet = new FleetReader(connection, config, keys.root);
+    const [{ now }] = await Promise.all([fleet.clock.sync(), ensureStreams(connection, config.nats.replicas)]);
     const [catalog, state] = [await jetStreamCatalog(connection), await jetStreamState(connection)];
     const clients = { config, keys, catalog, state, bus: jetStreamBus(connection), now };
     await publishKeyList({ ...clients, log: silentLog });
-    return use(clients, new FleetReader(connection, config, keys.root));
+    return use(clients, fleet);
   });
 }

@@ -1,10 +1,7 @@
 import { expiryNotice, hasExpired } from "../../rules/allowlist/expiry.ts";
-import { eachVersionOf } from "../../rules/catalog/candidates.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { valueAt } from "../../rules/documents/values.ts";
 import { makeEvent } from "../../rules/events/event.ts";
-import { compileEntry } from "../../rules/sync/content.ts";
-import { annotation } from "../../schemas/kubernetes/markers.ts";
+import { compileEntry, versionsThatExpire } from "../../rules/sync/content.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
 import { unitMs } from "../../schemas/time.ts";
@@ -16,7 +13,7 @@ import { readRecord } from "../runtime/records.ts";
 export async function announceExpiries(entries: Entry[], clients: Clients): Promise<void> {
   const now = clients.now();
   const day = Math.floor(now / unitMs.d);
-  for (const entry of entries.flatMap(eachVersionOf).filter(hasAnExpiry)) {
+  for (const entry of versionsThatExpire(entries)) {
     const { source, path } = entry;
     for (const { name: allowlist, terms } of compileEntry(entry).allowlists) {
       if (!expiryNotice(terms, now) || hasExpired(terms, now)) continue;
@@ -29,9 +26,4 @@ export async function announceExpiries(entries: Entry[], clients: Clients): Prom
       await write({ day });
     }
   }
-}
-
-/** It saves compiling the rest. */
-function hasAnExpiry({ content }: Entry): boolean {
-  return content?.documents.some(({ body }) => valueAt(body, ["metadata", "annotations", annotation.expires])) ?? false;
 }

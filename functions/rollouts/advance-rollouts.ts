@@ -1,6 +1,4 @@
-import { uncheckedPayload, unlessRefused } from "../../rules/catalog/envelope.ts";
 import { halted, promoted } from "../../rules/catalog/steps.ts";
-import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { append } from "../../rules/collections/lists.ts";
 import { type ClusterView, clusterViews } from "../../rules/status/cluster-view.ts";
 import { nextMove, RolloutProgress } from "../../rules/status/waves.ts";
@@ -9,7 +7,7 @@ import { fileFilter } from "../../schemas/nats/subjects.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
 import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { allOf, type Clients, defineFunction } from "../runtime/function.ts";
-import { listValues, readRecord } from "../runtime/records.ts";
+import { listValues, mentioning, readRecord } from "../runtime/records.ts";
 import { schedule } from "../runtime/triggers.ts";
 import { publishStep } from "./change.ts";
 import { isBehindArchive } from "./kept.ts";
@@ -50,16 +48,12 @@ async function advance(entry: Entry, clusters: ClusterView[], clients: Clients):
     );
 }
 
-/** Only those that may be rolling out are verified, since a source has thousands that are not. */
-async function rollingEntries({ catalog, config, keys }: Clients): Promise<Entry[]> {
-  const found = new Map<string, Entry | undefined>();
-  for (const { name: source } of config.sources.filter(({ waves }) => waves.length > 0)) {
-    for await (const stored of catalog.values(fileFilter({ source, path: "", below: true }))) {
-      const mayRoll = unlessRefused(() => uncheckedPayload(stored.bytes).includes('"candidates"'));
-      found.set(stored.key, mayRoll ? tryVerifyRecord(records.entry, stored, keys)?.value : undefined);
-    }
-  }
-  return [...found.values()].flatMap((entry) => (entry?.candidates ? entry : []));
+async function rollingEntries(clients: Clients): Promise<Entry[]> {
+  const filters = clients.config.sources
+    .filter(({ waves }) => waves.length > 0)
+    .map(({ name }) => fileFilter({ source: name, path: "", below: true }));
+  const found = await Promise.all(filters.map((filter) => mentioning("candidates", records.entry, clients, filter)));
+  return found.flat().filter(({ candidates }) => candidates);
 }
 
 async function readClusters(clients: Clients): Promise<ClusterView[]> {

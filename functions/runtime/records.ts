@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Signed, sign } from "../../rules/catalog/envelope.ts";
+import { type Signed, sign, uncheckedPayload, unlessRefused } from "../../rules/catalog/envelope.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { HallpassError } from "../../schemas/errors.ts";
@@ -78,6 +78,21 @@ export async function listRecords<T>(type: RecordType<T>, clients: Clients, scop
 
 export async function listValues<T>(type: RecordType<T>, clients: Clients, scope?: string): Promise<T[]> {
   return (await listRecords(type, clients, scope)).map(({ value }) => value);
+}
+
+/** Checking signatures is what makes a large catalog slow to read, so only records that have a string ending in the text are checked. */
+export async function mentioning<T>(
+  text: string,
+  type: RecordType<T>,
+  clients: Pick<Clients, StoreName | "keys">,
+  filter = type.filter(),
+): Promise<T[]> {
+  const [wanted, found] = [JSON.stringify(text).slice(1), new Map<string, T | undefined>()];
+  for await (const stored of clients[type.store].values(filter)) {
+    const hasText = unlessRefused(() => uncheckedPayload(stored.bytes))?.includes(wanted);
+    found.set(stored.key, hasText ? tryVerifyRecord(type, stored, clients.keys)?.value : undefined);
+  }
+  return [...found.values()].filter((value) => value !== undefined);
 }
 
 /** `attempt` gives false when another writer got there first. `failure` is the message if that never ends. */

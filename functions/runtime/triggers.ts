@@ -69,10 +69,10 @@ export function schedule(name: string): Trigger<unknown> {
 
 export function sendHint(
   bus: Bus,
-  { source, path, notified, reissue, recheck, found }: Omit<Hint, "version">,
+  { source, path, notified, recheck, found }: Omit<Hint, "version">,
   to: string = subjects.hints,
 ) {
-  return send<Hint>(bus, to, { version: 1, source, path, notified, reissue, recheck, found });
+  return send<Hint>(bus, to, { version: 1, source, path, notified, recheck, found });
 }
 
 export function sendTick(subject: string, bus: Bus): Promise<void> {

@@ -35,8 +35,7 @@ export async function sendVerdict(hint: Hint, clients: Clients, find: Finder): P
     ? await judgeFile(file, entry, source, clients.now(), find)
     : { emptied: (await wentWithSource(hint, source, clients)) || undefined };
   if (!judgement) return false;
-  const { path, reissue } = hint;
-  const verdict: Verdict = { source: hint.source, path, trust: source.trustHash, reissue, ...judgement };
+  const verdict: Verdict = { source: hint.source, path: hint.path, trust: source.trustHash, ...judgement };
   await allOf([
     clients.bus.publish(subjects.verdicts, sign(verdictType, verdict, clients.keys.signer)),
     ...(file ? [recordFilled(hint, place, clients)] : []),

@@ -29,9 +29,10 @@ export function nextVersions(previous: Entry | undefined, verdict: Verdict, { fi
   const kept = previous
     ? stillTrusted(previous, verdict)
     : mapVersions(resumed(claimed ?? {}, content), sameAs(content));
-  if (refusal)
-    return { ...kept, refusal, interrupted: previous?.trust === verdict.trust ? previous.interrupted : undefined };
-  if (!content) return { interrupted: interruptedBy(previous, kept, verdict) };
+  const interrupted = previous?.trust === verdict.trust ? previous.interrupted : undefined;
+  if (refusal) return { ...kept, refusal, interrupted };
+  // A lost volume, or a deletion before a copy, must not end a halt or an undo.
+  if (!content) return { interrupted: kept.candidates || kept.undone ? kept : interrupted };
 
   if (kept.undone?.sha256 === hashOf(content)) return { ...kept, undone: content.upload };
   const continued = backToCandidate(kept, content);
@@ -53,12 +54,6 @@ function stillTrusted(previous: Entry, { trust, content, reverified = [] }: Verd
 
 function sameAs(content: Content | undefined): (other: Content) => Content | undefined {
   return (other) => (hashOf(other) === hashOf(content) ? content : undefined);
-}
-
-/** A lost volume, or a deletion before a copy, must not end a halt or an undo. */
-function interruptedBy(previous: Entry | undefined, kept: Rollout, { trust }: Verdict): Rollout | undefined {
-  if (kept.candidates || kept.undone) return kept;
-  return previous?.trust === trust ? previous.interrupted : undefined;
 }
 
 function resumed({ interrupted, ...rollout }: Outcome, content: Content | undefined): Rollout {

@@ -85,6 +85,13 @@ export function selects(selector: Selector, file: FileRef): boolean {
   );
 }
 
+/** A cluster may name thousands of single files, which must not each be tried for each file. */
+export function anySelects(selectors: Selector[]): (file: FileRef) => boolean {
+  const files = new Set(selectors.filter(({ below }) => !below).map(fileId));
+  const folders = selectors.filter(({ below }) => below);
+  return (file) => files.has(fileId(file)) || folders.some((folder) => selects(folder, file));
+}
+
 export function covers(outer: Selector, inner: Selector): boolean {
   return selects(outer, inner) && (outer.below || !inner.below);
 }

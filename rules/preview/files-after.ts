@@ -3,7 +3,7 @@ import type { ClusterSettings, Entry, FileRef } from "../../schemas/records/cata
 import type { ProposedFile } from "../../schemas/records/preview.ts";
 import { forWave } from "../catalog/candidates.ts";
 import type { Signed } from "../catalog/envelope.ts";
-import { fileId, selects } from "../catalog/paths.ts";
+import { anySelects, fileId } from "../catalog/paths.ts";
 import { Approval } from "../sync/approval.ts";
 import { allowlistNames } from "../sync/content.ts";
 import { requestsOf } from "../sync/requests.ts";
@@ -65,9 +65,7 @@ function wantedUnder(settings: ClusterSettings, synchronizers: readonly Synchron
   const selectors = [...synchronizers, { allowlistPaths: settings.alwaysInstall }]
     .flatMap((spec) => requestsOf(spec, settings, approval))
     .flatMap(({ selections }) => selections);
-  const single = new Set(selectors.filter(({ below }) => !below).map(fileId));
-  const folders = selectors.filter(({ below }) => below);
-  return (file: FileRef) => single.has(fileId(file)) || folders.some((folder) => selects(folder, file));
+  return anySelects(selectors);
 }
 
 /** It has no bytes, so it could never be stored and then obeyed. */

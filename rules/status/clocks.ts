@@ -1,6 +1,8 @@
 import type { WrongClock } from "../../schemas/output/status.ts";
+import { writtenAt } from "../../schemas/records/catalog.ts";
 import type { ClusterStatus, WorkerClock, WorkerSettings } from "../../schemas/records/state.ts";
 import { isoTime, toTheSecond, unitMs } from "../../schemas/time.ts";
+import { highestOf } from "../catalog/floors.ts";
 import { printable } from "../text/printable.ts";
 import { type ClockReading, describeClock, isFarOff } from "./doctor/clocks.ts";
 import { span } from "./doctor/verdict.ts";
@@ -74,10 +76,10 @@ function* sightings(fleet: FleetRecords): Iterable<Sighting> {
 /** A worker that goes by its own clock leaves this behind. Generations that were raised on purpose do not count. */
 function misdatedCatalog({ entries, indexes, now }: FleetRecords): WrongClock[] {
   const dates = [
-    ...entries.map(({ value }) => value.writtenAt ?? value.generation),
+    ...entries.map(({ value }) => writtenAt(value)),
     ...indexes.map(({ value }) => (value.floor ? 0 : value.generation)),
   ];
-  const aheadMs = dates.reduce((a, b) => Math.max(a, b), now) - now;
+  const aheadMs = highestOf([now, ...dates]) - now;
   if (!isFarOff({ aheadMs, errorMs: transitMs })) return [];
   const message = `A worker's clock has been ahead of that of NATS, and has dated the catalog ${span(aheadMs)} ahead. Changes arrive all the same.`;
   return [{ of: "catalog", name: null, aheadMs, seenAt: isoTime(now), message }];

@@ -12,7 +12,7 @@ import type { ClusterStatus } from "../../schemas/records/state.ts";
 import { isoTime } from "../../schemas/time.ts";
 import { candidateFor } from "../catalog/candidates.ts";
 import { settingsFor } from "../catalog/cluster-settings.ts";
-import { fileId, selectorsOf, selects } from "../catalog/paths.ts";
+import { anySelects, fileId, selectorsOf } from "../catalog/paths.ts";
 import { Approval } from "../sync/approval.ts";
 import { describeHold, holdsIn } from "../sync/hold-reports.ts";
 import { unique } from "../text/order.ts";
@@ -84,13 +84,6 @@ function doubtAbout(reports: StatusReport[], catalogAgeMs: number): string | und
 function currentShards(stored: ClusterStatus[]): ClusterStatus[] {
   const sorted = stored.toSorted((a, b) => b.heardAt - a.heardAt);
   return sorted.filter(({ report }) => report.shards === sorted[0]?.report.shards);
-}
-
-/** A cluster may name thousands of single files, which must not each be tried for each file. */
-function anySelects(selectors: Selector[]): (file: FileRef) => boolean {
-  const files = new Set(selectors.filter(({ below }) => !below).map(fileId));
-  const folders = selectors.filter(({ below }) => below);
-  return (file) => files.has(fileId(file)) || folders.some((folder) => selects(folder, file));
 }
 
 /** How an entry stands in a cluster, if the cluster has it or should. */

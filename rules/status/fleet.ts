@@ -6,12 +6,12 @@ import type { DelayedFile } from "../../schemas/records/state.ts";
 import type { TracingGroup } from "../../schemas/records/tracing-status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
-import { eachVersionOf, versionsIn } from "../catalog/candidates.ts";
+import { versionsIn } from "../catalog/candidates.ts";
 import { describedUpload, describedVersion } from "../catalog/next-entry.ts";
 import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { ExportPlan } from "../export/plan.ts";
-import { compileEntry, policyNames } from "../sync/content.ts";
+import { compileEntry, policyNames, versionsThatExpire } from "../sync/content.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { wrongClocks } from "./clocks.ts";
@@ -198,9 +198,8 @@ export class FleetView {
   }
 }
 
-/** During a rollout, some wave has each of a file's versions. */
 function expiringIn(entries: Entry[], now: number, withinMs: number): FleetStatus["expiring"] {
-  const all = entries.flatMap(eachVersionOf).flatMap((version) =>
+  const all = versionsThatExpire(entries).flatMap((version) =>
     compileEntry(version).allowlists.flatMap(({ name: allowlist, terms: { expiresAt: at } }) => {
       const { source, path } = version;
       if (at === undefined || at - now > withinMs) return [];

@@ -5,13 +5,16 @@ import {
   type FamilyName,
   familyOf,
 } from "../../schemas/documents/document-kinds.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { digestsOnly, type Entry } from "../../schemas/records/catalog.ts";
 import type { Origin } from "../../schemas/records/reports.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
+import { eachVersionOf } from "../catalog/candidates.ts";
 import { specsIn } from "../cdi/read.ts";
 import { formatField } from "../documents/problems.ts";
+import { valueAt } from "../documents/values.ts";
 import { printable } from "../text/printable.ts";
 import { policiesIn } from "../tracing/read.ts";
 
@@ -70,4 +73,10 @@ export function compileNamed(entry: Entry, name: string): Allowlist {
 /** Of all that is for nodes: tracing policies, and CDI specs' kinds. */
 export function policyNames(entry: Entry): string[] {
   return (entry.content?.documents ?? []).filter(({ kind }) => familyOf(kind)?.isForNodes).map(({ name }) => name);
+}
+
+/** It saves compiling the rest. During a rollout, some wave has each of a file's versions. */
+export function versionsThatExpire(entries: readonly Entry[]): Entry[] {
+  const hasExpiry = (body: unknown) => valueAt(body, ["metadata", "annotations", annotation.expires]);
+  return entries.flatMap(eachVersionOf).filter(({ content }) => content?.documents.some(({ body }) => hasExpiry(body)));
 }

@@ -7,8 +7,6 @@ export const hint = z.object({
   path: z.string(),
   /** The bucket itself sent word of the change. */
   notified: z.boolean().optional(),
-  /** Publish a new generation even if nothing has changed. */
-  reissue: z.boolean().optional(),
   /** From `reconcile`: the verdict is provisional. */
   recheck: z.boolean().optional(),
   /** From `reconcile`: when it looked, the entry's revision, and the version in the listing. */

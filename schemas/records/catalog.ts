@@ -195,7 +195,6 @@ const verdict = fileRef.extend({
   refusal: refusal.optional(),
   /** The entry's other versions that pass under new trust settings. It has their documents already. */
   reverified: z.array(content.omit({ documents: true })).optional(),
-  reissue: z.boolean().optional(),
   emptied,
 });
 
