@@ -10,7 +10,7 @@ const [live, full, guests] = [
 
 /** These run again on the oldest NATS that the manual promises: each use of it, and the main path. */
 const onOldestNats = [
-  "test/clients/{catalog-feed,nats-storage,store,subscribe,work-queue}.live.test.ts",
+  "test/clients/{catalog-feed,nats-storage,nats-turn,store,subscribe,work-queue}.live.test.ts",
   "test/infra/nats-{accounts,release}.live.test.ts",
   "test/functions/{pipeline,reports}.live.test.ts",
   "test/e2e/s3.test.ts",

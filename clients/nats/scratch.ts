@@ -2,11 +2,16 @@ import { randomUUID } from "node:crypto";
 import type { JetStreamManager, StreamInfo } from "nats";
 import { KiB, MiB } from "../../schemas/limits.ts";
 import { unitMs } from "../../schemas/time.ts";
+import { systemClock } from "../control/clock.ts";
+import { addStream } from "./add-stream.ts";
 import { apiErrors, isNoRoom, unless } from "./api-errors.ts";
+import { Turn } from "./turn.ts";
 
 export const scratchPrefix = "hallpass-doctor-";
 
 const abandonedAfterMs = unitMs.m;
+/** A live process has deleted the stream that it measured with by then. */
+const measuringMs = 250;
 /** Of a stream that is made to be written to, and not to measure. */
 export const trialBytes = KiB;
 const mostBytes = 4 * MiB * MiB;
@@ -16,11 +21,11 @@ const mostBytes = 4 * MiB * MiB;
  * stream, which is deleted at once.
  */
 export class ScratchStreams {
-  readonly #streams: JetStreamManager["streams"];
+  readonly #manager: JetStreamManager;
   readonly #replicas: number;
 
-  constructor({ streams }: JetStreamManager, replicas: number) {
-    this.#streams = streams;
+  constructor(manager: JetStreamManager, replicas: number) {
+    this.#manager = manager;
     this.#replicas = replicas;
   }
 
@@ -28,10 +33,12 @@ export class ScratchStreams {
   async with<T>(bytes: number, use: (stream: StreamInfo) => Promise<T>): Promise<T | undefined> {
     const name = scratchPrefix + randomUUID();
     const settings = { name, subjects: [name], max_bytes: Math.ceil(bytes), num_replicas: this.#replicas };
-    const stream = await this.#streams
-      .add(settings)
-      .catch((error) => (isNoRoom(error) ? undefined : Promise.reject(error)));
-    return stream && use(stream).finally(() => this.#streams.delete(name).catch(unless(apiErrors.streamNotFound)));
+    const stream = await addStream(this.#manager, settings).catch((error) =>
+      isNoRoom(error) ? undefined : Promise.reject(error),
+    );
+    return (
+      stream && use(stream).finally(() => this.#manager.streams.delete(name).catch(unless(apiErrors.streamNotFound)))
+    );
   }
 
   async canReserve(bytes: number): Promise<boolean> {
@@ -46,14 +53,18 @@ export class ScratchStreams {
 
   /** A process that was killed may have left one. One that measures has done its work by being made, so its age is no matter. */
   async sweep(): Promise<void> {
-    const names: string[] = [];
-    for await (const name of this.#streams.names()) if (name.startsWith(scratchPrefix)) names.push(name);
-    await Promise.allSettled(
-      names.map(async (name) => {
-        const { config, created } = await this.#streams.info(name);
-        if (config.max_bytes > trialBytes || Date.now() - Date.parse(created) > abandonedAfterMs)
-          await this.#streams.delete(name);
-      }),
-    );
+    const [{ streams }, names] = [this.#manager, [] as string[]];
+    for await (const name of streams.names()) if (name.startsWith(scratchPrefix)) names.push(name);
+    if (names.length === 0) return;
+    await systemClock.sleep(measuringMs);
+    const remove = async (name: string) => {
+      const { config, created } = await streams.info(name);
+      if (config.max_bytes > trialBytes || Date.now() - Date.parse(created) > abandonedAfterMs)
+        await streams.delete(name);
+    };
+    // What cannot be removed now, as while a server is away, is left for the next.
+    await new Turn(this.#manager, this.#replicas)
+      .with(() => Promise.allSettled(names.map(remove)))
+      .catch(() => undefined);
   }
 }

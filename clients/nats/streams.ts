@@ -4,11 +4,13 @@ import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
+import { addStream } from "./add-stream.ts";
 import { apiErrors, isNoRoom, unless } from "./api-errors.ts";
 import type { Connection } from "./connection.ts";
 import { ScratchStreams } from "./scratch.ts";
 import { refuseOldCluster } from "./server-version.ts";
 import { freeBytesToReplan, isUnfitted, planLimits, type StreamName, type StreamRoom } from "./stream-limits.ts";
+import { Turn } from "./turn.ts";
 
 type Definition = Partial<StreamConfig> & { name: StreamName };
 
@@ -111,18 +113,11 @@ async function setUp({ nats }: Connection, replicas: number): Promise<void> {
   refuseOldCluster(nats.info);
   // Another process may have been measuring too, so that this one found too little.
   for (let round = 0; round < 3; round++) {
-    const found = await Promise.all(
-      definitions.map(async (definition) => ({
-        definition,
-        info: await manager.streams.info(definition.name).catch(unless(apiErrors.streamNotFound)),
-      })),
-    );
+    const found = await findStreams(manager);
     // A revocation must not wait for a better limit, which takes every replica's server. `doctor` tells of one that is lacking.
-    const hasChanged = await fitLimits(manager, found, replicas, Boolean(nats.info?.cluster)).catch(
-      (error: unknown) => {
-        if (found.some(({ info }) => !info)) throw error;
-      },
-    );
+    const hasChanged = await refit(manager, found, replicas, Boolean(nats.info?.cluster)).catch((error: unknown) => {
+      if (found.some(({ info }) => !info)) throw error;
+    });
     if (!hasChanged) return;
   }
 }
@@ -135,17 +130,35 @@ interface Found {
   info: StreamInfo | undefined;
 }
 
-async function fitLimits(
+function findStreams({ streams }: JetStreamManager): Promise<Found[]> {
+  return Promise.all(
+    definitions.map(async (definition) => ({
+      definition,
+      info: await streams.info(definition.name).catch(unless(apiErrors.streamNotFound)),
+    })),
+  );
+}
+
+/** Gives whether a limit has changed, which may be the work of a process that had its turn first. */
+async function refit(
   manager: JetStreamManager,
   found: Found[],
   replicas: number,
   isCluster: boolean,
 ): Promise<boolean> {
-  const [rooms, scratch] = [found.map(roomOf), new ScratchStreams(manager, replicas)];
-  const wanted = freeBytesToReplan(rooms);
+  const [wanted, scratch] = [freeBytesToReplan(found.map(roomOf)), new ScratchStreams(manager, replicas)];
   await scratch.sweep();
   if (wanted === undefined || !(await scratch.canReserve(wanted))) return false;
   if (isCluster && wanted > 0) await systemClock.sleep(clusterLagMs);
+  return new Turn(manager, replicas).with(async () => {
+    const latest = await findStreams(manager);
+    const isOutdated = latest.some((it, at) => it.info?.config.max_bytes !== found[at]?.info?.config.max_bytes);
+    return isOutdated || fitLimits(manager, latest, replicas);
+  });
+}
+
+async function fitLimits(manager: JetStreamManager, found: Found[], replicas: number): Promise<boolean> {
+  const [rooms, scratch] = [found.map(roomOf), new ScratchStreams(manager, replicas)];
   const reservedBy = ({ info }: Found) => Math.max(0, info?.config.max_bytes ?? 0);
   const unplanned = found.filter((it) => !roomOf(it).limit);
   const unused = unplanned.reduce((total, it) => total + reservedBy(it) - roomOf(it).usedBytes, 0);
@@ -161,11 +174,14 @@ async function fitLimits(
   return plan.size > 0;
 }
 
-async function setLimit({ streams }: JetStreamManager, { definition, info }: Found, bytes: number, replicas: number) {
+async function setLimit(manager: JetStreamManager, { definition, info }: Found, bytes: number, replicas: number) {
   const { name, discard = DiscardPolicy.Old } = definition;
   const limit = { max_bytes: bytes, description: noteOf(bytes) };
-  if (info) await streams.update(name, info.config.max_bytes > 0 ? limit : { ...limit, discard });
-  else await streams.add({ ...definition, ...limit, num_replicas: replicas }).catch(unless(apiErrors.streamNameInUse));
+  if (info) await manager.streams.update(name, info.config.max_bytes > 0 ? limit : { ...limit, discard });
+  else
+    await addStream(manager, { ...definition, ...limit, num_replicas: replicas }).catch(
+      unless(apiErrors.streamNameInUse),
+    );
 }
 
 /** It tells our limit from an operator's. NATS 2.9 has no metadata, so this is the stream's description. */

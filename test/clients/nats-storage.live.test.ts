@@ -137,7 +137,14 @@ describeWith(["nats-server"], "NATS's storage", () => {
   test("writers that start together, after one was killed while measuring, come to reserve about half", async () => {
     const it = await natsOf(1024 * MiB);
     await it.streams.add({ name: `${scratchPrefix}left`, max_bytes: 1000 * MiB });
+    const requests = [];
+    it.connection.nats.subscribe("$JS.API.STREAM.*.*", { callback: (_, { subject }) => requests.push(subject) });
+    await it.connection.nats.flush();
     await Promise.all([1, 2, 3, 4].map(async () => ensureStreams(await it.open(), 1)));
+    await it.connection.nats.flush();
+    // Two of either at once can make NATS miscount.
+    for (const request of [`DELETE.${scratchPrefix}left`, `CREATE.${streams.catalog}`])
+      expect(requests.filter((subject) => subject.endsWith(request))).toHaveLength(1);
     await ensureStreams(it.connection, 1);
     expect(Object.keys(await it.limits()).sort()).toEqual(Object.values(streams).sort());
     expect(await it.reserved()).toBeGreaterThan(340 * MiB);
