@@ -45,7 +45,8 @@ describeWith(clusterPrograms, "the package, installed outside the checkout", () 
 
   test.each(Object.keys(origins))(
     "from %s checks, runs the stack, and has its types",
-    { timeout: 400_000 },
+    // From a git URL npm installs and builds twice, which takes minutes beside the other tests.
+    { timeout: 900_000 },
     async (origin) => {
       const project = dirname(scratch.write(`${origin}/package.json`, '{"type": "module"}'));
       await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await origins[origin]());
