@@ -3,7 +3,7 @@ import { userInfo } from "node:os";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
-import { ensureStreams } from "../../clients/nats/streams.ts";
+import { createMissingStreams } from "../../clients/nats/streams.ts";
 import { readPipelineKeys } from "../../functions/hosts/keys.ts";
 import { publishKeyList } from "../../functions/reconcile/settings.ts";
 import type { StepClients } from "../../functions/rollouts/change.ts";
@@ -57,7 +57,7 @@ export async function withSigning<T>(
   const keys = await readPipelineKeys(config);
   return withConnection(config.nats, async (connection) => {
     const fleet = new FleetReader(connection, config, keys.root);
-    const [{ now }] = await Promise.all([fleet.clock.sync(), ensureStreams(connection, config.nats.replicas)]);
+    const [{ now }] = await Promise.all([fleet.clock.sync(), createMissingStreams(connection, config.nats.replicas)]);
     const [catalog, state] = [await jetStreamCatalog(connection), await jetStreamState(connection)];
     const clients = { config, keys, catalog, state, bus: jetStreamBus(connection), now };
     await publishKeyList({ ...clients, log: silentLog });

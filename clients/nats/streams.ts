@@ -99,7 +99,7 @@ const definitions: Definition[] = [
 const underWay = new WeakMap<Connection, Promise<void>>();
 
 /**
- * Every writer starts here. It creates the streams that are missing, and fits their limits in bytes to NATS's storage.
+ * Every host of functions starts here. It creates the streams that are missing, and fits their limits in bytes to NATS's storage.
  * Their other settings stay, as does a limit that an operator has set.
  */
 export function ensureStreams(connection: Connection, replicas: number): Promise<void> {
@@ -108,13 +108,20 @@ export function ensureStreams(connection: Connection, replicas: number): Promise
   return work;
 }
 
+/** For a command. A revocation must not wait for a better limit, or for another's turn at setting one. */
+export async function createMissingStreams(connection: Connection, replicas: number): Promise<void> {
+  refuseOldCluster(connection.nats.info);
+  const found = await findStreams(await connection.nats.jetstreamManager());
+  if (found.some(({ info }) => !info)) await ensureStreams(connection, replicas);
+}
+
 async function setUp({ nats }: Connection, replicas: number): Promise<void> {
   const manager = await nats.jetstreamManager();
   refuseOldCluster(nats.info);
   // Another process may have been measuring too, so that this one found too little.
   for (let round = 0; round < 3; round++) {
     const found = await findStreams(manager);
-    // A revocation must not wait for a better limit, which takes every replica's server. `doctor` tells of one that is lacking.
+    // A better limit takes every replica's server, so work goes on without it. `doctor` tells of one that is lacking.
     const hasChanged = await refit(manager, found, replicas, Boolean(nats.info?.cluster)).catch((error: unknown) => {
       if (found.some(({ info }) => !info)) throw error;
     });

@@ -3,6 +3,7 @@ import { jetStreamBus } from "../../clients/nats/bus.ts";
 import { scratchPrefix } from "../../clients/nats/scratch.ts";
 import { jetStreamCatalog, jetStreamState } from "../../clients/nats/store.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
+import { turnStream } from "../../clients/nats/turn.ts";
 import { withCatalog } from "../../infra/local/services/catalog-client.ts";
 import { startNats } from "../../infra/local/services/nats-server.ts";
 import { startPipeline } from "../../infra/local/services/pipeline.ts";
@@ -162,8 +163,24 @@ describeWith(["nats-server"], "NATS's storage", () => {
     await it.processes.waitForLog("worker", "NATS's disk is full", it.signal);
   });
 
-  test("a NATS that is too small for the streams says so", async () => {
+  test("revoke leaves the limits to a worker, and so waits for nobody's turn", async () => {
+    const it = await natsOf(64 * MiB);
+    await ensureStreams(it.connection, 1);
+    startPipeline(it, it.nats, { clusters: [] });
+    await it.processes.stop("worker");
+    await it.streams.add({ name: turnStream, description: "killed", max_bytes: KiB });
+    const before = await it.limits();
+    await it.resize(2048 * MiB);
+    await it.revoke();
+    expect((await (await jetStreamCatalog(it.connection)).get("revocations.old")).bytes).toBeDefined();
+    expect(await it.limits()).toEqual(before);
+  });
+
+  test("a NATS that is too small for the streams says so, and 17 MiB are enough", async () => {
     const it = await natsOf(8 * MiB);
     expect(await ensureStreams(it.connection, 1).catch(messageOf)).toContain("larger disk");
+    const least = await natsOf(17 * MiB);
+    await ensureStreams(least.connection, 1);
+    expect(Object.keys(await least.limits()).sort()).toEqual(Object.values(streams).sort());
   });
 });

@@ -48,11 +48,33 @@ describeWith(["nats-server"], "a turn at NATS's streams", () => {
     expect(await it.names()).toEqual([]);
   });
 
-  test("is taken from a killed process after 15 s", async () => {
+  test("is taken from a killed process after 15 to 20 s", async () => {
     const [it, clock] = [await emptyNats(), hurriedClock()];
     await it.manager.streams.add({ name: turnStream, description: "killed" });
-    expect(await new Turn(it.manager, 1, clock).with(async () => clock.monotonic() / 1000)).toBeCloseTo(15, 0);
+    const waitedMs = await new Turn(it.manager, 1, clock).with(async () => clock.monotonic());
+    expect(waitedMs).toBeGreaterThan(15_000);
+    expect(waitedMs).toBeLessThan(20_200);
     expect(await it.names()).toEqual([]);
+  });
+
+  test("that another has taken over is not ended by the first holder", async () => {
+    const it = await emptyNats();
+    await new Turn(it.manager, 1).with(async () => {
+      await it.manager.streams.delete(turnStream);
+      await it.manager.streams.add({ name: turnStream, description: "next" });
+    });
+    expect(await it.names()).toEqual([turnStream]);
+  });
+
+  test("gives its task's result, though NATS leaves a question about the holder and the deletion unanswered", async () => {
+    const it = await emptyNats();
+    await it.manager.streams.add({ name: turnStream, description: "killed" });
+    vi.spyOn(it.manager.streams, "info").mockRejectedValueOnce(new Error("TIMEOUT"));
+    const result = new Turn(it.manager, 1, hurriedClock()).with(async () => {
+      vi.spyOn(it.manager.streams, "delete").mockRejectedValueOnce(new Error("TIMEOUT"));
+      return "done";
+    });
+    expect(await result).toBe("done");
   });
 
   test("is not needed when all the room is reserved", async () => {
