@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf, Postponed } from "../../schemas/errors.ts";
 import { systemClock } from "../control/clock.ts";
@@ -41,6 +41,17 @@ export class FolderBucket implements Bucket, ProbeTarget {
     const versions = await walk(root, { isEnough });
     if (identityOf(root) === (await this.identity())) return versions;
     throw new Postponed(`the folder ${this.#folder} was replaced while it was being listed`, 0);
+  }
+
+  async startingWith(prefix: string): Promise<Map<string, string>> {
+    const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
+    const names = await readdir(join((await findRoot(this.#folder)).real, folder)).catch(unlessMissing);
+    const versions = new Map<string, string>();
+    for (const path of (names ?? []).map((name) => folder + name).filter((it) => it.startsWith(prefix))) {
+      const version = await this.version(path);
+      if (version) versions.set(path, version);
+    }
+    return versions;
   }
 
   async identity(): Promise<string> {

@@ -55,7 +55,11 @@ export class GcsBucket implements Bucket, WritableBucket, Archive, ProbeTarget {
   }
 
   async list(isEnough?: IsEnough): Promise<Map<string, string>> {
-    return new Map([...(await this.describeAll("", isEnough))].map(([path, { version }]) => [path, version]));
+    return versionsOf(await this.describeAll("", isEnough));
+  }
+
+  async startingWith(prefix: string): Promise<Map<string, string>> {
+    return versionsOf(await this.describeAll(prefix));
   }
 
   describe(path: string): Promise<StoredObject | undefined> {
@@ -152,6 +156,10 @@ async function unlessOvertaken(write: Promise<unknown>): Promise<boolean> {
 
 function objectOf({ generation, metadata }: FileMetadata): StoredObject {
   return { version: versionOf(generation), labels: metadata ?? {} };
+}
+
+function versionsOf(objects: Map<string, StoredObject>): Map<string, string> {
+  return new Map([...objects].map(([path, { version }]) => [path, version]));
 }
 
 function versionOf(generation: unknown): string {

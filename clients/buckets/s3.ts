@@ -68,14 +68,18 @@ export class S3Bucket implements Bucket, Archive, ProbeTarget {
     return this.#list("", isEnough);
   }
 
-  async #list(folder: string, isEnough?: IsEnough): Promise<Map<string, string>> {
+  startingWith(prefix: string): Promise<Map<string, string>> {
+    return this.#list(prefix);
+  }
+
+  async #list(prefix: string, isEnough?: IsEnough): Promise<Map<string, string>> {
     const versions = new Map<string, string>();
     let token: string | undefined;
     do {
       // XML cannot carry every character that a key can.
       const query = {
         Bucket: this.#bucket,
-        Prefix: this.#prefix + folder,
+        Prefix: this.#prefix + prefix,
         ContinuationToken: token,
         EncodingType: "url",
       } as const;

@@ -26,6 +26,7 @@ export function withSignatures(bucket: Bucket): Bucket {
       const all = await bucket.list(isEnough);
       return new Map([...all].map(([path, version]) => [path, joined(version, all.get(signatureFileOf(path)))]));
     },
+    startingWith: bucket.startingWith.bind(bucket),
     identity: bucket.identity?.bind(bucket),
     watch: bucket.watch?.bind(bucket),
   };

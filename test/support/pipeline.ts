@@ -35,6 +35,10 @@ export class MemoryBucket {
     return new Map([...this.files].map(([path, text]) => [path, sha256(text)]));
   }
 
+  async startingWith(prefix: string) {
+    return new Map([...(await this.list())].filter(([path]) => path.startsWith(prefix)));
+  }
+
   async pathsBelow(folder: string) {
     return [...(await this.list()).keys()].filter((path) => path.startsWith(folder));
   }
