@@ -1,3 +1,4 @@
+import { spentBetween, withSeenSignatures } from "../rules/approvals/replay.ts";
 import { parseJson, uncheckedPayload, unlessRefused } from "../rules/catalog/envelope.ts";
 import { describedVersion, isSameEntry, nextEntry } from "../rules/catalog/next-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
@@ -7,6 +8,9 @@ import { records } from "../schemas/nats/records.ts";
 import { subjects } from "../schemas/nats/subjects.ts";
 import { type Entry, isTombstone, type Verdict, verdictType, writtenAt } from "../schemas/records/catalog.ts";
 import { refuseIfKeysAreOld } from "./reconcile/settings.ts";
+import { withoutReplays } from "./replay/check.ts";
+import { movesOf } from "./replay/moves.ts";
+import { spend } from "./replay/spent.ts";
 import { recordChange } from "./rollouts/change.ts";
 import { rolloutsAreRestored } from "./rollouts/kept.ts";
 import { announce } from "./runtime/announce.ts";
@@ -18,7 +22,7 @@ import { sendHint, signedMessages } from "./runtime/triggers.ts";
 /** Signs a verdict into the catalog, if it is still about the file that is in the bucket. */
 export const publish = defineFunction({
   name: "publish",
-  uses: ["sources", "signing"],
+  uses: ["sources", "archive", "signing"],
   on: signedMessages(subjects.verdicts, verdictType),
   async handle(verdict, clients) {
     const source = sourceNamed(verdict.source, clients);
@@ -47,7 +51,7 @@ async function tryToWrite(
   if (!(await isCurrent(verdict, source))) return "needless";
 
   if (bytes && !previous) await refuseIfKeysAreOld(clients);
-  // The archive may know of waves, or of an undo. `reconcile` finds the file again once it has read that.
+  // The archive may know of waves, an undo or signatures. `reconcile` finds the file again once it has read that.
   if (!bytes && !(await rolloutsAreRestored(clients))) {
     clients.log.info(
       { source: verdict.source, path: verdict.path },
@@ -55,12 +59,16 @@ async function tryToWrite(
     );
     return "needless";
   }
-  const entry = nextEntry(previous, verdict, clients.now(), {
+  const claimed = bytes && !previous ? claimedIn(bytes) : undefined;
+  const checked = await withoutReplays(verdict, previous ?? claimed, source, clients);
+  if (!checked) return "needless";
+  const next = nextEntry(previous, checked, clients.now(), {
     floor,
     signers: signersOf(source.trust),
     firstWave: source.config.waves[0]?.groups,
-    claimed: bytes && !previous ? claimedIn(bytes) : undefined,
+    claimed,
   });
+  const entry = withSeenSignatures(next, previous ?? claimed);
   const hasNewKey = previous !== undefined && keyId !== clients.keys.signer.keyId;
   const isUpToDate = previous && !hasNewKey && isSameEntry(previous, entry);
   if (isUpToDate) {
@@ -69,6 +77,10 @@ async function tryToWrite(
     return "needless";
   }
 
+  // Were the entry written first, a crash could leave its old version's signatures good.
+  const moves =
+    previous && isTombstone(entry) && !verdict.emptied ? await movesOf(previous, source, clients) : undefined;
+  await spend(spentBetween(previous ?? claimed, entry), entry, clients, moves);
   if (!(await write(entry))) return false;
   report(entry, clients);
   await allOf([announce(entry, clients), recordChange(previous, entry, clients, hasNewKey)]);

@@ -35,6 +35,7 @@ export const limits = {
   /** Also the limit on a signature in a registry. */
   registryManifestBytes: 4 * MiB,
   signatureFileBytes: 1 * MiB,
+  signaturesPerFile: 16,
   reportBytes: 256 * KiB,
   /** Of the pod that a denial's event describes. */
   shapeBytes: 64 * KiB,

@@ -72,7 +72,7 @@ export async function proposedFiles(placements: Placement<Upload>[], config: Pip
 /** A preview comes before a file is signed, and asks no registry. So it takes both checks for passed. */
 function contentOf({ path, bytes }: Upload, trust: Trust): Content {
   const now = Date.now();
-  const verification = Verification.of({ bytes }, { ...trust, fileKeys: [] }, now);
+  const verification = Verification.of({ bytes }, { ...trust, fileSigners: [] }, now);
   const results: ImageResults = new Map();
   for (const query of verification.queries) {
     const image = { repository: query.repository.name, digest: query.digest, children: [] };

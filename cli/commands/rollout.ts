@@ -2,9 +2,9 @@ import "../process/short-run.ts";
 import pMap from "p-map";
 import { earlierVersionOf, publishStep, type StepClients } from "../../functions/rollouts/change.ts";
 import { readRecord } from "../../functions/runtime/records.ts";
-import { hashOf, versionsIn } from "../../rules/catalog/candidates.ts";
+import { versionsIn } from "../../rules/catalog/candidates.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
-import { halted, promoted, undone } from "../../rules/catalog/steps.ts";
+import { halted, promoted, restored, undone } from "../../rules/catalog/steps.ts";
 import { clusterViews } from "../../rules/status/cluster-view.ts";
 import { promotionOf, RolloutProgress } from "../../rules/status/waves.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
@@ -76,20 +76,27 @@ export function undo(path: string, options: StepOptions & { force?: boolean }): 
   });
 }
 
+export function restore(path: string, options: StepOptions): Promise<ExitStatus> {
+  const isReplay = ({ refusal }: Entry) => refusal?.replayed !== undefined;
+  return takeStep(path, options, async () => restored, isReplay);
+}
+
+/** In a folder, only the files that it concerns are given the step. */
 async function takeStep(
   path: string,
   options: StepOptions,
   prepare: (clients: StepClients, fleet: FleetReader) => Promise<Decide>,
+  concerns = ({ candidates }: Entry) => candidates !== undefined,
 ): Promise<ExitStatus> {
   const [author, config] = [authorOf(options), await readFleetConfig(options)];
   const results = await withSigning(config, "Changing a rollout", async (clients, fleet) => {
     const [entries, decide] = await Promise.all([entriesAt(path, clients, fleet), prepare(clients, fleet)]);
-    const rolling = entries.filter(({ candidates }) => candidates);
+    const concerned = entries.filter(concerns);
     const step = async (file: Entry) => {
       const result = await publishStep(file, (entry) => decide(entry, { ...author, at: clients.now() }), clients);
       return typeof result === "string" ? resultOf(file, result) : resultOf(result);
     };
-    return pMap(rolling.length > 0 ? rolling : entries.slice(0, 1), step, { concurrency: 16 });
+    return pMap(concerned.length > 0 ? concerned : entries.slice(0, 1), step, { concurrency: 16 });
   });
   if (options.output === "json") printJson(results);
   else print(...results.map(describeResult));
@@ -123,9 +130,9 @@ function existing(path: string, entries: Entry[], config: PipelineConfig): Entry
 }
 
 function resultOf(entry: Entry, refused: string | null = null) {
-  const { source, path, generation, candidates, step } = entry;
-  const [sha256 = null, wave] = [hashOf(versionsIn(entry).at(-1)), candidates?.at(-1)?.wave];
-  const action = refused === null ? step?.action : undefined;
+  const { source, path, generation, candidates, refusal, step } = entry;
+  const [action, wave] = [refused === null ? step?.action : undefined, candidates?.at(-1)?.wave];
+  const sha256 = (action === "restored" ? refusal : versionsIn(entry).at(-1))?.upload.sha256 ?? null;
   return {
     source,
     path,
@@ -140,6 +147,7 @@ function resultOf(entry: Entry, refused: string | null = null) {
 function describeResult({ sha256, wave, action, refused, ...file }: ReturnType<typeof resultOf>): string {
   const [id, version] = [printable(fileId(file), 1100), shortHash(sha256)];
   if (refused !== null) return `${id}: nothing was done, since ${printable(refused, 3000)}.`;
+  if (action === "restored") return `${id}: the signatures on ${version} count again, and it will be verified afresh.`;
   const where = wave === null ? "every wave" : `wave ${wave}`;
   if (action !== "undone") return `${id}: ${version} is ${action === "halted" ? "halted in" : "promoted to"} ${where}.`;
   return sha256 === null

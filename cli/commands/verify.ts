@@ -1,5 +1,6 @@
 import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.ts";
-import { signedFileOf } from "../../rules/documents/file-names.ts";
+import { approversOf } from "../../rules/approvals/quorum.ts";
+import { isSignatureFile } from "../../rules/documents/file-names.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
 import { type CheckedDocument, holdsNoAllowlist, isHallpassDocument } from "../../rules/upload/check-file.ts";
@@ -7,7 +8,9 @@ import type { VerificationResult } from "../../rules/upload/verification.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { VerifiedImage } from "../../schemas/records/catalog.ts";
-import { createVerifier, type TrustOptions } from "../allowlists/verifier.ts";
+import type { Approver } from "../../schemas/records/signatures.ts";
+import type { TrustOptions } from "../allowlists/trust-options.ts";
+import { createVerifier } from "../allowlists/verifier.ts";
 import { describeProblems } from "../files/problems.ts";
 import { readInputs, shownPath } from "../files/read.ts";
 import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
@@ -19,7 +22,7 @@ interface VerifyOptions extends TrustOptions {
 
 interface Result extends Omit<CheckedDocument, "locate"> {
   images: VerifiedImage[];
-  signedBy?: string;
+  approvedBy: Approver[];
   path: string;
 }
 
@@ -27,7 +30,7 @@ export async function verify(paths: string[], { output, ...trust }: VerifyOption
   const verifyFile = await createVerifier(trust, Date.now());
   const results: Result[] = [];
   // A shell's `dir/*` names the signatures too.
-  const documents = paths.filter((path) => signedFileOf(path) === path);
+  const documents = paths.filter((path) => !isSignatureFile(path));
   for await (const file of readInputs(documents, uploadLimits.bytes))
     results.push(...resultsFor(file.path, await verifyFile(file)));
   if (results.length === 0) {
@@ -45,17 +48,18 @@ export async function verify(paths: string[], { output, ...trust }: VerifyOption
 
 /** A fault of the whole file counts against each of its documents, or stands alone if it has none of ours. */
 function resultsFor(path: string, checked: VerificationResult): Result[] {
+  const approvedBy = approversOf(checked);
   if (checked.documents.some(isHallpassDocument)) {
     return checked.documents.map((document) => ({
       ...document,
       path,
-      signedBy: checked.signedBy,
+      approvedBy,
       images: imagesOf(document, checked.images),
       errors: [...checked.errors, ...document.errors],
     }));
   }
   const errors = checked.errors.length > 0 ? checked.errors : [holdsNoAllowlist(checked)];
-  return [{ path, kind: undefined, name: undefined, errors, warnings: [], images: [] }];
+  return [{ path, kind: undefined, name: undefined, errors, warnings: [], images: [], approvedBy }];
 }
 
 function imagesOf({ allowlist }: CheckedDocument, verified: VerifiedImage[]): VerifiedImage[] {
@@ -77,7 +81,7 @@ function warnOfSharedNames(results: Result[]): void {
   }
 }
 
-function asJson({ path, kind, name, errors, warnings, signedBy, images, policy }: Result) {
+function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy }: Result) {
   return {
     file: path,
     kind: kind ?? null,
@@ -85,14 +89,15 @@ function asJson({ path, kind, name, errors, warnings, signedBy, images, policy }
     ok: errors.length === 0,
     errors: describeProblems(path, errors),
     warnings: describeProblems(path, warnings),
-    signedBy: signedBy ?? null,
+    signedBy: approvedBy[0]?.signedBy ?? null,
+    approvedBy,
     images,
     selects: policy && breadthOf(policy.selection),
   };
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings, signedBy, images, policy, spec } = result;
+  const { path, kind, name, errors, warnings, approvedBy, images, policy, spec } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
   if (!isHallpassDocument(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
@@ -110,9 +115,14 @@ function printResult(result: Result): void {
           ).join(", ")}.`,
         ]
       : []),
-    ...(signedBy ? [`  The file is signed by the key ${signedBy}.`] : []),
-    ...images.map(
-      (it) => `  ${it.repository}@${it.digest} exists${it.signedBy ? `, signed by the key ${it.signedBy}` : ""}.`,
-    ),
+    ...approvedBy.map((it) => `  The file is signed by ${describeSigner(it.signedBy, it.issuer)}.`),
+    ...images.map(({ repository, digest, signedBy, certificate }) => {
+      const signed = signedBy ? `, signed by ${describeSigner(signedBy, certificate?.issuer)}` : "";
+      return `  ${repository}@${digest} exists${signed}.`;
+    }),
   );
+}
+
+function describeSigner(signedBy: string, issuer: string | undefined): string {
+  return issuer ? printable(`${signedBy}, of the issuer ${issuer}`, 1000) : `the key ${signedBy}`;
 }

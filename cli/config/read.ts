@@ -1,4 +1,5 @@
 import { patternFieldErrors } from "../../rules/allowlist/patterns.ts";
+import { signerFieldErrors } from "../../rules/approvals/settings.ts";
 import { ScopeFilter } from "../../rules/nodes/scope.ts";
 import { pathFieldErrors } from "../../rules/sync/config-paths.ts";
 import {
@@ -23,6 +24,7 @@ export function parsePipelineConfig(path: string, bytes: Uint8Array): PipelineCo
   const { beside, optional } = locator(path);
   const config = parseConfig(path, bytes, pipelineConfig, (it) => [
     ...pathFieldErrors(it),
+    ...signerFieldErrors(it),
     ...folderOverlaps(it, beside),
   ]);
   const placed = mapFiles(config, beside);

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { defaultProfile, injectorNames, profileNames } from "../../schemas/kubernetes/profiles.ts";
 import {
+  asCount,
   asDuration,
   asMoment,
   collectOneOf,
@@ -84,12 +85,19 @@ export function declareFileCommands(program: Command): void {
     .description("run the pipeline's checks on files, before you upload them")
     .argument("<file...>", "files, folders, or - for standard input")
     .option("--key <file>", "require FILE.sigstore.json from this cosign key; may be repeated", repeated)
+    .option("--identity <id>", "or from this identity, or one that a ^pattern$ matches; may be repeated", repeated)
+    .option("--issuer <url>", "the OIDC issuer of every --identity, or of each in turn", repeated)
+    .option("--approvals <count>", "require signatures from so many different keys and identities", asCount)
     .addOption(registryOption())
     .option(
       "--image-key <file>",
       "require every image to have a digest that this key signed; may be repeated",
       repeated,
     )
+    .option("--image-identity <id>", "or that this identity signed; may be repeated", repeated)
+    .option("--image-issuer <url>", "the OIDC issuer of every --image-identity, or of each in turn", repeated)
+    .option("--signature-repository <repository>", "also look for images' signatures there; may be repeated", repeated)
+    .option("--trusted-root <file>", "for identities: a trusted_root.json; without it, Sigstore's public one")
     .option("--require-digests", "require every image to have a digest that is in its registry")
     .addOption(outputOption())
     .action(lazily(async () => (await import("../commands/verify.ts")).verify));

@@ -67,6 +67,11 @@ export function withQueryOptions(command: Command, advisories: string): Command 
     .addOption(outputOption("cyclonedx"));
 }
 
+export function asCount(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number, 1 or more.");
+}
+
 export function asPort(text: string): number {
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("Give 0 to 65535.");

@@ -33,6 +33,9 @@ function declareRollout(parent: Command): void {
   signed(command("undo", "take every cluster back to the version before"))
     .option("--force", "go on although the newest upload was refused, and so changed nothing")
     .action(lazily(async () => (await load()).undo));
+  signed(command("restore", "accept an old version that was refused as a replay of its signatures")).action(
+    lazily(async () => (await load()).restore),
+  );
 }
 
 function declareHolds(parent: Command): void {

@@ -1,19 +1,18 @@
 import { existsSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { openSource } from "../../functions/hosts/clients.ts";
-import { sha256 } from "../../rules/catalog/keys.ts";
 import { describedUpload } from "../../rules/catalog/next-entry.ts";
 import { fileId, resolvePath } from "../../rules/catalog/paths.ts";
-import { signatureFileOf } from "../../rules/documents/file-names.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { uploadOf } from "../../rules/upload/verdict.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { locationOf } from "../../schemas/config/source-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { limits, uploadLimits } from "../../schemas/limits.ts";
+import { uploadLimits } from "../../schemas/limits.ts";
 import type { Entry, FileRef, Upload } from "../../schemas/records/catalog.ts";
 import { invalidFile } from "../files/problems.ts";
 import { readUpTo, shownPath } from "../files/read.ts";
+import { readSignatures } from "../files/signatures.ts";
 import type { Awaited } from "./wait.ts";
 
 /** Tells whether an upload is the version that is waited for. */
@@ -61,16 +60,15 @@ async function versionTest(
 
 async function sameBytes(path: string, file: FileRef | undefined, { sources }: PipelineConfig): Promise<VersionTest> {
   const bytes = await readUpTo(path, uploadLimits.bytes);
-  const hash = uploadOf({ bytes, version: "" }, 0).sha256;
+  const local = { bytes, signatures: path === "-" ? [] : await readSignatures(path), version: "" };
+  const { sha256: hash, signatures = [] } = uploadOf(local, 0);
   if (!hash && !file) throw invalidFile(path, checkFile(bytes).errors);
-  const signatureFile = signatureFileOf(path);
-  const signatureHash = existsSync(signatureFile) && sha256(await readUpTo(signatureFile, limits.signatureFileBytes));
 
   return (at, upload) => {
     if (upload.sha256 !== hash || (file && fileId(at) !== fileId(file))) return false;
-    // The verdict on the same bytes with an earlier signature, or none, is not the one that counts.
+    // The verdict on the same bytes with earlier signatures, or fewer, is not the one that counts.
     const needsSignature = sources.some(({ name, signedBy }) => name === at.source && signedBy);
-    return !needsSignature || !signatureHash || upload.signatureSha256 === signatureHash;
+    return !needsSignature || signatures.every((id) => upload.signatures?.includes(id));
   };
 }
 

@@ -1,5 +1,6 @@
 import { fileId } from "../../rules/catalog/paths.ts";
 import { describeEditors, describeUncovered } from "../../rules/status/admission-health.ts";
+import { approvalNotes, stateOf } from "../../rules/status/approvals.ts";
 import { unique } from "../../rules/text/order.ts";
 import { pluralize, truncateList } from "../../rules/text/printable.ts";
 import type { ClusterSummary, FileSummary, FleetStatus, Installation } from "../../schemas/output/status.ts";
@@ -43,7 +44,7 @@ export function describeFiles(files: FileSummary[]): string[] {
       const installed = file.clusters.filter(({ state }) => state === "installed").length;
       const ways = file.allowlists.flatMap(({ images }) => images.map(({ admittedBy }) => admittedBy));
       const images = unique(ways).map((way) => `${way} (${ways.filter((it) => it === way).length})`);
-      const state = file.signedBy ? `${file.state}, signed` : file.state;
+      const state = file.state === "verified" && file.signedBy ? "verified, signed" : stateOf(file);
       return {
         cells: [
           file.source,
@@ -59,7 +60,8 @@ export function describeFiles(files: FileSummary[]): string[] {
   );
 }
 
-function notesOn({ state, delay, problems, allowlists, policies, rollout, clusters, exports }: FileSummary): string[] {
+function notesOn(file: FileSummary): string[] {
+  const { state, delay, problems, allowlists, policies, rollout, clusters, exports } = file;
   const lagging = clusters.filter((it) => it.state !== "installed" || it.silent).map(describeInstallation);
   return [
     ...(delay ? [`Delayed: ${delay}`] : []),
@@ -67,6 +69,7 @@ function notesOn({ state, delay, problems, allowlists, policies, rollout, cluste
     ...(state === "refused" && allowlists.length + policies.length > 0
       ? ["Its last good version stays in force."]
       : []),
+    ...approvalNotes(file),
     ...(rollout ? describeRollout({ ...rollout, waitingFor: [] }) : []),
     ...truncateList(lagging, 10),
     ...exports.map((it) => [`export ${it.export}: ${it.state}`, ...it.notes].join(". ")),

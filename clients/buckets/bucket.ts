@@ -3,8 +3,8 @@ export interface BucketFile {
   bytes: Uint8Array;
   version: string;
   versionId?: string;
-  /** The file beside it, in a source of signed files. */
-  signature?: Uint8Array;
+  /** The files beside it, in a source of signed files. */
+  signatures?: { name: string; bytes: Uint8Array }[];
 }
 
 /**

@@ -12,6 +12,7 @@ const ownToEachMachine = new Set([
   "registries.ca",
   // What these files hold counts in their place.
   ...["root", "list", "signing"].map((field) => `keys.${field}`),
+  "trustedRoot",
   "sources.signedBy",
   "registries.signedBy.keys",
   // No function reads these.

@@ -4,7 +4,7 @@ import type { Log } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { ensureStreams } from "../../clients/nats/streams.ts";
-import { isCatalogued, signedFileOf } from "../../rules/documents/file-names.ts";
+import { documentsTouchedBy } from "../../rules/documents/file-names.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { publishKeyList } from "../reconcile/settings.ts";
 import type { Clients } from "../runtime/function.ts";
@@ -80,7 +80,7 @@ async function watchBuckets({ sources, bus, log }: Clients, signal: AbortSignal)
     const onError = (error: unknown) =>
       log.warn({ source, error: messageOf(error) }, "a change must wait for reconcile");
     const onChange = (path: string) => {
-      if (isCatalogued(signedFileOf(path))) sendHint(bus, { source, path, notified: true }).catch(onError);
+      if (documentsTouchedBy(path).length > 0) sendHint(bus, { source, path, notified: true }).catch(onError);
     };
     await bucket.watch?.({ onChange, onError }, signal).catch(onError);
   }

@@ -62,7 +62,7 @@ export function recordListing(
     startedAt: listedAt,
     files: listed.size,
     // A signed source's versions have another form.
-    place: sha256(JSON.stringify([url, endpoint, folder, signedBy !== undefined])),
+    place: sha256(JSON.stringify([url, endpoint, folder, signedBy && "signed"])),
     content: sha256(JSON.stringify([...listed].sort(([a], [b]) => compareText(a, b)))),
   };
   const isFilled = [...listed.keys()].some(fillsSource);

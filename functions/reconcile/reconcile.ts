@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { keepSpent } from "../replay/spent.ts";
 import { extendRevocations } from "../revocations/extend.ts";
 import { mergeRevocations } from "../revocations/merge.ts";
 import { mergeRollouts } from "../rollouts/kept.ts";
@@ -22,7 +23,7 @@ export const reconcile = defineFunction({
   async handle(_tick, clients) {
     await publishKeyList(clients);
     await publishClusterSettings("changed", clients);
-    await allOf([reconcileRevocations(clients), reconcileFiles(clients)]);
+    await allOf([reconcileRevocations(clients), reconcileFiles(clients), keepSpent(clients)]);
   },
 });
 
@@ -48,7 +49,7 @@ async function reconcileFiles(clients: Clients): Promise<void> {
   ]);
 }
 
-/** What the catalog has, once whatever a withdrawn key signed has been taken out. */
+/** What the catalog has, once whatever a withdrawn signer approved has been taken out. */
 async function trustedFiles(clients: Clients) {
   const scan = await scanCatalog(clients);
   const sources = [...clients.sources].map(([name, source]) => ({ source, files: scan.get(name) ?? new Map() }));

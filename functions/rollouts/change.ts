@@ -1,11 +1,13 @@
+import { spentBetween, withSeenSignatures } from "../../rules/approvals/replay.ts";
 import { displacedBy, standingOf } from "../../rules/catalog/steps.ts";
 import { fileEvents } from "../../rules/events/file-events.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Content, Entry, FileRef } from "../../schemas/records/catalog.ts";
+import { spend } from "../replay/spent.ts";
 import { emit } from "../runtime/announce.ts";
 import { allOf, type Clients } from "../runtime/function.ts";
 import { readRecord, retryOnConflict } from "../runtime/records.ts";
-import { sendRolloutHint } from "../runtime/triggers.ts";
+import { sendHint, sendRolloutHint } from "../runtime/triggers.ts";
 import { needsKeeping } from "./kept.ts";
 
 /** It takes no worker and no bucket, so a command has all of these too. */
@@ -22,10 +24,13 @@ export function publishStep(
 ): Promise<Entry | string> {
   return retryOnConflict(`The catalog entry for ${file.path} keeps changing. Try again.`, async () => {
     const { value: previous, write } = await readRecord(records.entry, file, clients);
-    const entry = previous ? await decide(previous) : "the catalog has no such file";
-    if (typeof entry === "string") return entry;
+    const next = previous ? await decide(previous) : "the catalog has no such file";
+    if (typeof next === "string") return next;
+    const entry = withSeenSignatures(next, next);
+    await spend(spentBetween(previous, entry), entry, clients);
     if (!(await write(entry))) return false;
     await allOf([emit(fileEvents(entry), clients), recordChange(previous, entry, clients)]);
+    if (entry.step?.action === "restored") await sendHint(clients.bus, { source: file.source, path: file.path });
     return entry;
   });
 }

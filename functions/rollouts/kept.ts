@@ -19,7 +19,8 @@ const concurrency = 16;
 
 export function needsKeeping(entry: Entry, { sources }: PipelineConfig): boolean {
   const hasWaves = sources.some(({ name, waves }) => name === entry.source && waves.length > 0);
-  return Boolean(entry.candidates ?? entry.undone ?? entry.interrupted ?? (hasWaves && !isTombstone(entry)));
+  const { candidates, undone, interrupted, signatures } = entry;
+  return Boolean(candidates ?? undone ?? interrupted ?? signatures ?? (hasWaves && !isTombstone(entry)));
 }
 
 /** One that needs no keeping is written as an empty object, which says that the earlier ones are not to be restored. */

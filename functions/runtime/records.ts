@@ -51,11 +51,11 @@ export async function writeRecord<T, Id>(
 }
 
 /** Stores what `next` makes of a record, unless that is nothing. It is called again if another writer got there first. */
-export async function updateRecord<T, Id>(
-  type: RecordType<T, Id>,
+export async function updateRecord<T, Id, Store extends StoreName>(
+  type: RecordType<T, Id, Store>,
   id: NoInfer<Id>,
   next: (stored: T | undefined) => Promise<T | undefined> | T | undefined,
-  clients: Clients,
+  clients: Pick<Clients, NoInfer<Store> | "keys" | "now">,
 ): Promise<void> {
   await retryOnConflict(`the record ${type.key(id)} keeps changing`, async () => {
     const { value: stored, write } = await readRecord(type, id, clients);

@@ -1,6 +1,6 @@
 import type { Bus } from "../../clients/nats/bus.ts";
 import { parseJson, unlessRefused, verify } from "../../rules/catalog/envelope.ts";
-import { isCatalogued, signedFileOf } from "../../rules/documents/file-names.ts";
+import { documentsTouchedBy } from "../../rules/documents/file-names.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { locationOf } from "../../schemas/config/source-config.ts";
 import type { ReportType } from "../../schemas/nats/report-types.ts";
@@ -105,7 +105,7 @@ function send<T>(bus: Bus, subject: string, message: T): Promise<void> {
 }
 
 function documentsOf(hints: Hint[]): Hint[] {
-  return hints.map((hint) => ({ ...hint, path: signedFileOf(hint.path) })).filter(({ path }) => isCatalogued(path));
+  return hints.flatMap((hint) => documentsTouchedBy(hint.path).map((path) => ({ ...hint, path })));
 }
 
 function hintsFromS3(data: Uint8Array, config: PipelineConfig): Hint[] {

@@ -6,8 +6,8 @@ import {
   type SignatureFailure,
   type SignatureResult,
   signatureFailures,
-  signaturePredicate,
-} from "../../rules/signatures/image.ts";
+} from "../../rules/approvals/image.ts";
+import { signaturePredicate } from "../../rules/signatures/signature.ts";
 import { type ImageQuery, type ImageResult, imageQueryId } from "../../rules/upload/images.ts";
 import type { ImageResults } from "../../rules/upload/verification.ts";
 import { codeOf, messageOf } from "../../schemas/errors.ts";
@@ -31,16 +31,16 @@ export async function findAll(
 
 /** Asks a registry about one digest. An outage is thrown, since it says nothing of the image. */
 export async function lookUp(query: ImageQuery, registries: ReadonlyMap<string, Registry>): Promise<ImageResult> {
-  const { repository, digest, keys } = query;
+  const { repository, digest, signers } = query;
   const registry = registries.get(repository.host);
   if (!registry) return { is: "unchecked", why: `${repository.host} is not configured` };
   try {
     const manifest = await registry.manifest(repository.path, digest);
     if (!manifest) return { is: "missing" };
-    const proof = keys.length > 0 ? await bestProof(query, registry) : undefined;
-    if (typeof proof === "string") return { is: proof };
+    const proof = signers.length > 0 ? await bestProof(query, registries) : undefined;
+    if (proof && proof.is !== "signed") return proof;
     const children = manifest.manifests.map((child) => child.digest);
-    return { is: "verified", image: { repository: repository.name, digest, children, signedBy: proof?.id } };
+    return { is: "verified", image: { repository: repository.name, digest, children, ...proof?.signed } };
   } catch (error) {
     if (codeOf(error) === "untrusted") return { is: "unchecked", why: messageOf(error) };
     if (codeOf(error) === "invalid") return { is: "damaged", why: messageOf(error) };
@@ -48,27 +48,32 @@ export async function lookUp(query: ImageQuery, registries: ReadonlyMap<string, 
   }
 }
 
-async function bestProof(query: ImageQuery, registry: Registry): Promise<SignatureResult> {
-  const found = new Set<SignatureFailure>();
+async function bestProof(query: ImageQuery, registries: ReadonlyMap<string, Registry>): Promise<SignatureResult> {
+  const found: SignatureFailure[] = [];
   const failures: unknown[] = [];
-  // Trouble with one format must not hide a good signature in the other.
-  for (const proofs of [bundleProofs, legacyProofs]) {
+  const searches = [...query.signatureRepositories, query.repository].flatMap((repository) => {
+    const registry = registries.get(repository.host);
+    return registry ? [bundleProofs, legacyProofs].map((proofs) => proofs({ ...query, repository }, registry)) : [];
+  });
+  // Trouble with one place or format must not hide a good signature in another.
+  for (const search of searches) {
     try {
-      for await (const proof of proofs(query, registry)) {
-        if (typeof proof !== "string") return proof;
-        found.add(proof);
+      for await (const proof of search) {
+        if (proof.is === "signed") return proof;
+        found.push(proof);
       }
     } catch (error) {
       failures.push(error);
     }
   }
   if (failures.length > 0) throw failures.find((error) => codeOf(error) === "unavailable") ?? failures[0];
-  return signatureFailures.find((failure) => found.has(failure)) ?? "unsigned";
+  const rank = ({ is }: SignatureFailure) => signatureFailures.indexOf(is);
+  return found.sort((a, b) => rank(a) - rank(b))[0] ?? { is: "unsigned" };
 }
 
 /** What a referrer says of itself is unsigned, and often wrong. It decides only what is read first, or not at all. */
 async function* bundleProofs(
-  { repository, digest, keys }: ImageQuery,
+  { repository, digest, signers }: ImageQuery,
   registry: Registry,
 ): AsyncIterable<SignatureResult> {
   const promise = (it: Descriptor) =>
@@ -78,24 +83,23 @@ async function* bundleProofs(
     const manifest = await unlessDamaged(registry.manifest(repository.path, referrer.digest));
     const layer = manifest?.layers.find(({ mediaType }) => mediaType.startsWith(bundleType));
     if (!manifest || !layer) continue;
-    if ((predicateOf(manifest) ?? signaturePredicate) !== signaturePredicate) yield "attestation";
+    if ((predicateOf(manifest) ?? signaturePredicate) !== signaturePredicate) yield { is: "attestation" };
     else {
       const bundle = await contentOf(layer, repository.path, registry);
-      if (bundle) yield checkBundleSignature(bundle, digest, keys);
+      if (bundle) yield checkBundleSignature(bundle, digest, signers);
     }
   }
 }
 
 async function* legacyProofs(
-  { repository, digest, keys }: ImageQuery,
+  { repository, digest, signers }: ImageQuery,
   registry: Registry,
 ): AsyncIterable<SignatureResult> {
   const manifest = await unlessDamaged(registry.manifest(repository.path, `${digest.replace(":", "-")}.sig`));
   for (const layer of manifest?.layers.slice(-maxSignatures) ?? []) {
-    if (layer.mediaType === legacyAttestationType) yield "attestation";
-    const signature = layer.mediaType === legacyType && layer.annotations?.["dev.cosignproject.cosign/signature"];
-    const payload = signature && (await contentOf(layer, repository.path, registry));
-    if (payload) yield checkLegacySignature(payload, signature, digest, keys);
+    if (layer.mediaType === legacyAttestationType) yield { is: "attestation" };
+    const payload = layer.mediaType === legacyType && (await contentOf(layer, repository.path, registry));
+    if (payload) yield checkLegacySignature(payload, layer.annotations ?? {}, digest, signers);
   }
 }
 

@@ -97,8 +97,8 @@ async function findBeyond(
   const known: ImageResults = new Map();
   for (const query of queries) {
     const image = verifiedImagesIn([entry]).findLast((image) => answersQuery(image, query));
-    const signedBy = query.keys.length > 0 ? image?.signedBy : undefined;
-    if (image) known.set(imageQueryId(query), { is: "verified", image: { ...image, signedBy } });
+    const unsigned = query.signers.length === 0 && { signedBy: undefined, certificate: undefined };
+    if (image) known.set(imageQueryId(query), { is: "verified", image: { ...image, ...unsigned } });
   }
   const open = queries.filter((query) => !known.has(imageQueryId(query)));
   const found = open.length > 0 ? await find(open) : [];

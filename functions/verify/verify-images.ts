@@ -1,3 +1,4 @@
+import { signerOf, type TrustedSigner } from "../../rules/approvals/signers.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { answersQuery, type ImageQuery, type ImageResult, imageQueryId } from "../../rules/upload/images.ts";
@@ -45,8 +46,8 @@ async function findOrNoteDelay(
 
 /** Only success is cached, since a missing image or signature may be pushed at any moment. */
 async function findOrRecall(query: ImageQuery, clients: Clients): Promise<ImageResult> {
-  const idFor = (signedBy = "") => ({ hash: sha256(`${imageQueryId(query)} ${signedBy}`) });
-  for (const signer of query.keys.length > 0 ? query.keys.map(({ id }) => id) : [undefined]) {
+  const idFor = (signer?: TrustedSigner) => ({ hash: sha256(`${imageQueryId(query)} ${signer?.id ?? ""}`) });
+  for (const signer of query.signers.length > 0 ? query.signers : [undefined]) {
     const { value } = await readRecord(records.cachedImage, idFor(signer), clients);
     if (!value || !answersQuery(value, query)) continue;
     const { checkedAt, ...image } = value;
@@ -56,7 +57,8 @@ async function findOrRecall(query: ImageQuery, clients: Clients): Promise<ImageR
   const result = await lookUp(query, clients.registries);
   if (result.is === "verified" && result.image.children.length <= 1000) {
     const value = { ...result.image, checkedAt: clients.now() };
-    await writeRecord(records.cachedImage, { id: idFor(value.signedBy), value }, clients);
+    const signer = signerOf({ signedBy: "", ...value }, query.signers);
+    await writeRecord(records.cachedImage, { id: idFor(signer), value }, clients);
   }
   return result;
 }

@@ -6,7 +6,7 @@ import { Construct } from "constructs";
 import { archiveEvents } from "../../functions/archive/archive-events.ts";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import type { Use } from "../../functions/runtime/function.ts";
-import { revocationsFolder, topFolders } from "../../rules/archive/layout.ts";
+import { stateFolders, topFolders } from "../../rules/archive/layout.ts";
 import { archiveVariable, awsNames, bucketVariable } from "../../schemas/config/aws.ts";
 import { providerOf } from "../../schemas/config/bucket-providers.ts";
 import { bucketNameOf, locationOf } from "../../schemas/config/source-config.ts";
@@ -104,9 +104,7 @@ function allowReading(role: Role, { bucket, prefix }: Pick<S3Location, "bucket" 
 
 /** No function may delete, and only one may touch the audit trail. */
 function allowArchiving(role: Role, { bucket, prefix }: S3Location, keepsTheAuditTrail: boolean): void {
-  const folders = keepsTheAuditTrail
-    ? Object.keys(topFolders).map((topFolder) => `${topFolder}/`)
-    : [revocationsFolder];
+  const folders = keepsTheAuditTrail ? Object.keys(topFolders).map((topFolder) => `${topFolder}/`) : stateFolders;
   const objects = folders.map((folder) => bucket.arnForObjects(`${prefix}${folder}*`));
   allow(role, ["s3:GetObject", "s3:PutObject"], objects);
   allow(role, ["s3:ListBucket"], [bucket.bucketArn]);

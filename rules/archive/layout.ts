@@ -8,13 +8,28 @@ import { fileId } from "../catalog/paths.ts";
 /** The archive's top folders, and the events in each. The rest say nothing that these do not. */
 export const topFolders = {
   decisions: ["admitted", "denied", "static", "connection", "break-glass"],
-  changes: ["published", "refused", "removed", "revoked", "lifted", "promoted", "halted", "undone", "released"],
+  changes: [
+    "published",
+    "refused",
+    "removed",
+    "revoked",
+    "lifted",
+    "promoted",
+    "halted",
+    "undone",
+    "restored",
+    "released",
+  ],
   holdings: ["holdings"],
   runtime: ["runtime-batch"],
 } as const satisfies Record<string, readonly (EventName | "runtime-batch")[]>;
 
 export const revocationsFolder = "revocations/";
 export const rolloutsFolder = "rollouts/";
+const signaturesFolder = "signatures/";
+
+/** What the pipeline keeps there for itself, beside the audit trail. */
+export const stateFolders = [revocationsFolder, rolloutsFolder, signaturesFolder];
 
 /** No cluster's name has an underscore. */
 const noCluster = "_fleet";
@@ -55,8 +70,21 @@ export function revocationPath({ target, generation }: Revocation): string {
   return `${revocationFolder(target)}${generation}.json`;
 }
 
+export function fileHash(file: FileRef): string {
+  return sha256(fileId(file)).slice(0, 32);
+}
+
+export function signatureFolder(id: string): string {
+  return `${signaturesFolder}${id}/`;
+}
+
+/** The name says it all, so that a listing is enough to know. `file` is a file's hash. */
+export function signatureMark(id: string, mark: "spent-at" | "moved-to", file: string): string {
+  return `${signatureFolder(id)}${mark}-${file}.json`;
+}
+
 export function rolloutFolder(file: FileRef): string {
-  return `${rolloutsFolder}${sha256(fileId(file)).slice(0, 32)}/`;
+  return `${rolloutsFolder}${fileHash(file)}/`;
 }
 
 /** The name says whether there is anything to restore, so that a listing is enough to know. */

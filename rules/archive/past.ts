@@ -70,8 +70,9 @@ class History {
     const { source, path, sha256 = null, generation } = file;
     const same = this.#versions.get(fileId(file))?.filter(({ data }) => data.sha256 === file.sha256);
     const event = same?.findLast(({ data }) => data.generation <= generation) ?? same?.[0];
-    const { bucketVersion = null, signedBy = null, documents = [] } = event?.data ?? {};
-    const version = { source, path, sha256, bucketVersion, signedBy, publishedAt: event?.time ?? null, clusters: [] };
+    const { bucketVersion = null, signedBy = null, approvedBy = [], documents = [] } = event?.data ?? {};
+    const publishedAt = event?.time ?? null;
+    const version = { source, path, sha256, bucketVersion, signedBy, approvedBy, publishedAt, clusters: [] };
     if (!event) return [{ allowlist: null, ...version, document: null }];
     return event.data.allowlists.flatMap((allowlist, position) => {
       const document = documents[position] ?? null;

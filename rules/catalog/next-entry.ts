@@ -4,11 +4,11 @@ import {
   type Entry,
   type Refusal,
   type Rollout,
-  type Signers,
   type Upload,
   type Verdict,
   writtenAt,
 } from "../../schemas/records/catalog.ts";
+import type { SignerIds } from "../../schemas/records/signatures.ts";
 import { withoutUnset } from "../documents/values.ts";
 import { hashOf, namesIn, versionsIn } from "./candidates.ts";
 import { mapVersions, nextVersions, type Staging } from "./next-versions.ts";
@@ -41,7 +41,7 @@ export function nextEntry(
   previous: Entry | undefined,
   verdict: Verdict,
   now: number,
-  { floor = 0, signers, ...staging }: { floor?: number; signers?: Signers } & Staging = {},
+  { floor = 0, signers, ...staging }: { floor?: number; signers?: SignerIds } & Staging = {},
 ): Entry {
   const { source, path, trust, emptied } = verdict;
   const dates = nextDates(previous, now, floor);
@@ -56,7 +56,7 @@ export function nextEntry(
   return { source, path, ...dates, trust, ...versions, removal };
 }
 
-/** An entry without the versions that a withdrawn key signed. Its old trust hash stays, so it is still verified again. */
+/** An entry without the versions that a withdrawn signer approved. Its old trust hash stays, so it is still verified again. */
 export function withoutSignedBy(entry: Entry, isWithdrawn: (content: Content) => boolean, now: number): Entry {
   const dates = nextDates(entry, now);
   const versions = mapVersions(entry, (content) => (isWithdrawn(content) ? undefined : content));

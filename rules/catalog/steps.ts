@@ -56,6 +56,14 @@ export function undone(entry: Entry, { earlier, firstWave, force }: Undoing, aut
   return again ? after(entry, again, "undone", author) : "the two versions are too large to roll out in waves";
 }
 
+/** Lets the spent signatures of a refused upload count again, for this file. */
+export function restored(entry: Entry, author: Author): Entry | string {
+  const replayed = entry.refusal?.replayed;
+  if (!replayed) return "its newest upload was not refused as a replay. Upload the old version, with its signatures";
+  const signatures = entry.signatures?.map((it) => (replayed.includes(it.id) ? { ...it, accepted: true } : it));
+  return after({ ...entry, signatures }, entry, "restored", author);
+}
+
 /** The version that an undo of `next` should bring back, if that has changed. */
 export function displacedBy(previous: Entry | undefined, next: Entry): Content | undefined {
   if (!previous || previous.trust !== next.trust || standingOf(previous) === standingOf(next)) return undefined;

@@ -11,9 +11,21 @@ export function signatureFileOf(name: string): string {
   return name + signatureSuffix;
 }
 
-/** The file that a signature is beside. Any other file is its own. */
-export function signedFileOf(name: string): string {
-  return name.endsWith(signatureSuffix) ? name.slice(0, -signatureSuffix.length) : name;
+export function isSignatureFile(name: string): boolean {
+  return name.endsWith(signatureSuffix);
+}
+
+/** The files that a signature could be for, as `FILE.sigstore.json` or `FILE.ANYTHING.sigstore.json`. */
+export function signedFilesOf(name: string): string[] {
+  if (!isSignatureFile(name)) return [];
+  const start = name.lastIndexOf("/") + 1;
+  const parts = name.slice(start, -signatureSuffix.length).split(".");
+  return parts.map((_, at) => name.slice(0, start) + parts.slice(0, at + 1).join("."));
+}
+
+/** The files whose verdicts may change with this one. */
+export function documentsTouchedBy(path: string): string[] {
+  return [path, ...signedFilesOf(path)].filter(isCatalogued);
 }
 
 /** Whether the catalog has anything to say about a path. */

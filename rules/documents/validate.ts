@@ -49,15 +49,25 @@ function explain(issue: z.core.$ZodIssue, found: unknown, schema: z.ZodType): Fi
     }
     case "invalid_type":
       return [{ path, ...wrongType(typeNames[issue.expected] ?? issue.expected, found) }];
+    case "invalid_union": {
+      // A mapping where text would do too is judged as a mapping.
+      const fitting = issue.errors.filter((all) => all.every((it) => it.code !== "invalid_type" || it.path.length > 0));
+      if (fitting.length !== 1 || !isRecord(found)) return [{ path, ...notValid(found, issue) }];
+      return fitting
+        .flat()
+        .flatMap((it) => explain({ ...it, path: [...path, ...it.path] }, valueAt(found, it.path), schema));
+    }
     case "invalid_value": {
       const message = found === undefined ? "missing" : `${describe(found)} is not allowed`;
       return [{ path, message, remedy: `Write ${issue.values.join(" or ")}.` }];
     }
     default:
-      return [
-        { path, message: found === undefined ? "missing" : `${describe(found)} is not valid`, remedy: issue.message },
-      ];
+      return [{ path, ...notValid(found, issue) }];
   }
+}
+
+function notValid(found: unknown, { message: remedy }: z.core.$ZodIssue): FieldErrorDetail {
+  return { message: found === undefined ? "missing" : `${describe(found)} is not valid`, remedy };
 }
 
 const typeNames: Record<string, string> = {
@@ -98,6 +108,7 @@ function fieldsAt(schema: unknown, path: FieldPath): string[] {
     return fieldsAt(schema.unwrap(), path);
   }
   if (schema instanceof z.ZodPipe) return fieldsAt(schema.in, path);
+  if (schema instanceof z.ZodUnion) return schema.options.flatMap((option) => fieldsAt(option, path));
   if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));
   if (schema instanceof z.ZodRecord && path.length === 0 && schema.keyType instanceof z.ZodEnum)
     return schema.keyType.options.map(String);

@@ -1,4 +1,5 @@
-import type { HallpassEvent } from "../../schemas/messages/events.ts";
+import type { EventData, HallpassEvent } from "../../schemas/messages/events.ts";
+import { describeApprovers } from "../approvals/quorum.ts";
 import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { describeHold } from "../sync/hold-reports.ts";
@@ -12,7 +13,7 @@ const noSample = { count: 0, first: [] };
 export function describeEvent({ type, data }: HallpassEvent): string {
   switch (type) {
     case "io.hallpass.verified.v1":
-      return `${fileId(data)}: ${data.signedBy ? "signed, " : ""}${pluralize(data.images.length, "verified digest")}, ${pluralize(data.warnings.length, "warning")}`;
+      return `${fileId(data)}: ${describeApproval(data)}${pluralize(data.images.length, "verified digest")}, ${pluralize(data.warnings.length, "warning")}`;
     case "io.hallpass.refused.v1":
       return truncateList(
         data.problems.map((problem) => formatProblem(fileId(data), problem)),
@@ -42,6 +43,8 @@ export function describeEvent({ type, data }: HallpassEvent): string {
     case "io.hallpass.halted.v1":
     case "io.hallpass.undone.v1":
       return `${fileId(data)}: ${data.wave ? `in wave ${data.wave}` : "in every wave"}, by ${data.by}${data.reason && `: ${data.reason}`}`;
+    case "io.hallpass.restored.v1":
+      return `${fileId(data)}: by ${data.by}${data.reason && `: ${data.reason}`}`;
     case "io.hallpass.holdings.v1":
       return `${data.cluster}: ${pluralize(data.files.length, "file")} and ${pluralize(data.revoked.length, "revocation")} in force`;
     case "io.hallpass.revoked.v1":
@@ -59,6 +62,11 @@ export function describeEvent({ type, data }: HallpassEvent): string {
     case "io.hallpass.denied.v1":
       return `${data.cluster}: ${describeWorkload(data.workload)} needs ${data.needs.join(", ")}${data.mode === "enforce" ? "" : ` (not blocked: ${data.mode})`}`;
   }
+}
+
+function describeApproval({ approvedBy, signedBy }: EventData<"verified">): string {
+  if (!signedBy) return "";
+  return `approved by ${describeApprovers(approvedBy) || signedBy}, `;
 }
 
 /** The allowlists that an event names. */

@@ -1,4 +1,5 @@
 import { type Entry, writtenAt } from "../../schemas/records/catalog.ts";
+import { approversOf } from "../approvals/quorum.ts";
 import { hashOf, versionsIn } from "../catalog/candidates.ts";
 import { allowlistNames, originOf, policyNames } from "../sync/content.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
@@ -11,25 +12,27 @@ export function fileEvents(entry: Entry): Outgoing[] {
   const step = entry.step?.generation === generation ? entry.step : undefined;
   const events: Outgoing[] = [];
 
-  if (step) {
+  if (step?.action === "restored") {
+    const { by, reason } = step;
+    events.push(makeEvent("restored", occasion, { ...file, sha256: refusal?.upload.sha256, by, reason }));
+  } else if (step) {
     const [{ action, by, reason }, newest] = [step, entry.candidates?.at(-1)];
     const wave = newest ? newest.wave + 1 : null;
     events.push(makeEvent(action, occasion, { ...file, sha256: hashOf(content), wave, by, reason }));
   } else if (refusal) {
-    const { upload, names: allowlists, problems } = refusal;
+    const { upload, names: allowlists, problems, signedBy, missingApprovals } = refusal;
+    const version = { ...file, sha256: upload.sha256, allowlists, signedBy, approvedBy: approversOf(refusal) };
     const keepsLastGood = content !== undefined;
-    events.push(
-      makeEvent("refused", occasion, { ...file, sha256: upload.sha256, allowlists, problems, keepsLastGood }),
-    );
+    events.push(makeEvent("refused", occasion, { ...version, problems, keepsLastGood, missingApprovals }));
   }
   if (content && (step ? step.action === "undone" : !refusal)) {
     const [{ upload, documents, signedBy, images, warnings }, view] = [content, { ...entry, content }];
-    const version = { ...file, sha256: upload.sha256, allowlists: allowlistNames(view), policies: policyNames(view) };
-    if (!step) events.push(makeEvent("verified", occasion, { ...version, signedBy, images, warnings }));
+    const names = { allowlists: allowlistNames(view), policies: policyNames(view) };
+    const version = { ...file, sha256: upload.sha256, ...names, signedBy, approvedBy: approversOf(content) };
+    if (!step) events.push(makeEvent("verified", occasion, { ...version, images, warnings }));
     events.push(
       makeEvent("published", occasion, {
         ...version,
-        signedBy,
         bucketVersion: originOf(view)?.bucketVersion,
         documents: documents.map(({ body }) => body),
       }),

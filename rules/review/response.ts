@@ -74,5 +74,7 @@ function auditAnnotationsOf(record: DecisionRecord): Record<string, string> {
   annotations.sha256 = list("sha256");
   annotations["bucket-version"] = list("bucketVersion");
   annotations.signer = list("signedBy");
+  if (record.grants.some(({ approvedBy }) => approvedBy))
+    annotations.approvers = record.grants.map(({ approvedBy }) => approvedBy?.join(" + ") ?? "none").join(",");
   return annotations;
 }

@@ -52,7 +52,8 @@ export function arrivalOf(files: FileSummary[], view: FleetView, options: Arriva
   // The first that has a reason decides.
   const findings: [Arrival["outcome"], string[]][] = [
     ["waiting", files.flatMap(({ delay }) => delay ?? [])],
-    ["refused", files.flatMap(({ problems }) => problems)],
+    ["refused", files.flatMap(({ problems, missingApprovals }) => (missingApprovals?.onlyFault ? [] : problems))],
+    ["waiting", files.flatMap(({ problems }) => problems)],
     ["halted", halts.map(({ by, reason }) => `halted by ${by}${reason && `: ${reason}`}`)],
     // The pipeline is about to halt it.
     ["waiting", objections(rollouts)],

@@ -6,6 +6,7 @@ import type { DelayedFile } from "../../schemas/records/state.ts";
 import type { TracingGroup } from "../../schemas/records/tracing-status.ts";
 import { toTheSecond } from "../../schemas/time.ts";
 import { noticeMs } from "../allowlist/expiry.ts";
+import { approversOf } from "../approvals/quorum.ts";
 import { versionsIn } from "../catalog/candidates.ts";
 import { describedUpload, describedVersion } from "../catalog/next-entry.ts";
 import { fileId } from "../catalog/paths.ts";
@@ -128,7 +129,10 @@ export class FleetView {
             : "removed",
       generation,
       sha256: describedUpload(entry)?.sha256 ?? null,
-      signedBy: (!refusal && content?.signedBy) || null,
+      signedBy: (refusal ?? content)?.signedBy ?? null,
+      approvedBy: approversOf(refusal ?? content),
+      missingApprovals: refusal?.missingApprovals ?? null,
+      lastGoodApprovedBy: refusal ? approversOf(content) : [],
       delay: this.#delayOf(entry),
       problems: described(refusal?.problems),
       warnings: described(content?.warnings),
@@ -155,7 +159,8 @@ export class FleetView {
       delay &&
       delay.upload.version !== describedVersion(entry) &&
       Date.parse(delay.upload.checkedAt) >= writtenAt(entry);
-    return isOpen ? `a new version is waiting for its registry: ${delay.error}` : null;
+    if (!isOpen) return null;
+    return `a new version is waiting for ${delay.waitsFor ? "the archive, which knows the spent signatures" : "its registry"}: ${delay.error}`;
   }
 
   /** GKE tells us nothing of what it has installed, so a copy is never more than exported. */

@@ -8,6 +8,7 @@ import { fileId } from "../catalog/paths.ts";
 import { areSame } from "../collections/lists.ts";
 import { compareText } from "../text/order.ts";
 import { truncateList } from "../text/printable.ts";
+import { approvalNotes, stateOf } from "./approvals.ts";
 import { type ClusterView, clusterView, installationOf } from "./cluster-view.ts";
 import { FleetView } from "./fleet.ts";
 import type { FleetRecords } from "./records.ts";
@@ -96,8 +97,9 @@ function rowsOf(file: FileSummary, cells: string, revoked: ReadonlySet<string>, 
     source,
     path,
     cells,
-    flag: state === "verified" ? null : state,
+    flag: state === "verified" ? null : stateOf(file),
     notes: truncateList([...(delay ? [delay] : []), ...problems], 5),
+    approvals: approvalNotes(file),
   };
   if (allowlists.length === 0) return [{ ...row, name: path }];
   return allowlists.map(({ name, expiresAt }) => {

@@ -11,6 +11,7 @@ import type { Origin } from "../../schemas/records/reports.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
+import { approvalsOf, approverNames } from "../approvals/quorum.ts";
 import { eachVersionOf } from "../catalog/candidates.ts";
 import { specsIn } from "../cdi/read.ts";
 import { formatField } from "../documents/problems.ts";
@@ -55,7 +56,11 @@ export function originOf({ source, path, generation, content }: Entry): Origin |
   const { version, versionId, sha256 } = content.upload;
   // S3 calls the version "null" where the bucket keeps none.
   const bucketVersion = printable(versionId && versionId !== "null" ? versionId : version, 1100);
-  return { source, path: printable(path, 1024), generation, sha256, bucketVersion, signedBy: content.signedBy };
+  const signed = content.signedBy && {
+    signedBy: printable(content.signedBy, 1000),
+    approvedBy: approverNames(approvalsOf(content)),
+  };
+  return { source, path: printable(path, 1024), generation, sha256, bucketVersion, ...signed };
 }
 
 export function allowlistNames(entry: Entry | undefined): string[] {

@@ -8,7 +8,7 @@ import type { Signed } from "../catalog/envelope.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { fileId } from "../catalog/paths.ts";
 import { unique } from "../text/order.ts";
-import { longestMatch } from "../upload/trust.ts";
+import { keepsSigners } from "../upload/trust.ts";
 import { allowlistNames } from "./content.ts";
 import { type ClusterWorkloads, heldWorkloads } from "./held-workloads.ts";
 import { sampleOf } from "./hold-reports.ts";
@@ -108,13 +108,7 @@ function withinTerms(hold: Hold, input: HoldInput): Hold | undefined {
 function keepsItsSigners({ entry: { value }, notes }: Hold, terms: HoldTerms, { planned }: HoldInput): boolean {
   if (terms.trust === value.trust && notes.cause !== "untrusted") return true;
   const { signers } = terms.trust === value.trust ? (planned.get(fileId(value))?.newest?.removal ?? {}) : terms;
-  if (!signers || !value.content) return false;
-  const { signedBy, images } = value.content;
-  const imageSigners = new Map(Object.entries(signers.images));
-  return (
-    (signedBy === undefined || signers.files.includes(signedBy)) &&
-    images.every((it) => it.signedBy === undefined || longestMatch(it.repository, imageSigners)?.includes(it.signedBy))
-  );
+  return signers !== undefined && value.content !== undefined && keepsSigners(value.content, signers);
 }
 
 /** An allowlist is not held against a revocation or an expiry, and need not be beside a copy of itself. */

@@ -2,24 +2,23 @@ import { imageSourcePrefix } from "../../schemas/kubernetes/markers.ts";
 import type { FieldErrorDetail } from "../../schemas/problem.ts";
 import type { VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { EntryDigests, ListedDigest } from "../allowlist/listed-digests.ts";
+import type { SignatureFailure } from "../approvals/image.ts";
+import { signerOf } from "../approvals/signers.ts";
 import { FieldErrors } from "../documents/problems.ts";
 import type { Repository } from "../images/repository.ts";
-import type { CosignKey } from "../signatures/cosign-key.ts";
-import type { SignatureFailure } from "../signatures/image.ts";
 import { printable } from "../text/printable.ts";
-import { imageKeysFor, type Trust } from "./trust.ts";
+import { type ImageRule, imageRuleFor, type Trust } from "./trust.ts";
 
 /** What to ask a registry. */
-export interface ImageQuery {
+export interface ImageQuery extends ImageRule {
   repository: Repository;
   digest: string;
-  /** One of these must have signed it, if there are any. */
-  keys: readonly CosignKey[];
 }
 
 export type ImageResult =
   | { is: "verified"; image: VerifiedImage }
-  | { is: "missing" | SignatureFailure }
+  | { is: "missing" }
+  | SignatureFailure
   /** `unchecked`: the registry would not say. `damaged`: what it sent cannot be the image. */
   | { is: "unchecked" | "damaged"; why: string };
 
@@ -27,9 +26,10 @@ export function imageQueryId({ repository, digest }: Pick<ImageQuery, "repositor
   return `${repository.name}@${digest}`;
 }
 
-/** Whether an earlier result answers a query under today's keys. */
-export function answersQuery(image: VerifiedImage, { repository, digest, keys }: ImageQuery): boolean {
-  const isSigned = keys.length === 0 || keys.some(({ id }) => id === image.signedBy);
+/** Whether an earlier result answers a query under today's signers. */
+export function answersQuery(image: VerifiedImage, { repository, digest, signers }: ImageQuery): boolean {
+  const { signedBy = "", certificate } = image;
+  const isSigned = signers.length === 0 || signerOf({ signedBy, certificate }, signers) !== undefined;
   return image.repository === repository.name && image.digest === digest && isSigned;
 }
 
@@ -52,11 +52,14 @@ export function imageQueryFor(
       remedy: "Add it to registries in the configuration, or to verify with --registry.",
     };
   }
-  const keys = imageKeysFor(repository, trust);
-  if (keys.length === 0 && trust.admitImagesBy === "signature") {
-    return { message: `no key is configured for ${repository.name}`, remedy: "Add one to its registry's signedBy." };
+  const rule = imageRuleFor(repository, trust);
+  if (rule.signers.length === 0 && trust.admitImagesBy === "signature") {
+    return {
+      message: `no key or identity is configured for ${repository.name}`,
+      remedy: "Add one to its registry's signedBy.",
+    };
   }
-  return { repository, digest, keys };
+  return { repository, digest, ...rule };
 }
 
 /** Judges an allowlist's images by what was found. A query with no result is passed over. */
@@ -81,7 +84,7 @@ export function checkImages(entries: EntryDigests[], trust: Trust, results: Map<
       const result = results.get(imageQueryId(query));
       if (result?.is === "unchecked") {
         const remedy = "Check the repository's name, and the credentials for its registry.";
-        unchecked({ message: printable(result.why, 400), remedy }, mustCheck || query.keys.length > 0);
+        unchecked({ message: printable(result.why, 400), remedy }, mustCheck || query.signers.length > 0);
       } else if (result && result.is !== "verified") refuseImage(result, imageQueryId(query), at);
     }
   }
@@ -96,7 +99,12 @@ function refuseImage(result: Exclude<ImageResult, { is: "verified" }>, image: st
     case "unsigned":
       return errors.refuse(`${image} has no signature`, remedy);
     case "wrong-key":
-      return errors.refuse(`${image} is signed, but by none of the required keys`, "Check the keys, or the image.");
+      return errors.refuse(
+        `${image} is signed, but by none of the required keys or identities`,
+        "Check the keys, or the image.",
+      );
+    case "keyless":
+      return errors.refuse(`${image} is refused, since ${result.message}`, result.remedy);
     case "other-image":
       return errors.refuse(`the signature beside ${image} is for another image`, remedy);
     case "attestation":

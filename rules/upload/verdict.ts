@@ -2,30 +2,31 @@ import { familyOf } from "../../schemas/documents/document-kinds.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { type Content, digestsOnly, type Upload, type Verdict } from "../../schemas/records/catalog.ts";
+import { type SignedFile, signatureIdsOf } from "../approvals/file.ts";
+import { missingFrom, stillApproving, withApprovals } from "../approvals/quorum.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { unplaced } from "../documents/read.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { checkDocuments, holdsNoAllowlist, suppliedBy } from "./check-file.ts";
-import { type Trust, trustsSigner } from "./trust.ts";
+import type { Trust } from "./trust.ts";
 import { errorsIn, Verification, type VerificationResult } from "./verification.ts";
 
-interface UploadedFile {
-  /** Cut one byte past the limit. */
-  bytes: Uint8Array;
-  signature?: Uint8Array;
+/** Its bytes are cut one past the limit. */
+interface UploadedFile extends SignedFile {
   version: string;
   versionId?: string;
 }
 
 const maxProblems = 20;
 
-export function uploadOf({ bytes, signature, version, versionId }: UploadedFile, now: number): Upload {
+export function uploadOf(file: UploadedFile, now: number): Upload {
+  const { bytes, signatures, version, versionId } = file;
   return {
     version,
     versionId,
     sha256: bytes.length > uploadLimits.bytes ? undefined : sha256(bytes),
-    signatureSha256: signature && sha256(signature),
+    signatures: signatures && signatureIdsOf(file),
     checkedAt: new Date(now).toISOString(),
   };
 }
@@ -36,31 +37,34 @@ export function decideUpload(
   file: VerificationResult,
   trust: Trust,
 ): Pick<Verdict, "content" | "refusal"> {
-  const documents = suppliedBy(file.documents);
+  const [documents, { approvals, images }] = [suppliedBy(file.documents), file];
   const problems = [...errorsIn(file), ...wrongKinds(documents, trust)];
   if (problems.length === 0 && documents.length === 0) problems.push(holdsNoAllowlist(file));
   if (problems.length > 0) {
     const names = file.documents.flatMap(({ name }) => (name ? printable(name, 253) : []));
-    return { refusal: { upload, problems: truncateProblems(problems), names } };
+    const missing = missingFrom(approvals, trust);
+    const onlyFault = approvals.length > 0 && problems.length === file.approvalErrors.length;
+    const approved = { ...withApprovals(approvals), missingApprovals: missing && { ...missing, onlyFault } };
+    return { refusal: { upload, problems: truncateProblems(problems), names, ...approved } };
   }
-  const { signedBy, images } = file;
   const warnings = truncateProblems(file.documents.flatMap(({ warnings }) => warnings));
   const requires = [
     ...(trust.admitImagesBy === "name" ? [] : [digestsOnly]),
     ...unique(documents.flatMap(({ kind }) => familyOf(kind)?.requires ?? [])),
   ];
-  return { content: { upload, documents, warnings, signedBy, images, requires } };
+  return { content: { upload, documents, warnings, ...withApprovals(approvals), images, requires } };
 }
 
-/** An earlier version, as the catalog has it. Its bytes are gone, so the key that signed them must still be trusted. */
-export function reverification({ documents, signedBy }: Content, trust: Trust, now: number): Verification | undefined {
-  if (!trustsSigner(signedBy, trust)) return undefined;
+/** An earlier version, as the catalog has it. Its bytes are gone, so those who signed them must still be trusted. */
+export function reverification(content: Content, trust: Trust, now: number): Verification | undefined {
+  const approvals = stillApproving(content, trust);
+  if (missingFrom(approvals, trust)) return undefined;
   const checked = checkDocuments(
-    documents.map(({ body }) => unplaced(body)),
+    content.documents.map(({ body }) => unplaced(body)),
     now,
     true,
   );
-  return new Verification({ ...checked, signedBy: trust.fileKeys.length > 0 ? signedBy : undefined }, trust);
+  return new Verification({ ...checked, approvals }, trust);
 }
 
 function wrongKinds(documents: Content["documents"], trust: Trust): Problem[] {

@@ -1,14 +1,21 @@
 import { limits, uploadLimits } from "../../schemas/limits.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import type { VerifiedImage } from "../../schemas/records/catalog.ts";
+import type { Approval } from "../../schemas/records/signatures.ts";
 import { digestsByEntry, type EntryDigests } from "../allowlist/listed-digests.ts";
-import { checkFileSignature } from "../signatures/file.ts";
+import { checkFileSignatures, type SignedFile } from "../approvals/file.ts";
+import { approvalProblems } from "../approvals/quorum.ts";
 import { type CheckedDocument, type CheckedFile, checkFile, sizeErrors } from "./check-file.ts";
 import { checkImages, type ImageQuery, type ImageResult, imageQueryFor, imageQueryId } from "./images.ts";
 import type { Trust } from "./trust.ts";
 
-export interface VerificationResult extends CheckedFile {
-  signedBy?: string;
+interface ApprovedFile extends CheckedFile {
+  approvals: Approval[];
+  /** Those of `errors` that more approvals would end. */
+  approvalErrors: Problem[];
+}
+
+export interface VerificationResult extends ApprovedFile {
   images: VerifiedImage[];
 }
 
@@ -16,25 +23,27 @@ export type ImageResults = Map<string, ImageResult>;
 
 /** Checks a file as far as can be done without a registry, and concludes once its queries have been answered. */
 export class Verification {
-  readonly #file: CheckedFile & { signedBy?: string };
+  readonly #file: ApprovedFile;
   readonly #trust: Trust;
   readonly #digests: Map<CheckedDocument, EntryDigests[]>;
 
-  constructor(file: CheckedFile & { signedBy?: string }, trust: Trust) {
+  constructor(file: CheckedFile & { approvals: Approval[]; approvalErrors?: Problem[] }, trust: Trust) {
     this.#trust = trust;
     this.#digests = new Map(file.documents.map((it) => [it, it.allowlist ? digestsByEntry(it.allowlist) : []]));
     const count = [...this.#digests.values()].flat().reduce((total, { digests }) => total + digests.length, 0);
     const excess = count > limits.digestsPerFile ? [tooManyDigests(count)] : [];
     if (excess.length > 0) this.#digests.clear();
-    this.#file = { ...file, errors: [...file.errors, ...excess] };
+    const { approvalErrors = [] } = file;
+    this.#file = { ...file, approvalErrors, errors: [...approvalErrors, ...file.errors, ...excess] };
   }
 
-  static of(file: { bytes: Uint8Array; signature?: Uint8Array }, trust: Trust, now: number): Verification {
+  static of(file: SignedFile, trust: Trust, now: number): Verification {
     const checked = checkFile(file.bytes, now);
-    if (trust.fileKeys.length === 0 || file.bytes.length > uploadLimits.bytes) return new Verification(checked, trust);
-    const { signedBy, problem } = checkFileSignature(file.bytes, file.signature, trust.fileKeys);
+    if (trust.fileSigners.length === 0 || file.bytes.length > uploadLimits.bytes)
+      return new Verification({ ...checked, approvals: [] }, trust);
+    const { approvals, faults } = checkFileSignatures(file, trust.fileSigners);
     return new Verification(
-      { ...checked, signedBy, errors: [...(problem ? [problem] : []), ...checked.errors] },
+      { ...checked, approvals, approvalErrors: approvalProblems(approvals, faults, trust) },
       trust,
     );
   }
@@ -63,7 +72,7 @@ export class Verification {
     return { ...file, images, errors: needsMeasuring ? sizeErrors(file.documents, images) : file.errors };
   }
 
-  #judge(results: ImageResults): CheckedFile {
+  #judge(results: ImageResults): ApprovedFile {
     const documents = this.#file.documents.map((document) => {
       const { refusals, warnings } = checkImages(this.#digests.get(document) ?? [], this.#trust, results);
       return {

@@ -1,5 +1,6 @@
 import type { SecretGroup } from "./aws.ts";
 import type { PipelineConfig } from "./pipeline-config.ts";
+import type { SignerConfig } from "./signers.ts";
 
 /** Gives each file that a configuration names another name. A file is a secret if `rename` is told its group and its owner. */
 export function mapFiles(
@@ -8,7 +9,8 @@ export function mapFiles(
 ): PipelineConfig {
   const optional = (file: string | undefined, group?: SecretGroup, owner?: string) =>
     file && rename(file, group, owner);
-  const all = (files: string[]) => files.map((file) => rename(file));
+  const all = (signers: SignerConfig[]) =>
+    signers.map((it) => (typeof it === "string" ? rename(it) : { ...it, key: optional(it.key) }));
   const { nats, keys } = config;
   return {
     ...config,
@@ -35,6 +37,7 @@ export function mapFiles(
       credentials: optional(config.advisories.credentials, "advisories", "bucket"),
     },
     dockerConfig: optional(config.dockerConfig, "registries", "docker"),
+    trustedRoot: optional(config.trustedRoot),
     exports: config.exports.map((target) => ({
       ...target,
       credentials: optional(target.credentials, "exports", target.name),

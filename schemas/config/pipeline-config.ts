@@ -30,6 +30,7 @@ const fields = z.strictObject({
   sources: z.array(sourceConfig).min(1, "List at least one source."),
   registries: z.array(registryConfig).default([]).describe("The only registries that the pipeline contacts."),
   dockerConfig: filePath.optional().describe("A Docker config.json with the registries' credentials."),
+  trustedRoot: filePath.optional().describe("For keyless signatures. Without it, Sigstore's public one, as shipped."),
   gcsPush: gcsPush.optional().describe("Where the worker takes Pub/Sub's pushes of GCS notifications."),
   exports: z.array(exportConfig).default([]),
   advisories: storageConfig.optional().describe("OSV files, for findings and for hallpass inventory."),

@@ -1,16 +1,16 @@
 import * as z from "zod";
 import { documentKinds } from "../documents/document-kinds.ts";
+import { limits } from "../limits.ts";
 import { dnsLabel } from "../names.ts";
 import { removalRetentionMs, type SourceLocation } from "../records/catalog.ts";
 import { bucketProviders, bucketSchemes, providerOf } from "./bucket-providers.ts";
 import { duration, filePath, httpUrl } from "./settings.ts";
+import { signers } from "./signers.ts";
 
 // Where files come from, what must be true of them, and where they are copied to.
 
 const bucketUrl = new RegExp(`^((?:${bucketSchemes.join("|")})://([A-Za-z0-9][\\w.-]*))(?:/([^*]*))?$`);
 const urlForms = bucketSchemes.map((scheme) => `${scheme}://BUCKET`).join(" or ");
-
-const publicKeys = z.array(filePath).min(1, "List at least one public key, or remove the field.");
 
 const bucketAccess = {
   endpoint: httpUrl.optional().describe("A server that stands in for the provider's own."),
@@ -51,7 +51,13 @@ export const sourceConfig = z
     ...place.shape,
     default: z.boolean().default(false).describe("Whether gke:// paths and bare keys mean this source."),
     kinds: z.array(z.enum(documentKinds)).default(["WorkloadAllowlist"]),
-    signedBy: publicKeys.optional().describe("Each file needs a FILE.sigstore.json from one of these cosign keys."),
+    signedBy: signers.optional().describe("Each file needs a FILE.sigstore.json from one of these keys or identities."),
+    approvals: z
+      .int()
+      .min(1, "Give 1 or more.")
+      .max(limits.signaturesPerFile, `Give at most ${limits.signaturesPerFile}.`)
+      .optional()
+      .describe("How many different ones of signedBy must have signed. Without it, one."),
     admitImagesBy: z
       .enum(["name", "digest", "signature"])
       .default("name")
@@ -89,11 +95,15 @@ export const registryConfig = z.strictObject({
             /^([a-z0-9][a-z0-9._-]*\/)*([a-z0-9][a-z0-9._-]*|\*)$/,
             "Give a path without the host, such as team/agent, team/* or *.",
           ),
-        keys: publicKeys,
+        keys: signers,
+        signatureRepository: z
+          .string()
+          .optional()
+          .describe("Where the signatures are, as HOST/PATH, if the vendor signs with COSIGN_REPOSITORY."),
       }),
     )
     .default([])
-    .describe("The cosign keys, one of which must have signed each digest. The longest match counts."),
+    .describe("The keys or identities, one of which must have signed each digest. The longest match counts."),
 });
 
 /** Limits that GKE does not enforce. */

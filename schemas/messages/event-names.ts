@@ -11,6 +11,7 @@ export const eventNames = [
   "promoted",
   "halted",
   "undone",
+  "restored",
   "expiring",
   "installed",
   "admitted",

@@ -5,6 +5,7 @@ import { finding } from "../records/findings.ts";
 import { holdCause, workloadSample } from "../records/holds.ts";
 import { admitted, breakGlass, connection, denied, staticPod } from "../records/reports.ts";
 import { argumentHead, argumentValue, cause, drops, tracedPod, tracedProcess } from "../records/runtime-batch.ts";
+import { approver, missingApprovals } from "../records/signatures.ts";
 import { workloadRef } from "../records/workload-summary.ts";
 import type { EventName } from "./event-names.ts";
 
@@ -17,6 +18,10 @@ const version = fileRef.extend({
 const allowlists = z.array(z.string());
 const policies = z.array(z.string()).default([]);
 const argument = z.object({ ...argumentHead.shape, value: argumentValue });
+const approved = {
+  signedBy: z.string().optional().describe("The key's id, or the identity, of the first of approvedBy."),
+  approvedBy: z.array(approver).default([]),
+};
 const cluster = { cluster: z.string() };
 
 const revocationRequest = z.object({
@@ -38,7 +43,7 @@ const data = {
   verified: version.extend({
     allowlists,
     policies,
-    signedBy: z.string().optional().describe("The id of the key that signed the file."),
+    ...approved,
     images: z.array(verifiedImage),
     warnings: z.array(problem),
   }),
@@ -46,18 +51,21 @@ const data = {
     allowlists,
     problems: z.array(problem),
     keepsLastGood: z.boolean(),
+    ...approved,
+    missingApprovals: missingApprovals.optional(),
   }),
   published: version.extend({
     allowlists,
     policies,
     bucketVersion: z.string().optional(),
-    signedBy: z.string().optional(),
+    ...approved,
     documents: z.array(z.unknown()).default([]).describe("The allowlists themselves, and then the policies."),
   }),
   removed: fileRef.extend({ generation: z.int(), allowlists, reason: z.enum(["deleted", "untrusted"]) }),
   promoted: step,
   halted: step,
   undone: step,
+  restored: version.extend(author),
   expiring: fileRef.extend({ allowlist: z.string(), expiresAt: z.iso.datetime() }),
   installed: version.extend(cluster),
   admitted: admitted.extend(cluster),
@@ -125,6 +133,7 @@ export const hallpassEvent = z.discriminatedUnion("type", [
   eventOf("promoted"),
   eventOf("halted"),
   eventOf("undone"),
+  eventOf("restored"),
   eventOf("expiring"),
   eventOf("installed"),
   eventOf("admitted"),

@@ -15,6 +15,7 @@ import { clusterFindings } from "../records/findings.ts";
 import { holdRelease } from "../records/holds.ts";
 import { nodeRetentionMs, storedBuild, storedPart } from "../records/inventory.ts";
 import { revocation } from "../records/revocation.ts";
+import { spentSignature } from "../records/signatures.ts";
 import * as state from "../records/state.ts";
 import { clusterTracing } from "../records/tracing-status.ts";
 import { idOfHistory, nodeUse, useHistory } from "../records/use.ts";
@@ -141,6 +142,11 @@ export const records = {
   keptRevocation: inState("kept-revocation", state.keptRevocation, {
     key: (id: { target: string }) => `kept.${encodeToken(id.target)}`,
     filter: () => "kept.*",
+  }),
+  /** It is here only until the archive has it. */
+  spentSignature: inState("spent-signature", spentSignature, {
+    key: (id: { file: string; id: string }) => `spent.${id.file}.${id.id}`,
+    filter: (file = "*") => `spent.${file}.*`,
   }),
   cachedImage: inState("cached-image", state.cachedImage, {
     key: (id: { hash: string }) => `images.${id.hash}`,

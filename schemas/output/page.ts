@@ -34,6 +34,8 @@ export interface Row extends FileRef {
   /** `refused`, `revoked` and the like. */
   flag: string | null;
   notes: string[];
+  /** Who approved its versions, as sentences. */
+  approvals: string[];
   /** One code for each of the overview's clusters. */
   cells: string;
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { admissionHealth } from "../records/admission-health.ts";
 import { fileRef } from "../records/catalog.ts";
 import { finding } from "../records/findings.ts";
+import { approver, missingApprovals } from "../records/signatures.ts";
 import { tracingGroup } from "../records/tracing-status.ts";
 import { holdStatus, rolloutStatus } from "./rollout.ts";
 
@@ -39,7 +40,10 @@ const fileStatus = fileRef.extend({
     .describe("A removed file is listed while a cluster still has it."),
   generation: z.int(),
   sha256: z.string().nullable().describe("Of the newest upload."),
-  signedBy: z.string().nullable(),
+  signedBy: z.string().nullable().describe("The key's id, or the identity, of the first of approvedBy."),
+  approvedBy: z.array(approver).describe("Who approved the newest upload, even if it was refused."),
+  missingApprovals: missingApprovals.nullable().describe("Whom the newest upload waits for."),
+  lastGoodApprovedBy: z.array(approver).describe("For a refused file, who approved its last good version."),
   delay: z.string().nullable().describe("Why a newer version, or newer trust settings, have no verdict yet."),
   problems: z.array(z.string()),
   warnings: z.array(z.string()),
@@ -132,6 +136,7 @@ const pastGrant = fileRef.extend({
   sha256: z.string().nullable(),
   bucketVersion: z.string().nullable(),
   signedBy: z.string().nullable(),
+  approvedBy: z.array(approver),
   publishedAt: time.nullable(),
   clusters: z.array(z.string()).describe("Where it was in force. With none, it was only published."),
   document: z.unknown().describe("The allowlist itself."),

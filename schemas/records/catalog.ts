@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { problem } from "../problem.ts";
 import { signedType } from "./envelope.ts";
+import { approval, missingApprovals, seenSignature, signed, signerIds } from "./signatures.ts";
 
 // The catalog's records. Readers drop fields that they do not know, so a later release may add some. An addition that
 // narrows what is admitted must also be named in `requires`, which makes an older cluster refuse the content.
@@ -39,12 +40,8 @@ const binding = z.object({
   registries: z.array(z.string()).optional(),
 });
 
-/** The ids of a source's keys for files, and of those for images by repository. */
-const signers = z.object({ files: z.array(z.string()), images: z.record(z.string(), z.array(z.string())) });
-export type Signers = z.infer<typeof signers>;
-
 /** How long a source's files are held. Each must have passed the trust settings, or have no signer but these. */
-const holdTerms = z.object({ source: z.string(), ms: z.int(), trust: z.string(), signers: signers.optional() });
+const holdTerms = z.object({ source: z.string(), ms: z.int(), trust: z.string(), signers: signerIds.optional() });
 export type HoldTerms = z.infer<typeof holdTerms>;
 
 /** What one cluster may and must install. */
@@ -70,8 +67,8 @@ export const upload = z.object({
   versionId: z.string().optional(),
   /** Of the file's bytes. Absent for a file too large to read. */
   sha256: z.string().optional(),
-  /** Of the signature beside it, where the source requires one. */
-  signatureSha256: z.string().optional(),
+  /** The ids of the signatures beside it, good or not, where the source requires any. */
+  signatures: z.array(z.string()).optional(),
   checkedAt: z.iso.datetime(),
   /** A registry did not vouch for some digest, and may yet. */
   provisional: z.boolean().optional(),
@@ -83,19 +80,20 @@ export const verifiedImage = z.object({
   digest: z.string(),
   /** The manifests of an index. A running container may report one of these. */
   children: z.array(z.string()),
-  /** The id of the key whose signature verified. */
-  signedBy: z.string().optional(),
+  ...signed.partial().shape,
 });
 
 /** In `requires`: only listed digests admit an image. */
 export const digestsOnly = "digests-only";
 
+/** `signedBy` is that of the first of `approvals`. */
+const approved = { signedBy: z.string().optional(), approvals: z.array(approval).optional() };
+
 export const content = z.object({
   upload,
   documents: z.array(z.object({ kind: z.string(), name: z.string(), body: z.unknown() })),
   warnings: z.array(problem),
-  /** The id of the key that signed the file. */
-  signedBy: z.string().optional(),
+  ...approved,
   /** A listed digest that is not here was not checked. */
   images: z.array(verifiedImage).default([]),
   requires: z.array(z.string()),
@@ -106,6 +104,10 @@ const refusal = z.object({
   problems: z.array(problem),
   /** The documents that the file meant to supply, as far as they could be read. */
   names: z.array(z.string()),
+  ...approved,
+  missingApprovals: missingApprovals.optional(),
+  /** The ids of the spent signatures that it came with. */
+  replayed: z.array(z.string()).optional(),
 });
 
 /** The whole source went at once, as when a volume is lost. Clusters then hold even what no workload depends on. */
@@ -129,7 +131,7 @@ const candidate = z.object({
 
 /** What a person, or the pipeline, did to a rollout. */
 const step = author.extend({
-  action: z.enum(["promoted", "halted", "undone"]),
+  action: z.enum(["promoted", "halted", "undone", "restored"]),
   /** Of the entry that first had it. */
   generation,
 });
@@ -159,6 +161,8 @@ export const entry = fileRef.extend({
   interrupted: rollout.optional(),
   /** The newest version, if it did not pass. */
   refusal: refusal.optional(),
+  /** Each is spent when its version goes. */
+  signatures: z.array(seenSignature).optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
   removal: z
     .object({
@@ -168,7 +172,7 @@ export const entry = fileRef.extend({
       /** Of the last version that had been through all the waves. */
       sha256: z.string().optional(),
       /** Those of the trust settings that it failed. A cluster may hear this before its own settings tell it. */
-      signers: signers.optional(),
+      signers: signerIds.optional(),
       emptied,
     })
     .optional(),

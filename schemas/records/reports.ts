@@ -84,7 +84,8 @@ const origin = fileRef.extend({
   generation: z.int(),
   sha256: z.string().optional().describe("Of the uploaded file."),
   bucketVersion: z.string().describe("The object's version, or in a bucket that keeps none, its ETag."),
-  signedBy: z.string().optional().describe("The id of the key that signed the file."),
+  signedBy: z.string().optional().describe("The id of the key, or the identity, that signed the file."),
+  approvedBy: z.array(z.string()).optional().describe("The names of all its approvers."),
 });
 
 export type Origin = z.infer<typeof origin>;

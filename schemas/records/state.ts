@@ -41,9 +41,10 @@ export const earlierVersion = fileRef.extend({ trust: z.string(), standing: z.st
 export const bake = fileRef.extend({ generation: z.int(), since: z.int() });
 export type Bake = z.infer<typeof bake>;
 
-/** A version that is waiting for a registry. */
+/** A version that is waiting for a registry, or for the archive. */
 export const delayedFile = fileRef.extend({
   upload,
+  waitsFor: z.literal("archive").optional(),
   error: z.string(),
   /** If a hint from `reconcile` was the first to fail: the time of its listing. */
   startedBy: z.int().optional(),

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { runToEnd } from "../../infra/processes/run.ts";
-import { signatureFailures } from "../../rules/signatures/image.ts";
+import { signatureFailures } from "../../rules/approvals/image.ts";
 import { effort } from "../support/arbitrary-pods.ts";
 import { parsers } from "./parsers.ts";
 

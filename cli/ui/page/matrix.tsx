@@ -26,6 +26,8 @@ const moves: Record<string, [number, number]> = {
   ArrowRight: [0, 1],
 };
 
+const waits = ["delayed", "awaiting approval"];
+
 export function hasTrouble({ flag, cells }: Row): boolean {
   return flag !== null || cells.search(trouble) >= 0;
 }
@@ -96,7 +98,7 @@ export function Matrix({ overview }: { overview: Overview }): JSX.Element {
               {rows.shown.map((it, down) => (
                 <tr key={idOf(it)}>
                   <th scope="row" title={`${it.source}/${it.path}`}>
-                    {it.name} {it.flag && <Badge tone={it.flag === "delayed" ? "warn" : "bad"}>{it.flag}</Badge>}
+                    {it.name} {it.flag && <Badge tone={waits.includes(it.flag) ? "warn" : "bad"}>{it.flag}</Badge>}
                   </th>
                   <td>
                     <Share cells={it.cells} />
@@ -205,7 +207,13 @@ function Share({ cells }: { cells: string }): JSX.Element {
   );
 }
 
-function Detail({ row: { name, source, path, notes, cells }, cluster }: { row: Row; cluster: Cluster }): JSX.Element {
+function Detail({
+  row: { name, source, path, notes, approvals, cells },
+  cluster,
+}: {
+  row: Row;
+  cluster: Cluster;
+}): JSX.Element {
   const { answer } = useAnswer<Installation | null>(pageRoutes.installation, { source, path, cluster: cluster.name });
   const facts = [
     answer?.generation && `Generation ${answer.generation} is in force.`,
@@ -215,6 +223,7 @@ function Detail({ row: { name, source, path, notes, cells }, cluster }: { row: R
     answer?.error,
     cluster.problem,
     ...notes,
+    ...approvals,
   ];
   return (
     <>

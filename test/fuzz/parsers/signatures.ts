@@ -1,10 +1,10 @@
 import { generateKeyPairSync, sign } from "node:crypto";
 import { parseChallenges } from "../../../clients/registry/challenge.ts";
 import { nextQueryIn, parseManifest } from "../../../clients/registry/registry.ts";
+import { checkFileSignature } from "../../../rules/approvals/file.ts";
+import { checkBundleSignature, checkLegacySignature, signaturePredicate } from "../../../rules/approvals/image.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { cosignKeyFrom } from "../../../rules/signatures/cosign-key.ts";
-import { checkFileSignature } from "../../../rules/signatures/file.ts";
-import { checkBundleSignature, checkLegacySignature, signaturePredicate } from "../../../rules/signatures/image.ts";
 import { digest } from "../../support/objects.ts";
 import { asBytes, type Parser } from "./parser.ts";
 
