@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { bucketSchemes } from "../../schemas/config/bucket-providers.ts";
 import { asDuration, configOption, lazily } from "./options.ts";
 
@@ -27,6 +27,16 @@ export function declareOperatorCommands(program: Command): void {
   program
     .command("cdk-app", { hidden: true })
     .action(lazily(async () => (await import("../commands/cdk-app.ts")).cdkApp));
+
+  program
+    .command("trusted-root")
+    .description("keep the Sigstore trusted root that verifies keyless signatures")
+    .command("refresh")
+    .description("download the latest one through TUF")
+    .argument("[file]", "where to write it", "trusted_root.json")
+    .option("--mirror <url>", "a TUF repository to ask in place of Sigstore's public one", asMirror)
+    .option("--tuf-root <file>", "the TUF root.json of a private Sigstore")
+    .action(lazily(async () => (await import("../commands/trusted-root.ts")).refreshTrustedRoot));
 
   declareClusterCommands(program.command("cluster").description("change the clusters of the fleet"));
   declareKeyCommands(program.command("keys").description("replace the pipeline's keys"));
@@ -77,6 +87,12 @@ function declareKeyCommands(parent: Command): void {
   command("renew-tls", "issue a new certificate for the NATS server")
     .option("--ca-key <file>", "the key of its authority")
     .action(lazily(async () => (await load()).renewTls));
+}
+
+/** The TUF library appends paths to it as text. */
+function asMirror(text: string): string {
+  if (/^https?:\/\/[^?#]+$/.test(text) && URL.canParse(text)) return text.replace(/\/+$/, "");
+  throw new InvalidArgumentError("Give an https:// or http:// URL with no query.");
 }
 
 /** A repeated list adds up. Keeping only the last would silently uninstall the rest. */
