@@ -38,11 +38,7 @@ export async function refreshTrustedRoot(file: string, options: { mirror?: strin
 }
 
 function parsed(bytes: Buffer, name: string, remedy: string): { bytes: Buffer; authorities: string[] } {
-  try {
-    return { bytes, authorities: trustedRootFrom(bytes, name).authorities.map(({ id }) => id) };
-  } catch (cause) {
-    throw new HallpassError("invalid", `${messageOf(cause)} ${remedy}`, { cause });
-  }
+  return { bytes, authorities: trustedRootFrom(bytes, name, remedy).authorities.map(({ id }) => id) };
 }
 
 /** The library would fail on it too, but in words that seem to blame the mirror. */

@@ -3,6 +3,7 @@ import { type TrustMaterial, toTrustMaterial } from "@sigstore/verify";
 import { HallpassError } from "../../schemas/errors.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { decodeText } from "../documents/decode.ts";
+import { Certificate } from "./certificate.ts";
 
 /** The certificate authorities, logs and timestamp authorities of one Sigstore. */
 export interface TrustedRoot {
@@ -37,6 +38,8 @@ export function trustedRootFrom(bytes: Uint8Array, name: string, remedy = giving
 function parse(bytes: Uint8Array): TrustedRoot {
   const message = TrustedRootMessage.fromJSON(JSON.parse(decodeText(bytes)));
   const material = toTrustMaterial(message);
+  for (const authority of [...material.certificateAuthorities, ...material.timestampAuthorities])
+    authority.certChain = authority.certChain.map(({ root }) => new Certificate(root));
   const authorities = material.certificateAuthorities.flatMap((authority) => {
     const [[issuing], { start, end }] = [authority.certChain, authority.validFor];
     const wasIssuing = (time: number) => start.getTime() <= time && time <= end.getTime();
