@@ -16,6 +16,14 @@ export interface RegistrySettings {
   dockerConfig?: string;
 }
 
+interface Login {
+  authorization: string;
+  /** What it answered. They are kept because a 403 or a 400 brings none. */
+  challenges: Challenge[];
+  /** The referrers API answered 400 while this was fresh, so that status does not mean that it has expired. */
+  lacksReferrers?: boolean;
+}
+
 const token = z
   .string()
   .regex(/^[!-~]*$/)
@@ -39,7 +47,8 @@ export class Session {
   readonly #route: Route;
   readonly #origin: URL;
   /** By repository. */
-  readonly #authorizations = new LRUCache<string, string>({ max: 1000 });
+  readonly #logins = new LRUCache<string, Login>({ max: 1000 });
+  readonly #pendingLogins = new Map<string, Promise<Login | undefined>>();
   #outage: { until: number; message: string } | undefined;
 
   constructor(settings: RegistrySettings) {
@@ -63,14 +72,35 @@ export class Session {
   }
 
   async #getAuthorized(repository: string, path: string, accept?: string): Promise<Reply> {
-    const ask = () => this.#ask(`/v2/${repository}/${path}`, accept, this.#authorizations.get(repository));
-    const reply = await ask();
-    // A challenge from where we were redirected to is not the registry's, and gets no credentials.
-    if (reply.status !== 401 || reply.url.origin !== this.#origin.origin) return reply;
-    const authorization = await this.#answer(parseChallenges(reply.headers["www-authenticate"] ?? ""), repository);
-    if (!authorization) return reply;
-    this.#authorizations.set(repository, authorization);
-    return ask();
+    const ask = (login?: Login) => this.#ask(`/v2/${repository}/${path}`, accept, login?.authorization);
+    const cached = this.#logins.get(repository);
+    const reply = await ask(cached);
+    // A refusal from where we were redirected to is not the registry's, and gets no credentials.
+    const challenges = reply.url.origin === this.#origin.origin && challengesAfter(reply, cached);
+    const fresh = challenges && (await this.#replaceLogin(repository, cached, challenges));
+    if (!fresh) return reply;
+    const second = await ask(fresh);
+    if (refusesReferrers(second)) fresh.lacksReferrers = true;
+    return second;
+  }
+
+  /** Requests that were refused together share one login. */
+  async #replaceLogin(repository: string, refused: Login | undefined, challenges: Challenge[]) {
+    const newest = this.#logins.get(repository);
+    if (newest && newest !== refused) return newest;
+    const pending =
+      this.#pendingLogins.get(repository) ??
+      this.#logIn(repository, challenges).finally(() => this.#pendingLogins.delete(repository));
+    this.#pendingLogins.set(repository, pending);
+    return pending;
+  }
+
+  async #logIn(repository: string, challenges: Challenge[]): Promise<Login | undefined> {
+    const authorization = await this.#answer(challenges, repository);
+    if (!authorization) return undefined;
+    const login = { authorization, challenges };
+    this.#logins.set(repository, login);
+    return login;
   }
 
   /** On loopback, and only there, a server that does not speak TLS is asked again in plain HTTP. */
@@ -105,6 +135,17 @@ export class Session {
       shouldRetry: (error, failures) => error instanceof RetryAfter && error.afterMs <= maxRetryAfterMs && failures < 3,
     });
   }
+}
+
+/** What a new login must answer, if the reply calls for one. ECR refuses an expired token with 403 or 400. */
+function challengesAfter(reply: Reply, sent: Login | undefined): Challenge[] | undefined {
+  if (reply.status === 401) return parseChallenges(reply.headers["www-authenticate"] ?? "");
+  if (sent?.lacksReferrers && refusesReferrers(reply)) return undefined;
+  return reply.status === 403 || reply.status === 400 ? sent?.challenges : undefined;
+}
+
+function refusesReferrers({ status, url }: Reply): boolean {
+  return status === 400 && /\/referrers\/[^/]+$/.test(url.pathname);
 }
 
 function unlessOutage(reply: Reply): Reply {
