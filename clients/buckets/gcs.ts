@@ -2,6 +2,7 @@ import { type FileMetadata, type Bucket as SdkBucket, Storage } from "@google-cl
 import * as z from "zod";
 import { bucketNameOf, locationOf, type StorageLocation } from "../../schemas/config/source-config.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
+import { routeGoogleSdk } from "../proxy/google.ts";
 import { readLimited } from "../read-stream.ts";
 import type { Archive, Bucket, BucketFile, IsEnough, ProbeTarget, StoredObject, WritableBucket } from "./bucket.ts";
 
@@ -23,6 +24,7 @@ export class GcsBucket implements Bucket, WritableBucket, Archive, ProbeTarget {
   readonly #prefix: string;
 
   constructor(config: StorageLocation) {
+    routeGoogleSdk();
     this.#prefix = locationOf(config).prefix;
     this.#bucket = new Storage({
       apiEndpoint: config.endpoint,

@@ -4,6 +4,7 @@ import { request as httpsRequest } from "node:https";
 import { BlockList, isIP, isIPv6 } from "node:net";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { limits } from "../../schemas/limits.ts";
+import { proxyFor } from "../proxy/settings.ts";
 import { readLimited } from "../read-stream.ts";
 
 export interface Exchange {
@@ -85,7 +86,8 @@ async function send({ url, accept = "*/*", authorization, form }: Exchange, { ca
   };
   const options = { method: form ? "POST" : "GET", headers, ca, signal: AbortSignal.timeout(requestMs) };
   try {
-    const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, options);
+    const agent = proxyFor(url) && (await import("../proxy/agent.ts")).agentFor(url);
+    const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, { ...options, agent });
     // An error after the headers also ends the body, where it is caught.
     request.on("error", () => undefined).end(form?.toString());
     const response: IncomingMessage = (await once(request, "response"))[0];
