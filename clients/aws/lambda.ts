@@ -3,7 +3,7 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
 import { jsonOrNothing } from "../json.ts";
-import { requestHandler } from "./sdk.ts";
+import { transport } from "./sdk.ts";
 
 export type Invoke = (name: string, payload: unknown) => Promise<unknown>;
 
@@ -12,7 +12,7 @@ const timeoutMs = 16 * 60_000;
 
 /** Invokes a function and waits for its result. The work queue does the retrying. */
 export function lambdaInvoker(): Invoke {
-  const client = new LambdaClient({ maxAttempts: 1, requestHandler: requestHandler() });
+  const client = new LambdaClient({ maxAttempts: 1, ...transport() });
 
   return async (name, payload) => {
     const command = new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(payload) });

@@ -8,13 +8,11 @@ import {
 import { secretFiles } from "../../schemas/config/aws.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { jsonOrNothing } from "../json.ts";
-import { requestHandler } from "./sdk.ts";
+import { transport } from "./sdk.ts";
 
 /** Secrets Manager, for secrets that each hold some files. No message of ours quotes one. */
 export class Secrets {
-  readonly #client = new SecretsManagerClient({
-    requestHandler: { ...requestHandler(), requestTimeout: 10_000, throwOnRequestTimeout: true },
-  });
+  readonly #client = new SecretsManagerClient(transport({ requestTimeout: 10_000, throwOnRequestTimeout: true }));
 
   async read(name: string): Promise<Record<string, string>> {
     const { SecretString = "" } = await this.#client
