@@ -19,7 +19,7 @@ export function describePast({ at, grants, revocations, clusters }: PastStatus):
   const unheard = clusters.filter(({ reportedAt }) => Date.parse(at) - Date.parse(reportedAt) > 2 * unitMs.d);
   return [
     grants.length > 0 ? `In force at ${toTheSecond(at)}:` : `No grant is on record for ${toTheSecond(at)}.`,
-    ...(grants.length > 0 ? table(["ALLOWLIST", "FILE", "SHA-256", "APPROVED BY", "PUBLISHED", "CLUSTERS"], rows) : []),
+    ...(grants.length > 0 ? table(["ALLOWLIST", "FILE", "SHA-256", "SIGNER", "PUBLISHED", "CLUSTERS"], rows) : []),
     ...revocations.map((it) =>
       printable(`${it.target} was revoked at ${toTheSecond(it.at)} by ${it.by}: ${it.reason}`, 2000),
     ),

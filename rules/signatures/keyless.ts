@@ -3,6 +3,7 @@ import type { Bundle } from "@sigstore/bundle";
 import type { X509Certificate } from "@sigstore/core";
 import { type SignedEntity, toSignedEntity, VerificationError, Verifier } from "@sigstore/verify";
 import type { SignedBy } from "../../schemas/records/signatures.ts";
+import { Certificate } from "./certificate.ts";
 import { isSignedWith } from "./cosign-key.ts";
 import { isDigestOf, type Signature } from "./signature.ts";
 import type { Authority, TrustedRoot } from "./trusted-root.ts";
@@ -46,7 +47,8 @@ export function verifyKeyless(signature: Required<Signature>, root: TrustedRoot)
     const entity = entityOf(signature);
     if (entity.key.$case !== "certificate" || entity.timestamps.length + entity.tlogEntries.length > maxWitnesses)
       return faults.unreadable;
-    return verifyEntity(entity, entity.key.certificate, root);
+    const certificate = new Certificate(entity.key.certificate.root);
+    return verifyEntity({ ...entity, key: { $case: "certificate", certificate } }, certificate, root);
   } catch {
     return faults.unreadable;
   }

@@ -99,10 +99,7 @@ function refuseImage(result: Exclude<ImageResult, { is: "verified" }>, image: st
     case "unsigned":
       return errors.refuse(`${image} has no signature`, remedy);
     case "wrong-key":
-      return errors.refuse(
-        `${image} is signed, but by none of the required keys or identities`,
-        "Check the keys, or the image.",
-      );
+      return errors.refuse(`${image} is signed, but by none of the required keys`, "Check the keys, or the image.");
     case "keyless":
       return errors.refuse(`${image} is refused, since ${result.message}`, result.remedy);
     case "other-image":

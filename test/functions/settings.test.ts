@@ -1,10 +1,15 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { settingsOf } from "../../functions/hosts/settings.ts";
+import { trustHash } from "../../rules/upload/trust.ts";
 import { pipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { makeKeys, trusting } from "../support/signing.ts";
 
 const keys = makeKeys();
+const key = { id: "a", name: "a" };
+const forImages = (signers, signatureRepositories = []) => ({
+  imageRules: new Map([["docker.io/*", { signers, signatureRepositories }]]),
+});
 
 /** The path of each field that has none of its own. A list's items are at `0`. */
 function fieldsIn(schema, path = []): (string | number)[][] {
@@ -41,6 +46,7 @@ test("every field of the configuration counts, but those that are a machine's ow
     "sources.0.credentials",
     "sources.0.profile",
     "sources.0.signedBy",
+    "trustedRoot",
   ]);
   expect(ignored).toContain("gcsPush.port");
 });
@@ -55,8 +61,19 @@ test("what the key files hold counts", () => {
   const hashes = [
     hashOf(keys),
     hashOf(makeKeys()),
-    hashOf(keys, { fileKeys: [{ id: "a" }] }),
-    hashOf(keys, { imageKeys: new Map([["docker.io/*", [{ id: "a" }]]]) }),
+    hashOf(keys, { fileSigners: [key] }),
+    hashOf(keys, { fileSigners: [key], approvals: 2 }),
+    hashOf(keys, { fileSigners: [{ ...key, name: "alice" }] }),
+    hashOf(keys, { fileSigners: [{ ...key, root: { hash: "1" } }] }),
+    hashOf(keys, { fileSigners: [{ ...key, root: { hash: "2" } }] }),
+    hashOf(keys, forImages([key])),
+    hashOf(keys, forImages([{ ...key, root: { hash: "1" } }])),
+    hashOf(keys, forImages([key], [{ name: "docker.io/a/signatures" }])),
   ];
   expect(new Set(hashes).size).toBe(hashes.length);
+});
+
+test("settings that release 0.1.0 had keep its hash, so that an upgrade changes no cluster's holds", () => {
+  const trust = trusting({ fileSigners: [key], registries: ["docker.io"], ...forImages([key]) });
+  expect(trustHash(trust)).toBe("7cf45122b9ef6642264d8b15f9ed1f59");
 });

@@ -60,9 +60,10 @@ export function trusting(fields = {}) {
     kinds: ["WorkloadAllowlist"],
     admitImagesBy: "name",
     uncheckedDigests: "warn",
-    fileKeys: [],
+    fileSigners: [],
+    approvals: 1,
     registries: [],
-    imageKeys: new Map(),
+    imageRules: new Map(),
     ...fields,
   };
 }

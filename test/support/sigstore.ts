@@ -23,6 +23,7 @@ export async function mockSigstore() {
   const now = Math.ceil(Date.now() / 1000) * 1000 + 1000;
   const ctLog = await initializeCTLog(ctKey, new Date(now));
   const ca = await initializeCA(caKey, ctLog, new Date(now));
+  const unlistedCa = await initializeCA(caKey, undefined, new Date(now));
   const tsaClock = new Date(now);
   const tsa = await initializeTSA(tsaKey, tsaClock);
   const logOf = (key, baseUrl) => {
@@ -44,9 +45,13 @@ export async function mockSigstore() {
   const rootOf = (fields = {}) => trustedRootFrom(Buffer.from(JSON.stringify({ ...json, ...fields })), "root");
 
   /** `lateMs` is how long after the certificate's issue the log and the timestamp authority see it. */
-  async function signBytes(message, { as = workflow, by = issuer, log = true, timestamp = false, lateMs = 0 }, bodyOf) {
+  async function signBytes(
+    message,
+    { as = workflow, by = issuer, log = true, timestamp = false, certificateLog = true, lateMs = 0 },
+    bodyOf,
+  ) {
     const key = p256();
-    const certificate = await ca.issueCertificate({
+    const certificate = await (certificateLog ? ca : unlistedCa).issueCertificate({
       publicKey: key.publicKey.export({ type: "spki", format: "der" }),
       subjectAltName: as,
       extensions: [{ oid: "1.3.6.1.4.1.57264.1.8", value: by }],

@@ -1,6 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { readAgentConfig, readPipelineConfig } from "../../../cli/config/read.ts";
+import { filesOf } from "../../../functions/hosts/setup.ts";
 import { hallpass } from "../../support/command.ts";
 import { yaml } from "../../support/objects.ts";
 import { Scratch } from "../../support/scratch.ts";
@@ -17,6 +18,10 @@ const pipeline = (fields = {}) =>
     sources: [folder],
     ...fields,
   });
+const issuer = "https://issuer.example";
+const signing = (signedBy, approvals?) => pipeline({ sources: [{ ...folder, signedBy, approvals }] });
+const images = (rule) =>
+  pipeline({ registries: [{ host: "example.com", signedBy: [{ repository: "*", keys: ["a.pub"], ...rule }] }] });
 const agent = (fields = {}) => yaml({ version: 1, cluster: "prod", rootKey: "root.pub", ...fields });
 
 test("paths are relative to the file, and the rest has defaults", async () => {
@@ -32,6 +37,13 @@ test("paths are relative to the file, and the rest has defaults", async () => {
       sync: { removalGrace: 600_000 },
     },
   );
+});
+
+test("so are those of signers' keys and of the trusted root", async () => {
+  const signedBy = ["a.pub", { name: "Bö b", key: "b.pub" }, { identity: "c@example.com", issuer }];
+  const text = pipeline({ sources: [{ ...folder, signedBy }], trustedRoot: "root.json" });
+  const files = filesOf(await readPipelineConfig(scratch.write("etc/hallpass.yaml", text)));
+  expect(files.slice(3)).toEqual(["a.pub", "b.pub", "root.json"].map((name) => scratch.path(`etc/${name}`)));
 });
 
 test.each([
@@ -70,6 +82,33 @@ test.each([
   [pipeline({ bindings: [{ path: "a/*" }] }), "Give namespaces or registries"],
   [pipeline({ bindings: [{ path: "a/*", registries: ["nginx"] }] }), "Give a registry's host"],
   [pipeline({ sources: [{ ...folder, signedBy: [] }] }), "List at least one public key"],
+  [signing(["a.pub"], 2), "sources[0].approvals: no file could get 2 approvals from 1 different signer"],
+  [signing(undefined, 1), "sources[0].approvals: no file could get 1 approval from 0"],
+  [
+    signing(
+      [
+        { name: "a", key: "a.pub" },
+        { name: "a", key: "b.pub" },
+      ],
+      2,
+    ),
+    "from 1 different signer",
+  ],
+  [signing(["a.pub"], 0), "Give 1 or more"],
+  [signing([{ name: "a" }]), "Give either key, or identity and issuer"],
+  [signing([{ key: "a.pub", identity: "a@b.c", issuer }]), "Give either key, or identity and issuer"],
+  [signing([{ identity: "a@b.c" }]), "signedBy[0].issuer: missing"],
+  [signing([{ key: "a.pub", issuer }]), "Give identity and issuer together"],
+  [signing([{ identity: "a@b.c", issuer: "^.*$" }]), "signedBy[0].issuer"],
+  [signing([{ identity: "a@b.c", isuer: issuer }]), "signedBy[0].isuer: unknown field. Did you mean issuer?"],
+  [signing([{ key: "a.pub", name: 7 }]), "signedBy[0].name: expected text"],
+  [signing([{ key: "a.pub", name: "a\nb" }]), "signedBy[0].name"],
+  [signing([7]), "Give the path of a public key, or a mapping"],
+  [signing([{ identity: "^.*$", issuer }]), "sources[0].signedBy[0].identity: the pattern admits anyone"],
+  [images({ keys: [{ identity: "^.*$", issuer }] }), "registries[0].signedBy[0].keys[0].identity: the pattern admits"],
+  [images({ signatureRepository: "other.example/a" }), "signatureRepository: its registry, other.example, is not"],
+  [images({ signatureRepository: "https://example.com/a" }), "signatureRepository: it is not a repository"],
+  [images({ signatureRepository: "example.com/a:1" }), "signatureRepository: it is not a repository"],
   [pipeline({ registries: [{ host: "https://example.com" }] }), "Leave out the scheme"],
   [pipeline({ registries: [{ host: "example.com:99999" }] }), "at most 65535"],
   [pipeline({ exports: [{ name: "e", url: "gs://e", paths: ["s3://none/*"] }] }), "exports[0].paths[0]"],
