@@ -55,8 +55,8 @@ export function imageQueryFor(
   const rule = imageRuleFor(repository, trust);
   if (rule.signers.length === 0 && trust.admitImagesBy === "signature") {
     return {
-      message: `no key or identity is configured for ${repository.name}`,
-      remedy: "Add one to its registry's signedBy.",
+      message: `no key is configured for ${repository.name}`,
+      remedy: "Add a key or an identity to its registry's signedBy.",
     };
   }
   return { repository, digest, ...rule };

@@ -24,6 +24,17 @@ test("read, version and list agree, and the version follows the content", async 
   expect(await bucket.version("dir/a.yaml")).not.toBe(version);
 });
 
+test("a listing by the start of a name has only the files of that folder, and needs the folder to be there", async () => {
+  for (const name of ["dir/a.yaml.1", "dir/a.yaml.d/2", "dir/b.yaml", "a.yaml"]) scratch.write(`bucket/${name}`, "");
+  const all = await bucket.list();
+  const pick = (...paths) => new Map(paths.map((path) => [path, all.get(path)]));
+  expect(await bucket.startingWith("dir/a.yaml")).toEqual(pick("dir/a.yaml", "dir/a.yaml.1"));
+  expect([await bucket.startingWith("a"), await bucket.startingWith("none/a")]).toEqual([pick("a.yaml"), pick()]);
+  scratch.write("outside.yaml", "");
+  expect(await bucket.startingWith("../outside")).toEqual(pick());
+  await expect(new FolderBucket(scratch.path("none")).startingWith("a")).rejects.toThrow("does not exist");
+});
+
 test("a large file is cut just past the limit", async () => {
   expect(String((await bucket.read("dir/a.yaml", 1)).bytes)).toBe("on");
 });

@@ -19,6 +19,10 @@ test("read, version and list agree on a 64-bit generation, whatever the name", a
     generation,
     new Map([[path, generation]]),
   ]);
+  expect([await open().startingWith(path.slice(0, -2)), await open().startingWith("b")]).toEqual([
+    new Map([[path, generation]]),
+    new Map(),
+  ]);
   expect([await open().read("absent.yaml", 1), await open().version("absent.yaml")]).toEqual([undefined, undefined]);
 });
 

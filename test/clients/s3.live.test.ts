@@ -31,6 +31,10 @@ describeWith(["minio"], "the S3 source, on MinIO", () => {
       version,
       new Map([[path, version]]),
     ]);
+    expect([await bucket.startingWith(path.slice(0, -2)), await bucket.startingWith("b")]).toEqual([
+      new Map([[path, version]]),
+      new Map(),
+    ]);
     expect([await bucket.read("absent.yaml", 1), await bucket.version("absent.yaml")]).toEqual([undefined, undefined]);
   });
 

@@ -106,9 +106,9 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
     const [referrer] = await it.clients.registries.get(registry.host).referrers("vendor/agent", digest);
     const { layers } = JSON.parse(await tools.crane("manifest", `${repository()}@${referrer.digest}`));
     const bundle = await tools.crane("blob", `${repository()}@${layers[0].digest}`);
-    expect(checkBundleSignature(Buffer.from(bundle), digest, [cosignKeyFrom(readFileSync(vendor.file), "")])).toBe(
-      "attestation",
-    );
+    expect(checkBundleSignature(Buffer.from(bundle), digest, [cosignKeyFrom(readFileSync(vendor.file), "")])).toEqual({
+      is: "attestation",
+    });
   });
 
   test("a missing digest and an unsigned image are refused, by line", async () => {

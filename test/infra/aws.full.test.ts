@@ -125,7 +125,7 @@ test("each function gets only what it uses", () => {
   expect(Object.fromEntries(lambdas.map((it) => [it.FunctionName.slice("hallpass-".length), grantsOf(it)]))).toEqual({
     "verify-upload": `connection signing sources ${reads} sqs:ReceiveMessage`,
     "verify-images": `connection signing registries sources ${reads}`,
-    publish: `connection signing sources ${reads}`,
+    publish: `connection signing sources ${reads} s3:PutObject`,
     reconcile: `connection signing sources exports ${reads} s3:PutObject`,
     "export-gke": `connection signing exports ${writes}`,
     "keep-revocations": `connection signing ${writes}`,
@@ -166,7 +166,7 @@ test("only archive-events can write the audit trail, and it cannot write a revoc
   };
   expect(["archive-events", "reconcile"].map(foldersOf)).toEqual([
     ["decisions", "changes", "holdings", "runtime"],
-    ["revocations"],
+    ["revocations", "rollouts", "signatures"],
   ]);
 });
 

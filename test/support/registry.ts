@@ -45,10 +45,11 @@ export async function startRegistry(workspace: Workspace, { storage = undefined,
 /** crane and cosign, with a home of their own and no service but the registries that they are pointed at. */
 export function imageTools({ folder }: Workspace) {
   const env = { PATH: process.env.PATH, HOME: folder.root, COSIGN_PASSWORD: "", ...noMetadataServerEnv };
-  async function run(program: string, ...args: string[]) {
+  const run = (program: string, ...args: string[]) => runWith({}, program, ...args);
+  async function runWith(variables, program: string, ...args: string[]) {
     const { status, stdout, stderr } = await runToEnd(program === "tar" ? program : installedProgram(program), args, {
       cwd: folder.root,
-      env,
+      env: { ...env, ...variables },
     });
     if (status !== 0) throw new Error(`${program} ${args.join(" ")}: ${stderr}`);
     return stdout.trim();
@@ -65,6 +66,7 @@ export function imageTools({ folder }: Workspace) {
 
   return {
     crane: (...args: string[]) => run("crane", ...args),
+    cosign: (...args: string[]) => run("cosign", ...args),
 
     /** Pushes an image that differs from every other, and returns its digest. */
     async push(reference: string) {
@@ -79,26 +81,24 @@ export function imageTools({ folder }: Workspace) {
       if (pem)
         await run("cosign", "import-key-pair", "--key", folder.write(`${name}.pem`, pem), "--output-key-prefix", name);
       else await run("cosign", "generate-key-pair", "--output-key-prefix", name);
-      const cosign = async (command, format, ...args) =>
-        run("cosign", command, "-y", "--key", `${name}.key`, ...(await flags(format)), ...args);
+      const cosign = async (command, format, args, variables = {}) =>
+        runWith(variables, "cosign", command, "-y", "--key", `${name}.key`, ...(await flags(format)), ...args);
       const file = folder.path(`${name}.pub`);
       return {
         file,
         id: cosignKeyFrom(readFileSync(file), file).id,
-        sign: (image: string, format = "bundle") => cosign("sign", format, image),
+        sign: (image: string, format = "bundle", variables?) => cosign("sign", format, [image], variables),
         attest: (image: string, format = "bundle") =>
-          cosign(
-            "attest",
-            format,
+          cosign("attest", format, [
             "--predicate",
             folder.write("predicate.json", "{}"),
             "--type",
             "https://example.com/scan",
             image,
-          ),
+          ]),
         /** Signs a file, and returns the signature that is now beside it. */
         async signFile(path: string, format = "bundle") {
-          await cosign("sign-blob", format, "--bundle", `${path}.sigstore.json`, path);
+          await cosign("sign-blob", format, ["--bundle", `${path}.sigstore.json`, path]);
           return readFileSync(`${path}.sigstore.json`);
         },
       };
@@ -106,32 +106,51 @@ export function imageTools({ folder }: Workspace) {
   };
 }
 
-/** Pushes images that have no layer and differ from every other, far more quickly than crane, and returns their digests. */
-export async function pushBlankImages(host: string, repository: string, count: number) {
-  const [base, config] = [`http://${host}/v2/${repository}`, "{}"];
-  const upload = (await fetch(`${base}/blobs/uploads/`, { method: "POST" })).headers.get("location");
-  await fetch(`${upload}&digest=sha256:${sha256(config)}`, { method: "PUT", body: config });
-  const mediaType = "application/vnd.oci.image.manifest.v1+json";
-  const descriptor = {
-    mediaType: "application/vnd.oci.image.config.v1+json",
-    size: config.length,
-    digest: `sha256:${sha256(config)}`,
-  };
-  const push = async () => {
-    const body = JSON.stringify({
-      schemaVersion: 2,
-      mediaType,
-      config: descriptor,
-      layers: [],
-      annotations: { id: randomUUID() },
-    });
-    const response = await fetch(`${base}/manifests/sha256:${sha256(body)}`, {
-      method: "PUT",
-      headers: { "content-type": mediaType },
-      body,
-    });
+const manifestType = "application/vnd.oci.image.manifest.v1+json";
+
+/** Writes to a repository over HTTP, far more quickly than crane. Each call returns a descriptor. */
+function writerOf(host: string, repository: string) {
+  const base = `http://${host}/v2/${repository}`;
+  const describe = (mediaType, body) => ({
+    mediaType,
+    size: Buffer.byteLength(body),
+    digest: `sha256:${sha256(body)}`,
+  });
+  async function put(url: string, body: string, headers = {}) {
+    const response = await fetch(url, { method: "PUT", headers, body });
     if (!response.ok) throw new Error(await response.text());
-    return `sha256:${sha256(body)}`;
+  }
+  return {
+    async blob(mediaType: string, body: string) {
+      const upload = (await fetch(`${base}/blobs/uploads/`, { method: "POST" })).headers.get("location");
+      await put(`${upload}&digest=sha256:${sha256(body)}`, body);
+      return describe(mediaType, body);
+    },
+    async manifest(fields, tag?: string) {
+      const manifest = { schemaVersion: 2, mediaType: manifestType, ...fields };
+      const [body, { mediaType }] = [JSON.stringify(manifest), manifest];
+      await put(`${base}/manifests/${tag ?? `sha256:${sha256(body)}`}`, body, { "content-type": mediaType });
+      return describe(mediaType, body);
+    },
   };
+}
+
+/** Pushes images that have no layer and differ from every other, and returns their digests. */
+export async function pushBlankImages(host: string, repository: string, count: number) {
+  const writer = writerOf(host, repository);
+  const config = await writer.blob("application/vnd.oci.image.config.v1+json", "{}");
+  const push = async () => (await writer.manifest({ config, layers: [], annotations: { id: randomUUID() } })).digest;
   return pMap(Array.from({ length: count }), push, { concurrency: 4 });
+}
+
+/** Makes a bundle an image's one referrer, as cosign does in a registry that lacks the referrers API. */
+export async function pushBundle(host: string, repository: string, digest: string, bundle) {
+  const writer = writerOf(host, repository);
+  const referrer = await writer.manifest({
+    artifactType: bundle.mediaType,
+    config: await writer.blob("application/vnd.oci.empty.v1+json", "{}"),
+    layers: [await writer.blob(bundle.mediaType, JSON.stringify(bundle))],
+  });
+  const index = { mediaType: "application/vnd.oci.image.index.v1+json", manifests: [referrer] };
+  await writer.manifest(index, digest.replace(":", "-"));
 }

@@ -11,6 +11,7 @@ const nameOf = (hash) => ["v1", "v2", "v3"].find((version) => sha256(textOf(vers
 /** A stepped pipeline whose one source requires signatures. Its versions are `v1` to `v3`. */
 export async function signedSource(connection, settings) {
   const it = await steppedPipeline(connection, settings);
+  await it.reconcile();
   const { files } = it.bucket;
   const signatureAt = (path, name) => `${path}${name ? `.${name}` : ""}.sigstore.json`;
 

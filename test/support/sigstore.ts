@@ -111,18 +111,18 @@ export async function mockSigstore() {
       return bundleOf(signed, { dsseEnvelope });
     },
 
-    /** The layer of an image's `.sig` tag. */
+    /** The parts of an image's older signature, by the options of `cosign attach signature`. */
     async signDigestTheOldWay(digest: string, options = {}) {
       const image = { "docker-manifest-digest": digest };
-      const payload = Buffer.from(JSON.stringify({ critical: { type: "cosign container image signature", image } }));
+      const payload = JSON.stringify({ critical: { type: "cosign container image signature", image } });
       const { signature, certificate, entry, stamp } = await signBlob(payload, options);
-      const annotations = {
-        "dev.cosignproject.cosign/signature": signature,
-        "dev.sigstore.cosign/certificate": pem(certificate),
-        ...(entry && { "dev.sigstore.cosign/bundle": JSON.stringify(oldEntryOf(entry)) }),
-        ...(stamp && { "dev.sigstore.cosign/rfc3161timestamp": JSON.stringify({ SignedRFC3161Timestamp: stamp }) }),
+      return {
+        payload,
+        signature,
+        certificate: pem(certificate),
+        "rekor-response": entry && JSON.stringify({ rekorBundle: oldEntryOf(entry) }),
+        tsr: stamp && Buffer.from(stamp, "base64"),
       };
-      return { payload, annotations };
     },
   };
 }

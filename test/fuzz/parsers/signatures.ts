@@ -1,16 +1,22 @@
 import { generateKeyPairSync, sign } from "node:crypto";
 import { parseChallenges } from "../../../clients/registry/challenge.ts";
 import { nextQueryIn, parseManifest } from "../../../clients/registry/registry.ts";
-import { checkFileSignature } from "../../../rules/approvals/file.ts";
-import { checkBundleSignature, checkLegacySignature, signaturePredicate } from "../../../rules/approvals/image.ts";
+import { checkFileSignatures, signatureIdsOf } from "../../../rules/approvals/file.ts";
+import { identityFault } from "../../../rules/approvals/identity.ts";
+import { checkBundleSignature, checkLegacySignature } from "../../../rules/approvals/image.ts";
+import { keySigner } from "../../../rules/approvals/signers.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { cosignKeyFrom } from "../../../rules/signatures/cosign-key.ts";
+import { signaturePredicate } from "../../../rules/signatures/signature.ts";
+import { trustedRootFrom } from "../../../rules/signatures/trusted-root.ts";
 import { digest } from "../../support/objects.ts";
+import { mockSigstore } from "../../support/sigstore.ts";
 import { asBytes, type Parser } from "./parser.ts";
 
 const signer = generateKeyPairSync("ec", { namedCurve: "P-256" });
 const publicPem = signer.publicKey.export({ type: "spki", format: "pem" });
-const [signedFile, cosignKeys] = [Buffer.from("text"), [cosignKeyFrom(Buffer.from(publicPem), "key")]];
+const [signedFile, sigstore] = [Buffer.from("text"), await mockSigstore()];
+const signers = [keySigner(cosignKeyFrom(Buffer.from(publicPem), "key")), sigstore.signer()];
 const signatureOf = (bytes: Buffer) => sign("sha256", bytes, signer.privateKey).toString("base64");
 const signature = signatureOf(signedFile);
 const bundleOf = (content: object) => ({
@@ -53,21 +59,40 @@ export const signatures: Record<string, Parser> = {
           signature,
         },
       }),
+      await sigstore.signFile(signedFile, { timestamp: true }),
+      await sigstore.signFileTheOldWay(signedFile),
     ],
-    parse: (value) => checkFileSignature(signedFile, asBytes(value), cosignKeys),
+    parse(value) {
+      const file = { bytes: signedFile, signatures: [{ name: "a", bytes: asBytes(value) }] };
+      return [checkFileSignatures(file, signers), signatureIdsOf(file)];
+    },
+  },
+  "a trusted root": {
+    seeds: [JSON.parse(JSON.stringify(sigstore.json))],
+    parse: (value) => trustedRootFrom(asBytes(value), "root").hash,
+  },
+  "an identity": {
+    seeds: ["^https://github\\.com/(a|b)/.+$", "^.+@example\\.com$"],
+    parse: (bytes) => identityFault(String(bytes)),
   },
   "an image's signature": {
-    seeds: [signedStatement(statement)],
-    parse: (value) => checkBundleSignature(asBytes(value), digest("a"), cosignKeys),
+    seeds: [signedStatement(statement), await sigstore.signDigest(digest("a"))],
+    parse: (value) => checkBundleSignature(asBytes(value), digest("a"), signers),
   },
   "what an image's signature says": {
     seeds: [statement],
-    parse: (value) => checkBundleSignature(asBytes(signedStatement(value)), digest("a"), cosignKeys),
+    parse: (value) => checkBundleSignature(asBytes(signedStatement(value)), digest("a"), signers),
   },
   "what an image's older signature says": {
     seeds: [
       { critical: { type: "cosign container image signature", image: { "docker-manifest-digest": digest("a") } } },
     ],
-    parse: (value) => checkLegacySignature(asBytes(value), signatureOf(asBytes(value)), digest("a"), cosignKeys),
+    parse: (value) =>
+      checkLegacySignature(
+        asBytes(value),
+        { "dev.cosignproject.cosign/signature": signatureOf(asBytes(value)) },
+        digest("a"),
+        signers,
+      ),
   },
 };

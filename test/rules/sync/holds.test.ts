@@ -290,6 +290,27 @@ describe("a withdrawn signer", () => {
     expect(it.step(holding({ trust: "t2", signers: told })).holds).toHaveLength(count);
   });
 
+  const certificate = { issuer: "https://ci.example", authority: "ca", issuedAt: 1 };
+  const approvals = [
+    { name: "alice", signedBy: "alice", signature: "1" },
+    { name: "bob", signedBy: "bob", signature: "2" },
+    { name: "ci", signedBy: "ci@example.com", certificate, signature: "3" },
+  ];
+  const ci = "https://ci.example ^.+@example\\.com$";
+
+  test.each([
+    ["two of three approvers are left", { files: ["alice", ci] }, 1],
+    ["one is", { files: ["alice", "carol"] }, 0],
+    ["all are, and more are needed", { files: ["alice", "bob", ci, "carol"], approvals: 4 }, 1],
+    ["an identity has another issuer", { files: ["alice", ci.replace("ci.", "other.")] }, 0],
+    ["its authority has gone", { files: ["alice", ci], authorities: ["other"] }, 0],
+  ])("where %s", (_, changes, count) => {
+    const it = inUse();
+    it.hear({ generation: 20, content: { ...content, approvals } });
+    it.step(holding({ trust: "t2", signers: { ...signers, authorities: ["ca"], approvals: 2, ...changes } }));
+    expect(it.hear(untrusted).holds).toHaveLength(count);
+  });
+
   test("ends a hold that had begun", () => {
     const it = inUse();
     it.hear({ generation: 20, content });
