@@ -16,6 +16,7 @@ const benchmarks = {
   faults: () => import("./faults.ts"),
   fleet: () => import("./fleet/run.ts"),
   check: () => import("./check.ts"),
+  signatures: () => import("./signatures.ts"),
 };
 
 const name = process.argv[2];
