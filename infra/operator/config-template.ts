@@ -34,8 +34,12 @@ keys:
 # Where allowlists come from: url (${bucketSchemes.map((it) => `${it}://BUCKET/FOLDER`).join(" or ")}), or a local folder.
 sources:
 ${indented([source])}
-    # Each file needs FILE.sigstore.json beside it, from one of these cosign keys.
-    #~ signedBy: [cosign/security.pub]
+    # Each file needs FILE.sigstore.json beside it, from one of these keys or keyless identities.
+    #~ signedBy:
+    #~   - { name: security, key: cosign/security.pub }
+    #~   - { name: alice, identity: alice@example.com, issuer: "https://accounts.google.com" }
+    # How many of them must have signed it. Further signatures are FILE.ANYTHING.sigstore.json.
+    #~ approvals: 2
     # name, digest (only verified digests admit an image) or signature (they must be signed too).
     #~ admitImagesBy: digest
     # What becomes of a file with a digest that cannot be checked: warn or refuse.
@@ -46,7 +50,7 @@ ${indented([source])}
     #~ waves:
     #~   - { groups: [canary], bake: 30m }
 
-# Where revocations and the audit trail are kept: url or folder. Workers on several machines need a bucket.
+# Where revocations, spent signatures and the audit trail are kept: url or folder. Workers on several machines need a bucket.
 archive:
   folder: archive
 

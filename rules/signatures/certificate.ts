@@ -1,4 +1,5 @@
-import { ASN1Obj, X509Certificate } from "@sigstore/core";
+import type { KeyObject } from "node:crypto";
+import { ASN1Obj, crypto, X509Certificate } from "@sigstore/core";
 
 /**
  * The library's certificate, with the same answers in a quarter of the time. As it comes, it encodes every field again
@@ -12,33 +13,38 @@ export class Certificate extends X509Certificate {
   }
 
   override verify(issuer: X509Certificate = this): boolean {
-    const isGood = this.#verifiedBy.get(issuer) ?? super.verify(issuer);
+    const isGood =
+      this.#verifiedBy.get(issuer) ??
+      crypto.verify(this.tbsCertificate.toDER(), keyOf(issuer), this.signatureValue, this.signatureAlgorithm);
     this.#verifiedBy.set(issuer, isGood);
     return isGood;
   }
 
+  /** The library takes an extension out of a clone, so that list is the one part that may not be as it was parsed. */
   override get tbsCertificate(): ASN1Obj {
-    return asParsed(super.tbsCertificate);
+    return aroundList(super.tbsCertificate, this.extensions, ({ tag, value }) => new ASN1Obj(tag, value, []));
   }
 
-  /** The library takes an extension out of a clone, so that one must be encoded from its list of them. */
   override clone(): X509Certificate {
-    return new EditedCertificate(ASN1Obj.parseBuffer(Buffer.from(asParsed(this.root).toDER())));
+    return new Certificate(aroundList(this.root, this.extensions, (part) => part));
   }
 }
 
-class EditedCertificate extends X509Certificate {
-  override get tbsCertificate(): ASN1Obj {
-    const rebuilt = (it: ASN1Obj): ASN1Obj => {
-      const holdsExtensions = [it, ...it.subs].some(({ subs }) => subs === this.extensions);
-      return holdsExtensions ? new ASN1Obj(it.tag, it.value, it.subs.map(rebuilt)) : asParsed(it);
-    };
-    const { tag, value, subs } = super.tbsCertificate;
-    return new ASN1Obj(tag, value, subs.map(rebuilt));
-  }
+/** Copies the parts that lead down to `list`, and gives each of the others to `convert`. */
+function aroundList(part: ASN1Obj, list: ASN1Obj[], convert: (part: ASN1Obj) => ASN1Obj): ASN1Obj {
+  const holds = ({ subs }: ASN1Obj): boolean => subs === list || subs.some(holds);
+  if (!holds(part)) return convert(part);
+  return new ASN1Obj(
+    part.tag,
+    part.value,
+    part.subs.map((it) => aroundList(it, list, convert)),
+  );
 }
 
-/** It encodes as the bytes that it was read from, and not part by part. */
-function asParsed({ tag, value }: ASN1Obj): ASN1Obj {
-  return new ASN1Obj(tag, value, []);
+const keys = new WeakMap<X509Certificate, KeyObject>();
+
+export function keyOf(certificate: X509Certificate): KeyObject {
+  const key = keys.get(certificate) ?? crypto.createPublicKey(certificate.publicKey);
+  keys.set(certificate, key);
+  return key;
 }

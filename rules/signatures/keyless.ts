@@ -1,9 +1,8 @@
-import { createPublicKey } from "node:crypto";
 import type { Bundle } from "@sigstore/bundle";
 import type { X509Certificate } from "@sigstore/core";
 import { type SignedEntity, toSignedEntity, VerificationError, Verifier } from "@sigstore/verify";
 import type { SignedBy } from "../../schemas/records/signatures.ts";
-import { Certificate } from "./certificate.ts";
+import { Certificate, keyOf } from "./certificate.ts";
 import { isSignedWith } from "./cosign-key.ts";
 import { isDigestOf, type Signature } from "./signature.ts";
 import type { Authority, TrustedRoot } from "./trusted-root.ts";
@@ -99,8 +98,7 @@ function isDigestOfPayload({ content }: Bundle, digest: Buffer): boolean {
 
 /** `failure` is the library's, under the authority that issued the certificate. There is none if no authority did. */
 function faultOf(failure: unknown, { signature, timestamps }: SignedEntity, leaf: X509Certificate): KeylessFault {
-  if (!signature.verifySignature(createPublicKey({ key: leaf.publicKey, format: "der", type: "spki" })))
-    return faults.bad;
+  if (!signature.verifySignature(keyOf(leaf))) return faults.bad;
   if (failure === undefined) return faults.authority;
   if (!(failure instanceof VerificationError)) return faults.unreadable;
   if (failure.code.startsWith("TLOG_")) return faults.log;

@@ -34,7 +34,9 @@ const fields = z.strictObject({
   gcsPush: gcsPush.optional().describe("Where the worker takes Pub/Sub's pushes of GCS notifications."),
   exports: z.array(exportConfig).default([]),
   advisories: storageConfig.optional().describe("OSV files, for findings and for hallpass inventory."),
-  archive: storageConfig.prefault({ folder: "archive" }).describe("Where revocations and the audit trail are kept."),
+  archive: storageConfig
+    .prefault({ folder: "archive" })
+    .describe("Where revocations, spent signatures and the audit trail are kept."),
   ...levelFields,
   groups: z.array(groupConfig).default([]),
   clusters: z.array(clusterConfig).default([]),

@@ -28,11 +28,14 @@ export async function run() {
   });
 
   if (process.env.HALLPASS_CORPUS) {
-    // The real bundles sign a line of text, so the same allowlist is read beside each.
+    // The real bundles sign a line of text, so an allowlist is checked beside each.
     const checks = await realChecks();
-    const withFile = (check) => () => checkFile(allowlist, 0).errors.length === 0 && check();
-    const cases = Object.entries(checks).map(([label, check]) => [label, withFile(check)]);
-    ratios.push(...(await compare("The same, with Sigstore's real bundles", 1000, Object.fromEntries(cases))));
+    const datadog = readFileSync(corpusPath("allowlists/datadog-agent-v1.0.1-e2e.yaml"));
+    for (const [name, file] of Object.entries({ "The same file": allowlist, "Datadog's allowlist": datadog })) {
+      const withFile = ([label, check]) => [label, () => errorsIn(checkFile(file, 0)).length === 0 && check()];
+      const cases = Object.fromEntries(Object.entries(checks).map(withFile));
+      ratios.push(...(await compare(`${name}, with Sigstore's real bundles`, 1000, cases)));
+    }
     await compare("The signature alone, which has no target", 1000, checks);
   }
 

@@ -8,6 +8,7 @@ import { reportKeyOf } from "../../infra/keys/generate.ts";
 import { reportKeyFile } from "../../infra/local/services/pipeline.ts";
 import { localCluster } from "../../infra/local/workspace/workspace.ts";
 import { keyFiles, layout } from "../../infra/operator/layout.ts";
+import { sha256 } from "../../rules/catalog/keys.ts";
 import { noTotals } from "../../rules/use/history.ts";
 import { idOfBuild } from "../../schemas/images/build.ts";
 import { podKind } from "../../schemas/kubernetes/workload.ts";
@@ -18,6 +19,7 @@ import { subjects } from "../../schemas/nats/subjects.ts";
 import { noProcesses } from "../../schemas/records/inventory.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { goBuild } from "../support/advisories.ts";
+import { approver } from "../support/approvers.ts";
 import { batchWith } from "../support/batches.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
@@ -26,6 +28,7 @@ import { initFleet } from "../support/helm.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
 import { allowlist, controllerFor, digest, documentsIn, image, pod, yaml } from "../support/objects.ts";
 import { pushBlankImages, startRegistry } from "../support/registry.ts";
+import { issuer, mockSigstore, workflow } from "../support/sigstore.ts";
 import { onSeek, policy } from "../support/tracing/objects.ts";
 import { formats, storedNames } from "./formats.ts";
 
@@ -93,9 +96,11 @@ async function overhear({ url, pipelineCredentials: credentials }, keep) {
   const callback = (_, { subject, data }) => {
     const text = Buffer.from(data).toString();
     const { payloadType, type } = jsonOrNothing(text) ?? {};
+    const payload = payloadType && jsonOrNothing(atob(JSON.parse(text).payload));
+    if (payload?.signatures && payload.content)
+      keep(payload.refusal?.replayed ? "replayed entry" : "signed entry", text);
     // The entry that is kept must have an allowlist in it.
     if (payloadType === records.entry.payloadType && !subject.endsWith("pinned=2Eyaml")) return;
-    const payload = payloadType && jsonOrNothing(atob(JSON.parse(text).payload));
     if (payload?.waves) keep("settings with a wave", text);
     keep(payload?.interrupted ? "interrupted rollout" : (work[subject] ?? payloadType ?? type), text);
   };
@@ -152,6 +157,7 @@ async function exercise(it, registry, keep, until) {
       yaml(allowlist({ name: "pinned", annotations, criteria: { hostIPC }, entry: { image: pinned } })),
     ),
   );
+  await replay(it, command, until, keep);
   await registry.stop();
   it.upload("late.yaml", yaml(allowlist({ name: "late", entry: { image: late } })));
 }
@@ -170,6 +176,50 @@ async function rollOut(it, command, until, upload) {
   for (const step of [["halt"], ["promote", "--force"], ["undo"], ["undo"], ["halt"]])
     await command("rollout", ...step, "pinned.yaml", "--reason", "a sample", "--by", "someone");
   it.removeFile("pinned.yaml");
+}
+
+/** In a second source, a version with two approvers is replaced, brought back and restored. */
+async function replay(it, command, until, keep) {
+  const [{ folder }, sigstore, alice] = [it.stack.workspace, await mockSigstore(), approver("alice")];
+  const [config] = documentsIn(readFileSync(folder.path(layout.config), "utf8"));
+  const signedBy = [
+    { name: "alice", key: "alice.pub" },
+    { identity: workflow, issuer },
+  ];
+  config.sources.push({ name: "signed", folder: "signed", signedBy, approvals: 2 });
+  async function versionOf(image) {
+    const text = yaml(allowlist({ name: "signed", entry: { image } }));
+    return {
+      "": text,
+      ".sigstore.json": alice.sign(text),
+      ".ci.sigstore.json": JSON.stringify(await sigstore.signFile(text)),
+    };
+  }
+  const upload = (version) =>
+    Object.entries(version).map(([suffix, text]) => folder.write(`signed/a.yaml${suffix}`, text));
+  const [first, second] = [await versionOf("first"), await versionOf("second")];
+  upload(first);
+  folder.write("alice.pub", alice.pem);
+  folder.write("root.json", JSON.stringify(sigstore.json));
+  folder.write(layout.config, yaml({ ...config, trustedRoot: "root.json" }));
+  await until("signed entry");
+
+  upload(second);
+  const hasSecond = ({ sha256: hash, state }) => hash === sha256(second[""]) && state === "verified";
+  await it.processes.waitUntil("worker", async () =>
+    JSON.parse(await command("status", "-o", "json")).files.some(hasSecond),
+  );
+  upload(first);
+  const isReplay = ({ problems }) => problems.some((it) => /and alice is a replay/.test(it));
+  await it.processes.waitUntil("worker", async () =>
+    JSON.parse(await command("status", "-o", "json")).files.some(isReplay),
+  );
+  await command("rollout", "restore", "signed/a.yaml", "--reason", "a sample", "--by", "someone");
+  const paths = readdirSync(folder.path("archive"), { recursive: true }).filter((path) =>
+    /^signatures.*json$/.test(path),
+  );
+  const file = { source: "signed", path: "a.yaml" };
+  keep("archived signature", { file, bytes: first[""], signature: first[".sigstore.json"], paths });
 }
 
 /** The update would take the pod's allowlist, so it is refused, and gives the fullest answer. */

@@ -1,6 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
-import { keptEntryPath, objectAt, revocationPath } from "../../rules/archive/layout.ts";
+import { signatureIdsOf } from "../../rules/approvals/file.ts";
+import { fileHash, keptEntryPath, objectAt, revocationPath, signatureMark } from "../../rules/archive/layout.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
@@ -89,6 +90,14 @@ export const formats: Record<string, Reader> = {
   "archived rollout"(text, keyring) {
     const { path, entry } = JSON.parse(text);
     return { written: path, read: keptEntryPath(verify(records.entry, Buffer.from(entry), keyring).value, true) };
+  },
+  "signed entry": signed(records.entry),
+  "replayed entry": signed(records.entry),
+  /** What a spent signature is archived under must follow from its file and its bytes for good. */
+  "archived signature"(text) {
+    const { file, bytes, signature, paths } = JSON.parse(text);
+    const [id] = signatureIdsOf({ bytes: Buffer.from(bytes), signatures: [{ bytes: Buffer.from(signature) }] });
+    return { written: true, read: paths.includes(signatureMark(id, "spent-at", fileHash(file))) };
   },
   "hold notes": plain(holdNotes),
   "file notes": plain(fileNotes),

@@ -99,6 +99,8 @@ describeWith([...clusterPrograms, "minio", "cosign", "chromium"], "two approvers
             ?.grants,
       )
       .toMatchObject([{ signedBy: workflow, approvedBy: ["release", "alice"] }]);
+    const { auditAnnotations } = await it.review(probe, { username: "ci", groups: ["system:masters"] });
+    expect(auditAnnotations).toMatchObject({ signer: workflow, approvers: "release + alice" });
     expect((await run("status", "--at", new Date().toISOString())).stdout).toMatch(
       /agent +main\/team.* release and alice/,
     );

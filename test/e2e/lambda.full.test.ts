@@ -9,6 +9,7 @@ import { Instance } from "../../functions/hosts/aws/instance.ts";
 import { isListening } from "../../infra/processes/ports.ts";
 import { dispatcherLog } from "../../schemas/config/aws.ts";
 import { subjects } from "../../schemas/nats/subjects.ts";
+import { approver } from "../support/approvers.ts";
 import { startAws, synthesize } from "../support/aws.ts";
 import { resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
@@ -16,6 +17,7 @@ import { startPubSub } from "../support/gcs.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, pod, yaml } from "../support/objects.ts";
+import { issuer, workflow } from "../support/sigstore.ts";
 import { testWorkspace } from "../support/workspace.ts";
 
 describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk synth made, on Node 24", () => {
@@ -23,6 +25,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
   let it: Awaited<ReturnType<typeof startCluster>>;
   let [aws, buckets, pubSub, stack] = [];
 
+  const alice = approver("alice");
   const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
   const admits = async (image) => (await it.denial(pod({ container: { image } }))) === undefined;
   const run = (...args) =>
@@ -43,9 +46,12 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
         buckets = { loud: await minio.createBucket("loud", "PIPELINE"), quiet: await minio.createBucket("quiet") };
         const sources = Object.keys(buckets).map((name) => ({ name, url: `s3://${name}`, endpoint: minio.endpoint }));
         await minio.createBucket("archive");
-        const paths = ["s3://loud/*", "s3://quiet/*"];
+        buckets.signed = await minio.createBucket("signed", "PIPELINE");
+        // The identity makes each function load the public trusted root from its own bundle.
+        const signedBy = [stackWorkspace.folder.write("alice.pub", alice.pem), { identity: workflow, issuer }];
+        const paths = ["s3://loud/*", "s3://quiet/*", "s3://signed/*"];
         return {
-          sources,
+          sources: [...sources, { name: "signed", url: "s3://signed", endpoint: minio.endpoint, signedBy }],
           archive: { url: "s3://archive", endpoint: minio.endpoint },
           approvedPaths: paths,
           alwaysInstall: paths,
@@ -83,6 +89,24 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     await aws.invoke("hallpass-archive-events", { source: "aws.events" });
     const archive = await openArchive((await readFleetConfig({ dir: it.stack.workspace.folder.root })).archive);
     await expect.poll(() => archive.pathsBelow("changes/")).not.toEqual([]);
+  });
+
+  test("refuse a signed version that comes back, and keep its signature in the archive", async () => {
+    const [old, next] = ["old", "next"].map((name) => ({
+      "s.yaml": file(name),
+      "s.yaml.a.sigstore.json": alice.sign(file(name)),
+    }));
+    const upload = (objects) =>
+      Promise.all(Object.entries(objects).map(([key, text]) => buckets.signed.put(key, text)));
+    await upload(old);
+    await expect.poll(() => admits("old")).toBe(true);
+    await upload(next);
+    await expect.poll(() => admits("next")).toBe(true);
+    const archive = await openArchive((await readFleetConfig({ dir: it.stack.workspace.folder.root })).archive);
+    await expect.poll(() => archive.pathsBelow("signatures/")).not.toEqual([]);
+    await upload(old);
+    await expect.poll(async () => (await run("status")).stdout).toContain("is a replay");
+    expect(await admits("old")).toBe(false);
   });
 
   test("one bad record from SQS fails alone", async () => {
