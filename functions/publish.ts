@@ -1,4 +1,4 @@
-import { spentBetween, withSeenSignatures } from "../rules/approvals/replay.ts";
+import { resumable, spentBetween, withSeenSignatures } from "../rules/approvals/replay.ts";
 import { parseJson, uncheckedPayload, unlessRefused } from "../rules/catalog/envelope.ts";
 import { describedVersion, isSameEntry, nextEntry } from "../rules/catalog/next-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
@@ -9,7 +9,7 @@ import { subjects } from "../schemas/nats/subjects.ts";
 import { type Entry, isTombstone, type Verdict, verdictType, writtenAt } from "../schemas/records/catalog.ts";
 import { refuseIfKeysAreOld } from "./reconcile/settings.ts";
 import { withoutReplays } from "./replay/check.ts";
-import { movesOf } from "./replay/moves.ts";
+import { recordMoves } from "./replay/moves.ts";
 import { spend } from "./replay/spent.ts";
 import { recordChange } from "./rollouts/change.ts";
 import { rolloutsAreRestored } from "./rollouts/kept.ts";
@@ -62,13 +62,13 @@ async function tryToWrite(
   const claimed = bytes && !previous ? claimedIn(bytes) : undefined;
   const checked = await withoutReplays(verdict, previous ?? claimed, source, clients);
   if (!checked) return "needless";
-  const next = nextEntry(previous, checked, clients.now(), {
+  const next = nextEntry(previous && resumable(previous, checked), checked, clients.now(), {
     floor,
     signers: signersOf(source.trust),
     firstWave: source.config.waves[0]?.groups,
     claimed,
   });
-  const entry = withSeenSignatures(next, previous ?? claimed);
+  const entry = withSeenSignatures(next, previous ?? claimed, checked);
   const hasNewKey = previous !== undefined && keyId !== clients.keys.signer.keyId;
   const isUpToDate = previous && !hasNewKey && isSameEntry(previous, entry);
   if (isUpToDate) {
@@ -77,10 +77,9 @@ async function tryToWrite(
     return "needless";
   }
 
+  if (previous && isTombstone(entry) && !verdict.emptied) await recordMoves(previous, source, clients);
   // Were the entry written first, a crash could leave its old version's signatures good.
-  const moves =
-    previous && isTombstone(entry) && !verdict.emptied ? await movesOf(previous, source, clients) : undefined;
-  await spend(spentBetween(previous ?? claimed, entry), entry, clients, moves);
+  await spend(spentBetween(previous ?? claimed, entry), entry, clients);
   if (!(await write(entry))) return false;
   report(entry, clients);
   await allOf([announce(entry, clients), recordChange(previous, entry, clients, hasNewKey)]);

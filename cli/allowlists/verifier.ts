@@ -3,7 +3,7 @@ import { type ImageQuery, type ImageResult, imageQueryId } from "../../rules/upl
 import { Verification, type VerificationResult } from "../../rules/upload/verification.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { InputFile } from "../files/read.ts";
-import { readSignatures } from "../files/signatures.ts";
+import { signatureReader } from "../files/signatures.ts";
 import { namedRegistries } from "../images/registries.ts";
 import { type TrustOptions, trustOf } from "./trust-options.ts";
 
@@ -14,6 +14,7 @@ export async function createVerifier(
 ): Promise<(file: InputFile) => Promise<VerificationResult>> {
   const registries = namedRegistries(options.registry);
   const trust = await trustOf(options, [...registries.keys()]);
+  const readSignatures = signatureReader();
   const results = new Map<string, Promise<ImageResult>>();
   const find = (query: ImageQuery) => {
     const result = results.get(imageQueryId(query)) ?? lookUp(query, registries);

@@ -12,7 +12,7 @@ import { uploadLimits } from "../../schemas/limits.ts";
 import type { Entry, FileRef, Upload } from "../../schemas/records/catalog.ts";
 import { invalidFile } from "../files/problems.ts";
 import { readUpTo, shownPath } from "../files/read.ts";
-import { readSignatures } from "../files/signatures.ts";
+import { signatureReader } from "../files/signatures.ts";
 import type { Awaited } from "./wait.ts";
 
 /** Tells whether an upload is the version that is waited for. */
@@ -60,7 +60,7 @@ async function versionTest(
 
 async function sameBytes(path: string, file: FileRef | undefined, { sources }: PipelineConfig): Promise<VersionTest> {
   const bytes = await readUpTo(path, uploadLimits.bytes);
-  const local = { bytes, signatures: path === "-" ? [] : await readSignatures(path), version: "" };
+  const local = { bytes, signatures: path === "-" ? [] : await signatureReader()(path), version: "" };
   const { sha256: hash, signatures = [] } = uploadOf(local, 0);
   if (!hash && !file) throw invalidFile(path, checkFile(bytes).errors);
 

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
-import { readdir, rm, writeFile } from "node:fs/promises";
+import { readdir, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { LRUCache } from "lru-cache";
 import { codeOf, Postponed } from "../../schemas/errors.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
@@ -12,6 +13,7 @@ import { FolderWatch, settleMs } from "./folder-watch.ts";
 /** A local folder as a bucket. */
 export class FolderBucket implements Bucket, ProbeTarget {
   readonly #folder: string;
+  readonly #names = new LRUCache<string, string[]>({ max: 16 });
 
   constructor(folder: string) {
     this.#folder = folder;
@@ -45,13 +47,23 @@ export class FolderBucket implements Bucket, ProbeTarget {
 
   async startingWith(prefix: string): Promise<Map<string, string>> {
     const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
-    const names = await readdir(join((await findRoot(this.#folder)).real, folder)).catch(unlessMissing);
+    const names = await this.#namesIn(join((await findRoot(this.#folder)).real, folder));
     const versions = new Map<string, string>();
-    for (const path of (names ?? []).map((name) => folder + name).filter((it) => it.startsWith(prefix))) {
+    for (const path of names.filter((it) => it.startsWith(prefix.slice(folder.length))).map((it) => folder + it)) {
       const version = await this.version(path);
       if (version) versions.set(path, version);
     }
     return versions;
+  }
+
+  /** Each file in a folder asks for them. A folder that has only just changed could change again within its timestamp. */
+  async #namesIn(folder: string): Promise<string[]> {
+    const stats = await stat(folder, { bigint: true }).catch(unlessMissing);
+    if (!stats) return [];
+    const [key, isSettled] = [`${folder} ${versionOf(stats)}`, Date.now() - Number(stats.ctimeMs) > 2000];
+    const names = this.#names.get(key) ?? (await readdir(folder).catch(unlessMissing)) ?? [];
+    if (isSettled) this.#names.set(key, names);
+    return names;
   }
 
   async identity(): Promise<string> {

@@ -1,13 +1,13 @@
 import { approvalsOf } from "../../rules/approvals/quorum.ts";
 import { acceptedIn, currentIn, withoutSpent } from "../../rules/approvals/replay.ts";
-import { fileHash, signatureMark } from "../../rules/archive/layout.ts";
+import { fileHash, spentSignaturePath } from "../../rules/archive/layout.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Entry, FileRef, Upload, Verdict } from "../../schemas/records/catalog.ts";
 import type { Clients, Source } from "../runtime/function.ts";
 import { mentioning, readRecord } from "../runtime/records.ts";
-import { marksOn } from "./spent.ts";
+import { spendingsOf } from "./spent.ts";
 
 /** A verdict in which no spent signature counts. There is none while the archive cannot say which those are. */
 export async function withoutReplays(
@@ -31,9 +31,9 @@ export async function withoutReplays(
 
 /** A signature that is spent at one file still counts for a copy of a version that is current at another. */
 async function isSpent(id: string, file: FileRef, clients: Clients): Promise<boolean> {
-  const marks = await marksOn(id, clients);
-  if (marks.has(signatureMark(id, "spent-at", fileHash(file)))) return true;
-  if (marks.size === 0 || marks.has(signatureMark(id, "moved-to", fileHash(file)))) return false;
+  const [here, spendings] = [{ id, file: fileHash(file) }, await spendingsOf(id, clients)];
+  if (spendings.includes(spentSignaturePath(here))) return true;
+  if (spendings.length === 0 || (await readRecord(records.movedSignature, here, clients)).value) return false;
   const others = (await mentioning(id, records.entry, clients)).filter(({ source }) => clients.sources.has(source));
   return !others.some((entry) => currentIn(entry).some((it) => it.id === id));
 }

@@ -76,8 +76,9 @@ async function judgeFile(
   if (!judgement || !entry || entry.trust === trustHash) return judgement;
 
   // The bucket has only the newest version, so after a change of trust the others are taken from the catalog.
+  // So is that one, if it is signed, since `publish` may yet find that the bucket's signatures are spent.
   const reverified: Judgement["reverified"] = [];
-  for (const old of versionsIn(entry).filter((it) => hashOf(it) !== hashOf(judgement.content))) {
+  for (const old of versionsIn(entry).filter((it) => it.signedBy || hashOf(it) !== hashOf(judgement.content))) {
     const verification = reverification(old, trust, now);
     const again = verification ? await judge(old.upload, verification) : {};
     if (!again) return undefined;

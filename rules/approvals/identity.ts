@@ -20,7 +20,8 @@ export function matchesIdentity(wanted: string, identity: string): boolean {
 /** What is wrong with an identity that a person has written. */
 export function identityFault(identity: string): FieldErrorDetail | undefined {
   if (!isPattern(identity)) {
-    const remedy = "Write one identity exactly, or an RE2 pattern that starts with ^ and ends with $.";
+    const remedy =
+      "Write one identity exactly, or an RE2 pattern that starts with ^ and ends with $. For a prefix, end it with .+$.";
     return /^\^|[*\\[(|]|\.\+|\$$/.test(identity)
       ? { message: "it looks like a pattern, and is none", remedy }
       : undefined;
@@ -29,8 +30,8 @@ export function identityFault(identity: string): FieldErrorDetail | undefined {
   new Patterns().matcher(identity, errors);
   if (errors.refusals.length > 0) return errors.refusals[0];
   if (!leavesOwnerOpen(identity, isOfUrl(identity))) return undefined;
-  return {
-    message: "the pattern admits anyone, since it does not say whose the identity is",
-    remedy: "Spell out the owner, as in ^https://github\\.com/OWNER/.+$, or your own domain, as in ^.+@example\\.com$.",
-  };
+  const rule = isOfUrl(identity)
+    ? "Spell out the host and the owner up to its slash, as in ^https://github\\.com/OWNER/.+$."
+    : "Spell out a domain of your own, with its dots escaped, as in ^.+@example\\.com$. A URL starts with https://.";
+  return { message: "the pattern admits anyone who can get a name that fits it", remedy: rule };
 }

@@ -15,26 +15,33 @@ const ops = { lastBranch: 2, fail: 5, match: 6, firstRune: 8, firstAnyRune: 10 }
 
 /** What a path has matched so far. */
 interface Matched {
-  /** The last character was a wildcard. One alone is let pass, since people leave dots unescaped. */
+  /** In a URL, the last character was a wildcard. In a domain, any was. One is let pass, since people leave dots unescaped. */
   afterWildcard: boolean;
   /** Wildcards have matched some of the owner. */
   isOpen: boolean;
+  /** In a URL, how many are still to come before the owner is complete. */
   slashes: number;
+  hasAt?: boolean;
   /** What follows an open name and its `@`, while that could be a public domain. */
   domain?: string;
 }
 
-/** `scheme://host/owner/` */
-const ownerSlashes = 4;
-const publicDomains = ["gmail.com", "googlemail.com", "outlook.com", "hotmail.com", "users.noreply.github.com"];
+/** The best known of those in which anyone can get an address. No list could have them all. */
+const publicDomains = [
+  ...["gmail", "googlemail", "outlook", "hotmail", "live", "msn", "yahoo", "aol", "icloud", "me", "protonmail"],
+  ...["qq", "163", "gmx", "yandex", "mail", "users.noreply.github"],
+  ...["cloudbuild", "developer", "appspot"].map((service) => `${service}.gserviceaccount`),
+]
+  .map((name) => `${name}.com`)
+  .concat("proton.me");
 const alphabet = [..."./@-abcdefghijklmnopqrstuvwxyz0123456789"];
 
-/** The owner is a URL's host and first folder, or an address's domain. */
+/** The owner is a URL's host and first folder, a SPIFFE id's trust domain, or an address's domain. */
 export function leavesOwnerOpen(pattern: string, isUrl: boolean): boolean {
   const { start, inst }: { start: number; inst: Instruction[] } = RE2JS.compile(pattern).re2().prog;
   const paths = new Map<string, [number, Matched]>();
   const follow = (...path: [number, Matched]) => paths.set(JSON.stringify(path), path);
-  follow(start, { afterWildcard: false, isOpen: false, slashes: 0 });
+  follow(start, { afterWildcard: false, isOpen: false, slashes: pattern.startsWith("^spiffe:") ? 3 : 4 });
 
   for (const [at, matched] of paths.values()) {
     const next = inst[at];
@@ -55,17 +62,18 @@ export function leavesOwnerOpen(pattern: string, isUrl: boolean): boolean {
 }
 
 function stepInUrl(before: Matched, character: string, isWildcard: boolean): Matched {
-  if (before.slashes === ownerSlashes) return before;
+  if (before.slashes === 0) return before;
   const isOpen = before.isOpen || (before.afterWildcard && isWildcard);
-  return { afterWildcard: isWildcard, isOpen, slashes: before.slashes + Number(character === "/") };
+  return { afterWildcard: isWildcard, isOpen, slashes: before.slashes - Number(character === "/") };
 }
 
 function stepInAddress(before: Matched, character: string, isWildcard: boolean): Matched {
+  const { afterWildcard, hasAt } = before;
   if (character === "@")
-    return { afterWildcard: false, isOpen: false, slashes: 0, domain: before.isOpen ? "" : undefined };
-  // What has a slash is the end of a URL, whose start has been left open.
-  const isOpen = before.isOpen || (before.afterWildcard && isWildcard) || character === "/";
+    return { afterWildcard: false, isOpen: false, slashes: 0, hasAt: true, domain: before.isOpen ? "" : undefined };
+  // Anyone can register the corp-example.com that corp.example.com matches. What has a slash is the end of a URL.
+  const isOpen = before.isOpen || (afterWildcard && (hasAt ? character === "." : isWildcard)) || character === "/";
   const longer = before.domain === undefined ? undefined : before.domain + character;
   const domain = publicDomains.some((it) => longer && it.startsWith(longer)) ? longer : undefined;
-  return { afterWildcard: isWildcard, isOpen, slashes: 0, domain };
+  return { afterWildcard: isWildcard || (hasAt === true && afterWildcard), isOpen, slashes: 0, hasAt, domain };
 }

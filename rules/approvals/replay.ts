@@ -12,11 +12,12 @@ type Remembering = Pick<Entry, "signatures">;
 /** A job may sign an unchanged file at every run. The oldest signatures are then spent early. */
 const maxSeen = 3 * limits.signaturesPerFile;
 
-/** The entry with the signatures that it must remember. */
-export function withSeenSignatures(entry: Entry, previous: Remembering | undefined): Entry {
+/** The entry with the signatures that it must remember. `verdict` is the one that led to it, with no spent signature. */
+export function withSeenSignatures(entry: Entry, previous: Remembering | undefined, verdict?: Verdict): Entry {
   const newest = versionsIn(entry).at(-1);
   const uploads = [entry.refusal?.upload, entry.undone, newest?.upload].flatMap((it) => it ?? []);
-  const accepted = new Set([...acceptedIn(previous), ...approvalsOf(newest).map(({ signature }) => signature)]);
+  const approvals = [newest, verdict?.content, verdict?.refusal].flatMap((it) => approvalsOf(it));
+  const accepted = new Set([...acceptedIn(previous), ...approvals.map(({ signature }) => signature)]);
   const beside = uploads.flatMap(({ sha256, signatures = [] }) =>
     sha256 ? signatures.map((id) => ({ id, sha256 })) : [],
   );
@@ -38,6 +39,18 @@ export function acceptedIn(entry: Remembering | undefined): string[] {
 export function currentIn(entry: Entry): SeenSignature[] {
   const hash = hashOf(versionsIn(entry).at(-1));
   return (entry.signatures ?? []).filter(({ accepted, sha256 }) => accepted && sha256 === hash);
+}
+
+/** Those that may follow a file that is moved. */
+export function movableIn({ signatures = [], undone }: Entry): SeenSignature[] {
+  return signatures.filter(({ accepted, sha256 }) => accepted && sha256 !== undone?.sha256);
+}
+
+/** A deleted file's rollout holds versions whose signatures are spent. It goes on only if an operator has restored the file. */
+export function resumable(previous: Entry, { content }: Verdict): Entry {
+  const [approvals, accepted] = [approvalsOf(content), acceptedIn(previous)];
+  const isRestored = previous.step?.action === "restored" && approvals.some((it) => accepted.includes(it.signature));
+  return approvals.length === 0 || isRestored ? previous : { ...previous, interrupted: undefined };
 }
 
 export function spentBetween(previous: Remembering | undefined, next: Entry): string[] {

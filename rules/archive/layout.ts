@@ -2,6 +2,7 @@ import type { EventName } from "../../schemas/messages/event-names.ts";
 import { type EventHeader, eventType } from "../../schemas/messages/events.ts";
 import type { Entry, FileRef } from "../../schemas/records/catalog.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
+import type { SpentSignature } from "../../schemas/records/signatures.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { fileId } from "../catalog/paths.ts";
 
@@ -78,9 +79,9 @@ export function signatureFolder(id: string): string {
   return `${signaturesFolder}${id}/`;
 }
 
-/** The name says it all, so that a listing is enough to know. `file` is a file's hash. */
-export function signatureMark(id: string, mark: "spent-at" | "moved-to", file: string): string {
-  return `${signatureFolder(id)}${mark}-${file}.json`;
+/** The name says it all, so that a listing is enough to know. */
+export function spentSignaturePath({ id, file }: SpentSignature): string {
+  return `${signatureFolder(id)}${file}.json`;
 }
 
 export function rolloutFolder(file: FileRef): string {

@@ -1,4 +1,6 @@
 import { limits } from "../../schemas/limits.ts";
+import { append } from "../collections/lists.ts";
+import { compareText } from "../text/order.ts";
 
 const signatureSuffix = ".sigstore.json";
 
@@ -16,11 +18,19 @@ export function isSignatureFile(name: string): boolean {
 }
 
 /** The files that a signature could be for, as `FILE.sigstore.json` or `FILE.ANYTHING.sigstore.json`. */
-export function signedFilesOf(name: string): string[] {
+function signedFilesOf(name: string): string[] {
   if (!isSignatureFile(name)) return [];
   const start = name.lastIndexOf("/") + 1;
   const parts = name.slice(start, -signatureSuffix.length).split(".");
   return parts.map((_, at) => name.slice(0, start) + parts.slice(0, at + 1).join("."));
+}
+
+/** The signatures among some paths, in order, by the path of each file that they could be for. */
+export function signaturesByFile(paths: Iterable<string>): Map<string, string[]> {
+  const byFile = new Map<string, string[]>();
+  for (const path of [...paths].filter(isSignatureFile).sort(compareText))
+    for (const file of signedFilesOf(path)) append(byFile, file, path);
+  return byFile;
 }
 
 /** The files whose verdicts may change with this one. */

@@ -15,7 +15,7 @@ import { clusterFindings } from "../records/findings.ts";
 import { holdRelease } from "../records/holds.ts";
 import { nodeRetentionMs, storedBuild, storedPart } from "../records/inventory.ts";
 import { revocation } from "../records/revocation.ts";
-import { spentSignature } from "../records/signatures.ts";
+import { movedSignature, spentSignature } from "../records/signatures.ts";
 import * as state from "../records/state.ts";
 import { clusterTracing } from "../records/tracing-status.ts";
 import { idOfHistory, nodeUse, useHistory } from "../records/use.ts";
@@ -147,6 +147,11 @@ export const records = {
   spentSignature: inState("spent-signature", spentSignature, {
     key: (id: { file: string; id: string }) => `spent.${id.file}.${id.id}`,
     filter: (file = "*") => `spent.${file}.*`,
+  }),
+  movedSignature: inState("moved-signature", movedSignature, {
+    key: (id: { file: string; id: string }) => `moved.${id.file}.${id.id}`,
+    filter: () => "moved.>",
+    expiresAt: ({ at }) => at + 10 * unitMs.m,
   }),
   cachedImage: inState("cached-image", state.cachedImage, {
     key: (id: { hash: string }) => `images.${id.hash}`,

@@ -197,7 +197,7 @@ const verdict = fileRef.extend({
   trust: z.string(),
   content: content.optional(),
   refusal: refusal.optional(),
-  /** The entry's other versions that pass under new trust settings. It has their documents already. */
+  /** The entry's versions that pass under new trust settings. It has their documents already. */
   reverified: z.array(content.omit({ documents: true })).optional(),
   emptied,
 });

@@ -51,14 +51,12 @@ export const seenSignature = z.object({
 });
 export type SeenSignature = z.infer<typeof seenSignature>;
 
-/** A signature whose version has left a file. Each file is given as the hash of its source and path. */
-export const spentSignature = z.object({
-  id: z.string(),
-  file: z.string(),
-  /** The files to which the version had been moved by then. */
-  movedTo: z.array(z.string()),
-});
+/** A signature whose version has left a file. That is given as the hash of its source and path. */
+export const spentSignature = z.object({ id: z.string(), file: z.string() });
 export type SpentSignature = z.infer<typeof spentSignature>;
+
+/** A signature whose version had been copied to this file when the original was deleted. */
+export const movedSignature = spentSignature.extend({ at: z.int() });
 
 /** A source's signers, by their ids. */
 export const signerIds = z.object({

@@ -1,4 +1,13 @@
-import { appendFileSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { FolderBucket } from "../../clients/buckets/folder.ts";
@@ -33,6 +42,15 @@ test("a listing by the start of a name has only the files of that folder, and ne
   scratch.write("outside.yaml", "");
   expect(await bucket.startingWith("../outside")).toEqual(pick());
   await expect(new FolderBucket(scratch.path("none")).startingWith("a")).rejects.toThrow("does not exist");
+});
+
+test("such a listing sees a file that comes to a folder that had long been still", async () => {
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000 });
+  onTestFinished(() => void vi.useRealTimers());
+  utimesSync(scratch.path("bucket/dir"), 0, 0);
+  expect((await bucket.startingWith("dir/a")).size).toBe(1);
+  scratch.write("bucket/dir/a.yaml.1", "");
+  expect((await bucket.startingWith("dir/a")).size).toBe(2);
 });
 
 test("a large file is cut just past the limit", async () => {

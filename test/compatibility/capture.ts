@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
 import { jsonOrNothing } from "../../clients/json.ts";
 import { resourceOfKind, resources } from "../../clients/kubernetes/resources.ts";
@@ -219,6 +219,10 @@ async function replay(it, command, until, keep) {
     /^signatures.*json$/.test(path),
   );
   const file = { source: "signed", path: "a.yaml" };
+  await it.processes.waitUntil("worker", async () => !(await command("status")).includes("is a replay"));
+  folder.write("signed/moved/a.yaml", first[""]);
+  rmSync(folder.path("signed/a.yaml"));
+  await until(records.movedSignature.payloadType);
   keep("archived signature", { file, bytes: first[""], signature: first[".sigstore.json"], paths });
 }
 

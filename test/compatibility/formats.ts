@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
 import { signatureIdsOf } from "../../rules/approvals/file.ts";
-import { fileHash, keptEntryPath, objectAt, revocationPath, signatureMark } from "../../rules/archive/layout.ts";
+import { fileHash, keptEntryPath, objectAt, revocationPath, spentSignaturePath } from "../../rules/archive/layout.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
@@ -97,7 +97,7 @@ export const formats: Record<string, Reader> = {
   "archived signature"(text) {
     const { file, bytes, signature, paths } = JSON.parse(text);
     const [id] = signatureIdsOf({ bytes: Buffer.from(bytes), signatures: [{ bytes: Buffer.from(signature) }] });
-    return { written: true, read: paths.includes(signatureMark(id, "spent-at", fileHash(file))) };
+    return { written: true, read: paths.includes(spentSignaturePath({ id, file: fileHash(file) })) };
   },
   "hold notes": plain(holdNotes),
   "file notes": plain(fileNotes),

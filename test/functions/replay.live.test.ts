@@ -197,6 +197,79 @@ describeWith(["nats-server"], "old signatures, on a real catalog", () => {
       expect(await it.publish(path, "v1", s1)).toBe("none replay");
   });
 
+  test("a copy that was there when a file was deleted can take up its signature only for ten minutes", async () => {
+    await it.publish("old/a.yaml", "v1");
+    await it.publish("a.yaml");
+    it.clients.now = () => Date.now() + 11 * unitMs.m;
+    expect(await it.publish("old/a.yaml", "v1", s1)).toBe("none replay");
+  });
+
+  test.each([
+    ["read first", () => it.publish("prod/b.yaml", "v2", { alice: s2 })],
+    ["heard of last", () => it.put("prod/b.yaml", "v2", { alice: s2 })],
+  ])("a version that awaits an approval can be moved, with its copy %s", async (_, copy) => {
+    await reconfigure({ approvals: 2 });
+    await it.publish("pending/b.yaml", "v2", { alice: s2 });
+    await copy();
+    await it.publish("pending/b.yaml");
+    expect(await it.addSignature("prod/b.yaml", "bob", signed("v2", bob))).toBe("v2");
+  });
+
+  test("a bulk move reads each file of one name a few times, and not once for every other", async () => {
+    const folders = Array.from({ length: 20 }, (_, at) => `team-${at}`);
+    for (const folder of folders) await it.publish(`${folder}/a.yaml`, "v1", signed("v1"));
+    for (const folder of folders) it.put(`new/${folder}/a.yaml`, "v2");
+    const reads = vi.spyOn(it.clients.catalog, "get");
+    for (const folder of folders) await it.publish(`${folder}/a.yaml`);
+    expect(reads.mock.calls.length).toBeLessThan(15 * folders.length);
+  });
+
+  test("a change of trust takes no version away for a replay of it that is in the bucket", async () => {
+    const [waves, groups] = [[{ groups: ["canary"] }], [{ name: "canary" }]];
+    await reconfigure({ waves }, { groups });
+    await it.publish("a.yaml", "v2", s2);
+    await it.publish("a.yaml", "v1", s1);
+    await reconfigure({ waves, signedBy: signedBy(alice, bob) }, { groups });
+    expect(await it.entry("a.yaml")).toMatchObject({
+      content: { approvals: [{ name: "alice" }] },
+      candidates: [{ wave: 0 }],
+      refusal: { replayed: [expect.any(String)] },
+    });
+  });
+
+  test("a deleted file's undo returns with a restore, and not with a new signature on the version that was undone", async () => {
+    for (const [comeBack, state] of [
+      [() => it.publish("a.yaml", "v2", signed("v2")), "v2"],
+      [(old) => it.publish("a.yaml", "v2", old).then(() => it.restore()), "v1"],
+    ]) {
+      const old = signed("v2");
+      await it.publish("a.yaml", "v1", signed("v1"));
+      await it.publish("a.yaml", "v2", old);
+      await it.undo();
+      await it.publish("a.yaml");
+      expect(await comeBack(old)).toBe(state);
+    }
+  });
+
+  test("a version that was signed again while it was undone keeps that signature once it is back", async () => {
+    await it.publish("a.yaml", "v2", s2);
+    await it.undo();
+    expect(await it.publish("a.yaml", "v2", signed("v2"))).toBe("v1");
+    expect(await it.undo()).toBe("v2");
+    await reconfigure({ signedBy: signedBy(alice) });
+    expect(await it.state()).toBe("v2");
+  });
+
+  test("a source that was pointed at the wrong place comes back with restore", async () => {
+    await it.publish("b.yaml", "v2", s2);
+    const files = new Map(it.bucket.files);
+    it.bucket.files.clear();
+    await reconfigure({ url: "s3://main/wrong" });
+    for (const [path, text] of files) it.bucket.files.set(path, text);
+    await reconfigure({});
+    expect([await it.state(), await it.restore(), await it.restore("b.yaml")]).toEqual(["none replay", "v1", "v2"]);
+  });
+
   test("moving a replay does not make it good", async () => {
     await it.publish("a.yaml");
     await it.publish("a.yaml", "v1", s1);

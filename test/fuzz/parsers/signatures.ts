@@ -73,7 +73,7 @@ export const signatures: Record<string, Parser> = {
   },
   "an identity": {
     seeds: ["^https://github\\.com/(a|b)/.+$", "^.+@example\\.com$"],
-    parse: (bytes) => identityFault(String(bytes)),
+    parse: (bytes) => identityFault(String(bytes)) ?? "valid",
   },
   "an image's signature": {
     seeds: [signedStatement(statement), await sigstore.signDigest(digest("a"))],

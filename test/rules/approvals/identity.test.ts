@@ -13,6 +13,8 @@ test.each([
   String.raw`^https://github\.com/team-[12][ab](/.*)?$`,
   String.raw`^.+@example\.com$`,
   "^(alice|bob)@gmail.com$",
+  "^.+@example.com$",
+  String.raw`^spiffe://example\.org/.+$`,
   String.raw`^[a-z-]+@project\.iam\.gserviceaccount\.com$`,
 ])("%s names its owner", (identity) => {
   expect(identityFault(identity)).toBeUndefined();
@@ -31,6 +33,11 @@ test.each([
   String.raw`^.+@example\.com.*$`,
   String.raw`^.+@gmail\.com$`,
   "^.+@(example|gmail).com$",
+  String.raw`^.+@yahoo\.com$`,
+  String.raw`^.+@cloudbuild\.gserviceaccount\.com$`,
+  "^.+@corp.example.com$",
+  "^alice@example.co.uk$",
+  "^spiffe://.+$",
   String.raw`^.+@.+\.iam\.gserviceaccount\.com$`,
   String.raw`^alice@example\.com|.*$`,
   "^.*@refs/heads/main$",
