@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import type { FieldErrorDetail } from "../../schemas/problem.ts";
 import { isPattern, type Matcher, Patterns } from "../allowlist/patterns.ts";
 import { FieldErrors } from "../documents/problems.ts";
@@ -6,7 +5,8 @@ import { leavesOwnerOpen } from "./open-pattern.ts";
 
 // An identity is what a certificate names: a URL, as for a CI workflow, or an email address.
 
-const matchers = new LRUCache<string, Matcher>({ max: 1000, memoMethod: (text) => new Patterns().matcher(text) });
+/** Only a configuration's own are ever compiled. */
+const matchers = new Map<string, Matcher>();
 
 function isOfUrl(identity: string): boolean {
   return /:(\\?\/){2}/.test(identity);
@@ -14,7 +14,9 @@ function isOfUrl(identity: string): boolean {
 
 /** A pattern for addresses matches no URL, since anyone can name a branch so that a workflow's URL ends as one. */
 export function matchesIdentity(wanted: string, identity: string): boolean {
-  return isOfUrl(wanted) === isOfUrl(identity) && matchers.memo(wanted).test(identity);
+  const matcher = matchers.get(wanted) ?? new Patterns().matcher(wanted);
+  matchers.set(wanted, matcher);
+  return isOfUrl(wanted) === isOfUrl(identity) && matcher.test(identity);
 }
 
 /** What is wrong with an identity that a person has written. */

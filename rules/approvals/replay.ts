@@ -75,7 +75,7 @@ export function withoutSpent(verdict: Verdict, spent: readonly Approval[], quoru
   };
   const [oldCount] = approvalProblems(given, [], quorum);
   const others = refusal?.problems.filter(({ message }) => message !== oldCount?.message) ?? [];
-  const onlyFault = left.length > 0 && (refusal ? refusal.missingApprovals?.onlyFault === true : true);
+  const onlyFault = left.length > 0 && (!refusal || refusal.missingApprovals?.onlyFault === true);
   return {
     ...verdict,
     content: undefined,
