@@ -8,6 +8,7 @@ import { isDigestOf, type Signature } from "./signature.ts";
 import type { Authority, TrustedRoot } from "./trusted-root.ts";
 
 const signAgain = "Have it signed again.";
+const uploadToLog = "Have it signed again, with cosign's default of uploading to the transparency log.";
 const checkRoot =
   "If the signer uses a private Sigstore, give its trusted root. Otherwise run hallpass trusted-root refresh.";
 
@@ -17,8 +18,9 @@ const faults = {
   authority: { message: "its signature's certificate is from an authority that is not trusted", remedy: checkRoot },
   undated: {
     message: "its signature has neither a dated log entry nor a timestamp, so nothing shows when it was made",
-    remedy: "Have it signed again, with cosign's default of uploading to the transparency log.",
+    remedy: uploadToLog,
   },
+  unlogged: { message: "its signature is not in the transparency log", remedy: uploadToLog },
   expired: {
     message: "its signature's certificate had expired, or was not yet valid, when the signature was made",
     remedy: signAgain,
@@ -70,11 +72,12 @@ function verifyEntity(entity: SignedEntity, leaf: X509Certificate, root: Trusted
   return faultOf(failure, entity, leaf);
 }
 
-/** A log entry's date or a timestamp will do. A private Sigstore may have no certificate log. */
+/** As cosign does, it needs each kind of log that this Sigstore has, and a date from the log or a timestamp. */
 function verifierFor(authority: Authority, { material }: TrustedRoot): Verifier {
+  const [tlogThreshold, ctlogThreshold] = [material.tlogs, material.ctlogs].map(({ length }) => Math.min(length, 1));
   return new Verifier(
     { ...material, certificateAuthorities: [authority] },
-    { timestampThreshold: 1, tlogThreshold: 0, ctlogThreshold: Math.min(material.ctlogs.length, 1) },
+    { timestampThreshold: 1, tlogThreshold, ctlogThreshold },
   );
 }
 
@@ -97,11 +100,15 @@ function isDigestOfPayload({ content }: Bundle, digest: Buffer): boolean {
 }
 
 /** `failure` is the library's, under the authority that issued the certificate. There is none if no authority did. */
-function faultOf(failure: unknown, { signature, timestamps }: SignedEntity, leaf: X509Certificate): KeylessFault {
+function faultOf(
+  failure: unknown,
+  { signature, timestamps, tlogEntries }: SignedEntity,
+  leaf: X509Certificate,
+): KeylessFault {
   if (!signature.verifySignature(keyOf(leaf))) return faults.bad;
   if (failure === undefined) return faults.authority;
   if (!(failure instanceof VerificationError)) return faults.unreadable;
-  if (failure.code.startsWith("TLOG_")) return faults.log;
+  if (failure.code.startsWith("TLOG_")) return tlogEntries.length > 0 ? faults.log : faults.unlogged;
   if (failure.code === "TIMESTAMP_ERROR")
     return timestamps.some(({ $case }) => $case === "timestamp-authority") ? faults.timestamp : faults.undated;
   return failure.message.includes("SCT") ? faults.unlisted : faults.expired;

@@ -66,7 +66,8 @@ describeWith(["nats-server", ...registryPrograms], "images' signers, with cosign
   describe.each(Object.keys(formats))("in the %s format", (format) => {
     test.each([
       ["its vendor's identity", {}, workflow],
-      ["only a timestamp", { log: false, timestamp: true }, workflow],
+      ["a timestamp too", { timestamp: true }, workflow],
+      ["only a timestamp", { log: false, timestamp: true }, "not in the transparency log"],
       ["another identity", { as: "eve@example.com" }, "an identity that is not trusted: eve@example.com"],
       ["another issuer", { by: "https://ci.example" }, "of the issuer https://ci.example"],
       ["an expired certificate", { lateMs: 3_600_000 }, "had expired"],

@@ -65,9 +65,9 @@ describeWith(["nats-server"], "old signatures, on a real catalog", () => {
     const old = await sign("v2");
     await it.publish("a.yaml", "v2", old);
     await it.publish("a.yaml", "v3", await sign("v3"));
-    const unlogged = JSON.parse(old);
-    unlogged.verificationMaterial.tlogEntries = [];
-    for (const replay of [old, JSON.stringify(unlogged)])
+    const unstamped = JSON.parse(old);
+    unstamped.verificationMaterial.timestampVerificationData = undefined;
+    for (const replay of [old, JSON.stringify(unstamped)])
       expect(await it.publish("a.yaml", "v2", replay)).toBe("v3 replay");
     expect(await it.publish("a.yaml", "v2", await sign("v2"))).toBe("v2");
   });

@@ -83,7 +83,6 @@ describe("a keyless signature", () => {
   test.each([
     ["a bundle", () => sigstore.signFile(text)],
     ["a bundle with a timestamp too", () => sigstore.signFile(text, { timestamp: true })],
-    ["a bundle with only a timestamp", () => sigstore.signFile(text, { timestamp: true, log: false })],
     ["the older layout", () => sigstore.signFileTheOldWay(text)],
     ["provenance", () => sigstore.signDigest(sha256(text), { predicateType: "https://slsa.dev/provenance/v1" })],
   ])("counts as %s, and only for its own file", async (_, sign) => {
@@ -170,6 +169,16 @@ describe("a keyless signature", () => {
     ],
   ])("is refused with %s", async (_, sign, message) => {
     expect(outcome(await sign())).toContain(message);
+  });
+
+  test("needs a log entry, unless the trusted root has no log, and then a timestamp", async () => {
+    const [stamped, bare] = await Promise.all(
+      [true, false].map((timestamp) => sigstore.signFile(text, { timestamp, log: false })),
+    );
+    const withNoLog = [sigstore.signer({}, sigstore.rootOf({ tlogs: [] }))];
+    expect(outcome(stamped)).toBe("its signature is not in the transparency log");
+    expect(outcome(stamped, withNoLog)).toBe(workflow);
+    expect(outcome(bare, withNoLog)).toContain("nor a timestamp");
   });
 
   test("needs a certificate log, unless the trusted root has none", async () => {
