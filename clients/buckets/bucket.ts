@@ -19,12 +19,16 @@ export interface Bucket {
   version(path: string): Promise<string | undefined>;
   /** Every file's version, by path. It throws rather than return a part, unless `isEnough` has asked for one. */
   list(isEnough?: IsEnough): Promise<Map<string, string>>;
-  /** The versions of the files whose paths start with `prefix`, which ends part-way through a name. */
-  startingWith(prefix: string): Promise<Map<string, string>>;
   /** For a bucket that can be replaced under the same name: a token that then differs. */
   identity?(): Promise<string>;
   /** For a bucket that sends no notifications of its own. Resolves once it is watching. */
   watch?(listener: WatchListener, signal: AbortSignal): Promise<void>;
+}
+
+/** A bucket in which a file's signatures can be found. */
+export interface PrefixListing {
+  /** The versions of the files whose paths start with `prefix`, which ends part-way through a name. */
+  startingWith(prefix: string): Promise<Map<string, string>>;
 }
 
 /** Is given each path of a listing in turn, and ends it. */

@@ -6,12 +6,12 @@ import { codeOf, Postponed } from "../../schemas/errors.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
 import { readLimited } from "../read-stream.ts";
-import type { Bucket, BucketFile, IsEnough, ProbeTarget, WatchListener } from "./bucket.ts";
+import type { Bucket, BucketFile, IsEnough, PrefixListing, ProbeTarget, WatchListener } from "./bucket.ts";
 import { type Found, find, findRoot, identityOf, unlessMissing, versionOf, walk } from "./folder-tree.ts";
 import { FolderWatch, settleMs } from "./folder-watch.ts";
 
 /** A local folder as a bucket. */
-export class FolderBucket implements Bucket, ProbeTarget {
+export class FolderBucket implements Bucket, PrefixListing, ProbeTarget {
   readonly #folder: string;
   readonly #names = new LRUCache<string, string[]>({ max: 16 });
 

@@ -4,7 +4,16 @@ import { bucketNameOf, locationOf, type StorageLocation } from "../../schemas/co
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { routeGoogleSdk } from "../proxy/google.ts";
 import { readLimited } from "../read-stream.ts";
-import type { Archive, Bucket, BucketFile, IsEnough, ProbeTarget, StoredObject, WritableBucket } from "./bucket.ts";
+import type {
+  Archive,
+  Bucket,
+  BucketFile,
+  IsEnough,
+  PrefixListing,
+  ProbeTarget,
+  StoredObject,
+  WritableBucket,
+} from "./bucket.ts";
 
 const requestMs = 30_000;
 
@@ -19,7 +28,7 @@ const listing = z.object({
 });
 
 /** Google Cloud Storage. A version is the object's generation, which has 64 bits and so never becomes a number. */
-export class GcsBucket implements Bucket, WritableBucket, Archive, ProbeTarget {
+export class GcsBucket implements Bucket, PrefixListing, WritableBucket, Archive, ProbeTarget {
   readonly #bucket: SdkBucket;
   readonly #prefix: string;
 

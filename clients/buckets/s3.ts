@@ -17,7 +17,7 @@ import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { formDecode } from "../../schemas/nats/work.ts";
 import { transport } from "../aws/sdk.ts";
 import { readLimited } from "../read-stream.ts";
-import type { Archive, Bucket, BucketFile, IsEnough, ProbeTarget } from "./bucket.ts";
+import type { Archive, Bucket, BucketFile, IsEnough, PrefixListing, ProbeTarget } from "./bucket.ts";
 
 const regionName = z
   .string()
@@ -34,7 +34,7 @@ const redirect = z.object({
 });
 
 /** S3, or anything that speaks its API. Credentials come from the AWS SDK's usual places. */
-export class S3Bucket implements Bucket, Archive, ProbeTarget {
+export class S3Bucket implements Bucket, PrefixListing, Archive, ProbeTarget {
   readonly #settings: S3ClientConfig;
   readonly #bucket: string;
   readonly #prefix: string;

@@ -1,6 +1,7 @@
+import { once } from "../../clients/control/once.ts";
 import { identitySigner, keySigner, type TrustedSigner } from "../../rules/approvals/signers.ts";
 import { cosignKeyFrom } from "../../rules/signatures/cosign-key.ts";
-import { publicTrustedRoot, type TrustedRoot, trustedRootFrom } from "../../rules/signatures/trusted-root.ts";
+import { publicTrustedRoot, trustedRootFrom } from "../../rules/signatures/trusted-root.ts";
 import { fieldsOf, type SignerConfig } from "../../schemas/config/signers.ts";
 
 /** Reads signers' keys, and for the first identity the trusted root. Without a file, that is the public one. */
@@ -8,12 +9,11 @@ export function signerReader(
   read: (file: string) => Promise<Uint8Array>,
   rootFile: string | undefined,
 ): (signers: readonly SignerConfig[]) => Promise<TrustedSigner[]> {
-  let root: Promise<TrustedRoot> | undefined;
+  const root = once(async () => (rootFile ? trustedRootFrom(await read(rootFile), rootFile) : publicTrustedRoot()));
   async function readSigner(signer: SignerConfig): Promise<TrustedSigner> {
     const { name, key, identity = "", issuer = "" } = fieldsOf(signer);
     if (key !== undefined) return keySigner(cosignKeyFrom(await read(key), key), name);
-    root ??= rootFile ? read(rootFile).then((bytes) => trustedRootFrom(bytes, rootFile)) : publicTrustedRoot();
-    return identitySigner({ name, identity, issuer }, await root);
+    return identitySigner({ name, identity, issuer }, await root());
   }
   return (signers) => Promise.all(signers.map(readSigner));
 }

@@ -39,7 +39,12 @@ async function isSpent(id: string, file: FileRef, clients: Clients): Promise<boo
 }
 
 /** It is tried once more at once. After that `reconcile` finds it, or an outage would flood the dead letters. */
-async function noteDelay({ source, path }: FileRef, upload: Upload, error: unknown, clients: Clients) {
+async function noteDelay(
+  { source, path }: FileRef,
+  upload: Upload,
+  error: unknown,
+  clients: Clients,
+): Promise<undefined> {
   const { value: earlier, write } = await readRecord(records.delayedFile, { source, path }, clients);
   await write({ source, path, upload, waitsFor: "archive", error: printable(messageOf(error), 400) });
   if (earlier?.upload.version !== upload.version) throw error;

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Bucket } from "../../clients/buckets/bucket.ts";
+import type { Bucket, PrefixListing } from "../../clients/buckets/bucket.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { signaturesByFile } from "../../rules/documents/file-names.ts";
 import { limits } from "../../schemas/limits.ts";
@@ -10,7 +10,7 @@ interface Listed {
 }
 
 /** A bucket in which a file and its signatures count as one thing, whose version changes when any of them does. */
-export function withSignatures(bucket: Bucket): Bucket {
+export function withSignatures(bucket: Bucket & PrefixListing): Bucket {
   async function readSignatures(file: string): Promise<(Listed & { bytes: Uint8Array })[]> {
     const listing = await bucket.startingWith(file);
     const paths = signaturesByFile(listing.keys()).get(file) ?? [];
@@ -28,7 +28,6 @@ export function withSignatures(bucket: Bucket): Bucket {
     },
     version: async (path) => withJoinedVersions(await bucket.startingWith(path)).get(path),
     list: async (isEnough) => withJoinedVersions(await bucket.list(isEnough)),
-    startingWith: async (prefix) => withJoinedVersions(await bucket.startingWith(prefix)),
     identity: bucket.identity?.bind(bucket),
     watch: bucket.watch?.bind(bucket),
   };

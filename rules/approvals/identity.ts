@@ -1,6 +1,5 @@
 import type { FieldErrorDetail } from "../../schemas/problem.ts";
-import { isPattern, type Matcher, Patterns } from "../allowlist/patterns.ts";
-import { FieldErrors } from "../documents/problems.ts";
+import { isPattern, type Matcher, Patterns, patternFieldErrors } from "../allowlist/patterns.ts";
 import { leavesOwnerOpen } from "./open-pattern.ts";
 
 // An identity is what a certificate names: a URL, as for a CI workflow, or an email address.
@@ -28,9 +27,8 @@ export function identityFault(identity: string): FieldErrorDetail | undefined {
       ? { message: "it looks like a pattern, and is none", remedy }
       : undefined;
   }
-  const errors = new FieldErrors();
-  new Patterns().matcher(identity, errors);
-  if (errors.refusals.length > 0) return errors.refusals[0];
+  const [invalid] = patternFieldErrors([identity], []);
+  if (invalid) return invalid;
   if (!leavesOwnerOpen(identity, isOfUrl(identity))) return undefined;
   const rule = isOfUrl(identity)
     ? "Spell out the host and the owner up to its slash, as in ^https://github\\.com/OWNER/.+$."

@@ -28,12 +28,28 @@ interface Matched {
 
 /** The best known of those in which anyone can get an address. No list could have them all. */
 const publicDomains = [
-  ...["gmail", "googlemail", "outlook", "hotmail", "live", "msn", "yahoo", "aol", "icloud", "me", "protonmail"],
-  ...["qq", "163", "gmx", "yandex", "mail", "users.noreply.github"],
-  ...["cloudbuild", "developer", "appspot"].map((service) => `${service}.gserviceaccount`),
-]
-  .map((name) => `${name}.com`)
-  .concat("proton.me");
+  "gmail.com",
+  "googlemail.com",
+  "outlook.com",
+  "hotmail.com",
+  "live.com",
+  "msn.com",
+  "yahoo.com",
+  "aol.com",
+  "icloud.com",
+  "me.com",
+  "protonmail.com",
+  "qq.com",
+  "163.com",
+  "gmx.com",
+  "yandex.com",
+  "mail.com",
+  "users.noreply.github.com",
+  "cloudbuild.gserviceaccount.com",
+  "developer.gserviceaccount.com",
+  "appspot.gserviceaccount.com",
+  "proton.me",
+];
 const alphabet = [..."./@-abcdefghijklmnopqrstuvwxyz0123456789"];
 
 /** The owner is a URL's host and first folder, a SPIFFE id's trust domain, or an address's domain. */

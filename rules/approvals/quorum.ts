@@ -1,6 +1,7 @@
 import type { Problem } from "../../schemas/problem.ts";
 import type { Content } from "../../schemas/records/catalog.ts";
 import type { Approval, Approver, MissingApprovals, SignedBy } from "../../schemas/records/signatures.ts";
+import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { namesOf, signerOf, type TrustedSigner } from "./signers.ts";
 
@@ -33,14 +34,14 @@ export function approversOf(version: Approved | undefined): Approver[] {
 
 /** An identity that a pattern matched says more than the pattern does. */
 export function approverNames(approvers: readonly Approver[]): string[] {
-  return [...new Set(approvers.map(({ name, signedBy }) => printable(name.startsWith("^") ? signedBy : name, 1000)))];
+  return unique(approvers.map(({ name, signedBy }) => printable(name.startsWith("^") ? signedBy : name, 1000)));
 }
 
 export function describeApprovers(approvers: readonly Approver[]): string {
   return listed(approverNames(approvers), "and");
 }
 
-export function describeMissing({ count, from }: Omit<MissingApprovals, "onlyFault">): string {
+function describeMissing({ count, from }: Omit<MissingApprovals, "onlyFault">): string {
   if (count >= from.length) return listed(from, "and");
   return count === 1 ? listed(from, "or") : `${count} of ${listed(from, "and")}`;
 }

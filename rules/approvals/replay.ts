@@ -2,6 +2,7 @@ import { limits } from "../../schemas/limits.ts";
 import type { Entry, Verdict } from "../../schemas/records/catalog.ts";
 import type { Approval, SeenSignature } from "../../schemas/records/signatures.ts";
 import { hashOf, namesIn, versionsIn } from "../catalog/candidates.ts";
+import { unique } from "../text/order.ts";
 import { approvalProblems, approvalsOf, describeApprovers, missingFrom, type Quorum, withApprovals } from "./quorum.ts";
 
 // A signature covers neither a path nor a time. So an entry remembers the signatures that have been beside its
@@ -56,7 +57,7 @@ export function resumable(previous: Entry, { content }: Verdict): Entry {
 export function spentBetween(previous: Remembering | undefined, next: Entry): string[] {
   const standing = (next.signatures ?? []).filter(({ sha256 }) => sha256 !== next.undone?.sha256);
   const all = [...(previous?.signatures ?? []), ...(next.signatures ?? [])].map(({ id }) => id);
-  return [...new Set(all)].filter((id) => !standing.some((it) => it.id === id));
+  return unique(all).filter((id) => !standing.some((it) => it.id === id));
 }
 
 /** The verdict as it would have been without these signatures. */

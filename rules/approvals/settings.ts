@@ -1,7 +1,9 @@
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { fieldsOf, type SignerConfig } from "../../schemas/config/signers.ts";
-import type { FieldError, FieldErrorDetail, FieldPath } from "../../schemas/problem.ts";
+import type { FieldError, FieldErrorDetail } from "../../schemas/problem.ts";
+import { FieldErrors } from "../documents/problems.ts";
 import { canonicalHost, repositoryOf } from "../images/repository.ts";
+import { unique } from "../text/order.ts";
 import { pluralize, printable } from "../text/printable.ts";
 import { identityFault } from "./identity.ts";
 import type { Quorum } from "./quorum.ts";
@@ -9,32 +11,28 @@ import { namesOf } from "./signers.ts";
 
 /** What is wrong with a configuration's signers, as far as can be told without their files. */
 export function signerFieldErrors({ sources, registries }: PipelineConfig): FieldError[] {
-  const hosts = registries.map(({ host }) => canonicalHost(host));
-  const ofSources = sources.flatMap(({ signedBy = [], approvals }, at) => {
-    const approvers = signedBy.map(fieldsOf).map(({ name, key, identity }) => name ?? key ?? identity);
-    const fault = approvals === undefined ? undefined : tooFew(new Set(approvers).size, approvals);
-    return [...identityErrors(signedBy, ["sources", at, "signedBy"]), ...placed(fault, ["sources", at, "approvals"])];
+  const [errors, hosts] = [new FieldErrors(), registries.map(({ host }) => canonicalHost(host))];
+  errors.each("sources", sources, ({ signedBy = [], approvals }, source) => {
+    source.each("signedBy", signedBy, checkIdentity);
+    const approvers = unique(signedBy.map(fieldsOf).map(({ name, key, identity }) => name ?? key ?? identity));
+    if (approvals !== undefined) report(tooFew(approvers.length, approvals), source.at("approvals"));
   });
-  const ofRegistries = registries.flatMap(({ signedBy }, at) =>
-    signedBy.flatMap(({ keys, signatureRepository: name }, rule) => {
-      const [path, fault] = [
-        ["registries", at, "signedBy", rule],
-        name === undefined ? undefined : repositoryFault(name, hosts),
-      ];
-      return [...identityErrors(keys, [...path, "keys"]), ...placed(fault, [...path, "signatureRepository"])];
+  errors.each("registries", registries, ({ signedBy }, registry) =>
+    registry.each("signedBy", signedBy, ({ keys, signatureRepository: name }, rule) => {
+      rule.each("keys", keys, checkIdentity);
+      if (name !== undefined) report(repositoryFault(name, hosts), rule.at("signatureRepository"));
     }),
   );
-  return [...ofSources, ...ofRegistries];
+  return errors.refusals;
 }
 
-function identityErrors(signers: SignerConfig[], path: FieldPath): FieldError[] {
-  return signers
-    .map(fieldsOf)
-    .flatMap(({ identity }, at) => (identity ? placed(identityFault(identity), [...path, at, "identity"]) : []));
+function checkIdentity(signer: SignerConfig, errors: FieldErrors): void {
+  const { identity } = fieldsOf(signer);
+  if (identity) report(identityFault(identity), errors.at("identity"));
 }
 
-function placed(fault: FieldErrorDetail | undefined, path: FieldPath): FieldError[] {
-  return fault ? [{ ...fault, path }] : [];
+function report(fault: FieldErrorDetail | undefined, errors: FieldErrors): void {
+  if (fault) errors.refuse(fault.message, fault.remedy);
 }
 
 /** Of a repository that holds signatures. `hosts` are the registries that may be asked. */

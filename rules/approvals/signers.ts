@@ -2,6 +2,7 @@ import type { SignedBy } from "../../schemas/records/signatures.ts";
 import { isPattern } from "../allowlist/patterns.ts";
 import type { CosignKey } from "../signatures/cosign-key.ts";
 import type { Authority, TrustedRoot } from "../signatures/trusted-root.ts";
+import { unique } from "../text/order.ts";
 import { matchesIdentity } from "./identity.ts";
 
 /** Someone whose signature counts: a key, or an identity under a trusted root. Those of one name are one approver. */
@@ -38,5 +39,5 @@ export function signerOf(signed: SignedBy, signers: readonly TrustedSigner[]): T
 }
 
 export function namesOf(some: readonly { name: string }[]): string[] {
-  return [...new Set(some.map(({ name }) => name))];
+  return unique(some.map(({ name }) => name));
 }

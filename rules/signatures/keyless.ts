@@ -55,7 +55,11 @@ export function verifyKeyless(signature: Required<Signature>, root: TrustedRoot)
   }
 }
 
-function verifyEntity(entity: SignedEntity, leaf: X509Certificate, root: TrustedRoot) {
+function verifyEntity(
+  entity: SignedEntity,
+  leaf: X509Certificate,
+  root: TrustedRoot,
+): Required<SignedBy> | KeylessFault {
   let failure: unknown;
   const issuedAt = leaf.notBefore.getTime();
   const authorities = root.authorities.filter((it) => it.wasIssuing(issuedAt));

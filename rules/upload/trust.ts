@@ -38,7 +38,7 @@ export function trustHash(trust: Trust): string {
   return sha256(JSON.stringify([...settings, sorted(images), ...more])).slice(0, 32);
 }
 
-function rootOf({ fileSigners, imageRules }: Trust) {
+function rootOf({ fileSigners, imageRules }: Trust): TrustedSigner["root"] {
   return [...fileSigners, ...[...imageRules.values()].flatMap(({ signers }) => signers)].find((it) => it.root)?.root;
 }
 
