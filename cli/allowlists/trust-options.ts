@@ -48,7 +48,7 @@ export async function trustOf(options: TrustOptions, registries: string[]): Prom
     );
   for (const name of signatureRepository) refuseIf(repositoryFault(name, registries), "--signature-repository", name);
 
-  const readSigners = signerReader((file) => readUpTo(file, MiB), trustedRoot);
+  const readSigners = signerReader((file) => readUpTo(file, MiB), trustedRoot, shownPath);
   const fileSigners = (await readSigners(ofFiles)).filter(
     (it, at, all) => all.findIndex(({ id }) => id === it.id) === at,
   );

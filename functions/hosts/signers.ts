@@ -8,11 +8,14 @@ import { fieldsOf, type SignerConfig } from "../../schemas/config/signers.ts";
 export function signerReader(
   read: (file: string) => Promise<Uint8Array>,
   rootFile: string | undefined,
+  shown = (file: string) => file,
 ): (signers: readonly SignerConfig[]) => Promise<TrustedSigner[]> {
-  const root = once(async () => (rootFile ? trustedRootFrom(await read(rootFile), rootFile) : publicTrustedRoot()));
+  const root = once(async () =>
+    rootFile ? trustedRootFrom(await read(rootFile), shown(rootFile)) : publicTrustedRoot(),
+  );
   async function readSigner(signer: SignerConfig): Promise<TrustedSigner> {
     const { name, key, identity = "", issuer = "" } = fieldsOf(signer);
-    if (key !== undefined) return keySigner(cosignKeyFrom(await read(key), key), name);
+    if (key !== undefined) return keySigner(cosignKeyFrom(await read(key), shown(key)), name);
     return identitySigner({ name, identity, issuer }, await root());
   }
   return (signers) => Promise.all(signers.map(readSigner));

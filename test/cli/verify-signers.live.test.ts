@@ -78,6 +78,12 @@ test.each([
   expect(await verify("a.yaml", ...options)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
 });
 
+test("a faulty key or root is named as any other file is", async () => {
+  folder.write("a\nb", "");
+  expect((await verify("a.yaml", "--key", "a\nb")).stderr).toContain("a\\nb is not a public key");
+  expect((await verify("a.yaml", ...byIdentity.slice(0, 5), "a\nb")).stderr).toContain("a\\nb is not a trusted root");
+});
+
 describeWith(["cosign"], "keys that cosign has imported", () => {
   test.each(["P-384", "P-521"])("%s signs a file in both formats", async (namedCurve) => {
     const pem = generateKeyPairSync("ec", { namedCurve }).privateKey.export({ type: "sec1", format: "pem" });
