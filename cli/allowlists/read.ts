@@ -1,4 +1,6 @@
+import { basename, relative } from "node:path";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
+import type { Placed } from "../../rules/diff/sets.ts";
 import { checkFile, holdsNoAllowlist } from "../../rules/upload/check-file.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
@@ -31,6 +33,16 @@ export async function readAllowlists(paths: readonly string[]): Promise<Map<stri
     );
   }
   return byName;
+}
+
+/** Every allowlist in a file or a folder, even where several have one name. A folder may have none. */
+export async function readPlacedAllowlists(root: string): Promise<Placed[]> {
+  const placed: Placed[] = [];
+  for await (const file of readObjectFiles([root], uploadLimits.bytes)) {
+    const path = file.found ? relative(root, file.path) : basename(file.path);
+    for (const allowlist of allowlistsIn(file)) placed.push({ allowlist, file: file.path, path });
+  }
+  return placed;
 }
 
 export function allowlistsIn({ path, bytes, found }: InputFile): Allowlist[] {

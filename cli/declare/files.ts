@@ -58,7 +58,9 @@ export function declareFileCommands(program: Command): void {
     )
     .option("--sidecar <container>", "write a sidecar allowlist for this container; may be repeated", repeated)
     .addOption(registryOption())
-    .option("--update <file>", "print this file's allowlists, widened just enough")
+    .option("--update <file>", "print this file's allowlists with the workloads added, and say what that changes")
+    .option("--allow-wider", "with --update: go ahead even if an allowlist would admit more than a new version")
+    .option("--prune", "with --update: drop what these workloads do not need, such as the version before")
     .addOption(new Option("--output-dir <dir>", "write each allowlist to a file of its own").conflicts("update"))
     .addOption(
       new Option("--from-denials", "read what warn and audit let through, in place of manifests").conflicts([
@@ -79,6 +81,19 @@ export function declareFileCommands(program: Command): void {
     .addOption(new Option("--config <file>", "with --from-denials: the pipeline's configuration").conflicts("dir"))
     .option("--dir <dir>", "with --from-denials: a local stack's folder")
     .action(lazily(async () => (await import("../commands/generate.ts")).generate));
+
+  program
+    .command("diff")
+    .description("say whether new allowlists admit more than the old, and what")
+    .usage("[options] OLD NEW")
+    .argument("<path...>", "OLD and NEW, each a file, a folder or -; only NEW with --cluster, --config or --dir")
+    .addOption(new Option("--cluster", "compare with a cluster's allowlists").conflicts(["config", "dir"]))
+    .option("--kubeconfig <file>", "with --cluster; without it, as kubectl")
+    .option("--context <name>", "with --cluster; without it, the current one")
+    .addOption(new Option("--config <file>", "compare with the catalog of this pipeline").conflicts("dir"))
+    .option("--dir <dir>", "compare with the catalog of a local stack")
+    .addOption(outputOption("markdown"))
+    .action(lazily(async () => (await import("../commands/diff.ts")).diff));
 
   program
     .command("verify")

@@ -11,6 +11,7 @@ import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { type RecordName, type RecordOf, type RecordType, records } from "../../schemas/nats/records.ts";
 import { streams, subjects } from "../../schemas/nats/subjects.ts";
+import type { Entry } from "../../schemas/records/catalog.ts";
 import type { Revocation } from "../../schemas/records/revocation.ts";
 import type { ClusterStatus } from "../../schemas/records/state.ts";
 import type { StoredWorkloadSummary } from "../../schemas/records/workload-summary.ts";
@@ -125,6 +126,12 @@ export class FleetReader {
     };
   }
 
+  /** The files of the configured sources. */
+  async entries(): Promise<Entry[]> {
+    const entries = valuesOf(await this.#catchUp(await this.#currentCopy(), "entry"));
+    return entries.filter(({ source }) => this.config.sources.some(({ name }) => name === source));
+  }
+
   /** Every stored part of each configured cluster's workload summary. */
   async workloadSummaries(): Promise<StoredWorkloadSummary[]> {
     const parts = await this.#catchUp(await this.#currentCopy(), "census");
@@ -134,16 +141,16 @@ export class FleetReader {
 
   /** What was granted, and what has been seen of its use. */
   async readUse(): Promise<UseRecords> {
-    const [{ clusters, sources }, copy] = [this.config, await this.#currentCopy()];
+    const [{ clusters }, copy] = [this.config, await this.#currentCopy()];
     const [entries, workloadSummaries, nodes, histories] = await Promise.all([
-      this.#catchUp(copy, "entry"),
+      this.entries(),
       this.workloadSummaries(),
       this.#catchUp(copy, "nodeUse"),
       this.#catchUp(copy, "useHistory"),
     ]);
     return {
       clusters: clusters.map(({ name }) => name),
-      entries: valuesOf(entries).filter(({ source }) => sources.some(({ name }) => name === source)),
+      entries,
       workloadSummaries,
       nodes: valuesOf(nodes),
       histories: valuesOf(histories),

@@ -1,6 +1,6 @@
 import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
 import { unique } from "../text/order.ts";
-import { pluralize, printable, truncateList } from "../text/printable.ts";
+import { inWords, pluralize, printable, truncateList } from "../text/printable.ts";
 import { describeWorkload, type Workload } from "../workload/workload.ts";
 import type { Denial } from "./decide.ts";
 
@@ -17,7 +17,7 @@ interface ExplainOptions {
 export function explainDenial(workload: Workload, denial: Denial, options: ExplainOptions): string[] {
   const { needs, requested, closest, revoked } = denial;
   const does = needs.map(({ violations }) => violations[0]?.does ?? "");
-  const lines = [`${describeWorkload(workload)} needs an allowlist: it ${sentence(does)}.`];
+  const lines = [`${describeWorkload(workload)} needs an allowlist: it ${inWords(does)}.`];
   for (const { exemption, violations } of needs) {
     const all = unique(violations.map(({ field, does }) => `${field}: ${does}`));
     for (const violation of truncateList(all, 10)) lines.push(`  [denied by ${exemption}] ${violation}`);
@@ -43,8 +43,4 @@ export function mismatchesOf({ requested, closest, revoked }: Denial, absence: E
   if (closest) return closest.differences;
   if (requested === undefined) return [];
   return [`Allowlist ${printable(requested)}, which the label ${matchingAllowlistLabel} names, ${absence(requested)}.`];
-}
-
-function sentence(parts: string[]): string {
-  return parts.length > 1 ? `${parts.slice(0, -1).join(", ")} and ${parts.at(-1)}` : parts.join("");
 }

@@ -4,7 +4,7 @@ import type {
   VolumeEntry,
   WorkloadAllowlist,
 } from "../../schemas/documents/allowlist.ts";
-import { append, collect } from "../collections/lists.ts";
+import { append } from "../collections/lists.ts";
 import { FieldErrors } from "../documents/problems.ts";
 import type { Validation } from "../documents/validate.ts";
 import { readPins } from "../exact/pins.ts";
@@ -26,7 +26,7 @@ import {
   volumeSources,
 } from "./compiled.ts";
 import { checkMetadata } from "./metadata.ts";
-import { anyOf, isNamePattern, isPattern, type Matcher, Patterns } from "./patterns.ts";
+import { anyOf, isNamePattern, isPattern, Patterns, type TextMatcher } from "./patterns.ts";
 import { requiredText } from "./required-text.ts";
 import { readTerms } from "./terms.ts";
 
@@ -99,7 +99,7 @@ function compileContainer(entry: ContainerEntry, errors: FieldErrors, compilatio
       ),
     );
   const namesIn = (list: "volumeMounts" | "volumeDevices") =>
-    errors.each<{ name: string }, Matcher>(list, entry[list], ({ name }, at) =>
+    errors.each<{ name: string }, TextMatcher>(list, entry[list], ({ name }, at) =>
       optionalPattern(name, at.at("name"), compilation),
     );
   const isHandlerPattern = (text: string) => terms.exact && terms.patterns && isPattern(text);
@@ -151,40 +151,38 @@ function checkAppArmor(profile: AppArmorEntry | undefined, owner: FieldErrors): 
 }
 
 /** `hallpass.io/patterns` decides whether such a field can hold one. */
-function optionalPattern(text: string, errors: FieldErrors, { terms, patterns }: Compilation): Matcher {
+function optionalPattern(text: string, errors: FieldErrors, { terms, patterns }: Compilation): TextMatcher {
   return patterns.matcher(text, errors, (text) => terms.patterns && isPattern(text));
 }
 
-function compileCommandWord(word: string, errors: FieldErrors, compilation: Compilation): Matcher {
+function compileCommandWord(word: string, errors: FieldErrors, compilation: Compilation): TextMatcher {
   const { sidecar, patterns } = compilation.terms;
   if (sidecar && patterns && isPattern(word)) errors.refuse("a sidecar's command cannot be a pattern", "Write it out.");
   return optionalPattern(word, errors, compilation);
 }
 
 function compileVolumes(entries: VolumeEntry[], errors: FieldErrors, compilation: Compilation): VolumeRules {
+  const all = entries.map((entry, position) => compileVolume(entry, errors.at(position), compilation));
   const byName = new Map<string, VolumeRule[]>();
-  const byPattern: { name: Matcher; rule: VolumeRule }[] = [];
-  entries.forEach((entry, position) => {
-    const rule = compileVolume(entry, errors.at(position), compilation);
-    if (compilation.terms.patterns && isPattern(entry.name)) {
-      byPattern.push({ name: compilation.patterns.matcher(entry.name, errors.at(position, "name")), rule });
-    } else append(byName, entry.name, rule);
-  });
+  for (const rule of all) if (!rule.name.isPattern) append(byName, rule.name.text, rule);
+  const byPattern = all.filter(({ name }) => name.isPattern);
   return {
+    all,
     named(name) {
       const literal = byName.get(name) ?? [];
-      if (byPattern.length === 0) return literal;
-      return [...literal, ...collect(byPattern, (it) => (it.name.test(name) ? it.rule : undefined))];
+      return byPattern.length === 0 ? literal : [...literal, ...byPattern.filter((it) => it.name.test(name))];
     },
   };
 }
 
-function compileVolume(entry: VolumeEntry, errors: FieldErrors, { terms, patterns }: Compilation): VolumeRule {
+function compileVolume(entry: VolumeEntry, errors: FieldErrors, compilation: Compilation): VolumeRule {
+  const { terms, patterns } = compilation;
   const sources = volumeSources.filter((source) => entry[source]);
   if (sources.length > 1) errors.refuse(`has both ${sources.join(" and ")}`, "Write an entry for each.");
   const [name, path = ""] = [entry.configMap?.name, entry.hostPath?.path];
   return {
     entry,
+    name: optionalPattern(entry.name, errors.at("name"), compilation),
     configMapName: name ? patterns.matcher(name, errors.at("configMap", "name"), isNamePattern) : undefined,
     hostPath: terms.patterns && isPattern(path) ? patterns.matcher(path, errors.at("hostPath", "path")) : undefined,
   };

@@ -2,7 +2,7 @@ import type { ContainerEntry, VolumeEntry, WorkloadAllowlist } from "../../schem
 import type { Origin } from "../../schemas/records/reports.ts";
 import type { Pins } from "../exact/pins.ts";
 import type { ImageReference } from "../images/reference.ts";
-import type { Matcher } from "./patterns.ts";
+import type { AnyOf, Matcher, TextMatcher } from "./patterns.ts";
 import type { Requesters } from "./requesters.ts";
 
 /** An allowlist made ready for matching. */
@@ -30,12 +30,12 @@ export interface IndexKeys {
 
 /** What our annotations add. */
 export interface Terms {
-  namespaces?: NameList;
-  serviceAccounts?: NameList;
+  namespaces?: NameList & AnyOf;
+  serviceAccounts?: NameList & AnyOf;
   /** Who holds it, beside those who have the verb `use` on it. */
   requesters?: Requesters;
   /** The CDI devices that a pod may ask for. Without it, none. */
-  devices?: NameList;
+  devices?: NameList & AnyOf;
   /** The first moment at which it no longer holds, in milliseconds. */
   expiresAt?: number;
   admitsAfterExpiry: boolean;
@@ -92,36 +92,38 @@ export interface NameList extends Matcher {
 export interface ContainerRule {
   entry: ContainerEntry;
   image: ImageRule;
-  command: readonly Matcher[];
+  command: readonly TextMatcher[];
   /** The command of each probe and hook, in the order of `execHandlers`. */
-  handlers: readonly (readonly Matcher[])[];
-  args: Matcher;
-  argsInOrder: readonly Matcher[];
-  envNames: Matcher;
-  env: readonly { name: Matcher; value: string | undefined }[];
-  envFrom: { configMapRef: Matcher; secretRef: Matcher };
+  handlers: readonly (readonly TextMatcher[])[];
+  args: AnyOf;
+  argsInOrder: readonly TextMatcher[];
+  envNames: AnyOf;
+  env: readonly { name: TextMatcher; value: string | undefined }[];
+  envFrom: { configMapRef: AnyOf; secretRef: AnyOf };
   /** One for each of the entry's mounts, and for each of its devices. */
-  mountNames: readonly Matcher[];
-  deviceNames: readonly Matcher[];
+  mountNames: readonly TextMatcher[];
+  deviceNames: readonly TextMatcher[];
   addedCapabilities: ReadonlySet<string>;
   appArmor: string;
 }
 
 export interface ImageRule {
   literal?: ImageReference;
-  pattern?: Matcher;
+  pattern?: TextMatcher;
   /** Each as `sha256:HEX`. */
   digests: ReadonlySet<string>;
 }
 
 export interface VolumeRule {
   entry: VolumeEntry;
-  configMapName?: Matcher;
+  name: TextMatcher;
+  configMapName?: TextMatcher;
   /** Set only for a pattern, which is tested against the normalised path. */
-  hostPath?: Matcher;
+  hostPath?: TextMatcher;
 }
 
 export interface VolumeRules {
+  all: readonly VolumeRule[];
   /** Several entries may fit a name. A volume needs one of them. */
   named(name: string): readonly VolumeRule[];
 }

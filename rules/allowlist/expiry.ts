@@ -15,8 +15,11 @@ export function hasLapsed(terms: Terms, now: number): boolean {
 /** `expires at TIME` from 14 days before, then `expired at TIME`. */
 export function expiryNotice(terms: Terms, now: number): string | undefined {
   if (terms.expiresAt === undefined || now < terms.expiresAt - noticeMs) return undefined;
-  const time = new Date(terms.expiresAt).toISOString().replace(".000Z", "Z");
-  return `${hasExpired(terms, now) ? "expired" : "expires"} at ${time}`;
+  return `${hasExpired(terms, now) ? "expired" : "expires"} at ${shortTime(terms.expiresAt)}`;
+}
+
+export function shortTime(time: number): string {
+  return new Date(time).toISOString().replace(".000Z", "Z");
 }
 
 /** When the next of some allowlists expires or is invalidated. Until then, time alone changes no verdict that rests on them. */

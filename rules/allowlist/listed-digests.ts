@@ -34,7 +34,7 @@ export function digestsByEntry(allowlist: Allowlist): EntryDigests[] {
 }
 
 /** The annotation cannot overrule the entry, or it could lead the check away from the vendor's keys. */
-function homeOf({ entry, image }: ContainerRule, { document }: Allowlist): Repository | undefined {
+export function homeOf({ entry, image }: ContainerRule, { document }: Allowlist): Repository | undefined {
   if (image.literal) return repositoryOf(image.literal.repository);
   const annotated = document.metadata.annotations?.[imageSourcePrefix + entry.name]?.trim();
   return repositoryOfPattern(entry.image ?? "") ?? (annotated ? repositoryOf(annotated) : undefined);

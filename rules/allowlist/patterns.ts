@@ -9,6 +9,16 @@ export interface Matcher {
   test(value: string): boolean;
 }
 
+/** One literal, or one pattern. */
+export interface TextMatcher extends Matcher {
+  readonly text: string;
+  readonly isPattern: boolean;
+}
+
+export interface AnyOf extends Matcher {
+  readonly members: readonly TextMatcher[];
+}
+
 export function isPattern(text: string): boolean {
   return text.startsWith("^") && text.endsWith("$");
 }
@@ -23,10 +33,10 @@ export function matchingOnly(value: string): string {
   return isPattern(value) ? `^${RE2JS.quote(value)}$` : value;
 }
 
-export function anyOf(matchers: readonly Matcher[]): Matcher {
-  const literals = new Set(matchers.flatMap((matcher) => (matcher instanceof Literal ? matcher.text : [])));
-  const patterns = matchers.filter((matcher) => !(matcher instanceof Literal));
-  return { test: (value) => literals.has(value) || patterns.some((pattern) => pattern.test(value)) };
+export function anyOf(members: readonly TextMatcher[]): AnyOf {
+  const literals = new Set(members.flatMap(({ text, isPattern }) => (isPattern ? [] : text)));
+  const patterns = members.filter(({ isPattern }) => isPattern);
+  return { members, test: (value) => literals.has(value) || patterns.some((pattern) => pattern.test(value)) };
 }
 
 /** What is wrong with a setting whose every item is a pattern. */
@@ -36,8 +46,9 @@ export function patternFieldErrors(items: readonly string[], at: FieldPath): Fie
   return errors.refusals;
 }
 
-class Literal implements Matcher {
+class Literal implements TextMatcher {
   readonly text: string;
+  readonly isPattern = false;
 
   constructor(text: string) {
     this.text = text;
@@ -48,19 +59,19 @@ class Literal implements Matcher {
   }
 }
 
-const nothing: Matcher = { test: () => false };
+const nothing: TextMatcher = { text: "^$.", isPattern: true, test: () => false };
 
 /** Compiles the patterns of one file, each once, within the file's limits. A faulty one matches nothing. */
 export class Patterns {
-  readonly #compiled = new Map<string, Matcher>();
+  readonly #compiled = new Map<string, TextMatcher>();
   #instructionsLeft: number = limits.patternInstructionsPerFile;
 
-  matcher(text: string, errors = new FieldErrors(), isRegex = isPattern): Matcher {
+  matcher(text: string, errors = new FieldErrors(), isRegex = isPattern): TextMatcher {
     if (!isRegex(text)) return new Literal(text);
     return this.#compiled.get(text) ?? this.#compile(text, errors) ?? nothing;
   }
 
-  #compile(text: string, errors: FieldErrors): Matcher | undefined {
+  #compile(text: string, errors: FieldErrors): TextMatcher | undefined {
     if (text.length > limits.patternLength)
       return errors.refuse(
         `the pattern is longer than the limit of ${limits.patternLength} characters`,
@@ -74,7 +85,7 @@ export class Patterns {
           `the file's patterns compile to more than the limit of ${limits.patternInstructionsPerFile} instructions`,
           "Use + or * in place of large counted repeats.",
         );
-      const matcher: Matcher = { test: (value) => regex.testExact(value) };
+      const matcher: TextMatcher = { text, isPattern: true, test: (value) => regex.testExact(value) };
       this.#compiled.set(text, matcher);
       return matcher;
     } catch (error) {

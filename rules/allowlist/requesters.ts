@@ -1,10 +1,12 @@
 import { RE2JS } from "re2js";
 import type { AdmissionRequest } from "../../schemas/kubernetes/admission-review.ts";
-import { anyOf, type Matcher } from "./patterns.ts";
+import { type AnyOf, anyOf, type TextMatcher } from "./patterns.ts";
 
 /** The users, groups and service accounts that an allowlist names as its holders. */
 export interface Requesters {
   items: readonly string[];
+  users: AnyOf;
+  groups: AnyOf;
   includes(requester: AdmissionRequest["userInfo"]): boolean;
 }
 
@@ -16,7 +18,7 @@ export function isRequester(text: string): boolean {
 }
 
 /** A bare name stands for a user or a group, and one after `user:` or `group:` for that alone. */
-export function compileRequesters(items: string[], matcherFor: (item: string) => Matcher): Requesters {
+export function compileRequesters(items: string[], matcherFor: (item: string) => TextMatcher): Requesters {
   const named = (kind: string) =>
     anyOf(
       items
@@ -26,6 +28,8 @@ export function compileRequesters(items: string[], matcherFor: (item: string) =>
   const [users, groups] = [named("user"), named("group")];
   return {
     items,
+    users,
+    groups,
     includes: (requester) =>
       items.includes("*") || users.test(requester?.username ?? "") || (requester?.groups ?? []).some(groups.test),
   };

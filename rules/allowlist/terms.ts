@@ -7,7 +7,7 @@ import { constraints } from "../constraints/profiles.ts";
 import { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
 import type { NameList, Terms } from "./compiled.ts";
-import { anyOf, isPattern, Patterns } from "./patterns.ts";
+import { type AnyOf, anyOf, isPattern, Patterns } from "./patterns.ts";
 import { compileRequesters, isRequester } from "./requesters.ts";
 
 /** Reads our annotations. One that cannot be understood is a field error, never a missing restriction. */
@@ -21,7 +21,7 @@ export function readTerms(
     return text === undefined ? undefined : parse(text.trim(), errors.at(key));
   }
 
-  function names(key: string, isName: (text: string) => boolean): NameList | undefined {
+  function names(key: string, isName: (text: string) => boolean): (NameList & AnyOf) | undefined {
     return read(key, (text, at) => {
       const items = readNames(text, isName, at);
       return { items, ...anyOf(items.map((item) => patterns.matcher(item, at))) };

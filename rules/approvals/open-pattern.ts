@@ -1,17 +1,7 @@
-import { RE2JS } from "re2js";
+import { ops, programOf } from "../allowlist/program.ts";
 
 // Whether a stranger could get an identity that a pattern matches. That is found by following every path through the
 // pattern's program, so no way of writing it hides it.
-
-/** An instruction of RE2's, as re2js holds it. */
-interface Instruction {
-  op: number;
-  out: number;
-  arg: number;
-  matchRune(character: number): boolean;
-}
-
-const ops = { lastBranch: 2, fail: 5, match: 6, firstRune: 8, firstAnyRune: 10 };
 
 /** What a path has matched so far. */
 interface Matched {
@@ -54,7 +44,7 @@ const alphabet = [..."./@-abcdefghijklmnopqrstuvwxyz0123456789"];
 
 /** The owner is a URL's host and first folder, a SPIFFE id's trust domain, or an address's domain. */
 export function leavesOwnerOpen(pattern: string, isUrl: boolean): boolean {
-  const { start, inst }: { start: number; inst: Instruction[] } = RE2JS.compile(pattern).re2().prog;
+  const { start, inst } = programOf(pattern);
   const paths = new Map<string, [number, Matched]>();
   const follow = (...path: [number, Matched]) => paths.set(JSON.stringify(path), path);
   follow(start, { afterWildcard: false, isOpen: false, slashes: pattern.startsWith("^spiffe:") ? 3 : 4 });

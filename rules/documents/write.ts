@@ -30,10 +30,11 @@ export function writeCompactly(value: unknown): string {
 
 /**
  * Writes new values for the documents of a file, keeping its comments and layout. Where that cannot be done
- * faithfully (JSON, a List, an alias that would spread a change), the values are written afresh.
+ * faithfully (JSON, a List, an alias that would spread a change), the values are written afresh. A document whose value
+ * is `undefined` is left out.
  */
 export function rewriteDocuments(original: Uint8Array, values: readonly unknown[]): string {
-  return editDocuments(original, values) ?? writeDocuments(values);
+  return editDocuments(original, values) ?? writeDocuments(values.filter(Boolean));
 }
 
 /** The same, or nothing where the comments and layout cannot be kept. */
@@ -48,14 +49,15 @@ export function editDocuments(original: Uint8Array, values: readonly unknown[]):
   ) {
     return undefined;
   }
-  const edited = values.map((value, position) => {
+  const edited = values.flatMap((value, position) => {
+    if (!value) return [];
     const document = documents[position];
     if (!document) return print(draft(value));
     patch(document.contents, before[position], withoutUnset(value));
     return print(document).replace(/^---\n/, "");
   });
   const result = edited.join("---\n");
-  return isDeepStrictEqual(valuesIn(result), withoutUnset(values)) ? result : undefined;
+  return isDeepStrictEqual(valuesIn(result), withoutUnset(values.filter(Boolean))) ? result : undefined;
 }
 
 export function valuesIn(text: string): unknown[] {

@@ -2,8 +2,9 @@ import { hash } from "node:crypto";
 import { append } from "../collections/lists.ts";
 import { isRecord } from "../documents/values.ts";
 import { type Field, fieldIn, podFields } from "./fields.ts";
-import { itemName, type Step } from "./path.ts";
+import { isPositional, isWithin, itemName, type PathPattern, patternOf, type Step } from "./path.ts";
 import { normalValue, type Pinned } from "./pinned.ts";
+import { fillsPlaceholder } from "./rewrite.ts";
 
 /** A value that is not as it was pinned. One of the two may be absent. */
 export interface Mismatch {
@@ -26,6 +27,13 @@ export function mismatchesBetween(pinned: Pinned, actual: Record<string, unknown
   const found: Mismatch[] = [];
   compareMappings(pinned, actual, podFields, found);
   return found;
+}
+
+/** At a free position in a list, a version must have left room for the item. */
+export function isFree({ path, pinned, actual }: Mismatch, free: readonly PathPattern[]): boolean {
+  const names = patternOf(path);
+  if (isWithin(names.slice(0, -1), free)) return true;
+  return isWithin(names, free) && (!isPositional(path) || fillsPlaceholder(pinned, actual));
 }
 
 function compare(pinned: unknown, given: unknown, field: Field, found: Mismatch[]): void {

@@ -49,7 +49,7 @@ export function patternOf(path: Path): string[] {
   return path.map(({ name }) => name);
 }
 
-export function isWithin(names: readonly string[], patterns: readonly PathPattern[]): boolean {
+export function isWithin(names: PathPattern, patterns: readonly PathPattern[]): boolean {
   return patterns.some(
     (pattern) => pattern.length <= names.length && pattern.every((it, at) => it === undefined || it === names[at]),
   );

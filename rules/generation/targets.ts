@@ -1,5 +1,6 @@
 import { HallpassError } from "../../schemas/errors.ts";
 import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
+import type { Container } from "../../schemas/kubernetes/workload.ts";
 import { entryLists } from "../allowlist/compiled.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { formatPath, parsePath } from "../exact/path.ts";
@@ -11,22 +12,30 @@ import { printable, quoted } from "../text/printable.ts";
 import type { TargetWorkload } from "./generate.ts";
 import { fieldsNamed } from "./pinning.ts";
 
-interface Candidate extends Pick<TargetWorkload, "workload" | "head"> {
+export interface Candidate extends Pick<TargetWorkload, "workload" | "head"> {
   profile: ProfileName;
+  /** Its containers that are known to be sidecars, whatever their names. */
+  sidecars?: readonly Container[];
 }
 
-/** What needs an allowlist: each container that `sidecars` names, and each workload that needs one without those. */
-export function targetsAmong(candidates: readonly Candidate[], sidecars: readonly string[]): TargetWorkload[] {
-  const heads = new Map(sidecars.map((name) => [name, { kind: "Sidecar", name, namespace: undefined }]));
-  const targets = candidates.flatMap(({ workload, profile, head }): TargetWorkload[] => {
+/** What needs an allowlist: each sidecar, by `names` or as known, and each workload that needs one without those. */
+export function targetsAmong(candidates: readonly Candidate[], names: readonly string[]): TargetWorkload[] {
+  const heads = new Map<string, TargetWorkload["head"]>();
+  const targets = candidates.flatMap(({ workload, profile, head, sidecars = [] }): TargetWorkload[] => {
     const named = entryLists.flatMap((list) =>
-      (workload.spec[list] ?? []).filter(({ name }) => heads.has(name)).map((container) => ({ container, list })),
+      (workload.spec[list] ?? [])
+        .filter((it) => names.includes(it.name) || sidecars.includes(it))
+        .map((container) => ({ container, list })),
     );
-    const own = named.map(({ container, list }) => ({
-      ...podWithOnly(container, list, { ...workload, name: container.name, labels: {} }, profile),
-      head: heads.get(container.name),
-      isSidecar: true,
-    }));
+    const own = named.map(({ container, list }) => {
+      const { name } = container;
+      if (!heads.has(name)) heads.set(name, { kind: "Sidecar", name, namespace: undefined });
+      return {
+        ...podWithOnly(container, list, { ...workload, name, labels: {} }, profile),
+        head: heads.get(name),
+        isSidecar: true,
+      };
+    });
     const rest = podWithout(
       workload,
       named.map(({ container }) => container),
@@ -34,7 +43,7 @@ export function targetsAmong(candidates: readonly Candidate[], sidecars: readonl
     const needs = needsOf(rest, profile);
     return needs.length > 0 ? [...own, { workload: rest, needs, head }] : own;
   });
-  const absent = sidecars.find((name) => !targets.some(({ head }) => head === heads.get(name)));
+  const absent = names.find((name) => !heads.has(name));
   if (absent === undefined) return targets;
   throw new HallpassError(
     "usage",

@@ -1,10 +1,10 @@
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { isRecord } from "../documents/values.ts";
-import { type Mismatch, mismatchesBetween } from "../exact/compare.ts";
+import { isFree, type Mismatch, mismatchesBetween } from "../exact/compare.ts";
 import { describeMismatch } from "../exact/describe.ts";
-import { formatPath, isPositional, isWithin, patternOf } from "../exact/path.ts";
+import { formatPath, isWithin, patternOf } from "../exact/path.ts";
 import { fieldsOf, type Pinned, sidecarPartOf } from "../exact/pinned.ts";
-import { fillsPlaceholder, redactedAt } from "../exact/rewrite.ts";
+import { redactedAt } from "../exact/rewrite.ts";
 import { parseImage } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
 import { redactorOf, type Workload } from "../workload/workload.ts";
@@ -40,12 +40,12 @@ function closestMismatches({ workload, allowlist }: Comparison): Mismatch[] {
   return closest ?? [{ path: [], pinned: undefined, actual }];
 }
 
-function isExcused({ path, pinned, actual }: Mismatch, { injectedEnv }: Workload, allowlist: Allowlist): boolean {
+function isExcused(mismatch: Mismatch, { injectedEnv }: Workload, allowlist: Allowlist): boolean {
+  const { path, pinned, actual } = mismatch;
   const names = patternOf(path);
   const [list, container, field, item = ""] = names;
   const free = allowlist.pins?.free ?? [];
-  if (isWithin(names.slice(0, -1), free)) return true;
-  if (isWithin(names, free)) return !isPositional(path) || fillsPlaceholder(pinned, actual);
+  if (isWithin(names, free)) return isFree(mismatch, free);
   // Where a holder may connect, the entries of `matchingCriteria` bound what they add.
   if (list === "ephemeralContainers" && !allowlist.terms.noConnect) return true;
   if (field === "env") return names.length === 4 && pinned === undefined && (injectedEnv?.has(item) ?? false);

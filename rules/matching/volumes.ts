@@ -9,12 +9,13 @@ export const defaultFileMode = 0o644;
 /** Why no entry admits a volume, if none does. */
 export function volumeDifference(volume: Volume, allowlist: Allowlist): string | undefined {
   const rules = allowlist.volumes.named(volume.name);
-  if (rules.some((rule) => compare(volume, rule) === undefined)) return undefined;
+  if (rules.some((rule) => sourceDifference(volume, rule) === undefined)) return undefined;
   const what = volume.hostPath ? `host path ${printable(volume.hostPath.path)} ` : "";
-  return `volumes[${printable(volume.name)}]: ${rules[0] ? compare(volume, rules[0]) : `${what}is not listed`}`;
+  return `volumes[${printable(volume.name)}]: ${rules[0] ? sourceDifference(volume, rules[0]) : `${what}is not listed`}`;
 }
 
-function compare(volume: Volume, { entry, configMapName, hostPath }: VolumeRule): string | undefined {
+/** Why an entry does not admit a volume that has its name, if it does not. */
+export function sourceDifference(volume: Volume, { entry, configMapName, hostPath }: VolumeRule): string | undefined {
   const types = volumeTypes(volume);
   const listed = volumeSources.find((source) => entry[source]);
   if (listed === undefined) {
@@ -65,6 +66,6 @@ function octal(mode = defaultFileMode): string {
 }
 
 /** Without `.`, `..`, doubled slashes or a last one. */
-function normalPath(path: string): string {
+export function normalPath(path: string): string {
   return posix.normalize(path).replace(/(?<=.)\/$/, "");
 }

@@ -32,6 +32,11 @@ export function pluralize(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** `a, b and c` */
+export function inWords(items: readonly string[]): string {
+  return items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items.join("");
+}
+
 /** The first `max` items, and a last one that counts the rest. */
 export function truncateList(items: readonly string[], max: number): string[] {
   return items.length > max ? [...items.slice(0, max), `and ${items.length - max} more`] : [...items];

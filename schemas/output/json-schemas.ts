@@ -7,6 +7,7 @@ import { cdi } from "../documents/cdi.ts";
 import { allowlistSynchronizer } from "../documents/synchronizer.ts";
 import { tracingPolicy } from "../documents/tracing-policy.ts";
 import { hallpassEvent } from "../messages/events.ts";
+import { diffOutput } from "./diff.ts";
 import { diagnosis } from "./doctor.ts";
 import { fleetReview } from "./review.ts";
 import { fleetStatus, pastStatus } from "./status.ts";
@@ -27,6 +28,7 @@ export function jsonSchemas() {
     "agent-config": of(clusterAgentConfig),
     "node-config": of(nodeAgentConfig),
     event: of(hallpassEvent),
+    diff: of(diffOutput),
     doctor: of(diagnosis),
     review: of(fleetReview),
     status: of(fleetStatus),

@@ -1,0 +1,14 @@
+/** About a second's work. Two versions of the largest real allowlist take a hundredth of it. */
+const steps = 3_000_000;
+
+export class OverBudget extends Error {}
+
+/** Bounds a comparison, which two patterns can make exponential and two long lists quadratic. */
+export class Budget {
+  #left = steps;
+
+  spend(steps: number): void {
+    this.#left -= steps;
+    if (this.#left < 0) throw new OverBudget();
+  }
+}
