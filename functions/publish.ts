@@ -2,6 +2,7 @@ import { resumable, spentBetween, withSeenSignatures } from "../rules/approvals/
 import { parseJson, uncheckedPayload, unlessRefused } from "../rules/catalog/envelope.ts";
 import { describedVersion, isSameEntry, nextEntry } from "../rules/catalog/next-entry.ts";
 import { formatProblem } from "../rules/documents/problems.ts";
+import { withChanges } from "../rules/events/changes.ts";
 import { signersOf } from "../rules/upload/trust.ts";
 import { eventRepeatMs } from "../schemas/limits.ts";
 import { records } from "../schemas/nats/records.ts";
@@ -68,15 +69,16 @@ async function tryToWrite(
     firstWave: source.config.waves[0]?.groups,
     claimed,
   });
-  const entry = withSeenSignatures(next, previous ?? claimed, checked);
+  const seen = withSeenSignatures(next, previous ?? claimed, checked);
   const hasNewKey = previous !== undefined && keyId !== clients.keys.signer.keyId;
-  const isUpToDate = previous && !hasNewKey && isSameEntry(previous, entry);
+  const isUpToDate = previous && !hasNewKey && isSameEntry(previous, seen);
   if (isUpToDate) {
     // This may be a retry, after a failure between the write and its events.
     if (Math.abs(clients.now() - writtenAt(previous)) < eventRepeatMs) await announce(previous, clients);
     return "needless";
   }
 
+  const entry = withChanges(seen, previous);
   if (previous && isTombstone(entry) && !verdict.emptied) await recordMoves(previous, source, clients);
   // Were the entry written first, a crash could leave its old version's signatures good.
   await spend(spentBetween(previous ?? claimed, entry), entry, clients);

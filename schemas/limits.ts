@@ -29,6 +29,8 @@ export const limits = {
   catalogEntryBytes: 700 * KiB,
   /** Of all the versions in the entry of a file that is rolling out. */
   rollingEntryBytes: 740 * KiB,
+  /** Of the verdict against the version before, which an entry has beside those. */
+  diffBytes: 12 * KiB,
   /** S3's and GCS's own limit. Encoded, such a path still fits NATS's 4 KiB protocol line. */
   pathBytes: 1024,
   digestsPerFile: 1000,

@@ -3,9 +3,9 @@ import { reasonText } from "../../rules/diff/reasons.ts";
 import { diffSets, type NamedDiff } from "../../rules/diff/sets.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { DiffOutput } from "../../schemas/output/diff.ts";
-import { describeDiffs, diffsAsMarkdown } from "../allowlists/diff-text.ts";
-import type { InstalledOptions } from "../allowlists/installed.ts";
 import { readPlacedAllowlists } from "../allowlists/read.ts";
+import type { InstalledOptions } from "../diff/installed.ts";
+import { describeDiffs, diffsAsMarkdown } from "../diff/text.ts";
 import { shownPath } from "../files/read.ts";
 import { type OutputFormat, print, printJson } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
@@ -38,9 +38,7 @@ async function diffsOf(paths: string[], options: DiffOptions): Promise<NamedDiff
 
   if (!isAgainstInstalled) return diffSets(await readPlacedAllowlists(first), await readPlacedAllowlists(second));
   const proposed = await readPlacedAllowlists(first);
-  return proposed.length === 0
-    ? []
-    : (await import("../allowlists/installed.ts")).diffAgainstInstalled(proposed, options);
+  return proposed.length === 0 ? [] : (await import("../diff/installed.ts")).diffAgainstInstalled(proposed, options);
 }
 
 function asJson(diffs: NamedDiff[]): DiffOutput {

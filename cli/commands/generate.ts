@@ -2,30 +2,27 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import { expiryNotice } from "../../rules/allowlist/expiry.ts";
-import { readDocuments } from "../../rules/documents/read.ts";
-import { valueAt } from "../../rules/documents/values.ts";
-import { rewriteDocuments, writeDocuments } from "../../rules/documents/write.ts";
+import { writeDocuments } from "../../rules/documents/write.ts";
 import { coverWorkloads } from "../../rules/generation/cover.ts";
 import { withDigests } from "../../rules/generation/digests.ts";
 import { imagesWithoutDigest, type TargetWorkload } from "../../rules/generation/generate.ts";
+import { pruneAllowlists } from "../../rules/generation/prune.ts";
 import { targetsAmong, withFreeFields } from "../../rules/generation/targets.ts";
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { splitSidecars } from "../../rules/matching/sidecars.ts";
 import { unique } from "../../rules/text/order.ts";
 import { pluralize, printable, truncateList } from "../../rules/text/printable.ts";
-import { withNullSelectors } from "../../rules/tracing/read.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
-import { familyOf } from "../../schemas/documents/document-kinds.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
-import { uploadLimits } from "../../schemas/limits.ts";
-import { allowlistsIn } from "../allowlists/read.ts";
-import { readUpTo, shownPath } from "../files/read.ts";
+import { noteChanges, readUpdatedFile, rewrite } from "../diff/update.ts";
+import { shownPath } from "../files/read.ts";
 import type { DenialOptions } from "../fleet/denials.ts";
 import { namedRegistries } from "../images/registries.ts";
 import { resolveTags } from "../images/tags.ts";
 import { note, print, warn } from "../output/print.ts";
+import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
 
 interface GenerateOptions extends WorkloadOptions, DenialOptions {
@@ -36,43 +33,78 @@ interface GenerateOptions extends WorkloadOptions, DenialOptions {
   sidecar?: string[];
   registry?: string[];
   update?: string;
+  allowWider?: boolean;
+  prune?: boolean;
   outputDir?: string;
 }
 
-export async function generate(manifests: string[], options: GenerateOptions): Promise<void> {
-  if (options.registry && !options.strict) throw new HallpassError("usage", "--registry goes with --strict.");
+export async function generate(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
+  refuseMisuse(options);
   if (options.fromDenials) return generateFromDenials(manifests, options);
-  if (options.since ?? options.config ?? options.dir)
-    throw new HallpassError("usage", "--since, --config and --dir go with --from-denials.");
-  const { sidecar = [], free = [], anyTag = false } = options;
-  const now = Date.now();
-  const original = options.update === undefined ? undefined : await readUpTo(options.update, uploadLimits.bytes);
-  const existing = original ? allowlistsIn({ path: options.update ?? "", bytes: original, found: false }) : [];
+  const file = options.update === undefined ? undefined : await readUpdatedFile(options.update);
+  const [existing, now] = [file?.allowlists ?? [], Date.now()];
+  const { targets, digests } = await readTargets(manifests, options, existing, now);
 
-  const { workloads, installed } = await readInputWorkloads(manifests, options);
-  const sidecars = new AllowlistIndex([...existing, ...installed.map(({ allowlist }) => allowlist)]);
-  const candidates = workloads.map(({ workload, profile, family }) => {
-    const { rest } = splitSidecars(workload, { profile, allowlists: sidecars }, now);
-    return { workload: rest, profile, head: family?.head };
-  });
-  const tagged = targetsAmong(candidates, sidecar).flatMap(({ workload }) => imagesWithoutDigest(workload));
-  const digests = await resolveTags(tagged, namedRegistries(options.registry));
-  const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
-  const targets = withFreeFields(targetsAmong(resolved, sidecar), free, anyTag);
-  if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(workloads.length, "workload")} found.`);
-
-  const allowlists = coverWorkloads(targets, existing, { strict: options.strict });
+  const covering = coverWorkloads(targets, existing, { strict: options.strict });
+  const allowlists = options.prune ? pruneAllowlists(covering, targets) : covering;
+  if (file && noteChanges(file, allowlists) && !options.allowWider) {
+    note(`That is wider than ${shownPath(file.path)}, so nothing was printed. If it is meant, add --allow-wider.`);
+    return exitStatus.refused;
+  }
+  if (file && allowlists.length === 0) {
+    note(`These workloads need nothing in ${shownPath(file.path)}, so nothing was printed. Delete its allowlists.`);
+    return exitStatus.refused;
+  }
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
-  else printAll(original ? rewrite(original, allowlists) : writeDocuments(allowlists.map(({ document }) => document)));
+  else printAll(file ? rewrite(file, allowlists) : writeDocuments(allowlists.map(({ document }) => document)));
 
   for (const [image, digest] of digests) {
     warn(`a tag can move, so only the digest is admitted. In the manifest, write ${printable(image)}@${digest}`);
   }
   if (options.strict) for (const target of targets) warnOfTags(target);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
+  return exitStatus.success;
 }
 
-async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<void> {
+function refuseMisuse({
+  registry,
+  strict,
+  fromDenials,
+  since,
+  config,
+  dir,
+  update,
+  prune,
+  allowWider,
+}: GenerateOptions): void {
+  const refuse = (message: string) => new HallpassError("usage", message);
+  if (registry && !strict) throw refuse("--registry goes with --strict.");
+  if (!fromDenials && (since ?? config ?? dir)) throw refuse("--since, --config and --dir go with --from-denials.");
+  if (update === undefined && (prune || allowWider)) throw refuse("--prune and --allow-wider go with --update.");
+}
+
+/** What needs an allowlist, without what the cluster's other sidecar allowlists cover. */
+async function readTargets(manifests: string[], options: GenerateOptions, existing: Allowlist[], now: number) {
+  const { sidecar = [], free = [], anyTag = false } = options;
+  const { workloads, installed } = await readInputWorkloads(manifests, options);
+  const others = new AllowlistIndex(
+    installed.map(({ allowlist }) => allowlist).filter(({ name }) => !existing.some((it) => it.name === name)),
+  );
+  const candidates = workloads.map(({ workload, profile, family }) => {
+    const { rest } = splitSidecars(workload, { profile, allowlists: others }, now);
+    return { workload: rest, profile, head: family?.head };
+  });
+  const tagged = targetsAmong(candidates, sidecar, existing).flatMap((it) =>
+    it.isUnasked ? [] : imagesWithoutDigest(it.workload),
+  );
+  const digests = await resolveTags(tagged, namedRegistries(options.registry));
+  const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
+  const targets = withFreeFields(targetsAmong(resolved, sidecar, existing), free, anyTag);
+  if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(workloads.length, "workload")} found.`);
+  return { targets, digests };
+}
+
+async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {
   if (manifests.length > 0) throw new HallpassError("usage", "Give manifests or --from-denials, not both.");
   const [{ readDeniedWorkloads, warnOfRevocations }, { coverDeniedWorkloads, sendersOf, deniedWorkloadWarnings }] =
     await Promise.all([import("../fleet/denials.ts"), import("../../rules/generation/from-denials.ts")]);
@@ -93,6 +125,7 @@ async function generateFromDenials(manifests: string[], options: GenerateOptions
       `No person is made a holder. If they are to be, add these to ${annotation.requesters}: ${printable(truncateList(people, 10).join(", "), 2000)}`,
     );
   if (allowlists.length > 0) await warnOfRevocations(options);
+  return exitStatus.success;
 }
 
 function printAll(text: string): void {
@@ -117,19 +150,6 @@ function writeEach(allowlists: Allowlist[], folder: string): void {
   mkdirSync(folder, { recursive: true });
   for (const { path, text } of files) writeFileSync(path, text);
   print(`Wrote ${pluralize(files.length, "allowlist")} to ${shownPath(folder)}.`);
-}
-
-/** Puts each allowlist where it was in the file, and new ones at the end. Documents of other kinds stay. */
-function rewrite(original: Uint8Array, allowlists: Allowlist[]): string {
-  const unplaced = new Map<unknown, unknown>(allowlists.map(({ name, document }) => [name, document]));
-  const reading = readDocuments(original, uploadLimits);
-  const placed = (reading.problem ? [] : reading.documents).map(({ value }) => {
-    const name = value.kind === "WorkloadAllowlist" ? valueAt(value, ["metadata", "name"]) : undefined;
-    const document = unplaced.get(name) ?? (familyOf(value.kind)?.name === "policy" ? withNullSelectors(value) : value);
-    unplaced.delete(name);
-    return document;
-  });
-  return rewriteDocuments(original, [...placed, ...unplaced.values()]);
 }
 
 function warnOfTags({ workload }: TargetWorkload): void {

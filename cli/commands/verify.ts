@@ -1,5 +1,6 @@
 import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.ts";
 import { approversOf } from "../../rules/approvals/quorum.ts";
+import { describeGrants } from "../../rules/diff/diff.ts";
 import { isSignatureFile } from "../../rules/documents/file-names.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
@@ -81,7 +82,7 @@ function warnOfSharedNames(results: Result[]): void {
   }
 }
 
-function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy }: Result) {
+function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy, allowlist }: Result) {
   return {
     file: path,
     kind: kind ?? null,
@@ -92,18 +93,20 @@ function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy
     signedBy: approvedBy[0]?.signedBy ?? null,
     approvedBy,
     images,
+    grants: allowlist && describeGrants(allowlist),
     selects: policy && breadthOf(policy.selection),
   };
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings, approvedBy, images, policy, spec } = result;
+  const { path, kind, name, errors, warnings, approvedBy, images, allowlist, policy, spec } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
   if (!isHallpassDocument(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
   print(
     `${shownPath(path)}: ${subject} is ${errors.length > 0 ? "refused" : "valid"}.`,
     ...describeProblems(path, errors).map((error) => `  ${error}`),
+    ...(allowlist ? describeGrants(allowlist).map((grant) => `  ${grant}`) : []),
     ...(policy
       ? [`  It selects ${describeSelection(policy.selection)}${policy.isMonitoring ? ", in monitor mode" : ""}.`]
       : []),

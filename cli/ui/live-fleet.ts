@@ -5,6 +5,7 @@ import { retry } from "../../clients/control/retry.ts";
 import { within } from "../../clients/control/signals.ts";
 import { subscribe } from "../../clients/nats/subscribe.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
+import { describeGrants } from "../../rules/diff/diff.ts";
 import { wrongClocks } from "../../rules/status/clocks.ts";
 import { DenialCounter } from "../../rules/status/denials.ts";
 import { nearTheirEnd } from "../../rules/status/doctor/certificates.ts";
@@ -100,7 +101,13 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
     if (!granting) return null;
     const [review, limits] = [reviewAllowlist(granting, observations), observationCaveats];
     const proposal = propose(granting, review);
-    return { ...review, changes: proposal.changes, proposal: describeProposal(review, proposal, limits), limits };
+    return {
+      ...review,
+      grants: describeGrants(granting.allowlist),
+      changes: proposal.changes,
+      proposal: describeProposal(review, proposal, limits),
+      limits,
+    };
   }
 
   async inventory(query: string): Promise<InventoryAnswer> {

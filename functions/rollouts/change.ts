@@ -1,5 +1,6 @@
 import { spentBetween, withSeenSignatures } from "../../rules/approvals/replay.ts";
 import { displacedBy, standingOf } from "../../rules/catalog/steps.ts";
+import { withChanges } from "../../rules/events/changes.ts";
 import { fileEvents } from "../../rules/events/file-events.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Content, Entry, FileRef } from "../../schemas/records/catalog.ts";
@@ -26,7 +27,7 @@ export function publishStep(
     const { value: previous, write } = await readRecord(records.entry, file, clients);
     const next = previous ? await decide(previous) : "the catalog has no such file";
     if (typeof next === "string") return next;
-    const entry = withSeenSignatures(next, next);
+    const entry = withChanges(withSeenSignatures(next, next), previous);
     await spend(spentBetween(previous, entry), entry, clients);
     if (!(await write(entry))) return false;
     await allOf([emit(fileEvents(entry), clients), recordChange(previous, entry, clients)]);

@@ -93,6 +93,7 @@ export function isSameEntry(a: Entry, b: Entry): boolean {
       ...entry,
       generation: undefined,
       writtenAt: undefined,
+      diff: undefined,
       content: undated(entry.content),
       candidates: entry.candidates?.map((it) => ({ ...it, content: undated(it.content) })),
       undone: entry.undone?.version,

@@ -1,4 +1,5 @@
 import { type ContainerRule, type EntryList, entryLists } from "../allowlist/compiled.ts";
+import { containerNameOf } from "../allowlist/second-entry.ts";
 import { append } from "../collections/lists.ts";
 import { isRecord, itemsAt, textAt } from "../documents/values.ts";
 import { pairUp } from "../matching/pairing.ts";
@@ -15,8 +16,7 @@ export function containerGains(versions: Versions): Gain[] {
     const [now, before] = [byName(versions.next[list]), byName(versions.previous?.[list] ?? [])];
     const gone = new Set([...before].flatMap(([name, rules]) => (now.has(name) ? [] : rules)));
     return [...now].flatMap(([name, rules]) => {
-      // `generate --update` gives this suffix to a second entry for a container whose digests are listed by name.
-      const container = before.has(name) ? name : name.replace(/(-new)+$/, "");
+      const container = before.has(name) ? name : containerNameOf(name);
       const olds = before.get(container);
       const gains = olds
         ? gainsOver(olds, rules, list, versions)
@@ -74,7 +74,7 @@ function pinsCredentials({ entry }: ContainerRule, list: EntryList, { next: { pi
   if (!pins) return false;
   const containers = pins.versions.flatMap((version) => itemsAt(version, [list]));
   budget.spend(containers.length + pins.free.length);
-  const name = entry.name.replace(/(-new)+$/, "");
+  const name = containerNameOf(entry.name);
   const isFree = pins.free.some((path) => [list, name, "args"].every((it, at) => (path[at] ?? it) === it));
   return !isFree && containers.some((it) => textAt(it, ["name"]) === name && itemsAt(it, ["args"]).some(isRecord));
 }

@@ -1,5 +1,5 @@
 import { canonicalJson } from "../../schemas/canonical-json.ts";
-import { type Change, changes } from "../../schemas/output/diff.ts";
+import { type Change, changes } from "../../schemas/records/changes.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { pluralize } from "../text/printable.ts";
 import { Budget, OverBudget } from "./budget.ts";

@@ -13,7 +13,7 @@ const noSample = { count: 0, first: [] };
 export function describeEvent({ type, data }: HallpassEvent): string {
   switch (type) {
     case "io.hallpass.verified.v1":
-      return `${fileId(data)}: ${describeApproval(data)}${pluralize(data.images.length, "verified digest")}, ${pluralize(data.warnings.length, "warning")}`;
+      return `${fileId(data)}: ${describeApproval(data)}${pluralize(data.images.length, "verified digest")}, ${pluralize(data.warnings.length, "warning")}${data.change ? `, change: ${data.change}` : ""}`;
     case "io.hallpass.refused.v1":
       return truncateList(
         data.problems.map((problem) => formatProblem(fileId(data), problem)),

@@ -1,7 +1,8 @@
 import { type Entry, writtenAt } from "../../schemas/records/catalog.ts";
 import { approversOf } from "../approvals/quorum.ts";
 import { hashOf, versionsIn } from "../catalog/candidates.ts";
-import { allowlistNames, originOf, policyNames } from "../sync/content.ts";
+import { allowlistNames, policyNames, versionOf } from "../sync/content.ts";
+import { publishedIn } from "./changes.ts";
 import { makeEvent, type Outgoing } from "./event.ts";
 
 /** What a new entry announces. They follow from the entry alone, so a retry makes the same ones. */
@@ -21,22 +22,25 @@ export function fileEvents(entry: Entry): Outgoing[] {
     events.push(makeEvent(action, occasion, { ...file, sha256: hashOf(content), wave, by, reason }));
   } else if (refusal) {
     const { upload, names: allowlists, problems, signedBy, missingApprovals } = refusal;
-    const version = { ...file, sha256: upload.sha256, allowlists, signedBy, approvedBy: approversOf(refusal) };
+    const version = { ...file, ...versionOf(upload), allowlists, signedBy, approvedBy: approversOf(refusal) };
     const keepsLastGood = content !== undefined;
     events.push(makeEvent("refused", occasion, { ...version, problems, keepsLastGood, missingApprovals }));
   }
-  if (content && (step ? step.action === "undone" : !refusal)) {
+  if (content && publishedIn(entry)) {
     const [{ upload, documents, signedBy, images, warnings }, view] = [content, { ...entry, content }];
     const names = { allowlists: allowlistNames(view), policies: policyNames(view) };
-    const version = { ...file, sha256: upload.sha256, ...names, signedBy, approvedBy: approversOf(content) };
+    const { change, changes } = entry.diff?.generation === generation ? entry.diff : {};
+    const version = {
+      ...file,
+      ...versionOf(upload),
+      ...names,
+      signedBy,
+      approvedBy: approversOf(content),
+      change,
+      changes,
+    };
     if (!step) events.push(makeEvent("verified", occasion, { ...version, images, warnings }));
-    events.push(
-      makeEvent("published", occasion, {
-        ...version,
-        bucketVersion: originOf(view)?.bucketVersion,
-        documents: documents.map(({ body }) => body),
-      }),
-    );
+    events.push(makeEvent("published", occasion, { ...version, documents: documents.map(({ body }) => body) }));
   }
   if (removal?.generation === generation && removal.names.length > 0) {
     events.push(makeEvent("removed", occasion, { ...file, allowlists: removal.names, reason: removal.reason }));

@@ -6,6 +6,7 @@ import { differences } from "../matching/match.ts";
 import type { Family } from "../owners/families.ts";
 import { requestedAllowlist } from "../workload/workload.ts";
 import { type GenerateOptions, generateAllowlist, type TargetWorkload } from "./generate.ts";
+import { isVersionOf } from "./own-sidecars.ts";
 import { widenAllowlist } from "./widen.ts";
 
 /**
@@ -20,18 +21,21 @@ export function coverWorkloads(
 ): Allowlist[] {
   const byName = new Map(existing.map((allowlist) => [allowlist.name, allowlist]));
   const requestedNames = new Set(targets.flatMap(({ workload }) => requestedAllowlist(workload) ?? []));
+  const workloadNames = new Set(targets.map(({ workload }) => workload.name));
   const shapes = new Set<string>();
   const byHead = new Map<TargetWorkload["head"], string>();
 
   for (const target of targets) {
     const { workload, head } = target;
-    const meant =
-      requestedAllowlist(workload) ??
-      byHead.get(head) ??
+    const resembled = () =>
       closest(
         target,
-        existing.filter((it) => isMeantFor(it, target, targets.length)),
+        existing.filter((it) => isMeantFor(it, target, workloadNames, targets.length)),
       );
+    // Namespaces may each have an allowlist of their own for one sidecar.
+    const meant =
+      requestedAllowlist(workload) ??
+      (target.isSidecar ? (resembled() ?? byHead.get(head)) : (byHead.get(head) ?? resembled()));
     const name =
       meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name) || taken.has(name));
     const current = byName.get(name);
@@ -47,15 +51,24 @@ export function coverWorkloads(
 }
 
 /** Merging two unrelated workloads would give each the other's privileges. A lone workload needs less proof. */
-function isMeantFor(allowlist: Allowlist, { workload, isSidecar = false }: TargetWorkload, targets: number): boolean {
+function isMeantFor(
+  allowlist: Allowlist,
+  { workload, isSidecar = false }: TargetWorkload,
+  workloadNames: ReadonlySet<string>,
+  targets: number,
+): boolean {
   if (allowlist.terms.sidecar !== isSidecar) return false;
   const resembles = (container: Container, rule: ContainerRule) => {
     const signs = [rule.entry.name === container.name, hasImage(container, rule)];
     return targets === 1 ? signs.includes(true) : !signs.includes(false);
   };
   const lists = isSidecar ? entryLists : (["containers"] as const);
+  const isNextVersion = lists.every((list) =>
+    (workload.spec[list] ?? []).every((it) => allowlist[list].some((rule) => isVersionOf(it, rule, allowlist))),
+  );
   return (
     allowlist.name === workload.name ||
+    (isNextVersion && (isSidecar || !workloadNames.has(allowlist.name))) ||
     lists.some((list) => workload.spec[list]?.some((it) => allowlist[list].some((rule) => resembles(it, rule))))
   );
 }

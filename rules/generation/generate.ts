@@ -25,6 +25,8 @@ export interface TargetWorkload {
   head?: Family["head"];
   /** It is one container that is added to others' pods. */
   isSidecar?: boolean;
+  /** It is a sidecar only because the file to update has an allowlist for it. */
+  isUnasked?: boolean;
   /** Fields that may have any value. */
   free?: Path[];
   /** Fields that cannot be pinned, and that only `matchingCriteria` is to bound. */

@@ -1,27 +1,34 @@
 import { HallpassError } from "../../schemas/errors.ts";
 import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
-import type { Container } from "../../schemas/kubernetes/workload.ts";
-import { entryLists } from "../allowlist/compiled.ts";
+import { type Allowlist, entryLists } from "../allowlist/compiled.ts";
 import { needsOf } from "../constraints/profiles.ts";
 import { formatPath, parsePath } from "../exact/path.ts";
 import { pinnedFieldsOf } from "../exact/pinned.ts";
 import { placesIn } from "../exact/rewrite.ts";
+import { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { podWithOnly, podWithout } from "../matching/sidecars.ts";
 import { nearest } from "../text/nearest.ts";
 import { printable, quoted } from "../text/printable.ts";
 import type { TargetWorkload } from "./generate.ts";
+import { ownSidecarsIn } from "./own-sidecars.ts";
 import { fieldsNamed } from "./pinning.ts";
 
-export interface Candidate extends Pick<TargetWorkload, "workload" | "head"> {
+interface Candidate extends Pick<TargetWorkload, "workload" | "head"> {
   profile: ProfileName;
-  /** Its containers that are known to be sidecars, whatever their names. */
-  sidecars?: readonly Container[];
 }
 
-/** What needs an allowlist: each sidecar, by `names` or as known, and each workload that needs one without those. */
-export function targetsAmong(candidates: readonly Candidate[], names: readonly string[]): TargetWorkload[] {
-  const heads = new Map<string, TargetWorkload["head"]>();
-  const targets = candidates.flatMap(({ workload, profile, head, sidecars = [] }): TargetWorkload[] => {
+/**
+ * What needs an allowlist: each container that `names` has or that one of the `existing` sidecar allowlists is for, and
+ * each workload that needs one without those.
+ */
+export function targetsAmong(
+  candidates: readonly Candidate[],
+  names: readonly string[],
+  existing: readonly Allowlist[] = [],
+): TargetWorkload[] {
+  const [heads, index] = [new Map<string, TargetWorkload["head"]>(), new AllowlistIndex(existing)];
+  const targets = candidates.flatMap(({ workload, profile, head }): TargetWorkload[] => {
+    const sidecars = ownSidecarsIn(workload, profile, index);
     const named = entryLists.flatMap((list) =>
       (workload.spec[list] ?? [])
         .filter((it) => names.includes(it.name) || sidecars.includes(it))
@@ -34,6 +41,7 @@ export function targetsAmong(candidates: readonly Candidate[], names: readonly s
         ...podWithOnly(container, list, { ...workload, name, labels: {} }, profile),
         head: heads.get(name),
         isSidecar: true,
+        isUnasked: !names.includes(name),
       };
     });
     const rest = podWithout(
@@ -69,7 +77,9 @@ export function withFreeFields(
     throw unknownField(text, targets);
   });
   if (isAnyTag) patterns.push(...entryLists.map((list) => [list, undefined, "image"]));
-  return targets.map((it) => ({ ...it, free: patterns.flatMap((pattern) => fieldsNamed(pattern, it.workload)) }));
+  // A sidecar's allowlist has no holders, so a `*` that was meant for the workload must not loosen it.
+  const meantFor = ({ isUnasked }: TargetWorkload) => patterns.filter((it) => !isUnasked || it[1] !== undefined);
+  return targets.map((it) => ({ ...it, free: meantFor(it).flatMap((pattern) => fieldsNamed(pattern, it.workload)) }));
 }
 
 function unknownField(text: string, targets: readonly TargetWorkload[]): HallpassError {

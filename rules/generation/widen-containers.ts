@@ -2,6 +2,7 @@ import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { ContainerEntry, WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
 import type { Container } from "../../schemas/kubernetes/workload.ts";
 import { type ContainerRule, entryLists } from "../allowlist/compiled.ts";
+import { secondEntrySuffix } from "../allowlist/second-entry.ts";
 import { parseImage } from "../images/reference.ts";
 import type { Comparison } from "../matching/container.ts";
 import { pairContainers, unmatchedEphemeralContainers } from "../matching/containers.ts";
@@ -95,7 +96,7 @@ function newEntry(
   }
   // Digests are listed by name, and those of the old entry must not gain what the new one grants.
   const withDigests = new Set(allowlist.document.containerImageDigests?.map(({ containerName }) => containerName));
-  while (withDigests.has(entry.name) && requestedAllowlist(workload) === undefined) entry.name += "-new";
+  while (withDigests.has(entry.name) && requestedAllowlist(workload) === undefined) entry.name += secondEntrySuffix;
   return entry;
 }
 

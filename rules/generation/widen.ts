@@ -1,4 +1,9 @@
-import { exemptionLimits, type VolumeEntry, type WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
+import {
+  type ExemptionLimits,
+  exemptionLimits,
+  type VolumeEntry,
+  type WorkloadAllowlist,
+} from "../../schemas/documents/allowlist.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import type { Container, Volume } from "../../schemas/kubernetes/workload.ts";
@@ -9,6 +14,7 @@ import { devicesFor } from "../constraints/profiles.ts";
 import { patternOf } from "../exact/path.ts";
 import type { Comparison } from "../matching/container.ts";
 import { containersDifferences } from "../matching/containers.ts";
+import { pinDifferences } from "../matching/exact.ts";
 import { differences, lackingExemptions, surroundingDifferences } from "../matching/match.ts";
 import { volumeDifference } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
@@ -44,18 +50,23 @@ export function widenAllowlist(allowlist: Allowlist, target: TargetWorkload, opt
 
   const widened = compileGenerated(workload, document);
   refuseNewCredentials(allowlist, widened, workload);
-  // Widening never renews an allowlist: that is a person's decision.
-  const after = { workload, needs, allowlist: widened };
-  const left = (target.isSidecar ? sidecarDifferences(after) : differences(after, beforeAnyExpiry)).filter(
-    (difference) => workload.namespace !== undefined || !difference.startsWith("namespace:"),
-  );
+  const left = unmetBy(widened, target);
   if (left.length === 0) return widened;
   const heading = `Allowlist ${allowlist.name} cannot be widened to admit ${describeWorkload(workload)}:`;
   throw new HallpassError("invalid", [heading, ...left].join("\n  "));
 }
 
-function sidecarDifferences(comparison: Comparison): string[] {
-  return [...surroundingDifferences(comparison, beforeAnyExpiry), ...containersDifferences(comparison)];
+/** Why an allowlist is not one for a target. An expiry does not count: to renew an allowlist is a person's decision. */
+export function unmetBy(allowlist: Allowlist, { workload, needs, isSidecar }: TargetWorkload): string[] {
+  const comparison = { workload, needs, allowlist };
+  const found = isSidecar
+    ? [
+        ...surroundingDifferences(comparison, beforeAnyExpiry),
+        ...containersDifferences(comparison),
+        ...pinDifferences(comparison, []),
+      ]
+    : differences(comparison, beforeAnyExpiry);
+  return found.filter((difference) => workload.namespace !== undefined || !difference.startsWith("namespace:"));
 }
 
 function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision: Precision): void {
@@ -94,7 +105,7 @@ function widenDevices(document: WorkloadAllowlist, { needs, allowlist: { terms }
 
 function widenLimits(document: WorkloadAllowlist, comparison: Comparison, entryNames: Map<Container, string>): void {
   const [{ needs, allowlist }, lacking] = [comparison, lackingExemptions(comparison)];
-  const limits = exemptionLimits.parse(JSON.parse(document.metadata.annotations?.[annotation.limits] ?? "{}"));
+  const limits = limitsIn(document);
   const wanted = limitsFor(needs, (container) => entryNames.get(container) ?? container.name);
   for (const [exemption, values] of Object.entries(wanted)) {
     const permitted = allowlist.terms.limits.get(exemption);
@@ -106,6 +117,12 @@ function widenLimits(document: WorkloadAllowlist, comparison: Comparison, entryN
   }
 }
 
-function annotate({ metadata }: WorkloadAllowlist, key: string, value: string): void {
-  metadata.annotations = { ...metadata.annotations, [key]: value };
+export function limitsIn({ metadata }: WorkloadAllowlist): ExemptionLimits {
+  return exemptionLimits.parse(JSON.parse(metadata.annotations?.[annotation.limits] ?? "{}"));
+}
+
+/** Without a value, it removes the annotation. */
+export function annotate({ metadata }: WorkloadAllowlist, key: string, value: string | undefined): void {
+  const { [key]: _, ...others } = metadata.annotations ?? {};
+  metadata.annotations = value === undefined ? others : { ...metadata.annotations, [key]: value };
 }

@@ -6,7 +6,7 @@ import {
   familyOf,
 } from "../../schemas/documents/document-kinds.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
-import { digestsOnly, type Entry } from "../../schemas/records/catalog.ts";
+import { digestsOnly, type Entry, type Upload } from "../../schemas/records/catalog.ts";
 import type { Origin } from "../../schemas/records/reports.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
@@ -53,14 +53,16 @@ export function compileEntry(entry: Entry): Compiled {
 
 export function originOf({ source, path, generation, content }: Entry): Origin | undefined {
   if (!content) return undefined;
-  const { version, versionId, sha256 } = content.upload;
-  // S3 calls the version "null" where the bucket keeps none.
-  const bucketVersion = printable(versionId && versionId !== "null" ? versionId : version, 1100);
   const signed = content.signedBy && {
     signedBy: printable(content.signedBy, 1000),
     approvedBy: approverNames(approvalsOf(content)),
   };
-  return { source, path: printable(path, 1024), generation, sha256, bucketVersion, ...signed };
+  return { source, path: printable(path, 1024), generation, ...versionOf(content.upload), ...signed };
+}
+
+export function versionOf({ version, versionId, sha256 }: Upload): { sha256?: string; bucketVersion: string } {
+  // S3 calls the version "null" where the bucket keeps none.
+  return { sha256, bucketVersion: printable(versionId && versionId !== "null" ? versionId : version, 1100) };
 }
 
 export function allowlistNames(entry: Entry | undefined): string[] {

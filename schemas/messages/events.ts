@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { problem } from "../problem.ts";
 import { fileRef, verifiedImage } from "../records/catalog.ts";
+import { fileChange } from "../records/changes.ts";
 import { finding } from "../records/findings.ts";
 import { holdCause, workloadSample } from "../records/holds.ts";
 import { admitted, breakGlass, connection, denied, staticPod } from "../records/reports.ts";
@@ -22,6 +23,8 @@ const approved = {
   signedBy: z.string().optional().describe("The key's id, or the identity, of the first of approvedBy."),
   approvedBy: z.array(approver).default([]),
 };
+const bucketVersion = z.string().optional().describe("The source's name for this version, such as a commit.");
+const changed = fileChange.partial().shape;
 const cluster = { cluster: z.string() };
 
 const revocationRequest = z.object({
@@ -43,7 +46,9 @@ const data = {
   verified: version.extend({
     allowlists,
     policies,
+    bucketVersion,
     ...approved,
+    ...changed,
     images: z.array(verifiedImage),
     warnings: z.array(problem),
   }),
@@ -51,14 +56,16 @@ const data = {
     allowlists,
     problems: z.array(problem),
     keepsLastGood: z.boolean(),
+    bucketVersion,
     ...approved,
     missingApprovals: missingApprovals.optional(),
   }),
   published: version.extend({
     allowlists,
     policies,
-    bucketVersion: z.string().optional(),
+    bucketVersion,
     ...approved,
+    ...changed,
     documents: z.array(z.unknown()).default([]).describe("The allowlists themselves, and then the policies."),
   }),
   removed: fileRef.extend({ generation: z.int(), allowlists, reason: z.enum(["deleted", "untrusted"]) }),

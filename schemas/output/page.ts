@@ -73,6 +73,8 @@ export interface ReviewLine extends Pick<AllowlistReview, "name" | "source" | "p
 }
 
 export interface ReviewDetail extends AllowlistReview {
+  /** What it grants, in plain words. */
+  grants: string[];
   changes: string[];
   /** As `review --propose` prints it. */
   proposal: string;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { problem } from "../problem.ts";
+import { fileChange } from "./changes.ts";
 import { signedType } from "./envelope.ts";
 import { approval, missingApprovals, seenSignature, signed, signerIds } from "./signatures.ts";
 
@@ -163,6 +164,8 @@ export const entry = fileRef.extend({
   refusal: refusal.optional(),
   /** Each is spent when its version goes. */
   signatures: z.array(seenSignature).optional(),
+  /** How the version that this generation published differs from what was there. */
+  diff: fileChange.extend({ generation }).optional(),
   /** The last removal, which withdrew all earlier generations. It is carried on, for clusters that were away. */
   removal: z
     .object({

@@ -20,7 +20,7 @@ export const layers: Record<string, string[]> = {
   /** What a pod is, and which privileges it needs. */
   pods: ["images", "workload", "constraints", "exact", "owners"],
   /** What one uploaded document means. */
-  policies: ["allowlist", "matching", "cdi", "tracing", "approvals", "upload"],
+  policies: ["allowlist", "matching", "grants", "diff", "cdi", "tracing", "approvals", "upload"],
   /** What a cluster answers to one request. */
   decisions: ["admission", "holders", "outage", "generation", "nodes", "machines", "review"],
   /** What is installed, running and recorded over time. */

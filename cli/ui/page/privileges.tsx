@@ -96,7 +96,7 @@ function Review({ line: { name, source, path } }: { line: ReviewLine }): JSX.Ele
         <Empty title={name}>{error}</Empty>
       </section>
     );
-  const { watched, workloads, entries, changes, unmeasured, unpinned } = review;
+  const { grants, watched, workloads, entries, changes, unmeasured, unpinned } = review;
   return (
     <section class="card review" aria-label={`Review of ${name}`}>
       <div class="toolbar">
@@ -135,6 +135,16 @@ function Review({ line: { name, source, path } }: { line: ReviewLine }): JSX.Ele
         ))}
         {workloads.length > 5 && <p class="faint">and {workloads.length - 5} more</p>}
       </div>
+      {grants.length > 0 && (
+        <div class="detail">
+          <h3>What it grants</h3>
+          <ul>
+            {grants.map((grant) => (
+              <li key={grant}>{grant}</li>
+            ))}
+          </ul>
+        </div>
+      )}
       {entries.map((entry) => (
         <Chart key={`${entry.list} ${entry.position}`} entry={entry} />
       ))}

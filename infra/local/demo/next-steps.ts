@@ -28,7 +28,7 @@ export function describeNextSteps(
   const steps = played
     ? [
         "  kubectl get allowlistsynchronizers,workloadallowlists",
-        `  ${hallpass} generate ${typed(example.greedyDaemonSet)} --update ${typed(example.allowlist)} > ${typed(uploadedFile(stack))}`,
+        `  ${hallpass} generate ${typed(example.greedyDaemonSet)} --update ${typed(example.allowlist)} --allow-wider > ${typed(uploadedFile(stack))}`,
         `  kubectl apply${dryRun} -f ${typed(example.greedyDaemonSet)}   # accepted now`,
       ]
     : [

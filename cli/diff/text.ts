@@ -1,7 +1,7 @@
 import type { Reason } from "../../rules/diff/reasons.ts";
 import type { NamedDiff } from "../../rules/diff/sets.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
-import { type Change, changes } from "../../schemas/output/diff.ts";
+import { type Change, changes } from "../../schemas/records/changes.ts";
 
 const indented = (text: string, by: string) => text.replace(/^/gm, by);
 
