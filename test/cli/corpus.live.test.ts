@@ -1,7 +1,9 @@
-import { expect, test } from "vitest";
-import { hallpass } from "../support/command.ts";
+import { readFileSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { hallpass, outputOf } from "../support/command.ts";
 import { corpusFiles, corpusPath, corpusTable, listIn } from "../support/corpus.ts";
 import { describeWith } from "../support/needs.ts";
+import { Scratch } from "../support/scratch.ts";
 
 const inCorpus = (...args: string[]) => hallpass(args, { cwd: corpusPath(".") });
 
@@ -46,11 +48,33 @@ describeWith(["corpus"], "vendors' files", () => {
       after,
       "--update",
       "allowlists/kubescape-node-agent-1.40-v2.yaml",
+      "--allow-wider",
     );
     expect(await hallpass(["check", before, after, "--allowlist", "-"], { cwd: corpusPath("."), input })).toMatchObject(
       { status: 0 },
     );
     expect(input).toMatch(/^ +# /m);
+  });
+
+  test("a new tag of every image is a new version, and pruning leaves what generating anew would", async () => {
+    const scratch = new Scratch();
+    onTestFinished(() => scratch.remove());
+    for (const path of corpusFiles("workloads")) {
+      const text = readFileSync(corpusPath(path), "utf8");
+      scratch.write(path, text.replace(/^([ -]*image: +["']?[^\s"'@:]+(?::\d+\/[^\s"'@:]+)?)[^\s"']*/gm, "$1:v99"));
+    }
+    const [bumped, options] = [scratch.path("workloads"), ["--namespace", "tools"]];
+    const saved = async (name, ...args) =>
+      scratch.write(name, await outputOf(inCorpus("generate", ...args, ...options)));
+    const verdicts = async (...paths) =>
+      new Set((await inCorpus("diff", ...paths, "-o", "json")).json().map(({ change }) => change));
+
+    const [old, fresh] = await Promise.all([saved("old.yaml", "workloads"), saved("fresh.yaml", bumped)]);
+    const both = await saved("both.yaml", bumped, "--update", old);
+    const pruned = await saved("pruned.yaml", bumped, "--update", both, "--prune");
+    expect(
+      await Promise.all([verdicts(old, fresh), verdicts(old, both), verdicts(both, pruned), verdicts(fresh, pruned)]),
+    ).toEqual(["new-version", "new-version", "narrower", "none"].map((it) => new Set([it])));
   });
 });
 

@@ -34,7 +34,13 @@ test("it refuses a workload that no allowlist could describe", async () => {
 });
 
 test("--update changes one line, and keeps the comments", async () => {
-  const { stdout } = await hallpass(["generate", example.greedyDaemonSet, "--update", example.allowlist]);
+  const { stdout } = await hallpass([
+    "generate",
+    example.greedyDaemonSet,
+    "--update",
+    example.allowlist,
+    "--allow-wider",
+  ]);
   expect(stdout).toBe(
     readFileSync(example.allowlist, "utf8").replace("[DAC_READ_SEARCH]", "[DAC_READ_SEARCH, SYS_MODULE]"),
   );
@@ -43,7 +49,9 @@ test("--update changes one line, and keeps the comments", async () => {
 test("--update keeps a file's other documents", async () => {
   const other = synchronizer("s", ["a/*"]);
   const path = scratch.write("mixed.yaml", yaml(other, allowlist()));
-  const { stdout } = await hallpass(["generate", "-", "--update", path], { input: yaml(pod({ hostIPC: true })) });
+  const { stdout } = await hallpass(["generate", "-", "--update", path, "--allow-wider"], {
+    input: yaml(pod({ hostIPC: true })),
+  });
   expect(documentsIn(stdout)).toMatchObject([other, { matchingCriteria: { hostIPC: true } }]);
 });
 

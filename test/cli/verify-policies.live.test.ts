@@ -56,7 +56,7 @@ test("generate --update keeps a policy's null selector", async () => {
     JSON.stringify({ kind: "List", items: [allowlist(), policy("p", { podSelector: null, ...onSeek() })] }),
   );
   const updated = await outputOf(
-    hallpass(["generate", "-", "--update", file], { input: yaml(pod({ hostIPC: true })) }),
+    hallpass(["generate", "-", "--update", file, "--allow-wider"], { input: yaml(pod({ hostIPC: true })) }),
   );
   expect((await verify(updated))[1].selects).toEqual({ host: false, pods: "none" });
 });

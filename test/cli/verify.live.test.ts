@@ -28,7 +28,9 @@ test("a bad file holds up no other, and JSON has an item for each document", asy
 test("results go to standard output, and warnings to standard error", async () => {
   expect(await hallpass(["verify", "-", example.synchronizer], { input: yaml(allowlist()) })).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/WorkloadAllowlist agent is valid.\n.*AllowlistSynchronizer log-shipper is valid/),
+    stdout: expect.stringMatching(
+      /WorkloadAllowlist agent is valid.\n( {2}.*\n)+.*AllowlistSynchronizer log-shipper is valid/,
+    ),
     stderr: expect.stringContaining("warning: standard input:3: metadata.annotations: any namespace"),
   });
 });

@@ -67,6 +67,12 @@ describeWith(clusterPrograms, "asking the fleet about a change", () => {
   });
   afterAll(() => it?.stop());
 
+  test("diff compares with the catalog", async () => {
+    const diff = (document) => run("diff", file(document), "--config", "hallpass.yaml");
+    expect(await diff(agent("LEVEL"))).toMatchObject({ status: 0, stdout: "agent: none\n" });
+    expect(await diff(agent("^.*$"))).toMatchObject({ status: 1, stdout: expect.stringContaining("any variable") });
+  });
+
   describe("check --fleet", () => {
     test("names what a narrower file would refuse, without a variable's value", async () => {
       const { status, stdout, stderr } = await checkLocal(file(agent()));

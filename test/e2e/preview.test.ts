@@ -99,6 +99,16 @@ describeWith(clusterPrograms, "the preview of a change", () => {
     expect(new Set(results.map(({ level }) => level))).toEqual(new Set(["warning"]));
   });
 
+  test("diff compares with what is installed, and tells of what a replaced file loses", async () => {
+    const verdicts = async (...documents) => {
+      const result = await run("diff", file(...documents), "-o", "json");
+      return [result.status, ...result.json().map(({ name, change }) => `${name} ${change}`)];
+    };
+    expect(await verdicts(agent(["--b", "--c", "--d"]), helper)).toEqual([0, "agent none", "helper none"]);
+    expect(await verdicts(agent(["--e"]))).toEqual([0, "agent new-version", "helper narrower"]);
+    expect(await verdicts(allowlist({ name: "added" }))).toEqual([1, "added wider"]);
+  });
+
   test("names each revision that the change would refuse, as kubectl numbers it", async () => {
     const path = file(agent(["--c", "--d"]), helper);
     const result = await preview(path, "-o", "json");
