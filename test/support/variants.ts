@@ -229,27 +229,32 @@ const allowlistEdits: Edits = [
   ]),
 ];
 
-function edited(original, edits: Edits, count: number, random: Random) {
-  const object = structuredClone(original);
-  for (let done = 0; done < count; done++) {
-    const [path, values] = random.oneOf(edits);
-    const steps = path.split(".");
-    let parent = object;
-    for (const [at, step] of steps.entries()) {
-      const isAnnotation = steps[at - 1] === "annotations";
-      const key =
-        step === "*"
-          ? random.below(Math.max(1, parent.length ?? 0))
-          : isAnnotation
-            ? `${step === "no-connect" ? "autopilot.gke.io" : "hallpass.io"}/${step}`
-            : step;
-      if (at === steps.length - 1) parent[key] = structuredClone(random.oneOf(values));
-      else if (steps[at + 1] === "*" && !parent[key]?.length) break;
-      else parent = parent[key] ??= /^\d/.test(steps[at + 1]) ? [] : {};
-      if (Array.isArray(parent)) parent.splice(0, parent.length, ...parent.filter((it) => it !== undefined));
-    }
+/** A copy with one field set. Nothing changes where the path leads into a list that is not there. */
+function edited(original, path: string, value: unknown, random: Random) {
+  const [object, steps] = [structuredClone(original), path.split(".")];
+  let parent = object;
+  for (const [at, step] of steps.entries()) {
+    const domain = step === "no-connect" ? "autopilot.gke.io" : "hallpass.io";
+    const key =
+      step === "*" ? random.below(parent.length) : steps[at - 1] === "annotations" ? `${domain}/${step}` : step;
+    if (at === steps.length - 1) parent[key] = value;
+    else if (steps[at + 1] === "*" && !parent[key]?.length) break;
+    else parent = parent[key] ??= /^\d/.test(steps[at + 1]) ? [] : {};
   }
-  return JSON.parse(JSON.stringify(object));
+  return JSON.parse(
+    JSON.stringify(object, (_, it) => (Array.isArray(it) ? it.filter((item) => item !== undefined) : it)),
+  );
+}
+
+/** For each field, an object with each value of that field. */
+function alongEachField(original, edits: Edits, random: Random) {
+  return edits.map(([path, values]) => values.map((value) => edited(original, path, value, random)));
+}
+
+function afterEdits(original, edits: Edits, count: number, random: Random) {
+  if (count === 0) return original;
+  const [path, values] = random.oneOf(edits);
+  return afterEdits(edited(original, path, random.oneOf(values), random), edits, count - 1, random);
 }
 
 const basePod = {
@@ -266,14 +271,23 @@ const basePod = {
   },
 };
 
-/** A pod after some edits. Like any that the API server takes, its containers have names of their own. */
-export function podVariant(random: Random, count: number, from = basePod) {
-  const object = edited(from, podEdits, count, random);
-  const [first, second] = object.spec.containers;
-  return first.name === second?.name ? from : object;
+/** The API server takes no other. */
+const hasDistinctNames = ({ spec }) => spec.containers[0].name !== spec.containers[1]?.name;
+
+export function randomPod(random: Random, edits: number) {
+  const object = afterEdits(basePod, podEdits, edits, random);
+  return hasDistinctNames(object) ? object : basePod;
 }
 
-/** It may be invalid. */
-export function allowlistVariant(random: Random, count: number, from) {
-  return edited(from, allowlistEdits, count, random);
+export function podsAlongEachField(object, random: Random) {
+  return alongEachField(object, podEdits, random).map((pods) => pods.filter(hasDistinctNames));
+}
+
+/** These two may give invalid files. */
+export function editedAllowlist(document, edits: number, random: Random) {
+  return afterEdits(document, allowlistEdits, edits, random);
+}
+
+export function allowlistsAlongEachField(document, random: Random) {
+  return alongEachField(document, allowlistEdits, random);
 }

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { expect, test } from "vitest";
 import { readAllowlist } from "../../../rules/allowlist/read.ts";
-import { needsOf } from "../../../rules/constraints/profiles.ts";
+import { constraints, needsOf } from "../../../rules/constraints/profiles.ts";
 import { diffAllowlists } from "../../../rules/diff/diff.ts";
 import { coverWorkloads } from "../../../rules/generation/cover.ts";
 import { pruneAllowlists } from "../../../rules/generation/prune.ts";
@@ -9,24 +9,24 @@ import { targetsAmong, withFreeFields } from "../../../rules/generation/targets.
 import { parseImage } from "../../../rules/images/reference.ts";
 import { matches } from "../../../rules/matching/match.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
+import { matchingAllowlistLabel } from "../../../schemas/kubernetes/markers.ts";
 import { effort, seeded } from "../../support/arbitrary-pods.ts";
 import { compiled, now, workloadOf, yaml } from "../../support/objects.ts";
 import { randomFrom } from "../../support/random.ts";
-import { allowlistVariant, podVariant } from "../../support/variants.ts";
+import { allowlistsAlongEachField, editedAllowlist, podsAlongEachField, randomPod } from "../../support/variants.ts";
 
 const later = [Date.parse("2027-02-15"), Date.parse("2027-03-15")];
 const people = [{ username: "ops" }, { username: "x", groups: ["ops"] }, { username: "other" }, { username: "x" }];
+/** How the allowlists of a round are made. `isPlain` leaves out the pins, and lists every exemption. */
 const styles = [
+  { isPlain: true },
   {},
-  {},
-  { isPlain: true },
-  { isPlain: true },
-  { isPlain: true },
+  { isPlain: true, strict: true, profile: "restricted" },
+  { free: ["containers[*].env[A]", "containers[*].args[0]"] },
+  { isPlain: true, anyTag: true, profile: "autopilot" },
   { strict: true },
-  { anyTag: true },
-  { free: ["containers[*].env[A]"] },
-  { free: ["containers[*].args[0]"] },
-];
+  { anyTag: true, profile: "restricted" },
+].map((it) => ({ profile: "standard", ...it }));
 
 const head = { kind: "Pod", name: "agent", namespace: "tools" };
 
@@ -37,64 +37,71 @@ function targetsFor(objects, { profile, free = [], anyTag = false }) {
 
 function cover(objects, style, existing = []) {
   const { document } = coverWorkloads(targetsFor(objects, style), existing, style)[0];
-  const { "hallpass.io/exact": _, ...annotations } = document.metadata.annotations;
-  return JSON.parse(
-    JSON.stringify(style.isPlain ? { ...document, metadata: { name: "agent", annotations } } : document),
-  );
+  const { "hallpass.io/exact": _, "hallpass.io/limits": __, ...annotations } = document.metadata.annotations;
+  const plain = { ...document, metadata: { name: "agent", annotations }, exemptions: [...constraints.keys()] };
+  return JSON.parse(JSON.stringify(style.isPlain ? plain : document));
 }
 
-/** Two versions of an allowlist, as people make them: by hand, or by generating, updating and pruning. */
-function trial(random) {
-  const style = { ...random.oneOf(styles), profile: random.oneOf(["standard", "standard", "restricted"]) };
-  const first = podVariant(random, random.below(6));
-  const second = podVariant(random, 1 + random.below(2), first);
-  const pinned = random.below(4) === 0 ? [first, second] : [first];
-  const old = compiled(allowlistVariant(random, random.oneOf([0, 0, 1, 2, 4]), cover(pinned, style)));
-  const updated = () => compiled(cover([second], style, [old]));
-  const next = random.oneOf([
-    () => compiled(allowlistVariant(random, 1, old.document)),
-    () => compiled(allowlistVariant(random, 1, old.document)),
-    () => compiled(allowlistVariant(random, 2, old.document)),
-    () => compiled(cover([second], style)),
-    () => compiled(cover([first], { ...random.oneOf(styles), profile: style.profile })),
-    updated,
-    () => pruneAllowlists([updated()], targetsFor([second], style))[0],
-  ])();
-  /** The two pods, and others near them. */
-  const pods = () =>
-    Array.from({ length: 40 }, (_, at) =>
-      podVariant(random, at < 2 ? 0 : random.oneOf([1, 1, 2]), at % 2 ? first : second),
-    );
-  return { old, next, pods, pinned };
-}
-
-function* trials(count: number) {
-  const random = randomFrom(seeded.seed);
-  for (let tried = 0; tried < count; tried++) {
-    let made;
-    try {
-      made = trial(random);
-    } catch (error) {
-      // An edit may make a file invalid, or free a field that the pod lacks.
-      if (!(error instanceof HallpassError) && !error.message.startsWith("[{")) throw error;
-      continue;
-    }
-    yield made;
+/** An edit may make a file invalid, or take away a field that was to be free. */
+function ifValid(make) {
+  try {
+    const { value } = readAllowlist(make());
+    return value ? [value] : [];
+  } catch (error) {
+    if (error instanceof HallpassError) return [];
+    throw error;
   }
 }
 
-/** For each allowlist, the profiles and times at which it admits a pod. */
-function admissions(object, ...allowlists): string[][] {
-  const workload = workloadOf(object);
-  const needs = ["standard", "autopilot", "restricted"].map(
-    (profile) => [profile, needsOf(workload, profile)] as const,
-  );
-  return allowlists.map((allowlist) =>
-    needs.flatMap(([profile, needs]) => {
-      const admits = (at) => matches({ workload, needs, allowlist }, at);
-      return admits(now) ? [now, ...later.filter(admits)].map((at) => `${profile} ${at}`) : [];
-    }),
-  );
+/**
+ * Groups of allowlists that differ in one thing, as people make them: by an edit of one field, or by generating,
+ * updating and pruning for pods that differ in one. Each comes with pods on both sides of that difference.
+ */
+function* families(rounds: number) {
+  const random = randomFrom(seeded.seed);
+  for (let round = 0; round < rounds; round++) {
+    const style = styles[round % styles.length];
+    const object = randomPod(random, round < 2 ? 0 : random.below(8));
+    const podsByField = podsAlongEachField(object, random);
+    const probesFor = (objects) =>
+      objects.map((object) => {
+        const workload = workloadOf(object);
+        return { object, workload, needs: needsOf(workload, style.profile) };
+      });
+    const [base] = ifValid(() => editedAllowlist(cover([object], style), round < 2 ? 0 : random.below(4), random));
+    if (!base) continue;
+
+    const probes = probesFor([object, ...podsByField.flat()]);
+    for (const documents of allowlistsAlongEachField(base.document, random)) {
+      const members = [base, ...documents.flatMap((it) => ifValid(() => it))];
+      yield { style, probes, members: members.map((allowlist) => ({ allowlist, pinned: [object] })) };
+    }
+    for (const pods of podsByField) {
+      const members = pods.flatMap((pod) =>
+        ifValid(() => cover([pod], style)).map((allowlist) => ({ allowlist, pinned: [pod] })),
+      );
+      const pod = random.oneOf([object, ...pods]);
+      const updated = ifValid(() => cover([pod], style, [base])).map((allowlist) => ({
+        allowlist,
+        pinned: [object, pod],
+      }));
+      const labelled = pods.map((it) => ({
+        ...it,
+        metadata: { ...it.metadata, labels: { [matchingAllowlistLabel]: "agent" } },
+      }));
+      yield {
+        style,
+        probes: probesFor([object, ...pods, ...labelled]),
+        members: [{ allowlist: base, pinned: [object] }, ...members, ...updated],
+      };
+    }
+  }
+}
+
+/** How many of the times an allowlist admits a pod at. It admits nothing later that it does not admit now. */
+function lifeOf(allowlist, { workload, needs }): number {
+  const admits = (at) => matches({ workload, needs, allowlist }, at);
+  return admits(now) ? 1 + later.filter(admits).length : 0;
 }
 
 function rightsOf({ terms }): string[] {
@@ -172,56 +179,60 @@ function privilegesOf({ spec }): string[] {
 
 test("no pod is admitted by NEW alone under none or narrower, and none has a new privilege under new-version", () => {
   const seen = { none: 0, narrower: 0, "new-version": 0, wider: 0, byNewAlone: 0, byOldAlone: 0 };
-  for (const { old, next, pods, pinned } of trials(500 * effort)) {
-    const { change, reasons } = diffAllowlists(old, next);
-    const told = (object = {}) =>
-      `${change}: ${JSON.stringify(reasons, null, 1)}\n${yaml(old.document, next.document, object)}`;
-    seen[change]++;
-    if ((reasons.length === 0) !== (change === "none")) expect.fail(told());
-    if (change === "wider") continue;
-    if (!rightsOf(next).every((it) => rightsOf(old).includes(it))) expect.fail(told());
+  for (const { probes, members } of families(4 * effort)) {
+    const lives = members.map(({ allowlist }) => probes.map((probe) => lifeOf(allowlist, probe)));
+    for (const [one, { allowlist: old, pinned }] of members.entries()) {
+      for (const [other, { allowlist: next }] of members.entries()) {
+        const { change, reasons } = diffAllowlists(old, next);
+        const fail = (object = {}) =>
+          expect.fail(`${change}: ${JSON.stringify(reasons, null, 1)}\n${yaml(old.document, next.document, object)}`);
+        seen[change]++;
+        if ((reasons.length === 0) !== (change === "none")) fail();
+        if (change === "wider") continue;
+        if (!rightsOf(next).every((it) => rightsOf(old).includes(it))) fail();
 
-    for (const object of pods()) {
-      const [before, after] = admissions(object, old, next);
-      const [isGained, isLost] = [after.some((it) => !before.includes(it)), before.some((it) => !after.includes(it))];
-      seen.byNewAlone += Number(isGained);
-      seen.byOldAlone += Number(isLost);
-      if ((isGained && change !== "new-version") || (isLost && change === "none")) expect.fail(told(object));
-      if (!isGained) continue;
+        const gained = probes.filter((_, at) => lives[other][at] > lives[one][at]);
+        const lost = probes.filter((_, at) => lives[other][at] < lives[one][at]);
+        seen.byNewAlone += gained.length;
+        seen.byOldAlone += lost.length;
+        if (change === "none" && lost.length > 0) fail(lost[0].object);
+        if (gained.length === 0) continue;
+        if (change !== "new-version") fail(gained[0].object);
 
-      const unlabelled = { ...object, metadata: { ...object.metadata, labels: {} } };
-      const [inAny] = admissions(unlabelled, inAnyVersion(old, next));
-      const isPinnedWhole = old.pins?.free.every((path) => path[2] !== "securityContext");
-      const wasPinned = pinned.some((it) =>
-        privilegesOf(object).every((privilege) => privilegesOf(it).includes(privilege)),
-      );
-      if (!after.every((it) => inAny.includes(it)) || (isPinnedWhole && !wasPinned)) expect.fail(told(object));
+        const [inAny, isPinned] = [
+          inAnyVersion(old, next),
+          old.pins?.free.every((path) => path[2] !== "securityContext"),
+        ];
+        for (const probe of gained) {
+          const unlabelled = { ...probe, workload: { ...probe.workload, labels: {} } };
+          const wasPinned = pinned.some((it) =>
+            privilegesOf(probe.object).every((one) => privilegesOf(it).includes(one)),
+          );
+          if (lifeOf(inAny, unlabelled) < lifeOf(next, probe) || (isPinned && !wasPinned)) fail(probe.object);
+        }
+      }
     }
   }
-  for (const count of Object.values(seen)) expect(count, JSON.stringify(seen)).toBeGreaterThan(25);
+  for (const count of Object.values(seen)) expect(count, JSON.stringify(seen)).toBeGreaterThan(200);
 });
 
-test("a file that is only written in another way is no change", () => {
-  for (const { old } of trials(100 * effort)) {
-    const annotated = { ...old.document, minGKEVersion: "1.32", exemptions: old.document.exemptions?.toReversed() };
-    expect(diffAllowlists(old, readAllowlist(annotated).value), yaml(annotated)).toEqual({
-      change: "none",
-      reasons: [],
-    });
-  }
-});
-
-test("pruning keeps the given pod, and never widens", () => {
+test("writing a file in another way is no change, and pruning keeps the given pod and never widens", () => {
   let narrowed = 0;
-  for (const { old, pinned } of trials(200 * effort)) {
-    const object = pinned.at(-1);
-    if (!admissions(object, old)[0].includes(`standard ${now}`)) continue;
-    const [pruned] = pruneAllowlists([old], targetsFor([object], { profile: "standard" }));
-    const { change, reasons } = diffAllowlists(old, pruned);
-    expect(admissions(object, pruned)[0], yaml(old.document, object)).toContain(`standard ${now}`);
-    expect(change, `${JSON.stringify(reasons)}\n${yaml(old.document, pruned.document, object)}`).toMatch(
-      /none|narrower/,
-    );
+  for (const { style, probes, members } of families(2 * effort)) {
+    const [{ allowlist, pinned }] = members.slice(-1);
+    const { document } = allowlist;
+    const rewritten = compiled({ ...document, minGKEVersion: "1.32", exemptions: document.exemptions?.toReversed() });
+    expect(diffAllowlists(allowlist, rewritten), yaml(document)).toEqual({ change: "none", reasons: [] });
+
+    const probe = probes.find(({ object }) => object === pinned.at(-1));
+    if (lifeOf(allowlist, probe) === 0) continue;
+    const [pruned] = pruneAllowlists([allowlist], [probe]);
+    const { change, reasons } = diffAllowlists(allowlist, pruned);
+    const told = `${style.profile} ${JSON.stringify(reasons)}\n${yaml(document, pruned.document, probe.object)}`;
+    expect([lifeOf(pruned, probe), change], told).toEqual([
+      lifeOf(allowlist, probe),
+      expect.stringMatching(/none|narrower/),
+    ]);
     narrowed += Number(change === "narrower");
   }
   expect(narrowed).toBeGreaterThan(25);
