@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { LRUCache } from "lru-cache";
 import pMap from "p-map";
+import { coalesce } from "../../clients/control/coalesce.ts";
 import { movableIn } from "../../rules/approvals/replay.ts";
 import { fileHash } from "../../rules/archive/layout.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
@@ -35,8 +36,7 @@ class Survey {
   readonly #source: Source;
   /** By version and path. */
   readonly #hashes = new LRUCache<string, string>({ max: 20_000 });
-  #lastListing: Promise<unknown> | undefined;
-  #nextListing: Promise<Map<string, string>> | undefined;
+  readonly #list = coalesce(() => this.#source.bucket.list());
 
   constructor(source: Source) {
     this.#source = source;
@@ -60,15 +60,5 @@ class Survey {
     );
     if (known?.version === version) return known.sha256 ?? "";
     return sha256((await bucket.read(path, uploadLimits.bytes))?.bytes ?? "");
-  }
-
-  /** One that begins after this call. */
-  #list(): Promise<Map<string, string>> {
-    this.#nextListing ??= Promise.allSettled([this.#lastListing]).then(() => {
-      const listing = this.#source.bucket.list();
-      [this.#lastListing, this.#nextListing] = [listing, undefined];
-      return listing;
-    });
-    return this.#nextListing;
   }
 }
