@@ -42,6 +42,14 @@ export const limits = {
   nodeRequestBytes: 4 * MiB,
   nodeRequestValues: 150_000,
   admissionReviewBytes: 7 * MiB,
+  /** Of the history of a Git source's ref, as it is packed. */
+  gitCloneBytes: 1024 * MiB,
+  /** Files and folders below a Git source's folder. */
+  gitFiles: 100_000,
+  gitPathBytes: 4 * KiB,
+  gitOutputBytes: 32 * MiB,
+  /** GitHub's own limit. */
+  webhookBytes: 25 * MiB,
 } as const;
 
 /** The event stream drops a repeat that comes within this time, which outlasts the default retries. */

@@ -28,3 +28,7 @@ export function isQualifiedName(key: string): boolean {
   const slash = key.indexOf("/");
   return word.test(key.slice(slash + 1)) && (slash < 0 || objectName.safeParse(key.slice(0, slash)).success);
 }
+
+export function isLoopback({ hostname }: URL): boolean {
+  return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
+}

@@ -65,15 +65,17 @@ export async function doctor(options: DoctorOptions): Promise<ExitStatus> {
 async function ofPipeline(names: string[], options: DoctorOptions): Promise<Run> {
   const config = onlyClusters(await readFleetConfig(options), names.length > 0 ? names : undefined);
   const pipeline = new PipelineFacts(config, await readRootKey(config), options.timeout);
-  const [limits, ofSource] = [
-    { clock: systemClock, timeoutMs: options.timeout },
-    sourceChecks(options.writeProbe ?? false),
-  ];
+  const limits = { clock: systemClock, timeoutMs: options.timeout };
   return async (signal) => {
     const results = await Promise.all([
       runChecks("pipeline", [...pipelineChecks, ...(names.length > 0 ? [] : fleetChecks)], pipeline, limits),
       ...config.sources.map((source) =>
-        runChecks(`source ${source.name}`, ofSource, { config: source, pipeline, signal }, limits),
+        runChecks(
+          `source ${source.name}`,
+          sourceChecks(options.writeProbe ?? false, source),
+          { config: source, pipeline, signal },
+          limits,
+        ),
       ),
       ...names.map((name) => runChecks(`cluster ${name}`, reportedChecks, new ReportedCluster(name, pipeline), limits)),
     ]);

@@ -24,7 +24,7 @@ export interface Source {
 export async function sourceFacts({ config, pipeline }: Source): Promise<SourceFacts> {
   await pipeline.runningWorkers();
   const status = await pipeline.record(records.sourceStatus, { source: config.name });
-  return { status, everyMs: pipeline.config.reconcileEvery, isFolder: config.folder !== undefined };
+  return { status, everyMs: pipeline.config.reconcileEvery, isFolder: config.folder !== undefined, git: config.git };
 }
 
 /** Writes a file that is no document, waits until a worker has heard of it, and deletes it. */

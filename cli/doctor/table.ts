@@ -20,6 +20,7 @@ import {
   judgeRuns,
   judgeWorkers,
 } from "../../rules/status/doctor/workers.ts";
+import type { SourceConfig } from "../../schemas/config/source-config.ts";
 import type { AdmissionHealth } from "../../schemas/records/admission-health.ts";
 import { type Check, check } from "./check.ts";
 import type { DirectCluster } from "./direct-cluster.ts";
@@ -60,10 +61,11 @@ export const pipelineChecks: Check<PipelineFacts>[] = [
 /** In place of `reportedChecks`, when no cluster is named. */
 export const fleetChecks: Check<PipelineFacts>[] = [check("clusters", (it) => it.clusters(), judgeClusters)];
 
-export function sourceChecks(writeProbe: boolean): Check<Source>[] {
+/** Hallpass never writes to a repository. */
+export function sourceChecks(writeProbe: boolean, source?: SourceConfig): Check<Source>[] {
   return [
     check("bucket", sourceFacts, judgeBucket),
-    writeProbe
+    writeProbe && !source?.git
       ? check("notifications", probeSource, judgeProbe)
       : check("notifications", sourceFacts, judgeNotifications),
   ];

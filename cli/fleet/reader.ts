@@ -82,6 +82,7 @@ export class FleetReader {
       exported,
       bakes,
       delays,
+      sourceStatuses,
       archive,
       workers,
     ] = await Promise.all([
@@ -96,6 +97,7 @@ export class FleetReader {
       this.#catchUp(copy, "exportedFile"),
       this.#catchUp(copy, "bake"),
       afresh(records.delayedFile),
+      afresh(records.sourceStatus),
       afresh(records.eventsArchived),
       this.#workers(copy),
     ]);
@@ -116,6 +118,7 @@ export class FleetReader {
       findings: findings.filter(({ value }) => byCluster.has(value.cluster)),
       exported: new Map(exported.map(({ value }) => [records.exportedFile.key(value), value])),
       delays: valuesOf(delays.filter(hasSource)),
+      sourceStatuses: valuesOf(sourceStatuses.filter(hasSource)),
       bakes: new Map(bakes.map(({ value }) => [fileId(value), value])),
       workers,
       since: Date.parse(copy.trust.stamp),

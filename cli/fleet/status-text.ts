@@ -30,16 +30,29 @@ export function describeFleet(status: FleetStatus): string {
   return sections.flatMap((lines) => lines.join("\n") || []).join("\n\n");
 }
 
-type Problems = Pick<FleetStatus, "pipelineProblem" | "archiveProblem" | "certificates" | "clocks">;
+type Problems = Pick<FleetStatus, "pipelineProblem" | "archiveProblem" | "certificates" | "clocks"> &
+  Partial<Pick<FleetStatus, "sourceProblems">>;
 
-export function describeProblems({ pipelineProblem, archiveProblem, certificates, clocks }: Problems): string[] {
+export function describeProblems({
+  pipelineProblem,
+  archiveProblem,
+  sourceProblems = [],
+  certificates,
+  clocks,
+}: Problems): string[] {
   const lines = (items: { message: string }[]) => items.map(({ message }) => message);
-  return [pipelineProblem ?? archiveProblem ?? [], lines(certificates), truncateList(lines(clocks), 10)].flat();
+  return [
+    pipelineProblem ?? archiveProblem ?? [],
+    lines(sourceProblems),
+    lines(certificates),
+    truncateList(lines(clocks), 10),
+  ].flat();
 }
 
 export function describeFiles(files: FileSummary[]): string[] {
+  const hasCommits = files.some(({ commit }) => commit);
   return table(
-    ["SOURCE", "FILE", "STATE", "GENERATION", "CLUSTERS", "IMAGES ADMITTED BY"],
+    ["SOURCE", "FILE", "STATE", ...(hasCommits ? ["COMMIT"] : []), "GENERATION", "CLUSTERS", "IMAGES ADMITTED BY"],
     files.map((file) => {
       const installed = file.clusters.filter(({ state }) => state === "installed").length;
       const ways = file.allowlists.flatMap(({ images }) => images.map(({ admittedBy }) => admittedBy));
@@ -50,6 +63,7 @@ export function describeFiles(files: FileSummary[]): string[] {
           file.source,
           file.path,
           state,
+          ...(hasCommits ? [file.commit?.slice(0, 12) ?? "-"] : []),
           String(file.generation),
           `${installed}/${file.clusters.length}`,
           images.join(", ") || "-",

@@ -23,6 +23,8 @@ export interface Bucket {
   identity?(): Promise<string>;
   /** For a bucket that sends no notifications of its own. Resolves once it is watching. */
   watch?(listener: WatchListener, signal: AbortSignal): Promise<void>;
+  /** For a bucket that keeps something on this machine. */
+  close?(): Promise<void>;
 }
 
 /** A bucket in which a file's signatures can be found. */

@@ -5,6 +5,8 @@ import { HallpassError } from "../../schemas/errors.ts";
 export interface ProxyServer {
   /** It has no password in it, so it may be shown. */
   origin: string;
+  /** With the password, for a program that takes a URL. */
+  href: string;
   headers: { "Proxy-Authorization"?: string };
 }
 
@@ -30,9 +32,12 @@ export function proxyFor(url: URL): ProxyServer | undefined {
   const value = variable(name);
   if (!value) return undefined;
   const host = url.hostname.replace(/^\[|[\].]$/g, "");
-  const port = url.port || (url.protocol === "https:" ? "443" : "80");
   const exceptions = [...neverProxied, ...variable("NO_PROXY").toLowerCase().split(",")];
-  return exceptions.some((entry) => covers(entry.trim(), host, port)) ? undefined : parseProxy(name, value);
+  return exceptions.some((entry) => covers(entry.trim(), host, portOf(url))) ? undefined : parseProxy(name, value);
+}
+
+function portOf(url: URL): string {
+  return url.port || (url.protocol === "https:" ? "443" : "80");
 }
 
 function variable(name: string): string {
@@ -74,9 +79,11 @@ function parseProxy(name: string, value: string): ProxyServer {
       `${name} is not the address of an HTTP proxy. Write http://HOST:PORT, and percent-encode any password in it.`,
     );
   }
+  const hasLogin = Boolean(url.username || url.password);
   const login = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
   return {
     origin: url.origin,
-    headers: url.username || url.password ? { "Proxy-Authorization": `Basic ${login}` } : {},
+    href: `${url.protocol}//${hasLogin ? `${url.username}:${url.password}@` : ""}${url.hostname}:${portOf(url)}`,
+    headers: hasLogin ? { "Proxy-Authorization": `Basic ${login}` } : {},
   };
 }

@@ -4,6 +4,7 @@ import { request as httpsRequest } from "node:https";
 import { BlockList, isIP, isIPv6 } from "node:net";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { limits } from "../../schemas/limits.ts";
+import { isLoopback } from "../../schemas/names.ts";
 import { proxyFor } from "../proxy/settings.ts";
 import { readLimited } from "../read-stream.ts";
 
@@ -40,10 +41,6 @@ nearby.addSubnet("127.0.0.0", 8);
 nearby.addSubnet("169.254.0.0", 16);
 nearby.addSubnet("::", 127, "ipv6");
 nearby.addSubnet("fe80::", 10, "ipv6");
-
-export function isLoopback({ hostname }: URL): boolean {
-  return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
-}
 
 /** A registry may send us on to its token service or its storage, but not to plain HTTP, nor back to this machine. */
 export function refuseUnsafe(url: URL, route: Route): void {

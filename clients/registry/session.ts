@@ -1,12 +1,13 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { codeOf, HallpassError, messageOf, Postponed } from "../../schemas/errors.ts";
+import { isLoopback } from "../../schemas/names.ts";
 import { systemClock } from "../control/clock.ts";
 import { retry } from "../control/retry.ts";
 import { jsonOrNothing } from "../json.ts";
 import { type Challenge, parseChallenges } from "./challenge.ts";
 import { type Credentials, credentialsFor } from "./credentials.ts";
-import { type Exchange, exchange, isLoopback, type Reply, type Route, retryAfterMs } from "./http.ts";
+import { type Exchange, exchange, type Reply, type Route, retryAfterMs } from "./http.ts";
 
 export interface RegistrySettings {
   /** In its canonical spelling. */

@@ -63,6 +63,7 @@ export async function createClients(
 }
 
 export async function openSource(source: SourceConfig): Promise<Source["bucket"]> {
-  const bucket = await openBucket(source);
+  const { git } = source;
+  const bucket = git ? new (await import("../../clients/buckets/git.ts")).GitBucket(git) : await openBucket(source);
   return source.signedBy ? withSignatures(bucket) : bucket;
 }

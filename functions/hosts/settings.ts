@@ -7,6 +7,7 @@ import type { Setup } from "./setup.ts";
 const ownToEachMachine = new Set([
   ...["url", "credentials", "ca", "observer"].map((field) => `nats.${field}`),
   ...["sources", "advisories", "archive"].flatMap((place) => [`${place}.credentials`, `${place}.profile`]),
+  ...["credentials", "username", "knownHosts", "ca", "webhookSecretFile"].map((field) => `sources.git.${field}`),
   "exports.credentials",
   "dockerConfig",
   "registries.ca",
@@ -17,6 +18,7 @@ const ownToEachMachine = new Set([
   "registries.signedBy.keys",
   // No function reads these.
   "gcsPush",
+  "gitWebhook",
   "aws",
 ]);
 

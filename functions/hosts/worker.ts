@@ -1,5 +1,8 @@
+import type { Bucket } from "../../clients/buckets/bucket.ts";
 import { type Clock, systemClock } from "../../clients/control/clock.ts";
 import { runController } from "../../clients/control/controller.ts";
+import { once } from "../../clients/control/once.ts";
+import { aborted } from "../../clients/control/signals.ts";
 import type { Log } from "../../clients/logs/log.ts";
 import { Connection } from "../../clients/nats/connection.ts";
 import { ServerClock } from "../../clients/nats/server-clock.ts";
@@ -12,6 +15,7 @@ import { sendHint } from "../runtime/triggers.ts";
 import { functions } from "../table.ts";
 import { attempt } from "./attempt.ts";
 import { createClients } from "./clients.ts";
+import { GitPoll } from "./git-poll.ts";
 import { runSchedule } from "./schedule.ts";
 import { serve } from "./serve.ts";
 import { settingsOf } from "./settings.ts";
@@ -36,21 +40,41 @@ export async function runWorker(
 ): Promise<void> {
   const { config } = setup;
   const connection = await Connection.open(config.nats, { name: "hallpass worker", log, signal });
-  let stopPushes: (() => Promise<void>) | undefined;
+  const cleanUps: (() => Promise<void>)[] = [() => connection.close()];
   try {
     const clients = await createClients(setup, connection, log, undefined, new ServerClock(connection, clock));
-    if (config.gcsPush) stopPushes = await (await import("./push-server.ts")).servePushes(config.gcsPush, clients);
+    cleanUps.push(...[...clients.sources.values()].map(({ bucket }) => closeAtOnce(bucket, signal)));
+    const polls = gitPolls(clients);
+    const webhooks = polls.filter(({ git }) => git.webhookSecretFile);
+    if (config.gcsPush || webhooks.length > 0)
+      cleanUps.push(await (await import("./push-server.ts")).servePushes(webhooks, clients));
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
     const work = (term: AbortSignal) => serveAll(connection, clients, term);
     const settings = settingsOf(setup);
     const isChange = previous && settingsOf(previous).hash !== settings.hash;
     const candidate = { settings, isChange, work, prepare: () => prepare(connection, clients), fault };
-    await Promise.all([runElection(candidate, clients, clock, signal), keepTime(clients, signal)]);
+    await Promise.all([
+      runElection(candidate, clients, clock, signal),
+      keepTime(clients, signal),
+      ...polls.map((it) => it.run({ clock: systemClock, log, signal })),
+    ]);
   } finally {
-    await stopPushes?.();
-    await connection.close();
+    for (const cleanUp of cleanUps.reverse()) await cleanUp();
   }
+}
+
+/** A fetch that hangs must not hold up a worker that is told to stop. Returns what waits for the closing. */
+function closeAtOnce(bucket: Bucket, signal: AbortSignal): () => Promise<void> {
+  const close = once(async () => bucket.close?.());
+  void aborted(signal).then(close);
+  return close;
+}
+
+function gitPolls({ sources, bus }: Clients): GitPoll[] {
+  return [...sources.values()].flatMap(({ config: { name, git }, bucket }) =>
+    git ? new GitPoll(name, git, bucket, bus) : [],
+  );
 }
 
 function keepTime({ clock, log }: Clients, signal: AbortSignal): Promise<void> {

@@ -5,6 +5,7 @@ import { afterListing } from "../../rules/status/source-status.ts";
 import { compareText } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { afterFilesSeen, fillsSource } from "../../rules/upload/emptying.ts";
+import { addressOf } from "../../schemas/config/source-config.ts";
 import { messageOf, Postponed } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { SourceStatus } from "../../schemas/records/state.ts";
@@ -56,13 +57,13 @@ export function recordListing(
   catalogued: Map<string, CatalogFile>,
   clients: Clients,
 ): Promise<void> {
-  const { name: source, url, endpoint, folder, signedBy } = config;
+  const { name: source, signedBy } = config;
   const pending = [...listed.keys()].filter((path) => catalogued.get(path)?.version !== listed.get(path));
   const listing = {
     startedAt: listedAt,
     files: listed.size,
     // A signed source's versions have another form.
-    place: sha256(JSON.stringify([url, endpoint, folder, signedBy && "signed"])),
+    place: sha256(JSON.stringify([...addressOf(config), signedBy && "signed"])),
     content: sha256(JSON.stringify([...listed].sort(([a], [b]) => compareText(a, b)))),
   };
   const isFilled = [...listed.keys()].some(fillsSource);

@@ -13,6 +13,7 @@ import {
   hint,
   s3Notification,
   tick,
+  wholeSource,
 } from "../../schemas/nats/work.ts";
 import type { FileRef } from "../../schemas/records/catalog.ts";
 import type { SignedType } from "../../schemas/records/envelope.ts";
@@ -24,7 +25,8 @@ export const bucketEvents: Trigger<Hint> = {
   stream: streams.work,
   subject: subjects.uploads,
   decode({ subject, data }, { config }) {
-    return documentsOf(subject === subjects.s3Events ? hintsFromS3(data, config) : [parseJson(hint, data, "a hint")]);
+    const hints = subject === subjects.s3Events ? hintsFromS3(data, config) : [parseJson(hint, data, "a hint")];
+    return [...hints.filter(({ path, notified }) => notified && path === wholeSource), ...documentsOf(hints)];
   },
 };
 

@@ -9,6 +9,7 @@ import {
   isStillEmptied,
   wasEmptied,
 } from "../../rules/upload/emptying.ts";
+import { addressOf } from "../../schemas/config/source-config.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { fileFilter } from "../../schemas/nats/subjects.ts";
 import type { FileRef } from "../../schemas/records/catalog.ts";
@@ -62,8 +63,8 @@ export async function recordIfEmptied(source: Source, before: Baseline, clients:
 }
 
 /** It differs once the source is another bucket or folder, by its settings or behind the same name. */
-export async function placeOf({ config: { url, endpoint, folder }, bucket }: Source): Promise<string> {
-  return sha256(JSON.stringify([url, endpoint, folder, await bucket.identity?.()]));
+export async function placeOf({ config, bucket }: Source): Promise<string> {
+  return sha256(JSON.stringify([...addressOf(config), await bucket.identity?.()]));
 }
 
 export async function recordFilled({ source, path }: FileRef, place: string, clients: Clients): Promise<void> {

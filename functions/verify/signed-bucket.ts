@@ -30,6 +30,7 @@ export function withSignatures(bucket: Bucket & PrefixListing): Bucket {
     list: async (isEnough) => withJoinedVersions(await bucket.list(isEnough)),
     identity: bucket.identity?.bind(bucket),
     watch: bucket.watch?.bind(bucket),
+    close: bucket.close?.bind(bucket),
   };
 }
 

@@ -2,7 +2,7 @@ import { isProbe } from "../../rules/documents/file-names.ts";
 import { afterNotification } from "../../rules/status/source-status.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { subjects } from "../../schemas/nats/subjects.ts";
-import type { Hint } from "../../schemas/nats/work.ts";
+import { type Hint, wholeSource } from "../../schemas/nats/work.ts";
 import { allOf, type Clients, defineFunction } from "../runtime/function.ts";
 import { updateRecord } from "../runtime/records.ts";
 import { bucketEvents, sendHint } from "../runtime/triggers.ts";
@@ -14,7 +14,7 @@ export const verifyUpload = defineFunction({
   uses: ["sources", "signing"],
   on: bucketEvents,
   async handle(hint, clients) {
-    if (hint.notified && isProbe(hint.path)) return recordNotification(hint, clients);
+    if (hint.notified && (isProbe(hint.path) || hint.path === wholeSource)) return recordNotification(hint, clients);
     // Recording it first would delay the file, and recording it only after a verdict would blame it for a failed read.
     await allOf([judge(hint, clients), ...(hint.notified ? [recordNotification(hint, clients)] : [])]);
   },

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
+import { refuseGitSources } from "../../functions/hosts/aws/refuse-git.ts";
 import type { Use } from "../../functions/runtime/function.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
@@ -19,6 +20,7 @@ interface Packed {
 }
 
 export function pack(original: PipelineConfig): Packed {
+  refuseGitSources(original);
   refuseUnportable(original);
   const files: Packed["files"] = {};
   const secrets: Packed["secrets"] = new Map();

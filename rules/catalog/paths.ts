@@ -1,4 +1,4 @@
-import { bucketSchemes, providerOf } from "../../schemas/config/bucket-providers.ts";
+import { bucketSchemes, gitScheme, providerOf } from "../../schemas/config/bucket-providers.ts";
 import { limits } from "../../schemas/limits.ts";
 import type { FieldErrorDetail } from "../../schemas/problem.ts";
 import type { FileRef, Selector, SourceLocation } from "../../schemas/records/catalog.ts";
@@ -18,20 +18,21 @@ export interface Selection extends Selector {
   lead: string;
 }
 
-/** Reads a bucket's URL such as `gs://bucket/key`, `gke://key` or a bare key. A key may end in `*` to mean a folder. */
+/** Reads a bucket's URL such as `gs://bucket/key`, `git://source/key`, `gke://key` or a bare key. A key may end in `*` to mean a folder. */
 export function parsePath(text: string): ParsedPath | { fault: FieldErrorDetail } {
   const refuse = (what: string, remedy: string) => ({ fault: { message: `${quoted(text)} ${what}`, remedy } });
   const [, scheme, rest = ""] = /^(?:([a-z0-9]+):\/\/)?(.*)$/is.exec(text) ?? [];
-  const namesBucket = providerOf({ url: text }) !== undefined;
+  const namesBucket = scheme === gitScheme || providerOf({ url: text }) !== undefined;
   if (scheme !== undefined && scheme !== "gke" && !namesBucket) {
-    const known = bucketSchemes.toSorted().join(":// or ");
+    const known = [gitScheme, ...bucketSchemes].toSorted().join("://, ");
     return refuse("has an unknown scheme", `Start it with gke://, ${known}://, or give a bare key.`);
   }
   const [bucket, ...segments] = namesBucket ? rest.split("/") : [undefined, ...rest.split("/")];
   const below = segments.at(-1) === "*";
   const key = segments.join("/").slice(0, below ? -1 : undefined);
 
-  if (bucket === "") return refuse("names no bucket", `Write ${scheme}://BUCKET/KEY.`);
+  if (bucket === "")
+    return refuse("names no bucket", `Write ${scheme}://${scheme === gitScheme ? "SOURCE" : "BUCKET"}/KEY.`);
   if (key.includes("*")) return refuse("has a * inside it", "Only a whole folder can be named, as dir/*.");
   if (!below && !isDocumentFile(key))
     return refuse("is not a .yaml, .yml or .json file", "For a folder, end it with /*.");
@@ -66,6 +67,10 @@ export function resolvePath(
     return { source: name, path: key.slice(prefix.length), below, lead: lead + prefix };
   });
   if (selections.length > 0) return { selections };
+  if (scheme === gitScheme) {
+    const remedy = "Write git://SOURCE/PATH, with the source's name in the pipeline's configuration.";
+    return { fault: { message: `no Git source is named ${printable(bucket)}`, remedy } };
+  }
   const message = `no source covers this path in the bucket ${printable(bucket)}`;
   return { fault: { message, remedy: "Add the bucket to sources in the pipeline's configuration." } };
 }

@@ -66,7 +66,9 @@ function explain(issue: z.core.$ZodIssue, found: unknown, schema: z.ZodType): Fi
   }
 }
 
-function notValid(found: unknown, { message: remedy }: z.core.$ZodIssue): FieldErrorDetail {
+function notValid(found: unknown, issue: z.core.$ZodIssue): FieldErrorDetail {
+  const remedy = issue.message;
+  if (issue.code === "custom" && issue.params?.mayBeSecret) return { message: "is not valid", remedy };
   return { message: found === undefined ? "missing" : `${describe(found)} is not valid`, remedy };
 }
 

@@ -28,7 +28,7 @@ export function arrivalOf(files: FileSummary[], view: FleetView, options: Arriva
   if (files.length === 0) {
     const reason =
       view.pipelineProblem ?? view.archiveProblem ?? "the pipeline has not seen this version yet. Check the path";
-    return { outcome: "waiting", reasons: [reason], holds };
+    return { outcome: "waiting", reasons: [reason, ...view.sourceProblems.map(({ message }) => message)], holds };
   }
 
   const places = files.flatMap(({ clusters, exports }) => [

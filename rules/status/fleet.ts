@@ -1,3 +1,4 @@
+import { isCommitId } from "../../schemas/config/git.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { ClusterSummary, ExportStatus, FileSummary, FleetStatus } from "../../schemas/output/status.ts";
 import type { Problem } from "../../schemas/problem.ts";
@@ -12,11 +13,12 @@ import { describedUpload, describedVersion } from "../catalog/next-entry.ts";
 import { fileId } from "../catalog/paths.ts";
 import { formatProblem } from "../documents/problems.ts";
 import { ExportPlan } from "../export/plan.ts";
-import { compileEntry, policyNames, versionsThatExpire } from "../sync/content.ts";
+import { bucketVersionOf, compileEntry, policyNames, versionsThatExpire } from "../sync/content.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { wrongClocks } from "./clocks.ts";
 import { type ClusterView, clusterViews, installationOf } from "./cluster-view.ts";
+import { sentence } from "./doctor/verdict.ts";
 import { isRunning } from "./doctor/workers.ts";
 import { findingsOfFleet } from "./findings.ts";
 import { holdStatuses } from "./holds.ts";
@@ -48,6 +50,14 @@ export class FleetView {
     return workers.fault
       ? `The workers keep their old configuration, since the new one is faulty: ${workers.fault}`
       : null;
+  }
+
+  get sourceProblems(): FleetStatus["sourceProblems"] {
+    return (this.#records.sourceStatuses ?? []).flatMap(({ source, error }) =>
+      error === undefined
+        ? []
+        : { source, message: `The source ${source} cannot be read, so its files stay as they are: ${sentence(error)}` },
+    );
   }
 
   /** A delay that nothing renews is of a version that has since gone. */
@@ -106,6 +116,7 @@ export class FleetView {
       holds: holdStatuses(this.clusters),
       ...findingsOfFleet(this.#records),
       clocks: wrongClocks(this.#records),
+      sourceProblems: this.sourceProblems,
       archiveProblem: this.archiveProblem,
       pipelineProblem: this.pipelineProblem,
     };
@@ -114,7 +125,8 @@ export class FleetView {
   file(entry: Entry): FileSummary {
     const { source, path, generation, refusal } = entry;
     const [content, { config, bakes }] = [versionsIn(entry).at(-1), this.#records];
-    const newest = { ...entry, content };
+    const [newest, upload] = [{ ...entry, content }, describedUpload(entry)];
+    const bucketVersion = upload ? bucketVersionOf(upload) : null;
     const described = (problems: Problem[] = []) =>
       problems.map((problem) => formatProblem(printable(path, 1024), problem));
     return {
@@ -128,7 +140,12 @@ export class FleetView {
             ? "delayed"
             : "removed",
       generation,
-      sha256: describedUpload(entry)?.sha256 ?? null,
+      sha256: upload?.sha256 ?? null,
+      bucketVersion,
+      commit:
+        config.sources.some(({ name, git }) => git && name === source) && isCommitId(bucketVersion ?? "")
+          ? bucketVersion
+          : null,
       signedBy: (refusal ?? content)?.signedBy ?? null,
       approvedBy: approversOf(refusal ?? content),
       missingApprovals: refusal?.missingApprovals ?? null,

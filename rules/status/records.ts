@@ -8,6 +8,7 @@ import type {
   ClusterStatus,
   DelayedFile,
   ExportedFile,
+  SourceStatus,
   WorkerSettings,
 } from "../../schemas/records/state.ts";
 import type { ClusterTracing } from "../../schemas/records/tracing-status.ts";
@@ -32,6 +33,7 @@ export interface FleetRecords {
   tracing: Map<string, ClusterTracing>;
   findings: Signed<ClusterFindings>[];
   delays: DelayedFile[];
+  sourceStatuses?: SourceStatus[];
   /** By file id. */
   bakes: Map<string, Bake>;
   workers: (WorkerSettings & { storedAt: number }) | undefined;

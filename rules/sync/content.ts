@@ -6,7 +6,7 @@ import {
   familyOf,
 } from "../../schemas/documents/document-kinds.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
-import { digestsOnly, type Entry } from "../../schemas/records/catalog.ts";
+import { digestsOnly, type Entry, type Upload } from "../../schemas/records/catalog.ts";
 import type { Origin } from "../../schemas/records/reports.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { Patterns } from "../allowlist/patterns.ts";
@@ -51,11 +51,14 @@ export function compileEntry(entry: Entry): Compiled {
   return { allowlists: read.allowlist.items };
 }
 
+/** S3 calls the version "null" where the bucket keeps none. */
+export function bucketVersionOf({ version, versionId }: Upload): string {
+  return printable(versionId && versionId !== "null" ? versionId : version, 1100);
+}
+
 export function originOf({ source, path, generation, content }: Entry): Origin | undefined {
   if (!content) return undefined;
-  const { version, versionId, sha256 } = content.upload;
-  // S3 calls the version "null" where the bucket keeps none.
-  const bucketVersion = printable(versionId && versionId !== "null" ? versionId : version, 1100);
+  const [{ sha256 }, bucketVersion] = [content.upload, bucketVersionOf(content.upload)];
   const signed = content.signedBy && {
     signedBy: printable(content.signedBy, 1000),
     approvedBy: approverNames(approvalsOf(content)),

@@ -17,6 +17,9 @@ export type BucketScheme = Provider["scheme"];
 
 export const bucketSchemes = bucketProviders.map(({ scheme }) => scheme);
 
+/** A Git source has no bucket, so a path names its files as `git://SOURCE/PATH`. */
+export const gitScheme = "git";
+
 /** A folder has no URL, and so none. */
 export function providerOf({ url }: { url?: string }): Provider | undefined {
   return bucketProviders.find(({ scheme }) => url?.startsWith(`${scheme}://`));

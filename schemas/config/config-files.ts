@@ -24,6 +24,13 @@ export function mapFiles(
     sources: config.sources.map((source) => ({
       ...source,
       credentials: optional(source.credentials, "sources", source.name),
+      git: source.git && {
+        ...source.git,
+        credentials: optional(source.git.credentials, "sources", source.name),
+        webhookSecretFile: optional(source.git.webhookSecretFile, "sources", `${source.name}.webhook`),
+        knownHosts: optional(source.git.knownHosts),
+        ca: optional(source.git.ca),
+      },
       signedBy: source.signedBy && all(source.signedBy),
     })),
     registries: config.registries.map((registry) => ({

@@ -5,9 +5,11 @@ import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-co
 import { filePath, httpUrl, interval, listener, natsSettings, port } from "./settings.ts";
 import { exportConfig, locationOf, registryConfig, sourceConfig, storageConfig } from "./source-config.ts";
 
-const gcsPush = z.strictObject({
-  ...listener,
-  port: port.default(8080),
+export const defaultPushPort = 8080;
+
+const pushListener = z.strictObject({ ...listener, port: port.default(defaultPushPort) });
+
+const gcsPush = pushListener.extend({
   audience: z.string().min(1, "Give the subscription's audience."),
   serviceAccounts: z.array(z.string()).min(1, "List the email address of each account that Pub/Sub pushes as."),
   keysUrl: httpUrl
@@ -32,6 +34,9 @@ const fields = z.strictObject({
   dockerConfig: filePath.optional().describe("A Docker config.json with the registries' credentials."),
   trustedRoot: filePath.optional().describe("For keyless signatures. Without it, Sigstore's public one, as shipped."),
   gcsPush: gcsPush.optional().describe("Where the worker takes Pub/Sub's pushes of GCS notifications."),
+  gitWebhook: pushListener
+    .optional()
+    .describe("Where the worker takes the webhooks of Git sources that have a secret."),
   exports: z.array(exportConfig).default([]),
   advisories: storageConfig.optional().describe("OSV files, for findings and for hallpass inventory."),
   archive: storageConfig
@@ -49,7 +54,7 @@ export type PipelineConfig = z.infer<typeof fields>;
 type Objection = [path: PropertyKey[], remedy: string];
 
 export const pipelineConfig = fields.superRefine((config, context) => {
-  for (const check of [repeats, secondDefaults, overlaps, strayGroups, strayWaves]) {
+  for (const check of [repeats, secondDefaults, overlaps, secondListener, strayGroups, strayWaves]) {
     for (const [path, message] of check(config)) context.addIssue({ code: "custom", path, message });
   }
 });
@@ -84,7 +89,12 @@ function* secondDefaults({ sources }: PipelineConfig): Iterable<Objection> {
 /** An export into a source would trigger itself, and the archive must outlive the emptying of one. */
 function* overlaps({ sources, exports, archive }: PipelineConfig): Iterable<Objection> {
   const places = [
-    ...sources.map((source, at) => ({ ...locationOf(source), noun: "source", path: ["sources", at, "url"] })),
+    ...sources.map((source, at) => ({
+      ...locationOf(source),
+      ...(source.git && { bucket: `${source.git.url} ${source.git.ref}`, prefix: source.git.folder }),
+      noun: "source",
+      path: ["sources", at, source.git ? "git" : "url"],
+    })),
     ...exports.map((target, at) => ({ ...locationOf(target), noun: "export", path: ["exports", at, "url"] })),
     { ...locationOf(archive), noun: "archive", path: ["archive", "url"] },
   ];
@@ -98,6 +108,10 @@ function overlap(a: SourceLocation, b: SourceLocation): boolean {
   return (
     a.bucket !== undefined && a.bucket === b.bucket && (a.prefix.startsWith(b.prefix) || b.prefix.startsWith(a.prefix))
   );
+}
+
+function* secondListener({ gcsPush, gitWebhook }: PipelineConfig): Iterable<Objection> {
+  if (gcsPush && gitWebhook) yield [["gitWebhook"], "Remove it. Webhooks come to the host and port of gcsPush."];
 }
 
 function* strayGroups({ groups, clusters }: PipelineConfig): Iterable<Objection> {

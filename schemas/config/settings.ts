@@ -5,6 +5,9 @@ import { millisecondsIn, unitMs } from "../time.ts";
 
 export const filePath = z.string().min(1, "Give a path.");
 
+/** For a check whose failure must not quote the value. */
+export const mayBeSecret = { params: { mayBeSecret: true } };
+
 export const httpUrl = z.url({ protocol: /^https?$/, error: "Give an http or https URL." });
 
 export const httpsUrl = z.url({ protocol: /^https$/, error: "Give an https URL." });

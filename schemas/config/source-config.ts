@@ -3,14 +3,17 @@ import { documentKinds } from "../documents/document-kinds.ts";
 import { limits } from "../limits.ts";
 import { dnsLabel } from "../names.ts";
 import { removalRetentionMs, type SourceLocation } from "../records/catalog.ts";
-import { bucketProviders, bucketSchemes, providerOf } from "./bucket-providers.ts";
-import { duration, filePath, httpUrl } from "./settings.ts";
+import { bucketProviders, bucketSchemes, gitScheme, providerOf } from "./bucket-providers.ts";
+import { gitSettings } from "./git.ts";
+import { duration, filePath, httpUrl, mayBeSecret } from "./settings.ts";
 import { signers } from "./signers.ts";
 
 // Where files come from, what must be true of them, and where they are copied to.
 
 const bucketUrl = new RegExp(`^((?:${bucketSchemes.join("|")})://([A-Za-z0-9][\\w.-]*))(?:/([^*]*))?$`);
 const urlForms = bucketSchemes.map((scheme) => `${scheme}://BUCKET`).join(" or ");
+const urlRemedy = `Write ${urlForms}, and optionally /FOLDER.`;
+const looksLikeGit = /^(?:[^/]*\/\/)?[^/]*@|^(git|ssh|https?)[+:].*\.git\b/;
 
 const bucketAccess = {
   endpoint: httpUrl.optional().describe("A server that stands in for the provider's own."),
@@ -18,7 +21,7 @@ const bucketAccess = {
 };
 
 const place = z.strictObject({
-  url: z.string().regex(bucketUrl, `Write ${urlForms}, and optionally /FOLDER.`).optional(),
+  url: z.string().regex(bucketUrl, urlRemedy).optional(),
   folder: filePath.optional(),
   region: z.string().optional(),
   profile: z.string().optional().describe("A profile in the AWS credentials file."),
@@ -28,15 +31,15 @@ const place = z.strictObject({
 /** A bucket, or a local folder. */
 export type StorageLocation = z.infer<typeof place>;
 
-const isOnePlace = z.superRefine<StorageLocation>(({ url, folder, credentials }, context) => {
-  if ((url === undefined) === (folder === undefined)) context.addIssue("Give either url or folder.");
+function checkPlace({ url, folder, credentials }: StorageLocation, context: z.RefinementCtx, remedy: string): void {
+  if ((url === undefined) === (folder === undefined)) context.addIssue(remedy);
   if (credentials === undefined || providerOf({ url })?.login === "file") return;
   const takers = bucketProviders.filter(({ login }) => login === "file").map(({ scheme }) => `${scheme}://`);
   const message = `Only a ${takers.join(" or ")} bucket takes this. For S3, name a profile.`;
   context.addIssue({ code: "custom", path: ["credentials"], message });
-});
+}
 
-export const storageConfig = place.check(isOnePlace);
+export const storageConfig = place.superRefine((it, context) => checkPlace(it, context, "Give either url or folder."));
 
 const wave = z.strictObject({
   groups: z.array(dnsLabel).min(1, "List at least one group."),
@@ -49,6 +52,16 @@ export const sourceConfig = z
   .strictObject({
     name: dnsLabel,
     ...place.shape,
+    url: z
+      .string()
+      .refine((url) => !looksLikeGit.test(url), {
+        error: "For a repository, write git: { url: URL }.",
+        abort: true,
+        ...mayBeSecret,
+      })
+      .regex(bucketUrl, urlRemedy)
+      .optional(),
+    git: gitSettings.optional().describe("A Git repository, in place of url or folder."),
     default: z.boolean().default(false).describe("Whether gke:// paths and bare keys mean this source."),
     kinds: z.array(z.enum(documentKinds)).default(["WorkloadAllowlist"]),
     signedBy: signers.optional().describe("Each file needs a FILE.sigstore.json from one of these keys or identities."),
@@ -72,7 +85,16 @@ export const sourceConfig = z
       .default([])
       .describe("The order in which a new version reaches clusters. Those in no wave come last."),
   })
-  .check(isOnePlace);
+  .superRefine(({ git, ...source }, context) => {
+    if (!git) return checkPlace(source, context, "Give either url or folder, or git for a repository.");
+    for (const field of place.keyof().options.filter((it) => source[it] !== undefined))
+      context.addIssue({
+        code: "custom",
+        path: [field],
+        message: "Remove it. A repository's settings go under git.",
+        ...mayBeSecret,
+      });
+  });
 export type SourceConfig = z.infer<typeof sourceConfig>;
 
 export const registryHost = z
@@ -124,10 +146,16 @@ export const exportConfig = z.strictObject({
 });
 export type ExportConfig = z.infer<typeof exportConfig>;
 
-export function locationOf(config: { name?: string; url?: string; default?: boolean }): SourceLocation {
+export function locationOf(config: Partial<Pick<SourceConfig, "name" | "url" | "git" | "default">>): SourceLocation {
   const [, bucket, , folder] = bucketUrl.exec(config.url ?? "") ?? [];
+  const { name = "" } = config;
   const prefix = folder ? folder.replace(/\/?$/, "/") : "";
-  return { name: config.name ?? "", bucket, prefix, default: config.default ?? false };
+  return { name, bucket: config.git ? `${gitScheme}://${name}` : bucket, prefix, default: config.default ?? false };
+}
+
+/** The settings that say where a source's files are. Stored hashes are of this, so a bucket's must stay as it is. */
+export function addressOf({ url, endpoint, folder, git }: SourceConfig): (string | undefined)[] {
+  return git ? [git.url, git.ref, git.folder] : [url, endpoint, folder];
 }
 
 /** Without its scheme. A folder's is empty. */

@@ -14,6 +14,9 @@ export const hint = z.object({
 });
 export type Hint = z.infer<typeof hint>;
 
+/** As a hint's path, it only tells that a notification came which named no file. */
+export const wholeSource = "";
+
 /** "Bring this file's copy in this export up to date." */
 export const exportHint = z.object({ version: z.literal(1), export: z.string(), source: z.string(), path: z.string() });
 export type ExportHint = z.infer<typeof exportHint>;

@@ -40,6 +40,8 @@ const fileStatus = fileRef.extend({
     .describe("A removed file is listed while a cluster still has it."),
   generation: z.int(),
   sha256: z.string().nullable().describe("Of the newest upload."),
+  bucketVersion: z.string().nullable().describe("The source's own name for the newest upload. In Git, its commit."),
+  commit: z.string().nullable().describe("For a Git source, the commit that last changed the file."),
   signedBy: z.string().nullable().describe("The key's id, or the identity, of the first of approvedBy."),
   approvedBy: z.array(approver).describe("Who approved the newest upload, even if it was refused."),
   missingApprovals: missingApprovals.nullable().describe("Whom the newest upload waits for."),
@@ -119,6 +121,9 @@ export const fleetStatus = z.object({
   certificates: z
     .array(z.object({ expiresAt: time, message: z.string() }))
     .describe("Those of NATS's servers that near their end."),
+  sourceProblems: z
+    .array(z.object({ source: z.string(), message: z.string() }))
+    .describe("Sources that the workers could not read when they last tried. Their files stay as they were."),
   archiveProblem: z.string().nullable(),
   deadLetters: z.int(),
   pipelineProblem: z.string().nullable(),

@@ -27,7 +27,7 @@ test("every field of the configuration counts, but those that are a machine's ow
   const fields = fieldsIn(z.toJSONSchema(pipelineConfig, { io: "input", unrepresentable: "any" }));
   const ignored = fields.filter((path) => hashWith(path, "a") === hashWith(path, "b")).map((path) => path.join("."));
   expect(fields).toEqual(expect.arrayContaining(["folder", "endpoint"].map((name) => ["sources", 0, name])));
-  expect(ignored.filter((name) => !/^(aws|gcsPush)\./.test(name)).sort()).toEqual([
+  expect(ignored.filter((name) => !/^(aws|gcsPush|gitWebhook)\./.test(name)).sort()).toEqual([
     "advisories.credentials",
     "advisories.profile",
     "archive.credentials",
@@ -44,6 +44,11 @@ test("every field of the configuration counts, but those that are a machine's ow
     "registries.0.ca",
     "registries.0.signedBy.0.keys",
     "sources.0.credentials",
+    "sources.0.git.ca",
+    "sources.0.git.credentials",
+    "sources.0.git.knownHosts",
+    "sources.0.git.username",
+    "sources.0.git.webhookSecretFile",
     "sources.0.profile",
     "sources.0.signedBy",
     "trustedRoot",

@@ -5,7 +5,7 @@ import { expect, onTestFinished } from "vitest";
 import { commandFile } from "../../infra/programs/package-root.ts";
 
 /** Whether a process still runs. One that only waits to be reaped does not. */
-function isRunning(pid: number) {
+export function isRunning(pid: number) {
   try {
     process.kill(pid, 0);
     return !existsSync("/proc") || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));

@@ -9,6 +9,7 @@ import { mapFiles } from "../../../schemas/config/config-files.ts";
 import type { PipelineConfig } from "../../../schemas/config/pipeline-config.ts";
 import type { StorageLocation } from "../../../schemas/config/source-config.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
+import { refuseGitSources } from "./refuse-git.ts";
 
 /** What the stack puts beside a bundle. It holds no secret. */
 export interface Deployment {
@@ -36,6 +37,7 @@ export class Unpacker {
   readonly #folder = mkdtempSync(join(tmpdir(), "hallpass-"));
 
   constructor(deployment: Deployment) {
+    refuseGitSources(deployment.config);
     this.#deployment = deployment;
   }
 

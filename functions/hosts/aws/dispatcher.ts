@@ -9,9 +9,11 @@ import type { PipelineConfig } from "../../../schemas/config/pipeline-config.ts"
 import { functions } from "../../table.ts";
 import { serve } from "../serve.ts";
 import { batcher } from "./batcher.ts";
+import { refuseGitSources } from "./refuse-git.ts";
 
 /** Lambda has no NATS trigger. This pulls each function's messages, invokes it, and acknowledges what succeeded. */
 export async function runDispatcher(config: PipelineConfig, log: Log, signal: AbortSignal): Promise<void> {
+  refuseGitSources(config);
   const connection = await Connection.open(config.nats, { name: "hallpass dispatcher", log, signal });
   const invoke = lambdaInvoker();
   const prepare = () => ensureStreams(connection, config.nats.replicas);

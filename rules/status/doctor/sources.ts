@@ -1,3 +1,4 @@
+import type { GitSettings } from "../../../schemas/config/git.ts";
 import { notifiedEveryMs, type SourceStatus } from "../../../schemas/records/state.ts";
 import { toTheSecond } from "../../../schemas/time.ts";
 import { pluralize } from "../../text/printable.ts";
@@ -11,6 +12,7 @@ export interface SourceFacts {
   status: Aged<SourceStatus> | undefined;
   everyMs: number;
   isFolder: boolean;
+  git?: Pick<GitSettings, "pollEvery" | "webhookSecretFile">;
 }
 
 export function judgeBucket({ status, everyMs }: SourceFacts): Verdict {
@@ -27,22 +29,30 @@ export function judgeBucket({ status, everyMs }: SourceFacts): Verdict {
 }
 
 const setUp = "Send the bucket's notifications of created and deleted objects to the pipeline.";
-const tryProbe = "Run hallpass doctor --write-probe, or change a file and run this again.";
+const bucketRemedies = {
+  untried: "Run hallpass doctor --write-probe, or change a file and run this again.",
+  unheard: `${setUp} Then run hallpass doctor --write-probe.`,
+};
+const webhookRemedies = {
+  untried: "Push a commit, or have the Git server send a test delivery, and run this again.",
+  unheard: "See the webhook's deliveries on the Git server, and check its URL and its secret.",
+};
 
 /** From the last change that anyone made. */
-export function judgeNotifications({ status, isFolder }: SourceFacts): Verdict {
+export function judgeNotifications({ status, isFolder, git }: SourceFacts): Verdict {
   // A change that is made while no worker runs goes unseen, which says nothing of the watch.
   if (isFolder) return skipped("A folder sends none. The workers watch it.");
+  if (git && !git.webhookSecretFile)
+    return skipped(`It has no webhook. The workers poll it every ${span(git.pollEvery)}.`);
+  const remedies = git ? webhookRemedies : bucketRemedies;
   const { changed, notifiedAt } = status?.value ?? {};
   const isHeard = notifiedAt !== undefined && (!changed || notifiedAt + notifiedEveryMs >= changed.after);
   if (isHeard) return ok(`The last one came at ${toTheSecond(notifiedAt)}, and no later change is known.`);
-  if (!status || !changed) return unknown("No file has changed yet, so nothing shows whether they arrive.", tryProbe);
+  if (!status || !changed)
+    return unknown("No file has changed yet, so nothing shows whether they arrive.", remedies.untried);
   if (workersNow(status) - changed.before < graceMs)
     return unknown("A file has just changed, and no notification has come yet.", "Run this again.");
-  return fault(
-    `None came for the change that reconcile found at ${toTheSecond(changed.before)}.`,
-    `${setUp} Then run hallpass doctor --write-probe.`,
-  );
+  return fault(`None came for the change that reconcile found at ${toTheSecond(changed.before)}.`, remedies.unheard);
 }
 
 export function judgeProbe({
