@@ -124,6 +124,8 @@ worker:
     signingKey: "" # keys/pipeline.key
     natsSeed: "" # nats/pipeline.nk
     natsCa: "" # nats/ca.crt
+  # A Secret with the files that Git sources name, each under its base name.
+  gitSecret: ""
   replicas: 1
   nodeSelector: {}
   serviceAccountAnnotations: {}

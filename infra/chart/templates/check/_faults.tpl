@@ -90,6 +90,14 @@
 - Give worker.volumeMounts[{{ $at }}] a mountPath.
 {{- end }}
 {{- end }}
+{{- $git := include "hallpass.git" . | fromYaml }}
+{{- if and $git.files (not $worker.gitSecret) (not $worker.volumeMounts) }}
+- The Git sources in worker.config need {{ join ", " $git.files }}. Put them in a Secret, each under its base name, and name it in worker.gitSecret.
+{{- else if and $worker.gitSecret (not $git.files) }}
+- No Git source in worker.config names a file by a relative path, such as git/token. Name one, or remove worker.gitSecret.
+{{- else if and $worker.gitSecret $git.sharesName }}
+- Two files of the Git sources in worker.config have one base name, and so one key in worker.gitSecret. Rename one.
+{{- end }}
 {{- include "hallpass.fileFaults" (list . "worker") }}
 {{- end }}
 

@@ -1,6 +1,7 @@
 {{- if .Values.worker.enabled }}
 {{- $worker := .Values.worker }}
 {{- $archive := include "hallpass.archive" . | fromYaml }}
+{{- $git := include "hallpass.git" . | fromYaml }}
 {{- $hasClaim := eq ($archive.volume | default "") "claim" }}
 # It has no Kubernetes permissions. It is there for a cloud's workload identity.
 apiVersion: v1
@@ -40,10 +41,21 @@ spec:
           {{- include "hallpass.container" . | nindent 10 }}
           workingDir: /etc/hallpass
           args: [worker, --config, hallpass.yaml]
+          {{- if $git.isUsed }}
+          env: [{ name: TMPDIR, value: /var/cache/hallpass }]
+          {{- end }}
+          {{- with $git.port }}
+          ports: [{ name: webhook, containerPort: {{ . }} }]
+          readinessProbe:
+            httpGet: { path: /healthz, port: webhook }
+          {{- end }}
           envFrom: {{ toJson $worker.envFrom }}
           resources: {{ toJson $worker.resources }}
           volumeMounts:
             - { name: files, mountPath: /etc/hallpass, readOnly: true }
+            {{- if $git.isUsed }}
+            - { name: hallpass-clones, mountPath: /var/cache/hallpass }
+            {{- end }}
             {{- if $archive.volume }}
             - { name: hallpass-archive, mountPath: {{ quote $archive.folder }} }
             {{- end }}
@@ -67,6 +79,17 @@ spec:
                     {{- if dig "nats" "ca" "" (fromYaml $worker.config) }}
                     - { key: ca.crt, path: nats/ca.crt }
                     {{- end }}
+              {{- with $worker.gitSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items:
+                    {{- range $git.files }}
+                    - {{ toJson (dict "key" (base .) "path" .) }}
+                    {{- end }}
+              {{- end }}
+        {{- if $git.isUsed }}
+        - { name: hallpass-clones, emptyDir: {} }
+        {{- end }}
         {{- if $hasClaim }}
         - { name: hallpass-archive, persistentVolumeClaim: { claimName: hallpass-archive } }
         {{- else if $archive.volume }}
