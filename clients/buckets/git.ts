@@ -3,7 +3,6 @@ import { systemClock } from "../control/clock.ts";
 import { coalesce } from "../control/coalesce.ts";
 import { filesAt, type GitFile } from "../git/files.ts";
 import { Repository, type Tip } from "../git/repository.ts";
-import { readLimited } from "../read-stream.ts";
 import type { Bucket, BucketFile, PrefixListing } from "./bucket.ts";
 import { isPartOfFolder } from "./folder-tree.ts";
 
@@ -35,7 +34,7 @@ export class GitBucket implements Bucket, PrefixListing {
     const readFrom = async ({ tip, files }: Snapshot) => {
       const file = files.get(path);
       if (!file) return undefined;
-      const bytes = await readLimited(tip.clone.run(["cat-file", "blob", file.blob]), maxBytes);
+      const bytes = await tip.clone.read(file, maxBytes);
       return { bytes, version: versionOf(file), versionId: file.commit };
     };
     // After a failure in the clone, the next snapshot has a new one.

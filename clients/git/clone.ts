@@ -2,14 +2,18 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { GitSettings } from "../../schemas/config/git.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { formatBytes, limits } from "../../schemas/limits.ts";
+import { formatBytes, KiB, limits } from "../../schemas/limits.ts";
+import { coalesce } from "../control/coalesce.ts";
 import { within } from "../control/signals.ts";
+import { readLimited } from "../read-stream.ts";
 import { withAccess } from "./access.ts";
-import { readAll } from "./output.ts";
+import { readAll, readBlobs, type TreeEntry } from "./output.ts";
 import { type GitOptions, runGit } from "./run.ts";
 import { makeScratch, removeScratch } from "./scratch.ts";
 
 const measureEveryMs = 250;
+/** A larger file gets a run of git to itself, which can be cut short. */
+const maxBatchedBytes = 32 * KiB;
 
 const fetchConfig = {
   // Whatever arrives stays a pack, so that one folder shows the clone's size.
@@ -33,6 +37,16 @@ export class Clone {
   /** A command has failed in it, so it may be damaged or gone. */
   isSuspect = false;
   readonly #options: GitOptions & { gitDir: string };
+  readonly #wanted: TreeEntry[] = [];
+  readonly #readWanted = coalesce(() => {
+    const files = this.#wanted.splice(0);
+    const input = files.map(({ blob }) => `${blob}\n`).join("");
+    return readBlobs(this.run(["cat-file", "--batch="], { input }), files).catch((error: unknown) => {
+      // git reports a missing object in its output, and not by its status.
+      this.isSuspect = true;
+      throw error;
+    });
+  });
 
   private constructor(options: GitOptions & { gitDir: string }) {
     this.#options = options;
@@ -74,6 +88,16 @@ export class Clone {
     } finally {
       fetching.abort();
     }
+  }
+
+  /** Cut one byte past the limit. Starting git costs more than a file does, so reads that come together share a run. */
+  async read(file: TreeEntry, maxBytes: number): Promise<Buffer> {
+    if (file.size > Math.min(maxBytes, maxBatchedBytes))
+      return readLimited(this.run(["cat-file", "blob", file.blob]), maxBytes);
+    this.#wanted.push(file);
+    const bytes = (await this.#readWanted()).get(file);
+    if (!bytes) throw new Error("a batch left out a file that it was given");
+    return bytes;
   }
 
   async *run(args: string[], options?: Partial<GitOptions>): AsyncGenerator<Buffer> {

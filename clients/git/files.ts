@@ -2,10 +2,9 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { limits } from "../../schemas/limits.ts";
 import type { Clone } from "./clone.ts";
 import { followLinks, type Reached } from "./links.ts";
-import { readBlobs, readChanges, readTree, type TreeEntry } from "./output.ts";
+import { readChanges, readTree, type TreeEntry } from "./output.ts";
 
-export interface GitFile {
-  blob: string;
+export interface GitFile extends TreeEntry {
   /** The last that changed it, or a link that leads to it. */
   commit: string;
 }
@@ -30,7 +29,7 @@ export async function filesAt(place: Place, isWanted: (name: string) => boolean)
   return new Map(
     files.map(({ path, file, via }) => {
       const found = [file, ...via].flatMap((entry) => changes.get(entry) ?? []);
-      return [path, { blob: file.blob, commit: found.reduce((a, b) => (b.order < a.order ? b : a)).commit }];
+      return [path, { ...file, commit: found.reduce((a, b) => (b.order < a.order ? b : a)).commit }];
     }),
   );
 }
@@ -52,9 +51,7 @@ async function collect<T>(items: AsyncIterable<T | undefined> | Iterable<T | und
 
 async function linkTargets({ clone }: Place, entries: TreeEntry[]): Promise<Map<TreeEntry, string>> {
   const links = entries.filter(({ isLink, size }) => isLink && size <= limits.pathBytes);
-  if (links.length === 0) return new Map();
-  const input = links.map(({ blob }) => `${blob}\n`).join("");
-  return readBlobs(clone.run(["cat-file", "--batch="], { input }), links);
+  return new Map(await Promise.all(links.map(async (it) => [it, String(await clone.read(it, it.size))] as const)));
 }
 
 /**

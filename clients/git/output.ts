@@ -60,16 +60,16 @@ export async function* readChanges(output: Output): AsyncGenerator<Change> {
   }
 }
 
-/** Each of these blobs' text, from `cat-file --batch=`, which puts a line break before and after each. */
-export async function readBlobs(output: Output, entries: TreeEntry[]): Promise<Map<TreeEntry, string>> {
-  const [bytes, texts] = [await readAll(output), new Map<TreeEntry, string>()];
+/** Each of these files' bytes, from `cat-file --batch=`, which puts a line break before and after each. */
+export async function readBlobs(output: Output, entries: TreeEntry[]): Promise<Map<TreeEntry, Buffer>> {
+  const [bytes, blobs] = [await readAll(output), new Map<TreeEntry, Buffer>()];
   let at = 0;
   for (const entry of entries) {
-    texts.set(entry, bytes.toString("utf8", at + 1, at + 1 + entry.size));
+    blobs.set(entry, bytes.subarray(at + 1, at + 1 + entry.size));
     at += entry.size + 2;
   }
   if (at !== bytes.length) throw unreadable("cat-file");
-  return texts;
+  return blobs;
 }
 
 async function* fieldsIn(output: Output): AsyncGenerator<Buffer> {

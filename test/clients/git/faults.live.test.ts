@@ -52,10 +52,10 @@ describe("several workers", () => {
   test("thousands of files and of calls share one fetch, and a few runs of git", async () => {
     repo.commit(Object.fromEntries(Array.from({ length: 3000 }, (_, at) => [`t/${at}.yaml`, `${at}`])));
     const [bucket, commands] = [repo.open(), watchGit(repo.scratch)];
-    const versions = await Promise.all(Array.from({ length: 3000 }, (_, at) => bucket.version(`t/${at}.yaml`)));
-    expect(new Set(versions).size).toBe(3000);
+    const texts = Array.from({ length: 3000 }, (_, at) => `${at}`);
+    expect(await Promise.all(texts.map((text) => textIn(bucket, `t/${text}.yaml`)))).toEqual(texts);
     expect(await pathsIn(bucket)).toHaveLength(3001);
-    expect([repo.count("fetch"), commands().length]).toEqual([1, 6]);
+    expect([repo.count("fetch"), commands().length]).toEqual([1, 7]);
   });
 });
 
@@ -122,6 +122,7 @@ describe("nothing is absent, and all comes back, when", () => {
 describe("a clone", () => {
   const damages = {
     deleted: (clone) => rmSync(clone, { recursive: true }),
+    emptied: (clone) => rmSync(`${clone}/objects/pack`, { recursive: true }),
     "left with a lock": (clone) => writeFileSync(`${clone}/refs/hallpass/tip.lock`, ""),
     "given a broken config": (clone) => writeFileSync(`${clone}/config`, "["),
     corrupt(clone) {

@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { followLinks } from "../../../clients/git/links.ts";
-import { readChanges, readRefs, readTree } from "../../../clients/git/output.ts";
+import { readBlobs, readChanges, readRefs, readTree } from "../../../clients/git/output.ts";
 import { authenticateWebhook } from "../../../clients/git/webhook.ts";
 import { gitSettings } from "../../../schemas/config/git.ts";
 import type { Parser } from "./parser.ts";
@@ -20,6 +20,10 @@ export const git: Record<string, Parser> = {
   "git's tree": {
     seeds: [`100644 blob ${a}      12\ta b.yaml\0${`160000 commit ${b}       -\tc\0`}`],
     parse: all(readTree),
+  },
+  "git's blobs": {
+    seeds: ["\nab\n\n\n"],
+    parse: (bytes) => readBlobs(Readable.from([bytes]), [{ size: 2 }, { size: 0 }]),
   },
   "git's log": {
     seeds: [`${a}\0\0::100644 100644 100644 ${a} ${a} ${b} MM\0a\0${b}\0\n:000000 100644 ${a} ${b} A\0a\0`],
