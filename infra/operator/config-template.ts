@@ -31,7 +31,7 @@ keys:
   list: ${keyFiles.list}
   signing: ${keyFiles.signing}
 
-# Where allowlists come from: url (${bucketSchemes.map((it) => `${it}://BUCKET/FOLDER`).join(" or ")}), or a local folder.
+# Where allowlists come from: url (${bucketSchemes.map((it) => `${it}://BUCKET/FOLDER`).join(" or ")}), a local folder, or git: { url, ref, folder }.
 sources:
 ${indented([source])}
     # Each file needs FILE.sigstore.json beside it, from one of these keys or keyless identities.
