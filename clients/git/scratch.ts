@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { once } from "../control/once.ts";
 
@@ -16,7 +16,7 @@ process.once("exit", () => {
 /** A private folder that lasts no longer than this process. */
 export async function makeScratch(): Promise<string> {
   await sweep();
-  const folder = await mkdtemp(join(tmpdir(), `${prefix}${process.pid}-`)).catch((cause: unknown) => {
+  const folder = await mkdtemp(resolve(tmpdir(), `${prefix}${process.pid}-`)).catch((cause: unknown) => {
     const message = `there is nowhere to keep a clone (${messageOf(cause)}). Set TMPDIR to a writable folder.`;
     throw new HallpassError("unavailable", message, { cause });
   });

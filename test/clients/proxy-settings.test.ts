@@ -56,6 +56,7 @@ test.each([
 test("a password is decoded, and kept out of the proxy's name", () => {
   expect(chosen("https://a.test", { HTTPS_PROXY: "http://me:p%40ss%@proxy.test:3128" })).toEqual({
     origin,
+    href: "http://me:p%40ss%@proxy.test:3128",
     headers: { "Proxy-Authorization": `Basic ${btoa("me:p@ss%")}` },
   });
 });
