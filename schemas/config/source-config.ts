@@ -55,7 +55,7 @@ export const sourceConfig = z
     url: z
       .string()
       .refine((url) => !looksLikeGit.test(url), {
-        error: "For a repository, write git: { url: URL }.",
+        error: "For a repository, write git: { url: URL } in the source's configuration.",
         abort: true,
         ...mayBeSecret,
       })

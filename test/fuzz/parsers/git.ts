@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import { Readable } from "node:stream";
 import { followLinks } from "../../../clients/git/links.ts";
 import { readBlobs, readChanges, readRefs, readTree } from "../../../clients/git/output.ts";
@@ -40,8 +41,8 @@ export const git: Record<string, Parser> = {
     },
   },
   "a webhook's signature": {
-    seeds: [`sha256=${a}`],
+    seeds: [`sha256=${createHmac("sha256", "s").digest("hex")}`],
     parse: (bytes) =>
-      authenticateWebhook({ headers: { "x-hub-signature-256": String(bytes) }, body: Readable.from([bytes]) }, "s"),
+      authenticateWebhook({ headers: { "x-hub-signature-256": String(bytes) }, body: Readable.from([]) }, "s"),
   },
 };
