@@ -43,6 +43,8 @@ export const git: Record<string, Parser> = {
   "a webhook's signature": {
     seeds: [`sha256=${createHmac("sha256", "s").digest("hex")}`],
     parse: (bytes) =>
-      authenticateWebhook({ headers: { "x-hub-signature-256": String(bytes) }, body: Readable.from([]) }, "s"),
+      authenticateWebhook({ headers: { "x-hub-signature-256": String(bytes) }, body: Readable.from([]) }, "s").then(
+        () => true,
+      ),
   },
 };
