@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Registry } from "../../clients/registry/registry.ts";
 import { canonicalHost } from "../../rules/images/repository.ts";
 import { quoted } from "../../rules/text/printable.ts";
-import { registryHost } from "../../schemas/config/source-config.ts";
+import { registryHost } from "../../schemas/config/registry-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 
 /** The registries named with `--registry`, with the credentials that `docker login` left. No other is ever asked. */

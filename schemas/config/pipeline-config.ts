@@ -2,8 +2,9 @@ import * as z from "zod";
 import type { SourceLocation } from "../records/catalog.ts";
 import { awsConfig } from "./aws.ts";
 import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-config.ts";
+import { registryConfig } from "./registry-config.ts";
 import { filePath, httpUrl, interval, listener, natsSettings, port } from "./settings.ts";
-import { exportConfig, locationOf, registryConfig, sourceConfig, storageConfig } from "./source-config.ts";
+import { exportConfig, locationOf, sourceConfig, storageConfig } from "./source-config.ts";
 
 export const defaultPushPort = 8080;
 
