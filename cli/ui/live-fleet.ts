@@ -146,6 +146,7 @@ export class LiveFleet extends EventEmitter<{ change: [] }> {
         problems: describeProblems({
           pipelineProblem: view.pipelineProblem,
           archiveProblem: view.archiveProblem,
+          sourceProblems: view.sourceProblems,
           certificates: nearTheirEnd(certificates, records.now),
           clocks: wrongClocks(records),
         }),

@@ -26,7 +26,7 @@ export const keyList = z.object({
 
 const sourceLocation = z.object({
   name: z.string(),
-  /** `s3://name` or `gs://name`. A folder has none. */
+  /** `s3://name`, `gs://name` or `git://source`. A folder has none. */
   bucket: z.string().optional(),
   /** Empty, or ending in a slash. Paths in the catalog are relative to it. */
   prefix: z.string(),
