@@ -38,6 +38,10 @@ const programs = {
   "node-24": { conda: "nodejs=24", brew: "node@24", file: "node" },
   // Its script names the folder that it was unpacked in, so it is run through its own Python.
   "cfn-lint-python": { conda: "cfn-lint", file: "python" },
+  // The same goes for this one, which has GitHub's and GitLab's schemas in it.
+  "check-jsonschema-python": { conda: "check-jsonschema", file: "python" },
+  actionlint: { conda: "actionlint", brew: "actionlint" },
+  shellcheck: { conda: "shellcheck", apt: "shellcheck", brew: "shellcheck" },
   opa: { conda: "opa", brew: "opa" },
   // conda-forge's prometheus package has only the server.
   promtool: { apt: "prometheus", brew: "prometheus" },
