@@ -88,6 +88,17 @@ async function buildWrapper() {
   await build({ ...forNode, entryPoints: ["agents/node/wrapper/create.ts"], outfile: "dist/create.cjs" });
 }
 
+/** What the GitHub Action and the GitLab job run. In `dist/`, it is in both the package and the image. */
+async function buildForPullRequests() {
+  await build({
+    ...forNode,
+    entryPoints: ["infra/ci/main.ts"],
+    outfile: "dist/pull-request.js",
+    format: "esm",
+    external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
+  });
+}
+
 /** The page has no outside assets, so its library is bundled. */
 async function buildPage() {
   await build({
@@ -145,4 +156,11 @@ const [bundle] = await Promise.all([bundleCommand(), bundleKubeconfigReader()]);
 writeLauncher(bundle);
 writeCodeCache();
 for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);
-await Promise.all([buildLibrary(), buildForAws(), buildForTracing(), buildWrapper(), buildPage()]);
+await Promise.all([
+  buildLibrary(),
+  buildForAws(),
+  buildForTracing(),
+  buildWrapper(),
+  buildForPullRequests(),
+  buildPage(),
+]);

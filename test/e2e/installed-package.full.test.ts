@@ -56,6 +56,9 @@ describeWith(clusterPrograms, "the package, installed outside the checkout", () 
         "is admitted by log-shipper",
       );
       expect(readdirSync(`${project}/node_modules/hallpass/dist/bpf`).sort()).toEqual(["arm64.o", "x64.o"]);
+      expect(readdirSync(`${project}/node_modules/hallpass/infra/ci`)).toEqual(["gitlab.yml"]);
+      const job = await runToEnd(process.execPath, ["node_modules/hallpass/dist/pull-request.js"], { cwd: project });
+      expect(job.stderr).toContain("Name the forge");
       expect(await installed("up", "--demo")).toContain("SYS_MODULE is not listed");
 
       scratch.write(
