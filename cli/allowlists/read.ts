@@ -35,10 +35,10 @@ export async function readAllowlists(paths: readonly string[]): Promise<Map<stri
   return byName;
 }
 
-/** Every allowlist in a file or a folder, even where several have one name. A folder may have none. */
+/** Every allowlist in a file or a folder, even one that shares its name, or is hidden: a bucket would publish those too. */
 export async function readPlacedAllowlists(root: string): Promise<Placed[]> {
   const placed: Placed[] = [];
-  for await (const file of readObjectFiles([root], uploadLimits.bytes)) {
+  for await (const file of readObjectFiles([root], uploadLimits.bytes, (name) => name === ".git")) {
     const path = file.found ? relative(root, file.path) : basename(file.path);
     for (const allowlist of allowlistsIn(file)) placed.push({ allowlist, file: file.path, path });
   }

@@ -1,15 +1,14 @@
 import type { Reason } from "../../rules/diff/reasons.ts";
 import type { NamedDiff } from "../../rules/diff/sets.ts";
+import { codeBlock, inertSentence, inlineCode } from "../../rules/text/markdown.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
 import { type Change, changes } from "../../schemas/records/changes.ts";
-
-const indented = (text: string, by: string) => text.replace(/^/gm, by);
 
 export function describeDiffs(diffs: readonly NamedDiff[]): string {
   const titleOf = titles(diffs);
   const linesOf = ({ text, listing }: Reason) => [
     `  ${text}`,
-    ...(listing === undefined ? [] : [indented(listing, "    | ")]),
+    ...(listing === undefined ? [] : [listing.replace(/^/gm, "    | ")]),
   ];
   return diffs.flatMap((it) => [`${titleOf(it)}: ${it.change}`, ...it.reasons.flatMap(linesOf)]).join("\n");
 }
@@ -31,12 +30,12 @@ export function diffsAsMarkdown(diffs: readonly NamedDiff[]): string {
   });
   const sections = changed.map((it) =>
     [
-      `#### ${code(titleOf(it))}: \`${it.change}\``,
+      `#### ${inlineCode(titleOf(it))}: \`${it.change}\``,
       `It ${summaries[it.change]}.`,
       it.reasons.map(asItem).join("\n"),
     ].join("\n\n"),
   );
-  const unchanged = diffs.filter(({ change }) => change === "none").map((it) => code(titleOf(it)));
+  const unchanged = diffs.filter(({ change }) => change === "none").map((it) => inlineCode(titleOf(it)));
   return [
     `### Hallpass: ${pluralize(diffs.length, "allowlist")}, ${tally.join(", ")}`,
     ...sections,
@@ -47,20 +46,7 @@ export function diffsAsMarkdown(diffs: readonly NamedDiff[]): string {
 }
 
 function asItem({ text, listing }: Reason): string {
-  // Forges make links, mentions and references even of escaped text, so any word that is not a plain one is code.
-  const item = `- ${text.replace(/\S*[^\s.,:]/g, (word) => (/^[A-Za-z]+(?:['-][A-Za-z]+)*$|^\d{1,6}$/.test(word) ? word : code(word)))}`;
-  if (listing === undefined) return item;
-  const fence = backticksBeyond(listing, 3);
-  return `${item}\n\n${indented([`${fence}text`, listing, fence].join("\n"), "  ")}\n`;
-}
-
-function code(text: string): string {
-  const [mark, space] = [backticksBeyond(text, 1), text.includes("`") ? " " : ""];
-  return mark + space + text + space + mark;
-}
-
-function backticksBeyond(text: string, least: number): string {
-  return "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
+  return `- ${inertSentence(text)}${listing === undefined ? "" : `\n\n${codeBlock(listing)}\n`}`;
 }
 
 /** A name, with its file where several files have it. */

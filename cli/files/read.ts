@@ -2,10 +2,11 @@ import { createReadStream, existsSync, readdirSync, realpathSync, statSync } fro
 import { join } from "node:path";
 import { readLimited } from "../../clients/read-stream.ts";
 import { isDocumentFile } from "../../rules/documents/file-names.ts";
+import { readDocuments } from "../../rules/documents/read.ts";
 import { compareText } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
-import { MiB } from "../../schemas/limits.ts";
+import { MiB, manifestLimits } from "../../schemas/limits.ts";
 
 export interface InputFile {
   /** As the user would write it. Standard input is `-`. */
@@ -18,22 +19,40 @@ export interface InputFile {
 
 let hasReadStandardInput = false;
 
+/** Which names in a folder are passed over. */
+type IsSkipped = (name: string) => boolean;
+const isHidden: IsSkipped = (name) => name.startsWith(".");
+
 /** Reads files, the documents in and below folders, and `-`. */
-export async function* readInputs(paths: readonly string[], maxBytes: number): AsyncGenerator<InputFile> {
+export async function* readInputs(
+  paths: readonly string[],
+  maxBytes: number,
+  isSkipped = isHidden,
+): AsyncGenerator<InputFile> {
   for (const given of paths) {
     const isFolder = given !== "-" && explained(given, () => statSync(given).isDirectory());
-    for (const path of isFolder ? filesBelow(given, new Set()).filter(isDocumentFile) : [given]) {
+    for (const path of isFolder ? filesBelow(given, isSkipped).filter(isDocumentFile) : [given]) {
       yield { path, bytes: await readUpTo(path, maxBytes), found: isFolder };
     }
   }
 }
 
 /** The same, without the files in a folder that hold no Kubernetes object, such as a chart's values. */
-export async function* readObjectFiles(paths: readonly string[], maxBytes: number): AsyncGenerator<InputFile> {
-  for await (const file of readInputs(paths, maxBytes)) {
-    // Without its zero bytes, UTF-16 of either order reads as ASCII.
-    if (!file.found || file.bytes.toString("latin1").replaceAll("\0", "").includes("apiVersion")) yield file;
-  }
+export async function* readObjectFiles(
+  paths: readonly string[],
+  maxBytes: number,
+  isSkipped = isHidden,
+): AsyncGenerator<InputFile> {
+  for await (const file of readInputs(paths, maxBytes, isSkipped))
+    if (!file.found || mayHoldObjects(file.bytes)) yield file;
+}
+
+/** A file that cannot be parsed is judged by its text. One that can may spell the key with an escape. */
+function mayHoldObjects(bytes: Buffer): boolean {
+  // Without its zero bytes, UTF-16 of either order reads as ASCII.
+  if (bytes.toString("latin1").replaceAll("\0", "").includes("apiVersion")) return true;
+  const reading = readDocuments(bytes, manifestLimits);
+  return !reading.problem && reading.documents.some(({ value }) => "apiVersion" in value);
 }
 
 export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> {
@@ -51,7 +70,7 @@ export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> 
 /** A file, or the files in and below a folder. Links that lead nowhere are left out. */
 export function filesAt(path: string): string[] {
   return explained(path, () => statSync(path).isDirectory())
-    ? filesBelow(path, new Set()).filter((it) => existsSync(it))
+    ? filesBelow(path, isHidden).filter((it) => existsSync(it))
     : [path];
 }
 
@@ -60,18 +79,18 @@ export function shownPath(path: string): string {
   return path === "-" ? "standard input" : printable(path, 1024);
 }
 
-/** Hidden files and folders are passed over, and a folder linked to twice is read once. */
-function filesBelow(folder: string, seen: Set<string>): string[] {
+/** A folder that is linked to twice is read once. */
+function filesBelow(folder: string, isSkipped: IsSkipped, seen = new Set<string>()): string[] {
   const real = explained(folder, () => realpathSync(folder));
   if (seen.has(real)) return [];
   seen.add(real);
   return explained(folder, () => readdirSync(folder))
-    .filter((name) => !name.startsWith("."))
+    .filter((name) => !isSkipped(name))
     .sort(compareText)
     .flatMap((name) => {
       const path = join(folder, name);
       if (explained(path, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory())
-        return filesBelow(path, seen);
+        return filesBelow(path, isSkipped, seen);
       return path;
     });
 }

@@ -30,13 +30,12 @@ export function describeFleet(status: FleetStatus): string {
   return sections.flatMap((lines) => lines.join("\n") || []).join("\n\n");
 }
 
-type Problems = Pick<FleetStatus, "pipelineProblem" | "archiveProblem" | "certificates" | "clocks"> &
-  Partial<Pick<FleetStatus, "sourceProblems">>;
+type Problems = Pick<FleetStatus, "pipelineProblem" | "archiveProblem" | "certificates" | "clocks" | "sourceProblems">;
 
 export function describeProblems({
   pipelineProblem,
   archiveProblem,
-  sourceProblems = [],
+  sourceProblems,
   certificates,
   clocks,
 }: Problems): string[] {

@@ -55,6 +55,17 @@ test("a name in two folders is compared in each, and an empty folder is a side w
 });
 
 test.each([
+  ["is hidden", ".hidden/.a.yaml", "apiVersion"],
+  ["spells a key with an escape", "a.yaml", '"api\\u0056ersion"'],
+])("it sees a file that %s, as a bucket's source would", async (why, path, key) => {
+  scratch.write(`${why}/agent.yaml`, yaml(version(1, { args: ["--a"] })));
+  scratch.write(`${why}/values.yaml`, "image: {{ .Values.image }}");
+  scratch.write(`${why}/${path}`, yaml(allowlist({ name: "added" })).replace("apiVersion", key));
+  const result = await hallpass(["diff", old, scratch.path(why), "-o", "json"]);
+  expect(result.json().map(({ name, change }) => `${name} ${change}`)).toEqual(["added wider", "agent none"]);
+});
+
+test.each([
   ["one path", [old], "Give OLD and NEW"],
   ["two paths and a cluster", [old, old, "--cluster"], "only NEW with --cluster"],
   ["a context without a cluster", [old, old, "--context", "x"], "go with --cluster"],
