@@ -1,6 +1,7 @@
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { beforeAnyExpiry } from "../allowlist/expiry.ts";
+import { collect } from "../collections/lists.ts";
 import { type Need, needsOf } from "../constraints/profiles.ts";
 import type { Policy } from "../matching/allowlist-index.ts";
 import { matches } from "../matching/match.ts";
@@ -37,9 +38,9 @@ export function coverageOf(workload: Workload, policy: Policy, now: number): Cov
   if (allowlists.revokedImagesIn(workload, now).length > 0)
     return { workload, needs, matches: [], needsItsOwn: true, sidecars: [] };
   const matchesOf = (pod: Workload, needs: Need[]) =>
-    allowlists
-      .candidates(pod)
-      .filter((allowlist) => matches({ workload: { ...pod, labels: {} }, needs, allowlist }, now));
+    collect(allowlists.candidates(pod), (allowlist) =>
+      matches({ workload: { ...pod, labels: {} }, needs, allowlist }, now) ? allowlist : undefined,
+    );
   const { fits: sidecars, rest } = splitSidecars(workload, policy, now);
   const restNeeds = needsOf(rest, profile);
   const found = restNeeds.length > 0 ? matchesOf(rest, restNeeds) : matchesOf(workload, needs);

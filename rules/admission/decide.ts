@@ -93,14 +93,14 @@ function needsLess(pod: Workload, container: Container, { profile }: Policy): bo
 }
 
 function firstMatch(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist | undefined {
-  return (onlyRequested(workload, allowlists) ?? allowlists.candidates(workload)).find((allowlist) =>
-    matches({ workload, needs, allowlist }, now),
-  );
+  for (const allowlist of onlyRequested(workload, allowlists) ?? allowlists.candidates(workload))
+    if (matches({ workload, needs, allowlist }, now)) return allowlist;
+  return undefined;
 }
 
 function allMatches(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist[] {
-  return (onlyRequested(workload, allowlists) ?? allowlists.candidates(workload)).filter((allowlist) =>
-    matches({ workload, needs, allowlist }, now),
+  return collect(onlyRequested(workload, allowlists) ?? allowlists.candidates(workload), (allowlist) =>
+    matches({ workload, needs, allowlist }, now) ? allowlist : undefined,
   );
 }
 

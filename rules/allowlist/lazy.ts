@@ -42,10 +42,19 @@ export class LazyAllowlist implements Allowlist {
     return this.#allowlist.pins;
   }
 
+  get isCompiled(): boolean {
+    return this.#compiled !== undefined;
+  }
+
   get #allowlist(): Allowlist {
     this.#compiled ??= this.#compile();
     return this.#compiled;
   }
+}
+
+/** Whether all of it can be read at no cost. */
+export function isCompiled(allowlist: Allowlist): boolean {
+  return !(allowlist instanceof LazyAllowlist) || allowlist.isCompiled;
 }
 
 /** The same allowlist, on other terms. It stays lazy. */

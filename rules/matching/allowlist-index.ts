@@ -4,10 +4,13 @@ import type { Allowlist, Invalidation } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
 import { append } from "../collections/lists.ts";
 import { parseImage, pulledTag } from "../images/reference.ts";
-import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
+import { BucketSearch, inOrder, maxUnsearched } from "./bucket-search.ts";
+import { criteriaFieldsOf, imageField, namespaceField } from "./criteria-fields.ts";
+import type { PodField } from "./field-index.ts";
 import { type Hits, ImageIndex } from "./image-index.ts";
+import { pinnedFieldsToFind } from "./pinned-fields.ts";
 
 /** What a workload is judged against. */
 export interface Policy {
@@ -26,6 +29,7 @@ export class AllowlistIndex {
   readonly #byImage = new ImageIndex();
   readonly #byNamespace = new Map<string, Allowlist[]>();
   readonly #byContainerName = new Map<string, Allowlist[]>();
+  readonly #search = new BucketSearch();
 
   /** They are found apart from the others, since they cover no whole pod. */
   readonly #sidecars = new ImageIndex();
@@ -53,6 +57,31 @@ export class AllowlistIndex {
   /** The sidecar allowlists that may have an entry for a container's image, by name. */
   sidecarsFor(container: Container): Allowlist[] {
     return inOrder(this.#sidecars.find(container));
+  }
+
+  hasSidecarsFor(container: Container): boolean {
+    return count(this.#sidecars.find(container)) > 0;
+  }
+
+  /** Those of them that could cover it. `alone` is its pod without the other containers. */
+  sidecarCandidates(container: Container, alone: Workload): Allowlist[] {
+    return [...this.#search.find(this.#sidecars.find(container), () => fieldsToFind(alone, true))];
+  }
+
+  /** Those that a container which none covers was most likely meant for: of many, a few that `hasImage`. */
+  relatedSidecars(container: Container, pod: Workload, hasImage: (allowlist: Allowlist) => boolean): Allowlist[] {
+    const hits = this.#sidecars.find(container);
+    if (count(hits) <= maxUnsearched) return inOrder(hits);
+    const related = new Set<Allowlist>();
+    const isInNamespace = ({ terms }: Allowlist) => terms.namespaces?.test(namespaceOf(pod)) ?? true;
+    for (const isNear of [true, false]) {
+      const fields = [imageField(container), ...(isNear ? [namespaceField(pod)] : [])];
+      for (const allowlist of this.#search.find(hits, () => fields)) {
+        if ((!isNear || isInNamespace(allowlist)) && hasImage(allowlist)) related.add(allowlist);
+        if (related.size >= maxRelated) return [...related];
+      }
+    }
+    return [...related];
   }
 
   /** A line for each of a workload's images that no allowlist may admit. */
@@ -95,15 +124,18 @@ export class AllowlistIndex {
     return new AllowlistIndex(change(this.all), this.#revokedImages);
   }
 
-  /** Every allowlist that could match, by name, with those that are held last. A match needs the namespace and each image, so the rarest decides. */
-  candidates(workload: Workload): Allowlist[] {
+  /**
+   * Every allowlist that could match, by name, with those that are held last. A match needs the namespace and each
+   * image, so the rarest decides. Where many share even that, the pod's other fields tell them apart.
+   */
+  candidates(workload: Workload): Iterable<Allowlist> {
     let fewest: Hits = [namespaceOf(workload), anyNamespace].map((key) => this.#byNamespace.get(key) ?? []);
     for (const container of containersOf(workload)) {
       if (count(fewest) <= 1) break;
       const hits = this.#byImage.find(container);
       if (count(hits) < count(fewest)) fewest = hits;
     }
-    return inOrder(fewest);
+    return this.#search.find(fewest, () => fieldsToFind(workload, false));
   }
 
   /** The few allowlists that a denied workload was most likely meant for. */
@@ -155,9 +187,6 @@ function count(hits: Hits): number {
   return hits.reduce((total, list) => total + list.length, 0);
 }
 
-function inOrder(hits: Hits): Allowlist[] {
-  const found = new Set<Allowlist>();
-  for (const list of hits) for (const allowlist of list) found.add(allowlist);
-  const isHeld = ({ terms }: Allowlist) => Number(terms.held !== undefined);
-  return [...found].sort((a, b) => isHeld(a) - isHeld(b) || compareText(a.name, b.name));
+function fieldsToFind(workload: Workload, isSidecar: boolean): PodField[] {
+  return [...criteriaFieldsOf(workload), ...pinnedFieldsToFind(workload, isSidecar)];
 }

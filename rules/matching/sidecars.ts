@@ -7,9 +7,11 @@ import { unique } from "../text/order.ts";
 import { appArmorAnnotation } from "../workload/app-armor.ts";
 import { containerField, fromContainers, type Workload } from "../workload/workload.ts";
 import type { Policy } from "./allowlist-index.ts";
+import { inOrder } from "./bucket-search.ts";
 import { containerDifferences } from "./container.ts";
 import { pinDifferences } from "./exact.ts";
 import { hasImage } from "./image.ts";
+import { ImageIndex } from "./image-index.ts";
 import { surroundingDifferences } from "./match.ts";
 import { pairUp } from "./pairing.ts";
 
@@ -54,10 +56,7 @@ interface Trial {
 export function splitSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): SidecarSplit {
   const [sidecars, fits, misfits]: [Sidecar[], Sidecar[], Misfit[]] = [[], [], []];
   for (const list of allowlists.hasSidecars ? entryLists : []) {
-    const containers = (workload.spec[list] ?? []).filter((it) => allowlists.sidecarsFor(it).length > 0);
-    const slots = unique(containers.flatMap((it) => allowlists.sidecarsFor(it))).flatMap((allowlist) =>
-      allowlist[list].map((rule): Slot => ({ allowlist, rule })),
-    );
+    const containers = (workload.spec[list] ?? []).filter((it) => allowlists.hasSidecarsFor(it));
     const trials = containers.map(
       (container): Trial => ({
         container,
@@ -65,6 +64,9 @@ export function splitSidecars(workload: Workload, { profile, allowlists }: Polic
         ...podWithOnly(container, list, workload, profile),
       }),
     );
+    const slotsOf = (allowlist: Allowlist) => allowlist[list].map((rule): Slot => ({ allowlist, rule }));
+    const candidates = trials.flatMap((it) => allowlists.sidecarCandidates(it.container, it.workload));
+    const slots = inOrderOfImages(unique(candidates), containers).flatMap(slotsOf);
     const fitting = new Map(
       trials.map((trial) => [trial, slots.filter((it) => differences(trial, it, now).length === 0)]),
     );
@@ -73,12 +75,24 @@ export function splitSidecars(workload: Workload, { profile, allowlists }: Polic
       const { container, needs } = trial;
       for (const { allowlist } of fitting.get(trial) ?? []) fits.push({ container, allowlist, needs });
       const slot = pairs.get(trial);
+      const meant = (allowlist: Allowlist) => slotsOf(allowlist).filter(({ rule }) => hasImage(container, rule));
       if (slot) sidecars.push({ container, allowlist: slot.allowlist, needs });
-      else for (const it of slots) if (hasImage(container, it.rule)) misfits.push(misfitOf(trial, it, now));
+      else {
+        const related = allowlists.relatedSidecars(container, workload, (it) => meant(it).length > 0);
+        for (const it of related.flatMap(meant)) misfits.push(misfitOf(trial, it, now));
+      }
     }
   }
   const covered = sidecars.map(({ container }) => container);
   return { sidecars, fits, misfits, rest: podWithout(workload, covered) };
+}
+
+/** Those for the first container's image come first, and so on, so that one allowlist tends to serve several containers. */
+function inOrderOfImages(allowlists: Allowlist[], containers: Container[]): Allowlist[] {
+  if (containers.length < 2) return allowlists;
+  const index = new ImageIndex();
+  for (const allowlist of allowlists) index.add(allowlist);
+  return unique(containers.flatMap((container) => inOrder(index.find(container))));
 }
 
 function differences({ container, field, workload, needs }: Trial, { allowlist, rule }: Slot, now: number): string[] {

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { example } from "../../infra/local/demo/example.ts";
 import { commandFile } from "../../infra/programs/package-root.ts";
 import { corpusPath } from "../support/corpus.ts";
+import { growth } from "./check-growth.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 
 const rounds = 40;
@@ -14,8 +15,13 @@ const check = (manifest, allowlist?) => [
   ...(allowlist ? ["--allowlist", allowlist] : []),
 ];
 
-/** Whole runs of `check`, taken in turn with runs of an empty Node. */
 export async function run() {
+  await startUp();
+  await growth(env);
+}
+
+/** Whole runs of `check`, taken in turn with runs of an empty Node. */
+async function startUp() {
   const cases = [
     { label: "node -e 0", args: ["-e", "0"], status: 0 },
     { label: "check: the example, admitted", args: check(example.daemonSet, example.allowlist), status: 0 },
