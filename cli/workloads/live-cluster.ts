@@ -13,11 +13,13 @@ import type { RevisionHistories } from "../../rules/owners/revisions.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import { isMirrorPod } from "../../rules/workload/mirror-pod.ts";
 import { controllerOf, readLiveWorkload } from "../../rules/workload/read.ts";
-import { describeWorkload } from "../../rules/workload/workload.ts";
+import { describeWorkload, type Workload } from "../../rules/workload/workload.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { gkeApiVersion, viewAnnotation } from "../../schemas/kubernetes/markers.ts";
 import { podKind, type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { note, warn } from "../output/print.ts";
+import { customMembers } from "./live-custom-resources.ts";
+import { OptionalReader } from "./optional-reader.ts";
 
 interface ClusterAccess {
   kubeconfig?: string;
@@ -26,6 +28,13 @@ interface ClusterAccess {
 }
 
 const controllerRevisions = { apiVersion: "apps/v1", kind: "ControllerRevision", plural: "controllerrevisions" };
+
+interface LiveWorkloads {
+  families: Family[];
+  staticPods: Workload[];
+  /** A line for each custom kind or resource that could not be read. */
+  unread: string[];
+}
 
 /** Reads a cluster, and changes nothing in it. */
 export class LiveCluster {
@@ -41,10 +50,10 @@ export class LiveCluster {
    * Without what admission never refuses: the exempt namespace, static pods, and what has finished.
    * `histories` is given the revisions that are kept for a rollback.
    */
-  async families(exempt: string, histories?: RevisionHistories): Promise<Family[]> {
+  async workloads(exempt: string, histories?: RevisionHistories): Promise<LiveWorkloads> {
     note(`Reading the context ${printable(this.#api.context)} (${printable(this.#api.server)}).`);
     const members: FamilyMember[] = [];
-    const statics: string[] = [];
+    const staticPods: Workload[] = [];
     for (const kind of workloadKinds) {
       const scope = {
         resource: resourceOfKind(kind, this.#namespace),
@@ -58,14 +67,19 @@ export class LiveCluster {
         histories?.addController(uid, kind, object, workload);
         // Someone's debugging session is no part of the workload.
         workload.spec.ephemeralContainers = undefined;
-        if (isMirrorPod(workload)) statics.push(describeWorkload(workload));
+        if (isMirrorPod(workload)) staticPods.push(workload);
         else members.push({ uid, owner: controllerOf(object), workload });
       });
     }
     if (histories) await this.#readControllerRevisions(histories);
+    const reader = this.optionalReader();
+    for (const member of await customMembers(reader, this.#namespace))
+      if (member.workload.namespace !== exempt) members.push(member);
+    for (const line of reader.unread) warn(`${line}. Only the pods that exist now are judged`);
+    const statics = staticPods.map(describeWorkload);
     if (statics.length > 0)
       note(`Static pods need no allowlist, and are left out: ${truncateList(statics, 10).join(", ")}`);
-    if (members.length > 0) return familiesOf(members);
+    if (members.length > 0) return { families: familiesOf(members), staticPods, unread: reader.unread };
     const where = this.#namespace ? `the namespace ${this.#namespace} of ` : "";
     throw new HallpassError(
       "invalid",
@@ -101,6 +115,10 @@ export class LiveCluster {
       if (!hasStatus(error, 404)) throw error;
     });
     return found;
+  }
+
+  optionalReader(): OptionalReader {
+    return new OptionalReader(this.#api);
   }
 
   readonly mayUse: MayUse = (user, allowlist) => isAllowed(this.#api, user, useOf(allowlist));

@@ -1,52 +1,59 @@
-import { type Document, readDocuments } from "../../rules/documents/read.ts";
+import { readDocuments } from "../../rules/documents/read.ts";
 import { unique } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
-import { pathOfField } from "../../rules/workload/field-path.ts";
-import { withoutMisplacedFields } from "../../rules/workload/misplaced-fields.ts";
+import { groupOf, isCustomGroup } from "../../rules/workload/api-groups.ts";
 import { lostKind, readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
-import type { Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
+import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { invalidFile } from "../files/problems.ts";
 import { readObjectFiles, shownPath } from "../files/read.ts";
 import { warn } from "../output/print.ts";
-
-export interface FoundWorkload {
-  path: string;
-  workload: Workload;
-  /** The line of a field as a denial names it, or without one of the workload itself. */
-  lineOf(field?: string): number | undefined;
-}
+import { type FoundWorkload, foundIn, type Manifest } from "./found.ts";
 
 /** Finds the workloads in manifests. Other kinds are skipped, but finding none is an error: it must not look like a pass. */
 export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<FoundWorkload[]> {
-  const found: FoundWorkload[] = [];
-  const skipped = new Set<string>();
+  const manifests: Manifest[] = [];
+  const kinds = new Set<string>();
   for await (const { path, bytes } of readObjectFiles(paths, manifestLimits.bytes)) {
     const reading = readDocuments(bytes, manifestLimits);
     if (reading.problem) throw invalidFile(path, [reading.problem]);
     for (const document of reading.documents) {
-      const workload = workloadIn(document, path, namespace);
-      if (workload) found.push({ path, workload, lineOf: (field) => lineOf(document, field) });
-      else if (typeof document.value.kind === "string") skipped.add(document.value.kind);
+      const { value } = document;
+      const fieldError = workloadKindOf(value) ? undefined : lostKind(value);
+      if (fieldError) throw invalidFile(path, [document.locate(fieldError)]);
+      if (workloadKindOf(value) || isCustom(value) || value.kind === "PodTemplate") manifests.push({ path, document });
+      if (typeof value.kind === "string") kinds.add(value.kind);
     }
   }
-  if (found.length === 0) throw noWorkload(paths, skipped);
+  const builtIn = manifests.filter(({ document }) => !isCustom(document.value));
+  const custom =
+    builtIn.length < manifests.length
+      ? new (await import("./custom-resources.ts")).CustomResources(builtIn, namespace)
+      : undefined;
+  const found = manifests.flatMap((it) =>
+    custom && isCustom(it.document.value) ? custom.workloadsIn(it) : builtInWorkloadsIn(it, namespace),
+  );
+  custom?.warnOfPassedOver();
+  if (found.length === 0) throw noWorkload(paths, kinds);
   warnOfOtherNamespaces(found, namespace);
   return found;
 }
 
-function workloadIn(document: Document, path: string, namespace?: string): Workload | undefined {
+/** An allowlist or a synchronizer beside a workload is no news. */
+function isCustom({ apiVersion, kind }: Record<string, unknown>): boolean {
+  const group = groupOf(apiVersion);
+  return typeof kind === "string" && isCustomGroup(group) && group !== gkeGroup;
+}
+
+function builtInWorkloadsIn(manifest: Manifest, namespace?: string): FoundWorkload[] {
+  const { path, document } = manifest;
   const kind = workloadKindOf(document.value);
-  if (!kind) {
-    const fieldError = lostKind(document.value);
-    if (fieldError) throw invalidFile(path, [document.locate(fieldError)]);
-    return undefined;
-  }
+  if (!kind) return [];
   const read = readWorkload(kind, document.value, namespace);
   if (read.fieldErrors) throw invalidFile(path, read.fieldErrors.slice(0, 100).map(document.locate));
-  return withoutMisplacedFields(read.value);
+  return [foundIn(manifest, read.value, [...kind.template, "spec"])];
 }
 
 function noWorkload(paths: readonly string[], skipped: Set<string>): HallpassError {
@@ -54,7 +61,7 @@ function noWorkload(paths: readonly string[], skipped: Set<string>): HallpassErr
   const wanted = workloadKinds.map(({ kind }) => kind).join(", ");
   return new HallpassError(
     "invalid",
-    `${paths.map(shownPath).join(", ")}: no workload found${only}. Give one of ${wanted}.`,
+    `${paths.map(shownPath).join(", ")}: no workload found${only}. Give one of ${wanted}, or a custom resource with a pod template.`,
   );
 }
 
@@ -62,9 +69,4 @@ function warnOfOtherNamespaces(found: FoundWorkload[], namespace?: string): void
   const others = unique(found.flatMap(({ workload }) => workload.namespace ?? [])).filter((name) => name !== namespace);
   if (namespace === undefined || others.length === 0) return;
   warn(`--namespace does not move the workloads that name their own (${printable(others.join(", "))})`);
-}
-
-function lineOf({ value, locate }: Document, field: string | undefined): number | undefined {
-  const template = workloadKindOf(value)?.template ?? [];
-  return locate({ path: field ? pathOfField(value, template, field) : ["kind"], message: "", remedy: "" }).line;
 }

@@ -9,7 +9,8 @@ import { namespaceOf, type Workload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { defaultProfile, type InjectorName, type ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import { dnsLabel } from "../../schemas/names.ts";
-import { type FoundWorkload, readWorkloads } from "./manifests.ts";
+import type { FoundWorkload } from "./found.ts";
+import { readWorkloads } from "./manifests.ts";
 
 /** The options that `check` and `generate` share. */
 export interface WorkloadOptions {
@@ -32,16 +33,36 @@ export interface InputWorkload extends Partial<Omit<FoundWorkload, "workload">> 
   revision?: number;
 }
 
-/**
- * Reads the workloads in manifests or in a cluster. `installed` gives that cluster's allowlists, and `revisions` adds
- * what it keeps for a rollback.
- */
+interface Input {
+  workloads: InputWorkload[];
+  /** The cluster's allowlists. */
+  installed: InstalledAllowlist[];
+  leftOut?: LeftOut;
+}
+
+/** What of a cluster is not among its workloads. */
+export interface LeftOut {
+  /** Hallpass's own. */
+  namespace: string;
+  staticPods: Workload[];
+  /** A line for each custom kind or resource that could not be read. */
+  unread: string[];
+}
+
+/** Reads the workloads in manifests or in a cluster. `revisions` adds what that keeps for a rollback. */
 export async function readInputWorkloads(
   manifests: string[],
   options: WorkloadOptions,
   { revisions = false } = {},
-): Promise<{ workloads: InputWorkload[]; installed: InstalledAllowlist[] }> {
+): Promise<Input> {
   refuseMisuse(manifests, options);
+  const input = await readInput(manifests, options, revisions);
+  if (input.workloads.some(({ workload }) => workload.custom))
+    (await import("./custom-resources.ts")).noteOperators(input.workloads);
+  return input;
+}
+
+async function readInput(manifests: string[], options: WorkloadOptions, revisions: boolean): Promise<Input> {
   const { exempt, prepare } = await settingsOf(options);
   if (!options.cluster) {
     const found = await readWorkloads(manifests, options.namespace);
@@ -51,7 +72,7 @@ export async function readInputWorkloads(
   const cluster = new (await import("./live-cluster.ts")).LiveCluster(options);
   try {
     const histories = revisions ? new RevisionHistories() : undefined;
-    const families = await cluster.families(exempt, histories);
+    const { families, staticPods, unread } = await cluster.workloads(exempt, histories);
     const workloadsIn = (family: Family): InputWorkload[] => [
       ...family.workloads.map((workload) => ({ family, ...prepare(workload) })),
       ...(histories?.of(family.uid) ?? []).map(({ number, workload }) => ({
@@ -60,7 +81,11 @@ export async function readInputWorkloads(
         ...prepare(workload),
       })),
     ];
-    return { workloads: families.flatMap(workloadsIn), installed: await cluster.allowlists() };
+    return {
+      workloads: families.flatMap(workloadsIn),
+      installed: await cluster.allowlists(),
+      leftOut: { namespace: exempt, staticPods, unread },
+    };
   } finally {
     cluster.close();
   }

@@ -27,6 +27,7 @@ export const resources = {
   leases: resource("coordination.k8s.io/v1", "Lease"),
   namespaces: resource("v1", "Namespace"),
   serviceAccounts: resource("v1", "ServiceAccount"),
+  deployments: resource("apps/v1", "Deployment"),
   daemonSets: resource("apps/v1", "DaemonSet"),
   crds: resource("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
   webhooks: resource(admissionRegistration, "ValidatingWebhookConfiguration"),

@@ -2,6 +2,7 @@ import type { LabelSelector, PolicySpec } from "../../schemas/documents/tracing-
 import { isQualifiedName } from "../../schemas/names.ts";
 import type { FieldErrors } from "../documents/problems.ts";
 import { quoted } from "../text/printable.ts";
+import { matchesSelector } from "../workload/label-selector.ts";
 
 /** Which processes a policy is about. */
 export interface Selection {
@@ -78,27 +79,15 @@ export function isEverything({ matchLabels, matchExpressions }: LabelSelector): 
 
 export function selectsPod({ pods }: Selection, namespace: string, labels: Readonly<Record<string, string>>): boolean {
   if (!pods || (pods.namespace ?? namespace) !== namespace) return false;
-  return matches(pods.pod, (key) =>
+  return matchesSelector(pods.pod, (key) =>
     key === namespaceLabel ? namespace : Object.hasOwn(labels, key) ? labels[key] : undefined,
   );
 }
 
 /** Of a pod that it selects. */
 export function selectsContainer({ pods }: Selection, container: { name: string; repo: string }): boolean {
-  return pods !== undefined && matches(pods.container, (key) => (key === "name" ? container.name : container.repo));
-}
-
-function matches(
-  { matchLabels, matchExpressions }: LabelSelector,
-  labelOf: (key: string) => string | undefined,
-): boolean {
   return (
-    Object.entries(matchLabels).every(([key, value]) => labelOf(key) === value) &&
-    matchExpressions.every(({ key, operator, values }) => {
-      const label = labelOf(key);
-      const has = label !== undefined && (!operator.endsWith("In") || values.includes(label));
-      return has === (operator === "In" || operator === "Exists");
-    })
+    pods !== undefined && matchesSelector(pods.container, (key) => (key === "name" ? container.name : container.repo))
   );
 }
 

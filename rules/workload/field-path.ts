@@ -2,8 +2,8 @@ import type { FieldPath } from "../../schemas/problem.ts";
 import { valueAt } from "../documents/values.ts";
 
 /** Follows a field such as `containers[agent].env`, as far as the manifest has it. */
-export function pathOfField(object: unknown, template: FieldPath, field: string): FieldPath {
-  const path = field.startsWith("metadata.") ? [...template] : [...template, "spec"];
+export function pathOfField(object: unknown, specPath: FieldPath, field: string): FieldPath {
+  const path = field.startsWith("metadata.") ? specPath.slice(0, -1) : [...specPath];
   for (const [, key, name] of field.matchAll(/(\w+)|\[([^\]]*)\]/g)) {
     const value = valueAt(object, path);
     const step = Array.isArray(value)

@@ -15,6 +15,7 @@ import { type Validation, validate } from "../documents/validate.ts";
 import { itemsAt, textAt, valueAt, withoutUnset } from "../documents/values.ts";
 import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
+import { groupOf } from "./api-groups.ts";
 import { asControllerMakesIt, withoutOwnNames } from "./controller-fields.ts";
 import { removeTokenVolume } from "./token-volume.ts";
 import type { Workload } from "./workload.ts";
@@ -27,8 +28,7 @@ export function workloadKindOf({
   apiVersion?: unknown;
   kind?: unknown;
 }): WorkloadKind | undefined {
-  const group = typeof apiVersion === "string" && apiVersion.includes("/") ? apiVersion.split("/")[0] : "";
-  return workloadKinds.find((known) => known.kind === kind && !(group?.includes(".") ?? false));
+  return groupOf(apiVersion).includes(".") ? undefined : workloadKinds.find((known) => known.kind === kind);
 }
 
 /** A workload whose kind is missing or misspelt would be skipped as another kind, and pass unseen beside the rest. */

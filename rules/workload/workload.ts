@@ -18,6 +18,23 @@ export interface Workload {
   injectedEnv?: ReadonlySet<string>;
   /** What must not be shown of it, where the configuration adds to what looks like a credential. */
   redactor?: Redactor;
+  /** Set for a template in a custom resource. Admission sees only what is made from that. */
+  custom?: CustomTemplate;
+}
+
+interface CustomTemplate {
+  /** Where the resource has the pod's spec. */
+  path: string;
+  /** Whether it has other templates too. */
+  hasSiblings: boolean;
+  /** The user that makes its pods in a default installation, if that is known. */
+  operator: string | undefined;
+  /** Whether a pod can have something that is not here. */
+  mayDiffer: boolean;
+  /** Its containers are added to others' pods, so only sidecar allowlists can cover them. */
+  isSidecar: boolean;
+  /** The pinned fields that have another value in each pod. */
+  varying: string[][];
 }
 
 export const containerLists = ["initContainers", "containers", "ephemeralContainers"] as const;
@@ -68,8 +85,14 @@ export function redactorOf({ redactor }: Workload): Redactor {
 }
 
 /** `DaemonSet monitoring/log-shipper` */
-export function describeWorkload({ kind, namespace, name }: Pick<Workload, "kind" | "namespace" | "name">): string {
-  return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}`, 400);
+export function describeWorkload({
+  kind,
+  namespace,
+  name,
+  custom,
+}: Pick<Workload, "kind" | "namespace" | "name" | "custom">): string {
+  const template = custom?.hasSiblings ? ` (${custom.path})` : "";
+  return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}${template}`, 400);
 }
 
 /** The allowlist that a pod asks for by its label, if it does. */

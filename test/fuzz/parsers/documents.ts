@@ -13,12 +13,14 @@ import { repositoryOf, repositoryOfPattern } from "../../../rules/images/reposit
 import { capsWithin } from "../../../rules/machines/pool.ts";
 import { AllowlistIndex } from "../../../rules/matching/allowlist-index.ts";
 import { checkFile } from "../../../rules/upload/check-file.ts";
+import { readCustomResource } from "../../../rules/workload/custom/read.ts";
 import { readWorkload, workloadKindOf } from "../../../rules/workload/read.ts";
 import { clusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { nodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import { pipelineConfig } from "../../../schemas/config/pipeline-config.ts";
 import { manifestLimits, uploadLimits } from "../../../schemas/limits.ts";
 import { millisecondsIn } from "../../../schemas/time.ts";
+import { customResources } from "../../support/custom-resources.ts";
 import { allowlist, compiled, digest, now, pod } from "../../support/objects.ts";
 import { casesIn } from "../../support/tracing/cases.ts";
 import { asBytes, example, type Parser, valuesOf } from "./parser.ts";
@@ -66,6 +68,12 @@ export const documents: Record<string, Parser> = {
     parse: (bytes) => readDocuments(bytes, manifestLimits).documents?.map(({ value }) => judge(value)),
   },
   "a manifest's fields": { seeds: [...valuesOf(manifests), pod()], parse: judge },
+  "a custom resource": {
+    seeds: Object.values(customResources(pod().spec)),
+    parse: (value) =>
+      isRecord(value) &&
+      readCustomResource(value).value?.templates.map(({ workload }) => decide(workload, policy, now)),
+  },
   "an edit of a file that keeps its comments": {
     seeds: uploads,
     parse: (bytes) => readDocuments(bytes, uploadLimits).documents && rewriteDocuments(bytes, [allowlist()]),
