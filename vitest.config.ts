@@ -27,6 +27,7 @@ const fuzzing = [
   "test/fuzz/*.test.ts",
   "test/e2e/{filter,workloads}.test.ts",
   "test/rules/generation/generate.test.ts",
+  "test/rules/matching/bucket-search.test.ts",
   "test/functions/convergence.live.test.ts",
 ];
 

@@ -20,6 +20,7 @@ export function declareFileCommands(program: Command): void {
   workloadCommand(program, "check", "give admission's verdict on workloads")
     .option("--allowlist <path>", "a file or folder of allowlists; may be repeated", repeated)
     .option("--since <time>", "with --cluster: also list the requesters since then that would be refused", asMoment)
+    .option("--exempt-namespaces", "with --cluster: add other engines' exempt namespaces to JSON, or to a preview")
     .addOption(
       new Option("--fleet", "ask every cluster what the allowlists would refuse, in place of manifests").conflicts([
         "cluster",
@@ -30,6 +31,7 @@ export function declareFileCommands(program: Command): void {
         "injected",
         "agentConfig",
         "since",
+        "exemptNamespaces",
       ]),
     )
     .option("--as <path>", "with --fleet: where each --allowlist will be uploaded; may be repeated", repeated)

@@ -24,7 +24,19 @@ export const layers: Record<string, string[]> = {
   /** What a cluster answers to one request. */
   decisions: ["admission", "holders", "outage", "generation", "nodes", "machines", "review"],
   /** What is installed, running and recorded over time. */
-  fleet: ["sync", "events", "inventory", "drift", "revocation", "export", "use", "archive", "status", "preview"],
+  fleet: [
+    "sync",
+    "events",
+    "inventory",
+    "drift",
+    "revocation",
+    "export",
+    "use",
+    "archive",
+    "status",
+    "preview",
+    "exclusions",
+  ],
 };
 
 /** The folders that do no I/O, and the only modules of Node's that they may import. */

@@ -1,0 +1,12 @@
+import { podSecurityChecks } from "./checks.ts";
+import type { Exclusion } from "./exclusion.ts";
+
+export const enforceLabel = "pod-security.kubernetes.io/enforce";
+
+/** It is held against `baseline`, which is the least that could take its place. */
+export const privilegedLabel: Exclusion = {
+  engine: "pod-security",
+  field: `metadata.labels["${enforceLabel}"]`,
+  covers: ({ labels }) => (labels?.[enforceLabel] === "privileged" ? "name" : undefined),
+  policies: [{ checks: podSecurityChecks.baseline, appliesTo: () => true }],
+};
