@@ -42,7 +42,12 @@ async function bundleCommand() {
     banner: { js: '(function (require, bundleUrl) { "use strict";' },
     footer: { js: "})" },
   });
-  return basename(Object.keys(metafile.outputs)[0] ?? "");
+  const [file = ""] = Object.keys(metafile.outputs);
+  // esbuild escapes all but comments and regular expressions. One such character would have V8 decode the whole script
+  // at each start, and hold it in two bytes for each.
+  const escaped = (/** @type {string} */ it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(file, readFileSync(file, "utf8").replace(/[\u0080-\uffff]/g, escaped));
+  return basename(file);
 }
 
 /** As it comes, it loads a class for every resource: 55 MB and half a second in each process that asks an API server. */

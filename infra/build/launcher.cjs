@@ -9,8 +9,8 @@ const { Script } = require("node:vm");
 const filename = join(__dirname, "BUNDLE_NAME");
 const cache = `${filename}.cache`;
 
-// V8 ignores a cache that another version made.
-const script = new Script(readFileSync(filename, "utf8"), {
+// The build leaves only ASCII in the script. V8 ignores a cache that another version made.
+const script = new Script(readFileSync(filename, "latin1"), {
   filename,
   cachedData: existsSync(cache) ? readFileSync(cache) : undefined,
 });
