@@ -21,9 +21,10 @@ export class BucketSearch {
     if (hits.every((list) => list.length <= maxUnsearched)) return inOrder(hits);
     let fields: PodField[] | undefined;
     const once = () => (fields ??= fieldsOf());
-    return merged(
-      hits.map((list) => (list.length <= maxUnsearched ? inOrder([list]).values() : this.#bucketOf(list).find(once))),
-    );
+    const sources = hits
+      .filter((list) => list.length > 0)
+      .map((list) => (list.length <= maxUnsearched ? inOrder([list]).values() : this.#bucketOf(list).find(once)));
+    return (sources.length === 1 && sources[0]) || merged(sources);
   }
 
   #bucketOf(list: readonly Allowlist[]): Bucket {
