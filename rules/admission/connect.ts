@@ -38,7 +38,7 @@ export function coverageOf(workload: Workload, policy: Policy, now: number): Cov
   if (allowlists.revokedImagesIn(workload, now).length > 0)
     return { workload, needs, matches: [], needsItsOwn: true, sidecars: [] };
   const matchesOf = (pod: Workload, needs: Need[]) =>
-    collect(allowlists.candidates(pod), (allowlist) =>
+    collect(allowlists.candidates(pod, needs), (allowlist) =>
       matches({ workload: { ...pod, labels: {} }, needs, allowlist }, now) ? allowlist : undefined,
     );
   const { fits: sidecars, rest } = splitSidecars(workload, policy, now);

@@ -93,13 +93,13 @@ function needsLess(pod: Workload, container: Container, { profile }: Policy): bo
 }
 
 function firstMatch(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist | undefined {
-  for (const allowlist of onlyRequested(workload, allowlists) ?? allowlists.candidates(workload))
+  for (const allowlist of onlyRequested(workload, allowlists) ?? allowlists.candidates(workload, needs))
     if (matches({ workload, needs, allowlist }, now)) return allowlist;
   return undefined;
 }
 
 function allMatches(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist[] {
-  return collect(onlyRequested(workload, allowlists) ?? allowlists.candidates(workload), (allowlist) =>
+  return collect(onlyRequested(workload, allowlists) ?? allowlists.candidates(workload, needs), (allowlist) =>
     matches({ workload, needs, allowlist }, now) ? allowlist : undefined,
   );
 }

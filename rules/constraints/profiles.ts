@@ -81,6 +81,11 @@ export function needsOf({ spec, annotations }: Workload, profile: ProfileName): 
   return needs;
 }
 
+/** Those that GKE has too, which even an allowlist that is not exact must answer. */
+export function askedOnGke(needs: readonly Need[]): Need[] {
+  return needs.filter(({ violations }) => !violations[0]?.isBeyondGke);
+}
+
 /** Those that an allowlist must list. */
 export function exemptionsFor(needs: readonly Need[]): string[] {
   return collect(needs, ({ exemption }) => (exemption === devices.exemption ? undefined : exemption));

@@ -3,6 +3,7 @@ import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist, Invalidation } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
 import { append } from "../collections/lists.ts";
+import type { Need } from "../constraints/profiles.ts";
 import { parseImage, pulledTag } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
 import { containerField, fromContainers, namespaceOf, type Workload } from "../workload/workload.ts";
@@ -64,8 +65,8 @@ export class AllowlistIndex {
   }
 
   /** Those of them that could cover it. `alone` is its pod without the other containers. */
-  sidecarCandidates(container: Container, alone: Workload): Allowlist[] {
-    return [...this.#search.find(this.#sidecars.find(container), () => fieldsToFind(alone, true))];
+  sidecarCandidates(container: Container, alone: Workload, needs: readonly Need[]): Allowlist[] {
+    return [...this.#search.find(this.#sidecars.find(container), () => fieldsToFind(alone, needs, true))];
   }
 
   /** Those that a container which none covers was most likely meant for: of many, a few that `hasImage`. */
@@ -128,14 +129,14 @@ export class AllowlistIndex {
    * Every allowlist that could match, by name, with those that are held last. A match needs the namespace and each
    * image, so the rarest decides. Where many share even that, the pod's other fields tell them apart.
    */
-  candidates(workload: Workload): Iterable<Allowlist> {
+  candidates(workload: Workload, needs: readonly Need[]): Iterable<Allowlist> {
     let fewest: Hits = [namespaceOf(workload), anyNamespace].map((key) => this.#byNamespace.get(key) ?? []);
     for (const container of containersOf(workload)) {
       if (count(fewest) <= 1) break;
       const hits = this.#byImage.find(container);
       if (count(hits) < count(fewest)) fewest = hits;
     }
-    return this.#search.find(fewest, () => fieldsToFind(workload, false));
+    return this.#search.find(fewest, () => fieldsToFind(workload, needs, false));
   }
 
   /** The few allowlists that a denied workload was most likely meant for. */
@@ -187,6 +188,6 @@ function count(hits: Hits): number {
   return hits.reduce((total, list) => total + list.length, 0);
 }
 
-function fieldsToFind(workload: Workload, isSidecar: boolean): PodField[] {
-  return [...criteriaFieldsOf(workload), ...pinnedFieldsToFind(workload, isSidecar)];
+function fieldsToFind(workload: Workload, needs: readonly Need[], isSidecar: boolean): PodField[] {
+  return [...criteriaFieldsOf(workload, needs), ...pinnedFieldsToFind(workload, isSidecar)];
 }

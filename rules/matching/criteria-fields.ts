@@ -2,6 +2,7 @@ import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
 import { requiredText } from "../allowlist/required-text.ts";
+import { askedOnGke, exemptionsFor, type Need } from "../constraints/profiles.ts";
 import { parseImage } from "../images/reference.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
@@ -19,6 +20,7 @@ export function addCriteria(allowlist: Allowlist, admitted: AdmittedValues): voi
     if (!terms[field]) admitted.anything([field]);
     for (const item of terms[field]?.items ?? []) addText(admitted, [field], item);
   }
+  for (const exemption of allowlist.exemptions) admitted.value(["exemptions"], exemption);
   for (const field of hostNamespaces) if (terms.sidecar || criteria[field]) admitted.value(["shares"], field);
   for (const { name, hostPath } of criteria.volumes ?? []) {
     addText(admitted, ["volumes"], name);
@@ -66,11 +68,12 @@ function addText(admitted: AdmittedValues, path: string[], text: string): void {
 }
 
 /** What a pod has in the same fields. */
-export function criteriaFieldsOf(workload: Workload): PodField[] {
+export function criteriaFieldsOf(workload: Workload, needs: readonly Need[]): PodField[] {
   const { spec, injectedEnv } = workload;
   const { volumes = [] } = spec;
   return [
     namespaceField(workload),
+    ...each("exemptions", exemptionsFor(askedOnGke(needs))),
     { path: ["serviceAccounts"], value: serviceAccountOf(workload) },
     ...each(
       "shares",

@@ -1,7 +1,7 @@
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { beforeAnyExpiry, expiryNotice, hasLapsed } from "../allowlist/expiry.ts";
 import { collect } from "../collections/lists.ts";
-import { devicesFor, exemptionsFor } from "../constraints/profiles.ts";
+import { askedOnGke, devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
 import { lineageOf, workloadId } from "../workload/lineage.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
@@ -48,7 +48,7 @@ const bounds: Check = ({ workload, allowlist }) =>
 
 /** A file that is not exact was written for GKE, and covers what GKE would not have asked about. */
 export function lackingExemptions({ needs, allowlist }: Comparison): string[] {
-  const asked = allowlist.terms.exact ? needs : needs.filter(({ violations }) => !violations[0]?.isBeyondGke);
+  const asked = allowlist.terms.exact ? needs : askedOnGke(needs);
   return exemptionsFor(asked).filter((exemption) => !allowlist.exemptions.has(exemption));
 }
 

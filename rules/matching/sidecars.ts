@@ -65,7 +65,7 @@ export function splitSidecars(workload: Workload, { profile, allowlists }: Polic
       }),
     );
     const slotsOf = (allowlist: Allowlist) => allowlist[list].map((rule): Slot => ({ allowlist, rule }));
-    const candidates = trials.flatMap((it) => allowlists.sidecarCandidates(it.container, it.workload));
+    const candidates = trials.flatMap((it) => allowlists.sidecarCandidates(it.container, it.workload, it.needs));
     const slots = inOrderOfImages(unique(candidates), containers).flatMap(slotsOf);
     const fitting = new Map(
       trials.map((trial) => [trial, slots.filter((it) => differences(trial, it, now).length === 0)]),

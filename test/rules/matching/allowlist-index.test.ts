@@ -52,7 +52,7 @@ test("the index finds every allowlist that trying each in turn would", () => {
           ),
         );
         const workload = workloadOf(pod({ containers: containers(images) }));
-        const candidates = [...new AllowlistIndex(all).candidates(workload)];
+        const candidates = [...new AllowlistIndex(all).candidates(workload, needsOf(workload, "autopilot"))];
         for (const allowlist of all) {
           const comparison = { workload, needs: needsOf(workload, "autopilot"), allowlist };
           expect(matches(comparison, now)).toBe(differences(comparison, now).length === 0);
@@ -76,7 +76,7 @@ test.each([
   const documents = Array.from({ length: 500 }, (_, at) => allowlist({ name: `a${at}`, ...fields(at) }));
   const object = pod({ container: { image: "r.io/team-7/app:v1" }, metadata: { namespace: "n7" } });
   expect(
-    [...new AllowlistIndex(documents.map(compiled)).candidates(workloadOf(object))].map(({ name }) => name),
+    [...new AllowlistIndex(documents.map(compiled)).candidates(workloadOf(object), [])].map(({ name }) => name),
   ).toEqual(["a7"]);
   expect(decideOn({ ...object, spec: { ...object.spec, hostIPC: true } }, documents).closest.allowlist.name).toBe("a7");
 });

@@ -28,6 +28,7 @@ const podEdits = [
   (it) => Object.assign(it.metadata, { namespace: "team-a" }),
   (it) => Object.assign(it.spec, { serviceAccountName: "agent" }),
   (it) => Object.assign(it.spec, { hostPID: !it.spec.hostPID }),
+  (it) => Object.assign(main(it), { ports: [{ hostPort: 80 }] }),
   (it) => Object.assign(it.spec, { initContainers: [] }),
   (it) => Object.assign(main(it), { volumeMounts: main(it).volumeMounts?.map((at) => ({ ...at, readOnly: true })) }),
 ];
@@ -107,7 +108,7 @@ test("a search gives the matches that trying every allowlist gives, in the same 
         const isMatch = (allowlist) => matches({ workload, needs, allowlist }, now);
         const expected = inOrder([allowlists]).filter(isMatch);
         expect(decide(workload, { profile, allowlists: index }, now).allowlist?.name).toBe(expected[0]?.name);
-        const candidates = [...index.candidates(workload)];
+        const candidates = [...index.candidates(workload, needs)];
         expect(candidates.filter(isMatch).map(({ name }) => name)).toEqual(expected.map(({ name }) => name));
         counts.matched += expected.length;
         counts.refused += Number(expected.length === 0);
@@ -149,7 +150,8 @@ test.each(Object.entries(crowds))("among %s, a pod soon tries only its own", (_,
     const workload = workloadOf(object);
     const [sidecar] = workload.spec.initContainers ?? [];
     const alone = { ...workload, spec: { ...workload.spec, containers: [] } };
-    return (index.hasSidecars ? index.sidecarCandidates(sidecar, alone) : [...index.candidates(workload)]).length;
+    return (index.hasSidecars ? index.sidecarCandidates(sidecar, alone, []) : [...index.candidates(workload, [])])
+      .length;
   };
   for (let search = 0; search < 3; search++) tried(crowd.pod(0));
   expect([tried(crowd.pod(27)), tried(crowd.pod(99))]).toEqual([1, 0]);
@@ -159,7 +161,7 @@ test("a pod that lacks what each of many exact allowlists pins tries none", () =
   const crowd = crowds["exact allowlists that differ in an argument"];
   const index = new AllowlistIndex(Array.from({ length: 20 }, (_, at) => compiled(crowd.allowlist(at))));
   const lacking = workloadOf(edited(crowd.pod(0), [(it) => main(it).args.pop()]));
-  expect([1, 2, 3].map(() => [...index.candidates(lacking)].length)).toEqual([20, 4, 0]);
+  expect([1, 2, 3].map(() => [...index.candidates(lacking, [])].length)).toEqual([20, 4, 0]);
 });
 
 test("a search compiles no allowlist that a review would have left alone", () => {
