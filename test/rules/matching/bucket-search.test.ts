@@ -164,6 +164,17 @@ test("a pod that lacks what each of many exact allowlists pins tries none", () =
   expect([1, 2, 3].map(() => [...index.candidates(lacking, [])].length)).toEqual([20, 4, 0]);
 });
 
+test("a search finds an exact allowlist by a digest that is listed for its tag", () => {
+  const crowd = crowds["exact allowlists that differ in an argument"];
+  const containerImageDigests = [{ containerName: "main", imageDigests: [digest("c")] }];
+  const all = Array.from({ length: 20 }, (_, at) => compiled({ ...crowd.allowlist(at), containerImageDigests }));
+  const mirrored = edited(crowd.pod(9), [(it) => Object.assign(main(it), { image: `m.io/a@${digest("c")}` })]);
+  const allowlists = new AllowlistIndex(all);
+  for (let search = 0; search < 3; search++)
+    expect([...allowlists.candidates(workloadOf(mirrored), [])]).toContain(all[9]);
+  expect(decide(workloadOf(mirrored), { profile, allowlists }, now).allowlist).toBe(all[9]);
+});
+
 test("a search compiles no allowlist that a review would have left alone", () => {
   const crowd = crowds["exact allowlists that differ in the service account"];
   const lazy = Array.from({ length: 40 }, (_, at) => {
