@@ -29,9 +29,11 @@ export function targetsAmong(
   const [heads, index] = [new Map<string, TargetWorkload["head"]>(), new AllowlistIndex(existing)];
   const targets = candidates.flatMap(({ workload, profile, head }): TargetWorkload[] => {
     const sidecars = ownSidecarsIn(workload, profile, index);
+    // A SidecarSet's containers are all added to others' pods.
+    const isInjected = Boolean(workload.custom?.isSidecar) && needsOf(workload, profile).length > 0;
     const named = entryLists.flatMap((list) =>
       (workload.spec[list] ?? [])
-        .filter((it) => names.includes(it.name) || sidecars.includes(it))
+        .filter((it) => isInjected || names.includes(it.name) || sidecars.includes(it))
         .map((container) => ({ container, list })),
     );
     const own = named.map(({ container, list }) => {
@@ -41,7 +43,7 @@ export function targetsAmong(
         ...podWithOnly(container, list, { ...workload, name, labels: {} }, profile),
         head: heads.get(name),
         isSidecar: true,
-        isUnasked: !names.includes(name),
+        isUnasked: !isInjected && !names.includes(name),
       };
     });
     const rest = podWithout(
@@ -49,7 +51,7 @@ export function targetsAmong(
       named.map(({ container }) => container),
     );
     const needs = needsOf(rest, profile);
-    return needs.length > 0 ? [...own, { workload: rest, needs, head }] : own;
+    return needs.length > 0 && !isInjected ? [...own, { workload: rest, needs, head }] : own;
   });
   const absent = names.find((name) => !heads.has(name));
   if (absent === undefined) return targets;
@@ -78,7 +80,10 @@ export function withFreeFields(
   });
   if (isAnyTag) patterns.push(...entryLists.map((list) => [list, undefined, "image"]));
   // A sidecar's allowlist has no holders, so a `*` that was meant for the workload must not loosen it.
-  const meantFor = ({ isUnasked }: TargetWorkload) => patterns.filter((it) => !isUnasked || it[1] !== undefined);
+  const meantFor = ({ isUnasked, workload }: TargetWorkload) => [
+    ...patterns.filter((it) => !isUnasked || it[1] !== undefined),
+    ...(workload.custom?.varying ?? []),
+  ];
   return targets.map((it) => ({ ...it, free: meantFor(it).flatMap((pattern) => fieldsNamed(pattern, it.workload)) }));
 }
 
