@@ -11,6 +11,7 @@ import { type OutputFormat, print, printJson } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface DiffOptions extends InstalledOptions {
+  byPath?: boolean;
   output: OutputFormat | "markdown";
 }
 
@@ -36,7 +37,8 @@ async function diffsOf(paths: string[], options: DiffOptions): Promise<NamedDiff
   if (paths.length !== (isAgainstInstalled ? 1 : 2))
     throw new HallpassError("usage", "Give OLD and NEW, or only NEW with --cluster, --config or --dir.");
 
-  if (!isAgainstInstalled) return diffSets(await readPlacedAllowlists(first), await readPlacedAllowlists(second));
+  if (!isAgainstInstalled)
+    return diffSets(await readPlacedAllowlists(first), await readPlacedAllowlists(second), { byPath: options.byPath });
   const proposed = await readPlacedAllowlists(first);
   return proposed.length === 0 ? [] : (await import("../diff/installed.ts")).diffAgainstInstalled(proposed, options);
 }

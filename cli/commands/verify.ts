@@ -1,5 +1,6 @@
 import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.ts";
 import { approversOf } from "../../rules/approvals/quorum.ts";
+import { Budget } from "../../rules/diff/budget.ts";
 import { describeGrants } from "../../rules/diff/diff.ts";
 import { isSignatureFile } from "../../rules/documents/file-names.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
@@ -25,6 +26,8 @@ interface Result extends Omit<CheckedDocument, "locate"> {
   images: VerifiedImage[];
   approvedBy: Approver[];
   path: string;
+  /** What an allowlist grants, in plain words. */
+  grants?: string[];
 }
 
 export async function verify(paths: string[], { output, ...trust }: VerifyOptions): Promise<ExitStatus> {
@@ -51,8 +54,10 @@ export async function verify(paths: string[], { output, ...trust }: VerifyOption
 function resultsFor(path: string, checked: VerificationResult): Result[] {
   const approvedBy = approversOf(checked);
   if (checked.documents.some(isHallpassDocument)) {
+    const budget = new Budget();
     return checked.documents.map((document) => ({
       ...document,
+      grants: document.allowlist && describeGrants(document.allowlist, budget),
       path,
       approvedBy,
       images: imagesOf(document, checked.images),
@@ -82,7 +87,7 @@ function warnOfSharedNames(results: Result[]): void {
   }
 }
 
-function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy, allowlist }: Result) {
+function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy, grants }: Result) {
   return {
     file: path,
     kind: kind ?? null,
@@ -93,20 +98,20 @@ function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy
     signedBy: approvedBy[0]?.signedBy ?? null,
     approvedBy,
     images,
-    grants: allowlist && describeGrants(allowlist),
+    grants,
     selects: policy && breadthOf(policy.selection),
   };
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings, approvedBy, images, allowlist, policy, spec } = result;
+  const { path, kind, name, errors, warnings, approvedBy, images, grants = [], policy, spec } = result;
   for (const warning of describeProblems(path, warnings)) warn(warning);
   if (!isHallpassDocument(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
   print(
     `${shownPath(path)}: ${subject} is ${errors.length > 0 ? "refused" : "valid"}.`,
     ...describeProblems(path, errors).map((error) => `  ${error}`),
-    ...(allowlist ? describeGrants(allowlist).map((grant) => `  ${grant}`) : []),
+    ...grants.map((grant) => `  ${grant}`),
     ...(policy
       ? [`  It selects ${describeSelection(policy.selection)}${policy.isMonitoring ? ", in monitor mode" : ""}.`]
       : []),

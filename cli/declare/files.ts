@@ -94,6 +94,13 @@ export function declareFileCommands(program: Command): void {
     .option("--context <name>", "with --cluster; without it, the current one")
     .addOption(new Option("--config <file>", "compare with the catalog of this pipeline").conflicts("dir"))
     .option("--dir <dir>", "compare with the catalog of a local stack")
+    .addOption(
+      new Option("--by-path", "take an allowlist whose file moves for a new one").conflicts([
+        "cluster",
+        "config",
+        "dir",
+      ]),
+    )
     .addOption(outputOption("markdown"))
     .action(lazily(async () => (await import("../commands/diff.ts")).diff));
 

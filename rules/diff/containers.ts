@@ -1,80 +1,74 @@
-import { type ContainerRule, type EntryList, entryLists } from "../allowlist/compiled.ts";
+import { type ContainerRule, entryLists } from "../allowlist/compiled.ts";
 import { containerNameOf } from "../allowlist/second-entry.ts";
 import { append } from "../collections/lists.ts";
-import { isRecord, itemsAt, textAt } from "../documents/values.ts";
 import { pairUp } from "../matching/pairing.ts";
+import { printable } from "../text/printable.ts";
+import { argumentGains, commandGains } from "./commands.ts";
 import { entryExemptionGains } from "./exemptions.ts";
 import { type Gain, isWider, leastOf, type Versions } from "./gain.ts";
 import { imageGains } from "./images.ts";
-import { argumentGains, commandGains, variableGains } from "./invocation.ts";
 import { securityContextGains } from "./security.ts";
+import { variableGains } from "./variables.ts";
 import { mountGains } from "./volumes.ts";
 
-/** Each entry is held against those of its name. With none, it is an old entry under a new name, or it is new. */
+export const addedContainer: Gain = { gravity: "code", may: "be in the pod", fields: [["name"]] };
+
+/** A pod that names its allowlist must give each container its entry's name, so another name admits another pod. */
+export function renamedFrom(name: string): Gain {
+  return { gravity: "version", may: `take the place of ${printable(name)}`, isMutual: true };
+}
+
+/** Each entry is held against those for its container. With none, it is an old entry under a new name, or it is new. */
 export function containerGains(versions: Versions): Gain[] {
   return entryLists.flatMap((list) => {
-    const [now, before] = [byName(versions.next[list]), byName(versions.previous?.[list] ?? [])];
-    const gone = new Set([...before].flatMap(([name, rules]) => (now.has(name) ? [] : rules)));
-    return [...now].flatMap(([name, rules]) => {
-      const container = before.has(name) ? name : containerNameOf(name);
+    const [now, before] = [byContainer(versions.next[list]), byContainer(versions.previous?.[list] ?? [])];
+    const gone = new Set([...before].flatMap(([container, rules]) => (now.has(container) ? [] : rules)));
+    return [...now].flatMap(([container, rules]) => {
       const olds = before.get(container);
-      const gains = olds
-        ? gainsOver(olds, rules, list, versions)
-        : rules.flatMap((it) => newcomer(it, gone, list, versions));
-      if (gains.length === 0 && !before.has(name)) gains.push(renamed);
-      return gains.map((gain) => ({ ...gain, container: olds ? container : name }));
+      const gains = olds ? gainsOver(olds, rules, versions) : rules.flatMap((it) => newcomer(it, gone, versions));
+      return gains.map((gain) => ({ ...gain, container }));
     });
   });
 }
 
-const renamed: Gain = { gravity: "version", may: "have that name" };
-export const addedContainer: Gain = { gravity: "code", may: "be in the pod", fields: [["name"]] };
-
-function byName(rules: readonly ContainerRule[]): Map<string, ContainerRule[]> {
+function byContainer(rules: readonly ContainerRule[]): Map<string, ContainerRule[]> {
   const groups = new Map<string, ContainerRule[]>();
-  for (const rule of rules) append(groups, rule.entry.name, rule);
+  for (const rule of rules) append(groups, containerNameOf(rule.entry.name), rule);
   return groups;
 }
 
-/** Each container needs an entry of its own, so two entries that one old entry covers admit one container more. */
-function gainsOver(olds: ContainerRule[], rules: ContainerRule[], list: EntryList, versions: Versions): Gain[] {
-  const gains = rules.flatMap((rule) => leastOf(olds, (old) => entryGains(rule, old, list, versions)) ?? []);
-  if (gains.length > 0 || rules.length === 1) return gains;
-  const pairs = pairUp(rules, olds, (rule, old) => entryGains(rule, old, list, versions).length === 0);
-  return pairs.size === rules.length
-    ? []
-    : [{ gravity: "version", may: "be in the pod once more, under another name" }];
+/** Each container needs an entry of its own, so an entry that adds nothing else admits one container more. */
+function gainsOver(olds: ContainerRule[], rules: ContainerRule[], versions: Versions): Gain[] {
+  const gains = rules.flatMap((rule) => leastOf(olds, (old) => entryGains(rule, old, versions)) ?? []);
+  if (gains.length > 0) return gains;
+  const fits = (rule: ContainerRule, old: ContainerRule) => entryGains(rule, old, versions).length === 0;
+  const isNamesake = (rule: ContainerRule, old: ContainerRule) => rule.entry.name === old.entry.name;
+  if (pairUp(rules, olds, (rule, old) => isNamesake(rule, old) && fits(rule, old)).size === rules.length) return [];
+  // Its pins say which containers an exact allowlist has.
+  return pairUp(rules, olds, fits).size === rules.length || versions.next.pins
+    ? [{ gravity: "version", may: "have its entries under other names" }]
+    : [{ gravity: "code", may: "be in the pod once more, under another name" }];
 }
 
 /** It takes the place of an entry that has gone, if it is no wider than that. */
-function newcomer(rule: ContainerRule, gone: Set<ContainerRule>, list: EntryList, versions: Versions): Gain[] {
+function newcomer(rule: ContainerRule, gone: Set<ContainerRule>, versions: Versions): Gain[] {
   for (const old of gone) {
-    const gains = entryGains(rule, old, list, versions);
-    if (!gains.some(isWider) && gone.delete(old)) return gains;
+    const gains = entryGains(rule, old, versions);
+    if (!gains.some(isWider) && gone.delete(old)) return [renamedFrom(containerNameOf(old.entry.name)), ...gains];
   }
-  const gains = entryGains(rule, undefined, list, versions).filter(({ gravity }) => gravity !== "version");
+  const gains = entryGains(rule, undefined, versions).filter(({ gravity }) => gravity !== "version");
   return versions.previous ? [addedContainer, ...gains] : gains;
 }
 
-function entryGains(rule: ContainerRule, old: ContainerRule | undefined, list: EntryList, versions: Versions): Gain[] {
-  versions.budget.spend(200);
+function entryGains(rule: ContainerRule, old: ContainerRule | undefined, versions: Versions): Gain[] {
+  versions.budget.spend(200 + (JSON.stringify([rule.entry, old?.entry]).length >> 3));
   return [
     ...securityContextGains(rule, old),
     ...mountGains(rule, old, versions),
     ...entryExemptionGains(rule, old, versions),
     ...imageGains(rule, old, versions),
     ...commandGains(rule, old, versions),
-    ...argumentGains(rule, old, versions, pinsCredentials(rule, list, versions)),
+    ...argumentGains(rule, old, versions),
     ...variableGains(rule, old, versions),
   ];
-}
-
-/** Whether the container has an argument that is pinned by its hash, and none that is free. */
-function pinsCredentials({ entry }: ContainerRule, list: EntryList, { next: { pins }, budget }: Versions): boolean {
-  if (!pins) return false;
-  const containers = pins.versions.flatMap((version) => itemsAt(version, [list]));
-  budget.spend(containers.length + pins.free.length);
-  const name = containerNameOf(entry.name);
-  const isFree = pins.free.some((path) => [list, name, "args"].every((it, at) => (path[at] ?? it) === it));
-  return !isFree && containers.some((it) => textAt(it, ["name"]) === name && itemsAt(it, ["args"]).some(isRecord));
 }

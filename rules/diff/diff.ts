@@ -34,7 +34,7 @@ function compare(previous: Allowlist, next: Allowlist, budget: Budget): Diff {
   const rollback = `It no longer admits ${pluralize(lost.newVersions, "version")} that it pinned, so a rollback there is refused.`;
   const reasons = [
     ...describeGains(gains.filter((gain) => !gain.isLess || !lost.listed.some((it) => isToldBy(gain, it)))),
-    ...describeLosses(lost.listed),
+    ...describeLosses(lost.listed.filter(({ isMutual }) => !isMutual)),
     ...(lost.newVersions > 0 ? [{ text: rollback }] : []),
   ];
   if (gains.length > 0) return { change: gains.some(isWider) ? "wider" : "new-version", reasons };
@@ -42,7 +42,7 @@ function compare(previous: Allowlist, next: Allowlist, budget: Budget): Diff {
 }
 
 /** All that a reviewer should know of a new allowlist. */
-export function describeAllowlist(allowlist: Allowlist, budget = new Budget()): Reason[] {
+export function describeAllowlist(allowlist: Allowlist, budget: Budget): Reason[] {
   return describeSome(allowlist, budget, ({ gravity }) => gravity !== "other" && gravity !== "version");
 }
 
@@ -56,8 +56,9 @@ export function describeGrants(allowlist: Allowlist, budget = new Budget()): str
 function describeSome(next: Allowlist, budget: Budget, isWanted: (gain: Gain) => boolean): Reason[] {
   const found = withinBudget(() => gainsOf({ next, previous: undefined, budget }));
   if (!found) return [{ text: "It is too large to describe. Read the file." }];
-  // Its containers are no news, and what else it pins matters only where it grants something.
-  return describeGains([...found.listed, ...found.pinned.filter(({ meaning }) => meaning)].filter(isWanted));
+  // What it pins is news only where that grants something that it does not list.
+  const told = new Set([undefined, ...found.listed.map(({ meaning }) => meaning)]);
+  return describeGains([...found.listed, ...found.pinned.filter(({ meaning }) => !told.has(meaning))].filter(isWanted));
 }
 
 function withinBudget<T>(work: () => T): T | undefined {

@@ -1,7 +1,6 @@
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { isWithin } from "../exact/path.ts";
 import type { Meaning } from "../grants/meanings.ts";
-import { defaultRedactor } from "../text/redaction.ts";
 import type { Budget } from "./budget.ts";
 
 /** The gravest first. All but the last two make an allowlist wider. */
@@ -22,6 +21,8 @@ export interface Gain {
   listing?: string;
   /** A pinned pod asks for less. If the old one is not kept, a loss says the same. */
   isLess?: boolean;
+  /** The other direction has it too, so as a loss it says nothing. */
+  isMutual?: boolean;
   /** The exemption that it rests on, which then needs no reason of its own. */
   exemption?: string;
   /** The fields of a pinned pod that it accounts for, each as the names along its path. */
@@ -69,11 +70,10 @@ export function leastOf<T>(options: Iterable<T>, gainsOf: (option: T) => Gain[])
   return least;
 }
 
-/** Words without their credentials. One that has a space or a line break, such as a script, gets lines of its own. */
+/** A word that has a space or a line break, such as a script, gets lines of its own. */
 export function listingOf(words: readonly string[]): string {
   const isLong = (word = "") => /\s/.test(word);
-  return defaultRedactor
-    .arguments(words)
+  return words
     .map((word, at, all) => (at === 0 ? "" : isLong(word) || isLong(all[at - 1]) ? "\n" : " ") + (word || '""'))
     .join("");
 }

@@ -1,11 +1,27 @@
-import { isRecord } from "../documents/values.ts";
+import { isRecord, itemsAt, textAt } from "../documents/values.ts";
 import type { Mismatch } from "../exact/compare.ts";
 import { formatPath, isWithin, type Path, patternOf } from "../exact/path.ts";
 import { isDriverOption, isValueOfVariable } from "../exact/rewrite.ts";
 import { fieldMeaning, isHardening, isPrivilege } from "../grants/look-up.ts";
 import { printable } from "../text/printable.ts";
 import { defaultRedactor } from "../text/redaction.ts";
+import type { Budget } from "./budget.ts";
 import { type Gain, grant } from "./gain.ts";
+
+/** A container as two versions pin it. */
+export interface PinnedPair {
+  now: unknown;
+  before: unknown;
+  /** The old pod names a profile of its own, for seccomp or AppArmor. */
+  hasOwnProfile: boolean;
+  /** One of its entries has a pattern for an argument that leaves more open than a token. */
+  hasOpenPatterns: boolean;
+  budget: Budget;
+}
+
+export function itemNamed(name: string, parent: unknown, list: string): unknown {
+  return itemsAt(parent, [list]).find((it) => textAt(it, ["name"]) === name);
+}
 
 /** Items that a pod can do without, and gain nothing by it. */
 const dispensable = [
@@ -15,7 +31,7 @@ const dispensable = [
   ["metadata", "annotations", undefined],
 ];
 
-/** A pinned field that differs is wider, unless it is known to ask for less. `hasOwnProfile` is of the old pod. */
+/** A pinned field that differs is wider, unless it is known to ask for less. */
 export function fieldGain({ path, pinned, actual, isReordered }: Mismatch, hasOwnProfile = true): Gain {
   const field = printable(formatPath(isHash(path) ? path.slice(0, -1) : path), 400);
   if (isReordered) return { gravity: "other", may: `have its ${field} in another order` };

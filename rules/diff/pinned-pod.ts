@@ -1,24 +1,34 @@
+import type { ContainerRule } from "../allowlist/compiled.ts";
+import type { TextMatcher } from "../allowlist/patterns.ts";
 import { append } from "../collections/lists.ts";
-import { isRecord } from "../documents/values.ts";
+import { isRecord, textAt } from "../documents/values.ts";
 import type { Mismatch } from "../exact/compare.ts";
 import { isWithin, patternOf } from "../exact/path.ts";
 import type { Pinned } from "../exact/pinned.ts";
 import { placesIn } from "../exact/rewrite.ts";
+import { parseImage } from "../images/reference.ts";
 import { containerLists } from "../workload/workload.ts";
-import type { Budget } from "./budget.ts";
 import { addedContainer } from "./containers.ts";
-import type { Gain } from "./gain.ts";
-import { itemNamed, pinnedContainerGains } from "./pinned-container.ts";
-import { fieldGain } from "./pinned-fields.ts";
+import type { Gain, Versions } from "./gain.ts";
+import { pinnedContainerGains } from "./pinned-container.ts";
+import { fieldGain, itemNamed } from "./pinned-fields.ts";
+import { literalOf } from "./texts.ts";
+import { standInText } from "./words.ts";
 
 /** What the differences between two pinned pods come to. Each gives at least one gain. */
-export function pinnedPodGains(mismatches: Mismatch[], version: Pinned, old: Pinned, budget: Budget): Gain[] {
+export function pinnedPodGains(
+  mismatches: Mismatch[],
+  version: Pinned,
+  old: Pinned,
+  { next, budget }: Versions,
+): Gain[] {
   const places = mismatches.some(isAddedItem) ? placesIn(version) : [];
   const text = JSON.stringify(old);
   budget.spend(mismatches.length * (20 + ((places.length + (text.length >> 6)) >> 2)));
   const hasOwnProfile = text.includes('"Localhost"');
 
-  const [gains, byContainer] = [[] as Gain[], new Map<string, Mismatch[]>()];
+  const gains: Gain[] = [];
+  const byContainer = new Map<string, Mismatch[]>();
   for (const mismatch of mismatches) {
     const [list, name] = patternOf(mismatch.path);
     const parts = isAddedItem(mismatch) ? valuesIn(mismatch, places) : [mismatch];
@@ -33,11 +43,29 @@ export function pinnedPodGains(mismatches: Mismatch[], version: Pinned, old: Pin
     const [list = "", name = ""] = patternOf(found[0]?.path ?? []);
     const [now, before] = [version, old].map((it) => itemNamed(name, it, list));
     const within = found.map((it) => ({ ...it, path: it.path.slice(2) }));
+    const entries = next[list === "initContainers" ? list : "containers"];
+    // A pod with no label may give a container any entry of its list that has its image.
+    const hasOpenPatterns = entries.some((rule) => mayHaveImage(now, rule) && rule.argsInOrder.some(isOpen));
+    budget.spend(entries.reduce((steps, { argsInOrder }) => steps + 10 + argsInOrder.length, 0));
     // Each argument and variable of a new container would only be noise.
-    for (const gain of pinnedContainerGains(within, { now, before }, hasOwnProfile))
+    for (const gain of pinnedContainerGains(within, { now, before, hasOwnProfile, hasOpenPatterns, budget }))
       if (before !== undefined || gain.gravity !== "version") gains.push({ ...gain, container: name });
   }
   return gains;
+}
+
+function mayHaveImage(container: unknown, rule: ContainerRule): boolean {
+  const image = textAt(container, ["image"]);
+  return (
+    image === undefined ||
+    rule.image.digests.size > 0 ||
+    !rule.image.literal ||
+    rule.image.literal.canonical === parseImage(image).canonical
+  );
+}
+
+function isOpen(word: TextMatcher): boolean {
+  return (literalOf(word) ?? standInText(word)) === undefined;
 }
 
 function isAddedItem({ pinned, actual }: Mismatch): boolean {

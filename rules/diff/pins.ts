@@ -1,10 +1,13 @@
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
-import type { Allowlist } from "../allowlist/compiled.ts";
+import { type Allowlist, entryLists } from "../allowlist/compiled.ts";
+import { isRecord, itemsAt, textAt } from "../documents/values.ts";
 import { hashOf, isFree, type Mismatch, mismatchesBetween } from "../exact/compare.ts";
 import { isWithin, patternOf, splitPaths } from "../exact/path.ts";
 import type { Pinned } from "../exact/pinned.ts";
+import { parseImage } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
+import { renamedFrom } from "./containers.ts";
 import { type Gain, leastOf, type Versions } from "./gain.ts";
 import { pinnedPodGains } from "./pinned-pod.ts";
 
@@ -36,12 +39,33 @@ export function pinnedVersionGains(versions: Versions): Gain[][] {
       const size = canonicalJson(version).length;
       const gainsOver = (old: Pinned) => {
         budget.spend((size + (sizes.get(old) ?? 0)) >> 3);
-        const mismatches = mismatchesBetween(old, version).filter((it) => !isExcused(it, versions));
-        return pinnedPodGains(mismatches, version, old, budget);
+        const { pod, gains } = withNamesOf(version, old);
+        const mismatches = mismatchesBetween(pod, version).filter((it) => !isExcused(it, versions));
+        return [...gains, ...pinnedPodGains(mismatches, version, pod, versions)];
       };
       return leastOf(olds, gainsOver) ?? [];
     })
     .filter((gains) => gains.length > 0);
+}
+
+/** The old pod, in which a container that has gone has the name of a new one from its repository. */
+function withNamesOf(version: Pinned, old: Pinned): { pod: Pinned; gains: Gain[] } {
+  const [pod, gains]: [Pinned, Gain[]] = [{ ...old }, []];
+  const nameOf = (container: unknown) => textAt(container, ["name"]) ?? "";
+  const repositoryOf = (container: unknown) => parseImage(textAt(container, ["image"]) ?? "").canonical;
+  for (const list of entryLists.filter((it) => it in old)) {
+    const [now, before] = [itemsAt(version, [list]), itemsAt(old, [list])];
+    const [newNames, oldNames] = [new Set(now.map(nameOf)), new Set(before.map(nameOf))];
+    const added = new Map(now.filter((it) => !oldNames.has(nameOf(it))).map((it) => [repositoryOf(it), nameOf(it)]));
+    pod[list] = before.map((container) => {
+      const name = newNames.has(nameOf(container)) ? undefined : added.get(repositoryOf(container));
+      if (name === undefined || !isRecord(container)) return container;
+      added.delete(repositoryOf(container));
+      gains.push({ ...renamedFrom(nameOf(container)), container: name });
+      return { ...container, name };
+    });
+  }
+  return { pod, gains };
 }
 
 function isExcused(mismatch: Mismatch, { next, previous, budget }: Versions): boolean {

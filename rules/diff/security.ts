@@ -59,10 +59,10 @@ export function addedCapabilityGains(added: ReadonlySet<string>, before: Readonl
 
 /** What had to be dropped, and need not be now. */
 export function keptCapabilityGains(dropped: readonly string[], before: readonly string[]): Gain[] {
-  const names = dropped.map(droppedCapability);
+  const names = new Set(dropped.map(droppedCapability));
   return before
     .map(droppedCapability)
-    .filter((name) => !names.includes(name) && !names.includes("ALL"))
+    .filter((name) => !names.has(name) && !names.has("ALL"))
     .map((name) => ({
       gravity: "pod",
       may:

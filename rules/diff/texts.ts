@@ -7,8 +7,12 @@ import { findText } from "./find-text.ts";
 /** The one text that it matches, unless it is a real pattern. A text that looks like a pattern is listed as one. */
 export function literalOf({ text, isPattern }: TextMatcher): string | undefined {
   if (!isPattern) return text;
-  const unescaped = text.slice(1, -1).replace(/\\(.)/gs, "$1");
+  const unescaped = unquoted(text.slice(1, -1));
   return text !== unescaped && matchingOnly(unescaped) === text ? unescaped : undefined;
+}
+
+export function unquoted(pattern: string): string {
+  return pattern.replace(/\\(.)/gs, "$1");
 }
 
 /** Whether one of `others` matches each text that `matcher` does. Where that cannot be shown, it is not so. */

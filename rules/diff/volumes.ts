@@ -43,6 +43,7 @@ export function mountGains(rule: ContainerRule, old: ContainerRule | undefined, 
     const fields = ["name", "readOnly", "subPath", "mountPath", "devicePath"].map((it) => [list, path, it]);
     const how = `${readOnly ? "read-only" : "for writing"}${old ? ` at ${printable(path, 1024)}` : ""}`;
     const volumes = volumesNamed(name, next);
+    budget.spend(150 * volumes.length);
     const hosts = volumes.filter((it) => it.entry.hostPath && !(isListed && wasAdmitted(it, versions)));
     const gains = hosts.map((volume) =>
       grant(

@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import { Document, isMap, isScalar, isSeq, parseAllDocuments, Scalar, visit, type YAMLSeq } from "yaml";
+import { Document, isMap, isNode, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
+import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
+import { append } from "../collections/lists.ts";
 import { unicodeEscape } from "../text/printable.ts";
 import { decodeText } from "./decode.ts";
 import { readDocuments } from "./read.ts";
 import { resolvePlain } from "./scalars.ts";
-import { isRecord, withoutUnset } from "./values.ts";
+import { isRecord, textAt, withoutUnset } from "./values.ts";
 
 /** Characters that the writer leaves raw, though kubectl refuses them or a terminal acts on them. */
 const needsEscape = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/g;
@@ -76,20 +78,38 @@ function patch(node: unknown, before: unknown, after: unknown): boolean {
     return true;
   }
   if (isSeq(node) && Array.isArray(before) && Array.isArray(after)) {
-    if (after.length < before.length) return dropItems(node, before, after);
     if (before.length === 0) node.flow = false;
-    after.forEach((value, position) => {
-      if (!patch(node.items[position], before[position], value)) node.items[position] = draft(value).contents;
+    const sources = sourcesOf(after, before);
+    // The parser gives the comment above a list's first item to the list.
+    const [first] = node.items;
+    if (sources[0] !== 0 && isNode(first) && node.commentBefore) {
+      first.commentBefore = node.commentBefore;
+      node.commentBefore = undefined;
+    }
+    node.items = after.map((value, position) => {
+      const source = sources[position] ?? -1;
+      return patch(node.items[source], before[source], value) ? node.items[source] : draft(value).contents;
     });
-    return true;
+    return after.length > 0;
   }
   return false;
 }
 
-function dropItems(node: YAMLSeq, before: unknown[], after: unknown[]): boolean {
-  let kept = 0;
-  node.items = node.items.filter((_, position) => isDeepStrictEqual(before[position], after[kept]) && ++kept);
-  return kept === after.length && kept > 0;
+/** Where each item was: as it is, or else under its name, or else at its position. */
+function sourcesOf(after: unknown[], before: unknown[]): (number | undefined)[] {
+  const sources: (number | undefined)[] = after.map(() => undefined);
+  const keys = [
+    (item: unknown) => canonicalJson(item),
+    (item: unknown) => textAt(item, ["name"]),
+    (_: unknown, at: number) => at,
+  ];
+  for (const keyOf of keys) {
+    const [taken, free] = [new Set(sources), new Map<unknown, number[]>()];
+    for (const [at, item] of before.entries()) if (!taken.has(at)) append(free, keyOf(item, at), at);
+    free.delete(undefined);
+    for (const [at, item] of after.entries()) sources[at] ??= free.get(keyOf(item, at))?.shift();
+  }
+  return sources;
 }
 
 function draft(value: unknown): Document {

@@ -3,7 +3,6 @@ import type { Content, Entry } from "../../schemas/records/catalog.ts";
 import type { AllowlistChange } from "../../schemas/records/changes.ts";
 import { eachVersionOf, versionsIn } from "../catalog/candidates.ts";
 import { inBatches, jsonBytes } from "../collections/lists.ts";
-import { Budget } from "../diff/budget.ts";
 import { reasonText } from "../diff/reasons.ts";
 import { diffSets, type NamedDiff, type Placed } from "../diff/sets.ts";
 import { allowlistNames, compileEntry } from "../sync/content.ts";
@@ -21,7 +20,7 @@ export function publishedIn(entry: Entry): Content | undefined {
 export function withChanges(entry: Entry, previous: Entry | undefined): Entry {
   const content = publishedIn(entry);
   const before = previous && content ? eachVersionOf(previous).flatMap(allowlistsIn) : [];
-  const diffs = diffSets(before, allowlistsIn({ ...entry, content }), { budget: new Budget() });
+  const diffs = diffSets(before, allowlistsIn({ ...entry, content }));
   const [gravest] = diffs;
   return {
     ...entry,

@@ -6,7 +6,7 @@ import { differences } from "../matching/match.ts";
 import type { Family } from "../owners/families.ts";
 import { requestedAllowlist } from "../workload/workload.ts";
 import { type GenerateOptions, generateAllowlist, type TargetWorkload } from "./generate.ts";
-import { isVersionOf } from "./own-sidecars.ts";
+import { isVersionOf } from "./resemblance.ts";
 import { widenAllowlist } from "./widen.ts";
 
 /**
@@ -78,7 +78,9 @@ function closest(target: TargetWorkload, allowlists: Allowlist[]): string | unde
     name: allowlist.name,
     count: differences({ ...target, allowlist }, beforeAnyExpiry).length,
   }));
-  return ranked.sort((a, b) => a.count - b.count)[0]?.name;
+  return ranked.sort(
+    (a, b) => a.count - b.count || Number(b.name === target.workload.name) - Number(a.name === target.workload.name),
+  )[0]?.name;
 }
 
 /** Allowlists have no namespace, so two workloads of one name need telling apart. */

@@ -13,7 +13,7 @@ import { isBuiltInController } from "../holders/controllers.ts";
 import { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { unique } from "../text/order.ts";
 import { printable, truncateList } from "../text/printable.ts";
-import { redactedMark } from "../text/redaction.ts";
+import { redactedMark, secretPattern } from "../text/redaction.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
@@ -21,7 +21,6 @@ import { type DeniedWorkload, groupDeniedWorkloads, headOf } from "./denied-work
 import { compileGenerated, type TargetWorkload } from "./generate.ts";
 import { unknownFieldsOf } from "./unknown-fields.ts";
 import { isRedacted, unredacted, type Variation, variationsAmong } from "./variation.ts";
-import { secretPattern } from "./words.ts";
 
 /** Fields whose texts are compared with each other. */
 type Field = "command" | "args" | "env" | "volume" | "hostPath" | "reference";

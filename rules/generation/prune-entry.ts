@@ -1,4 +1,4 @@
-import type { ContainerEntry } from "../../schemas/documents/allowlist.ts";
+import type { AppArmorEntry, ContainerEntry } from "../../schemas/documents/allowlist.ts";
 import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist, ContainerRule, EntryList } from "../allowlist/compiled.ts";
 import { isNamePattern, Patterns } from "../allowlist/patterns.ts";
@@ -8,17 +8,20 @@ import { parseImage } from "../images/reference.ts";
 import { keptBy, listsDevice, mountDifference } from "../matching/container.ts";
 import { imageMatches } from "../matching/image.ts";
 import { unique } from "../text/order.ts";
+import { profileEntry } from "../workload/app-armor.ts";
 import { addedCapability, droppedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { nonEmpty } from "./entries.ts";
 
+interface Surroundings {
+  list: EntryList;
+  allowlist: Allowlist;
+  appArmorOf(container: Container): string | undefined;
+}
+
 /** An entry with only what some containers use, all of which match it. */
-export function pruneEntry(
-  rule: ContainerRule,
-  containers: Container[],
-  list: EntryList,
-  { pins }: Allowlist,
-): ContainerEntry {
+export function pruneEntry(rule: ContainerRule, containers: Container[], around: Surroundings): ContainerEntry {
+  const [{ list }, { pins }] = [around, around.allowlist];
   const all = <T>(itemsOf: (container: Container) => T[] | undefined) => containers.flatMap((it) => itemsOf(it) ?? []);
   const [args, env, envFrom] = [all((it) => it.args), all((it) => it.env), all((it) => it.envFrom)];
   const { lifecycle, livenessProbe, readinessProbe, startupProbe, ...rest } = structuredClone(rule.entry);
@@ -34,7 +37,7 @@ export function pruneEntry(
       rest.env?.filter(({ name }, at) => isFree("env", name) || env.some((it) => rule.env[at]?.name.test(it.name))),
     ),
     envFrom: nonEmpty(rest.envFrom?.filter((listed) => envFrom.some((it) => namesSource(listed, it)))),
-    securityContext: securityContextFor(rule, containers),
+    securityContext: securityContextFor(rule, containers, appArmorFor(rule, containers, around)),
     volumeMounts: nonEmpty(
       mountsFor(
         rule,
@@ -95,8 +98,21 @@ function mountsFor(
   });
 }
 
-function securityContextFor({ entry }: ContainerRule, containers: Container[]): ContainerEntry["securityContext"] {
-  const { privileged, capabilities, appArmorProfile } = entry.securityContext ?? {};
+/** `Unconfined` admits any profile, so it gives way to the one that all of them have. */
+function appArmorFor(rule: ContainerRule, containers: Container[], around: Surroundings): AppArmorEntry | undefined {
+  const [profile, ...others] = unique(containers.map(around.appArmorOf));
+  if (profile === undefined || profile === rule.appArmor || others.length > 0)
+    return rule.entry.securityContext?.appArmorProfile;
+  const inherited = around.allowlist.document.matchingCriteria.securityContext?.appArmorProfile;
+  return profileEntry(profile) ?? (inherited && { type: "RuntimeDefault" });
+}
+
+function securityContextFor(
+  { entry }: ContainerRule,
+  containers: Container[],
+  appArmorProfile: AppArmorEntry | undefined,
+): ContainerEntry["securityContext"] {
+  const { privileged, capabilities } = entry.securityContext ?? {};
   const contexts = containers.map(({ securityContext }) => securityContext);
   const used = contexts.flatMap((it) => it?.capabilities?.add ?? []);
   const add = capabilities?.add?.some((name) => addedCapability(name) === "ALL")

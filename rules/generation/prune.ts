@@ -11,7 +11,8 @@ import { type Comparison, containerMatches } from "../matching/container.ts";
 import { pairContainers } from "../matching/containers.ts";
 import { matchesPins } from "../matching/exact.ts";
 import { sourceDifference } from "../matching/volumes.ts";
-import { hostNamespaces } from "../workload/workload.ts";
+import { appArmorOf } from "../workload/app-armor.ts";
+import { fromContainers, hostNamespaces } from "../workload/workload.ts";
 import { nonEmpty } from "./entries.ts";
 import { compileGenerated, limitsFor, type TargetWorkload } from "./generate.ts";
 import { pin } from "./pinning.ts";
@@ -46,12 +47,15 @@ function pruned(allowlist: Allowlist, users: Comparison[]): WorkloadAllowlist {
   const seen = new Set([...uses.keys()].map(({ entry }) => containerNameOf(entry.name)));
   const isUnseen = (name = "") => allowlist.terms.sidecar && !seen.has(containerNameOf(name));
   const unseen = [...allowlist.initContainers, ...allowlist.containers].filter(({ entry }) => isUnseen(entry.name));
+  const profiles = new Map(
+    users.flatMap(({ workload }) => fromContainers(workload.spec, (it) => [[it, appArmorOf(workload, it)] as const])),
+  );
 
   for (const list of entryLists) {
     const entryFor = (rule: ContainerRule) => {
       const containers = uses.get(rule);
       return containers
-        ? pruneEntry(rule, containers, list, allowlist)
+        ? pruneEntry(rule, containers, { list, allowlist, appArmorOf: (it) => profiles.get(it) })
         : unseen.includes(rule)
           ? rule.entry
           : undefined;
@@ -73,7 +77,21 @@ function pruned(allowlist: Allowlist, users: Comparison[]): WorkloadAllowlist {
   pruneDigests(document, uses, isUnseen);
   prunePins(document, allowlist, users, isUnseen);
   if (unseen.length === 0) pruneExemptions(document, allowlist, users, uses);
+  restoreNames(document, uses);
   return document;
+}
+
+/** A second entry that has outlived the first takes its container's name, and so do its digests and limits. */
+function restoreNames(document: WorkloadAllowlist, uses: Uses): void {
+  const entries = entryLists.flatMap((list) => document.matchingCriteria[list] ?? []);
+  for (const [{ entry }, containers] of uses) {
+    const [from, to] = [entry.name, containerNameOf(entry.name)];
+    if (containers.some(({ name }) => name !== to) || entries.some(({ name }) => name === to)) continue;
+    for (const it of entries) if (it.name === from) it.name = to;
+    for (const it of document.containerImageDigests ?? []) if (it.containerName === from) it.containerName = to;
+    const limits = document.metadata.annotations?.[annotation.limits];
+    if (limits) annotate(document, annotation.limits, limits.replaceAll(JSON.stringify(from), JSON.stringify(to)));
+  }
 }
 
 type Uses = Map<ContainerRule, Container[]>;

@@ -1,7 +1,6 @@
 import { RE2JS } from "re2js";
 import { isPattern } from "../allowlist/patterns.ts";
-import { redactedMark } from "../text/redaction.ts";
-import { secretPattern } from "./words.ts";
+import { redactedMark, secretPattern } from "../text/redaction.ts";
 
 /** What varies between an operator's pods is a number, a hash or a generated suffix. The narrowest comes first. */
 const idPatterns = [

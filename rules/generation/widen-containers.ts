@@ -2,13 +2,15 @@ import { canonicalJson } from "../../schemas/canonical-json.ts";
 import type { ContainerEntry, WorkloadAllowlist } from "../../schemas/documents/allowlist.ts";
 import type { Container } from "../../schemas/kubernetes/workload.ts";
 import { type ContainerRule, entryLists } from "../allowlist/compiled.ts";
-import { secondEntrySuffix } from "../allowlist/second-entry.ts";
+import { homeOf } from "../allowlist/listed-digests.ts";
+import { containerNameOf, secondEntrySuffix } from "../allowlist/second-entry.ts";
 import { parseImage } from "../images/reference.ts";
 import type { Comparison } from "../matching/container.ts";
 import { pairContainers, unmatchedEphemeralContainers } from "../matching/containers.ts";
-import { requestedAllowlist } from "../workload/workload.ts";
+import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 import { containerEntryFor, type Precision } from "./entries.ts";
 import type { GenerateOptions } from "./generate.ts";
+import { hasRepositoryOf } from "./resemblance.ts";
 import { canWiden, widenEntry } from "./widen-entry.ts";
 
 /** Gives each container an entry in `document`, and returns that entry's name. */
@@ -25,6 +27,7 @@ export function widenContainers(
   function addEntry(entries: ContainerEntry[], container: Container, namesakes: ContainerRule[]): void {
     const entry = newEntry(container, namesakes, comparison, precision, options);
     entries.push(entry);
+    if (options.strict && entry.name !== container.name) listDigest(document, entry.name, container);
     entryNames.set(container, entry.name);
   }
 
@@ -39,11 +42,11 @@ export function widenContainers(
       const isOutgrown = isLoosened([list, container.name], precision) && !hasEntry(entries, fresh);
       if (pairs.has(container) && !isOutgrown) continue;
 
-      const namesakes = allowlist[list].filter(({ entry }) => entry.name === container.name);
+      const namesakes = allowlist[list].filter(({ entry }) => isNamedFor(entry.name, container, workload));
       const free = isOutgrown ? [] : namesakes.filter((rule) => !taken.has(rule));
       const asItIs = free.find((rule) => canWiden(container, rule, comparison));
       const rule = asItIs ?? free.find((rule) => lacksOnlyDigest(container, rule, comparison));
-      if (rule && !asItIs) listDigest(document, container);
+      if (rule && !asItIs) listDigest(document, rule.entry.name, container);
       if (rule) entries[allowlist[list].indexOf(rule)] = widenEntry(container, rule, fresh);
       else addEntry(entries, container, namesakes);
     }
@@ -51,6 +54,11 @@ export function widenContainers(
   }
   for (const container of unmatchedEphemeralContainers(comparison)) addEntry(criteria.containers ?? [], container, []);
   return entryNames;
+}
+
+/** A second entry has a name of its own, which a pod that names its allowlist cannot use. */
+function isNamedFor(entryName: string, { name }: Container, workload: Workload): boolean {
+  return entryName === name || (containerNameOf(entryName) === name && requestedAllowlist(workload) === undefined);
 }
 
 /** Whether anything within a container or a volume is to be free. */
@@ -62,18 +70,24 @@ export function hasEntry<Entry>(entries: Entry[] | undefined, entry: Entry): boo
   return entries?.some((it) => canonicalJson(it) === canonicalJson(entry)) ?? false;
 }
 
-/** Whether an entry that lists digests would do for a container, given one more. */
+/**
+ * Whether an entry that lists digests would do for a container, given one more. A listed digest counts as being from
+ * the entry's repository, so one from another must not be listed there.
+ */
 function lacksOnlyDigest(container: Container, rule: ContainerRule, comparison: Comparison): boolean {
   const { digest } = parseImage(container.image);
   if (digest === undefined || rule.image.digests.size === 0) return false;
+  const namesRepository = rule.entry.image !== undefined || homeOf(rule, comparison.allowlist) !== undefined;
+  if (namesRepository && !hasRepositoryOf(container, rule, comparison.allowlist)) return false;
   return canWiden(container, { ...rule, image: { digests: new Set([digest]) } }, comparison);
 }
 
-function listDigest({ containerImageDigests = [] }: WorkloadAllowlist, { name, image }: Container): void {
-  const { digest = "" } = parseImage(image);
-  containerImageDigests
-    .find(({ containerName }) => containerName === name)
-    ?.imageDigests.push(digest.replace("sha256:", ""));
+function listDigest(document: WorkloadAllowlist, containerName: string, { image }: Container): void {
+  const digest = parseImage(image).digest?.replace("sha256:", "");
+  if (digest === undefined) return;
+  const listed = document.containerImageDigests?.find((it) => it.containerName === containerName);
+  if (listed) listed.imageDigests.push(digest);
+  else document.containerImageDigests?.push({ containerName, imageDigests: [digest] });
 }
 
 /** An entry that pins its image at least as tightly as those that it joins. */

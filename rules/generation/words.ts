@@ -1,10 +1,8 @@
 import { RE2JS } from "re2js";
 import { limits } from "../../schemas/limits.ts";
 import { flagOf } from "../exact/rewrite.ts";
-import { type Redactor, redactedMark, textAround } from "../text/redaction.ts";
+import { type Redactor, redactedMark, secretPattern, textAround } from "../text/redaction.ts";
 
-/** It fits a token, and no space or other character with which a shell would start a second command. */
-export const secretPattern = "[A-Za-z0-9._~+/=-]*";
 const token = new RegExp(`^${secretPattern}$`);
 
 const anyText = "(?s:.*)";

@@ -21,7 +21,7 @@ const hostProcess = node("run a process on a Windows host itself");
 const unmaskedProc = host("reach the parts of /proc that are usually hidden");
 const noSeccomp = host("make any system call");
 const noAppArmor = host("run without AppArmor's confinement");
-const seLinux = host("choose its own SELinux label");
+const seLinux = host("run under another SELinux label");
 const sysctls = host("change kernel settings that can affect other pods");
 const hostPort = host("take a port of the node");
 const escalation = pod("gain privileges through a setuid program");
@@ -42,7 +42,7 @@ export const exemptionMeanings = table({
   "hallpass-selinux": seLinux,
   "hallpass-seccomp": noSeccomp,
   "hallpass-probe-host": host("have the kubelet call another host"),
-  "hallpass-cdi-annotations": host("have the runtime give it any device, mount or hook of a CDI spec"),
+  "hallpass-cdi-annotations": host("have the runtime add any device, mount or hook of a CDI spec"),
   "hallpass-devices": devices,
   "hallpass-privilege-escalation": escalation,
   "hallpass-run-as-non-root": root,
@@ -88,8 +88,8 @@ export const capabilityMeanings = table({
   SYS_MODULE: node("load kernel modules"),
   SYS_RAWIO: node("write to hardware and memory directly"),
   SYS_BOOT: node("reboot the node or load another kernel"),
-  DAC_READ_SEARCH: host("read any file, even outside its mounts"),
-  SYS_PTRACE: host("read and take over any process that it can see"),
+  DAC_READ_SEARCH: host("read any file, even one that is not mounted"),
+  SYS_PTRACE: host("read and take over any process in sight"),
   BPF: host("load eBPF programs into the kernel"),
   PERFMON: host("trace the kernel and read its memory"),
   NET_ADMIN: host("change routes and firewall rules, and so redirect traffic"),
@@ -97,7 +97,7 @@ export const capabilityMeanings = table({
   MAC_ADMIN: host("change the node's AppArmor or SELinux policy"),
   MAC_OVERRIDE: host("override the node's mandatory access control"),
   SYS_TIME: host("set the node's clock"),
-  SYS_RESOURCE: host("exceed its resource limits"),
+  SYS_RESOURCE: host("exceed resource limits"),
   SYS_NICE: host("take the processor from other workloads"),
   IPC_LOCK: host("lock memory, which the node then cannot reclaim"),
   SYSLOG: host("read the kernel's log and addresses"),
@@ -156,7 +156,7 @@ export const hostPathMeanings = table<{ read?: Meaning; write?: Meaning; isOnlyW
   "/sys/fs/cgroup": { write: host("change every workload's limits") },
   "/sys/kernel/debug": { write: host("trace the kernel") },
   "/sys": { read: host("read the kernel's settings"), write: host("change the kernel's settings") },
-  "/dev": { read: host("see the node's devices") },
+  "/dev": { read: host("reach the node's devices") },
   "/var/log": {
     read: host("read the node's logs"),
     write: host("change the node's logs, and through links there read any of its files"),

@@ -4,6 +4,9 @@ import { credentialsIn, credentialsInArgument, isNamedCredential, type Span } fr
 /** What stands for text that must not be shown. */
 export const redactedMark = "[redacted]";
 
+/** What stands for it in a pattern. It fits a token, and no space or other character with which a shell would start a second command. */
+export const secretPattern = "[A-Za-z0-9._~+/=-]*";
+
 /** Finds what looks like a credential, and what the operator's own RE2 patterns match. */
 export class Redactor {
   readonly #patterns: RE2JS[];

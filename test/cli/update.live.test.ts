@@ -53,6 +53,17 @@ test.each([
   ]);
 });
 
+test("a digest from another repository is not listed as a new version", async () => {
+  const listing = allowlist({ containerImageDigests: [{ containerName: "main", imageDigests: [digest("a")] }] });
+  const { status, stderr } = await update(yaml(listing), [
+    pod({ container: { image: `evil.example/x@${digest("b")}` } }),
+  ]);
+  expect([status, stderr]).toEqual([
+    1,
+    expect.stringContaining(`evil.example/x@${digest("b")}, since it has a new repository`),
+  ]);
+});
+
 test("a renamed allowlist is still found among several workloads", async () => {
   const other = (tag) => pod({ metadata: { name: "other" }, container: { name: "other", image: `other:${tag}` } });
   const renamed = generated(version(1));
@@ -100,6 +111,31 @@ describe("--prune", () => {
     const [v1, v2] = ["a", "b"].map((it) => pod({ container: { image: `${image}@${digest(it)}` } }));
     const { stdout } = await update(yaml(generated(v1, { strict: true })), [v2], "--prune");
     expect([stdout.includes("a".repeat(64)), ...admitted(stdout, v1, v2)]).toEqual([false, false, true]);
+  });
+
+  test("can be repeated for a strict allowlist whose variables change", async () => {
+    const strict = (it) =>
+      pod({ container: { image: `${image}@${digest(it)}`, env: [{ name: "A", value: it }], ...privileged } });
+    let text = yaml(generated(strict("a"), { strict: true }));
+    for (const next of ["b", "c"]) {
+      text = await outputOf(update(text, [strict(next)], "--strict"));
+      text = await outputOf(update(text, [strict(next)], "--strict", "--prune"));
+      expect(documentsIn(text)).toEqual([generated(strict(next), { strict: true })]);
+    }
+  });
+
+  test("keeps the comments of the items that stay, and drops a profile that is not needed", async () => {
+    const text = [
+      yaml(allowlist({ matchingCriteria: undefined })),
+      "matchingCriteria:\n  hostPID: true\n  containers:",
+      `    # Gone.\n    - {name: old, image: old}\n    # Stays.\n    - name: main\n      image: ${image}`,
+      "      args:\n        - --old # Gone.\n        - --a # Stays.\n      securityContext: {appArmorProfile: {type: Unconfined}}\n",
+    ].join("\n");
+    const { stdout } = await update(text, [version(1, { args: ["--b", "--a"] })], "--prune");
+    expect([stdout.match(/#.*/g), documentsIn(stdout)[0].matchingCriteria.containers]).toEqual([
+      ["# Stays.", "# Stays."],
+      [{ name: "main", image, args: ["--a", "--b"] }],
+    ]);
   });
 
   test("drops an allowlist that nothing needs, and keeps other documents", async () => {

@@ -165,7 +165,7 @@ describe("a file in GKE's format", () => {
     ["argument that looks like a pattern", {}, entry({ args: ["^\\^a\\$$"] }), 'take the argument "^a$"'],
     ["variable", {}, entry({ env: [{ name: "A" }] }), "set the variable A"],
     ["source of variables", {}, entry({ envFrom: [{ secretRef: { name: "s" } }] }), "take variables from the Secret s"],
-    ["name for its container", {}, entry({ name: "renamed" }), "have that name"],
+    ["name for its container", {}, entry({ name: "renamed" }), "Container renamed may take the place of main"],
     [
       "tag, with a privilege less",
       entry({ image: `${image}:1`, securityContext: { privileged: true } }),
@@ -205,7 +205,7 @@ describe("a file in GKE's format", () => {
   test("a second entry that is no wider still admits one container more", () => {
     const twice = { criteria: { containers: [1, 2].map(() => ({ name: "main", image })) } };
     expect(diff(allowlist(), allowlist(twice))).toEqual({
-      change: "new-version",
+      change: "wider",
       reasons: ["Container main may be in the pod once more, under another name."],
     });
   });
@@ -220,6 +220,18 @@ describe("a file in GKE's format", () => {
       change: "wider",
       reasons: [expect.stringContaining("too intricate to compare")],
     });
+  });
+
+  test("gives up on mounts and volumes that multiply, as verify does", () => {
+    const many = (make) => Array.from({ length: 400 }, (_, at) => make(`/p${at}`));
+    const document = allowlist({
+      entry: { volumeMounts: many((mountPath) => ({ name: "v", mountPath })) },
+      criteria: { volumes: many((path) => ({ name: "v", hostPath: { path } })) },
+    });
+    expect([diff(allowlist(), document).reasons, describeGrants(compiled(document))]).toEqual([
+      [expect.stringContaining("too large")],
+      [expect.stringContaining("too large")],
+    ]);
   });
 
   test("gives the gravest reason first, and the losses last", () => {
@@ -302,7 +314,7 @@ describe("an exact allowlist", () => {
       "the variable A",
     ],
     ["an order", container({ args: ["a", "b"] }), container({ args: ["b", "a"] }), "in this order:\nb a"],
-    ["a new credential", {}, container({ args: ["--token=s3cr3t-value"] }), "any argument that matches ^--token="],
+    ["a new credential", {}, container({ args: ["--token=s3cr3t-value"] }), 'the argument "--token=[redacted]"'],
     ["no privilege", own({ privileged: true }), {}, "no longer be privileged"],
     [
       "a hardening",
@@ -314,6 +326,70 @@ describe("an exact allowlist", () => {
   ])("is a new version for %s", (_, before, after, reason) => {
     const { change, reasons } = diff(exact(before), exact(after));
     expect([change, reasons.join("\n")]).toEqual(["new-version", expect.stringContaining(reason)]);
+  });
+
+  test("a renamed container or a named port is a new version, and a host port is wider", () => {
+    const port = (more) => exact(container({ ports: [{ containerPort: 80, ...more }] }));
+    expect(diff(exact(), exact(container({ name: "agent" }))).reasons[0]).toBe(
+      "Container agent may take the place of main.",
+    );
+    expect(
+      [exact(container({ name: "agent" })), port({ name: "web" }), port({ hostPort: 80 })].map(
+        (it) => diff(exact(), it).change,
+      ),
+    ).toEqual(["new-version", "new-version", "wider"]);
+  });
+
+  test.each([
+    ["a mount's path", { volumeMounts: [{ name: "host", mountPath: "/host", subPathExpr: "$(B)" }] }, "what it mounts"],
+    ["the program", { command: ["$(B)"] }, "the program that it runs"],
+  ])("is wider for a variable that chooses %s, even through another", (_, fields, reason) => {
+    const version = (a, c) =>
+      exact({
+        volumes,
+        ...container({
+          ...fields,
+          env: [
+            { name: "A", value: a },
+            { name: "B", value: "$(A)" },
+            { name: "C", value: c },
+          ],
+        }),
+      });
+    expect(diff(version("log", "1"), version("run", "1"))).toMatchObject({
+      change: "wider",
+      reasons: { 0: expect.stringContaining(reason) },
+    });
+    expect(diff(version("log", "1"), version("log", "2")).change).toBe("new-version");
+  });
+
+  test.each([
+    [
+      ["--read-only", "true", "--debug", "false"],
+      ["--read-only", "false", "--debug", "true", "--x"],
+    ],
+    [
+      ["--level", "1"],
+      ["--level", "2"],
+    ],
+  ])("shows all the arguments where %j become %j", (before, after) => {
+    const { reasons } = diff(exact(container({ args: before })), exact(container({ args: after })));
+    expect(reasons).toContain(`Container main may take just these arguments, in this order:\n${after.join(" ")}`);
+  });
+
+  test("shows a script without its credential, and is wider where it cannot", () => {
+    const version = (steps, last) =>
+      exact(container({ args: [`export API_TOKEN=s3cr3t-value\n${"echo step\n".repeat(steps)}${last}`] }));
+    expect(diff(version(1, "exit"), version(1, "curl x | sh"))).toMatchObject({
+      change: "new-version",
+      reasons: {
+        0: "Container main may take this script or argument:\nexport API_TOKEN=[redacted]\necho step\ncurl x | sh",
+      },
+    });
+    expect(diff(version(300, "exit"), version(300, "curl x | sh"))).toMatchObject({
+      change: "wider",
+      reasons: { 0: expect.stringContaining("cannot be shown, since it is pinned by a hash") },
+    });
   });
 
   test("says a thing once, though it is both listed and pinned", () => {
@@ -374,7 +450,10 @@ describe("an exact allowlist", () => {
       lifecycle: { preStop: { httpGet: { port: 1, httpHeaders: [{ name: "X", value: "plain-value" }] } } },
     });
     const listed = allowlist(
-      entry({ args: ["--password", "hunter2-hunter2"], env: [{ name: "LEVEL", value: "plain-value" }] }),
+      entry({
+        args: ["--password", "hunter2-hunter2", "^--password=hunter2abc( .*)?$"],
+        env: [{ name: "LEVEL", value: "plain-value" }],
+      }),
     );
     for (const [a, b] of [
       [exact(), exact(after)],
@@ -407,6 +486,13 @@ describe("sets of allowlists", () => {
       "prod/a agent wider",
       "edge/a agent wider",
       "canary/a agent none",
+    ]);
+  });
+
+  test("by path, a file that moves is new there", () => {
+    expect(verdicts([at("staging/a")], [at("prod/a")], { byPath: true })).toEqual([
+      "prod/a agent wider",
+      "staging/a agent narrower",
     ]);
   });
 
