@@ -19,7 +19,8 @@ export async function renderChart(
   for (const path of [chart, ...values]) refuseOutsideLinks(path);
   if (dependencies) await helm("dependency", "build", chart);
   const options = [`--namespace=${namespace ?? "default"}`, ...values.map((file) => `--values=${file}`)];
-  return helm("template", ...options, "--", release ?? "release-name", chart);
+  // A chart's schema can refer to any address or file, and Helm would read it.
+  return helm("template", "--skip-schema-validation", ...options, "--", release ?? "release-name", chart);
 }
 
 async function helm(...args: string[]): Promise<string> {

@@ -1,13 +1,15 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import { codeBlock, inlineCode } from "../../rules/text/markdown.ts";
+import { truncateList } from "../../rules/text/printable.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { hallpass, renderChart } from "./commands.ts";
 import type { Forge } from "./forges/forge.ts";
 import { checkedOutCommit, fetchIfMissing } from "./git/commits.ts";
-import { exportDocuments } from "./git/documents.ts";
-import { refuseOutsideLinks } from "./links.ts";
+import { type ExportedDocument, exportDocuments } from "./git/documents.ts";
+import { refuseIgnoredLinks, refuseOutsideLinks } from "./links.ts";
+import { changedOtherFiles } from "./other-files.ts";
 import type { Finding } from "./report.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
@@ -15,7 +17,7 @@ import { readSettings, type Settings } from "./settings.ts";
 interface Proposed {
   head: string;
   scratch: string;
-  isEmpty: boolean;
+  documents: ExportedDocument[];
 }
 
 /** It never throws: what keeps a step from its verdict is a finding too, and the other steps still run. */
@@ -25,14 +27,17 @@ export async function review(forge: Forge, env: NodeJS.ProcessEnv): Promise<Find
     const settings = readSettings(env);
     const { allowlists, chart, manifests } = settings;
     const head = checkedOutCommit();
-    const proposed = { head, scratch, isEmpty: exportDocuments(head, allowlists, join(scratch, "new")) === 0 };
+    const proposed = { head, scratch, documents: exportDocuments(head, allowlists, join(scratch, "new")) };
+    refuseIgnoredLinks(proposed.documents, allowlists);
 
-    const findings = [await compare(forge, proposed, settings).catch(trouble("The allowlists could not be compared."))];
+    const findings = [
+      await compare(forge, proposed, settings).catch(trouble("The allowlists could not be compared.")),
+    ].flat();
     if (chart)
       findings.push(await checkChart(chart, proposed, settings).catch(trouble("The chart could not be checked.")));
     if (manifests.length > 0)
       findings.push(await checkManifests(proposed, settings).catch(trouble("The manifests could not be checked.")));
-    if (findings.length === 1)
+    if (!chart && manifests.length === 0)
       findings.push({ status: 0, summary: "No workload was checked, since the job names no chart or manifests." });
     return findings;
   } catch (error) {
@@ -52,22 +57,28 @@ function trouble(summary: string): (error: unknown) => Finding {
 
 async function compare(
   forge: Forge,
-  { head, scratch }: Proposed,
+  { head, scratch, documents }: Proposed,
   { allowlists, allowWider }: Settings,
-): Promise<Finding> {
+): Promise<Finding[]> {
   const base = forge.baseOf(head);
   fetchIfMissing(base);
-  exportDocuments(base, allowlists, join(scratch, "old"));
+  const before = exportDocuments(base, allowlists, join(scratch, "old"));
   const sides = ["old", "new"].map((side) => join(side, allowlists));
-  const { isNegative, stdout } = await hallpass(["diff", ...sides, "--output=markdown"], { cwd: scratch });
+  const { isNegative, stdout } = await hallpass(["diff", ...sides, "--by-path", "--output=markdown"], { cwd: scratch });
 
   const subject = `From ${base.slice(0, 12)} to ${head.slice(0, 12)}, ${code(allowlists)}`;
   const consequence = allowWider ? "This run allows that." : "That needs a review.";
-  return {
+  const verdict: Finding = {
     status: isNegative && !allowWider ? 1 : 0,
     summary: isNegative ? `${subject} is wider. ${consequence}` : `${subject} is no wider.`,
     details: stdout.trim(),
   };
+  const others = truncateList(
+    changedOtherFiles(before, documents).map((name) => code(posix.join(allowlists, name))),
+    20,
+  );
+  const summary = `Documents that are not allowlists are not compared, so read these files yourself: ${others.join(", ")}.`;
+  return others.length > 0 ? [verdict, { status: 0, summary }] : [verdict];
 }
 
 async function checkChart(chart: string, proposed: Proposed, settings: Settings): Promise<Finding> {
@@ -83,12 +94,12 @@ async function checkManifests(proposed: Proposed, settings: Settings): Promise<F
 async function check(
   subject: string,
   { paths, input }: { paths: string[]; input?: string },
-  { scratch, isEmpty }: Proposed,
+  { scratch, documents }: Proposed,
   { allowlists, namespace, profile }: Settings,
 ): Promise<Finding> {
   const root = join(scratch, "new");
   // `check` refuses a folder with no allowlist, but a change may remove the last one.
-  const options = Object.entries({ allowlist: !isEmpty && join(root, allowlists), namespace, profile });
+  const options = Object.entries({ allowlist: documents.length > 0 && join(root, allowlists), namespace, profile });
   const args = ["check", ...paths, ...options.flatMap(([name, value]) => (value ? `--${name}=${value}` : []))];
   const { isNegative, stdout, stderr } = await hallpass(args, { input });
   return {

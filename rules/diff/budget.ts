@@ -1,4 +1,4 @@
-/** About a second's work. Two versions of the largest real allowlist take a hundredth of it. */
+/** A second or two of work, and many times what two versions of the largest real allowlist take. */
 const steps = 3_000_000;
 
 export class OverBudget extends Error {}

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { example } from "../../infra/local/demo/example.ts";
 import { commandFile } from "../../infra/programs/package-root.ts";
 import { corpusPath } from "../support/corpus.ts";
+import { Scratch } from "../support/scratch.ts";
 import { growth } from "./check-growth.ts";
 import { judge, percentile, printRow, timed } from "./figures.ts";
 
@@ -16,15 +17,29 @@ const check = (manifest, allowlist?) => [
 ];
 
 export async function run() {
-  await startUp();
+  const scratch = new Scratch();
+  await startUp(scratch).finally(() => scratch.remove());
   await growth(env);
 }
 
-/** Whole runs of `check`, taken in turn with runs of an empty Node. */
-async function startUp() {
+/** The other offline commands, on an allowlist that a manifest widens. */
+function othersOn(name, manifest, allowlist, scratch) {
+  const update = [commandFile, "generate", manifest, "--update", allowlist, "--allow-wider"];
+  const widened = scratch.write(`${name}.yaml`, spawnSync(process.execPath, update).stdout);
+  return [
+    { label: `diff: ${name}, wider`, args: [commandFile, "diff", allowlist, widened], status: 1 },
+    { label: `verify: ${name}`, args: [commandFile, "verify", allowlist], status: 0 },
+    { label: `generate: ${name}`, args: [commandFile, "generate", manifest], status: 0 },
+    { label: `generate --update: ${name}`, args: update, status: 0 },
+  ];
+}
+
+/** Whole runs of each command, taken in turn with runs of an empty Node. */
+async function startUp(scratch) {
   const cases = [
     { label: "node -e 0", args: ["-e", "0"], status: 0 },
     { label: "check: the example, admitted", args: check(example.daemonSet, example.allowlist), status: 0 },
+    ...othersOn("the example", example.greedyDaemonSet, example.allowlist, scratch),
   ];
   if (process.env.HALLPASS_CORPUS) {
     const datadog = ["pairs/datadog-agent-2025-07-npm.workload.yaml", "allowlists/datadog-agent-v1.0.1-e2e.yaml"].map(
@@ -36,6 +51,7 @@ async function startUp() {
         args: check(datadog[0], datadog[1]),
         status: 1,
       },
+      ...othersOn("Datadog's", datadog[0], datadog[1], scratch),
       { label: "check: Calico (305 KiB)", args: check(corpusPath("workloads/calico.yaml")), status: 1 },
     );
   }

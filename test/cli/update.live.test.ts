@@ -58,10 +58,7 @@ test("a digest from another repository is not listed as a new version", async ()
   const { status, stderr } = await update(yaml(listing), [
     pod({ container: { image: `evil.example/x@${digest("b")}` } }),
   ]);
-  expect([status, stderr]).toEqual([
-    1,
-    expect.stringContaining(`evil.example/x@${digest("b")}, since it has a new repository`),
-  ]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining("evil.example/x, since it has a new repository")]);
 });
 
 test("a renamed allowlist is still found among several workloads", async () => {

@@ -9,29 +9,33 @@ interface Entry {
   /** From the path that was asked for, so empty for a single file. */
   name: string;
   id: string;
+  /** It is reached by a link that leads out of that path. */
+  isOutside?: boolean;
+}
+
+export interface ExportedDocument extends Entry {
+  bytes: Buffer;
 }
 
 const modes = { link: "120000", submodule: "160000" };
 
 /**
- * Writes the documents that a commit has at `path` to that path below `root`, and returns their number. What does not
- * exist becomes an empty folder. It reads git's objects, since `.gitattributes` can change a checkout or an archive.
+ * Writes the documents that a commit has at `path` to that path below `root`. What does not exist becomes an empty
+ * folder. It reads git's objects, since `.gitattributes` can change a checkout or an archive.
  */
-export function exportDocuments(commit: string, path: string, root: string): number {
+export function exportDocuments(commit: string, path: string, root: string): ExportedDocument[] {
   const entries = filesAt(commit, posix.normalize(path), "").filter(({ name }) => !name || isDocumentFile(name));
   if (entries.length === 0) mkdirSync(join(root, path), { recursive: true });
-  for (const { name, bytes } of withBytes(entries)) {
-    const file = join(root, path, unhidden(name));
+  const documents = [...withBytes(entries)];
+  for (const { name, bytes } of documents) {
+    // Git does not check these out, but a tree can hold them.
+    if (name.split("/").some((it) => [".", "..", ".git"].includes(it))) throw unreadable(commit, name);
+    const file = join(root, path, name);
     mkdirSync(dirname(file), { recursive: true });
     // Where the file system takes two names for one, neither file may replace the other.
     writeFileSync(file, bytes, { flag: "wx" });
   }
-  return entries.length;
-}
-
-/** The command passes over hidden names, but a bucket's source reads them. This also disarms a tree's `..`. */
-function unhidden(name: string): string {
-  return name.replaceAll("%", "%25").replace(/(?<=^|\/)\./g, "%2E");
+  return documents;
 }
 
 function filesAt(commit: string, path: string, name: string): Entry[] {
@@ -39,8 +43,10 @@ function filesAt(commit: string, path: string, name: string): Entry[] {
   if (object?.type !== "tree") return object ? [{ name, id: object.id }] : [];
   return entriesOf(object.id, "-r").flatMap((entry) => {
     const inner = name ? `${name}/${entry.name}` : entry.name;
-    const isIndirect = entry.mode === modes.link || entry.mode === modes.submodule;
-    return isIndirect ? filesAt(commit, posix.join(path, entry.name), inner) : { name: inner, id: entry.id };
+    if (entry.mode !== modes.link && entry.mode !== modes.submodule) return { name: inner, id: entry.id };
+    const found = filesAt(commit, posix.join(path, entry.name), inner);
+    const target = posix.join(posix.dirname(inner), gitText(["cat-file", "blob", entry.id]));
+    return /^\.\.(\/|$)/.test(target) ? found.map((it) => ({ ...it, isOutside: true })) : found;
   });
 }
 
@@ -80,11 +86,12 @@ function entriesOf(tree: string, ...options: string[]) {
 function* withBytes(entries: Entry[]) {
   const output = git(["cat-file", "--batch=%(objectsize)"], entries.map(({ id }) => `${id}\n`).join(""));
   let at = 0;
-  for (const { name, id } of entries) {
+  for (const entry of entries) {
     const start = output.indexOf("\n", at) + 1;
     const size = Number.parseInt(output.toString("latin1", at, start).match(/^\d+\n$/)?.[0] ?? "", 10);
-    if (Number.isNaN(size)) throw new HallpassError("unavailable", `The checkout lacks object ${id}. Clone it again.`);
-    yield { name, bytes: output.subarray(start, start + size) };
+    if (Number.isNaN(size))
+      throw new HallpassError("unavailable", `The checkout lacks object ${entry.id}. Clone it again.`);
+    yield { ...entry, bytes: output.subarray(start, start + size) };
     at = start + size + 1;
   }
 }

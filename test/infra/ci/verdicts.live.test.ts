@@ -2,6 +2,7 @@ import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { serve } from "../../support/http.ts";
 import { describeWith } from "../../support/needs.ts";
 import { pod, yaml } from "../../support/objects.ts";
 import { chart, project, widening } from "../../support/pull-request/files.ts";
@@ -110,6 +111,19 @@ describeWith(["helm"], "a pull request's verdict", () => {
 
     expect((await onGithub(pull, { inputs: { chart: "charts/all" } })).status).toBe(2);
     expect((await onGithub(pull, { inputs: { chart: "charts/all", dependencies: "true" } })).status).toBe(0);
+  });
+
+  test("a chart's schema leads Helm to no address", async () => {
+    let requests = 0;
+    const { host } = await serve(() => {
+      requests++;
+      return [404];
+    });
+    const pull = new PullRequest(project, {
+      "charts/agent/values.schema.json": JSON.stringify({ $ref: `http://${host}/schema` }),
+    });
+
+    expect([(await onGithub(pull, { inputs: chart })).status, requests]).toEqual([0, 0]);
   });
 
   test("manifests are checked beside a chart, under the profile", async () => {
