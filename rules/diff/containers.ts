@@ -2,6 +2,7 @@ import { type ContainerRule, entryLists } from "../allowlist/compiled.ts";
 import { containerNameOf } from "../allowlist/second-entry.ts";
 import { append } from "../collections/lists.ts";
 import { pairUp } from "../matching/pairing.ts";
+import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
 import { argumentGains, commandGains } from "./commands.ts";
 import { entryExemptionGains } from "./exemptions.ts";
@@ -39,13 +40,23 @@ function byContainer(rules: readonly ContainerRule[]): Map<string, ContainerRule
 
 /** Each container needs an entry of its own, so an entry that adds nothing else admits one container more. */
 function gainsOver(olds: ContainerRule[], rules: ContainerRule[], versions: Versions): Gain[] {
-  const gains = rules.flatMap((rule) => leastOf(olds, (old) => entryGains(rule, old, versions)) ?? []);
+  // A file that keeps many versions has many entries for a container, and nearly all of them are as they were.
+  const twins = new Map(olds.map((old) => [JSON.stringify(old.entry), old]));
+  const twinOf = new Map(rules.map((rule) => [rule, twins.get(JSON.stringify(rule.entry))]));
+  const gains = rules.flatMap((rule) => {
+    versions.budget.spend(olds.length);
+    const options = unique([twinOf.get(rule) ?? [], olds].flat());
+    return leastOf(options, (old) => entryGains(rule, old, versions)) ?? [];
+  });
   if (gains.length > 0) return gains;
-  const fits = (rule: ContainerRule, old: ContainerRule) => entryGains(rule, old, versions).length === 0;
-  const isNamesake = (rule: ContainerRule, old: ContainerRule) => rule.entry.name === old.entry.name;
-  if (pairUp(rules, olds, (rule, old) => isNamesake(rule, old) && fits(rule, old)).size === rules.length) return [];
+
+  type Test = (rule: ContainerRule, old: ContainerRule) => boolean;
+  const fits: Test = (rule, old) => entryGains(rule, old, versions).length === 0;
+  const havePlaces = (fits: Test) =>
+    pairUp(rules, olds, fits, (rule, old) => twinOf.get(rule) === old).size === rules.length;
+  if (havePlaces((rule, old) => rule.entry.name === old.entry.name && fits(rule, old))) return [];
   // Its pins say which containers an exact allowlist has.
-  return pairUp(rules, olds, fits).size === rules.length || versions.next.pins
+  return versions.next.pins || havePlaces(fits)
     ? [{ gravity: "version", may: "have its entries under other names" }]
     : [{ gravity: "code", may: "be in the pod once more, under another name" }];
 }
