@@ -48,7 +48,9 @@ async function versionTest(
 
   const file = fileAt(given, config);
   const source = config.sources.find(({ name }) => name === file.source);
-  const version = source && (await (await openSource(source)).version(file.path));
+  const bucket = source && (await openSource(source));
+  // A command starts with no clone, and only a poll waits for a long fetch.
+  const version = bucket?.poll ? (await bucket.poll()).get(file.path) : await bucket?.version(file.path);
   if (!version) {
     throw new HallpassError(
       "invalid",

@@ -19,6 +19,11 @@ export interface Bucket {
   version(path: string): Promise<string | undefined>;
   /** Every file's version, by path. It throws rather than return a part, unless `isEnough` has asked for one. */
   list(isEnough?: IsEnough): Promise<Map<string, string>>;
+  /**
+   * For a bucket whose other calls throw `Postponed` rather than wait: a listing that always asks, and waits. It is for a
+   * caller that holds up no other work.
+   */
+  poll?(): Promise<Map<string, string>>;
   /** For a bucket that can be replaced under the same name: a token that then differs. */
   identity?(): Promise<string>;
   /** For a bucket that sends no notifications of its own. Resolves once it is watching. */

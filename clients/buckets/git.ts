@@ -1,7 +1,7 @@
 import type { GitSettings } from "../../schemas/config/git.ts";
 import { systemClock } from "../control/clock.ts";
-import { coalesce } from "../control/coalesce.ts";
 import { filesAt, type GitFile } from "../git/files.ts";
+import { Refresher } from "../git/refresher.ts";
 import { Repository, type Tip } from "../git/repository.ts";
 import type { Bucket, BucketFile, PrefixListing } from "./bucket.ts";
 import { isPartOfFolder } from "./folder-tree.ts";
@@ -22,12 +22,13 @@ interface Snapshot {
 export class GitBucket implements Bucket, PrefixListing {
   readonly #repository: Repository;
   readonly #folder: string;
-  readonly #current = coalesce(() => this.#refresh());
+  readonly #current: Refresher<Snapshot>;
   #snapshot: Snapshot | undefined;
 
   constructor(settings: GitSettings, clock = systemClock) {
     this.#repository = new Repository(settings, clock);
     this.#folder = settings.folder;
+    this.#current = new Refresher(() => this.#refresh(), clock);
   }
 
   async read(path: string, maxBytes: number): Promise<BucketFile | undefined> {
@@ -38,11 +39,11 @@ export class GitBucket implements Bucket, PrefixListing {
       return { bytes, version: versionOf(file), versionId: file.commit };
     };
     // After a failure in the clone, the next snapshot has a new one.
-    return readFrom(await this.#current()).catch(async () => readFrom(await this.#current()));
+    return readFrom(await this.#current.promptly()).catch(async () => readFrom(await this.#current.promptly()));
   }
 
   async version(path: string): Promise<string | undefined> {
-    const file = (await this.#current()).files.get(path);
+    const file = (await this.#current.promptly()).files.get(path);
     return file && versionOf(file);
   }
 
@@ -51,17 +52,11 @@ export class GitBucket implements Bucket, PrefixListing {
   }
 
   async startingWith(prefix: string): Promise<Map<string, string>> {
-    const { files, paths } = await this.#current();
-    const [from, to] = [
-      countWhile(paths, (it) => it < prefix),
-      countWhile(paths, (it) => it < prefix || it.startsWith(prefix)),
-    ];
-    return new Map(
-      paths.slice(from, to).flatMap((path): [string, string][] => {
-        const file = files.get(path);
-        return file ? [[path, versionOf(file)]] : [];
-      }),
-    );
+    return versionsIn(await this.#current.promptly(), prefix);
+  }
+
+  async poll(): Promise<Map<string, string>> {
+    return versionsIn(await this.#current.patiently(), "");
   }
 
   close(): Promise<void> {
@@ -75,6 +70,19 @@ export class GitBucket implements Bucket, PrefixListing {
     this.#snapshot = { tip, files, paths: [...files.keys()].sort() };
     return this.#snapshot;
   }
+}
+
+function versionsIn({ files, paths }: Snapshot, prefix: string): Map<string, string> {
+  const [from, to] = [
+    countWhile(paths, (it) => it < prefix),
+    countWhile(paths, (it) => it < prefix || it.startsWith(prefix)),
+  ];
+  return new Map(
+    paths.slice(from, to).flatMap((path): [string, string][] => {
+      const file = files.get(path);
+      return file ? [[path, versionOf(file)]] : [];
+    }),
+  );
 }
 
 /** A merge can change what a link leads to and leave its newest commit as it was, so the blob counts too. */

@@ -4,6 +4,9 @@ import { withAccess } from "./access.ts";
 import { readRefs } from "./output.ts";
 import { type GitOptions, runGit } from "./run.ts";
 
+/** Every read waits for this question, whose answer is small however large the repository is. */
+export const resolveTimeoutMs = 10_000;
+
 /** Asks the server which commit, or which annotated tag, the ref names now. */
 export async function resolveRef(settings: GitSettings, options: GitOptions): Promise<string> {
   const { url, ref } = settings;
@@ -11,8 +14,12 @@ export async function resolveRef(settings: GitSettings, options: GitOptions): Pr
   const names = ref === "HEAD" || ref.startsWith("refs/") ? [ref] : [`refs/heads/${ref}`, `refs/tags/${ref}`];
   // Only these options spare the server from listing every pull request's ref. Patterns are matched here.
   const kinds = /^refs\/(heads|tags)\//.test(names[0] ?? "") ? ["--heads", "--tags"] : [];
+  const limit = {
+    timeoutMs: Math.min(options.timeoutMs, resolveTimeoutMs),
+    timeoutRemedy: "Check the Git server and the network.",
+  };
   const refs = await withAccess(settings, (access) =>
-    readRefs(runGit(["ls-remote", ...kinds, "--", url, ...names], { ...options, ...access })),
+    readRefs(runGit(["ls-remote", ...kinds, "--", url, ...names], { ...options, ...limit, ...access })),
   );
   const [id, other] = names.flatMap((name) => refs.get(name) ?? []);
   // git would take the tag, and so whoever may push tags could get round a protected branch.

@@ -7,6 +7,8 @@ import type { Clock } from "../control/clock.ts";
 export interface GitOptions {
   clock: Clock;
   timeoutMs: number;
+  /** What to do about a run that takes longer, if raising `git.timeout` would not help. */
+  timeoutRemedy?: string;
   /** Its reason becomes the run's error. */
   signal: AbortSignal;
   /** The repository. Without one, git looks for none. */
@@ -26,7 +28,7 @@ process.once("exit", () => running.forEach(killGroup));
 
 /** Yields git's output, and throws `unavailable` after it unless git succeeded. A reader that stops early ends git. */
 export async function* runGit(args: string[], options: GitOptions): AsyncGenerator<Buffer> {
-  const { clock, timeoutMs, signal } = options;
+  const { clock, timeoutMs, timeoutRemedy = "Check the network, or raise git.timeout.", signal } = options;
   signal.throwIfAborted();
   const child = start(args, options);
   let [stderr, failure]: [string, unknown] = ["", undefined];
@@ -39,7 +41,7 @@ export async function* runGit(args: string[], options: GitOptions): AsyncGenerat
     failure ??= reason;
     killGroup(child);
   }
-  const late = `git ${args[0]} did not finish in ${timeoutMs / 1000} s. Check the network, or raise git.timeout.`;
+  const late = `git ${args[0]} did not finish in ${timeoutMs / 1000} s. ${timeoutRemedy}`;
   const cancel = clock.after(timeoutMs, () => stop(new HallpassError("unavailable", late)));
   const onAbort = () => stop(signal.reason);
   signal.addEventListener("abort", onAbort);

@@ -1,8 +1,9 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
-import { codeOf, HallpassError, messageOf, Postponed } from "../../schemas/errors.ts";
+import { codeOf, HallpassError, Postponed } from "../../schemas/errors.ts";
 import { isLoopback } from "../../schemas/names.ts";
 import { systemClock } from "../control/clock.ts";
+import { Outage } from "../control/outage.ts";
 import { retry } from "../control/retry.ts";
 import { jsonOrNothing } from "../json.ts";
 import { type Challenge, parseChallenges } from "./challenge.ts";
@@ -50,7 +51,7 @@ export class Session {
   /** By repository. */
   readonly #logins = new LRUCache<string, Login>({ max: 1000 });
   readonly #pendingLogins = new Map<string, Promise<Login | undefined>>();
-  #outage: { until: number; message: string } | undefined;
+  readonly #outage = new Outage(systemClock, restMs);
 
   constructor(settings: RegistrySettings) {
     this.#settings = settings;
@@ -60,15 +61,11 @@ export class Session {
 
   /** Throws `unavailable` for an outage, and asks nothing more until it should be over. */
   async get(repository: string, path: string, accept?: string): Promise<Reply> {
-    const { until = 0, message = "" } = this.#outage ?? {};
-    if (until > performance.now()) throw new Postponed(message, until - performance.now());
+    this.#outage.throwIfResting();
     try {
       return await this.#getAuthorized(repository, path, accept);
     } catch (cause) {
-      if (codeOf(cause) !== "unavailable") throw cause;
-      const afterMs = cause instanceof Postponed ? cause.afterMs : restMs;
-      this.#outage = { until: performance.now() + afterMs, message: messageOf(cause) };
-      throw new Postponed(messageOf(cause), afterMs, { cause });
+      throw codeOf(cause) === "unavailable" ? this.#outage.rest(cause) : cause;
     }
   }
 

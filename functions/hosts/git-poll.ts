@@ -46,9 +46,9 @@ export class GitPoll {
 
   async #poll(): Promise<void> {
     const before = this.#known;
-    // If this first poll fails then so does that `reconcile`, and every file is news to the next.
+    // The first poll lists as that `reconcile` does, so that if one fails both do, and every file is news to the next.
     this.#known ??= new Map();
-    const listed = await this.#bucket.list();
+    const listed = await ((before && this.#bucket.poll?.()) ?? this.#bucket.list());
     const paths = before ? new Set([...listed.keys(), ...before.keys()]) : [];
     const changed = [...paths].filter((path) => listed.get(path) !== before?.get(path) && isCatalogued(path));
     await pMap(changed, (path) => sendHint(this.#bus, { source: this.source, path }), { concurrency: 64 });

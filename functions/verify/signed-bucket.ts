@@ -20,6 +20,7 @@ export function withSignatures(bucket: Bucket & PrefixListing): Bucket {
     const found = await Promise.all(paths.map((path) => bucket.read(path, limits.signatureFileBytes)));
     return paths.flatMap((path, at) => (found[at] ? { path, ...found[at] } : []));
   }
+  const poll = bucket.poll?.bind(bucket);
   return {
     async read(path, maxBytes) {
       const [file, found] = await Promise.all([bucket.read(path, maxBytes), readSignatures(path)]);
@@ -28,6 +29,7 @@ export function withSignatures(bucket: Bucket & PrefixListing): Bucket {
     },
     version: async (path) => withJoinedVersions(await bucket.startingWith(path)).get(path),
     list: async (isEnough) => withJoinedVersions(await bucket.list(isEnough)),
+    poll: poll && (async () => withJoinedVersions(await poll())),
     identity: bucket.identity?.bind(bucket),
     watch: bucket.watch?.bind(bucket),
     close: bucket.close?.bind(bucket),

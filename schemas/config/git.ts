@@ -71,7 +71,7 @@ const fields = z.strictObject({
   ca: filePath.optional().describe("For HTTPS: the server's certificate authority, if it is not a public one."),
   webhookSecretFile: filePath.optional().describe("The file of the webhook's secret. Without it, there is no webhook."),
   pollEvery: interval.prefault("30s").describe("How often each worker asks where the ref points."),
-  timeout: interval.prefault("2m").describe("How long one run of git may take."),
+  timeout: interval.prefault("2m").describe("How long a fetch, or another run of git, may take."),
 });
 
 /** Its `folder` is empty, or ends in a slash. */

@@ -4,6 +4,7 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { silentLog } from "../../clients/logs/silent.ts";
 import { GitPoll } from "../../functions/hosts/git-poll.ts";
 import { receiveWebhook } from "../../functions/hosts/git-push.ts";
+import { Postponed } from "../../schemas/errors.ts";
 import { limits, MiB } from "../../schemas/limits.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 import { MemoryBucket } from "../support/pipeline.ts";
@@ -45,6 +46,16 @@ describe("a poll", () => {
     expect(hints).toEqual([]);
     bucket.isDown = false;
     await clock.advance(31_000);
+    expect(hints).toHaveLength(3);
+  });
+
+  test("waits for a first fetch that was too slow for reconcile, and then hints at every file", async () => {
+    const listed = await bucket.list();
+    bucket.list = () => Promise.reject(new Postponed("still running", 5000));
+    bucket.poll = () => clock.sleep(90_000).then(() => listed);
+    await clock.advance(95_000);
+    expect(hints).toEqual([]);
+    await clock.advance(1000);
     expect(hints).toHaveLength(3);
   });
 

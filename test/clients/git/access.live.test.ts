@@ -37,6 +37,7 @@ describe("a token", () => {
     expect(failure).toMatch(/You sent Basic \[secret\], which is x-access-token:\[secret\].*Check git.credentials/);
 
     repo.scratch.write("token", "new-secret");
+    await bucket.poll();
     expect(await textIn(bucket, "a.yaml")).toBe("1");
     const kept = readdirSync(repo.scratch.path("bin"), { recursive: true, withFileTypes: true })
       .filter((it) => it.isFile())

@@ -88,6 +88,7 @@ describe("nothing is absent, and all comes back, when", () => {
     fail();
     await expectOutage(bucket, reason);
     mend();
+    await bucket.poll();
     expect(await textIn(bucket, "a.yaml")).toBe("2");
     expect(clones()).toHaveLength(1);
   });
@@ -97,6 +98,7 @@ describe("nothing is absent, and all comes back, when", () => {
     vi.stubEnv("TMPDIR", temporary.path("none"));
     await expectOutage(bucket, "Set TMPDIR");
     vi.stubEnv("TMPDIR", temporary.root);
+    await bucket.poll();
     expect(await pathsIn(bucket)).toEqual(["t/a.yaml"]);
   });
 
@@ -104,7 +106,8 @@ describe("nothing is absent, and all comes back, when", () => {
     const clock = new FakeClock();
     const bucket = repo.open({ timeout: "1m" }, clock);
     repo.intercept = (call) => (isFetch(call) ? new Promise(() => undefined) : undefined);
-    const outage = expectOutage(bucket, "did not finish in 60 s");
+    const outage = expectOutage(bucket, "still running");
+    const polled = expect(bucket.poll()).rejects.toThrow("did not finish in 60 s");
     await expect.poll(() => repo.count("fetch")).toBe(1);
     const pids = String(execFileSync("pgrep", ["-f", repo.url]))
       .trim()
@@ -112,10 +115,45 @@ describe("nothing is absent, and all comes back, when", () => {
       .map(Number);
     expect(pids.length).toBeGreaterThan(1);
     await clock.advance(60_000);
-    await outage;
+    await Promise.all([outage, polled]);
     await expect.poll(() => pids.filter(isRunning)).toEqual([]);
     repo.intercept = undefined;
+    await clock.advance(5000);
     expect(await pathsIn(bucket)).toEqual(["t/a.yaml"]);
+  });
+
+  test("the server hangs, which costs its callers 10 s once", async () => {
+    const clock = new FakeClock();
+    const bucket = repo.open({}, clock);
+    const reason = "ls-remote did not finish in 10 s. Check the Git server";
+    repo.intercept = () => new Promise(() => undefined);
+    const first = expectOutage(bucket, reason);
+    await expect.poll(() => repo.seen.length).toBe(1);
+    const queued = expectOutage(bucket, reason);
+    await clock.advance(10_000);
+    await Promise.all([first, queued]);
+    await expectOutage(bucket, reason);
+
+    await expect.poll(() => repo.seen.length).toBe(2);
+    repo.intercept = undefined;
+    const polled = bucket.poll();
+    await clock.advance(10_000);
+    await polled;
+    expect(await textIn(bucket, "t/a.yaml")).toBe("1");
+  });
+
+  test("a fetch is slow, and goes on without its callers", async () => {
+    const clock = new FakeClock();
+    const bucket = repo.open({}, clock);
+    let release;
+    repo.intercept = (call) => (isFetch(call) ? new Promise((resolve) => (release = resolve)) : undefined);
+    const outage = expectOutage(bucket, "still running");
+    await expect.poll(() => repo.count("fetch")).toBe(1);
+    await clock.advance(15_000);
+    await outage;
+    release();
+    await bucket.poll();
+    expect([await textIn(bucket, "t/a.yaml"), repo.count("fetch")]).toEqual(["1", 1]);
   });
 });
 
