@@ -36,9 +36,13 @@ export async function readRefs(output: Output): Promise<Map<string, string>> {
   return new Map([...lines].map(([, id = "", name = ""]) => [name, id]));
 }
 
-/** The files and links from `ls-tree -r -l -z`. It passes over submodules, and names that no text can spell. */
+/** The files and links from `ls-tree -r -l -z`. It passes over submodules, and paths too long or not text. */
 export async function* readTree(output: Output): AsyncGenerator<TreeEntry | undefined> {
   for await (const field of fieldsIn(output)) {
+    if (!field) {
+      yield undefined;
+      continue;
+    }
     const [, mode, blob = "", size, path = ""] = /^(\d{6}) \w+ ([\da-f]+) +(\d+|-)\t(.+)$/s.exec(String(field)) ?? [];
     if (!mode) throw unreadable("ls-tree");
     yield size === "-" || !isUtf8(field) ? undefined : { path, blob, size: Number(size), isLink: mode === "120000" };
@@ -52,9 +56,10 @@ export async function* readChanges(output: Output): AsyncGenerator<Change> {
   for await (const field of fieldsIn(output)) {
     const text = String(field);
     if (commit && blob) {
-      yield { commit, path: text, blob };
+      if (field) yield { commit, path: text, blob };
       blob = undefined;
-    } else if (/^\n?:/.test(text)) blob = text.split(" ").at(-2);
+    } else if (!field) throw unreadable("log");
+    else if (/^\n?:/.test(text)) blob = text.split(" ").at(-2);
     else if (/^[\da-f]+$/.test(text)) commit = text;
     else if (text !== "") throw unreadable("log");
   }
@@ -72,16 +77,15 @@ export async function readBlobs(output: Output, entries: TreeEntry[]): Promise<M
   return blobs;
 }
 
-async function* fieldsIn(output: Output): AsyncGenerator<Buffer> {
+/** A field over the limit is yielded as nothing, and is never held whole. No path of that length can be catalogued. */
+async function* fieldsIn(output: Output): AsyncGenerator<Buffer | undefined> {
   let rest = Buffer.alloc(0);
   for await (const chunk of output) {
     rest = Buffer.concat([rest, chunk]);
     for (let end = rest.indexOf(0); end >= 0; end = rest.indexOf(0)) {
-      if (end > limits.gitPathBytes) break;
-      yield rest.subarray(0, end);
+      yield end > limits.gitPathBytes ? undefined : rest.subarray(0, end);
       rest = rest.subarray(end + 1);
     }
-    if (rest.length > limits.gitPathBytes)
-      throw new HallpassError("unavailable", "a path in it is too long. Remove it.");
+    rest = rest.subarray(0, limits.gitPathBytes + 1);
   }
 }

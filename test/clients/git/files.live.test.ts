@@ -161,6 +161,21 @@ describe("a folder", () => {
     expect([await textIn(bucket, "current/a.yaml"), await commitOf(bucket, "current/a.yaml")]).toEqual(["2", moved]);
   });
 
+  test("passes over a path that is too long, in the tree and in the history", async () => {
+    const repo = await startRepository();
+    const first = repo.commit({ "a.yaml": "1", "z.yaml": "2" });
+    const blob = repo.git("rev-parse", "HEAD:a.yaml");
+    // The longer one spans several chunks of git's output.
+    for (const length of [5000, 100_000])
+      repo.git("update-index", "--add", "--cacheinfo", `100644,${blob},${"m".repeat(length)}.yaml`);
+    repo.git("commit", "--message=Add long paths");
+    const bucket = repo.open();
+    expect(await pathsIn(bucket)).toEqual(["a.yaml", "z.yaml"]);
+    repo.git("read-tree", first);
+    repo.git("commit", "--message=Remove them");
+    expect([await pathsIn(bucket), await commitOf(bucket, "z.yaml")]).toEqual([["a.yaml", "z.yaml"], first]);
+  });
+
   test("whose links multiply its names is refused", async () => {
     const repo = await startRepository();
     const levels = Array.from({ length: 30 }, (_, at) =>
