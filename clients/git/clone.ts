@@ -34,7 +34,7 @@ export class CloneTooLarge extends HallpassError {
 
 /** A bare repository in a temporary folder. It has no remote, hook or working tree, and is never repaired. */
 export class Clone {
-  /** A command has failed in it, so it may be damaged or gone. */
+  /** A command that needs no server has failed in it, so it may be damaged or gone. */
   isSuspect = false;
   readonly #options: GitOptions & { gitDir: string };
   readonly #wanted: TreeEntry[] = [];
@@ -75,16 +75,14 @@ export class Clone {
     };
     const flags = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"];
     const args = ["fetch", ...flags, "--", settings.url, `+${id}:refs/hallpass/tip`];
+    const options = { ...this.#options, signal: fetching.signal };
     try {
       void keepMeasuring();
       await withAccess(settings, ({ config, ...access }) =>
-        readAll(this.run(args, { ...access, config: { ...config, ...fetchConfig }, signal: fetching.signal })),
+        readAll(runGit(args, { ...options, ...access, config: { ...config, ...fetchConfig } })),
       );
       await measure();
       fetching.signal.throwIfAborted();
-    } catch (error) {
-      this.isSuspect = true;
-      throw error;
     } finally {
       fetching.abort();
     }

@@ -3,6 +3,7 @@ import type { GitSettings } from "../../schemas/config/git.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Clock } from "../control/clock.ts";
 import { Clone, CloneTooLarge } from "./clone.ts";
+import { isNetworkFailure } from "./network-failure.ts";
 import { resolveRef } from "./refs.ts";
 import type { GitOptions } from "./run.ts";
 
@@ -35,9 +36,9 @@ export class Repository {
     if (this.#tooLarge?.id === id) throw this.#tooLarge.error;
     const old = this.#tip;
     if (old?.id === id && !old.clone.isSuspect) return old;
-    // A failure here may be the clone's own: a stale lock, damage, or the bulk of commits that were forced away.
-    if (old && !old.clone.isSuspect) await old.clone.fetch(this.#settings, id, this.#maxBytes).catch(() => undefined);
-    this.#tip = { id, clone: old && !old.clone.isSuspect ? old.clone : await this.#cloneAfresh(id) };
+    const isUpdated = old && !old.clone.isSuspect && (await this.#fetchInto(old.clone, id));
+    this.#tip = { id, clone: isUpdated ? old.clone : await this.#cloneAfresh(id) };
+    if (!isUpdated) await old?.clone.remove();
     return this.#tip;
   }
 
@@ -46,8 +47,18 @@ export class Repository {
     await this.#tip?.clone.remove();
   }
 
+  /** False if the failure may be the clone's own: a stale lock, damage, or the bulk of commits that were forced away. */
+  async #fetchInto(clone: Clone, id: string): Promise<boolean> {
+    try {
+      await clone.fetch(this.#settings, id, this.#maxBytes);
+      return true;
+    } catch (error) {
+      if (isNetworkFailure(error)) throw error;
+      return false;
+    }
+  }
+
   async #cloneAfresh(id: string): Promise<Clone> {
-    await this.#tip?.clone.remove();
     const clone = await Clone.create(id, this.#options);
     try {
       await clone.fetch(this.#settings, id, this.#maxBytes);

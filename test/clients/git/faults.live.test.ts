@@ -183,6 +183,42 @@ describe("a clone", () => {
     expect(clones()).toHaveLength(1);
   });
 
+  const packet = (text) => `${(text.length + 4).toString(16).padStart(4, "0")}${text}`;
+
+  test.each([
+    ["the server fails", [503], 1],
+    ["the login is refused", [401], 1],
+    ["the pack is cut short", [200, `${packet("packfile\n")}${packet("\x01PACK")}0100\x01`], 1],
+    ["the reason is unknown, and a new clone fails too", [200, packet("ERR busy")], 2],
+  ])("outlives a fetch in which %s", async (_, reply, fetches) => {
+    const bucket = repo.open();
+    await bucket.list();
+    const before = clones();
+    repo.commit({ "t/a.yaml": "2" });
+    repo.intercept = (call) => (isFetch(call) ? reply : undefined);
+    await expectOutage(bucket, "git fetch failed");
+    expect([clones(), repo.count("fetch")]).toEqual([before, 1 + fetches]);
+    repo.intercept = undefined;
+    await bucket.poll();
+    expect([await textIn(bucket, "t/a.yaml"), clones()]).toEqual(["2", before]);
+  });
+
+  test("outlives a fetch that times out", async () => {
+    const clock = new FakeClock();
+    const bucket = repo.open({}, clock);
+    await bucket.list();
+    const before = clones();
+    repo.commit({ "t/a.yaml": "2" });
+    repo.intercept = (call) => (isFetch(call) ? new Promise(() => undefined) : undefined);
+    const polled = expect(bucket.poll()).rejects.toThrow("did not finish in 120 s");
+    await expect.poll(() => repo.count("fetch")).toBe(2);
+    await clock.advance(120_000);
+    await polled;
+    repo.intercept = undefined;
+    await bucket.poll();
+    expect(clones()).toEqual(before);
+  });
+
   test("over the limit is removed, and not fetched again until the ref moves", async () => {
     const repository = new Repository(gitSettings.parse({ url: repo.url }), systemClock, 100_000);
     onTestFinished(() => repository.close());
