@@ -46,8 +46,10 @@ export async function runWorker(
     cleanUps.push(...[...clients.sources.values()].map(({ bucket }) => closeAtOnce(bucket, signal)));
     const polls = gitPolls(clients);
     const webhooks = polls.filter(({ git }) => git.webhookSecretFile);
-    if (config.gcsPush || webhooks.length > 0)
-      cleanUps.push(await (await import("./push-server.ts")).servePushes(webhooks, clients));
+    if (config.gcsPush || webhooks.length > 0) {
+      const { servePushes } = await import("./push-server.ts");
+      cleanUps.push(await servePushes(webhooks, clients, { isReload: previous !== undefined, clock: systemClock }));
+    }
     await watchBuckets(clients, signal);
     log.info({ functions: functions.map(({ name }) => name) }, "the worker has started");
     const work = (term: AbortSignal) => serveAll(connection, clients, term);
