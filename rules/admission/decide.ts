@@ -1,4 +1,3 @@
-import type { Container } from "../../schemas/kubernetes/workload.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { beforeAnyExpiry, expiryNotice } from "../allowlist/expiry.ts";
 import { collect } from "../collections/lists.ts";
@@ -81,15 +80,10 @@ function decideApart(split: SidecarSplit, needs: Need[], policy: Policy, now: nu
   const plain = podWithout(rest, containers);
   const plainNeeds = needsOf(plain, policy.profile);
   const misfitsAreToBlame = plainNeeds.length === 0 || firstMatch(plain, plainNeeds, policy, now);
-  const inFault = misfits.filter(({ container }) => plainNeeds.length > 0 || needsLess(rest, container, policy));
+  const inFault = misfits.filter(({ needs }) => plainNeeds.length > 0 || needs.length > 0);
   return misfitsAreToBlame
     ? { ...denial, requested: undefined, closest: nearestOf(inFault.length > 0 ? inFault : misfits) }
     : denial;
-}
-
-function needsLess(pod: Workload, container: Container, { profile }: Policy): boolean {
-  const count = (workload: Workload) => needsOf(workload, profile).flatMap(({ violations }) => violations).length;
-  return count(podWithout(pod, [container])) < count(pod);
 }
 
 function firstMatch(workload: Workload, needs: Need[], { allowlists }: Policy, now: number): Allowlist | undefined {

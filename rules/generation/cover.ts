@@ -4,7 +4,7 @@ import { beforeAnyExpiry } from "../allowlist/expiry.ts";
 import { hasImage } from "../matching/image.ts";
 import { differences } from "../matching/match.ts";
 import type { Family } from "../owners/families.ts";
-import { requestedAllowlist } from "../workload/workload.ts";
+import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 import { type GenerateOptions, generateAllowlist, type TargetWorkload } from "./generate.ts";
 import { isVersionOf } from "./resemblance.ts";
 import { widenAllowlist } from "./widen.ts";
@@ -37,7 +37,11 @@ export function coverWorkloads(
       requestedAllowlist(workload) ??
       (target.isSidecar ? (resembled() ?? byHead.get(head)) : (byHead.get(head) ?? resembled()));
     const name =
-      meant ?? freeName(head ?? workload, (name) => byName.has(name) || requestedNames.has(name) || taken.has(name));
+      meant ??
+      freeName(
+        head ?? namedByPlace(workload),
+        (name) => byName.has(name) || requestedNames.has(name) || taken.has(name),
+      );
     const current = byName.get(name);
     const allowlist = current ? widenAllowlist(current, target, options) : generateAllowlist(target, name, options);
 
@@ -81,6 +85,15 @@ function closest(target: TargetWorkload, allowlists: Allowlist[]): string | unde
   return ranked.sort(
     (a, b) => a.count - b.count || Number(b.name === target.workload.name) - Number(a.name === target.workload.name),
   )[0]?.name;
+}
+
+/** The templates of one custom resource are told apart by where they are: `ray-worker-1`. */
+function namedByPlace(workload: Workload): Workload {
+  if (!workload.custom?.hasSiblings) return workload;
+  const words = workload.custom.path
+    .split(/\W+|(?=[A-Z])/)
+    .filter((it) => !/^(specs?|templates?|pod|group|)$/i.test(it));
+  return { ...workload, name: [workload.name, ...words].join("-") };
 }
 
 /** Allowlists have no namespace, so two workloads of one name need telling apart. */

@@ -1,8 +1,9 @@
 import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import type { Container } from "../../schemas/kubernetes/workload.ts";
+import { KiB } from "../../schemas/limits.ts";
 import type { Allowlist, Invalidation } from "../allowlist/compiled.ts";
 import { isPattern } from "../allowlist/patterns.ts";
-import { append } from "../collections/lists.ts";
+import { append, jsonBytes } from "../collections/lists.ts";
 import type { Need } from "../constraints/profiles.ts";
 import { parseImage, pulledTag } from "../images/reference.ts";
 import { printable } from "../text/printable.ts";
@@ -21,6 +22,8 @@ export interface Policy {
 
 const anyNamespace = "*";
 const maxRelated = 8;
+/** Anyone can send a pod with a million fields, and a search by fewer is only less sharp. */
+const maxSearchedBytes = 64 * KiB;
 
 /** A fixed set of allowlists, arranged so that a review tries only the few that could match. */
 export class AllowlistIndex {
@@ -189,5 +192,6 @@ function count(hits: Hits): number {
 }
 
 function fieldsToFind(workload: Workload, needs: readonly Need[], isSidecar: boolean): PodField[] {
+  if (jsonBytes(workload.spec) > maxSearchedBytes) return [namespaceField(workload)];
   return [...criteriaFieldsOf(workload, needs), ...pinnedFieldsToFind(workload, isSidecar)];
 }

@@ -24,9 +24,7 @@ export interface Sidecar {
 }
 
 /** A container that has the image of a sidecar allowlist's entry, and differs from it. */
-interface Misfit {
-  container: Container;
-  allowlist: Allowlist;
+interface Misfit extends Sidecar {
   differences: string[];
 }
 
@@ -52,11 +50,14 @@ interface Trial {
   needs: Need[];
 }
 
+/** Of each list. Any more are judged as the pod's own, since each is tried as a pod by itself. */
+const maxSidecars = 64;
+
 /** Sets apart the containers that sidecar allowlists cover. Each entry covers one container. */
 export function splitSidecars(workload: Workload, { profile, allowlists }: Policy, now: number): SidecarSplit {
   const [sidecars, fits, misfits]: [Sidecar[], Sidecar[], Misfit[]] = [[], [], []];
   for (const list of allowlists.hasSidecars ? entryLists : []) {
-    const containers = (workload.spec[list] ?? []).filter((it) => allowlists.hasSidecarsFor(it));
+    const containers = (workload.spec[list] ?? []).filter((it) => allowlists.hasSidecarsFor(it)).slice(0, maxSidecars);
     const trials = containers.map(
       (container): Trial => ({
         container,
@@ -108,7 +109,7 @@ function differences({ container, field, workload, needs }: Trial, { allowlist, 
 function misfitOf(trial: Trial, slot: Slot, now: number): Misfit {
   const found = differences(trial, slot, now);
   if (found.length === 0) found.push(`${trial.field}: another container has its entry`);
-  return { container: trial.container, allowlist: slot.allowlist, differences: found };
+  return { container: trial.container, allowlist: slot.allowlist, needs: trial.needs, differences: found };
 }
 
 /** A pod with only one of its containers, and what that needs by itself. */

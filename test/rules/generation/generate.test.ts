@@ -218,3 +218,11 @@ describe("widening", () => {
     expect(() => cover([pod()], strict)).toThrow(/cannot be widened.*image/s);
   });
 });
+
+test("each template of a custom resource is named for its place", () => {
+  const templates = ["spec.headGroupSpec.template.spec", "spec.workerGroupSpecs[1].template.spec"].map((path) => {
+    const workload = { ...workloadOf(pod({ container: { args: [path] } })), custom: { path, hasSiblings: true } };
+    return { workload, needs: needsOf(workload, "standard") };
+  });
+  expect(coverWorkloads(templates, []).map(({ name }) => name)).toEqual(["agent-head", "agent-worker-1"]);
+});

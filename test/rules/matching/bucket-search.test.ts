@@ -193,3 +193,13 @@ test("among many sidecar allowlists, a denial names one for the pod's namespace"
   for (let review = 0; review < 4; review++)
     expect(decide(workloadOf(altered), { profile, allowlists }, now).closest.allowlist.name).toBe("agent-33");
 });
+
+test("a huge pod is searched for by its namespace alone, and is still admitted", () => {
+  const crowd = crowds["vendors' allowlists that differ in an argument"];
+  const allowlists = new AllowlistIndex(Array.from({ length: 20 }, (_, at) => compiled(crowd.allowlist(at))));
+  const huge = workloadOf(
+    edited(crowd.pod(9), [(it) => Object.assign(main(it), { args: Array(20_000).fill(main(it).args).flat() })]),
+  );
+  expect([1, 2, 3].map(() => [...allowlists.candidates(huge, [])].length)).toEqual([20, 20, 20]);
+  expect(decide(huge, { profile, allowlists }, now).allowlist.name).toBe("agent-9");
+});

@@ -151,3 +151,12 @@ test("only a sidecar allowlist may have no containers, and its command is never 
     errors(sidecarAllowlist({ annotations: { "hallpass.io/patterns": "true" }, entry: { command: ["^.*$"] } })),
   ).toEqual(["a sidecar's command cannot be a pattern"]);
 });
+
+test("only the first 64 containers of a list can be sidecars", () => {
+  const copies = (length) => Array.from({ length }, (_, at) => ({ ...meshInit, name: `mesh-${at}` }));
+  const roomy = sidecarAllowlist({ criteria: { initContainers: copies(65) } });
+  expect([64, 65].map((count) => decideOn(meshed({ initContainers: copies(count) }), [roomy]).allowed)).toEqual([
+    true,
+    false,
+  ]);
+});
