@@ -43,10 +43,10 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   if (options.fromDenials) return generateFromDenials(manifests, options);
   const file = options.update === undefined ? undefined : await readUpdatedFile(options.update);
   const [existing, now] = [file?.allowlists ?? [], Date.now()];
-  const { targets, digests } = await readTargets(manifests, options, existing, now);
+  const { targets, digests, passedOver } = await readTargets(manifests, options, existing, now);
 
   const covering = coverWorkloads(targets, existing, { strict: options.strict });
-  const allowlists = options.prune ? pruneAllowlists(covering, targets) : covering;
+  const allowlists = options.prune ? prune(covering, targets, passedOver) : covering;
   if (file && noteChanges(file, allowlists) && !options.allowWider) {
     note(`That is wider than ${shownPath(file.path)}, so nothing was printed. If it is meant, add --allow-wider.`);
     return exitStatus.refused;
@@ -64,6 +64,19 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   if (options.strict) for (const target of targets) warnOfTags(target);
   for (const allowlist of allowlists) warnOfTerms(allowlist, now);
   return exitStatus.success;
+}
+
+/** An allowlist that nothing matched may be for a resource that was passed over. */
+function prune(allowlists: Allowlist[], targets: TargetWorkload[], passedOver: string[]): Allowlist[] {
+  const pruned = pruneAllowlists(allowlists, targets);
+  const byName = new Map(pruned.map((it) => [it.name, it]));
+  const unmatched = allowlists.map(({ name }) => name).filter((name) => !byName.has(name));
+  if (passedOver.length === 0 || unmatched.length === 0) return pruned;
+  note(
+    `Kept, though nothing matched: ${truncateList(unmatched, 20).join(", ")}. These were passed over, and may need them: ` +
+      `${truncateList(passedOver, 10).join(", ")}. Delete by hand those that you know to be unused.`,
+  );
+  return allowlists.map((it) => byName.get(it.name) ?? it);
 }
 
 function refuseMisuse({
@@ -86,7 +99,7 @@ function refuseMisuse({
 /** What needs an allowlist, without what the cluster's other sidecar allowlists cover. */
 async function readTargets(manifests: string[], options: GenerateOptions, existing: Allowlist[], now: number) {
   const { sidecar = [], free = [], anyTag = false } = options;
-  const { workloads, installed } = await readInputWorkloads(manifests, options);
+  const { workloads, installed, passedOver } = await readInputWorkloads(manifests, options);
   const others = new AllowlistIndex(
     installed.map(({ allowlist }) => allowlist).filter(({ name }) => !existing.some((it) => it.name === name)),
   );
@@ -101,7 +114,7 @@ async function readTargets(manifests: string[], options: GenerateOptions, existi
   const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
   const targets = withFreeFields(targetsAmong(resolved, sidecar, existing), free, anyTag);
   if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(workloads.length, "workload")} found.`);
-  return { targets, digests };
+  return { targets, digests, passedOver };
 }
 
 async function generateFromDenials(manifests: string[], options: GenerateOptions): Promise<ExitStatus> {

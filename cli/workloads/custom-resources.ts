@@ -2,21 +2,24 @@ import { needsOf } from "../../rules/constraints/profiles.ts";
 import type { Document } from "../../rules/documents/read.ts";
 import { isRecord, textAt, valueAt } from "../../rules/documents/values.ts";
 import { unique } from "../../rules/text/order.ts";
-import { printable, truncateList } from "../../rules/text/printable.ts";
-import { groupOf } from "../../rules/workload/api-groups.ts";
-import { readCustomResource, workloadRefOf } from "../../rules/workload/custom/read.ts";
+import { printable } from "../../rules/text/printable.ts";
+import { type CustomReading, readCustomResource } from "../../rules/workload/custom/read.ts";
+import { onlyRefers, workloadRefOf } from "../../rules/workload/custom/workload-ref.ts";
 import type { Workload } from "../../rules/workload/workload.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import type { ProfileName } from "../../schemas/kubernetes/profiles.ts";
 import { invalidFile } from "../files/problems.ts";
-import { note, warn } from "../output/print.ts";
+import { note } from "../output/print.ts";
 import { type FoundWorkload, foundIn, type Manifest } from "./found.ts";
+import { PassedOver } from "./passed-over.ts";
+
+type Reading = CustomReading & { found: FoundWorkload[] };
 
 /** Reads the custom resources in manifests, and keeps count of those that it passes over. */
 export class CustomResources {
   readonly #namespace: string | undefined;
   readonly #byName = new Map<string, Manifest>();
-  readonly #passedOver = new Map<string, number>();
+  readonly passedOver = new PassedOver();
 
   /** `referable` are the objects that a Rollout may take its template from. */
   constructor(referable: readonly Manifest[], namespace: string | undefined) {
@@ -28,36 +31,34 @@ export class CustomResources {
   }
 
   workloadsIn(manifest: Manifest): FoundWorkload[] {
-    const { document } = manifest;
-    const reference = workloadRefOf(document.value);
-    const lender = reference && this.#byName.get(this.#keyOf(document, reference.kind, reference.name));
-    const source = lender ?? manifest;
-    // A PodTemplate has its template at the top, and the others where a Rollout does.
-    const lent = lender && (lender.document.value.spec ?? lender.document.value);
-    const spec = reference ? { template: valueAt(lent, ["template"]) } : document.value.spec;
-    const inSource = <Step>(path: readonly Step[]) => (isRecord(source.document.value.spec) ? path : path.slice(1));
-
-    const read = readCustomResource({ ...document.value, spec }, this.#namespace);
-    if (read.fieldErrors) {
-      const errors = read.fieldErrors.slice(0, 100).map((it) => (lender ? { ...it, path: inSource(it.path) } : it));
-      throw invalidFile(source.path, errors.map(source.document.locate));
-    }
-    if (read.value.isPassedOver) {
-      const kind = `${document.value.kind}.${groupOf(document.value.apiVersion)}`;
-      this.#passedOver.set(kind, (this.#passedOver.get(kind) ?? 0) + 1);
-    }
-    return read.value.templates.map(({ workload, specPath }) =>
-      foundIn(source, workload, lender ? inSource(specPath) : specPath),
-    );
+    const { value } = manifest.document;
+    const reference = workloadRefOf(value);
+    const readings = [
+      ...(onlyRefers(value) ? [] : [this.#read(value, manifest)]),
+      ...(reference ? [this.#readReferred(manifest, reference)] : []),
+    ];
+    this.passedOver.add(value, readings);
+    return readings.flatMap(({ found }) => found);
   }
 
-  warnOfPassedOver(): void {
-    if (this.#passedOver.size === 0) return;
-    const kinds = [...this.#passedOver].map(([kind, count]) => `${printable(kind)} (${count})`);
-    warn(
-      `passed over, for want of a whole pod template: ${truncateList(kinds, 100).join(", ")}. ` +
-        "If they make pods, check those with --cluster",
-    );
+  #readReferred(manifest: Manifest, { kind, name }: { kind: string; name: string }): Reading {
+    const lender = this.#byName.get(this.#keyOf(manifest.document, kind, name));
+    // A PodTemplate has its template at the top, and the others where a Rollout does.
+    const lent = lender?.document.value;
+    const hasSpec = isRecord(lent?.spec);
+    const spec = { template: valueAt(lent, hasSpec ? ["spec", "template"] : ["template"]) };
+    return this.#read({ ...manifest.document.value, spec }, lender ?? manifest, hasSpec ? 0 : 1);
+  }
+
+  /** `source` has the resource's templates, at paths that lack the first `skipped` steps. */
+  #read(resource: Record<string, unknown>, source: Manifest, skipped = 0): Reading {
+    const read = readCustomResource(resource, this.#namespace);
+    if (read.fieldErrors) {
+      const errors = read.fieldErrors.slice(0, 100).map((it) => ({ ...it, path: it.path.slice(skipped) }));
+      throw invalidFile(source.path, errors.map(source.document.locate));
+    }
+    const { templates } = read.value;
+    return { ...read.value, found: templates.map((it) => foundIn(source, it.workload, it.specPath.slice(skipped))) };
   }
 
   #keyOf({ value }: Document, kind: string, name = ""): string {

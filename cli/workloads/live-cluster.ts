@@ -18,7 +18,7 @@ import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { gkeApiVersion, viewAnnotation } from "../../schemas/kubernetes/markers.ts";
 import { podKind, type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { note, warn } from "../output/print.ts";
-import { customMembers } from "./live-custom-resources.ts";
+import { customMembers, unreadPodMakers } from "./live-custom-resources.ts";
 import { OptionalReader } from "./optional-reader.ts";
 
 interface ClusterAccess {
@@ -34,6 +34,7 @@ interface LiveWorkloads {
   staticPods: Workload[];
   /** A line for each custom kind or resource that could not be read. */
   unread: string[];
+  unreadKinds: string[];
 }
 
 /** Reads a cluster, and changes nothing in it. */
@@ -75,11 +76,16 @@ export class LiveCluster {
     const reader = this.optionalReader();
     for (const member of await customMembers(reader, this.#namespace))
       if (member.workload.namespace !== exempt) members.push(member);
+    const unreadKinds = await unreadPodMakers(reader);
+    if (unreadKinds.length > 0)
+      warn(
+        `these kinds can make pods later, and are not read: ${unreadKinds.join(", ")}. Only the pods that exist now are judged`,
+      );
     for (const line of reader.unread) warn(`${line}. Only the pods that exist now are judged`);
     const statics = staticPods.map(describeWorkload);
     if (statics.length > 0)
       note(`Static pods need no allowlist, and are left out: ${truncateList(statics, 10).join(", ")}`);
-    if (members.length > 0) return { families: familiesOf(members), staticPods, unread: reader.unread };
+    if (members.length > 0) return { families: familiesOf(members), staticPods, unread: reader.unread, unreadKinds };
     const where = this.#namespace ? `the namespace ${this.#namespace} of ` : "";
     throw new HallpassError(
       "invalid",

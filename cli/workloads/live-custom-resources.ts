@@ -2,8 +2,11 @@ import { formatField } from "../../rules/documents/problems.ts";
 import { isRecord, textAt, withoutUnset } from "../../rules/documents/values.ts";
 import type { FamilyMember } from "../../rules/owners/families.ts";
 import { unique } from "../../rules/text/order.ts";
+import { printable } from "../../rules/text/printable.ts";
 import { customKinds } from "../../rules/workload/custom/kinds.ts";
-import { readCustomResource, workloadRefOf } from "../../rules/workload/custom/read.ts";
+import { laterPodMakers } from "../../rules/workload/custom/pod-makers.ts";
+import { readCustomResource } from "../../rules/workload/custom/read.ts";
+import { onlyRefers, workloadRefOf } from "../../rules/workload/custom/workload-ref.ts";
 import { withoutMisplacedFields } from "../../rules/workload/misplaced-fields.ts";
 import { controllerOf } from "../../rules/workload/read.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
@@ -17,10 +20,21 @@ export async function customMembers(reader: OptionalReader, namespace: string | 
     const isWanted = (kind: string) => kinds.some((it) => it.group === group && it.kind === kind);
     lists.push(await reader.listGroup(group, isWanted, namespace));
   }
-  return lists.flat().flatMap((object) => membersOf(object, reader.unread));
+  const members = lists.flat().flatMap((object) => membersOf(object, namespace, reader.unread));
+  // A SidecarSet is listed whatever the namespace, and may be for another.
+  return members.filter(({ workload }) => namespace === undefined || workload.namespace === namespace);
 }
 
-function membersOf(object: TypedObject, unread: string[]): FamilyMember[] {
+/** The well-known kinds that the cluster serves, which can make pods later and are not read. */
+export async function unreadPodMakers(reader: OptionalReader): Promise<string[]> {
+  const inGroups = [...laterPodMakers].map(async ([group, kinds]) => {
+    const served = await reader.served(group);
+    return kinds.filter((kind) => served.some((it) => it.kind === kind)).map((kind) => `${kind}.${group}`);
+  });
+  return (await Promise.all(inGroups)).flat();
+}
+
+function membersOf(object: TypedObject, namespace: string | undefined, unread: string[]): FamilyMember[] {
   const { kind, metadata } = object;
   const isFinished = kind === "BroadcastJob" && /^(completed|failed)$/.test(textAt(object, ["status", "phase"]) ?? "");
   const reference = workloadRefOf(object);
@@ -28,12 +42,14 @@ function membersOf(object: TypedObject, unread: string[]): FamilyMember[] {
   if (reference?.kind === "PodTemplate") unread.push(`${subject} cannot be read: its template is in a PodTemplate`);
   // Any other kind that a Rollout refers to is read as a workload of its own.
   const resource = withoutUnset(object);
-  if (isFinished || reference || !isRecord(resource)) return [];
+  if (isFinished || onlyRefers(object) || !isRecord(resource)) return [];
 
-  const read = readCustomResource(resource);
+  const read = readCustomResource(resource, namespace);
   // Unlike a built-in kind, a custom one can be stored with a template that no pod could have.
   const [fault] = read.fieldErrors ?? [];
   if (fault) unread.push(`${subject} cannot be read: ${formatField(fault.path)}: ${fault.message}`);
+  const [field] = read.fieldErrors ? [] : read.value.unreadFields;
+  if (field) unread.push(`${subject} cannot all be read: ${printable(field)} is in no template`);
   return (read.fieldErrors ? [] : read.value.templates).map(({ workload }) => ({
     uid: String(metadata.uid),
     owner: controllerOf(object),

@@ -12,8 +12,14 @@ import { readObjectFiles, shownPath } from "../files/read.ts";
 import { warn } from "../output/print.ts";
 import { type FoundWorkload, foundIn, type Manifest } from "./found.ts";
 
+interface ManifestWorkloads {
+  found: FoundWorkload[];
+  /** The custom resources that may make other pods. */
+  passedOver: string[];
+}
+
 /** Finds the workloads in manifests. Other kinds are skipped, but finding none is an error: it must not look like a pass. */
-export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<FoundWorkload[]> {
+export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<ManifestWorkloads> {
   const manifests: Manifest[] = [];
   const kinds = new Set<string>();
   for await (const { path, bytes } of readObjectFiles(paths, manifestLimits.bytes)) {
@@ -35,10 +41,10 @@ export async function readWorkloads(paths: readonly string[], namespace?: string
   const found = manifests.flatMap((it) =>
     custom && isCustom(it.document.value) ? custom.workloadsIn(it) : builtInWorkloadsIn(it, namespace),
   );
-  custom?.warnOfPassedOver();
+  custom?.passedOver.warn();
   if (found.length === 0) throw noWorkload(paths, kinds);
   warnOfOtherNamespaces(found, namespace);
-  return found;
+  return { found, passedOver: custom?.passedOver.podMakers ?? [] };
 }
 
 /** An allowlist or a synchronizer beside a workload is no news. */

@@ -1,5 +1,5 @@
 import { ApiError, type KubeApi, type Scope } from "../../clients/kubernetes/api.ts";
-import { resourcesOfGroup } from "../../clients/kubernetes/discovery.ts";
+import { resourcesOfGroup, type ServedResource } from "../../clients/kubernetes/discovery.ts";
 import type { LiveObject, Resource } from "../../clients/kubernetes/resources.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { groupOf } from "../../rules/workload/api-groups.ts";
@@ -11,14 +11,23 @@ export class OptionalReader {
   /** A line for each refusal. */
   readonly unread: string[] = [];
   readonly #api: KubeApi;
+  readonly #served = new Map<string, ServedResource[]>();
 
   constructor(api: KubeApi) {
     this.#api = api;
   }
 
+  /** A group's kinds. There are none if it is not installed. */
+  async served(group: string): Promise<ServedResource[]> {
+    const served =
+      this.#served.get(group) ?? (await this.#attempt(group, () => resourcesOfGroup(this.#api, group))) ?? [];
+    this.#served.set(group, served);
+    return served;
+  }
+
   /** The objects of a group's wanted kinds. `namespace` limits those kinds that have one. */
   async listGroup(group: string, isWanted: (kind: string) => boolean, namespace?: string): Promise<TypedObject[]> {
-    const served = (await this.#attempt(group, () => resourcesOfGroup(this.#api, group))) ?? [];
+    const served = await this.served(group);
     const lists = [];
     for (const it of served.filter(({ kind }) => isWanted(kind)))
       lists.push((await this.list({ resource: { ...it, namespace: it.isNamespaced ? namespace : undefined } })) ?? []);

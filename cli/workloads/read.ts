@@ -37,6 +37,8 @@ interface Input {
   workloads: InputWorkload[];
   /** The cluster's allowlists. */
   installed: InstalledAllowlist[];
+  /** What may make pods that are not among the workloads. */
+  passedOver: string[];
   leftOut?: LeftOut;
 }
 
@@ -47,6 +49,8 @@ export interface LeftOut {
   staticPods: Workload[];
   /** A line for each custom kind or resource that could not be read. */
   unread: string[];
+  /** The kinds that it serves, which can make pods later and are never read. */
+  unreadKinds: string[];
 }
 
 /** Reads the workloads in manifests or in a cluster. `revisions` adds what that keeps for a rollback. */
@@ -65,14 +69,14 @@ export async function readInputWorkloads(
 async function readInput(manifests: string[], options: WorkloadOptions, revisions: boolean): Promise<Input> {
   const { exempt, prepare } = await settingsOf(options);
   if (!options.cluster) {
-    const found = await readWorkloads(manifests, options.namespace);
-    return { workloads: found.map((it) => ({ ...it, ...prepare(it.workload) })), installed: [] };
+    const { found, passedOver } = await readWorkloads(manifests, options.namespace);
+    return { workloads: found.map((it) => ({ ...it, ...prepare(it.workload) })), installed: [], passedOver };
   }
 
   const cluster = new (await import("./live-cluster.ts")).LiveCluster(options);
   try {
     const histories = revisions ? new RevisionHistories() : undefined;
-    const { families, staticPods, unread } = await cluster.workloads(exempt, histories);
+    const { families, staticPods, unread, unreadKinds } = await cluster.workloads(exempt, histories);
     const workloadsIn = (family: Family): InputWorkload[] => [
       ...family.workloads.map((workload) => ({ family, ...prepare(workload) })),
       ...(histories?.of(family.uid) ?? []).map(({ number, workload }) => ({
@@ -84,7 +88,8 @@ async function readInput(manifests: string[], options: WorkloadOptions, revision
     return {
       workloads: families.flatMap(workloadsIn),
       installed: await cluster.allowlists(),
-      leftOut: { namespace: exempt, staticPods, unread },
+      passedOver: [...(unread.length > 0 ? ["what could not be read"] : []), ...unreadKinds],
+      leftOut: { namespace: exempt, staticPods, unread, unreadKinds },
     };
   } finally {
     cluster.close();

@@ -1,3 +1,4 @@
+import type { LabelSelector } from "../../schemas/documents/tracing-policy.ts";
 import { matchingAllowlistLabel } from "../../schemas/kubernetes/markers.ts";
 import type { Container, Owner, PodSpec, Volume } from "../../schemas/kubernetes/workload.ts";
 import { printable } from "../text/printable.ts";
@@ -33,6 +34,8 @@ interface CustomTemplate {
   mayDiffer: boolean;
   /** Its containers are added to others' pods, so only sidecar allowlists can cover them. */
   isSidecar: boolean;
+  /** It limits the namespaces of those pods. */
+  namespaceSelector?: LabelSelector;
   /** The pinned fields that have another value in each pod. */
   varying: string[][];
 }

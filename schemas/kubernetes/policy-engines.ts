@@ -5,7 +5,7 @@ import * as z from "zod";
 const list = <Item extends z.ZodType>(item: Item) => z.array(item).default([]);
 const strings = list(z.string());
 
-const selector = z
+export const selector = z
   .object({
     matchLabels: z.record(z.string(), z.string()).default({}),
     matchExpressions: list(
@@ -39,7 +39,9 @@ export const kyvernoPolicy = z.object({
         .looseObject({
           failureAction: z.string().optional(),
           failureActionOverrides: overrides,
-          podSecurity: z.object({ level: z.enum(["privileged", "baseline", "restricted"]) }).optional(),
+          podSecurity: z
+            .object({ level: z.enum(["privileged", "baseline", "restricted"]), exclude: list(z.unknown()) })
+            .optional(),
         })
         .optional(),
     }),
@@ -59,7 +61,12 @@ export const kyvernoCelPolicy = z.object({
   validationActions: z.array(z.string()).default(["Deny"]),
   evaluation: z.object({ admission: z.object({ enabled: z.boolean().optional() }).optional() }).optional(),
   matchConstraints: z
-    .object({ namespaceSelector: selector, resourceRules: list(z.object({ resources: strings })) })
+    .object({
+      namespaceSelector: selector,
+      objectSelector: selector,
+      excludeResourceRules: list(z.unknown()),
+      resourceRules: list(z.object({ resources: strings })),
+    })
     .prefault({}),
   matchConditions: expressions,
   variables: expressions,
@@ -71,7 +78,7 @@ export const kyvernoCelException = z.object({
   matchConditions: expressions,
 });
 
-const webhook = z.object({ namespaceSelector: selector });
+const webhook = z.object({ namespaceSelector: selector, objectSelector: selector });
 
 function parseJson(text: string): unknown {
   try {
@@ -102,6 +109,8 @@ export const gatekeeperConstraint = z.object({
       kinds: list(z.object({ kinds: strings })),
       namespaces: strings,
       excludedNamespaces: strings,
+      name: z.string().optional(),
+      labelSelector: selector,
       namespaceSelector: selector,
     })
     .prefault({}),

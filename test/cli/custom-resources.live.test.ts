@@ -72,3 +72,39 @@ test("an allowlist for a whole pod does not admit a SidecarSet", async ({ onTest
   const statusWith = async (text) => (await run(["check", "--allowlist", scratch.write("a.yaml", text)], set)).status;
   expect([await statusWith(whole), await statusWith(sidecar)]).toEqual([1, 0]);
 });
+
+test("a template of an unknown kind that does not parse is passed over, and its field is named", async () => {
+  const wrapper = customResource("example.com/v1", "Template", { objects: [pod({ hostPID: "$HOST" })] });
+  expect(await run(["check"], pod({ hostPID: false }), wrapper)).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining(
+      "Template.example.com tools/agent is passed over. Not judged: spec.objects[0].spec.hostPID.",
+    ),
+  });
+});
+
+test("a Rollout is judged by its own template as well as by the one that it refers to", async () => {
+  const lender = controllerFor("Deployment", pod({ hostPID: false }));
+  async function verdictsWith(template, ...others) {
+    const rollout = byReference("Deployment");
+    const checked = await run(["check", "-o", "json"], { ...rollout, spec: { ...rollout.spec, template } }, ...others);
+    return checked.json().flatMap(({ kind, allowed }) => (kind === "Rollout" ? allowed : []));
+  }
+  expect(await verdictsWith({ spec: pod().spec }, lender)).toEqual([false, true]);
+  expect(await verdictsWith({ spec: pod().spec })).toEqual([false]);
+  expect(await verdictsWith({ spec: { containers: [] } }, lender)).toEqual([true]);
+});
+
+test("--prune keeps what nothing matched only if what was passed over may make pods", async ({ onTestFinished }) => {
+  const scratch = new Scratch();
+  onTestFinished(() => scratch.remove());
+  const second = pod({ hostIPC: true, metadata: { name: "second", namespace: "elsewhere" } });
+  const file = scratch.write("two.yaml", (await run(["generate"], pod(), second)).stdout);
+  const pruneBeside = (resource) => run(["generate", "--update", file, "--prune"], pod(), resource);
+
+  const kept = await pruneBeside(byReference("Deployment"));
+  expect(kept).toMatchObject({ status: 0, stdout: expect.stringContaining("hostIPC") });
+  expect(kept.stderr).toMatch(/Kept, though nothing matched: .*second.*Rollout.argoproj.io tools\/canary/);
+  const dropped = await pruneBeside(customResource("monitoring.coreos.com/v1", "ServiceMonitor", {}));
+  expect(dropped).toMatchObject({ status: 0, stdout: expect.not.stringContaining("hostIPC") });
+});

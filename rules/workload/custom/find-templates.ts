@@ -1,7 +1,9 @@
 import { gkeGroup } from "../../../schemas/kubernetes/markers.ts";
+import { dnsLabel } from "../../../schemas/names.ts";
 import type { FieldPath } from "../../../schemas/problem.ts";
 import { childrenOf, isRecord, itemsAt, textAt } from "../../documents/values.ts";
 import { groupOf } from "../api-groups.ts";
+import { podSpecFields } from "../pod-fields.ts";
 
 /** Something in a custom resource that has containers, as a pod's spec does. */
 export interface FoundSpec {
@@ -15,23 +17,14 @@ export interface FoundSpec {
 /** Their objects describe or change other pods, and make none from what they hold. */
 const policyGroups = /(^|\.)(kyverno\.io|gatekeeper\.sh|kubewarden\.io|policy\.open-cluster-management\.io)$/;
 
-const podSpecFields = new Set(
-  `activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks
-  hostAliases hostIPC hostNetwork hostPID hostUsers hostname hostnameOverride imagePullSecrets initContainers nodeName
-  nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates resourceClaims resources
-  restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccount serviceAccountName
-  setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations
-  topologySpreadConstraints volumes`.split(/\s+/),
-);
-
 /** Finds pods' specs by their shape, in a resource whose kind says nothing. */
 export function findPodSpecs(resource: Record<string, unknown>): FoundSpec[] {
   const found: FoundSpec[] = [];
   function visit(value: unknown, path: FieldPath, namespace: string | undefined, isOwnSpec: boolean): void {
     if (typeof value !== "object") return;
-    const isObject = isRecord(value) && typeof value.apiVersion === "string" && typeof value.kind === "string";
-    if (isObject && describesPods(value)) return;
-    const own = (isObject && textAt(value, ["metadata", "namespace"])) || namespace;
+    if (isObject(value) && describesPods(value)) return;
+    // A wrapped object can have a parameter in place of its namespace.
+    const own = (isObject(value) && dnsLabel.safeParse(textAt(value, ["metadata", "namespace"])).data) || namespace;
     const hasContainers = ["containers", "initContainers"].some((list) => itemsAt(value, [list]).some(isRecord));
     if (hasContainers && isRecord(value)) {
       // A resource's own `spec.containers`, as a Prometheus has, are added to others that it does not show.
@@ -40,14 +33,19 @@ export function findPodSpecs(resource: Record<string, unknown>): FoundSpec[] {
       if (isWhole) return;
     }
     for (const [step, child] of childrenOf(value))
-      if (!isObject || (step !== "status" && step !== "metadata"))
-        visit(child, [...path, step], own, isObject && step === "spec" && value.kind !== "Pod");
+      if (!isObject(value) || (step !== "status" && step !== "metadata"))
+        visit(child, [...path, step], own, isObject(value) && step === "spec" && value.kind !== "Pod");
   }
   visit(resource, [], undefined, true);
   return found;
 }
 
-function describesPods({ apiVersion, kind }: Record<string, unknown>): boolean {
+/** A Kubernetes object: the resource itself, or one that it wraps. */
+export function isObject(value: unknown): value is Record<string, unknown> & { apiVersion: string; kind: string } {
+  return isRecord(value) && typeof value.apiVersion === "string" && typeof value.kind === "string";
+}
+
+export function describesPods({ apiVersion, kind }: Record<string, unknown>): boolean {
   const group = groupOf(apiVersion);
   return group === gkeGroup || kind === "CustomResourceDefinition" || policyGroups.test(group);
 }

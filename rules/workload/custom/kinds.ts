@@ -66,7 +66,7 @@ export const customKinds: readonly CustomKind[] = [
       patches: "spec.topology.subsets.*.patch.spec",
     },
     // Like a Pod, it is its own template.
-    SidecarSet: { templates: { "": sidecarSet } },
+    SidecarSet: { templates: { "": sidecarSet }, isReadLive: true },
   }),
   ...project("keda.sh", "keda:keda-operator", {
     ScaledJob: { templates: { "spec.jobTargetRef.template": scaledJob }, isReadLive: true },

@@ -1,14 +1,18 @@
+import { selector } from "../../../schemas/kubernetes/policy-engines.ts";
 import { workloadKinds } from "../../../schemas/kubernetes/workload.ts";
 import type { FieldError, FieldPath } from "../../../schemas/problem.ts";
 import { formatField } from "../../documents/problems.ts";
 import type { Validation } from "../../documents/validate.ts";
 import { isRecord, itemsAt, textAt, valueAt } from "../../documents/values.ts";
+import { unique } from "../../text/order.ts";
 import { groupOf } from "../api-groups.ts";
 import { readWorkload } from "../read.ts";
 import type { Workload } from "../workload.ts";
 import { type Controller, knative, unknownController } from "./controllers.ts";
 import { findPodSpecs, pathsMatching } from "./find-templates.ts";
 import { type CustomKind, customKinds } from "./kinds.ts";
+import { isPodMaker } from "./pod-makers.ts";
+import { unreadFieldsOf } from "./unread-fields.ts";
 
 type Resource = Record<string, unknown>;
 
@@ -16,8 +20,12 @@ type Resource = Record<string, unknown>;
 export interface CustomReading {
   /** Each with the path of its pod's spec. */
   templates: { workload: Workload; specPath: FieldPath }[];
-  /** Whether it may make pods that those do not show. */
+  /** Whether it has no template, or more than those. */
   isPassedOver: boolean;
+  /** Whether what was passed over shows any sign of making pods. A ServiceMonitor does not. */
+  hidesPods: boolean;
+  /** The fields that were not judged: each that bears a privilege, or that keeps a template from being read. */
+  unreadFields: string[];
 }
 
 interface Place {
@@ -30,13 +38,14 @@ interface Place {
 export function readCustomResource(resource: Resource, namespace?: string): Validation<CustomReading> {
   const known = customKinds.find(({ group, kind }) => kind === resource.kind && group === groupOf(resource.apiVersion));
   const { places, hasMore } = known ? knownPlaces(resource, known) : foundPlaces(resource);
-  const reading: CustomReading = { templates: [], isPassedOver: hasMore };
+  const templates: CustomReading["templates"] = [];
+  const faults: FieldPath[] = [];
   for (const place of places) {
     const read = readTemplate(resource, place, namespace);
     if (read.fieldErrors) {
-      // A list of containers that is not in a template may follow some other schema than a pod's.
-      if (known || place.specPath.at(-1) === "spec") return read;
-      reading.isPassedOver = true;
+      if (known) return read;
+      // An unknown kind may follow some other schema than a pod's, or have parameters in place of values.
+      faults.push(read.fieldErrors[0]?.path ?? place.specPath);
       continue;
     }
     const { specPath, controller } = place;
@@ -46,11 +55,29 @@ export function readCustomResource(resource: Resource, namespace?: string): Vali
       operator: known?.operator,
       mayDiffer: controller.mayAdd?.(valueAt(resource, specPath)) ?? false,
       isSidecar: controller.isSidecar ?? false,
+      namespaceSelector: controller.isSidecar
+        ? selector.safeParse(valueAt(resource, [...specPath, "namespaceSelector"])).data
+        : undefined,
       varying: (controller.hasRandomClaims ? claimsOf(parentOf(resource, specPath)) : []).map(claimNamePath),
     };
-    reading.templates.push({ workload: { ...read.value, kind: kindOf(resource), custom }, specPath });
+    templates.push({ workload: { ...read.value, kind: kindOf(resource), custom }, specPath });
   }
-  return { value: reading };
+  const { privileges, hasContainers } = unreadFieldsOf(
+    resource,
+    templates.map(({ specPath }) => specPath),
+  );
+  const unreadFields = unique([...faults, ...privileges].map(formatField));
+  const makesPods =
+    known !== undefined || hasContainers || isPodMaker(groupOf(resource.apiVersion), String(resource.kind));
+  const hasUnread = unreadFields.length > 0;
+  return {
+    value: {
+      templates,
+      isPassedOver: hasMore || hasUnread,
+      hidesPods: (hasMore && makesPods) || hasUnread,
+      unreadFields,
+    },
+  };
 }
 
 /** A kind with the name of a built-in one is told apart as kubectl would: `StatefulSet.apps.kruise.io`. */
@@ -131,11 +158,4 @@ function placed(error: FieldError, specPath: FieldPath): FieldError {
   if (top !== "spec" || field === undefined) return error;
   if (field !== "template") return { ...error, path: [...specPath.slice(0, -2), field, ...rest] };
   return { ...error, path: rest[0] === "spec" ? [...specPath, ...rest.slice(1)] : [...specPath.slice(0, -1), ...rest] };
-}
-
-/** What a Rollout takes its template from, if it has none of its own. */
-export function workloadRefOf(resource: Resource): { kind: string; name: string } | undefined {
-  const [kind, name] = ["kind", "name"].map((field) => textAt(resource, ["spec", "workloadRef", field]));
-  const isRollout = resource.kind === "Rollout" && groupOf(resource.apiVersion) === "argoproj.io";
-  return isRollout && kind && name ? { kind, name } : undefined;
 }

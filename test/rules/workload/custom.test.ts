@@ -104,6 +104,7 @@ test("a wrapped workload keeps its namespace, and a Knative container needs no n
   const manifest = controllerFor("Deployment", pod({ metadata: { namespace: "inner" } }));
   const knative = customResources({ containers: [{ image: "a" }], timeoutSeconds: 5 })["Service.serving.knative.dev"];
   expect(workloadsIn(other({ manifest }))[0].namespace).toBe("inner");
+  expect(workloadsIn(other({ manifest: pod({ metadata: { namespace: "$NS" } }) }))[0].namespace).toBe("tools");
   expect(workloadsIn(knative)[0].spec).toEqual({ containers: [{ name: "user-container", image: "a" }] });
 });
 
@@ -126,7 +127,7 @@ test.each([
     }),
   ],
 ])("%s is no template, and is passed over", (_, resource) => {
-  expect(read(resource)).toEqual({ templates: [], isPassedOver: true });
+  expect(read(resource)).toMatchObject({ templates: [], isPassedOver: true });
 });
 
 test("a patch beside a template is not applied, so the resource is named as well as read", () => {
@@ -137,9 +138,47 @@ test("a patch beside a template is not applied, so the resource is named as well
 
 test.each([
   [customResources({ ...spec, hostPID: "yes" }).JobSet, "spec.replicatedJobs[0].template.spec.template.spec.hostPID"],
-  [other({ a: { template: { spec, metadata: { labels: [] } } } }), "spec.a.template.metadata.labels"],
+  [{ ...kinds.Rollout, spec: { template: { spec, metadata: { labels: [] } } } }, "spec.template.metadata.labels"],
   [{ ...kinds.CloneSet, spec: { template, volumeClaimTemplates: [{}] } }, "spec.volumeClaimTemplates[0].metadata"],
   [{ ...kinds.Rollout, spec: { template: {} } }, "spec.template.spec"],
 ])("a fault is named at the resource's own field: case %#", (resource, field) => {
   expect(readCustomResource(resource).fieldErrors.map(({ path }) => formatField(path))).toEqual([field]);
+});
+
+const privileged = { securityContext: { privileged: true } };
+
+test.each([
+  ["spec.listener.spec.hostPID", { listener: { spec: { hostPID: true, hostIPC: false } } }],
+  ["spec.worker.volumes[0].hostPath", { worker: { volumes: [{ name: "root", hostPath: { path: "/" } }] } }],
+  ["spec.autoscaler.securityContext.privileged", { autoscaler: privileged }],
+  ["spec.step.container.capabilities", { step: { container: { capabilities: { add: ["SYS_ADMIN"] } } } }],
+  ["spec.template.spec.dind.securityContext.privileged", { template: { spec: { ...spec, dind: privileged } } }],
+  [
+    "spec.a.template.metadata.labels",
+    { a: { template: { spec: { containers: spec.containers }, metadata: { labels: [] } } } },
+  ],
+  ["spec.a.spec.hostPID", { a: { spec: { ...spec, hostPID: "$HOST" } } }],
+])("a template that was read does not hide %s", (field, fields) => {
+  const reading = read(other({ template, ...fields }));
+  expect(reading).toMatchObject({ templates: [{}], isPassedOver: true, hidesPods: true, unreadFields: [field] });
+});
+
+test("settings that give no privilege leave a resource wholly read", () => {
+  const securityContext = {
+    privileged: false,
+    capabilities: { drop: ["ALL"] },
+    seccompProfile: { type: "RuntimeDefault" },
+  };
+  expect(read(other({ template, hostNetwork: false, helper: { securityContext } })).isPassedOver).toBe(false);
+});
+
+test.each([
+  [false, customResource("monitoring.coreos.com/v1", "ServiceMonitor", { endpoints: [{ port: "web" }] })],
+  [false, customResource("cert-manager.io/v1", "Certificate", { secretName: "tls" })],
+  [false, pattern],
+  [true, customResource("monitoring.coreos.com/v1", "Prometheus", {})],
+  [true, customResource("argoproj.io/v1alpha1", "Rollout", {})],
+  [true, other({ image: "r.io/a:1" })],
+])("whether what is passed over may make pods is %s: case %#", (hidesPods, resource) => {
+  expect(read(resource)).toMatchObject({ isPassedOver: true, hidesPods });
 });
