@@ -38,11 +38,13 @@ export async function readExemptNamespaces(
       objects,
       workloads,
       lacksWorkloads: leftOut.unread.length > 0,
+      unreadKinds: leftOut.unreadKinds,
       lacksObjects: reader.unread.length > 0,
     });
     const unread = [...reader.unread, ...report.unread];
     for (const line of unread) warn(`${line}. Exempt namespaces may be missed`);
-    return { ...report, unread: [...leftOut.unread, ...unread] };
+    const kinds = leftOut.unreadKinds.map((kind) => `${kind} is not read: it can make pods later`);
+    return { ...report, unread: [...leftOut.unread, ...kinds, ...unread] };
   } finally {
     cluster.close();
   }

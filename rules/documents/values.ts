@@ -31,6 +31,12 @@ export function childrenOf(value: unknown): [step: PropertyKey, child: unknown][
   return isRecord(value) ? Object.entries(value) : [];
 }
 
+/** Whether it holds anything but empty lists, mappings and text. */
+export function hasContent(value: unknown): boolean {
+  if (isRecord(value)) return Object.values(value).some(hasContent);
+  return Array.isArray(value) ? value.length > 0 : value !== undefined && value !== "";
+}
+
 /** A copy without the fields that are `null` or `undefined`: to Kubernetes, both mean "not set". */
 export function withoutUnset(value: unknown): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutUnset(item ?? undefined));

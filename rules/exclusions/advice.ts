@@ -5,9 +5,9 @@ import { compareText, unique } from "../text/order.ts";
 import { namespaceOf, type Workload } from "../workload/workload.ts";
 import { isReplacedBy, type PolicyCheck } from "./checks.ts";
 import { type Engine, type EngineObject, type Exclusion, Findings } from "./exclusion.ts";
-import { readGatekeeper } from "./gatekeeper.ts";
+import { isGatekeeperHome, readGatekeeper } from "./gatekeeper.ts";
 import { readKyverno } from "./kyverno.ts";
-import type { Namespace } from "./namespaces.ts";
+import { isSelected, type Namespace } from "./namespaces.ts";
 import { enforceLabel, privilegedLabel } from "./pod-security.ts";
 import { type Reason, stepFor, type Verdict, verdicts } from "./steps.ts";
 
@@ -56,31 +56,44 @@ interface Cluster {
   /** Whether some could not be read. */
   lacksWorkloads: boolean;
   lacksObjects: boolean;
+  /** The kinds that can make pods later, and were not read. */
+  unreadKinds?: readonly string[];
 }
 
 /** What keeps us from knowing all that an exclusion is for. */
 interface Doubts {
   lacksWorkloads: boolean;
+  unreadKinds: readonly string[];
   hasOtherPolicies(engine: Engine): boolean;
+  /** Whether the cluster may need its pods to recover. */
+  isVital(namespace: Namespace): boolean;
 }
 
 /** Each exclusion is judged as if the others were gone, so that the advice holds in whatever order it is followed. */
 export function adviseOnExclusions(cluster: Cluster): ExclusionReport {
-  const { namespaces, objects, workloads, lacksWorkloads, lacksObjects } = cluster;
+  const { namespaces, objects, workloads, lacksWorkloads, lacksObjects, unreadKinds = [] } = cluster;
   const findings = new Findings();
   readKyverno(objects, findings);
   readGatekeeper(objects, findings);
   const exclusions = [privilegedLabel, ...findings.exclusions];
   const doubts: Doubts = {
     lacksWorkloads,
+    unreadKinds,
+    isVital: (it) => it.name.startsWith("kube-") || findings.homes.has(it.name) || isGatekeeperHome(it),
     hasOtherPolicies: (engine) => lacksObjects || findings.unread.length > 0 || findings.withOtherPolicies.has(engine),
   };
   const byNamespace = new Map<string, JudgedWorkload[]>();
-  for (const it of workloads) append(byNamespace, namespaceOf(it.workload), it);
+  const injected: JudgedWorkload[] = [];
+  for (const it of workloads)
+    if (it.workload.custom?.isSidecar) injected.push(it);
+    else append(byNamespace, namespaceOf(it.workload), it);
 
   const sorted = namespaces.toSorted((a, b) => compareText(a.name, b.name));
   const exemptNamespaces = sorted.flatMap((namespace): ExemptNamespace[] => {
-    const residents = (byNamespace.get(namespace.name) ?? []).map(withNeeds);
+    const residents = [
+      ...(byNamespace.get(namespace.name) ?? []),
+      ...injected.filter((it) => mayBeInjected(it.workload, namespace)),
+    ].map(withNeeds);
     const advice = exclusions.flatMap((it) => adviceOn(it, namespace, residents, doubts) ?? []);
     if (advice.length === 0) return [];
     const needPass = new Set(namesOf(residents.filter(lacksPass)));
@@ -89,6 +102,12 @@ export function adviseOnExclusions(cluster: Cluster): ExclusionReport {
   });
   const unlabelled = sorted.filter(({ labels }) => labels && labels[enforceLabel] === undefined);
   return { exemptNamespaces, unlabelledNamespaces: unlabelled.map(({ name }) => name), unread: findings.unread };
+}
+
+/** A SidecarSet is in no namespace, and adds to the pods of all that it does not rule out. */
+function mayBeInjected({ namespace: only, custom }: Workload, namespace: Namespace): boolean {
+  const selector = custom?.namespaceSelector;
+  return (only ?? namespace.name) === namespace.name && (!selector || isSelected(selector, namespace) !== false);
 }
 
 interface Resident extends JudgedWorkload {
@@ -109,9 +128,8 @@ function adviceOn(exclusion: Exclusion, namespace: Namespace, residents: Residen
   const dependents = residents.filter(({ workload }) => checks.some((check) => check.mayRefuse(workload)));
 
   function reason(): Reason {
-    const { engineWide } = exclusion;
-    if (engineWide && (engineWide.isOwn(namespace) || namespace.name.startsWith("kube-"))) return "recovery";
-    if (engineWide && doubts.hasOtherPolicies(exclusion.engine)) return "otherPolicies";
+    if (doubts.isVital(namespace)) return "recovery";
+    if (exclusion.isEngineWide && doubts.hasOtherPolicies(exclusion.engine)) return "otherPolicies";
     const isOpaque = checks.some(({ level }) => level === undefined);
     if (isOpaque && residents.length > 0) return "opaque";
     if (dependents.length === 0) return doubts.lacksWorkloads ? "unreadWorkloads" : "unused";
@@ -119,9 +137,17 @@ function adviceOn(exclusion: Exclusion, namespace: Namespace, residents: Residen
     // Once Hallpass enforces, it also asks for passes that this policy never needed.
     return residents.some(lacksPass) ? "lacksPasses" : "hasPasses";
   }
-  const { engine, object = `Namespace ${namespace.name}`, field, isPartial: partial = false } = exclusion;
+  const { engine, object = `Namespace ${namespace.name}`, field, form, isPartial: partial = false } = exclusion;
   const found = reason();
-  const step = stepFor(found, { engine, namespace: namespace.name, by });
+  const loosened = checks.flatMap((it) => it.loosened ?? []);
+  const step = stepFor(found, {
+    engine,
+    namespace: namespace.name,
+    form,
+    by,
+    loosened,
+    unreadKinds: doubts.unreadKinds,
+  });
   return { engine, object, field, partial, verdict: verdicts[found], neededBy: namesOf(dependents), step };
 }
 

@@ -5,6 +5,7 @@ import { withoutUnset } from "../documents/values.ts";
 import { describeWorkload } from "../workload/workload.ts";
 import type { PolicyCheck } from "./checks.ts";
 import type { Namespace, NamespaceMatch } from "./namespaces.ts";
+import type { ExclusionForm } from "./removal.ts";
 
 export type Engine = "pod-security" | "kyverno" | "gatekeeper";
 
@@ -21,12 +22,13 @@ export interface Exclusion {
   /** The object that has it. A label has none but its namespace. */
   object?: string;
   field: string;
+  form: ExclusionForm;
   covers: NamespaceMatch;
   policies: EnginePolicy[];
   /** It exempts only some of a namespace's pods. */
   isPartial?: boolean;
-  /** Set if it turns off the whole engine. It tells the engine's own namespace. */
-  engineWide?: { isOwn(namespace: Namespace): boolean };
+  /** It turns off the whole engine. */
+  isEngineWide?: boolean;
 }
 
 export interface EngineObject {
@@ -43,6 +45,8 @@ export class Findings {
   readonly unread: string[] = [];
   /** The engines that also refuse or change objects for reasons other than privilege. */
   readonly withOtherPolicies = new Set<Engine>();
+  /** The namespaces that the engines run in. */
+  readonly homes = new Set(["kyverno", "gatekeeper-system"]);
 
   read<T>(schema: z.ZodType<T>, object: EngineObject, field = "spec"): T | undefined {
     const read = validateBriefly(schema, withoutUnset(object[field]) ?? {});
@@ -54,6 +58,11 @@ export class Findings {
 
   addOtherPolicy(engine: Engine): undefined {
     this.withOtherPolicies.add(engine);
+  }
+
+  /** For what picks pods by their labels, images, names or senders. */
+  namesNoNamespace(object: EngineObject, field: string): void {
+    this.cannotTell(object, field, "it names no namespace, so it may exempt pods in any");
   }
 
   cannotTell(object: EngineObject, field: string, why: string): void {

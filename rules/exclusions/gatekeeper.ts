@@ -1,7 +1,8 @@
 import type * as z from "zod";
 import { gatekeeperConfig, gatekeeperConstraint } from "../../schemas/kubernetes/policy-engines.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
-import { itemsAt, textAt, valueAt } from "../documents/values.ts";
+import { formatField } from "../documents/problems.ts";
+import { childrenOf, hasContent, itemsAt, textAt, valueAt } from "../documents/values.ts";
 import { groupOf } from "../workload/api-groups.ts";
 import { checksIn } from "./checks.ts";
 import { type EngineObject, type EnginePolicy, type Exclusion, type Findings, titleOf } from "./exclusion.ts";
@@ -43,27 +44,49 @@ export function readGatekeeper(objects: readonly EngineObject[], findings: Findi
     const policy: EnginePolicy = { checks, appliesTo: (namespace) => isInScope(namespace) !== undefined };
     const own = { object: titleOf(object), policies: [policy] };
     all.push(policy);
-    add({ ...own, field: "spec.match.excludedNamespaces", covers: named(excludedNamespaces) });
+    add({ ...own, field: "spec.match.excludedNamespaces", form: "list", covers: named(excludedNamespaces) });
     if (namespaceSelector)
-      add({ ...own, field: "spec.match.namespaceSelector", covers: unselected(namespaceSelector) });
+      add({ ...own, field: "spec.match.namespaceSelector", form: "list", covers: unselected(namespaceSelector) });
+    for (const field of podExemptionsIn(constraint)) findings.namesNoNamespace(object, field);
   }
 
   if (inGroup(gatekeeperGroups.mutations).length > 0) findings.addOtherPolicy("gatekeeper");
   // Gatekeeper ignores a Config of any other name.
   const configs = inGroup(gatekeeperGroups.config).filter(({ metadata }) => metadata.name === "config");
-  const homes = ["gatekeeper-system", ...configs.map(({ metadata }) => metadata.namespace)];
-  const isOwn = ({ name, labels }: Namespace) => homes.includes(name) || labels?.[ignoreLabel] === "no-self-managing";
-  const wide = { policies: all, engineWide: { isOwn } };
+  for (const { metadata } of configs) if (metadata.namespace) findings.homes.add(metadata.namespace);
+  const wide = { policies: all, isEngineWide: true };
   add({
     ...wide,
     field: `metadata.labels["${ignoreLabel}"]`,
+    form: "label",
     covers: ({ labels }) => (labels?.[ignoreLabel] === undefined ? undefined : "name"),
   });
   for (const object of configs)
     for (const [at, { excludedNamespaces, processes }] of findings.read(gatekeeperConfig, object)?.match.entries() ??
       [])
       if (processes.includes("*") || processes.includes("webhook"))
-        add({ ...wide, object: titleOf(object), field: `spec.match[${at}]`, covers: named(excludedNamespaces) });
+        add({
+          ...wide,
+          object: titleOf(object),
+          field: `spec.match[${at}]`,
+          form: "list",
+          covers: named(excludedNamespaces),
+        });
+}
+
+/** Gatekeeper's installation gives its own namespace this value. */
+export const isGatekeeperHome = ({ labels }: Namespace) => labels?.[ignoreLabel] === "no-self-managing";
+
+/** The fields that leave out some pods, in whatever namespace. */
+function podExemptionsIn({ match, parameters }: Constraint): string[] {
+  const inMatch = (["labelSelector", "name"] as const).filter((field) => hasContent(match[field]));
+  const exempting = childrenOf(parameters).filter(
+    ([key, it]) => /^(exempt|exclude)/.test(String(key)) && hasContent(it),
+  );
+  return [
+    ...inMatch.map((field) => `spec.match.${field}`),
+    ...exempting.map(([key]) => formatField(["spec", "parameters", key])),
+  ];
 }
 
 function denies({ enforcementAction, scopedEnforcementActions }: Constraint): boolean {

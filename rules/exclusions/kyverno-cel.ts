@@ -1,5 +1,6 @@
 import { kyvernoCelException, kyvernoCelPolicy } from "../../schemas/kubernetes/policy-engines.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import { hasContent } from "../documents/values.ts";
 import { checksIn, unknownCheck } from "./checks.ts";
 import { type EngineObject, type EnginePolicy, type Findings, titleOf } from "./exclusion.ts";
 import { named, unselected } from "./namespaces.ts";
@@ -32,8 +33,17 @@ function readPolicy(object: EngineObject, findings: Findings): CelPolicy | undef
   const { name, namespace } = object.metadata;
   const policy: CelPolicy = { name, checks, appliesTo: (it) => (namespace ?? it.name) === it.name };
   const add = (field: string, covers: ReturnType<typeof named>) =>
-    findings.exclusions.push({ engine: "kyverno", object: titleOf(object), field, covers, policies: [policy] });
+    findings.exclusions.push({
+      engine: "kyverno",
+      object: titleOf(object),
+      field,
+      form: "entry",
+      covers,
+      policies: [policy],
+    });
   if (namespaceSelector) add("spec.matchConstraints.namespaceSelector", unselected(namespaceSelector));
+  for (const field of ["objectSelector", "excludeResourceRules"] as const)
+    if (hasContent(spec.matchConstraints[field])) findings.namesNoNamespace(object, `spec.matchConstraints.${field}`);
   for (const [at, { expression }] of spec.matchConditions.entries()) {
     const [field, test] = [`spec.matchConditions[${at}]`, namespaceTestIn(expression)];
     if (test?.isNegated) add(field, named(test.names));
@@ -60,6 +70,7 @@ function readException(object: EngineObject, all: CelPolicy[], findings: Finding
     engine: "kyverno",
     object: titleOf(object),
     field: `spec.matchConditions[${at}]`,
+    form: "exception",
     covers: named(test.names),
     policies: hasOthers ? [...lifted, others] : lifted,
     isPartial: tests.length > 1,

@@ -1,27 +1,34 @@
 import type { KyvernoFilter, KyvernoFilters } from "../../schemas/kubernetes/policy-engines.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
-import { isRecord } from "../documents/values.ts";
+import { hasContent } from "../documents/values.ts";
 import { type EngineObject, type EnginePolicy, type Findings, titleOf } from "./exclusion.ts";
 import { globMatcher, hasWildcard, type Namespace, named, scopeOf } from "./namespaces.ts";
+import type { ExclusionForm } from "./removal.ts";
 
 /** A resource must pass each of the filters, and one such alternative is enough. */
 interface Alternative {
   field: string;
   filters: KyvernoFilter[];
+  /** Whether its block has other alternatives, about pods or not. */
+  hasSiblings: boolean;
 }
 
 /** Kyverno reads `any` if it is there, else `all`, and else the older form that has neither. */
-export function alternativesOf({ any, all, ...single }: KyvernoFilters, field: string): Alternative[] {
-  const found =
-    any.length > 0
-      ? any.map((filter, at) => ({ field: `${field}.any[${at}]`, filters: [filter] }))
-      : [all.length > 0 ? { field: `${field}.all`, filters: all } : { field, filters: [single] }];
-  return found.filter(({ filters }) => filters.every((it) => isSet(it) && isAboutPods(it)));
+function writtenIn({ any, all, ...single }: KyvernoFilters, field: string): Alternative[] {
+  if (any.length > 0)
+    return any.map((filter, at) => ({ field: `${field}.any[${at}]`, filters: [filter], hasSiblings: any.length > 1 }));
+  const only = all.length > 0 ? { field: `${field}.all`, filters: all } : { field, filters: [single] };
+  return [{ ...only, hasSiblings: false }];
 }
 
-function isSet(value: unknown): boolean {
-  if (isRecord(value)) return Object.values(value).some(isSet);
-  return Array.isArray(value) ? value.length > 0 : value !== undefined && value !== "";
+/** Those that can match a pod. */
+export function alternativesOf(block: KyvernoFilters, field: string): Alternative[] {
+  return writtenIn(block, field).filter(({ filters }) => filters.every((it) => hasContent(it) && isAboutPods(it)));
+}
+
+/** The fields of the alternatives that have an empty filter. */
+export function emptyFieldsIn(block: KyvernoFilters, field: string): string[] {
+  return writtenIn(block, field).flatMap((it) => (it.filters.every(hasContent) ? [] : it.field));
 }
 
 function isAboutPods({ resources: { kinds, operations } }: KyvernoFilter): boolean {
@@ -62,13 +69,14 @@ export function addExcluded(
     const scopes = filters
       .filter(({ resources }) => resources.namespaces.length > 0 || resources.namespaceSelector)
       .map(({ resources }) => scopeOf(resources));
-    if (scopes.length === 0) findings.cannotTell(object, field, "it names no namespace, so it may exempt pods in any");
+    if (scopes.length === 0) findings.namesNoNamespace(object, field);
     else if (hasWildcardSelector(alternative)) findings.cannotTell(object, field, "its selector has a wildcard");
     else
       findings.exclusions.push({
         engine: "kyverno",
         object: titleOf(object),
         field,
+        form: formOf(object, alternative),
         covers: (namespace) => (scopes.every((test) => test(namespace)) ? scopes[0]?.(namespace) : undefined),
         policies,
         isPartial: isPartial || filters.some(picksPods),
@@ -76,7 +84,12 @@ export function addExcluded(
   }
 }
 
-function picksPods({ resources, ...users }: KyvernoFilter): boolean {
+function formOf({ kind }: EngineObject, { hasSiblings }: Alternative): ExclusionForm {
+  if (kind === "PolicyException") return hasSiblings ? "exceptionEntry" : "exception";
+  return hasSiblings ? "excludeEntry" : "excludeBlock";
+}
+
+export function picksPods({ resources, ...users }: KyvernoFilter): boolean {
   const { kinds, operations, namespaces, namespaceSelector, ...others } = resources;
-  return isSet(users) || isSet(others);
+  return hasContent(users) || hasContent(others);
 }

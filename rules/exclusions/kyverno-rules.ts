@@ -1,7 +1,15 @@
 import { type KyvernoPolicy, kyvernoException, kyvernoPolicy } from "../../schemas/kubernetes/policy-engines.ts";
+import { valueAt } from "../documents/values.ts";
 import { checksIn, type PolicyCheck, podSecurityChecks, unknownCheck } from "./checks.ts";
 import { type EngineObject, type EnginePolicy, type Findings, titleOf } from "./exclusion.ts";
-import { addExcluded, alternativesOf, hasWildcardSelector, isNamedIn } from "./kyverno-filters.ts";
+import {
+  addExcluded,
+  alternativesOf,
+  emptyFieldsIn,
+  hasWildcardSelector,
+  isNamedIn,
+  picksPods,
+} from "./kyverno-filters.ts";
 import { globMatcher, isSelected, type Namespace, scopeOf } from "./namespaces.ts";
 
 // The kinds of the group kyverno.io: ClusterPolicy, Policy and PolicyException.
@@ -37,7 +45,8 @@ function readRule(
   // Older releases write a copy of each rule for the controllers into the policy.
   if (!rule || rule.name.startsWith("autogen-")) return undefined;
   if (!rule.validate) return findings.addOtherPolicy("kyverno");
-  const [match, checks] = [alternativesOf(rule.match, `${field}.match`), checksOf(rule.validate)];
+  const match = alternativesOf(rule.match, `${field}.match`);
+  const checks = checksOf(rule.validate, valueAt(object, ["spec", "rules", at, "validate"]));
   const { enforces, overrides } = actionsOf(policy, rule.validate, field);
   if (!enforces && !overrides.some((it) => it.enforces)) return undefined;
   if (match.length === 0 || checks.length === 0) return findings.addOtherPolicy("kyverno");
@@ -51,7 +60,7 @@ function readRule(
     checks,
     appliesTo: (it) => (own ?? it.name) === it.name && isNamed(it) && (enforces || overrideIn(it)?.enforces === true),
   };
-  const common = { engine: "kyverno" as const, object: titleOf(object), policies: [read] };
+  const common = { engine: "kyverno" as const, object: titleOf(object), form: "entry" as const, policies: [read] };
 
   addExcluded(alternativesOf(rule.exclude, `${field}.exclude`), { object, policies: [read] }, findings);
   for (const override of overrides.filter((it) => !it.enforces))
@@ -71,11 +80,23 @@ function readRule(
     findings.exclusions.push({
       ...common,
       field: `${field}.match`,
-      covers: (it) => (leavesOut(it) ? "selector" : undefined),
+      covers: (it) => (leavesOut(it) ? "unselected" : undefined),
     });
-  if (/namespace/i.test(JSON.stringify([rule.preconditions, rule.celPreconditions, conditionsOf(rule.validate)])))
-    findings.cannotTell(object, field, "a condition reads the namespace");
+  noteUnplaced(object, rule, field, findings);
   return read;
+}
+
+/** Names what lets pods past a rule, and cannot be put down to a namespace. */
+function noteUnplaced(object: EngineObject, rule: Rule, field: string, findings: Findings): void {
+  const { match, preconditions, celPreconditions, validate } = rule;
+  if (alternativesOf(match, field).every(({ filters }) => filters.some(picksPods)))
+    findings.namesNoNamespace(object, `${field}.match`);
+  if (validate?.podSecurity?.exclude.length) findings.namesNoNamespace(object, `${field}.validate.podSecurity.exclude`);
+  const before = JSON.stringify([preconditions, celPreconditions]);
+  if (/namespace/i.test(before + (validate ? conditionsOf(validate) : "")))
+    findings.cannotTell(object, field, "a condition reads the namespace");
+  else if (/metadata|image|userInfo|serviceAccount|roles/i.test(before))
+    findings.cannotTell(object, field, "a precondition may exempt pods in any namespace");
 }
 
 function conditionsOf({ deny, cel, foreach }: NonNullable<Rule["validate"]>): string {
@@ -84,9 +105,10 @@ function conditionsOf({ deny, cel, foreach }: NonNullable<Rule["validate"]>): st
 
 const withoutMessages = (key: string, value: unknown) => (/^(message|failureAction)/.test(key) ? undefined : value);
 
-function checksOf(validate: NonNullable<Rule["validate"]>): PolicyCheck[] {
+/** `written` still has its nulls, with which a pattern can forbid a field. */
+function checksOf(validate: NonNullable<Rule["validate"]>, written: unknown): PolicyCheck[] {
   if (validate.podSecurity) return podSecurityChecks[validate.podSecurity.level];
-  const source = JSON.stringify(validate, withoutMessages);
+  const source = JSON.stringify(written, withoutMessages);
   // In a pattern, a field without an anchor must be set.
   const isDemanding = /"(privileged|host[A-Z]\w+|procMount|capabilities|seLinuxOptions|appArmorProfile)":/.test(source);
   const checks = checksIn(source);
@@ -131,6 +153,8 @@ function readException(object: EngineObject, rules: KyvernoRule[], findings: Fin
   // It may also lift rules that are not about privileges, and a workload may need it for those.
   const appliesTo = (namespace: Namespace) => lifted.some(({ found }) => found.some((it) => it.appliesTo(namespace)));
   if (lifted.some(({ hasOthers }) => hasOthers)) policies.push({ checks: [unknownCheck], appliesTo });
+  for (const field of emptyFieldsIn(exception.match, "spec.match"))
+    findings.cannotTell(object, field, "it is empty, so it may exempt every pod in the cluster");
   const isPartial = exception.conditions !== undefined || exception.podSecurity.length > 0;
   addExcluded(alternativesOf(exception.match, "spec.match"), { object, policies, isPartial }, findings);
 }

@@ -1,9 +1,10 @@
 import { kyvernoSettings } from "../../schemas/kubernetes/policy-engines.ts";
+import { hasContent } from "../documents/values.ts";
 import { groupOf } from "../workload/api-groups.ts";
 import { type EngineObject, type EnginePolicy, type Findings, titleOf } from "./exclusion.ts";
 import { readKyvernoCel } from "./kyverno-cel.ts";
 import { readKyvernoRules } from "./kyverno-rules.ts";
-import { type Namespace, named, unselected } from "./namespaces.ts";
+import { named, unselected } from "./namespaces.ts";
 
 export const kyvernoGroups = { rules: "kyverno.io", cel: "policies.kyverno.io" };
 
@@ -14,23 +15,26 @@ export function readKyverno(objects: readonly EngineObject[], findings: Findings
     ...readKyvernoRules(inGroup(kyvernoGroups.rules), findings),
     ...readKyvernoCel(inGroup(kyvernoGroups.cel), findings),
   ];
-  if (policies.length === 0) return;
-  for (const object of objects.filter(({ kind }) => kind === "ConfigMap")) readSettings(object, policies, findings);
+  for (const object of objects.filter(({ kind }) => kind === "ConfigMap")) {
+    if (object.metadata.namespace) findings.homes.add(object.metadata.namespace);
+    if (policies.length > 0) readSettings(object, policies, findings);
+  }
 }
 
 function readSettings(object: EngineObject, policies: EnginePolicy[], findings: Findings): void {
   const settings = findings.read(kyvernoSettings, object, "data");
   if (!settings) return;
-  const engineWide = { isOwn: ({ name }: Namespace) => name === object.metadata.namespace };
-  const common = { engine: "kyverno" as const, object: titleOf(object), policies, engineWide };
+  const common = { engine: "kyverno" as const, object: titleOf(object), policies, isEngineWide: true };
   const selector = settings.webhooks?.namespaceSelector;
-  if (selector) findings.exclusions.push({ ...common, field: "data.webhooks", covers: unselected(selector) });
+  if (selector)
+    findings.exclusions.push({ ...common, field: "data.webhooks", form: "list", covers: unselected(selector) });
+  if (hasContent(settings.webhooks?.objectSelector)) findings.namesNoNamespace(object, "data.webhooks.objectSelector");
 
   // Each is [KIND,NAMESPACE,NAME]. The chart lists Kyverno's own objects by name, which exempts no namespace.
   const filters = [...settings.resourceFilters.matchAll(/\[([^[\]]*)\]/g)].map(([, it = ""]) => it.split(","));
   const whole = filters.filter(([kind = "", , name]) => name === "*" && isFilterOfPods(kind));
   const covers = named(whole.map(([, namespace = ""]) => namespace));
-  findings.exclusions.push({ ...common, field: "data.resourceFilters", covers });
+  findings.exclusions.push({ ...common, field: "data.resourceFilters", form: "filters", covers });
   if (/namespace/i.test(settings.matchConditions))
     findings.cannotTell(object, "data.matchConditions", "its CEL reads the namespace");
 }

@@ -10,7 +10,9 @@ export interface Namespace {
 }
 
 /** How a namespace is picked out, if it is. That decides how it can be taken out again. */
-export type NamespaceMatch = (namespace: Namespace) => "name" | "pattern" | "selector" | undefined;
+export type NamespaceMatch = (
+  namespace: Namespace,
+) => "onlyName" | "name" | "pattern" | "selector" | "unselected" | undefined;
 
 export const hasWildcard = (text: string) => /[*?]/.test(text);
 
@@ -24,8 +26,9 @@ export function globMatcher(glob: string): (text: string) => boolean {
 
 export function named(globs: readonly string[]): NamespaceMatch {
   const [names, patterns] = [new Set(globs), globs.filter(hasWildcard).map(globMatcher)];
+  const byName = names.size === 1 ? "onlyName" : "name";
   // To remove a name changes nothing while a pattern covers it too.
-  return ({ name }) => (patterns.some((test) => test(name)) ? "pattern" : names.has(name) ? "name" : undefined);
+  return ({ name }) => (patterns.some((test) => test(name)) ? "pattern" : names.has(name) ? byName : undefined);
 }
 
 /** Nothing, if that depends on labels that could not be read. */
@@ -41,7 +44,7 @@ function keysOf({ matchLabels, matchExpressions }: LabelSelector): string[] {
 
 /** The namespaces that a policy's own selector leaves out. */
 export function unselected(selector: LabelSelector): NamespaceMatch {
-  return (namespace) => (isSelected(selector, namespace) === false ? "selector" : undefined);
+  return (namespace) => (isSelected(selector, namespace) === false ? "unselected" : undefined);
 }
 
 /** Those that have one of the names, if any are given, and that the selector selects, if there is one. */

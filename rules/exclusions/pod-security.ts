@@ -7,6 +7,7 @@ export const enforceLabel = "pod-security.kubernetes.io/enforce";
 export const privilegedLabel: Exclusion = {
   engine: "pod-security",
   field: `metadata.labels["${enforceLabel}"]`,
+  form: "label",
   covers: ({ labels }) => (labels?.[enforceLabel] === "privileged" ? "name" : undefined),
   policies: [{ checks: podSecurityChecks.baseline, appliesTo: () => true }],
 };

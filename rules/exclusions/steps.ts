@@ -1,7 +1,8 @@
+import { inWords } from "../text/printable.ts";
 import { shellWord } from "../text/shell.ts";
 import type { Engine } from "./exclusion.ts";
-import type { NamespaceMatch } from "./namespaces.ts";
 import { enforceLabel } from "./pod-security.ts";
+import { editFor, type Removal } from "./removal.ts";
 
 /** What is to become of an exclusion, for each reason. */
 export const verdicts = {
@@ -24,10 +25,12 @@ export const engineNames: Record<Engine, string> = {
   gatekeeper: "Gatekeeper",
 };
 
-interface Subject {
+interface Subject extends Removal {
   engine: Engine;
-  namespace: string;
-  by: NonNullable<ReturnType<NamespaceMatch>>;
+  /** What the policy may refuse, and Hallpass admits without a pass. */
+  loosened: string[];
+  /** The cluster's kinds that can make pods later, and were not read. */
+  unreadKinds: readonly string[];
 }
 
 /** No other engine knows of passes. So an exclusion that a workload needs goes only with its policy, and never before it. */
@@ -35,14 +38,14 @@ export function stepFor(reason: Reason, subject: Subject): string {
   const name = engineNames[subject.engine];
   switch (reason) {
     case "unused":
-      return removal(subject);
+      return removal(subject) + laterPods(subject);
     case "lacksPasses":
     case "hasPasses":
-      return handOver(subject);
+      return loosening(subject) + handOver(subject) + laterPods(subject);
     case "beyondPasses":
       return `${name} checks more here than Hallpass's profile does, so passes cannot take its place.`;
     case "recovery":
-      return `It keeps ${name} from blocking its own pods or the control plane's, which the cluster needs to recover.`;
+      return "The control plane or a policy engine may run here, and a policy that blocks their pods can keep the cluster from recovering.";
     case "otherPolicies":
       return `It turns off all of ${name} here, and some of its policies are not about privileges or were not read. Try those on this namespace with ${tester(subject)}.`;
     case "opaque":
@@ -53,22 +56,26 @@ export function stepFor(reason: Reason, subject: Subject): string {
 }
 
 function removal(subject: Subject): string {
-  const { engine, namespace, by } = subject;
+  const { engine, namespace } = subject;
   if (engine === "pod-security")
     return `Run kubectl label --overwrite namespace ${shellWord(namespace)} ${enforceLabel}=baseline, first with --dry-run=server.`;
-  const edit = {
-    // An entry with no namespace left would apply to all of them.
-    name: `Remove ${namespace} from it, and remove the whole entry if it names no other namespace.`,
-    pattern: `Narrow its pattern so that it leaves out ${namespace}. Other namespaces may still need it.`,
-    selector: `Change its selector, or the labels of ${namespace}, so that the policy applies there.`,
-  }[by];
-  return `${edit} Hallpass does not run the policy, so confirm with ${tester(subject)}.`;
+  return `${editFor(subject)} Hallpass does not run the policy, so confirm with ${tester(subject)}.`;
 }
 
 function handOver({ engine, namespace }: Subject): string {
   return engine === "pod-security"
     ? `Once the passes are installed and Hallpass enforces in ${namespace}, the label lets nothing else in. Keep the label: baseline refuses these workloads whatever pass they have.`
     : `Once the passes are installed and Hallpass enforces wherever the policy applies, delete the policy's checks of privileges, and this with them. Do not remove this alone: ${engineNames[engine]} does not know of passes.`;
+}
+
+function loosening({ loosened }: Subject): string {
+  if (loosened.length === 0) return "";
+  return `The policy chooses its own values, and may be stricter than Hallpass, which admits ${inWords(loosened)} without a pass. Go on only if you accept that. `;
+}
+
+function laterPods({ unreadKinds }: Subject): string {
+  if (unreadKinds.length === 0) return "";
+  return ` First look for ${unreadKinds.join(", ")}: the pods that they make later were not counted.`;
 }
 
 function tester({ engine }: Subject): string {

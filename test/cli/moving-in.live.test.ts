@@ -6,7 +6,7 @@ import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { addNamespaceTo, resourceOf } from "../support/cluster.ts";
 import { hallpass } from "../support/command.ts";
 import { controlPlaneFor } from "../support/control-plane.ts";
-import { customResources } from "../support/custom-resources.ts";
+import { customResource, customResources } from "../support/custom-resources.ts";
 import { cluster, describeWith } from "../support/needs.ts";
 import { controllerFor, documentsIn, pod, yaml } from "../support/objects.ts";
 import * as made from "../support/policy-engines.ts";
@@ -136,5 +136,25 @@ describeWith(cluster, "check --cluster, beside other policy engines", () => {
         "k8spspprivilegedcontainers.constraints.gatekeeper.sh",
       ].map((name) => `${name} cannot be read: you lack the right`),
     });
+  });
+
+  test("a kind that makes pods later and is not read is named, in the advice too", async () => {
+    await install(customResource("argoproj.io/v1alpha1", "CronWorkflow", {}));
+    const { stdout, stderr } = await check(["-n", "quiet"]);
+    expect(stderr).toContain("are not read: CronWorkflow.argoproj.io.");
+    expect(stdout).toMatch(/Can go now:\n.*\n.*First look for CronWorkflow.argoproj.io/);
+  });
+
+  test("a SidecarSet needs the exclusions of the namespaces that it injects into", async () => {
+    const { containers } = pod({ container: { securityContext: { privileged: true } } }).spec;
+    const spec = { containers, namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "quiet" } } };
+    await install(customResource("apps.kruise.io/v1alpha1", "SidecarSet", spec, { namespace: undefined }));
+    for (const args of [[], ["-n", "quiet"]]) {
+      const needing = (await report(args)).exemptNamespaces.filter((it) => it.needPass.includes("SidecarSet/agent"));
+      expect(summary({ exemptNamespaces: needing })).toEqual([
+        "quiet: Namespace quiet needs-passes",
+        "quiet: PolicyException kyverno/agents needs-passes",
+      ]);
+    }
   });
 });

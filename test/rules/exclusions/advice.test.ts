@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { adviseOnExclusions } from "../../../rules/exclusions/advice.ts";
+import { readCustomResource } from "../../../rules/workload/custom/read.ts";
+import { customResource } from "../../support/custom-resources.ts";
 import { pod, workloadOf } from "../../support/objects.ts";
 import {
   celException,
@@ -76,8 +78,8 @@ test.each([
   ["spec.rules[0].exclude.any[0]", "Remove tools", [excluding({ namespaces: ["a", "tools"] })]],
   ["spec.rules[0].exclude.any[0]", "Narrow", [excluding({ namespaces: ["t??l*"], kinds: ["v1/Pod"] })]],
   ["spec.rules[0].exclude.any[0]", "selector", [excluding({ namespaceSelector: selector("In") })]],
-  ["spec.rules[0].exclude", "Remove", [clusterPolicy({ exclude: { resources: { namespaces: ["tools"] } } })]],
-  ["spec.rules[0].exclude.all", "Remove", [clusterPolicy({ exclude: { all: inNamespaces("tools").any } })]],
+  ["spec.rules[0].exclude", "names only tools", [clusterPolicy({ exclude: { resources: { namespaces: ["tools"] } } })]],
+  ["spec.rules[0].exclude.all", "names only tools", [clusterPolicy({ exclude: { all: inNamespaces("tools").any } })]],
   [
     "spec.rules[0].match",
     "selector",
@@ -85,12 +87,12 @@ test.each([
   ],
   [
     "spec.validationFailureActionOverrides[0]",
-    "Remove",
+    "names only tools",
     [clusterPolicy({}, { validationFailureActionOverrides: audit })],
   ],
   [
     "spec.rules[0].validate.failureActionOverrides[0]",
-    "Remove",
+    "names only tools",
     [
       clusterPolicy(
         { validate: { ...noPrivilege, failureAction: "Enforce", failureActionOverrides: audit } },
@@ -98,18 +100,22 @@ test.each([
       ),
     ],
   ],
-  ["spec.match.any[0]", "Remove", [clusterPolicy(), policyException(inNamespaces("tools"))]],
+  ["spec.match.any[0]", "names only tools", [clusterPolicy(), policyException(inNamespaces("tools"))]],
   [
     "spec.rules[0].exclude.any[0]",
-    "Remove",
+    "names only tools",
     [clusterPolicy({ validate: { podSecurity: { level: "baseline" } }, exclude: inNamespaces("tools") })],
   ],
   [
     "spec.matchConditions[0]",
-    "Remove",
+    "Remove tools",
     [validatingPolicy({ matchConditions: [{ expression: "!(request.namespace in ['a', \"tools\"])" }] })],
   ],
-  ["spec.matchConditions[0]", "Remove", [validatingPolicy(), celException("object.metadata.namespace == 'tools'")]],
+  [
+    "spec.matchConditions[0]",
+    "names only tools",
+    [validatingPolicy(), celException("object.metadata.namespace == 'tools'")],
+  ],
   [
     "data.resourceFilters",
     "Remove",
@@ -179,6 +185,13 @@ test("an exclusion is held only against what its own policy checks", () => {
 test.each([
   ["a field that must be set", { pattern: { spec: { hostPID: false } } }],
   ["dropped capabilities", { deny: { conditions: "securityContext.capabilities.drop" } }],
+  ["another field of the pod", { pattern: { spec: { "=(hostPID)": false, "=(shareProcessNamespace)": false } } }],
+  ["another field of a container", { cel: { expressions: [{ expression: "!has(s.hostPID) && !has(c.command)" }] } }],
+  ["another type of volume", { pattern: { spec: { "=(volumes)": [{ "X(hostPath)": null, "X(nfs)": null }] } } }],
+  [
+    "a local seccomp profile",
+    { pattern: { spec: { "=(securityContext)": { "=(seccompProfile)": { type: "Localhost" } } } } },
+  ],
   ["images too", { pattern: { spec: { "=(hostPID)": false, containers: [{ image: "r.io/*" }] } } }],
 ])("a policy that asks for %s may refuse an ordinary pod", (_, validate) => {
   expect(advise([clusterPolicy({ validate, exclude: inNamespaces("tools") })]).verdicts).toEqual(["unknown"]);
@@ -228,6 +241,37 @@ test.each([
   ["spec.rules[0].exclude.any[0].resources.namespaces", [excluding({ namespaces: "tools" })]],
   ["its CEL may exempt pods", [validatingPolicy(), celException("request.namespace == 'tools' || true")]],
   ["data.webhooks", [clusterPolicy(), kyvernoConfigMap({ webhooks: "{" })]],
+  ["spec.match: it is empty", [clusterPolicy(), policyException({ any: [] })]],
+  ["spec.match.any[0]: it is empty", [clusterPolicy(), policyException({ any: [{ resources: { namespaces: [] } }] })]],
+  [
+    "podSecurity.exclude: it names no",
+    [
+      clusterPolicy({
+        validate: { podSecurity: { level: "baseline", exclude: [{ controlName: "Host Namespaces" }] } },
+      }),
+    ],
+  ],
+  [
+    "spec.rules[0].match: it names no",
+    [clusterPolicy({ match: { resources: { kinds: ["Pod"], selector: selector("NotIn") } } })],
+  ],
+  [
+    "a precondition may exempt",
+    [clusterPolicy({ preconditions: { all: [{ key: "{{request.object.metadata.name}}" }] } })],
+  ],
+  [
+    "objectSelector: it names no",
+    [
+      validatingPolicy({
+        matchConstraints: { resourceRules: [{ resources: ["pods"] }], objectSelector: selector("NotIn") },
+      }),
+    ],
+  ],
+  ["spec.match.labelSelector: it names no", [constraint({ labelSelector: selector("NotIn") })]],
+  [
+    "spec.parameters.exemptImages: it names no",
+    [constraint({ labelSelector: {} }, { parameters: { exemptImages: ["r.io/*"] } })],
+  ],
   ["its ConstraintTemplate was not read", [constraint({ excludedNamespaces: ["tools"] }, {}, "Ours")]],
 ])("what is not understood is named: %s", (words, objects) => {
   expect(advise(objects)).toMatchObject({ exemptNamespaces: [], unread: [expect.stringContaining(words)] });
@@ -237,4 +281,85 @@ test("without a namespace's labels, names still count and selectors do not", () 
   const objects = [constraint({ excludedNamespaces: ["tools"], namespaceSelector: selector("In") })];
   const report = advise(objects, [], { namespaces: [{ name: "tools" }] });
   expect(report).toMatchObject({ exclusions: [{ field: "spec.match.excludedNamespaces" }], unlabelledNamespaces: [] });
+});
+
+const entries = (...lists) => lists.map((namespaces) => ({ resources: { namespaces } }));
+const excepting = (match) => [clusterPolicy(), policyException(match)];
+const celTest = (test) => [validatingPolicy(), celException(`request.namespace ${test}`)];
+
+test.each([
+  ["only tools, so delete the PolicyException.", excepting(inNamespaces("tools"))],
+  ["only tools, so delete the PolicyException.", celTest("== 'tools'")],
+  [
+    "only tools, so delete the PolicyException.",
+    excepting({ all: [...entries(["tools"]), { resources: { names: ["a"] } }] }),
+  ],
+  ["would be left, delete the PolicyException.", celTest("in ['a', 'tools']")],
+  ["would be left, delete the PolicyException.", excepting(inNamespaces("too*"))],
+  ["or delete the PolicyException if that is its last entry.", excepting({ any: entries(["a"], ["tools"]) })],
+  ["so remove the rule's whole exclude block.", [clusterPolicy({ exclude: { all: entries(["tools"], ["*"]) } })]],
+  ["exclude block if that is its last entry.", [clusterPolicy({ exclude: { any: entries(["a"], ["tools"]) } })]],
+  ["NotIn [tools], and keep the rest", [excluding({ namespaceSelector: selector("In") })]],
+  ["selects tools as well as all that it does now", [constraint({ namespaceSelector: selector("NotIn") })]],
+])("no removal leaves an exclusion that matches more: %s (case %#)", (words, objects) => {
+  expect(advise(objects).exclusions).toMatchObject([{ verdict: "removable", step: expect.stringContaining(words) }]);
+});
+
+const inContainers = (fields) => ({
+  pattern: { spec: { "=(initContainers)": [fields], containers: [{ name: "*", ...fields }] } },
+});
+
+test.each([
+  { pattern: { spec: { "=(hostPID)": "false", "=(hostIPC)": "false", "=(hostNetwork)": "false" } } },
+  { pattern: { spec: { "=(volumes)": [{ "X(hostPath)": "null" }] } } },
+  {
+    pattern: {
+      "=(metadata)": { "=(annotations)": { "=(container.apparmor.security.beta.kubernetes.io/*)": "runtime/default" } },
+    },
+  },
+  {
+    deny: {
+      conditions: {
+        all: [
+          { key: "{{ request.object.spec.[ephemeralContainers, containers][].securityContext.capabilities.add[] }}" },
+        ],
+      },
+    },
+  },
+  inContainers({ "=(ports)": [{ "=(hostPort)": 0 }] }),
+  inContainers({ "=(securityContext)": { "=(seccompProfile)": { "=(type)": "RuntimeDefault | Localhost" } } }),
+  inContainers({ "=(securityContext)": { "=(windowsOptions)": { "=(hostProcess)": "false" } } }),
+])("a policy in the style of baseline gets a verdict: case %#", (validate) => {
+  expect(advise([clusterPolicy({ validate, exclude: inNamespaces("tools") })]).verdicts).toEqual(["removable"]);
+});
+
+test("a takeover says what it loosens, where the policy chooses the values", () => {
+  const vpn = resident("vpn", { container: { securityContext: { capabilities: { add: ["NET_ADMIN"] } } } });
+  const stepOf = (kind, parameters, it) =>
+    advise([constraint({ excludedNamespaces: ["tools"] }, { parameters }, kind)], [it]).exclusions[0].step;
+  expect(stepOf("K8sPSPCapabilities", { allowedCapabilities: [] }, vpn)).toMatch(/^The policy chooses.*SETUID/);
+  expect(stepOf("K8sPSPPrivilegedContainer", {}, privileged)).toMatch(/^Once the passes/);
+});
+
+test.each(["kube-system", "kyverno", "gatekeeper-system", "policies"])("every exclusion of %s is kept", (name) => {
+  const labels = { "pod-security.kubernetes.io/enforce": "privileged" };
+  const objects = [
+    clusterPolicy({ match: { resources: { kinds: ["Pod"], namespaceSelector: selector("In") } } }),
+    constraint({ excludedNamespaces: [name] }),
+    { ...kyvernoConfigMap({}), metadata: { name: "kyverno", namespace: "policies" } },
+  ];
+  expect(advise(objects, [], { name, labels }).verdicts).toEqual(["keep", "keep", "keep"]);
+});
+
+test.each([
+  [{}, "needs-passes"],
+  [{ namespace: "tools" }, "needs-passes"],
+  [{ namespaceSelector: selector("In") }, "needs-passes"],
+  [{ namespace: "other" }, "removable"],
+  [{ namespaceSelector: selector("NotIn") }, "removable"],
+])("a SidecarSet counts wherever it may inject: %j", (scope, verdict) => {
+  const spec = { ...scope, containers: privileged.workload.spec.containers };
+  const set = customResource("apps.kruise.io/v1alpha1", "SidecarSet", spec, { namespace: undefined });
+  const [{ workload }] = readCustomResource(set).value.templates;
+  expect(advise([excluding({ namespaces: ["tools"] })], [{ ...privileged, workload }]).verdicts).toEqual([verdict]);
 });
