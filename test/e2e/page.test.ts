@@ -116,7 +116,7 @@ describeWith([...clusterPrograms, "chromium"], "the fleet's page, in Chromium", 
         "/host/etc host path /srv/etc read and write 7 only read",
       ]),
     );
-    await shows("can change routes and firewall rules, and so redirect traffic");
+    await shows("can use every capability and every device of the host, and so control the node");
     await snap("privileges");
   });
 
