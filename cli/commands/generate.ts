@@ -1,3 +1,4 @@
+import "../process/short-run.ts";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
@@ -19,8 +20,6 @@ import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { noteChanges, readUpdatedFile, rewrite } from "../diff/update.ts";
 import { shownPath } from "../files/read.ts";
 import type { DenialOptions } from "../fleet/denials.ts";
-import { namedRegistries } from "../images/registries.ts";
-import { resolveTags } from "../images/tags.ts";
 import { note, print, warn } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
@@ -110,7 +109,9 @@ async function readTargets(manifests: string[], options: GenerateOptions, existi
   const tagged = targetsAmong(candidates, sidecar, existing).flatMap((it) =>
     it.isUnasked ? [] : imagesWithoutDigest(it.workload),
   );
-  const digests = await resolveTags(tagged, namedRegistries(options.registry));
+  const digests = options.registry
+    ? await (await import("../images/tags.ts")).resolveTags(tagged, options.registry)
+    : new Map<string, string>();
   const resolved = candidates.map((it) => ({ ...it, workload: withDigests(it.workload, digests) }));
   const targets = withFreeFields(targetsAmong(resolved, sidecar, existing), free, anyTag);
   if (targets.length === 0) note(`No allowlist is needed for the ${pluralize(workloads.length, "workload")} found.`);

@@ -1,3 +1,4 @@
+import "../process/short-run.ts";
 import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.ts";
 import { approversOf } from "../../rules/approvals/quorum.ts";
 import { Budget } from "../../rules/diff/budget.ts";

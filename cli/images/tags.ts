@@ -1,16 +1,14 @@
 import pMap from "p-map";
-import type { Registry } from "../../clients/registry/registry.ts";
 import { parseImage } from "../../rules/images/reference.ts";
 import { repositoryOf } from "../../rules/images/repository.ts";
 import { unique } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { namedRegistries } from "./registries.ts";
 
 /** The digest of each tagged image that is in one of the registries, by the image as it is written. */
-export async function resolveTags(
-  images: string[],
-  registries: ReadonlyMap<string, Registry>,
-): Promise<Map<string, string>> {
+export async function resolveTags(images: string[], hosts: readonly string[]): Promise<Map<string, string>> {
+  const registries = namedRegistries(hosts);
   const resolveOne = async (image: string): Promise<[string, string][]> => {
     const repository = repositoryOf(image);
     const registry = repository && registries.get(repository.host);

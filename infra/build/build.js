@@ -6,8 +6,11 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { tsImport } from "tsx/esm/api";
 
-/** Loading most of these file by file would slow `check`. A default export, as p-map has, does not survive a `require`. */
-const bundled = ["commander", "fastest-levenshtein", "js-yaml", "p-limit", "p-map", "re2js", "zod"];
+/** Loading most of these file by file would slow the offline commands. A default export, as p-map has, does not survive a `require`. */
+const bundled = [
+  ...["commander", "fastest-levenshtein", "js-yaml", "lru-cache", "p-limit", "p-map", "re2js", "yaml", "zod"],
+  ...["bundle", "core", "protobuf-specs", "verify"].map((name) => `@sigstore/${name}`),
+];
 const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const command = "dist/hallpass.cjs";
 const kubeconfigReader = "@kubernetes/client-node/dist/config.js";
@@ -24,6 +27,9 @@ async function bundleCommand() {
     outdir: "dist",
     metafile: true,
     format: "cjs",
+    // Every run reads all of it. Names stay, and lines stay short, for a stack trace.
+    minifyWhitespace: true,
+    lineLimit: 200,
     supported: { "dynamic-import": false },
     external: Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }).filter(
       (name) => !bundled.includes(name),
@@ -71,13 +77,22 @@ function writeLauncher(bundle) {
   renameSync(`${command}.new`, command);
 }
 
-/** V8 compiles a function when it is first called, so the cache is taken at the end of a real run. */
-function writeCodeCache() {
-  const save = `const { script, cache } = require("./${command}");
-    process.on("exit", () => require("node:fs").writeFileSync(cache, script.createCachedData()));`;
+/** V8 compiles a function when it is first called, so each offline command's cache is taken at the end of a real run. */
+function writeCodeCaches() {
   const example = "examples/log-shipper";
-  const { status, stderr } = spawnSync(process.execPath, ["-e", save, "check", example, "--allowlist", example]);
-  if (status !== 1) throw new Error(`The built command does not work: ${stderr}`);
+  const [allowlist, manifest] = [`${example}/allowlist.yaml`, `${example}/daemonset-sys-module.yaml`];
+  const run = (/** @type {number} */ expected, /** @type {string[]} */ args, input = "") => {
+    const save = `const { script, cacheFor } = require("./${command}");
+      process.on("exit", () => require("node:fs").writeFileSync(cacheFor("${args[0]}"), script.createCachedData()));`;
+    const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", save, ...args], { input, encoding: "utf8" });
+    if (status !== expected) throw new Error(`The built command does not work: ${stderr}`);
+    return stdout;
+  };
+  const widened = run(0, ["generate", manifest, "--update", allowlist, "--allow-wider"]);
+  run(1, ["diff", allowlist, "-"], widened);
+  run(0, ["verify", allowlist]);
+  // Last, or the others would start from its cache and carry all of that too.
+  run(1, ["check", example, "--allowlist", example]);
 }
 
 /** With `--all`, as for a package or an image, it fetches clang if it must. Otherwise a machine without it does without tracing. */
@@ -159,7 +174,7 @@ async function buildLibrary() {
 
 const [bundle] = await Promise.all([bundleCommand(), bundleKubeconfigReader()]);
 writeLauncher(bundle);
-writeCodeCache();
+writeCodeCaches();
 for (const name of readdirSync("dist")) if (name.startsWith("cli-") && !name.startsWith(bundle)) rmSync(`dist/${name}`);
 await Promise.all([
   buildLibrary(),

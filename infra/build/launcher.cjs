@@ -7,13 +7,15 @@ const { Script } = require("node:vm");
 
 // The build fills the name in. It holds a hash, since V8 tells a stale cache only by the source's length.
 const filename = join(__dirname, "BUNDLE_NAME");
-const cache = `${filename}.cache`;
+const cacheFor = (/** @type {string} */ command) => `${filename}.${encodeURIComponent(command)}.cache`;
+// Each offline command has a cache of what it runs. The rest share much of that with `check`.
+const cache = [process.argv[2] ?? "", "check"].map(cacheFor).find(existsSync);
 
 // The build leaves only ASCII in the script. V8 ignores a cache that another version made.
 const script = new Script(readFileSync(filename, "latin1"), {
   filename,
-  cachedData: existsSync(cache) ? readFileSync(cache) : undefined,
+  cachedData: cache ? readFileSync(cache) : undefined,
 });
 script.runInThisContext()(require, pathToFileURL(filename).href);
 
-module.exports = { script, cache };
+module.exports = { script, cacheFor };
