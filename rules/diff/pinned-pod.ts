@@ -32,8 +32,9 @@ export function pinnedPodGains(
   for (const mismatch of mismatches) {
     const [list, name] = patternOf(mismatch.path);
     const parts = isAddedItem(mismatch) ? valuesIn(mismatch, places) : [mismatch];
+    budget.spend(50 * parts.length);
     if (name === undefined || !containerLists.some((it) => it === list)) {
-      gains.push(...parts.map((it) => fieldGain(it, hasOwnProfile)));
+      for (const part of parts) gains.push(fieldGain(part, hasOwnProfile));
       continue;
     }
     if (isAddedItem(mismatch) && mismatch.path.length === 2) gains.push({ ...addedContainer, container: name });

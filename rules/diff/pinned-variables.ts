@@ -41,7 +41,8 @@ function variablesBehind(texts: readonly unknown[], { now, budget }: PinnedPair)
   const [pending, names, env] = [[...texts], new Set<string>(), itemsAt(now, ["env"])];
   for (const text of pending) {
     if (isRecord(text)) return "any";
-    for (const [, name = ""] of String(text).matchAll(/\$\(([^()]*)\)/g)) {
+    if (typeof text !== "string") continue;
+    for (const [, name = ""] of text.matchAll(/\$\(([^()]*)\)/g)) {
       if (names.has(name)) continue;
       names.add(name);
       budget.spend(env.length);

@@ -107,7 +107,7 @@ export const chartValues = z.strictObject({
     enabled: z.boolean(),
     config: text,
     ...filesNamed("rootKey", "keyList", "signingKey", "natsSeed", "natsCa"),
-    gitSecret: text,
+    gitSecret: text.optional(),
     replicas,
     nodeSelector: labels,
     serviceAccountAnnotations: labels,

@@ -68,7 +68,7 @@ export function readCustomResource(resource: Resource, namespace?: string): Vali
   );
   const unreadFields = unique([...faults, ...privileges].map(formatField));
   const makesPods =
-    known !== undefined || hasContainers || isPodMaker(groupOf(resource.apiVersion), String(resource.kind));
+    known !== undefined || hasContainers || isPodMaker(groupOf(resource.apiVersion), textAt(resource, ["kind"]) ?? "");
   const hasUnread = unreadFields.length > 0;
   return {
     value: {
@@ -81,9 +81,10 @@ export function readCustomResource(resource: Resource, namespace?: string): Vali
 }
 
 /** A kind with the name of a built-in one is told apart as kubectl would: `StatefulSet.apps.kruise.io`. */
-function kindOf({ apiVersion, kind }: Resource): string {
+function kindOf(resource: Resource): string {
+  const kind = textAt(resource, ["kind"]) ?? "";
   const isNamesake = kind === "Service" || workloadKinds.some((it) => it.kind === kind);
-  return isNamesake ? `${kind}.${groupOf(apiVersion)}` : String(kind);
+  return isNamesake ? `${kind}.${groupOf(resource.apiVersion)}` : kind;
 }
 
 function knownPlaces(resource: Resource, { templates, patches, mayHaveNone }: CustomKind) {

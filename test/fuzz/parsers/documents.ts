@@ -1,8 +1,10 @@
 import { parseReview } from "../../../agents/cluster/admission/parse.ts";
 import { decide } from "../../../rules/admission/decide.ts";
+import { readAllowlist } from "../../../rules/allowlist/read.ts";
 import { requiredText } from "../../../rules/allowlist/required-text.ts";
 import { parsePath } from "../../../rules/catalog/paths.ts";
 import { readSpecFile } from "../../../rules/cdi/read.ts";
+import { diffSets } from "../../../rules/diff/sets.ts";
 import { readConfig } from "../../../rules/documents/config.ts";
 import { editField } from "../../../rules/documents/edit-field.ts";
 import { readDocuments } from "../../../rules/documents/read.ts";
@@ -21,7 +23,7 @@ import { pipelineConfig } from "../../../schemas/config/pipeline-config.ts";
 import { manifestLimits, uploadLimits } from "../../../schemas/limits.ts";
 import { millisecondsIn } from "../../../schemas/time.ts";
 import { customResources } from "../../support/custom-resources.ts";
-import { allowlist, compiled, digest, now, pod } from "../../support/objects.ts";
+import { allowlist, compiled, digest, generated, now, pod } from "../../support/objects.ts";
 import { casesIn } from "../../support/tracing/cases.ts";
 import { asBytes, example, type Parser, valuesOf } from "./parser.ts";
 
@@ -47,6 +49,26 @@ function judge(object: unknown) {
   return read?.value && decide(read.value, policy, now);
 }
 
+const exact = generated(
+  pod({
+    container: {
+      command: ["$(A)"],
+      args: ["--token=s3cr3t-value", "b"],
+      env: [{ name: "A", value: "$(B)" }],
+      ports: [{ hostPort: 1 }],
+      securityContext: { capabilities: { add: ["BPF"], drop: ["ALL"] } },
+      volumeMounts: [{ name: "v", mountPath: "/v", subPathExpr: "$(A)" }],
+    },
+    volumes: [{ name: "v", hostPath: { path: "/" } }],
+  }),
+);
+const placed = (allowlist) => [{ allowlist, file: "a", path: "a" }];
+
+function compare(document: unknown) {
+  const [next, old] = [readAllowlist(document).value, placed(compiled(exact))];
+  return next && [diffSets(old, placed(next)), diffSets(placed(next), old), diffSets([], placed(next))];
+}
+
 export const documents: Record<string, Parser> = {
   "an upload's text": {
     seeds: [
@@ -58,6 +80,15 @@ export const documents: Record<string, Parser> = {
   "an upload's fields": {
     seeds: [...valuesOf(uploads), allowlist({ annotations })],
     parse: (value) => checkFile(asBytes(value), now),
+  },
+  "a changed allowlist": {
+    seeds: [...valuesOf(uploads.slice(0, 1)), allowlist({ annotations }), exact],
+    parse: compare,
+  },
+  "a changed pinned pod": {
+    seeds: valuesOf([Buffer.from(exact.metadata.annotations["hallpass.io/exact"])]),
+    parse: (value) =>
+      compare({ ...exact, metadata: { name: "agent", annotations: { "hallpass.io/exact": JSON.stringify(value) } } }),
   },
   "a tracing policy's hooks and filters": {
     seeds: casesIn("/a").map(({ spec }) => ({ ...valuesOf(uploads.slice(-1))[0], spec })),
