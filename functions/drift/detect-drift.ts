@@ -12,7 +12,7 @@ import {
 import { keyOfWorkload, type WorkloadSummary, workloadSummaryFrom } from "../../rules/drift/stored-summary.ts";
 import { reviewTags } from "../../rules/drift/tags.ts";
 import type { Outgoing } from "../../rules/events/event.ts";
-import type { AdvisoryMatch } from "../../rules/inventory/advisories.ts";
+import type { AdvisoryMatch } from "../../rules/inventory/match.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
 import { isCurrentUse } from "../../rules/use/history.ts";
 import { messageOf } from "../../schemas/errors.ts";

@@ -1,5 +1,6 @@
 import { advisoryCauses, type Cause } from "../../rules/drift/findings.ts";
-import type { Advisories, AdvisoryMatch } from "../../rules/inventory/advisories.ts";
+import type { Advisories } from "../../rules/inventory/advisories.ts";
+import { type AdvisoryMatch, matchAdvisories } from "../../rules/inventory/match.ts";
 import { nodesFrom } from "../../rules/inventory/nodes.ts";
 import { unique } from "../../rules/text/order.ts";
 import { records } from "../../schemas/nats/records.ts";
@@ -27,7 +28,7 @@ export async function readAdvisoryCauses(
   const ids = unique(admitted.flatMap(({ builds }) => builds));
   for (const id of ids.filter((id) => !matched.has(id))) {
     const build = (await readRecord(records.build, { hash: id }, clients)).value?.build;
-    if (build) matched.set(id, advisories.matching(build));
+    if (build) matched.set(id, matchAdvisories(build, advisories));
   }
   return {
     causes: advisoryCauses(nodes, (id) => matched.get(id) ?? []),

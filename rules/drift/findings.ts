@@ -5,7 +5,7 @@ import { isoTime } from "../../schemas/time.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { collect, inBatches, jsonBytes } from "../collections/lists.ts";
 import { makeEvent, type Outgoing } from "../events/event.ts";
-import type { AdvisoryMatch } from "../inventory/advisories.ts";
+import type { AdvisoryMatch } from "../inventory/match.ts";
 import type { NodeInventory } from "../inventory/nodes.ts";
 import { itemsIn } from "../inventory/workloads.ts";
 import { printable } from "../text/printable.ts";

@@ -1,6 +1,6 @@
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import { unique } from "../text/order.ts";
-import type { AdvisoryMatch } from "./advisories.ts";
+import type { AdvisoryMatch } from "./match.ts";
 import { modulesOf, orderable, stdlib } from "./versions.ts";
 
 /** A build, and what is said of it. */

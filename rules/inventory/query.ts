@@ -1,6 +1,7 @@
 import semver from "semver";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
-import type { Advisories, AdvisoryMatch } from "./advisories.ts";
+import type { Advisories } from "./advisories.ts";
+import { type AdvisoryMatch, matchAdvisories } from "./match.ts";
 import { modulesOf, orderable, stdlib } from "./versions.ts";
 
 /** What someone asks of builds. */
@@ -32,7 +33,7 @@ export function queryBuild(build: Build | undefined, { module, below, advisories
     build && module
       ? modulesOf(build).filter((it) => [it.path, it.replaces].includes(module) && isBelow(it) !== false)
       : [];
-  const matches = (build && advisories ? advisories.matching(build) : []).filter(
+  const matches = (build && advisories ? matchAdvisories(build, advisories) : []).filter(
     (it) => !module || modules.some(({ path, replaces }) => [path, replaces].includes(it.module)),
   );
   const mayHave = module ? modules.length > 0 : matches.length > 0;

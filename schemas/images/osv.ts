@@ -9,6 +9,10 @@ const rangeEvent = z
   .partial()
   .refine((event) => Object.keys(event).length === 1, "Give one of introduced, fixed, last_affected and limit.");
 
+const ranges = z.array(z.object({ type: z.string(), events: z.array(rangeEvent) })).nullish();
+
+export type Ranges = NonNullable<z.infer<typeof ranges>>;
+
 const ownEcosystems = ["Go", "crates.io"];
 
 /** A misspelling here would match nothing, and make a program look clean. */
@@ -26,15 +30,20 @@ const affectedPackage = z
 
 const affected = z.object({
   package: affectedPackage.optional(),
-  ranges: z.array(z.object({ type: z.string(), events: z.array(rangeEvent) })).nullish(),
+  ranges,
   versions: names,
   ecosystem_specific: z
     .object({
-      imports: z.array(z.object({ goos: names, goarch: names })).nullish(),
+      /** Go's. A package with no symbols is faulty as a whole. */
+      imports: z.array(z.object({ path: z.string().nullish(), symbols: names, goos: names, goarch: names })).nullish(),
       /** Versions that Go's database could not put in its own order. */
-      custom_ranges: z.array(z.unknown()).nullish(),
+      custom_ranges: ranges,
+      /** RustSec's. An empty list means all. */
+      affects: z.object({ os: names, arch: names }).nullish(),
     })
     .nullish(),
+  /** RustSec says here why an advisory is a notice, and no vulnerability. */
+  database_specific: z.object({ informational: z.string().nullish() }).nullish(),
 });
 
 export type Affected = z.infer<typeof affected>;

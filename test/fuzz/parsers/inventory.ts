@@ -2,6 +2,7 @@ import { deflateSync } from "node:zlib";
 import semver from "semver";
 import { readGoModules } from "../../../rules/binaries/go-modules.ts";
 import { Advisories } from "../../../rules/inventory/advisories.ts";
+import { matchAdvisories } from "../../../rules/inventory/match.ts";
 import { advisoriesIn } from "../../../rules/inventory/read-advisories.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
@@ -46,7 +47,7 @@ export const inventory: Record<string, Parser> = {
   "an advisory": {
     seeds: [osv],
     parse: (value) =>
-      new Advisories(advisoriesIn(asBytes(value), invalid)).matching(goBuild("a", { "c.com/d": "v1.0.0" })),
+      matchAdvisories(goBuild("a", { "c.com/d": "v1.0.0" }), new Advisories(advisoriesIn(asBytes(value), invalid))),
   },
   "a version": {
     seeds: ["v1.2.3-0.20240101-abc+incompatible", "go1.21.5 X:boringcrypto", "go1.22rc1"],

@@ -1,13 +1,16 @@
 import { expect, test } from "vitest";
 import { readAdvisories } from "../../../cli/inventory/advisories.ts";
 import { Advisories } from "../../../rules/inventory/advisories.ts";
+import { matchAdvisories } from "../../../rules/inventory/match.ts";
 import { queryBuild } from "../../../rules/inventory/query.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
 import { advisoryFor, goBuild } from "../../support/advisories.ts";
 import { describeWith } from "../../support/needs.ts";
 
 const statusOf = (advisories, build) =>
-  new Advisories(advisories).matching(build).map(({ id, status, fixed }) => [id, status, fixed ?? []].flat().join(" "));
+  matchAdvisories(build, new Advisories(advisories)).map(({ id, status, fixed }) =>
+    [id, status, fixed ?? []].flat().join(" "),
+  );
 const twice = [{ fixed: "2.0.1" }, { introduced: "2.0.0-0" }, { introduced: "0" }, { fixed: "1.2.0" }];
 
 test.each([
@@ -77,7 +80,7 @@ describeWith(["corpus"], "Go's own advisories", () => {
   ])("case %#", async (build, expected) => {
     const advisories = await readAdvisories({ folder: `${process.env.HALLPASS_CORPUS}/osv` });
     expect(
-      advisories.matching(build).map(({ id, status, fixed }) => [id, status, fixed ?? []].flat().join(" ")),
+      matchAdvisories(build, advisories).map(({ id, status, fixed }) => [id, status, fixed ?? []].flat().join(" ")),
     ).toEqual(expected);
   });
 });
