@@ -3,8 +3,11 @@ import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { bytesOf } from "../../clients/files/file-bytes.ts";
 import manifest from "../../package.json" with { type: "json" };
+import type { ByteSource } from "../../rules/binaries/bytes.ts";
+import { readFunctions } from "../../rules/binaries/go-functions.ts";
 import { readBuild } from "../../rules/binaries/read-build.ts";
 import { cycloneDxOf } from "../../rules/inventory/cyclonedx.ts";
+import type { Program } from "../../rules/inventory/program.ts";
 import { type BuildAnswer, type BuildQuery, queryBuild } from "../../rules/inventory/query.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { codeOf, messageOf } from "../../schemas/errors.ts";
@@ -12,7 +15,7 @@ import type { Build } from "../../schemas/images/build.ts";
 import { MiB } from "../../schemas/limits.ts";
 import { filesAt, readUpTo, shownPath } from "../files/read.ts";
 import { answerAsJson, buildAsJson, describeAnswer, describeModule, nameOfBuild } from "../inventory/describe.ts";
-import { type QueryOptions, queryFrom, statusFor } from "../inventory/query.ts";
+import { isAsked, type QueryOptions, queryFrom, statusFor } from "../inventory/query.ts";
 import { note, print, printJson, warn } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
@@ -50,7 +53,7 @@ export async function inspect(paths: string[], options: QueryOptions): Promise<E
     );
   } else for (const result of results) if (!result.error) print(describeResult(result, query).join("\n"));
   for (const { file, error } of results) if (error) note(`hallpass: ${shownPath(file)}: ${error}`);
-  return results.some(({ error }) => error) ? exitStatus.trouble : statusFor(results);
+  return results.some(({ error }) => error) ? exitStatus.trouble : statusFor(query, results, results.length === 0);
 }
 
 async function inspectFile(file: string, query: BuildQuery): Promise<Inspected> {
@@ -63,9 +66,9 @@ async function inspectFile(file: string, query: BuildQuery): Promise<Inspected> 
     doubt,
   });
   try {
-    const build = await buildIn(file);
-    return build
-      ? { file, build, ...queryBuild(build, query), error: null }
+    const program = await withBytes(file, (bytes) => programIn(bytes, query));
+    return program
+      ? { file, build: program.build, ...queryBuild(program, query), error: null }
       : { ...nothing("it is no Go or cargo-auditable Rust program for Linux"), error: null };
   } catch (error) {
     return {
@@ -75,29 +78,39 @@ async function inspectFile(file: string, query: BuildQuery): Promise<Inspected> 
   }
 }
 
-async function buildIn(file: string): Promise<Build | undefined> {
+/** Only advisories ask for the functions, which take far longer to read than the modules. */
+async function programIn(bytes: ByteSource, { advisories }: BuildQuery): Promise<Program | undefined> {
+  const build = await readBuild(bytes);
+  return build && { build, functions: advisories && build.kind === "go" ? await readFunctions(bytes) : undefined };
+}
+
+async function withBytes<T>(file: string, use: (bytes: ByteSource) => Promise<T>): Promise<T> {
   if (file === "-") {
     const bytes = await readUpTo(file, 1024 * MiB);
-    return readBuild({ size: bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) });
+    return use({ size: bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) });
   }
   // A named pipe would otherwise wait for a writer.
   const handle = await open(file, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    return await readBuild(bytesOf(handle, (await handle.stat()).size));
+    return await use(bytesOf(handle, (await handle.stat()).size));
   } finally {
     await handle.close();
   }
 }
 
-function describeResult(result: Inspected, { module, advisories }: BuildQuery): string[] {
-  const { file, build, answer } = result;
+function describeResult(result: Inspected, query: BuildQuery): string[] {
+  const { file, build } = result;
   const facts = build
     ? [build.module ? describeModule(build.module) : nameOfBuild(build), build.goVersion ?? build.kind]
     : [];
-  const isAsked = module !== undefined || advisories !== undefined;
-  const lines = isAsked ? (answer === "no" ? ["no match"] : []) : (build?.dependencies.map(describeModule) ?? []);
+  const answered = describeAnswer(result);
+  const lines = isAsked(query)
+    ? answered.length === 0
+      ? ["no match"]
+      : []
+    : (build?.dependencies.map(describeModule) ?? []);
   return [
     `${shownPath(file)}: ${facts.join(", ")}`.trimEnd(),
-    ...[...lines, ...describeAnswer(result)].map((line) => `  ${printable(line, 1000)}`),
+    ...[...lines, ...answered].map((line) => `  ${printable(line, 1000)}`),
   ];
 }

@@ -1,7 +1,8 @@
+import pMap from "p-map";
 import manifest from "../../package.json" with { type: "json" };
 import { cycloneDxOf, type Listing } from "../../rules/inventory/cyclonedx.ts";
 import type { NodeInventory } from "../../rules/inventory/nodes.ts";
-import { type BuildAnswer, queryBuild } from "../../rules/inventory/query.ts";
+import { type BuildAnswer, type BuildQuery, queryBuild } from "../../rules/inventory/query.ts";
 import { type InventoryItem, itemsIn } from "../../rules/inventory/workloads.ts";
 import { unique } from "../../rules/text/order.ts";
 import { pluralize, truncateList } from "../../rules/text/printable.ts";
@@ -9,6 +10,7 @@ import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { isoTime, toTheSecond } from "../../schemas/time.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { type Inventory, readInventory } from "../fleet/inventory.ts";
+import type { FleetReader } from "../fleet/reader.ts";
 import { answerAsJson, buildAsJson, describeAnswer, nameOfBuild } from "../inventory/describe.ts";
 import { type QueryOptions, queryFrom, statusFor } from "../inventory/query.ts";
 import { print, printJson, warn } from "../output/print.ts";
@@ -22,31 +24,46 @@ interface InventoryOptions extends FleetOptions, QueryOptions {
 }
 
 type Row = InventoryItem & BuildAnswer;
+type Answered = Pick<Inventory, "nodes" | "builds"> & { rows: Row[] };
 
 export async function inventory(options: InventoryOptions): Promise<ExitStatus> {
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
   const query = await queryFrom(options, config.advisories);
-  const { nodes, builds } = await withFleet(config, readInventory);
-  const { namespace, allowlist, output } = options;
-  const items = itemsIn(
-    nodes,
-    (it) =>
-      (namespace ?? it.namespace) === it.namespace && (allowlist === undefined || it.allowlists.includes(allowlist)),
-  );
-  const answers = new Map(unique(items.map(({ build }) => build)).map((id) => [id, queryBuild(builds.get(id), query)]));
-  const rows = items.flatMap((item): Row | [] => {
-    const answer = answers.get(item.build);
-    return answer && answer.answer !== "no" ? { ...item, ...answer } : [];
-  });
-
-  if (output === "json") printJson(asJson(rows, { nodes, builds }));
+  const { rows, nodes, builds } = await withFleet(config, (fleet) => ask(fleet, query, options));
+  const { output } = options;
+  if (output === "json") printJson(asJson({ rows, nodes, builds }));
   else if (output === "cyclonedx") printJson(cycloneDxOf(listingsOf(rows, builds), manifest.version));
   else if (nodes.length > 0)
     print(
       rows.length > 0 ? tableOf(rows, builds).join("\n") : `Nothing matches, on ${pluralize(nodes.length, "node")}.`,
     );
-  warnOfGaps(nodes, config);
-  return statusFor(rows);
+  const gaps = gapsIn(nodes, config);
+  for (const gap of gaps) warn(gap);
+  return statusFor(query, rows, gaps.length > 0);
+}
+
+async function ask(
+  fleet: FleetReader,
+  query: BuildQuery,
+  { namespace, allowlist }: InventoryOptions,
+): Promise<Answered> {
+  const { nodes, builds, withFunctions } = await readInventory(fleet);
+  const items = itemsIn(
+    nodes,
+    (it) =>
+      (namespace ?? it.namespace) === it.namespace && (allowlist === undefined || it.allowlists.includes(allowlist)),
+  );
+  // A build's functions are let go as soon as it has its answer.
+  async function answerFor(id: string): Promise<[string, BuildAnswer]> {
+    const build = builds.get(id);
+    return [id, queryBuild(build && (query.advisories ? await withFunctions(build) : { build }), query)];
+  }
+  const answers = new Map(await pMap(unique(items.map(({ build }) => build)), answerFor, { concurrency: 8 }));
+  const rows = items.flatMap((item): Row | [] => {
+    const answer = answers.get(item.build);
+    return answer && (answer.answer !== "no" || answer.advisories.length > 0) ? { ...item, ...answer } : [];
+  });
+  return { rows, nodes, builds };
 }
 
 function tableOf(rows: Row[], builds: Inventory["builds"]): string[] {
@@ -73,7 +90,7 @@ function tableOf(rows: Row[], builds: Inventory["builds"]): string[] {
   );
 }
 
-function asJson(rows: Row[], { nodes, builds }: Inventory): object {
+function asJson({ rows, nodes, builds }: Answered): object {
   return {
     items: rows.map(({ answer, modules, advisories, doubt, ...item }) => ({
       ...item,
@@ -104,18 +121,18 @@ function listingsOf(rows: Row[], builds: Inventory["builds"]): Listing[] {
 }
 
 /** What the answer cannot speak for. */
-function warnOfGaps(nodes: NodeInventory[], { clusters }: PipelineConfig): void {
-  if (nodes.length === 0) {
-    warn(
+function gapsIn(nodes: NodeInventory[], { clusters }: PipelineConfig): string[] {
+  if (nodes.length === 0)
+    return [
       "no node has reported. Node agents are off by default: set node.enabled=true in the chart, or try hallpass up --node",
-    );
-    return;
-  }
+    ];
   const list = (names: string[]) => truncateList(names, 10).join(", ");
   const silent = clusters.map(({ name }) => name).filter((name) => !nodes.some(({ cluster }) => cluster === name));
-  if (silent.length > 0) warn(`no node has reported in ${list(silent)}`);
   const partial = nodes
     .filter(({ counters }) => counters.unreadable > 0)
     .map(({ cluster, node }) => `${cluster}/${node}`);
-  if (partial.length > 0) warn(`some processes could not be read on ${list(partial)}`);
+  return [
+    silent.length > 0 ? `no node has reported in ${list(silent)}` : [],
+    partial.length > 0 ? `some processes could not be read on ${list(partial)}` : [],
+  ].flat();
 }

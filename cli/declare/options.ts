@@ -63,7 +63,7 @@ export function withQueryOptions(command: Command, advisories: string): Command 
   return command
     .option("--module <path>", "only builds that have this Go module or crate; stdlib is Go itself")
     .option("--below <version>", "with --module: only in a version below this")
-    .option(advisories, "match the OSV files in a folder or a bucket, and exit 1 if one applies")
+    .option(advisories, "match the OSV files in a folder or a bucket, and exit 1 if one applies, or 3 if one may")
     .addOption(outputOption("cyclonedx"));
 }
 

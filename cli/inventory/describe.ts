@@ -1,4 +1,6 @@
+import type { AdvisoryMatch } from "../../rules/inventory/match.ts";
 import type { BuildAnswer } from "../../rules/inventory/query.ts";
+import { truncateList } from "../../rules/text/printable.ts";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
 
 export function nameOfBuild(build: Build | undefined): string {
@@ -14,11 +16,17 @@ export function describeModule({ path, version, replaces }: BuildModule): string
 export function describeAnswer({ modules, advisories, doubt }: BuildAnswer): string[] {
   return [
     ...modules.map((module) => `has ${describeModule(module)}`),
-    ...advisories.map(({ id, status, module: path, version, fixed, summary }) => {
-      const remedy = fixed ? `, fixed in ${fixed}` : "";
-      return `${id}: ${status}, ${describeModule({ path, version })}${remedy}${summary ? `: ${summary}` : ""}`;
-    }),
+    ...advisories.flatMap(describeMatch),
     ...(doubt ? [`unknown: ${doubt}`] : []),
+  ];
+}
+
+function describeMatch({ id, status, module: path, version, fixed, summary, found, reason }: AdvisoryMatch): string[] {
+  const standing = status === "notice" && reason !== status ? `notice (${reason})` : status;
+  return [
+    `${id}: ${standing}, ${describeModule({ path, version })}${fixed ? `, fixed in ${fixed}` : ""}${summary ? `: ${summary}` : ""}`,
+    ...(found.length > 0 ? [`  has ${truncateList(found, 3).join(", ")}`] : []),
+    ...(reason && status !== "notice" ? [`  ${reason}`] : []),
   ];
 }
 

@@ -1,4 +1,4 @@
-import type { BuildAnswer, BuildQuery } from "../../rules/inventory/query.ts";
+import { type BuildAnswer, type BuildQuery, isOpen } from "../../rules/inventory/query.ts";
 import { orderable } from "../../rules/inventory/versions.ts";
 import { quoted } from "../../rules/text/printable.ts";
 import type { StorageLocation } from "../../schemas/config/source-config.ts";
@@ -35,8 +35,15 @@ export async function queryFrom(
   return { module, below: version, advisories: place && (await readAdvisories(place)) };
 }
 
-export function statusFor(answers: readonly BuildAnswer[]): ExitStatus {
-  return answers.some(({ advisories }) => advisories.some(({ status }) => status === "affected"))
-    ? exitStatus.refused
-    : exitStatus.success;
+export function isAsked({ module, advisories }: BuildQuery): boolean {
+  return module !== undefined || advisories !== undefined;
+}
+
+/** `hasGaps` tells that there may be programs that have no answer at all. */
+export function statusFor(query: BuildQuery, answers: readonly BuildAnswer[], hasGaps: boolean): ExitStatus {
+  if (answers.some(({ advisories }) => advisories.some(({ status }) => status === "affected")))
+    return exitStatus.refused;
+  // To have a module is the whole answer about it, whatever else the build hides.
+  const isUnknown = query.advisories ? isOpen : ({ answer }: BuildAnswer) => answer === "unknown";
+  return isAsked(query) && (hasGaps || answers.some(isUnknown)) ? exitStatus.unknown : exitStatus.success;
 }

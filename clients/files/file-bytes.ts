@@ -4,11 +4,11 @@ import type { FileHandle } from "node:fs/promises";
 export function bytesOf(
   handle: FileHandle,
   size: number,
-): { size: number; read(offset: number, length: number): Promise<Buffer> } {
+): { size: number; read(offset: number, length: number, into?: Buffer): Promise<Buffer> } {
   return {
     size,
-    async read(offset, length) {
-      const { buffer, bytesRead } = await handle.read(Buffer.allocUnsafe(length), 0, length, offset);
+    async read(offset, length, into = Buffer.allocUnsafe(length)) {
+      const { buffer, bytesRead } = await handle.read(into, 0, length, offset);
       return buffer.subarray(0, bytesRead);
     },
   };

@@ -23,8 +23,8 @@ export class Headroom {
     this.#clock = clock;
   }
 
-  /** Makes the write if it leaves the headroom free, and otherwise calls `ifFull` in its place. */
-  async spend<T>(bytes: number, write: () => Promise<T>, ifFull: () => Promise<T>): Promise<T> {
+  /** Makes the write if the bucket then stays within `share` of its limit, and otherwise calls `ifFull` in its place. */
+  async spend<T>(bytes: number, write: () => Promise<T>, ifFull: () => Promise<T>, share = 7 / 8): Promise<T> {
     if (!this.#seen || this.#clock.monotonic() > this.#seen.at + freshForMs) {
       // The write itself will say what is wrong with NATS, and the bucket's own limit still holds.
       const usage = this.#read().catch(() => undefined);
@@ -33,7 +33,7 @@ export class Headroom {
     const seen = this.#seen;
     const { usedBytes = 0, limitBytes = 0 } = (await seen.usage) ?? {};
     if (limitBytes <= 0) return write();
-    if (usedBytes + Math.max(seen.addedBytes, this.#inFlightBytes) + bytes > (limitBytes * 7) / 8) return ifFull();
+    if (usedBytes + Math.max(seen.addedBytes, this.#inFlightBytes) + bytes > limitBytes * share) return ifFull();
     seen.addedBytes += bytes;
     // Other workers are spending the same room, so none may go far on one reading.
     if (seen.addedBytes > limitBytes / 128 && this.#seen === seen) this.#seen = undefined;

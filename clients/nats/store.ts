@@ -34,6 +34,8 @@ interface Bulk {
   types: { filter(): string }[];
   /** Even in the headroom, a value may be replaced by one that is no larger than it, or than this. */
   smallBytes: number;
+  /** One of those that stops at half of the bucket, since it could crowd out the others. */
+  bulkiest?: { filter(): string };
 }
 
 export function jetStreamCatalog(connection: Connection): Promise<Store> {
@@ -42,9 +44,9 @@ export function jetStreamCatalog(connection: Connection): Promise<Store> {
 }
 
 export function jetStreamState(connection: Connection): Promise<Store> {
-  const { build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory } = records;
-  const types = [build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory];
-  return openStore(connection, stateBucket, { types, smallBytes: 0 });
+  const { build, census, earlierVersion, findings, functions, nodeInventory, nodeUse, tracing, useHistory } = records;
+  const types = [build, census, earlierVersion, findings, functions, nodeInventory, nodeUse, tracing, useHistory];
+  return openStore(connection, stateBucket, { types, smallBytes: 0, bulkiest: functions });
 }
 
 const silenceMs = 10_000;
@@ -106,6 +108,7 @@ async function openStore(connection: Connection, name: string, bulk: Bulk): Prom
         bytes.length,
         () => write(key, bytes, revision),
         () => replaceOnly(key, bytes, revision),
+        bulk.bulkiest && isUnder(bulk.bulkiest.filter(), key) ? 1 / 2 : undefined,
       );
     },
     // It ends at the newest value. The library's listing ends by a count, which a write meanwhile throws out.

@@ -12,7 +12,6 @@ import {
 import { keyOfWorkload, type WorkloadSummary, workloadSummaryFrom } from "../../rules/drift/stored-summary.ts";
 import { reviewTags } from "../../rules/drift/tags.ts";
 import type { Outgoing } from "../../rules/events/event.ts";
-import type { AdvisoryMatch } from "../../rules/inventory/match.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
 import { isCurrentUse } from "../../rules/use/history.ts";
 import { messageOf } from "../../schemas/errors.ts";
@@ -25,7 +24,7 @@ import { emit } from "../runtime/announce.ts";
 import { type Clients, defineFunction } from "../runtime/function.ts";
 import { listValues, readRecord } from "../runtime/records.ts";
 import { schedule } from "../runtime/triggers.ts";
-import { readAdvisoryCauses, revisionsOf } from "./evidence.ts";
+import { type Examined, readAdvisoryCauses, revisionsOf } from "./evidence.ts";
 
 /** For each of a record's lists. */
 const room = 200 * KiB;
@@ -33,7 +32,7 @@ const room = 200 * KiB;
 interface Round {
   /** Text says why they could not be read. */
   known: KnownAdvisories | string | undefined;
-  matched: Map<string, AdvisoryMatch[]>;
+  matched: Map<string, Examined>;
 }
 
 /** Raises a finding where what runs is no longer what was approved, and clears it when its cause has gone. It acts on none. */
@@ -92,10 +91,13 @@ async function judge(
   const nodes = await listValues(records.nodeUse, clients, cluster);
   const foreign = foreignPrograms(nodes, new Set(workloads.map(({ workload }) => keyOfWorkload(workload))), last.seen);
   const tags = reviewTags(summary, last.tags, now);
-  const { causes: advised, lacksBuilds } =
-    typeof known === "object"
-      ? await readAdvisoryCauses(cluster, known.advisories, matched, clients)
-      : { causes: [], lacksBuilds: false };
+  const {
+    causes: advised,
+    gaps: unknown,
+    lacksBuilds,
+  } = typeof known === "object"
+    ? await readAdvisoryCauses(cluster, known.advisories, matched, clients)
+    : { causes: [], gaps: [], lacksBuilds: false };
   const causes = [...foreign.causes, ...driftedImages(workloads), ...lapses(workloads), ...tags.causes, ...advised];
   // Not to know of an advisory is not the end of it.
   const unsettled = typeof known === "string" ? last.findings.filter(({ kind }) => kind === "advisory") : [];
@@ -105,6 +107,7 @@ async function judge(
   const blind = nodes.filter((it) => it.lacks.programs && isCurrentUse(it, now));
   const gaps = [
     typeof known === "string" ? `the advisories cannot be read: ${printable(known, 500)}` : [],
+    workloads.some(({ allowlists }) => allowlists.length > 0) ? unknown : [],
     blind.length > 0
       ? `${pluralize(blind.length, "node")} cannot see which programs run: ${blind[0]?.lacks.programs}`
       : [],

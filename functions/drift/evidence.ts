@@ -1,7 +1,9 @@
-import { advisoryCauses, type Cause } from "../../rules/drift/findings.ts";
+import { advisoryCauses, advisoryGaps } from "../../rules/drift/advisories.ts";
+import type { Cause } from "../../rules/drift/findings.ts";
 import type { Advisories } from "../../rules/inventory/advisories.ts";
-import { type AdvisoryMatch, matchAdvisories } from "../../rules/inventory/match.ts";
 import { nodesFrom } from "../../rules/inventory/nodes.ts";
+import { programOf } from "../../rules/inventory/program.ts";
+import { type BuildAnswer, queryBuild } from "../../rules/inventory/query.ts";
 import { unique } from "../../rules/text/order.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Clients } from "../runtime/function.ts";
@@ -13,25 +15,38 @@ export async function revisionsOf(cluster: string, { state }: Clients): Promise<
   return Promise.all(filters.map(async (filter) => (await state.get(filter)).revision));
 }
 
+/** What a build's advisories are, and whether all of it has arrived. */
+export type Examined = BuildAnswer & { isWhole: boolean };
+
 /**
- * The advisories in the builds that a cluster's admitted pods run, and whether any of those has yet to arrive.
- * `matched` is shared between clusters, by build.
+ * The advisories in the builds that a cluster's admitted pods run, what those cannot speak for, and whether any has yet to arrive.
+ * `examined` is shared between clusters, by build.
  */
 export async function readAdvisoryCauses(
   cluster: string,
   advisories: Advisories,
-  matched: Map<string, AdvisoryMatch[]>,
+  examined: Map<string, Examined>,
   clients: Clients,
-): Promise<{ causes: Cause[]; lacksBuilds: boolean }> {
+): Promise<{ causes: Cause[]; gaps: string[]; lacksBuilds: boolean }> {
   const nodes = nodesFrom(await listValues(records.nodeInventory, clients, cluster), clients.now());
   const admitted = nodes.flatMap(({ placements }) => placements).filter(({ allowlists }) => allowlists.length > 0);
-  const ids = unique(admitted.flatMap(({ builds }) => builds));
-  for (const id of ids.filter((id) => !matched.has(id))) {
-    const build = (await readRecord(records.build, { hash: id }, clients)).value?.build;
-    if (build) matched.set(id, matchAdvisories(build, advisories));
+  const answers: Examined[] = [];
+  for (const id of unique(admitted.flatMap(({ builds }) => builds))) {
+    const answer = examined.get(id) ?? (await examine(id, advisories, clients));
+    examined.set(id, answer);
+    answers.push(answer);
   }
   return {
-    causes: advisoryCauses(nodes, (id) => matched.get(id) ?? []),
-    lacksBuilds: ids.some((id) => !matched.has(id)),
+    causes: advisoryCauses(nodes, (id) => examined.get(id)?.advisories ?? []),
+    gaps: advisoryGaps(nodes, answers),
+    lacksBuilds: answers.some(({ isWhole }) => !isWhole),
   };
+}
+
+async function examine(id: string, advisories: Advisories, clients: Clients): Promise<Examined> {
+  const build = (await readRecord(records.build, { hash: id }, clients)).value?.build;
+  const readPart = async (hash: string) => (await readRecord(records.functions, { hash }, clients)).value?.part;
+  const program = build && (await programOf(build, readPart));
+  const isWhole = program !== undefined && (!program.build.functions || program.functions !== undefined);
+  return { ...queryBuild(program, { advisories }), isWhole };
 }

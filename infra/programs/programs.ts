@@ -47,6 +47,7 @@ const programs = {
   promtool: { apt: "prometheus", brew: "prometheus" },
   wrk: { apt: "wrk libluajit-5.1-2", brew: "wrk" },
   go: { conda: "go-nocgo", brew: "go" },
+  govulncheck: { debian: "govulncheck/unstable", brew: "govulncheck" },
   syft: { conda: "syft", brew: "syft" },
   "clang-14": { apt: "clang-14 ..." },
   "libbpf.so.1": { apt: "libbpf1 libelf1" },

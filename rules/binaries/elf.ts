@@ -22,16 +22,16 @@ const [loadable, writable] = [1, 2];
 /** The two tables of an ELF file. It trusts neither: a bad row spoils only itself. */
 export class Elf {
   readonly head: Buffer;
+  readonly numbers: NumberReader;
   readonly #file: ByteSource;
-  readonly #numbers: NumberReader;
   /** Where the header's three addresses end. */
   readonly #tail: number;
 
   private constructor(file: ByteSource, head: Buffer) {
     this.head = head;
     this.#file = file;
-    this.#numbers = new NumberReader(head[4] === 1 ? 4 : 8, head[5] === 2);
-    this.#tail = 24 + 3 * this.#numbers.wordBytes;
+    this.numbers = new NumberReader(head[4] === 1 ? 4 : 8, head[5] === 2);
+    this.#tail = 24 + 3 * this.numbers.wordBytes;
   }
 
   static async open(file: ByteSource): Promise<Elf | undefined> {
@@ -40,13 +40,13 @@ export class Elf {
   }
 
   /** At most `max` bytes, and fewer where the extent leaves the file. */
-  async read({ offset, size }: Extent, max: number): Promise<Buffer> {
+  async read({ offset, size }: Extent, max: number, into?: Buffer): Promise<Buffer> {
     const length = Math.min(size, max, this.#file.size - offset);
-    return length > 0 ? this.#file.read(offset, length) : Buffer.alloc(0);
+    return length > 0 ? this.#file.read(offset, length, into) : Buffer.alloc(0);
   }
 
   async segments(): Promise<Segment[]> {
-    const n = this.#numbers;
+    const n = this.numbers;
     const [flags, start] = n.wordBytes === 8 ? [4, 8] : [24, 4];
     return (await this.#table(1, 6))
       .filter((row) => n.int(row, 0, 4) === loadable)
@@ -64,7 +64,7 @@ export class Elf {
 
   /** Those that have one of these names. */
   async sections(names: readonly string[]): Promise<Map<string, Extent>> {
-    const n = this.#numbers;
+    const n = this.numbers;
     const rows = (await this.#table(2, 10)).map((row) => ({
       name: n.int(row, 0, 4),
       offset: n.word(row, 8, 2),
@@ -82,7 +82,7 @@ export class Elf {
 
   /** `word` is the header's address for it, and `at` is where its row size and its count are. */
   async #table(word: number, at: number): Promise<Buffer[]> {
-    const n = this.#numbers;
+    const n = this.numbers;
     const [offset, rowBytes, count] = [
       n.word(this.head, 24, word),
       n.int(this.head, this.#tail + at, 2),

@@ -1,4 +1,5 @@
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
+import { stampedVersion } from "./go-stamp.ts";
 
 /** Flags and the like can hold secrets and local paths. */
 const harmless =
@@ -11,10 +12,12 @@ const importPath = /^[A-Za-z0-9][\w.~+/-]{0,499}$/;
 export function readGoModules(text: string): Omit<Build, "kind" | "goVersion"> {
   const build: Omit<Build, "kind"> = { dependencies: [], settings: {} };
   let last: BuildModule | undefined;
+  let linkerFlags = "";
   for (const line of text.split("\n")) {
     const [word, path = "", version = ""] = line.split("\t", 3);
     const [, key, value] = word === "build" ? (harmless.exec(path) ?? []) : [];
     if (key && value) build.settings[key] = value;
+    else if (word === "build" && path.startsWith("-ldflags=")) linkerFlags = path.slice("-ldflags=".length);
     else if (word === "path" && importPath.test(path)) build.program = path;
     else if (word === "=>" && last) replace(last, path, version);
     else if (word === "mod" || word === "dep") {
@@ -24,6 +27,8 @@ export function readGoModules(text: string): Omit<Build, "kind" | "goVersion"> {
       else build.dependencies.push(last);
     }
   }
+  const version = build.module && stampedVersion(linkerFlags, build.module, build.dependencies);
+  if (build.module && version) build.module = { ...build.module, version, stamped: true };
   // One that was built outside module mode has dependencies, and names none.
   if (!build.module && build.dependencies.length === 0) build.incomplete = true;
   return build;

@@ -1,4 +1,5 @@
 import { type Build, maxBuildBytes } from "../../schemas/images/build.ts";
+import { KiB } from "../../schemas/limits.ts";
 import { inBatches, jsonBytes } from "../collections/lists.ts";
 import type { ByteSource } from "./bytes.ts";
 import { Elf } from "./elf.ts";
@@ -21,8 +22,11 @@ export async function readBuild(file: ByteSource): Promise<Build | undefined> {
   return build && cutToFit(build);
 }
 
+/** The index of its functions is added later. */
+const indexBytes = 3 * KiB;
+
 function cutToFit(build: Build): Build {
-  const room = maxBuildBytes - jsonBytes({ ...build, dependencies: [], incomplete: true });
+  const room = maxBuildBytes - indexBytes - jsonBytes({ ...build, dependencies: [], incomplete: true });
   const [dependencies = []] = inBatches(build.dependencies, jsonBytes, room);
   return dependencies.length < build.dependencies.length ? { ...build, dependencies, incomplete: true } : build;
 }

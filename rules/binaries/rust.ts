@@ -13,6 +13,22 @@ const maxInflatedBytes = 8 * MiB;
 const maxSectionBytes = 1 * MiB;
 const maxValues = 200_000;
 
+/** By ELF's number for the machine, and the bits in a word. */
+const architectures = new Map([
+  ["3/32", "x86"],
+  ["8/32", "mips"],
+  ["8/64", "mips64"],
+  ["20/32", "powerpc"],
+  ["21/64", "powerpc64"],
+  ["22/64", "s390x"],
+  ["40/32", "arm"],
+  ["62/64", "x86_64"],
+  ["183/64", "aarch64"],
+  ["243/32", "riscv32"],
+  ["243/64", "riscv64"],
+  ["258/64", "loongarch64"],
+]);
+
 const crate = z.object({
   name: z.string().regex(/^[\w-]{1,200}$/),
   version: z.string().regex(/^[\w.+-]{1,200}$/),
@@ -31,7 +47,13 @@ export async function readRust(elf: Elf, section: Extent): Promise<Build> {
   const root = crates.find((it) => it.root);
   // What only built the program is not in it.
   const dependencies = crates.filter((it) => it !== root && it.kind !== "build").map(moduleOf);
-  return { kind: "rust", ...(root && { module: moduleOf(root) }), dependencies, settings: {} };
+  return { kind: "rust", ...(root && { module: moduleOf(root) }), dependencies, settings: targetOf(elf) };
+}
+
+/** As Rust names them. ELF marks FreeBSD's programs, and leaves Linux's unmarked. */
+function targetOf({ head, numbers }: Elf): Build["settings"] {
+  const arch = architectures.get(`${numbers.int(head, 18, 2)}/${8 * numbers.wordBytes}`);
+  return { target_os: head[7] === 9 ? "freebsd" : "linux", ...(arch && { target_arch: arch }) };
 }
 
 /** It stops at the first faulty crate, since a list of a million faults would take far more memory than the file. */

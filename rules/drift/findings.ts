@@ -5,9 +5,6 @@ import { isoTime } from "../../schemas/time.ts";
 import { sha256 } from "../catalog/keys.ts";
 import { collect, inBatches, jsonBytes } from "../collections/lists.ts";
 import { makeEvent, type Outgoing } from "../events/event.ts";
-import type { AdvisoryMatch } from "../inventory/match.ts";
-import type { NodeInventory } from "../inventory/nodes.ts";
-import { itemsIn } from "../inventory/workloads.ts";
 import { printable } from "../text/printable.ts";
 import { keyOfWorkload } from "./stored-summary.ts";
 
@@ -82,27 +79,6 @@ export function foreignPrograms(
     }),
   );
   return { causes, seen: all.map(idOf).slice(0, 5000) };
-}
-
-/** Only what is certain counts. `hallpass inventory --advisories` also shows what is not. */
-export function advisoryCauses(
-  nodes: readonly NodeInventory[],
-  matchesOf: (build: string) => AdvisoryMatch[],
-): Cause[] {
-  return itemsIn(nodes, ({ allowlists }) => allowlists.length > 0).flatMap(
-    ({ namespace, workload, container, allowlists, build }) =>
-      matchesOf(build)
-        .filter(({ status }) => status === "affected")
-        .map(({ id, module, version, summary, fixed }) => ({
-          kind: "advisory",
-          key: `${id} ${module}`,
-          workload: { namespace, ...workload },
-          container,
-          allowlists,
-          message: printable(`${module} ${version} has ${id}${summary ? `: ${summary}` : ""}`, 400),
-          remedy: fixed ? `Rebuild it with ${printable(fixed)} or later.` : "No fixed version is known.",
-        })),
-  );
 }
 
 /** One for each distinct cause, in the order of the causes. One that was raised before keeps its time. */

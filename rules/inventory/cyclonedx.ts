@@ -55,19 +55,21 @@ function vulnerabilitiesIn(
   listings: readonly Listing[],
   refOf: (build: Build, module: BuildModule) => string,
 ): object[] {
-  const byId = new Map<string, { description: string | undefined; affects: Map<string, object> }>();
+  const byId = new Map<string, { facts: object; affects: Map<string, object> }>();
   for (const { build, advisories } of listings) {
-    for (const { id, summary, module: path, version, status } of advisories) {
-      const found = byId.get(id) ?? { description: summary ?? undefined, affects: new Map() };
+    for (const { id, summary, module: path, version, status, reason } of advisories) {
+      const notice = status === "notice" && { detail: `A notice: ${reason}`, ratings: [{ severity: "info" }] };
+      const found = byId.get(id) ?? { facts: { description: summary ?? undefined, ...notice }, affects: new Map() };
       const ref = build ? refOf(build, { path, version }) : "";
-      found.affects.set(ref, {
-        ref,
-        versions: [{ version: version ?? "unknown", status: status === "affected" ? status : "unknown" }],
-      });
+      // Programs that share a module's version may differ in its functions, and the gravest counts.
+      if (status === "affected" || !found.affects.has(ref)) {
+        const versions = [{ version: version ?? "unknown", status: status === "affected" ? status : "unknown" }];
+        found.affects.set(ref, { ref, versions });
+      }
       byId.set(id, found);
     }
   }
-  return [...byId].map(([id, { description, affects }]) => ({ id, description, affects: [...affects.values()] }));
+  return [...byId].map(([id, { facts, affects }]) => ({ id, ...facts, affects: [...affects.values()] }));
 }
 
 function purlOf({ kind }: Build, { path, version }: Pick<BuildModule, "path" | "version">): string {

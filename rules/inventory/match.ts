@@ -1,96 +1,93 @@
-import semver from "semver";
-import type { Build, BuildModule } from "../../schemas/images/build.ts";
-import type { Affected } from "../../schemas/images/osv.ts";
+import type { Build } from "../../schemas/images/build.ts";
 import { compareText } from "../text/order.ts";
-import type { Advisories } from "./advisories.ts";
-import { modulesOf, orderable } from "./versions.ts";
+import type { Advisories, AdvisoryEntry } from "./advisories.ts";
+import type { Program } from "./program.ts";
+import { type ModuleInBuild, type Standing, standingIn, uncertain } from "./ranges.ts";
+import { type Reach, reachOf } from "./reach.ts";
+import { modulesOf } from "./versions.ts";
 
-export interface AdvisoryMatch {
+export interface AdvisoryMatch extends Pick<Reach, "matchedBy" | "found"> {
   id: string;
   aliases: string[];
   summary: string | null;
   module: string;
   version: string | null;
-  /** `uncertain` where one of the versions cannot be put in order. */
-  status: "affected" | "uncertain";
+  /** A `notice` is RustSec's word on a crate that has no known vulnerability. */
+  status: (typeof statuses)[number];
   fixed: string | null;
+  /** Why it is uncertain or matched by module alone, or which kind of notice it is. */
+  reason: string | null;
 }
 
-type Standing = Pick<AdvisoryMatch, "status" | "fixed">;
+/** The gravest first. */
+const statuses = ["affected", "uncertain", "notice"] as const;
 
-const ecosystems = { go: "Go", rust: "crates.io", packed: "" };
-const uncertain: Standing = { status: "uncertain", fixed: null };
+/** As OSV names them. */
+export const ecosystems = { go: "Go", rust: "crates.io", packed: "" };
 
-/** It goes by modules, and does not know whether the faulty code was linked in or is ever called. */
-export function matchAdvisories(build: Build, advisories: Advisories): AdvisoryMatch[] {
-  // A fork's versions are its own, so what is known of the original may or may not hold.
-  const modules: BuildModule[] = modulesOf(build).flatMap((it) =>
-    it.replaces ? [it, { path: it.replaces, version: null }] : it,
-  );
-  // What is wrong with the toolchain is not in the programs that it builds.
-  if (build.program?.startsWith("cmd/")) modules.push({ path: "toolchain", version: build.goVersion ?? null });
+/** The advisories whose code a program holds, in a version that has the fault. It does not know whether that is ever called. */
+export function matchAdvisories(program: Program, advisories: Advisories): AdvisoryMatch[] {
   const found = new Map<string, AdvisoryMatch>();
-  for (const { path, version, unpublished } of modules) {
-    for (const { advisory, affected } of advisories.about(ecosystems[build.kind], path)) {
-      const standing = isForPlatform(affected, build) && standingIn(affected, orderable(version));
-      const { id, aliases, summary = null } = advisory;
-      const key = `${id} ${path} ${version}`;
-      if (standing && found.get(key)?.status !== "affected")
-        found.set(key, {
-          id,
-          aliases: aliases ?? [],
-          summary,
-          module: path,
-          version,
-          ...(unpublished ? uncertain : standing),
-        });
+  for (const module of subjectsOf(program.build)) {
+    for (const entry of withoutTwins(advisories.about(ecosystems[program.build.kind], module.path))) {
+      const match = matchOf(entry, module, program);
+      const key = `${entry.advisory.id} ${module.path} ${module.version}`;
+      const earlier = found.get(key);
+      if (match && (!earlier || statuses.indexOf(match.status) < statuses.indexOf(earlier.status)))
+        found.set(key, match);
     }
   }
   return [...found].sort(([a], [b]) => compareText(a, b)).map(([, match]) => match);
 }
 
-/** An old Go program does not say what it was built for, but it is ELF. */
-function isForPlatform(
-  { ecosystem_specific: specific }: Affected,
-  { settings: { GOOS = "linux", GOARCH } }: Build,
-): boolean {
-  const takes = (list: string[] | null | undefined, ours: string | undefined) =>
-    !list?.length || !ours || list.includes(ours);
-  return (
-    !specific?.imports?.length ||
-    specific.imports.some(({ goos, goarch }) => takes(goos, GOOS) && takes(goarch, GOARCH))
+/** Each module that an advisory may be about. */
+function subjectsOf(build: Build): ModuleInBuild[] {
+  // A fork's versions are its own, so what is known of the original may or may not hold.
+  const modules = modulesOf(build).flatMap((it) => [
+    { ...it, isMain: it === build.module },
+    ...(it.replaces ? [{ path: it.replaces, version: null, isMain: false }] : []),
+  ]);
+  // What is wrong with the toolchain is not in the programs that it builds.
+  const toolchain = { path: "toolchain", version: build.goVersion ?? null, isMain: false };
+  return build.program?.startsWith("cmd/") ? [...modules, toolchain] : modules;
+}
+
+/** OSV's export also has GitHub's copy of each advisory, which lacks Go's functions and RustSec's systems and notices. */
+function withoutTwins(entries: readonly AdvisoryEntry[]): readonly AdvisoryEntry[] {
+  const isNative = ({ advisory }: AdvisoryEntry) => /^(?:GO|RUSTSEC)-/.test(advisory.id);
+  const native = entries.filter(isNative).map(({ advisory }) => advisory);
+  const [ids, aliases] = [new Set(native.map(({ id }) => id)), new Set(native.flatMap((it) => it.aliases ?? []))];
+  return entries.filter(
+    (it) => isNative(it) || !(aliases.has(it.advisory.id) || it.advisory.aliases?.some((alias) => ids.has(alias))),
   );
 }
 
-function standingIn(
-  { ranges, versions, ecosystem_specific: specific }: Affected,
-  version: string | undefined,
-): Standing | undefined {
-  const ordered = (ranges ?? []).filter(({ type }) => type !== "GIT");
-  if (!version || (ordered.length === 0 && !versions?.length)) return uncertain;
-  const standings = ordered.flatMap(
-    ({ events }) => standingInRange(events, version, Boolean(specific?.custom_ranges?.length)) ?? [],
-  );
-  if (versions?.some((it) => orderable(it) === version)) standings.push({ status: "affected", fixed: null });
-  return standings.find(({ status }) => status === "affected") ?? standings[0];
+function matchOf(
+  { advisory, affected }: AdvisoryEntry,
+  module: ModuleInBuild,
+  program: Program,
+): AdvisoryMatch | undefined {
+  const inRange = standingIn(affected, module);
+  const reach = inRange && reachOf(affected, module, program);
+  if (!reach) return undefined;
+  const standing = qualified(inRange, module, reach);
+  const notice = affected.database_specific?.informational;
+  return {
+    id: advisory.id,
+    aliases: advisory.aliases ?? [],
+    summary: advisory.summary ?? null,
+    module: module.path,
+    version: module.version,
+    status: notice ? "notice" : standing.status,
+    fixed: standing.status === "affected" ? standing.fixed : null,
+    matchedBy: reach.matchedBy,
+    found: reach.found,
+    reason: notice || (standing.status === "uncertain" ? standing.reason : (reach.reason ?? null)),
+  };
 }
 
-function standingInRange(
-  events: NonNullable<Affected["ranges"]>[number]["events"],
-  version: string,
-  hasCustomRanges: boolean,
-): Standing | undefined {
-  const marks = events.flatMap((event) => Object.entries(event)).filter(([, text]) => text !== "*");
-  const steps = marks.flatMap(([kind, text]) => {
-    const at = text === "0" ? "0.0.0-0" : orderable(text);
-    return at ? { kind, text, at } : [];
-  });
-  if (steps.length < marks.length || !steps.some(({ kind }) => kind === "introduced")) return uncertain;
-  // Where one stretch ends at the version at which the next begins, that version is in the next.
-  const rank = (kind: string) => ["fixed", "limit", "introduced", "last_affected"].indexOf(kind);
-  steps.sort((a, b) => semver.compare(a.at, b.at) || rank(a.kind) - rank(b.kind));
-  const passed = steps.filter(({ kind, at }) => semver.compare(at, version) < (kind === "last_affected" ? 0 : 1));
-  if (passed.at(-1)?.kind !== "introduced") return undefined;
-  const end = steps.slice(passed.length).find(({ kind }) => kind !== "introduced");
-  return !end && hasCustomRanges ? uncertain : { status: "affected", fixed: end?.kind === "fixed" ? end.text : null };
+function qualified(standing: Standing, { unpublished }: ModuleInBuild, { isUncertain, reason = "" }: Reach): Standing {
+  if (standing.status === "uncertain") return standing;
+  if (unpublished) return uncertain("the crate is not from crates.io, and may only share its name");
+  return isUncertain ? uncertain(reason) : standing;
 }

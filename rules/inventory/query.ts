@@ -1,8 +1,9 @@
 import semver from "semver";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import type { Advisories } from "./advisories.ts";
-import { type AdvisoryMatch, matchAdvisories } from "./match.ts";
-import { modulesOf, orderable, stdlib } from "./versions.ts";
+import { type AdvisoryMatch, ecosystems, matchAdvisories } from "./match.ts";
+import type { Program } from "./program.ts";
+import { isUntagged, modulesOf, orderable, stdlib } from "./versions.ts";
 
 /** What someone asks of builds. */
 export interface BuildQuery {
@@ -23,26 +24,33 @@ export interface BuildAnswer {
 }
 
 /** A build that has not arrived is `undefined`. */
-export function queryBuild(build: Build | undefined, { module, below, advisories }: BuildQuery): BuildAnswer {
-  const doubt = doubtAbout(build, module);
-  const isBelow = ({ path, version }: BuildModule) => {
-    const known = path === module ? orderable(version) : undefined;
-    return below === undefined || (known === undefined ? undefined : semver.compare(known, below) < 0);
-  };
-  const modules =
-    build && module
-      ? modulesOf(build).filter((it) => [it.path, it.replaces].includes(module) && isBelow(it) !== false)
-      : [];
-  const matches = (build && advisories ? matchAdvisories(build, advisories) : []).filter(
+export function queryBuild(program: Program | undefined, query: BuildQuery): BuildAnswer {
+  if (!program) return { answer: "unknown", modules: [], advisories: [], doubt: "its build has not been received yet" };
+  const [{ build }, { module, below, advisories }] = [program, query];
+  const doubt = doubtAbout(build, query);
+  function isBelow(it: BuildModule): boolean | undefined {
+    const known = it.path === module ? orderable(it.version) : undefined;
+    if (below === undefined) return true;
+    return known === undefined || (it === build.module && isUntagged(known)) ? undefined : semver.lt(known, below);
+  }
+  const modules = module
+    ? modulesOf(build).filter((it) => [it.path, it.replaces].includes(module) && isBelow(it) !== false)
+    : [];
+  const matches = (advisories ? matchAdvisories(program, advisories) : []).filter(
     (it) => !module || modules.some(({ path, replaces }) => [path, replaces].includes(it.module)),
   );
-  const mayHave = module ? modules.length > 0 : matches.length > 0;
+  const mayHave = module ? modules.length > 0 : matches.some(({ status }) => status === "uncertain");
   const has = module ? modules.some(isBelow) : !advisories || matches.some(({ status }) => status === "affected");
   return { answer: has ? "yes" : mayHave || doubt ? "unknown" : "no", modules, advisories: matches, doubt };
 }
 
-function doubtAbout(build: Build | undefined, module: string | undefined): string | null {
-  if (!build) return "its build has not been received yet";
-  if (build.kind === "packed") return "it is packed, which hides its modules";
-  return build.incomplete && module !== stdlib ? "it does not list all of its modules" : null;
+/** Whether any of an answer is unknown, even beside what is certain. */
+export function isOpen({ answer, advisories, doubt }: BuildAnswer): boolean {
+  return answer === "unknown" || doubt !== null || advisories.some(({ status }) => status === "uncertain");
+}
+
+function doubtAbout({ kind, incomplete }: Build, { module, advisories }: BuildQuery): string | null {
+  if (kind === "packed") return "it is packed, which hides its modules";
+  if (incomplete && module !== stdlib) return "it does not list all of its modules";
+  return advisories?.covers(ecosystems[kind]) === false ? `none of the advisories is for ${ecosystems[kind]}` : null;
 }

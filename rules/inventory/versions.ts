@@ -15,3 +15,8 @@ export function orderable(text: string | null): string | undefined {
 export function modulesOf({ goVersion, module, dependencies }: Build): BuildModule[] {
   return [...(goVersion ? [{ path: stdlib, version: goVersion }] : []), ...(module ? [module] : []), ...dependencies];
 }
+
+/** `vN.0.0-TIME-HASH`. Of a program's own module it says that Go found no tag, and not that the code is old. */
+export function isUntagged(version: string): boolean {
+  return /^v?\d+\.0\.0-\d{14}-[0-9a-f]{12}(?:\+.*)?$/.test(version);
+}

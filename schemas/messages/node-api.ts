@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { build, buildId, maxBuildBytes } from "../images/build.ts";
+import { build, buildId, functionPart, maxBuildBytes } from "../images/build.ts";
 import { objectName } from "../names.ts";
 import { scanCounters } from "../records/inventory.ts";
 import { containerId, nodeBatch, podUid } from "../records/runtime-batch.ts";
@@ -67,13 +67,21 @@ export const inventoryRequest = request.extend({
 
 export type NodePass = Pick<z.infer<typeof inventoryRequest>, "counters" | "containers">;
 
-/** The builds that the gateway does not have. */
-export const inventoryReply = z.object({ missing: z.array(buildId) });
+export const inventoryReply = z.object({
+  /** The builds that the gateway wants. */
+  missing: z.array(buildId),
+  /** Those of them that it wants with their functions. */
+  missingFunctions: z.array(buildId).default([]),
+});
+
+export type InventoryReply = z.infer<typeof inventoryReply>;
 
 export const buildsRequest = request.extend({
   builds: z.array(
     build.refine((it) => Buffer.byteLength(JSON.stringify(it)) <= maxBuildBytes, "The build is too large."),
   ),
+  /** The parts that those builds name. */
+  functions: z.array(functionPart).default([]),
 });
 
 export const tracingRequest = scopeRequest.extend({ standing: nodeTracing });

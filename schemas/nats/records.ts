@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { idOfBuild } from "../images/build.ts";
+import { idOfBuild, idOfFunctionPart } from "../images/build.ts";
 import {
   clusterSettings,
   entry,
@@ -13,7 +13,7 @@ import {
 import { type SignedType, signedType } from "../records/envelope.ts";
 import { clusterFindings } from "../records/findings.ts";
 import { holdRelease } from "../records/holds.ts";
-import { nodeRetentionMs, storedBuild, storedPart } from "../records/inventory.ts";
+import { nodeRetentionMs, storedBuild, storedFunctions, storedPart } from "../records/inventory.ts";
 import { revocation } from "../records/revocation.ts";
 import { movedSignature, spentSignature } from "../records/signatures.ts";
 import * as state from "../records/state.ts";
@@ -116,6 +116,11 @@ export const records = {
     key: (id: { hash: string }) => `builds.${id.hash}`,
     idOf: ({ build }) => ({ hash: idOfBuild(build) }),
     filter: () => "builds.*",
+  }),
+  functions: inState("functions", storedFunctions, {
+    key: (id: { hash: string }) => `functions.${id.hash}`,
+    idOf: ({ part }) => ({ hash: idOfFunctionPart(part) }),
+    filter: () => "functions.*",
   }),
   nodeUse: inState("node-use", nodeUse, {
     key: (id: { cluster: string; node: string }) => `use.${id.cluster}.nodes.${encodeToken(id.node)}`,

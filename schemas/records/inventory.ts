@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { build, buildId } from "../images/build.ts";
+import { build, buildId, functionPart } from "../images/build.ts";
 import { objectName } from "../names.ts";
 import { unitMs } from "../time.ts";
 
@@ -62,10 +62,17 @@ const nodePart = z.object({
 
 export type NodePart = z.infer<typeof nodePart>;
 
-export const inventoryReport = z.object({ cluster: z.string(), nodes: z.array(nodePart), builds: z.array(build) });
+export const inventoryReport = z.object({
+  cluster: z.string(),
+  nodes: z.array(nodePart),
+  builds: z.array(build),
+  functions: z.array(functionPart).optional(),
+});
 
 export const storedPart = nodePart.extend({ cluster: z.string(), heardAt: z.int() });
 
 export type StoredPart = z.infer<typeof storedPart>;
 
 export const storedBuild = z.object({ build, storedAt: z.int() });
+
+export const storedFunctions = z.object({ part: functionPart, storedAt: z.int() });

@@ -2,9 +2,9 @@ import { EventEmitter } from "node:events";
 import pMap from "p-map";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
-import { type Build, idOfBuild } from "../../../schemas/images/build.ts";
+import { type Build, idOfBuild, idOfFunctionPart } from "../../../schemas/images/build.ts";
 import { KiB } from "../../../schemas/limits.ts";
-import type { NodePass } from "../../../schemas/messages/node-api.ts";
+import type { InventoryReply, NodePass } from "../../../schemas/messages/node-api.ts";
 import { inventoryRepeatMs, maxNodeParts, type NodePart, noProcesses } from "../../../schemas/records/inventory.ts";
 import { maxReportBytes, type Report, type Reporter, type Sender } from "../runtime/sender.ts";
 import { BuildQueue } from "./build-queue.ts";
@@ -67,21 +67,30 @@ export class Inventory extends EventEmitter<{ change: [] }> {
   }
 
   /** Returns the builds that it wants. What is said of a pod that is not this node's is dropped here. */
-  takePass(node: string, { counters, containers }: NodePass): string[] {
+  takePass(node: string, { counters, containers }: NodePass): InventoryReply {
     const pods = this.#ports.scope.podsOn(node);
     const pass = { counters, containers: containers.filter(({ pod }) => pods.has(pod)) };
     this.#passes.set(node, { ...this.#passes.get(node), pass, at: this.#ports.clock.now() });
     this.#gone.delete(node);
     this.#markDue(node);
-    return [...buildsIn(pass)].filter((id) => this.#builds.lacks(id));
+    const missing = [...buildsIn(pass)].filter((id) => this.#builds.lacks(id) || this.#builds.lacksFunctions(id));
+    return { missing, missingFunctions: missing.filter((id) => this.#builds.lacksFunctions(id)) };
   }
 
   /** It takes only those that the node's last pass placed, and returns how many. */
-  takeBuilds(node: string, builds: Build[]): number {
+  takeBuilds(node: string, builds: Build[], functions: string[] = []): number {
     const placed = buildsIn(this.#passes.get(node)?.pass);
     const wanted = builds.map((build) => [idOfBuild(build), build] as const).filter(([id]) => placed.has(id));
     this.#markDue(node);
-    for (const [id, build] of wanted) this.#builds.add(id, build, node);
+    const parts = new Map(functions.map((part) => [idOfFunctionPart(part), part]));
+    for (const [id, build] of wanted) {
+      this.#builds.add(id, build, node);
+      this.#builds.addFunctions(
+        id,
+        (build.functions?.parts ?? []).map((it) => parts.get(it)),
+        node,
+      );
+    }
     return wanted.length;
   }
 
@@ -90,7 +99,7 @@ export class Inventory extends EventEmitter<{ change: [] }> {
     const due = [...this.#due];
     this.#due.clear();
     try {
-      yield* this.#builds.waiting.batches();
+      yield* this.#builds.batches();
       const news = await pMap(due, (node) => this.#newsOf(node), { concurrency: 16 });
       const parts = news.flatMap((it) => it?.parts ?? []);
       yield { messages: () => inBatches(parts, jsonBytes, maxReportBytes).map((nodes) => ({ nodes, builds: [] })) };

@@ -48,9 +48,9 @@ export function gatewayRoutes(ports: GatewayPorts): Map<string, Route> {
   const routes: Record<(typeof nodeRoutes)[keyof typeof nodeRoutes], Route> = {
     [nodeRoutes.identity]: route(identityRequest, ({ name, pool }) => ({ node: name, pool })),
     [nodeRoutes.scope]: route(scopeRequest, (node, request) => scopePolls.answer(node, request)),
-    [nodeRoutes.inventory]: route(inventoryRequest, ({ name }, pass) => ({ missing: inventory.takePass(name, pass) })),
-    [nodeRoutes.builds]: route(buildsRequest, ({ name }, { builds }) => ({
-      taken: inventory.takeBuilds(name, builds),
+    [nodeRoutes.inventory]: route(inventoryRequest, ({ name }, pass) => inventory.takePass(name, pass)),
+    [nodeRoutes.builds]: route(buildsRequest, ({ name }, { builds, functions }) => ({
+      taken: inventory.takeBuilds(name, builds, functions),
     })),
     [nodeRoutes.policies]: route(policiesRequest, (_, request) => ({ entries: files.entriesOf(request.files) })),
     [nodeRoutes.tracing]: route(tracingRequest, (node, request) => {

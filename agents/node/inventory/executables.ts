@@ -2,13 +2,29 @@ import type { BigIntStats } from "node:fs";
 import { open, stat } from "node:fs/promises";
 import { LRUCache } from "lru-cache";
 import { bytesOf } from "../../../clients/files/file-bytes.ts";
+import type { ByteSource } from "../../../rules/binaries/bytes.ts";
+import type { FunctionSet } from "../../../rules/binaries/function-set.ts";
+import { readFunctions } from "../../../rules/binaries/go-functions.ts";
 import { readBuild } from "../../../rules/binaries/read-build.ts";
 import { codeOf } from "../../../schemas/errors.ts";
-import { type Build, idOfBuild } from "../../../schemas/images/build.ts";
+import { idOfBuild } from "../../../schemas/images/build.ts";
+import { MiB } from "../../../schemas/limits.ts";
 import { hasGone } from "./processes.ts";
 
-/** What an executable turned out to be. A build is kept as text, which is a fraction of its size as objects. */
-export type Verdict = { id: string; json: string } | "nothing to tell" | "filtered_infra" | "unreadable";
+/** What an executable turned out to be. */
+export type Verdict = KnownBuild | "nothing to tell" | "filtered_infra" | "unreadable";
+
+export interface KnownBuild {
+  id: string;
+  /** Text is a fraction of its size as objects. */
+  json: string;
+  functions?: FunctionSet | "dropped";
+  /** Its dropped functions have been asked for, so its file is to be read again. */
+  isStale?: boolean;
+}
+
+/** That is 1.4 million functions, or some fifty usual programs. */
+const maxFunctionBytes = 4 * MiB;
 
 /** A process that the scanner knows does not come here, so files are forgotten by their number, and not by their age. */
 const maxRemembered = 1000;
@@ -20,8 +36,12 @@ export class Executables {
   /** By the file's identity. */
   readonly #seen = new LRUCache<string, Verdict>({ max: maxRemembered });
 
-  constructor(skipModules: readonly string[]) {
+  /** The builds whose functions it still has. */
+  readonly #holding: LRUCache<string, KnownBuild>;
+
+  constructor(skipModules: readonly string[], maxSize = maxFunctionBytes) {
     this.#skipped = new Set(skipModules);
+    this.#holding = new LRUCache({ maxSize, dispose: (build) => Object.assign(build, { functions: "dropped" }) });
   }
 
   /** Nothing, if the process has ended. `mayOpen` is asked at the last moment. */
@@ -30,7 +50,7 @@ export class Executables {
     try {
       identity = identityOf(await stat(path, { bigint: true }));
       const known = this.#seen.get(identity);
-      if (known) return known;
+      if (isCurrent(known)) return known;
       if (!mayOpen()) return undefined;
       this.opened++;
       const file = await open(path, "r");
@@ -38,7 +58,7 @@ export class Executables {
         // The process may have run another program since.
         const stats = await file.stat({ bigint: true });
         identity = identityOf(stats);
-        return this.#remember(identity, this.#judge(await readBuild(bytesOf(file, Number(stats.size)))));
+        return this.#remember(identity, await this.#judge(bytesOf(file, Number(stats.size))));
       } finally {
         await file.close();
       }
@@ -56,12 +76,23 @@ export class Executables {
   }
 
   /** Each container has its own copy of an image's file, and they share one text. */
-  #judge(build: Build | undefined): Verdict {
-    if (!build) return "nothing to tell";
-    if (build.module && this.#skipped.has(build.module.path)) return "filtered_infra";
+  async #judge(file: ByteSource): Promise<Verdict> {
+    const modules = await readBuild(file);
+    if (!modules) return "nothing to tell";
+    if (modules.module && this.#skipped.has(modules.module.path)) return "filtered_infra";
+    const functions = modules.kind === "go" ? await readFunctions(file) : undefined;
+    const build = { ...modules, ...(functions && { functions: functions.index }) };
     const id = idOfBuild(build);
-    return this.#seen.find((it) => typeof it === "object" && it.id === id) ?? { id, json: JSON.stringify(build) };
+    const same = this.#holding.get(id) ?? this.#seen.find((it) => typeof it === "object" && it.id === id);
+    const known = typeof same === "object" ? same : { id, json: JSON.stringify(build) };
+    if (functions && !this.#holding.has(id))
+      this.#holding.set(id, Object.assign(known, { functions, isStale: false }), { size: functions.bytes.length });
+    return known;
   }
+}
+
+export function isCurrent(verdict: Verdict | undefined): verdict is Verdict {
+  return typeof verdict === "object" ? !verdict.isStale : verdict !== undefined;
 }
 
 /** The change time is there because a program can put back a file's size and modification time. */

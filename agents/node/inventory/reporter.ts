@@ -5,11 +5,12 @@ import { sha256 } from "../../../rules/catalog/keys.ts";
 import { collect, inBatches } from "../../../rules/collections/lists.ts";
 import { unique } from "../../../rules/text/order.ts";
 import { limits } from "../../../schemas/limits.ts";
-import { inventoryReply, nodeRoutes } from "../../../schemas/messages/node-api.ts";
+import { type InventoryReply, inventoryReply, nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { noProcesses } from "../../../schemas/records/inventory.ts";
 import type { Gateway, GatewayPorts } from "../runtime/gateway.ts";
 import { maxPollMs } from "../runtime/long-poll.ts";
 import { changeDetector } from "../runtime/repeats.ts";
+import type { KnownBuild } from "./executables.ts";
 import type { Pass } from "./scanner.ts";
 import type { Scope } from "./scope.ts";
 
@@ -55,25 +56,32 @@ export function inventoryReporter(ports: Ports): Controller {
 export function passReporter(scope: Scope, gateway: Poster, intervalMs: number): (pass: Pass) => Promise<void> {
   let last: string | undefined;
   return async (pass) => {
-    async function reportContainers(): Promise<string[]> {
+    async function reportContainers(): Promise<InventoryReply> {
       const report = { counters: pass.counters, containers: inScope(pass, scope) };
-      return (await gateway.post(nodeRoutes.inventory, report, inventoryReply)).missing;
+      return gateway.post(nodeRoutes.inventory, report, inventoryReply);
     }
     const fingerprint = sha256(JSON.stringify([scope.changes, pass.containers, pass.counters.unreadable]));
     const mayWait = fingerprint === last && intervalMs >= maxPollMs;
     last = undefined;
-    const missing = await (mayWait ? scope.betweenPolls(reportContainers) : reportContainers());
-    await reportBuilds(missing ?? [], pass, scope, gateway);
+    const reply = await (mayWait ? scope.betweenPolls(reportContainers) : reportContainers());
+    if (reply) await reportBuilds(reply, pass, scope, gateway);
     last = fingerprint;
   };
 }
 
-async function reportBuilds(missing: string[], pass: Pass, scope: Pods, gateway: Poster): Promise<void> {
-  const sizeOf = (id: string) => Buffer.byteLength(pass.builds.get(id) ?? "");
-  for (const ids of inBatches(unique(missing), sizeOf, limits.nodeRequestBytes / 4)) {
+async function reportBuilds(reply: InventoryReply, pass: Pass, scope: Pods, gateway: Poster): Promise<void> {
+  const withFunctions = new Set(reply.missingFunctions);
+  const wanted = collect(unique(reply.missing), (id) => pass.builds.get(id));
+  for (const build of wanted) build.isStale ||= withFunctions.has(build.id) && build.functions === "dropped";
+  const functionsOf = ({ id, functions }: KnownBuild) =>
+    withFunctions.has(id) && typeof functions === "object" ? functions : undefined;
+  const sizeOf = (build: KnownBuild) => Buffer.byteLength(build.json) + 2 * (functionsOf(build)?.bytes.length ?? 0);
+  for (const batch of inBatches(wanted, sizeOf, limits.nodeRequestBytes / 4)) {
     const placed = new Set(inScope(pass, scope).flatMap(({ builds }) => builds));
-    const builds = collect(ids, (id) => (placed.has(id) ? jsonOrNothing(pass.builds.get(id) ?? "") : undefined));
-    if (builds.length > 0) await gateway.post(nodeRoutes.builds, { builds }, z.object({}));
+    const sent = batch.filter(({ id }) => placed.has(id));
+    const builds = sent.map(({ json }) => jsonOrNothing(json));
+    const functions = sent.flatMap((build) => functionsOf(build)?.parts ?? []);
+    if (sent.length > 0) await gateway.post(nodeRoutes.builds, { builds, functions }, z.object({}));
   }
 }
 

@@ -3,13 +3,13 @@ import { append } from "../../../rules/collections/lists.ts";
 import { compareText } from "../../../rules/text/order.ts";
 import { maxBuildsInPod, type NodePass } from "../../../schemas/messages/node-api.ts";
 import { noProcesses } from "../../../schemas/records/inventory.ts";
-import type { Executables, Verdict } from "./executables.ts";
+import { type Executables, isCurrent, type KnownBuild, type Verdict } from "./executables.ts";
 import { fingerprintOf, type Listed, listProcesses, withExecutable } from "./processes.ts";
 import type { Scope } from "./scope.ts";
 
 export interface Pass extends NodePass {
-  /** Each as JSON, by its id. */
-  builds: Map<string, string>;
+  /** By id. */
+  builds: Map<string, KnownBuild>;
 }
 
 interface ScanSettings {
@@ -72,9 +72,10 @@ export class Scanner {
   /** Even to stat a file takes a thread, in case it never answers, and that would be most of an idle agent's work. */
   async #verdictOn(process: Listed, mayGoOn: () => boolean): Promise<Verdict | undefined> {
     const fingerprint = fingerprintOf(process);
-    const verdict =
-      this.#earlier.get(fingerprint) ??
-      (await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn)));
+    const earlier = this.#earlier.get(fingerprint);
+    const verdict = isCurrent(earlier)
+      ? earlier
+      : await withExecutable(process, (path) => this.#settings.executables.verdictOn(path, mayGoOn));
     if (fingerprint && verdict && verdict !== "unreadable") this.#seen.set(fingerprint, verdict);
     return verdict;
   }
@@ -101,7 +102,7 @@ function tally({ counters, containers, builds }: Pass, pod: string, verdicts: [s
     if (typeof verdict === "string") counters[verdict === "nothing to tell" ? "scanned" : verdict]++;
     else {
       counters.scanned++;
-      builds.set(verdict.id, verdict.json);
+      builds.set(verdict.id, verdict);
       byContainer.set(container, (byContainer.get(container) ?? new Set<string>()).add(verdict.id));
     }
   }

@@ -1,0 +1,89 @@
+import semver from "semver";
+import type { BuildModule } from "../../schemas/images/build.ts";
+
+/** Packages whose purpose is to hold the version of whatever program has them. */
+const versionLibraries = ["github.com/prometheus/common/version", "sigs.k8s.io/release-utils/version"];
+
+// `Version` in any other package, such as `api` or `kubernetes`, is likely to be that thing's.
+const versionPackage = /\/(?:versions?|build|(?:build|version)_?info)$/;
+const generalPackage =
+  /\/(?:about|app|cli|commands?|common|config|const(?:ant)?s?|core|globals?|info|internal|meta(?:data)?|pkg|release|settings|utils?|vars)$|\/cmd(?:\/|$)/;
+
+/** Only the numbers and a usual pre-release are taken. The rest may be a vendor's suffix, a commit or a host's name. */
+const versionText =
+  /^v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(-(?:alpha|beta|rc|pre|dev|snapshot)(?:\.?\d{1,9})?)?(?:$|[-+ ])/i;
+
+/** Go makes one up for a commit that has no tag of its own. */
+export function isPseudoVersion(version: string): boolean {
+  return /[-.]\d{14}-[0-9a-f]{12}(?:\+.*)?$/.test(version);
+}
+
+/** The major version that a module's path asks for, where it asks for 2 or more. */
+export function majorOfPath(path: string): number {
+  return Number(/[/.]v(\d+)$/.exec(path)?.[1] ?? 0);
+}
+
+/**
+ * The main module's version as `-ldflags -X` set it, where that says more than what Go recorded. Programs also stamp
+ * the versions of their APIs and dependencies, so only a plain name counts, and only if all that do agree.
+ */
+export function stampedVersion(flags: string, module: BuildModule, dependencies: BuildModule[]): string | undefined {
+  const recorded = semver.valid(module.version);
+  if (recorded && !isPseudoVersion(recorded)) return undefined;
+  const variables = [...variablesIn(flags)].filter(({ name }) => namesVersion(name, module.path));
+  const own = variables.filter(({ path }) => path === "main" || ownerOf(path, [module, ...dependencies]) === module);
+  // Kubernetes and etcd keep it in another module of their own repository.
+  const siblings = dependencies.filter(({ version }) => !semver.valid(version));
+  const [likeliest = []] = [
+    own.filter(({ path }) => path === "main" || path === module.path || versionPackage.test(path)),
+    own.filter(({ path }) => generalPackage.test(path) || path.endsWith(`/${productOf(module.path)}`)),
+    variables.filter(
+      ({ path }) => versionLibraries.includes(path) || (versionPackage.test(path) && ownerOf(path, siblings)),
+    ),
+  ].filter((candidates) => candidates.length > 0);
+  const versions = new Set(likeliest.flatMap(({ value }) => versionIn(value) ?? []));
+  const [version] = versions;
+  if (!version || versions.size > 1 || semver.major(version) < majorOfPath(module.path)) return undefined;
+  return recorded && semver.lt(version, recorded) ? undefined : `v${version}`;
+}
+
+/** As the linker, it takes a variable's last value. Go quotes the whole setting if it has a space. */
+function* variablesIn(flags: string): Iterable<{ path: string; name: string; value: string }> {
+  const text = flags.replace(/^"(.*)"$/, "$1").replace(/\\(.)/g, (_, it: string) => ("nrt".includes(it) ? " " : it));
+  const words = [...text.matchAll(/'([^']*)'|"([^"]*)"|\S+/g)].map(([all, single, double]) => single ?? double ?? all);
+  const values = new Map<string, string>();
+  for (const [at, word] of words.entries()) {
+    const setting = /^--?X$/.test(word) ? words[at + 1] : /^--?X=(.*)/.exec(word)?.[1];
+    const [, variable, value] = /^([^=]+)=(.*)/.exec(setting ?? "") ?? [];
+    if (variable) values.set(variable, value ?? "");
+  }
+  for (const [variable, value] of values) {
+    const dot = variable.lastIndexOf(".");
+    yield { path: variable.slice(0, dot), name: variable.slice(dot + 1), value };
+  }
+}
+
+/** `version`, `gitTag` or `ciliumVersion` in Cilium, and not `goVersion` or `apiVersion`. */
+function namesVersion(name: string, modulePath: string): boolean {
+  const plain = (text: string) => text.toLowerCase().replace(/[-_]/g, "");
+  const usual = /^(?:app|binary|build|git|program|release|sem|semantic)?(?:ver|version|tag|release)(?:number|string)?$/;
+  return usual.test(plain(name)) || plain(name) === plain(`${productOf(modulePath)}version`);
+}
+
+function productOf(modulePath: string): string {
+  return modulePath.replace(/\/v\d+$/, "").replace(/^.*\//, "");
+}
+
+function ownerOf(path: string, modules: BuildModule[]): BuildModule | undefined {
+  const pathOf = (module: BuildModule) => module.replaces ?? module.path;
+  return modules
+    .filter((it) => `${path}/`.startsWith(`${pathOf(it)}/`))
+    .sort((a, b) => pathOf(b).length - pathOf(a).length)[0];
+}
+
+/** `0.0.0` is what a build without a version gets. */
+function versionIn(value: string): string | undefined {
+  const [, major, minor, patch = 0, stage = ""] = versionText.exec(value.trim()) ?? [];
+  const release = [major, minor, patch].map(Number).join(".");
+  return release === "0.0.0" ? undefined : (semver.valid(`${release}${stage.toLowerCase()}`) ?? undefined);
+}
