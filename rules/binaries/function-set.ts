@@ -7,31 +7,66 @@ import { type FunctionIndex, functionPartBytes, idOfFunctionPart } from "../../s
 /** A name that is not there is found once in so many times. */
 const sparseness = 2 ** 19;
 
-/** Two unrelated 32-bit hashes. */
-type HashState = readonly [number, number];
-
-function absorb([first, second]: HashState, text: string): HashState {
-  for (let at = 0; at < text.length; at++) {
-    first = Math.imul(first ^ text.charCodeAt(at), 0x01000193);
-    second = Math.imul((second << 5) | (second >>> 27), 0x9e3779b1) ^ text.charCodeAt(at);
-  }
-  return [first, second];
+/** FNV-1a, with MurmurHash3's last step to spread its bits. */
+function hash32(text: string, seed: number): number {
+  let hash = seed;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return spread(hash);
 }
 
-function scatter(value: number): number {
+function spread(value: number): number {
   const mixed = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
   const again = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35);
   return (again ^ (again >>> 16)) >>> 0;
 }
 
-/** Most of a name is its package, which its neighbours share. */
-let last = { path: "", state: absorb([0x811c9dc5, 1], " ") };
+function hashOfPackage(path: string): number {
+  return hash32(path, 0x811c9dc5);
+}
 
-/** From 0 up to 1. */
-export function hashOfFunction(path: string, symbol: string): number {
-  if (path !== last.path) last = { path, state: absorb([0x811c9dc5, 1], `${path} `) };
-  const [first, second] = absorb(last.state, symbol);
-  return ((scatter(first) >>> 11) * 2 ** 32 + scatter(second)) / 2 ** 53;
+/** From 0 up to 1. Its 53 bits depend on 32 of the package's and 32 of the symbol's. */
+function hashOf(ofPackage: number, symbol: string): number {
+  const ofSymbol = hash32(symbol, ofPackage);
+  return (ofSymbol * 2 ** 21 + (spread(ofPackage ^ ofSymbol) >>> 11)) / 2 ** 53;
+}
+
+export class FunctionSetBuilder {
+  count = 0;
+  #hashes = new Float64Array(4096);
+  /** Names come by package, and closures near their function. */
+  #package = { path: "", hash: hashOfPackage("") };
+  readonly #recent = new Float64Array(4096);
+
+  /** Gives false for one that it was given lately. */
+  add(path: string, symbol: string): boolean {
+    if (path !== this.#package.path) this.#package = { path, hash: hashOfPackage(path) };
+    const hash = hashOf(this.#package.hash, symbol);
+    const slot = Math.floor(hash * this.#recent.length);
+    if (this.#recent[slot] === hash) return false;
+    this.#recent[slot] = hash;
+    if (this.count === this.#hashes.length) {
+      const full = this.#hashes;
+      this.#hashes = new Float64Array(2 * full.length);
+      this.#hashes.set(full);
+    }
+    this.#hashes[this.count++] = hash;
+    return true;
+  }
+
+  finish(): FunctionSet {
+    const sorted = this.#hashes.subarray(0, this.count).sort();
+    // The gaps average 19 bits, so they cannot average more than four bytes.
+    const bytes = Buffer.allocUnsafe(4 * this.count);
+    let [length, previous] = [0, 0];
+    for (const hash of sorted) {
+      const number = Math.floor(hash * this.count * sparseness);
+      let gap = number - previous;
+      for (; gap >= 0x80; gap = Math.floor(gap / 0x80)) bytes[length++] = 0x80 | (gap % 0x80);
+      bytes[length++] = gap;
+      previous = number;
+    }
+    return new FunctionSet(this.count, Buffer.from(bytes.subarray(0, length)));
+  }
 }
 
 /** The functions of a Go program, which can be asked for one but cannot list them. */
@@ -40,25 +75,9 @@ export class FunctionSet {
   readonly bytes: Buffer;
   #numbers: Float64Array | undefined;
 
-  private constructor(count: number, bytes: Buffer) {
+  constructor(count: number, bytes: Buffer) {
     this.count = count;
     this.bytes = bytes;
-  }
-
-  /** It sorts its argument. */
-  static ofHashes(hashes: Float64Array): FunctionSet {
-    const distinct = hashes.sort().filter((it, at) => it !== hashes[at - 1]);
-    // The gaps average 19 bits, so they cannot average more than four bytes.
-    const bytes = Buffer.allocUnsafe(4 * distinct.length);
-    let [length, previous] = [0, 0];
-    for (const hash of distinct) {
-      const number = Math.floor(hash * distinct.length * sparseness);
-      let gap = number - previous;
-      for (; gap >= 0x80; gap = Math.floor(gap / 0x80)) bytes[length++] = 0x80 | (gap % 0x80);
-      bytes[length++] = gap;
-      previous = number;
-    }
-    return new FunctionSet(distinct.length, Buffer.from(bytes.subarray(0, length)));
   }
 
   /** Nothing, unless the parts are those that the index names, and hold as many functions as it says. */
@@ -79,7 +98,10 @@ export class FunctionSet {
   }
 
   has(path: string, symbol: string): boolean {
-    const [numbers, wanted] = [this.#decoded(), Math.floor(hashOfFunction(path, symbol) * this.count * sparseness)];
+    const [numbers, wanted] = [
+      this.#decoded(),
+      Math.floor(hashOf(hashOfPackage(path), symbol) * this.count * sparseness),
+    ];
     let [low, high] = [0, numbers.length];
     while (low < high) {
       const middle = (low + high) >>> 1;

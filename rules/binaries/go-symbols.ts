@@ -1,4 +1,4 @@
-import type { FunctionSet } from "./function-set.ts";
+import { type FunctionSet, FunctionSetBuilder } from "./function-set.ts";
 
 // The linker writes `gopkg.in/yaml%2ev2.(*Tree[go.shape.int]).Walk.func1`, where an advisory has the package
 // `gopkg.in/yaml.v2` and the symbol `Tree.Walk`.
@@ -6,44 +6,65 @@ import type { FunctionSet } from "./function-set.ts";
 /** Stands for a package in which any function will do. */
 const anySymbol = "";
 
-/** The compiler names an inlined function's closure for the caller, as `main.main.Handler.func1`, with no word of its package. */
+/**
+ * A function that returns a closure may be inlined to nothing. The closure is then named for the caller, as
+ * `main.main.Handler.func1`, with no word of the package that it came from.
+ */
 const unknownPackage = "";
 
-/** What the compiler appends for a closure, a loop's body, a `defer` or a `go`, and the numbers of a package's `init`s. */
-const generated = /^(?:func|deferwrap|gowrap)?\d+$/;
+/** After the package: a function or a type, and perhaps a method. `-fm` is a method as a value, and `-range1` a loop's body. */
+const leadingWords = /(?:\(\*)?([^.)-]*)\)?(?:\.(?!(?:func|deferwrap|gowrap)?\d+(?:$|[.-]))([^.(-]+))?/y;
 
-/** Calls `add` with each package and symbol that a name in `.gopclntab` stands for. */
-export function symbolsOf(name: string, add: (path: string, symbol: string) => void): void {
-  const open = name.indexOf("[");
-  const plain = open < 0 ? name : name.slice(0, open) + name.slice(Math.max(open, name.lastIndexOf("]")) + 1);
-  const receiver = plain.indexOf("(");
-  const dot = plain.indexOf(".", plain.lastIndexOf("/", receiver < 0 ? plain.length : receiver));
-  if (dot <= 0 || /^(?:type[:.]|go:)/.test(name)) return;
-  const path = plain.slice(0, dot);
-  // `-fm` is a method as a value, and `-range1` is the body of a loop.
-  const words = plain
-    .slice(dot + 1)
-    .replace(/[(*)]|-\w+/g, "")
-    .split(".");
-  const [first = "", second] = words;
-  add(path, anySymbol);
-  add(path, second === undefined || generated.test(second) ? first : `${first}.${second}`);
-  // A function that only returns a closure may be inlined to nothing, and leave the closure as its only trace.
-  for (let at = plain[dot + 1] === "(" ? 2 : 1; at < words.length - 1; at++) {
-    const [before, word = "", after = ""] = [words[at - 1], words[at], words[at + 1]];
-    if (generated.test(word) || !generated.test(after)) continue;
-    if (!plain.includes(`(*${before}).${word}.`)) add(unknownPackage, word);
-    if (at > 1) add(unknownPackage, `${before}.${word}`);
+/** The function or method just before the last closure, unless that is the first word. */
+const closureOwner = /(?:\.\(\*([^.)]+)\)|(?:^|\.)([^.)]+))\.(?!func\d+\.)([^.()]+)\.func\d+$/;
+
+/** Gathers the packages and symbols that the names in `.gopclntab` stand for. */
+export class GoSymbols {
+  readonly set = new FunctionSetBuilder();
+  hasRuntime = false;
+  #path = "";
+
+  addFunction(name: string): void {
+    this.hasRuntime ||= name === "runtime.main";
+    const open = name.indexOf("[");
+    const plain = open < 0 ? name : name.slice(0, open) + name.slice(Math.max(open, name.lastIndexOf("]")) + 1);
+    const receiver = plain.indexOf("(");
+    const dot = plain.indexOf(".", plain.lastIndexOf("/", receiver < 0 ? plain.length : receiver));
+    if (dot <= 0 || plain.startsWith("type:") || plain.startsWith("go:")) return;
+    if (plain.slice(0, dot) !== this.#path) {
+      this.#path = plain.slice(0, dot);
+      this.set.add(this.#path, anySymbol);
+    }
+    leadingWords.lastIndex = dot + 1;
+    const [, first = "", method] = leadingWords.exec(plain) ?? [];
+    const [symbol, end] = [method ? `${first}.${method}` : first, leadingWords.lastIndex];
+    const isNew = this.set.add(this.#path, symbol);
+    const [, pointer, outer, inner] = (end < plain.length && closureOwner.exec(plain.slice(dot + 1))) || [];
+    // A method comes before its own closures.
+    if (!inner || (!isNew && `${outer}.${inner}` === symbol)) return;
+    this.set.add(unknownPackage, `${pointer ?? outer}.${inner}`);
+    if (!pointer) this.set.add(unknownPackage, inner);
+  }
+
+  /** A dependency's source file shows its package, even if all of its code is under its callers' names. */
+  addFile(file: string): void {
+    const folder = file.slice(0, Math.max(0, file.lastIndexOf("/")));
+    const path = /^.*\/(?:vendor|pkg\/mod)\/(.+)|^([^/].*@.*)/.exec(folder)?.findLast(Boolean);
+    // The module cache writes a capital as `!a`. What the standard library vendors keeps `vendor/` in its name.
+    if (path && !/(?:^|\/src\/|^cmd\/)vendor\/golang\.org\//.test(folder))
+      this.set.add(linked(path.replace(/@[^/]*/, "").replace(/!(.)/g, (_, it: string) => it.toUpperCase())), anySymbol);
   }
 }
 
-/** Whether a program has this function or, without one, this package. It is `unknown` if it may have a closure of the function's. */
-export function holds(functions: FunctionSet, importPath: string, symbol?: string): boolean | "unknown" {
-  // The linker escapes the dots that would be taken for the end of the path.
-  const path = importPath.replace(/[^/]*$/, (last) => last.replaceAll(".", "%2e"));
-  const hasPackage = functions.has(path, anySymbol);
-  if (symbol === undefined) return hasPackage;
-  const plain = symbol.replace(/[(*)]|\[.*\]/g, "");
-  if (functions.has(unknownPackage, plain)) return hasPackage || "unknown";
-  return hasPackage && functions.has(path, plain);
+/** Whether a program has this function or, without one, this package. */
+export function holds(functions: FunctionSet, importPath: string, symbol?: string): boolean {
+  const [path, plain] = [linked(importPath), symbol?.replace(/[(*)]|\[.*\]/g, "")];
+  if (!functions.has(path, anySymbol)) return false;
+  return plain === undefined || functions.has(path, plain) || functions.has(unknownPackage, plain);
+}
+
+/** The linker escapes the dots that would be taken for the end of the path. */
+function linked(importPath: string): string {
+  const last = importPath.lastIndexOf("/") + 1;
+  return importPath.slice(0, last) + importPath.slice(last).replaceAll(".", "%2e");
 }

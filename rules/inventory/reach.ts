@@ -34,19 +34,16 @@ export function reachOf(
       : { ...byModule, reason: "matched by module, since its functions are unknown" };
   }
 
-  const answers = imports.flatMap(({ path, symbols }) =>
-    (symbols?.length && !symbols.includes("*") ? symbols : [undefined]).flatMap((symbol) =>
-      linkedNamesOf(path ?? "", module, build).map((linked) => ({
-        name: symbol ? `${path}.${symbol}` : `${path}`,
-        matchedBy: symbol ? ("function" as const) : ("package" as const),
-        answer: holds(functions, linked, symbol),
-      })),
-    ),
+  const found = imports.flatMap(({ path, symbols }) =>
+    (symbols?.length && !symbols.includes("*") ? symbols : [undefined])
+      .filter((symbol) => linkedNamesOf(`${path}`, module, build).some((linked) => holds(functions, linked, symbol)))
+      .map((symbol) => ({ path, symbol })),
   );
-  const found = answers.filter(({ answer }) => answer === true);
-  const guess = answers.find(({ answer }) => answer === "unknown");
-  if (found[0]) return { matchedBy: found[0].matchedBy, found: found.map(({ name }) => name) };
-  return guess && { ...byModule, reason: `it has a closure that may be from ${guess.name}`, isUncertain: true };
+  if (found.length === 0) return undefined;
+  return {
+    matchedBy: found.some(({ symbol }) => symbol) ? "function" : "package",
+    found: found.map(({ path, symbol }) => (symbol ? `${path}.${symbol}` : `${path}`)),
+  };
 }
 
 function takes(list: string[] | null | undefined, ours: string | undefined): boolean {

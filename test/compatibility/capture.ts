@@ -18,7 +18,7 @@ import { records } from "../../schemas/nats/records.ts";
 import { subjects } from "../../schemas/nats/subjects.ts";
 import { noProcesses } from "../../schemas/records/inventory.ts";
 import { unitMs } from "../../schemas/time.ts";
-import { goBuild } from "../support/advisories.ts";
+import { functionsNamed, goBuild } from "../support/advisories.ts";
 import { approver } from "../support/approvers.ts";
 import { batchWith } from "../support/batches.ts";
 import { listAll, startCluster } from "../support/cluster.ts";
@@ -270,7 +270,7 @@ async function speakAsNode(it, token: string, { pod, container }, keep) {
   }
   await it.processes.waitUntil("clusterAgent", async () => (await ask(nodeRoutes.use)).pods.length > 0);
   const [build, standing] = [
-    goBuild("example.com/agent", { "example.com/lib": "v1.0.0" }),
+    goBuild("example.com/agent", { "example.com/lib": "v1.0.0" }, { functions: sampleFunctions.index }),
     { mechanisms: ["syscalls"], policies: 1, problems: [{ policy: "watch", message: "a sample" }], enforcedUnseen: 0 },
   ];
   for (const path of [nodeRoutes.identity, nodeRoutes.grants]) await ask(path);
@@ -279,7 +279,7 @@ async function speakAsNode(it, token: string, { pod, container }, keep) {
     counters: noProcesses(),
     containers: [{ pod, container, builds: [idOfBuild(build)] }],
   });
-  await ask(nodeRoutes.builds, { builds: [build] });
+  await ask(nodeRoutes.builds, { builds: [build], functions: sampleFunctions.parts });
   await ask(nodeRoutes.policies, { files: (await ask(nodeRoutes.tracing, { standing })).files });
   await ask(nodeRoutes.events, { batch: batchWith(1, pod) });
   const totals = { ...noTotals(), capabilities: { NET_ADMIN: 1 }, mounts: { "/a": { reads: 1, writes: 0 } } };
@@ -295,6 +295,8 @@ async function speakAsNode(it, token: string, { pod, container }, keep) {
   };
   await ask(nodeRoutes.totals, { at: Date.now(), lacks: { mounts: "a sample" }, runs: [run] });
 }
+
+const sampleFunctions = functionsNamed(["example.com/lib.(*Reader).Read"]);
 
 async function keepStored(it, keep) {
   const { folder } = it.stack.workspace;

@@ -173,7 +173,10 @@ describeWith(clusterPrograms, "the node gateway", () => {
   test("a report is joined to names only for the node's own pods in scope, and each build is asked for once", async () => {
     const [mine, smuggled] = [goBuild("example.com/web"), goBuild("example.com/smuggled")];
     const pass = [running("web", mine), ...["other", "excluded", "shy"].map((name) => running(name, smuggled))];
-    expect((await report("a", ...pass)).body).toEqual({ missing: [idOfBuild(mine)] });
+    expect((await report("a", ...pass)).body).toEqual({
+      missing: [idOfBuild(mine)],
+      missingFunctions: [idOfBuild(mine)],
+    });
     expect((await ask(tokens.a, nodeRoutes.builds, { builds: [mine, smuggled] })).body).toEqual({ taken: 1 });
     expect((await report("b", running("other", mine))).body).toEqual({ missing: [] });
 

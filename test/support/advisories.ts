@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import Ajv from "ajv";
+import { GoSymbols } from "../../rules/binaries/go-symbols.ts";
 
 export function advisoryFor(name: string, events: object[], more = {}, ecosystem = "Go") {
   return {
@@ -7,6 +8,19 @@ export function advisoryFor(name: string, events: object[], more = {}, ecosystem
     summary: "A fault",
     affected: [{ package: { ecosystem, name }, ranges: [{ type: "SEMVER", events }], ...more }],
   };
+}
+
+/** One that affects every version, in these packages: each a path, and then any symbols. */
+export function advisoryIn(id: string, module: string, ...packages: string[][]) {
+  const imports = packages.map(([path, ...symbols]) => ({ path, symbols }));
+  return { ...advisoryFor(module, [{ introduced: "0" }], { ecosystem_specific: { imports } }), id };
+}
+
+/** From names as Go's linker writes them. */
+export function functionsNamed(names: string[]) {
+  const symbols = new GoSymbols();
+  for (const name of names) symbols.addFunction(name);
+  return symbols.set.finish();
 }
 
 export function goBuild(module: string, dependencies: Record<string, string | null> = {}, more = {}) {

@@ -1,3 +1,4 @@
+import { readFunctions } from "../../rules/binaries/go-functions.ts";
 import { readBuild } from "../../rules/binaries/read-build.ts";
 import { codeOf } from "../../schemas/errors.ts";
 
@@ -21,8 +22,18 @@ export function elfWith(sections: Record<string, Uint8Array>) {
   return Buffer.concat(parts);
 }
 
-/** Reads a build from memory, and tells how much that took. */
-export async function buildInBytes(bytes: Buffer, size = bytes.length) {
+/** The start of a `.gopclntab` of Go 1.20's, which is all that is read of it. */
+export function goTableWith(functions: string[], files = ["a.go"]) {
+  const [names, paths] = [functions, files].map((list) => Buffer.from(list.map((it) => `${it}\0`).join("")));
+  const header = Buffer.alloc(72);
+  header.set([0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8]);
+  const offsets = [0, names.length, names.length, names.length + paths.length];
+  for (const [at, offset] of offsets.entries()) header.writeUInt32LE(72 + offset, 32 + 8 * at);
+  return Buffer.concat([header, names, paths]);
+}
+
+/** Bytes as a file that may claim to be longer, with a count of what is read. */
+function counted(bytes: Buffer, size: number) {
   const cost = { reads: 0, bytes: 0 };
   async function read(offset, length) {
     if (!Number.isSafeInteger(offset) || offset < 0 || offset + length > size)
@@ -31,8 +42,19 @@ export async function buildInBytes(bytes: Buffer, size = bytes.length) {
     cost.bytes += length;
     return Buffer.concat([bytes.subarray(offset, offset + length)], length);
   }
-  const build = await readBuild({ size, read }).catch((error) =>
+  return { size, read, cost };
+}
+
+/** Reads a build from memory, and tells how much that took. */
+export async function buildInBytes(bytes: Buffer, size = bytes.length) {
+  const file = counted(bytes, size);
+  const build = await readBuild(file).catch((error) =>
     codeOf(error) === "invalid" ? error.message : Promise.reject(error),
   );
-  return { build, cost };
+  return { build, cost: file.cost };
+}
+
+export async function functionsInBytes(bytes: Buffer, size = bytes.length) {
+  const file = counted(bytes, size);
+  return { functions: await readFunctions(file), cost: file.cost };
 }

@@ -106,7 +106,7 @@ test("a repeat that fails is sent again at once", async () => {
 test("the scope is followed again before a repeat's builds are sent", async () => {
   const { report, answer, reports } = await reportingNode();
   reports.mockResolvedValueOnce({ missing: ["a"] }).mockReturnValueOnce(new Promise(() => undefined));
-  void report({ ...passWith("a"), builds: new Map([["a", "{}"]]) });
+  void report({ ...passWith("a"), builds: new Map([["a", { id: "a", json: "{}" }]]) });
   await answer("1");
   await answer("2");
   expect(reports).toHaveBeenCalledTimes(3);

@@ -66,7 +66,7 @@ export function runNodes(nodes, settings: LocalGateway, signal: AbortSignal) {
       const pass = {
         counters: noProcesses(),
         containers: [{ pod, container, builds: [id] }],
-        builds: new Map([[id, JSON.stringify(build)]]),
+        builds: new Map([[id, { id, json: JSON.stringify(build) }]]),
       };
       await report(pass).then(
         () => tally.served.add(at) && tally.passes++,

@@ -6,8 +6,8 @@ import { matchAdvisories } from "../../../rules/inventory/match.ts";
 import { advisoriesIn } from "../../../rules/inventory/read-advisories.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
-import { advisoryFor, goBuild } from "../../support/advisories.ts";
-import { buildInBytes, elfWith } from "../../support/elf.ts";
+import { advisoryFor, functionsNamed, goBuild } from "../../support/advisories.ts";
+import { buildInBytes, elfWith, functionsInBytes, goTableWith } from "../../support/elf.ts";
 import { asBytes, type Parser } from "./parser.ts";
 
 function goSection(modules: string): Buffer {
@@ -22,7 +22,7 @@ function goSection(modules: string): Buffer {
 }
 
 const modules =
-  "path\ta.com/b\nmod\ta.com/b\t(devel)\t\ndep\tc.com/d\tv1.0.0\th1:x\n=>\t../d\t(devel)\t\nbuild\tGOARCH=amd64\n";
+  "path\ta.com/b\nmod\ta.com/b\t(devel)\t\ndep\tc.com/d\tv1.0.0\th1:x\n=>\t../d\t(devel)\t\nbuild\tGOARCH=amd64\nbuild\t-ldflags=\"-s -X 'main.version=1.2.3-rc.1'\"\n";
 const crates = {
   packages: [
     { name: "a", version: "1.0.0", source: "local", root: true, dependencies: [1] },
@@ -30,14 +30,24 @@ const crates = {
   ],
 };
 const osv = advisoryFor("c.com/d", [{ introduced: "0" }, { fixed: "1.2.0" }], {
-  ecosystem_specific: { imports: [{ goos: ["linux"] }] },
+  ecosystem_specific: {
+    imports: [{ path: "c.com/d", symbols: ["T.M"], goos: ["linux"] }],
+    custom_ranges: [{ type: "ECOSYSTEM", events: [{ introduced: "1.3.0" }] }],
+    affects: { os: ["linux"] },
+  },
+  database_specific: { informational: null },
 });
+const names = ["runtime.main", "c.com/d.(*T[go.shape.int]).M-fm", "main.main.(*T).Maker.func1"];
 const invalid = (problems) => new HallpassError("invalid", JSON.stringify(problems));
 
 export const inventory: Record<string, Parser> = {
   "an executable": {
     seeds: [elfWith({ ".go.buildinfo": goSection(modules) }), elfWith({ ".dep-v0": deflateSync(asBytes(crates)) })],
     parse: (bytes) => buildInBytes(bytes),
+  },
+  "Go's table of functions": {
+    seeds: [elfWith({ ".gopclntab": goTableWith(names, ["/go/pkg/mod/c.com/!d@v1.0.0/a.go"]) })],
+    parse: (bytes) => functionsInBytes(bytes),
   },
   "Go's list of modules": { seeds: [modules], parse: (bytes) => readGoModules(String(bytes)) },
   "cargo-auditable's list": {
@@ -47,7 +57,10 @@ export const inventory: Record<string, Parser> = {
   "an advisory": {
     seeds: [osv],
     parse: (value) =>
-      matchAdvisories(goBuild("a", { "c.com/d": "v1.0.0" }), new Advisories(advisoriesIn(asBytes(value), invalid))),
+      matchAdvisories(
+        { build: goBuild("a", { "c.com/d": "v1.0.0" }), functions: functionsNamed(names) },
+        new Advisories(advisoriesIn(asBytes(value), invalid)),
+      ),
   },
   "a version": {
     seeds: ["v1.2.3-0.20240101-abc+incompatible", "go1.21.5 X:boringcrypto", "go1.22rc1"],

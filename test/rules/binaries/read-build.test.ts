@@ -30,8 +30,19 @@ test("a Rust program lists the crates that are in it", async () => {
     kind: "rust",
     module: { path: "tool", version: "0.1.0", unpublished: true },
     dependencies: [{ path: "libc", version: "0.2.1" }],
-    settings: {},
+    settings: { target_os: "linux" },
   });
+});
+
+test.each([
+  [62, 0, { target_os: "linux", target_arch: "x86_64" }],
+  [183, 3, { target_os: "linux", target_arch: "aarch64" }],
+  [62, 9, { target_os: "freebsd", target_arch: "x86_64" }],
+  // A 32-bit machine in a 64-bit file is none that Rust names.
+  [40, 0, { target_os: "linux" }],
+])("a Rust program for ELF's machine %i and system %i is for %j", async (machine, system, settings) => {
+  const bytes = crates([]).fill(machine, 18, 19).fill(system, 7, 8);
+  expect((await buildIn(bytes)).settings).toEqual(settings);
 });
 
 test.each([

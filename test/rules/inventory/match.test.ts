@@ -1,16 +1,15 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { readAdvisories } from "../../../cli/inventory/advisories.ts";
 import { Advisories } from "../../../rules/inventory/advisories.ts";
 import { matchAdvisories } from "../../../rules/inventory/match.ts";
-import { queryBuild } from "../../../rules/inventory/query.ts";
+import { isOpen, queryBuild } from "../../../rules/inventory/query.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
-import { advisoryFor, goBuild } from "../../support/advisories.ts";
+import { advisoryFor, advisoryIn, functionsNamed, goBuild } from "../../support/advisories.ts";
 import { describeWith } from "../../support/needs.ts";
 
-const statusOf = (advisories, build) =>
-  matchAdvisories(build, new Advisories(advisories)).map(({ id, status, fixed }) =>
-    [id, status, fixed ?? []].flat().join(" "),
-  );
+const matchesOf = (advisories, build, functions?) => matchAdvisories({ build, functions }, new Advisories(advisories));
+const brief = ({ id, status, fixed }) => [id, status, fixed ?? []].flat().join(" ");
+const statusOf = (advisories, build) => matchesOf(advisories, build).map(brief);
 const twice = [{ fixed: "2.0.1" }, { introduced: "2.0.0-0" }, { introduced: "0" }, { fixed: "1.2.0" }];
 
 test.each([
@@ -63,7 +62,7 @@ test.each([
   [{ kind: "packed", dependencies: [], settings: {} }, "unknown"],
   [undefined, "unknown"],
 ])("who has m below 0.23? (%#)", (build, answer) => {
-  expect(queryBuild(build, { module: "m", below: "0.23.0" }).answer).toBe(answer);
+  expect(queryBuild(build && { build }, { module: "m", below: "0.23.0" }).answer).toBe(answer);
 });
 
 describeWith(["corpus"], "Go's own advisories", () => {
@@ -79,9 +78,7 @@ describeWith(["corpus"], "Go's own advisories", () => {
     [goBuild("github.com/grafana/grafana"), ["GO-2024-2513 uncertain"]],
   ])("case %#", async (build, expected) => {
     const advisories = await readAdvisories({ folder: `${process.env.HALLPASS_CORPUS}/osv` });
-    expect(
-      matchAdvisories(build, advisories).map(({ id, status, fixed }) => [id, status, fixed ?? []].flat().join(" ")),
-    ).toEqual(expected);
+    expect(matchAdvisories({ build }, advisories).map(brief)).toEqual(expected);
   });
 });
 
@@ -94,4 +91,182 @@ test("a crate that is not from crates.io may only share a name with the one in a
       statusWith,
     ),
   ).toEqual(["A-1 affected 0.2.0", "A-1 uncertain", undefined]);
+});
+
+const between = (introduced, fixed?) => [{ introduced }, ...(fixed ? [{ fixed }] : [])];
+const untagged = "v0.0.0-20260101000000-0123456789ab";
+const ownBuild = (version, stamped?, path = "m") => goBuild(path, {}, { module: { path, version, stamped } });
+
+describe("a program's own version", () => {
+  test.each([
+    [untagged, between("0", "1.2.0"), "A-1 uncertain"],
+    [`${untagged}+dirty`, between("1.7.0", "1.9.0"), "A-1 uncertain"],
+    ["v2.0.0-20260101000000-0123456789ab", between("0", "2.1.0"), "A-1 uncertain"],
+    [untagged, between("0"), "A-1 affected"],
+    [untagged, between("0", "0.0.0-20260202000000-ba9876543210"), "A-1 affected 0.0.0-20260202000000-ba9876543210"],
+    [untagged, between("0", "0.0.0-20250202000000-ba9876543210"), undefined],
+    ["v1.7.1-0.20260101000000-0123456789ab", between("1.7.0", "1.9.0"), "A-1 affected 1.9.0"],
+    ["v1.8.0+dirty", between("0", "1.2.0"), undefined],
+  ])("as Go recorded it, %s in %j", (version, events, expected) => {
+    expect(statusOf([advisoryFor("m", events)], ownBuild(version))[0]).toBe(expected);
+  });
+
+  test.each([
+    ["v1.8.0", "m", between("1.7.0", "1.9.0"), "A-1 affected 1.9.0"],
+    ["v1.8.0", "m", between("0", "0.9.0"), undefined],
+    ["v2.8.0", "m/v2", between("0", "2.7.0"), undefined],
+    ["v25.0.1", "m", between("0", "25.0.6+incompatible"), "A-1 affected 25.0.6+incompatible"],
+    ["v25.0.1", "m", between("0", "1.6.1"), undefined],
+    ["v2.40.0", "m", between("0", "0.45.0"), "A-1 uncertain"],
+    ["v11.0.0", "m", between("0", "1.9.2-0.20260202000000-ba9876543210"), "A-1 uncertain"],
+    ["v1.8.0", "m", between("0", "0.0.0-20260202000000-ba9876543210"), "A-1 uncertain"],
+  ])("as a flag gave it, %s of %s in %j", (version, path, events, expected) => {
+    expect(statusOf([advisoryFor(path, events)], ownBuild(version, true, path))[0]).toBe(expected);
+  });
+
+  test("one with no tag is not known to be below any version", () => {
+    const answerFor = (build) => queryBuild({ build }, { module: "m", below: "1.0.0" }).answer;
+    expect([ownBuild(untagged), goBuild("a", { m: untagged })].map(answerFor)).toEqual(["unknown", "yes"]);
+  });
+});
+
+describe("custom ranges", () => {
+  const advisory = (custom, events = between("0")) =>
+    advisoryFor("m", events, { ecosystem_specific: { custom_ranges: [{ type: "ECOSYSTEM", events: custom }] } });
+
+  test.each([
+    ["v1.9.0", advisory(between("1.8.0", "1.9.3")), "A-1 affected 1.9.3"],
+    ["v1.9.3", advisory(between("1.8.0", "1.9.3")), undefined],
+    ["v1.0.0", advisory(between("1.8.0", "1.9.3")), undefined],
+    ["v1.9.0", advisory([...between("1.1.0", "1.4.2"), ...between("2.0.0", "2.1.3")]), undefined],
+    ["v1.9.0", advisory([{ introduced: "0" }, { last_affected: "1.9" }]), "A-1 affected"],
+    ["v0.50.0", advisory(between("2.40.0", "2.51.0")), "A-1 uncertain"],
+    ["v0.50.0", advisory(between("0", "2.45.0")), "A-1 uncertain"],
+    ["v0.30.1", advisory(between("1.30.0", "1.30.4")), "A-1 uncertain"],
+    [untagged, advisory(between("0", "0.4.0")), "A-1 uncertain"],
+    ["v1.9.1-0.20260101000000-0123456789ab", advisory(between("1.1.0", "1.4.2")), "A-1 uncertain"],
+    ["v1.9.0", advisory(between("0", "RELEASE.2026-01-01")), "A-1 uncertain"],
+    // They narrow a range with no end, and add to one that has an end.
+    ["v1.2.0", advisory(between("0", "1.3.5"), between("1.3.0")), undefined],
+    ["v1.3.1", advisory(between("1.3.0", "1.3.5"), between("0", "1.2.0")), "A-1 affected 1.3.5"],
+    ["v1.1.0", advisory(between("1.3.0", "1.3.5"), between("0", "1.2.0")), "A-1 affected 1.2.0"],
+    ["v1.2.1", advisory(between("3.0.0", "3.3.5"), between("0", "1.2.0")), undefined],
+  ])("a dependency at %s (%#)", (version, advisory, expected) => {
+    expect(statusOf([advisory], goBuild("a", { m: version }))[0]).toBe(expected);
+  });
+
+  test.each([
+    ["v2.50.0", advisory(between("2.40.0", "2.51.0")), "A-1 affected 2.51.0"],
+    ["v1.9.0", advisory(between("2.40.0", "2.51.0")), undefined],
+    ["v11.0.0", advisory(between("11.0.0", "11.0.1"), between("0", untagged.slice(1))), "A-1 affected 11.0.1"],
+    ["v11.0.1", advisory(between("11.0.0", "11.0.1"), between("0", untagged.slice(1))), undefined],
+  ])("a flag's version, %s, is the product's own (%#)", (version, advisory, expected) => {
+    expect(statusOf([advisory], ownBuild(version, true))[0]).toBe(expected);
+  });
+});
+
+describe("Go's packages and functions", () => {
+  const build = goBuild("a", { m: "v1.0.0" }, { program: "a/cmd/tool" });
+  const functions = functionsNamed(["m/text.Pad", "m/text.(*Box).Open", "main.serve", "net/http.Get"]);
+  const reachOf = (advisory, its = build) =>
+    matchesOf([advisory], its, functions).map(({ status, matchedBy, found }) =>
+      [status, matchedBy, ...found].join(" "),
+    );
+
+  test.each([
+    ["m", [["m/text", "Trim", "Pad", "Box.Open"]], ["affected function m/text.Pad m/text.Box.Open"]],
+    ["m", [["m/mail"], ["m/text"]], ["affected package m/text"]],
+    ["m", [["m/text", "*"]], ["affected package m/text"]],
+    ["m", [], ["affected module"]],
+    ["m", [["m/text", "Trim", "Open", "Box"]], []],
+    ["m", [["m/mail", "Pad"], ["m"]], []],
+    ["a", [["a/cmd/tool", "serve"]], ["affected function a/cmd/tool.serve"]],
+    ["a", [["a/cmd/other", "serve"]], []],
+    ["stdlib", [["net/http", "Get"]], ["affected function net/http.Get"]],
+    ["stdlib", [["net/http", "Post"]], []],
+  ])("an advisory for %s in %j", (module, packages, expected) => {
+    expect(reachOf(advisoryIn("A-1", module, ...packages))).toEqual(expected);
+  });
+
+  test("a function counts only on the system for which it is named", () => {
+    const imports = [
+      { path: "m/text", symbols: ["Pad"], goos: ["windows"] },
+      { path: "m/text", symbols: ["Trim"] },
+    ];
+    expect(reachOf(advisoryFor("m", between("0"), { ecosystem_specific: { imports } }))).toEqual([]);
+  });
+
+  test("a fork's functions are under the original's path, and an unknown version does not matter for absent code", () => {
+    const fork = goBuild("a", {}, { dependencies: [{ path: "fork", version: "v1.0.0", replaces: "m" }] });
+    expect([
+      reachOf(advisoryIn("A-1", "fork", ["fork/text", "Pad"]), fork),
+      reachOf(advisoryIn("A-1", "m", ["m/text", "Pad"]), fork),
+      reachOf(advisoryIn("A-1", "m", ["m/text", "Trim"]), fork),
+    ]).toEqual([["affected function fork/text.Pad"], ["uncertain function m/text.Pad"], []]);
+  });
+
+  test("a program that was built from files may be any main package of its module", () => {
+    const loose = goBuild("a", { m: "(devel)" }, { program: "command-line-arguments", module: undefined });
+    expect(reachOf(advisoryIn("A-1", "m", ["m/cmd/tool", "serve"]), loose)).toHaveLength(1);
+  });
+
+  test("functions that cannot be read match by module, and those that are on their way are uncertain", () => {
+    const advisories = [advisoryIn("A-1", "m", ["m/mail"])];
+    expect([build, { ...build, functions: functions.index }].flatMap((it) => matchesOf(advisories, it))).toMatchObject([
+      { status: "affected", matchedBy: "module", reason: expect.stringContaining("matched by module") },
+      { status: "uncertain", reason: expect.stringContaining("not been received") },
+    ]);
+  });
+
+  test.each([
+    [{ aliases: ["GHSA-1"] }, {}, []],
+    [{}, { aliases: ["GO-1"] }, []],
+    [{}, {}, ["GHSA-1"]],
+    [{ aliases: ["GHSA-1"], withdrawn: "2026-01-01T00:00:00Z" }, {}, ["GHSA-1"]],
+  ])("GitHub's copy of an advisory gives way to Go's own (%#)", (own, copy, expected) => {
+    const advisories = [
+      { ...advisoryIn("GO-1", "m", ["m/mail"]), ...own },
+      { ...advisoryIn("GHSA-1", "m"), ...copy },
+    ];
+    expect(matchesOf(advisories, build, functions).map(({ id }) => id)).toEqual(expected);
+  });
+});
+
+describe("RustSec's advisories", () => {
+  const program = (settings) => ({ kind: "rust", dependencies: [{ path: "m", version: "0.1.0" }], settings });
+  const advisory = (more) => advisoryFor("m", between("0.0.0-0"), more, "crates.io");
+  const arm = { target_os: "linux", target_arch: "aarch64" };
+
+  test.each([
+    [{ os: [], arch: [] }, arm, 1],
+    [{ os: ["windows", "linux"], arch: ["aarch64"] }, arm, 1],
+    [{ os: ["windows"] }, arm, 0],
+    [{ os: ["linux"], arch: ["x86", "x86_64"] }, arm, 0],
+    [{ os: ["windows"] }, {}, 0],
+    [{ arch: ["x86"] }, {}, 1],
+  ])("one for %j, in a program for %j", (affects, settings, count) => {
+    expect(statusOf([advisory({ ecosystem_specific: { affects } })], program(settings))).toHaveLength(count);
+  });
+
+  test.each([
+    ["unmaintained", "notice", "no"],
+    ["notice", "notice", "no"],
+    ["unsound", "notice", "no"],
+    [null, "affected", "yes"],
+  ])("informational: %s is listed as %s", (informational, status, answer) => {
+    const advisories = new Advisories([advisory({ database_specific: { informational } })]);
+    const result = queryBuild({ build: program(arm) }, { advisories });
+    expect([result, isOpen(result)]).toMatchObject([
+      { answer, advisories: [{ status, reason: informational }] },
+      false,
+    ]);
+  });
+
+  test("Go's advisories alone do not make a Rust program clean", () => {
+    const advisories = new Advisories([advisoryFor("other", between("0"))]);
+    expect([program(arm), goBuild("a")].map((build) => queryBuild({ build }, { advisories }))).toMatchObject([
+      { answer: "unknown", doubt: "none of the advisories is for crates.io" },
+      { answer: "no" },
+    ]);
+  });
 });
