@@ -93,6 +93,21 @@ describeWith(["nats-server"], "NATS's storage", () => {
     await expect(replace(catalog, "files.a.b", 17 * KiB)).rejects.toThrow("no room for files.a.b");
   });
 
+  test("programs' functions take no more than half of the state, and leave room for builds and findings", async () => {
+    const it = await natsOf(64 * MiB);
+    await ensureStreams(it.connection, 1);
+    const state = await jetStreamState(it.connection);
+    let count = 0;
+    const put = (kind: string) => state.put(`${kind}.${count++}`, Buffer.alloc(128 * KiB), 0);
+    expect(messageOf(await flood(() => put("functions"), 64 * MiB))).toContain("no room for functions.");
+    const { config, state: used } = await it.streams.info(streams.state);
+    expect([used.bytes / config.max_bytes, await put("builds"), await put("findings")]).toEqual([
+      expect.closeTo(0.5, 1),
+      true,
+      true,
+    ]);
+  });
+
   test("streams without a limit get one and lose nothing, and an operator's stays, also when the rest follow the disk", async () => {
     const it = await natsOf(128 * MiB);
     await it.streams.add({ name: streams.events, subjects: [subjects.events("*", "*")], max_msgs: 777 });

@@ -13,7 +13,7 @@ import { podKind } from "../../schemas/kubernetes/workload.ts";
 import { nodeRoutes } from "../../schemas/messages/node-api.ts";
 import { fleetReview } from "../../schemas/output/review.ts";
 import { noProcesses } from "../../schemas/records/inventory.ts";
-import { advisoryFor, goBuild } from "../support/advisories.ts";
+import { advisoryFor, advisoryIn, functionsNamed, goBuild } from "../support/advisories.ts";
 import { quickResync, resourceOf, startCluster } from "../support/cluster.ts";
 import { hallpass, outputOf } from "../support/command.ts";
 import { greedy, runPatchIn } from "../support/drift.ts";
@@ -237,6 +237,27 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     folder.remove("osv/b.json");
     await expect.poll(() => story("old"), slowly).toContain("cleared advisory");
     expect(story("ordinary")).toEqual([]);
+  });
+
+  test("an advisory is a finding only where its function is, and what is uncertain is a gap", async () => {
+    const [functions, { folder }] = [functionsNamed(["example.com/kit.Used"]), it.stack.workspace];
+    const build = goBuild("example.com/lean", { "example.com/kit": "v1.0.0" }, { functions: functions.index });
+    const { pod, container } = await admit(named("lean"));
+    for (const name of ["Used", "Unused"])
+      folder.write(`osv/${name}.json`, JSON.stringify(advisoryIn(name, "example.com/kit", ["example.com/kit", name])));
+    await expect.poll(async () => (await ask(nodeRoutes.scope)).pods).toContainEqual({ uid: pod });
+    await ask(nodeRoutes.inventory, {
+      counters: noProcesses(),
+      containers: [{ pod, container, builds: [idOfBuild(build)] }],
+    });
+    await ask(nodeRoutes.builds, { builds: [build] });
+    await expect.poll(() => command("status"), slowly).toContain("advisories are uncertain for 1 admitted program");
+
+    await ask(nodeRoutes.builds, { builds: [build], functions: functions.parts });
+    await expect.poll(() => command("status"), slowly).toContain("has Used: A fault (in example.com/kit.Used)");
+    expect(await command("status")).not.toMatch(/Unused|uncertain/);
+    for (const name of ["Used", "Unused"]) folder.remove(`osv/${name}.json`);
+    await expect.poll(() => story("lean"), slowly).toEqual(["unpinned", "finding advisory", "cleared advisory"]);
   });
 
   test("a node counts only for admitted pods in its scope, and what it says of any other is dropped", async () => {

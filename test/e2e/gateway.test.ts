@@ -178,7 +178,7 @@ describeWith(clusterPrograms, "the node gateway", () => {
       missingFunctions: [idOfBuild(mine)],
     });
     expect((await ask(tokens.a, nodeRoutes.builds, { builds: [mine, smuggled] })).body).toEqual({ taken: 1 });
-    expect((await report("b", running("other", mine))).body).toEqual({ missing: [] });
+    expect((await report("b", running("other", mine))).body).toEqual({ missing: [], missingFunctions: [] });
 
     await expect.poll(podsIn).toEqual(["a web", "b other"]);
     await expect.poll(async () => [...(await inventory()).builds.values()]).toEqual([mine]);

@@ -75,7 +75,10 @@ describe("a file is taken at each limit, and refused by name just past it, in ca
 
   test("a node splits builds that would not fit one request", async () => {
     const builds = new Map(
-      Array.from({ length: 50 }, (_, at) => [`${at}`, JSON.stringify({ at, a: "a".repeat(100 * KiB) })]),
+      Array.from({ length: 50 }, (_, at) => [
+        `${at}`,
+        { id: `${at}`, json: JSON.stringify({ at, a: "a".repeat(100 * KiB) }) },
+      ]),
     );
     const [pass, sent] = [{ counters: {}, containers: [{ pod: "p", builds: [...builds.keys()] }], builds }, []];
     async function post(path, body) {

@@ -11,7 +11,7 @@ import { signerFrom } from "../../rules/catalog/keys.ts";
 import { idOfBuild } from "../../schemas/images/build.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { nodeRetentionMs, noProcesses } from "../../schemas/records/inventory.ts";
-import { advisoryFor, cycloneDxErrors, goBuild } from "../support/advisories.ts";
+import { advisoryFor, advisoryIn, cycloneDxErrors, functionsNamed, goBuild } from "../support/advisories.ts";
 import { hallpass } from "../support/command.ts";
 import { startMinio } from "../support/minio.ts";
 import { describeWith } from "../support/needs.ts";
@@ -54,11 +54,12 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
     placements,
     ...more,
   });
-  async function send(cluster, nodes, builds = [], signer = cluster) {
+  async function send(cluster, nodes, builds = [], { signer = cluster, functions = undefined } = {}) {
     const bus = Promise.resolve(jetStreamBus(connection));
     await new Sender({ cluster, signer: signerFrom(keys[signer], "key"), bus, clock: systemClock }).send("inventory", {
       nodes,
       builds,
+      functions,
     });
     await workspace.processes.waitUntil("worker", async () => (await countWaiting(connection)) === 0);
   }
@@ -82,6 +83,7 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
 
   test("an empty fleet says what to do first", async () => {
     expect((await run()).stderr).toContain("node.enabled=true");
+    expect((await run("--advisories")).status).toBe(3);
   });
 
   test("stores each build once, and answers by cluster, namespace, allowlist, module and version", async () => {
@@ -131,7 +133,9 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
       status: 1,
       stdout: expect.stringContaining("A-1: affected, golang.org/x/net v0.17.0, fixed in 0.23.0"),
     });
-    expect((await run("--advisories", "--allowlist", "cni")).status).toBe(0);
+    // A process that could not be read may be that allowlist's too.
+    const clean = ["--advisories", "--allowlist", "cni"];
+    expect([(await run(...clean)).status, (await run(...clean, "--cluster", "eu")).status]).toEqual([3, 0]);
     const bom = (await run("-o", "cyclonedx")).json();
     expect([cycloneDxErrors(bom), cycloneDxErrors({ ...bom, components: [{}] })]).toEqual([null, expect.any(Array)]);
     expect(bom.components.find(({ name }) => name === "example.com/old").properties).toHaveLength(2);
@@ -144,7 +148,7 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
       part("a.eu", 5, one, { parts: 2 }),
       part("a.eu", 6, []),
     ]);
-    await send("us", [part("a.eu", 1, [])], [], "eu");
+    await send("us", [part("a.eu", 1, [])], [], { signer: "eu" });
     expect(await found("--cluster", "us")).toEqual(["us one yes", "us two yes"]);
     await send("us", [part("a.eu", 4, one)]);
     expect(await found("--cluster", "us")).toEqual(["us one yes"]);
@@ -155,5 +159,21 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
     await send("us", [part("a.eu", 2, [], { parts: 0 })]);
     await send("us", [part("a.eu", 3, pods), part("silent", nodeRetentionMs + 1, pods)]);
     expect(await found("--cluster", "us")).toEqual([]);
+  });
+
+  test("matches by function once a build's functions have come, and is uncertain until then", async () => {
+    const functions = functionsNamed(["m.Used", ...Array.from({ length: 40_000 }, (_, at) => `other.F${at}`)]);
+    const build = goBuild("example.com/lean", { m: "v1.0.0" }, { functions: functions.index });
+    for (const name of ["Used", "Unused"])
+      workspace.folder.write(`osv/${name}.json`, JSON.stringify(advisoryIn(name, "m", ["m", name])));
+    async function verdicts() {
+      const { status, stdout } = await run("--advisories", workspace.folder.path("osv"), "--cluster", "us");
+      return [status, ...stdout.match(/\w+: (affected|uncertain)/g)];
+    }
+    await send("us", [part("c", 0, [placed("lean", build)])], [build]);
+    await send("us", [], [], { functions: [functions.parts[0]] });
+    expect(await verdicts()).toEqual([3, "Unused: uncertain", "Used: uncertain"]);
+    await send("us", [], [], { functions: [functions.parts[1]] });
+    expect(await verdicts()).toEqual([1, "Used: affected"]);
   });
 });

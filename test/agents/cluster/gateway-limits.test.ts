@@ -1,9 +1,10 @@
 import { UnsecuredJWT } from "jose";
 import { expect, test, vi } from "vitest";
-import { BuildQueue, newBuildRates } from "../../../agents/cluster/gateway/build-queue.ts";
+import { BuildQueue, newBuildRates, newFunctionRates } from "../../../agents/cluster/gateway/build-queue.ts";
 import { NodeTokens } from "../../../agents/cluster/gateway/tokens.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { gatewayAudience } from "../../../schemas/messages/node-api.ts";
+import { unitMs } from "../../../schemas/time.ts";
 import { FakeClock } from "../../support/fake-clock.ts";
 
 const tokenOf = (jti) =>
@@ -76,4 +77,57 @@ test("a node has a budget for new builds, which neither another node nor a repea
   queue.add("0", build, "a");
   queue.add("one more", build, "b");
   expect(["0", "1", "one more"].map((id) => queue.lacks(id))).toEqual([false, true, false]);
+});
+
+function sentBy(queue) {
+  return Array.from(queue.batches(), (report) => {
+    report.onSent();
+    return report.messages(0)[0];
+  });
+}
+
+test("functions are taken only whole, go before their build, and are asked for again after a day", async () => {
+  const clock = new FakeClock();
+  const queue = new BuildQueue(clock);
+  queue.add("1", { kind: "go" }, "a");
+  queue.addFunctions("1", ["AAAA", undefined], "a");
+  expect([queue.lacks("1"), queue.lacksFunctions("1")]).toEqual([false, true]);
+  for (const node of ["a", "b"]) queue.addFunctions("1", ["AAAA", "BBBB"], node);
+  expect(sentBy(queue)).toMatchObject([{ functions: ["AAAA", "BBBB"] }, { builds: [{ kind: "go" }] }]);
+
+  await clock.advance(unitMs.d);
+  expect([queue.lacks("1"), queue.lacksFunctions("1")]).toEqual([true, false]);
+  await clock.advance(1);
+  expect(queue.lacksFunctions("1")).toBe(true);
+});
+
+test("after a reconnect, functions are asked for again within an hour, and not all at once", async () => {
+  const [clock, ids] = [new FakeClock(), Array.from({ length: 100 }, (_, at) => `${at}`)];
+  const queue = new BuildQueue(clock);
+  for (const id of ids) queue.addFunctions(id, ["AAAA"], "a");
+  queue.askAgain();
+  await clock.advance(unitMs.m);
+  expect(ids.filter((id) => queue.lacksFunctions(id)).length).toBeLessThan(50);
+  await clock.advance(unitMs.h);
+  expect(ids.filter((id) => queue.lacksFunctions(id))).toEqual(ids);
+});
+
+test("functions past a node's budget are put off for an hour, and hold up no build", async () => {
+  const [clock, part] = [new FakeClock(), "A".repeat(MiB)];
+  const queue = new BuildQueue(clock);
+  for (let at = 0; at <= newFunctionRates.node.burst / MiB; at++) {
+    queue.addFunctions(`${at}`, [part], "a");
+    expect(sentBy(queue)).toHaveLength(at < newFunctionRates.node.burst / MiB ? 1 : 0);
+  }
+  const last = `${newFunctionRates.node.burst / MiB}`;
+  queue.add(last, { kind: "go" }, "a");
+  expect([sentBy(queue).length, queue.lacksFunctions(last)]).toEqual([1, false]);
+  await clock.advance(unitMs.h);
+  expect(queue.lacksFunctions(last)).toBe(true);
+});
+
+test("functions do not pile up while NATS is away", () => {
+  const queue = new BuildQueue(new FakeClock());
+  for (let at = 0; at < 50; at++) queue.addFunctions(`${at}`, ["A".repeat(MiB)], `node-${at}`);
+  expect(sentBy(queue)).toHaveLength(32);
 });

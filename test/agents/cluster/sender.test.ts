@@ -17,6 +17,7 @@ import { inventoryRepeatMs, noProcesses } from "../../../schemas/records/invento
 import { reportEveryMs } from "../../../schemas/records/reports.ts";
 import { tracingRepeatMs } from "../../../schemas/records/tracing-status.ts";
 import { workloadSummaryRepeatMs } from "../../../schemas/records/workload-summary.ts";
+import { functionsNamed, goBuild } from "../../support/advisories.ts";
 import { batchWith } from "../../support/batches.ts";
 import { FakeCluster } from "../../support/fake-cluster.ts";
 import { entry } from "../../support/signing.ts";
@@ -304,6 +305,24 @@ describe("the gateway", () => {
     expect(it.reports("inventory")).toMatchObject([
       { builds: [build], nodes: [] },
       { builds: [], nodes: [{ node: "node", placements: [{ pod: "cni" }] }] },
+    ]);
+  });
+
+  test("passes on only the functions that a placed build names", async () => {
+    const { it, ports, uid } = await gateway();
+    const [own, other] = [functionsNamed(["m.F"]), functionsNamed(["m.G"])];
+    const program = goBuild("m", {}, { functions: own.index });
+    const [id, container] = [idOfBuild(program), "a".repeat(64)];
+    const pass = () =>
+      ports.inventory.takePass("node", { ...passWith(uid), containers: [{ pod: uid, container, builds: [id] }] });
+    pass();
+    ports.inventory.takeBuilds("node", [program], other.parts);
+    expect(pass()).toEqual({ missing: [id], missingFunctions: [id] });
+    ports.inventory.takeBuilds("node", [program], [...other.parts, ...own.parts]);
+    await it.advance(1000);
+    expect([pass().missing, it.reports("inventory").flatMap(({ functions = [] }) => functions)]).toEqual([
+      [],
+      own.parts,
     ]);
   });
 

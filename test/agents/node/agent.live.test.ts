@@ -15,10 +15,13 @@ import { selfSigned } from "../../../clients/tls/certificates.ts";
 import { nodeAgentLaunch } from "../../../infra/local/services/node-agent.ts";
 import { containerCgroup, OwnCgroup } from "../../../infra/processes/cgroups.ts";
 import { freePort, loopback } from "../../../infra/processes/ports.ts";
+import { FunctionSet } from "../../../rules/binaries/function-set.ts";
+import { holds } from "../../../rules/binaries/go-symbols.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { idOfBuild } from "../../../schemas/images/build.ts";
 import { nodeRoutes, scopeReply } from "../../../schemas/messages/node-api.ts";
 import { hallpass } from "../../support/command.ts";
+import { functionsInBytes } from "../../support/elf.ts";
 import { buildGoProgram } from "../../support/go.ts";
 import { describeWith } from "../../support/needs.ts";
 import { logLines } from "../../support/nodes.ts";
@@ -92,6 +95,7 @@ describeWith(
             revision: sha256(gateway.pods.join()),
             pods: gateway.pods.map((uid) => ({ uid })),
             missing,
+            missingFunctions: missing,
           }),
       );
     }
@@ -165,7 +169,9 @@ describeWith(
       expect(
         sent.filter(({ path }) => path === nodeRoutes.builds).map(({ body }) => JSON.parse(body).builds),
       ).toMatchObject([[{ module: { path: "example.com/wanted" } }]]);
-      expect(JSON.stringify(sent)).not.toMatch(
+      const { builds, functions } = JSON.parse(sent.find(({ path }) => path === nodeRoutes.builds).body);
+      expect(holds(FunctionSet.ofParts(builds[0].functions, functions), "time", "Sleep")).toBe(true);
+      expect(JSON.stringify(sent.map(({ body }) => ({ ...JSON.parse(body), functions: [] })))).not.toMatch(
         new RegExp(`private|example.com/(host|monitor|outside)|runc|2{8}|3{8}|9{8}|${folder.root}`),
       );
       expect([Object.keys(programs).filter(wasRead), passes(agent).at(-1).opened]).toEqual([["wanted", "runc"], 2]);
@@ -274,6 +280,21 @@ describeWith(
       const post = async (_, body) => bodies.push(body) && (inScope.clear() ?? { missing: [...pass.builds.keys()] });
       for (const _ of [1, 2]) await passReporter(scope, { post }, 0)(pass);
       expect(bodies.map(({ containers }) => containers?.length > 0)).toEqual([true, false]);
+    });
+
+    test("functions that it had no room to keep are read again only if they are asked for", async () => {
+      const scope = { has: (pod) => pod !== uidOf("3") };
+      const { bytes } = (await functionsInBytes(readFileSync(programs.wanted))).functions;
+      const executables = new Executables([], bytes.length + 100);
+      const scanner = scannerOf(cgroup, executables);
+      const [dropped] = (await scanner.scan(scope)).builds.keys();
+      async function pass(missing) {
+        const post = vi.fn(async () => ({ missing, missingFunctions: missing }));
+        await passReporter(scope, { post }, 0)(await scanner.scan(scope));
+        return [post.mock.calls[1]?.[1].functions.length, executables.opened].join();
+      }
+      const passes = [await pass([]), await pass([dropped]), await pass([dropped]), await pass([dropped])];
+      expect(passes).toEqual([",2", "0,2", "1,3", "1,3"]);
     });
 
     test("past a pod's 100th build, no more of its files are read", async () => {

@@ -1,16 +1,21 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, readdirSync, readFileSync, statSync, utimesSync } from "node:fs";
+import { constants, copyFileSync, openSync, readdirSync, readFileSync, statSync, utimesSync, writeSync } from "node:fs";
 import { systemClock } from "../../../clients/control/clock.ts";
 import { nodeAgentLaunch } from "../../../infra/local/services/node-agent.ts";
 import { OwnCgroup } from "../../../infra/processes/cgroups.ts";
+import { findProgram } from "../../../infra/programs/programs.ts";
+import { MiB } from "../../../schemas/limits.ts";
 import { startCluster } from "../../support/cluster.ts";
-import { buildGoProgram } from "../../support/go.ts";
+import { buildGoProgram, realBinaries } from "../../support/go.ts";
 import { addNode, logLines, runPod } from "../../support/nodes.ts";
 import { pod } from "../../support/objects.ts";
 import { judge, memoryOf, printRow } from "../figures.ts";
 
 const [podCount, inEachPod] = [100, 20];
+
+/** The agent holds their functions, half a million of them. */
+const realPrograms = ["etcd", "helm", "minio", ...realBinaries.damaged] as const;
 
 /** Two of its passes, at the default interval. */
 const idleMs = 122_000;
@@ -37,7 +42,17 @@ export async function benchAgent() {
       for (let count = 0; count < inEachPod; count++)
         children.push(spawn(command, args, { stdio: "ignore", env: { GOMAXPROCS: "1" } }));
     }
-    await systemClock.sleep(2000);
+    const real = await runPod(
+      cluster.api,
+      pod({ hostPID: false, nodeName: "bench", metadata: { name: "real", namespace: "default" } }),
+    );
+    const stuck = fullPipe(workspace.folder.path("pipe"));
+    for (const name of realPrograms) {
+      const program = await findProgram(name, { progress: console.error });
+      const { command, args } = cgroup.enter(real.cgroup, { command: program, args: ["--help"] });
+      children.push(spawn(command, args, { stdio: ["ignore", stuck, stuck], env: { MINIO_UPDATE: "off" } }));
+    }
+    await systemClock.sleep(5000);
 
     const env = { HALLPASS_LOG_LEVEL: "debug", UV_THREADPOOL_SIZE: "32", NODE_EXTRA_CA_CERTS: undefined };
     workspace.processes.start("floor", {
@@ -79,6 +94,13 @@ export async function benchAgent() {
     await cluster.stop();
     cgroup.remove();
   }
+}
+
+/** A program that prints its help here waits for ever, and does nothing else. */
+function fullPipe(path: string) {
+  execFileSync("mkfifo", [path]);
+  writeSync(openSync(path, constants.O_RDWR | constants.O_NONBLOCK), Buffer.alloc(4 * MiB));
+  return openSync(path, "w");
 }
 
 /** Of all its threads. */
