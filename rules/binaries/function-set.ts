@@ -1,4 +1,5 @@
-import { type FunctionIndex, functionPartBytes, idOfFunctionPart } from "../../schemas/images/build.ts";
+import { type FunctionIndex, functionPartBytes, idOfFunctionPart, maxFunctions } from "../../schemas/images/build.ts";
+import { KiB } from "../../schemas/limits.ts";
 
 // A large program names 10 MB of functions, and advisories that come later must be matched without the file. So each
 // name becomes a number, and the sorted numbers are kept as the varints of their gaps: three bytes for each.
@@ -32,7 +33,9 @@ function hashOf(ofPackage: number, symbol: string): number {
 
 export class FunctionSetBuilder {
   count = 0;
-  #hashes = new Float64Array(4096);
+  /** Unlike any other buffer, one that shrinks gives its memory back to the system at once. */
+  readonly #memory = new ArrayBuffer(0, { maxByteLength: 16 * maxFunctions });
+  #hashes = new Float64Array(this.#memory, 0, 0);
   /** Names come by package, and closures near their function. */
   #package = { path: "", hash: hashOfPackage("") };
   readonly #recent = new Float64Array(4096);
@@ -45,9 +48,8 @@ export class FunctionSetBuilder {
     if (this.#recent[slot] === hash) return false;
     this.#recent[slot] = hash;
     if (this.count === this.#hashes.length) {
-      const full = this.#hashes;
-      this.#hashes = new Float64Array(2 * full.length);
-      this.#hashes.set(full);
+      this.#memory.resize(this.#memory.byteLength + 64 * KiB);
+      this.#hashes = new Float64Array(this.#memory, 0, this.#memory.byteLength / 8);
     }
     this.#hashes[this.count++] = hash;
     return true;
@@ -55,8 +57,8 @@ export class FunctionSetBuilder {
 
   finish(): FunctionSet {
     const sorted = this.#hashes.subarray(0, this.count).sort();
-    // The gaps average 19 bits, so they cannot average more than four bytes.
-    const bytes = Buffer.allocUnsafe(4 * this.count);
+    // A gap takes less room than the hash that has just been read.
+    const bytes = new Uint8Array(this.#memory, 0, this.#memory.byteLength);
     let [length, previous] = [0, 0];
     for (const hash of sorted) {
       const number = Math.floor(hash * this.count * sparseness);
@@ -65,7 +67,9 @@ export class FunctionSetBuilder {
       bytes[length++] = gap;
       previous = number;
     }
-    return new FunctionSet(this.count, Buffer.from(bytes.subarray(0, length)));
+    const set = new FunctionSet(this.count, Buffer.from(bytes.subarray(0, length)));
+    this.#memory.resize(0);
+    return set;
   }
 }
 

@@ -35,8 +35,8 @@ export async function readFunctions(file: ByteSource): Promise<FunctionSet | und
   const [section] = (await elf.sections(sectionNames)).values();
   const lists = section ? await listsAt(elf, section.offset) : await searchFor(elf);
   if (lists.reduce((total, { size }) => total + size, 0) > maxNameBytes) return undefined;
-  const symbols = new GoSymbols();
-  for (const list of lists) if (!(await readNames(elf, list, symbols))) return undefined;
+  const [symbols, buffer] = [new GoSymbols(), Buffer.allocUnsafe(chunkBytes)];
+  for (const list of lists) if (!(await readNames(elf, list, symbols, buffer))) return undefined;
   // A program that is linked to Go's shared libraries has most of its code there.
   return symbols.hasRuntime ? symbols.set.finish() : undefined;
 }
@@ -80,8 +80,12 @@ async function searchFor(elf: Elf): Promise<NameList[]> {
 }
 
 /** A piece at a time, since a node agent has less memory to spare than a large list takes. Tells whether it read them all. */
-async function readNames(elf: Elf, { offset, size, of }: NameList, symbols: GoSymbols): Promise<boolean> {
-  const buffer = Buffer.allocUnsafe(chunkBytes);
+async function readNames(
+  elf: Elf,
+  { offset, size, of }: NameList,
+  symbols: GoSymbols,
+  buffer: Buffer,
+): Promise<boolean> {
   for (let done = 0; done < size; ) {
     const bytes = await elf.read({ offset: offset + done, size: size - done }, chunkBytes, buffer);
     const end = bytes.lastIndexOf(0);

@@ -23,8 +23,8 @@ export interface KnownBuild {
   isStale?: boolean;
 }
 
-/** That is 1.4 million functions, or some fifty usual programs. */
-const maxFunctionBytes = 4 * MiB;
+/** That is a million functions, or some thirty usual programs. */
+const maxFunctionBytes = 3 * MiB;
 
 /** A process that the scanner knows does not come here, so files are forgotten by their number, and not by their age. */
 const maxRemembered = 1000;

@@ -4,7 +4,7 @@ import { jsonOrNothing } from "../../../clients/json.ts";
 import { sha256 } from "../../../rules/catalog/keys.ts";
 import { collect, inBatches } from "../../../rules/collections/lists.ts";
 import { unique } from "../../../rules/text/order.ts";
-import { limits } from "../../../schemas/limits.ts";
+import { KiB } from "../../../schemas/limits.ts";
 import { type InventoryReply, inventoryReply, nodeRoutes } from "../../../schemas/messages/node-api.ts";
 import { noProcesses } from "../../../schemas/records/inventory.ts";
 import type { Gateway, GatewayPorts } from "../runtime/gateway.ts";
@@ -19,6 +19,9 @@ type Poster = Pick<Gateway, "post">;
 
 /** Pods start in bursts, and each changes the scope. */
 const minIntervalMs = 1000;
+
+/** Far below the gateway's limit, since the memory that a large request takes is slow to come back. */
+const requestBytes = 256 * KiB;
 
 interface Ports extends GatewayPorts {
   scope: Scope;
@@ -76,7 +79,7 @@ async function reportBuilds(reply: InventoryReply, pass: Pass, scope: Pods, gate
   const functionsOf = ({ id, functions }: KnownBuild) =>
     withFunctions.has(id) && typeof functions === "object" ? functions : undefined;
   const sizeOf = (build: KnownBuild) => Buffer.byteLength(build.json) + 2 * (functionsOf(build)?.bytes.length ?? 0);
-  for (const batch of inBatches(wanted, sizeOf, limits.nodeRequestBytes / 4)) {
+  for (const batch of inBatches(wanted, sizeOf, requestBytes)) {
     const placed = new Set(inScope(pass, scope).flatMap(({ builds }) => builds));
     const sent = batch.filter(({ id }) => placed.has(id));
     const builds = sent.map(({ json }) => jsonOrNothing(json));
