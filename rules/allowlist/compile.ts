@@ -16,6 +16,7 @@ import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import {
   type Allowlist,
+  admitsVolumes,
   type ContainerRule,
   type EntryList,
   type ImageRule,
@@ -23,7 +24,6 @@ import {
   type Terms,
   type VolumeRule,
   type VolumeRules,
-  volumeSources,
 } from "./compiled.ts";
 import { checkMetadata } from "./metadata.ts";
 import { anyOf, isNamePattern, isPattern, Patterns, type TextMatcher } from "./patterns.ts";
@@ -48,7 +48,7 @@ export function compileAllowlist(document: WorkloadAllowlist, patterns = new Pat
   const containers = (list: EntryList) =>
     inCriteria.each(list, criteria[list], (entry, at) => compileContainer(entry, at, compilation));
 
-  if (!criteria.containers?.length && !(terms.sidecar && criteria.initContainers?.length))
+  if (terms.sidecar ? !criteria.containers?.length && !criteria.initContainers?.length : !criteria.containers)
     inCriteria.at("containers").refuse("missing", "List at least one container.");
   checkAppArmor(criteria.securityContext?.appArmorProfile, inCriteria);
   const allowlist: Omit<Allowlist, "keys"> = {
@@ -95,7 +95,7 @@ function compileContainer(entry: ContainerEntry, errors: FieldErrors, compilatio
   const envFrom = (type: "configMapRef" | "secretRef") =>
     anyOf(
       errors.each("envFrom", entry.envFrom, ({ [type]: source }, at) =>
-        source ? patterns.matcher(source.name, at.at(type, "name"), isNamePattern) : undefined,
+        source?.name ? patterns.matcher(source.name, at.at(type, "name"), isNamePattern) : undefined,
       ),
     );
   const namesIn = (list: "volumeMounts" | "volumeDevices") =>
@@ -162,7 +162,9 @@ function compileCommandWord(word: string, errors: FieldErrors, compilation: Comp
 }
 
 function compileVolumes(entries: VolumeEntry[], errors: FieldErrors, compilation: Compilation): VolumeRules {
-  const all = entries.map((entry, position) => compileVolume(entry, errors.at(position), compilation));
+  const all = entries
+    .map((entry, position) => compileVolume(entry, errors.at(position), compilation))
+    .filter(({ entry }) => admitsVolumes(entry));
   const byName = new Map<string, VolumeRule[]>();
   for (const rule of all) if (!rule.name.isPattern) append(byName, rule.name.text, rule);
   const byPattern = all.filter(({ name }) => name.isPattern);
@@ -177,8 +179,6 @@ function compileVolumes(entries: VolumeEntry[], errors: FieldErrors, compilation
 
 function compileVolume(entry: VolumeEntry, errors: FieldErrors, compilation: Compilation): VolumeRule {
   const { terms, patterns } = compilation;
-  const sources = volumeSources.filter((source) => entry[source]);
-  if (sources.length > 1) errors.refuse(`has both ${sources.join(" and ")}`, "Write an entry for each.");
   const [name, path = ""] = [entry.configMap?.name, entry.hostPath?.path];
   return {
     entry,

@@ -130,5 +130,16 @@ export interface VolumeRules {
 
 export const volumeSources = ["hostPath", "nfs", "configMap", "persistentVolumeClaim", "gcePersistentDisk"] as const;
 
+export function sourcesIn(entry: VolumeEntry): (typeof volumeSources)[number][] {
+  return volumeSources.filter((source) => entry[source]);
+}
+
+/** A volume has one source, so an entry with several describes none. */
+export function admitsVolumes(entry: VolumeEntry): boolean {
+  return sourcesIn(entry).length <= 1;
+}
+
+export const envFromTypes = ["configMapRef", "secretRef"] as const;
+
 export type EntryList = "initContainers" | "containers";
 export const entryLists: readonly EntryList[] = ["initContainers", "containers"];

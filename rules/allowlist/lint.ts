@@ -8,6 +8,7 @@ import { execHandlers } from "../workload/exec-handlers.ts";
 import { hostNamespaces } from "../workload/workload.ts";
 import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry, hasWildcard } from "./breadth.ts";
 import { type Allowlist, type ContainerRule, entryLists, type Terms } from "./compiled.ts";
+import { doubtfulFields } from "./doubtful-fields.ts";
 import { expiryNotice } from "./expiry.ts";
 import { isPattern, Patterns } from "./patterns.ts";
 
@@ -27,6 +28,7 @@ export function lintAllowlist(allowlist: Allowlist, now: number): FieldError[] {
         lint(rule, inCriteria.at(list, position), terms);
   hostPathPatterns(allowlist, inCriteria);
   podFieldsOfSidecar(allowlist, inCriteria);
+  doubtfulFields(allowlist, inCriteria);
   unusedDigests(allowlist, errors.at("containerImageDigests"));
   return errors.warnings;
 }

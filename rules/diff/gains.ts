@@ -3,7 +3,7 @@ import { containerGains } from "./containers.ts";
 import { limitGains } from "./exemptions.ts";
 import { type Gain, isToldBy, type Versions } from "./gain.ts";
 import { freeFieldGains, pinnedVersionGains } from "./pins.ts";
-import { hostNamespaceGains } from "./security.ts";
+import { fsGroupGains, hostNamespaceGains } from "./security.ts";
 import { termGains } from "./terms.ts";
 import { volumeGains } from "./volumes.ts";
 
@@ -34,8 +34,8 @@ export function gainsOf(versions: Versions): Gains {
 }
 
 function criteriaGains(versions: Versions): Gain[] {
-  return [termGains, hostNamespaceGains, containerGains, volumeGains, limitGains, freeFieldGains].flatMap((find) =>
-    find(versions),
+  return [termGains, hostNamespaceGains, fsGroupGains, containerGains, volumeGains, limitGains, freeFieldGains].flatMap(
+    (find) => find(versions),
   );
 }
 

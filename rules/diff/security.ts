@@ -22,6 +22,15 @@ export function hostNamespaceGains({ next, previous }: Versions): Gain[] {
   ];
 }
 
+export function fsGroupGains({ next, previous }: Versions): Gain[] {
+  const [now, before] = [next, previous].map(
+    (it) => it?.document.matchingCriteria.securityContext?.fsGroupChangePolicy,
+  );
+  if (before === undefined || now === before) return [];
+  const may = now ? `have the fsGroupChangePolicy ${now}` : "have any fsGroupChangePolicy";
+  return [grant(may, undefined, { fields: [["securityContext", "fsGroupChangePolicy"]] })];
+}
+
 export function securityContextGains(rule: ContainerRule, old: ContainerRule | undefined): Gain[] {
   const [now, before] = [rule.entry.securityContext, old?.entry.securityContext];
   const gains = [

@@ -5,7 +5,7 @@ import type {
   WorkloadAllowlist,
 } from "../../schemas/documents/allowlist.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
-import { type Allowlist, entryLists } from "../allowlist/compiled.ts";
+import { type Allowlist, admitsVolumes, entryLists } from "../allowlist/compiled.ts";
 import { isNamePattern, isPattern } from "../allowlist/patterns.ts";
 import { constraints, inertExemptions } from "../constraints/profiles.ts";
 import { unique } from "../text/order.ts";
@@ -27,10 +27,12 @@ export function gkeDocument(allowlist: Allowlist): WorkloadAllowlist {
     exemptions: exemptionsOnGke(allowlist),
     matchingCriteria: {
       ...criteria,
-      securityContext: withProfile(criteria.securityContext),
+      securityContext: withProfile(
+        criteria.securityContext && { appArmorProfile: criteria.securityContext.appArmorProfile },
+      ),
       initContainers: criteria.initContainers?.map(containerFor),
       containers: criteria.containers?.map(containerFor),
-      volumes: criteria.volumes?.map(volumeFor),
+      volumes: criteria.volumes?.filter(admitsVolumes).map(volumeFor),
     },
     containerImageDigests: digestsFor(allowlist),
   };
@@ -42,7 +44,7 @@ export function exemptionsOnGke({ exemptions }: Allowlist): string[] {
 }
 
 function containerFor(entry: ContainerEntry): ContainerEntry {
-  const named = (source?: { name: string }) => source && { name: anchored(source.name, isNamePattern) };
+  const named = ({ name }: { name?: string } = {}) => (name ? { name: anchored(name, isNamePattern) } : undefined);
   return {
     ...entry,
     image: anchored(entry.image ?? noImage),

@@ -80,6 +80,12 @@ const unenforced: Limit[] = [
   },
   {
     waiver: "fields",
+    what: "its fsGroupChangePolicy",
+    isIn: ({ document }) => document.matchingCriteria.securityContext?.fsGroupChangePolicy,
+    isPartOfPass: true,
+  },
+  {
+    waiver: "fields",
     what: "its limits on fields that GKE has no exemption for",
     isIn: ({ terms }) => [...terms.limits.keys()].some((name) => !isCheckedOnGke(name)),
     isPartOfPass: true,

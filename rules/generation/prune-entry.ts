@@ -1,6 +1,6 @@
 import type { AppArmorEntry, ContainerEntry } from "../../schemas/documents/allowlist.ts";
 import type { Container } from "../../schemas/kubernetes/workload.ts";
-import type { Allowlist, ContainerRule, EntryList } from "../allowlist/compiled.ts";
+import { type Allowlist, type ContainerRule, type EntryList, envFromTypes } from "../allowlist/compiled.ts";
 import { isNamePattern, Patterns } from "../allowlist/patterns.ts";
 import { collect } from "../collections/lists.ts";
 import { isWithin } from "../exact/path.ts";
@@ -77,7 +77,7 @@ function imageFor({ entry, image: { literal } }: ContainerRule, containers: Cont
 type Source = NonNullable<ContainerEntry["envFrom"]>[number];
 
 function namesSource(listed: Source, used: Source): boolean {
-  return (["configMapRef", "secretRef"] as const).some((type) => {
+  return envFromTypes.some((type) => {
     const [text, name] = [listed[type]?.name, used[type]?.name];
     return (
       text !== undefined && name !== undefined && new Patterns().matcher(text, undefined, isNamePattern).test(name)

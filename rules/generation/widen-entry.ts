@@ -38,7 +38,7 @@ export function widenEntry(container: Container, rule: ContainerRule, fresh: Con
     entry.envFrom,
     (fresh.envFrom ?? []).filter(({ configMapRef, secretRef }) =>
       configMapRef
-        ? !rule.envFrom.configMapRef.test(configMapRef.name)
+        ? !rule.envFrom.configMapRef.test(configMapRef.name ?? "")
         : !rule.envFrom.secretRef.test(secretRef?.name ?? ""),
     ),
   );

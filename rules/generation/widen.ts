@@ -15,7 +15,7 @@ import { patternOf } from "../exact/path.ts";
 import type { Comparison } from "../matching/container.ts";
 import { containersDifferences } from "../matching/containers.ts";
 import { pinDifferences } from "../matching/exact.ts";
-import { differences, lackingExemptions, surroundingDifferences } from "../matching/match.ts";
+import { differences, fsGroupDifferences, lackingExemptions, surroundingDifferences } from "../matching/match.ts";
 import { volumeDifference } from "../matching/volumes.ts";
 import { unique } from "../text/order.ts";
 import { describeWorkload, hostNamespaces, serviceAccountOf } from "../workload/workload.ts";
@@ -84,6 +84,10 @@ function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision
   criteria.volumes = appended(criteria.volumes, unlisted);
   for (const field of hostNamespaces) if (spec[field] && !allowlist.terms.sidecar) criteria[field] = true;
   if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
+  if (fsGroupDifferences(comparison).length > 0) {
+    const appArmorProfile = criteria.securityContext?.appArmorProfile;
+    criteria.securityContext = appArmorProfile && { appArmorProfile };
+  }
   if (precision.patterns && !allowlist.terms.patterns) annotate(document, annotation.patterns, "true");
 }
 

@@ -1,6 +1,6 @@
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import type { Container, VolumeMount } from "../../schemas/kubernetes/workload.ts";
-import type { Allowlist, ContainerRule } from "../allowlist/compiled.ts";
+import { type Allowlist, type ContainerRule, envFromTypes } from "../allowlist/compiled.ts";
 import type { Matcher } from "../allowlist/patterns.ts";
 import { collect } from "../collections/lists.ts";
 import type { Need } from "../constraints/profiles.ts";
@@ -74,7 +74,7 @@ const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
 
 const envFrom: Check = ({ envFrom }, rule) =>
   envFrom?.flatMap((sources) =>
-    (["configMapRef", "secretRef"] as const).flatMap((type) => {
+    envFromTypes.flatMap((type) => {
       const name = sources[type]?.name;
       return name === undefined || rule.envFrom[type].test(name)
         ? []

@@ -6,6 +6,7 @@ import { askedOnGke, exemptionsFor, type Need } from "../constraints/profiles.ts
 import { parseImage } from "../images/reference.ts";
 import { addedCapability } from "../workload/capabilities.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
+import { fsGroupChangePolicyOf } from "../workload/fs-group.ts";
 import { fromContainers, hostNamespaces, namespaceOf, serviceAccountOf, type Workload } from "../workload/workload.ts";
 import type { AdmittedValues, PodField } from "./field-index.ts";
 
@@ -22,6 +23,9 @@ export function addCriteria(allowlist: Allowlist, admitted: AdmittedValues): voi
   }
   for (const exemption of allowlist.exemptions) admitted.value(["exemptions"], exemption);
   for (const field of hostNamespaces) if (terms.sidecar || criteria[field]) admitted.value(["shares"], field);
+  const policy = criteria.securityContext?.fsGroupChangePolicy;
+  if (policy) admitted.value(["fsGroupChangePolicy"], policy);
+  else admitted.anything(["fsGroupChangePolicy"]);
   for (const { name, hostPath } of criteria.volumes ?? []) {
     addText(admitted, ["volumes"], name);
     // A pattern is held against the normalised path, which may contain what the pod's spelling does not.
@@ -71,6 +75,7 @@ function addText(admitted: AdmittedValues, path: string[], text: string): void {
 export function criteriaFieldsOf(workload: Workload, needs: readonly Need[]): PodField[] {
   const { spec, injectedEnv } = workload;
   const { volumes = [] } = spec;
+  const policy = fsGroupChangePolicyOf(workload);
   return [
     namespaceField(workload),
     ...each("exemptions", exemptionsFor(askedOnGke(needs))),
@@ -79,6 +84,7 @@ export function criteriaFieldsOf(workload: Workload, needs: readonly Need[]): Po
       "shares",
       hostNamespaces.filter((field) => spec[field]),
     ),
+    ...each("fsGroupChangePolicy", policy === undefined ? [] : [policy]),
     ...each(
       "volumes",
       volumes.map(({ name }) => name),
@@ -134,5 +140,5 @@ function wordsOf(container: Container | ContainerRule["entry"]): string[] {
 }
 
 function sourcesOf({ envFrom = [] }: Container | ContainerRule["entry"]): string[] {
-  return envFrom.flatMap(({ configMapRef, secretRef }) => [configMapRef?.name ?? [], secretRef?.name ?? []].flat());
+  return envFrom.flatMap(({ configMapRef, secretRef }) => [configMapRef?.name || [], secretRef?.name || []].flat());
 }

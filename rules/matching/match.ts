@@ -3,6 +3,7 @@ import { beforeAnyExpiry, expiryNotice, hasLapsed } from "../allowlist/expiry.ts
 import { collect } from "../collections/lists.ts";
 import { askedOnGke, devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
+import { fsGroupChangePolicyOf } from "../workload/fs-group.ts";
 import { lineageOf, workloadId } from "../workload/lineage.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
 import { boundDifferences } from "./bounds.ts";
@@ -84,6 +85,14 @@ const hostUsers: Check = ({ workload, allowlist }) =>
     ? ["hostUsers: must be false"]
     : [];
 
+export function fsGroupDifferences({ workload, allowlist }: Comparison): string[] {
+  const listed = allowlist.document.matchingCriteria.securityContext?.fsGroupChangePolicy;
+  const policy = listed && fsGroupChangePolicyOf(workload);
+  return policy === undefined || policy === listed
+    ? []
+    : [`securityContext.fsGroupChangePolicy: is ${printable(policy)}, not ${listed}`];
+}
+
 const volumes: Check = ({ workload, allowlist }) =>
   collect(workload.spec.volumes, (volume) => volumeDifference(volume, allowlist));
 
@@ -101,6 +110,7 @@ const termChecks = [
   limits,
   devices,
   hostUsers,
+  fsGroupDifferences,
 ];
 const podChecks = [wholePod, ...termChecks, sharedNamespaces];
 

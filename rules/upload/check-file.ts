@@ -191,7 +191,7 @@ export function suppliedBy(documents: CheckedDocument[]): Content["documents"] {
 
 /** Most fields grant something, and without a value grant nothing. These few take something away. */
 function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): FieldError[] {
-  const restrictions: PropertyKey[] = ["readOnly", "subPath", "hostUsers", "drop"];
+  const restrictions: PropertyKey[] = ["readOnly", "subPath", "hostUsers", "drop", "fsGroupChangePolicy"];
   return unsetFields(matchingCriteria, ["matchingCriteria"])
     .filter((path) => restrictions.includes(path.at(-1) ?? ""))
     .map((path) => ({ path, message: "has no value, so it restricts nothing", remedy: "Give one, or remove it." }));
@@ -200,7 +200,14 @@ function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): Field
 function checkSynchronizer(document: Document): Findings {
   const read = validate(allowlistSynchronizer, document.value);
   if (read.fieldErrors) return { errors: read.fieldErrors };
-  const errors = read.value.spec.allowlistPaths.flatMap((text, position) => {
+  const { spec } = read.value;
+  if (!spec)
+    return {
+      warnings: [
+        { path: ["spec"], message: "missing, so it installs nothing", remedy: "Add allowlistPaths under it." },
+      ],
+    };
+  const errors = spec.allowlistPaths.flatMap((text, position) => {
     const { fault } = parsePath(text);
     return fault ? { path: ["spec", "allowlistPaths", position], ...fault } : [];
   });

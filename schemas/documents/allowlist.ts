@@ -16,7 +16,9 @@ const appArmorProfile = z.strictObject({
 });
 
 const handler = z.strictObject({ exec: z.strictObject({ command: strings.optional() }).optional() }).optional();
-const reference = z.strictObject({ name }).optional();
+const reference = z
+  .strictObject({ name: z.string().optional().describe("Without one, it admits nothing.") })
+  .optional();
 
 const containerEntry = z.strictObject({
   name,
@@ -67,9 +69,14 @@ const matchingCriteria = z.strictObject({
   hostNetwork: flag,
   hostPID: flag,
   hostUsers: flag,
-  securityContext: z.strictObject({ appArmorProfile: appArmorProfile.optional() }).optional(),
+  securityContext: z
+    .strictObject({
+      appArmorProfile: appArmorProfile.optional(),
+      fsGroupChangePolicy: z.enum(["OnRootMismatch", "Always"]).optional(),
+    })
+    .optional(),
   initContainers: z.array(containerEntry).optional(),
-  containers: z.array(containerEntry).optional().describe("Only a sidecar allowlist may have none."),
+  containers: z.array(containerEntry).optional().describe("Only a sidecar allowlist may leave it out."),
   volumes: z.array(volumeEntry).optional(),
 });
 

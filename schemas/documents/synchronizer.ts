@@ -42,7 +42,7 @@ export const allowlistSynchronizer = z.strictObject({
   apiVersion: z.literal(gkeApiVersion),
   kind: z.literal("AllowlistSynchronizer"),
   metadata: documentMetadata,
-  spec: synchronizerSpec,
+  spec: synchronizerSpec.optional(),
   status: z.unknown().optional(),
 });
 
@@ -54,7 +54,7 @@ export const liveSynchronizer = z.object({
     generation: z.int(),
     resourceVersion: z.string(),
   }),
-  spec: z.object(synchronizerSpec.shape),
+  spec: z.object(synchronizerSpec.shape).prefault({ allowlistPaths: [] }),
   status: synchronizerStatus.optional().catch(undefined),
 });
 export type LiveSynchronizer = z.infer<typeof liveSynchronizer>;

@@ -99,6 +99,7 @@ const ofSpecs = (more: unknown[]): Edits => [
   ["hostNetwork", flags],
   ["hostUsers", flags],
   ["securityContext.appArmorProfile", profiles],
+  ["securityContext.fsGroupChangePolicy", [undefined, "Always", "OnRootMismatch"]],
   ["volumes.0", [...sources, ...more].map((source) => ({ name: "data", ...source }))],
   ...below("containers.*", ofContainers),
 ];
@@ -112,6 +113,7 @@ const podEdits: Edits = [
   ],
   ...below("spec", [
     ...ofSpecs([{ emptyDir: {} }, { secret: { secretName: "s" } }, { iscsi: { iqn: "i" } }]),
+    ["securityContext.fsGroup", [undefined, 2000]],
     ["serviceAccountName", [undefined, "agent"]],
     ["securityContext.sysctls", [undefined, [{ name: "kernel.msgmax", value: "1" }]]],
     [
@@ -129,6 +131,7 @@ const podEdits: Edits = [
       ["args", argumentLists],
       ["env", variables],
       ["env", variables],
+      ["envFrom", [[{ configMapRef: { name: "" } }]]],
       ["ports", [undefined, [{ containerPort: 1, hostPort: 1 }], [{ containerPort: 1, hostPort: 2 }]]],
       ["securityContext.runAsUser", [undefined, 0, 1000]],
       ["securityContext.procMount", [undefined, "Unmasked"]],
@@ -190,6 +193,7 @@ const allowlistEdits: Edits = [
     ...ofSpecs([
       {},
       { configMap: {} },
+      { hostPath: { path: "/" }, configMap: {} },
       { configMap: { name: "^[cd]" } },
       { hostPath: { path: "^/var/log(/.*)?$" } },
       { hostPath: { path: "^/.*$" } },
@@ -222,7 +226,7 @@ const allowlistEdits: Edits = [
           [{ name: "^.*$" }, one],
         ],
       ],
-      ["envFrom", [[{ secretRef: { name: "^.*$" } }]]],
+      ["envFrom", [[{ secretRef: { name: "^.*$" } }], [{ secretRef: {} }], [{ configMapRef: { name: "" } }]]],
       ["command", [["^r.*$"], ["run", "^--.*$"]]],
       ["volumeMounts.*.name", ["^d.*$"]],
     ]),

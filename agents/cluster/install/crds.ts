@@ -14,10 +14,14 @@ export function customResourceDefinitions(): Draft[] {
       Path: annotation(viewAnnotation.path),
       Reason: annotation("hallpass.io/reason"),
     }),
-    definition("AllowlistSynchronizer", z.object({ spec: synchronizerSpec, status: synchronizerStatus.optional() }), {
-      Ready: ready("status"),
-      Message: ready("message"),
-    }),
+    definition(
+      "AllowlistSynchronizer",
+      z.object({ spec: synchronizerSpec.optional(), status: synchronizerStatus.optional() }),
+      {
+        Ready: ready("status"),
+        Message: ready("message"),
+      },
+    ),
   ];
 }
 

@@ -61,6 +61,11 @@ spec:
                           type: string
                       required:
                         - type
+                    fsGroupChangePolicy:
+                      type: string
+                      enum:
+                        - OnRootMismatch
+                        - Always
                 initContainers:
                   type: array
                   items:
@@ -104,18 +109,14 @@ spec:
                               type: object
                               properties:
                                 name:
+                                  description: Without one, it admits nothing.
                                   type: string
-                                  minLength: 1
-                              required:
-                                - name
                             secretRef:
                               type: object
                               properties:
                                 name:
+                                  description: Without one, it admits nothing.
                                   type: string
-                                  minLength: 1
-                              required:
-                                - name
                       lifecycle:
                         type: object
                         properties:
@@ -236,7 +237,7 @@ spec:
                     required:
                       - name
                 containers:
-                  description: Only a sidecar allowlist may have none.
+                  description: Only a sidecar allowlist may leave it out.
                   type: array
                   items:
                     type: object
@@ -279,18 +280,14 @@ spec:
                               type: object
                               properties:
                                 name:
+                                  description: Without one, it admits nothing.
                                   type: string
-                                  minLength: 1
-                              required:
-                                - name
                             secretRef:
                               type: object
                               properties:
                                 name:
+                                  description: Without one, it admits nothing.
                                   type: string
-                                  minLength: 1
-                              required:
-                                - name
                       lifecycle:
                         type: object
                         properties:
@@ -606,8 +603,6 @@ spec:
                       - filePath
                       - generation
                       - phase
-          required:
-            - spec
       subresources:
         status: {}
       additionalPrinterColumns:

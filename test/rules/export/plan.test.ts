@@ -37,6 +37,12 @@ describe("what would be wider on GKE", () => {
     ["holders", "its requesters", annotated("requesters", "group:platform"), {}],
     ["ports", "its host ports", annotated("limits", '{"autogke-no-host-port": [9100]}'), {}],
     ["fields", "hostUsers: false", allowlist({ criteria: { hostUsers: false } }), {}],
+    [
+      "fields",
+      "its fsGroupChangePolicy",
+      allowlist({ criteria: { securityContext: { fsGroupChangePolicy: "Always" } } }),
+      {},
+    ],
     ["fields", "no exemption for", annotated("limits", '{"hallpass-selinux": ["type=spc_t"]}'), {}],
     ["images", "by digest", annotated("strict", "true"), {}],
     ["images", "by digest", allowlist(), { requires: [digestsOnly] }],
@@ -123,7 +129,12 @@ describe("a copy", () => {
     const theirs = fieldsOf(gkeSchema);
     const onlyOurs = fieldsOf(z.toJSONSchema(allowlistBody)).filter((field) => !theirs.includes(field));
     expect(new Set(onlyOurs.map((field) => field.split(".").slice(-2).join(".")))).toEqual(
-      new Set(["env.value", "appArmorProfile.localHostProfile", "gcePersistentDisk.pdName"]),
+      new Set([
+        "env.value",
+        "appArmorProfile.localHostProfile",
+        "gcePersistentDisk.pdName",
+        "securityContext.fsGroupChangePolicy",
+      ]),
     );
   });
 
