@@ -1,5 +1,6 @@
-import { type Decision, decide, expiryWarnings, gkeWarnings } from "../../rules/admission/decide.ts";
+import { type Decision, decide, expiryWarnings } from "../../rules/admission/decide.ts";
 import { mismatchesOf } from "../../rules/admission/explain.ts";
+import { gkeWarnings } from "../../rules/admission/gke-warnings.ts";
 import { deviceWarnings } from "../../rules/cdi/warnings.ts";
 import type { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import type { Family } from "../../rules/owners/families.ts";
@@ -28,16 +29,13 @@ export function judge(
     const { workload, profile, revision } = input;
     // An allowlist for a whole pod would match these containers alone, and no pod that they are added to.
     if (workload.custom?.isSidecar) sidecars ??= allowlists.rebuilt((all) => all.filter(({ terms }) => terms.sidecar));
-    const decision = decide(
-      workload,
-      { profile, allowlists: (workload.custom?.isSidecar && sidecars) || allowlists },
-      now,
-    );
+    const usable = (workload.custom?.isSidecar && sidecars) || allowlists;
+    const decision = decide(workload, { profile, allowlists: usable }, now);
     const before = present && decide(workload, { profile, allowlists: present }, now);
     // A change answers only for what it breaks. But a cluster's first allowlists are meant to cover all that runs.
     const isAnswerable = !before || before.allowed || (present?.size === 0 && revision === undefined);
     const warnings = decision.allowed
-      ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision), ...deviceWarnings(workload)]
+      ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision, usable), ...deviceWarnings(workload)]
       : [];
     return { ...input, decision, before, fails: !decision.allowed && isAnswerable, warnings };
   });
@@ -56,11 +54,11 @@ export function withoutRepeats(results: Result[]): Result[] {
     if (!result.family) return true;
     // A revision has no say in which Pods are listed, and each is a rollback of its own.
     if (!isLive(result)) return isRefused(result);
-    const { allowed, needs, allowlist, mismatches } = asJson(result);
+    const { allowed, needs, allowlist, mismatches, warnings } = asJson(result);
     const outcomes = seen.get(result.family) ?? new Set();
     seen.set(result.family, outcomes);
     const known = outcomes.size;
-    for (const fact of [`${isRefusedByChange(result)} ${allowed} ${allowlist}`, ...needs, ...mismatches])
+    for (const fact of [`${isRefusedByChange(result)} ${allowed} ${allowlist}`, ...needs, ...mismatches, ...warnings])
       outcomes.add(fact);
     return outcomes.size > known;
   });

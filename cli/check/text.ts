@@ -11,10 +11,11 @@ import { absence, isLive, isRefused, isRefusedByChange, type Result, revisionLea
 
 const countWorkloads = (results: Result[]) => new Set(results.filter(isLive).map(({ family }) => family)).size;
 
+/** Most of a cluster is ordinary. */
+const isNotable = ({ decision, warnings }: Result) => decision.needs.length > 0 || warnings.length > 0;
+
 export function printResults(results: Result[], found: Map<string, FoundAllowlist>, options: WorkloadOptions): void {
-  // Most of a cluster is ordinary.
-  for (const result of results)
-    if (!options.cluster || result.decision.needs.length > 0) printResult(result, found, options);
+  for (const result of results) if (!options.cluster || isNotable(result)) printResult(result, found, options);
   if (options.cluster) print(tally(results));
 }
 
@@ -22,7 +23,7 @@ export function printResults(results: Result[], found: Map<string, FoundAllowlis
 export function printPreview(results: Result[], found: Map<string, FoundAllowlist>, options: WorkloadOptions): void {
   const lost = results.filter(isRefusedByChange);
   const sections = {
-    "Admitted after the change:": results.filter(({ decision }) => decision.allowed && decision.needs.length > 0),
+    "Admitted after the change:": results.filter((result) => !isRefused(result) && isNotable(result)),
     "Refused already:": results.filter((result) => isRefused(result) && !isRefusedByChange(result)),
     "Admitted now, refused after the change:": lost,
   };

@@ -6,7 +6,7 @@ import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { differences, invalidatedPrefix, matches } from "../matching/match.ts";
 import { podWithout, type SidecarSplit, splitSidecars } from "../matching/sidecars.ts";
 import { compareText, unique } from "../text/order.ts";
-import { hostNamespaces, requestedAllowlist, type Workload } from "../workload/workload.ts";
+import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 
 export type Decision = Admission | Denial;
 
@@ -151,14 +151,4 @@ export function expiryWarnings(admission: Admission, now: number): string[] {
     const notice = terms.invalidation?.why ?? expiryNotice(terms, now);
     return notice && `allowlist ${name} ${notice}`;
   });
-}
-
-/** GKE wants one allowlist for a pod, and the same host namespaces as that has, where Hallpass takes fewer. */
-export function gkeWarnings(workload: Workload, admission: Admission): string[] {
-  const { allowlist } = admission;
-  if (allowlistsUsed(admission).some(({ terms }) => terms.sidecar))
-    return ["GKE would refuse this: it has no sidecar allowlists"];
-  return hostNamespaces
-    .filter((field) => allowlist?.document.matchingCriteria[field] && !workload.spec[field])
-    .map((field) => `GKE would refuse this: allowlist ${allowlist?.name} has ${field}, and the pod does not`);
 }

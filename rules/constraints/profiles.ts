@@ -60,6 +60,10 @@ export const constraints: ReadonlyMap<string, Constraint> = new Map(
 /** GKE's exemptions from its resource and scheduling rules, which no profile has. */
 export const inertExemptions = ["autogke-pod-limit-constraints", "autogke-node-affinity-selector-limitation"];
 
+export function isGkeExemption(name: string): boolean {
+  return name.startsWith("autogke-") && (constraints.has(name) || inertExemptions.includes(name));
+}
+
 /** An exemption that a pod needs, and why. */
 export interface Need {
   exemption: string;

@@ -7,10 +7,8 @@ import type {
 import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { type Allowlist, admitsVolumes, entryLists } from "../allowlist/compiled.ts";
 import { isNamePattern, isPattern } from "../allowlist/patterns.ts";
-import { constraints, inertExemptions } from "../constraints/profiles.ts";
+import { isGkeExemption } from "../constraints/profiles.ts";
 import { unique } from "../text/order.ts";
-
-const gkeExemptions = [...constraints.keys(), ...inertExemptions].filter((name) => name.startsWith("autogke-"));
 
 /** Google's reference requires an image. With this one, only a listed digest matches. */
 const noImage = "^$";
@@ -40,7 +38,7 @@ export function gkeDocument(allowlist: Allowlist): WorkloadAllowlist {
 
 /** A name that we do not know grants nothing here, so it must not get the chance to there. */
 export function exemptionsOnGke({ exemptions }: Allowlist): string[] {
-  return [...exemptions].filter((name) => gkeExemptions.includes(name));
+  return [...exemptions].filter(isGkeExemption);
 }
 
 function containerFor(entry: ContainerEntry): ContainerEntry {

@@ -72,7 +72,7 @@ export function generateAllowlist(target: TargetWorkload, name: string, options:
         hostNetwork: spec.hostNetwork || undefined,
         hostPID: spec.hostPID || undefined,
       }),
-      hostUsers: spec.hostUsers === false ? false : undefined,
+      hostUsers: spec.hostUsers,
       initContainers: nonEmpty(entries(spec.initContainers)),
       containers: nonEmpty([...entries(spec.containers), ...entries(spec.ephemeralContainers)]),
       volumes: nonEmpty(spec.volumes?.map((volume) => volumeEntryFor(volume, precision))),

@@ -83,7 +83,7 @@ function widenPod(document: WorkloadAllowlist, comparison: Comparison, precision
   document.exemptions = appended(document.exemptions, lackingExemptions(comparison));
   criteria.volumes = appended(criteria.volumes, unlisted);
   for (const field of hostNamespaces) if (spec[field] && !allowlist.terms.sidecar) criteria[field] = true;
-  if (criteria.hostUsers === false && spec.hostUsers !== false) criteria.hostUsers = undefined;
+  if (spec.hostUsers || criteria.hostUsers === false) criteria.hostUsers = spec.hostUsers;
   if (fsGroupDifferences(comparison).length > 0) {
     const appArmorProfile = criteria.securityContext?.appArmorProfile;
     criteria.securityContext = appArmorProfile && { appArmorProfile };

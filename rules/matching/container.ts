@@ -17,12 +17,14 @@ export interface Comparison {
   workload: Workload;
   needs: readonly Need[];
   allowlist: Allowlist;
+  /** What a container must also pass to match an entry. */
+  moreChecks?: readonly ContainerCheck[];
 }
 
 /** Returns each difference as `FIELD: what is wrong`. None may repeat the value of a variable. */
-type Check = (container: Container, rule: ContainerRule, comparison: Comparison) => string[];
+export type ContainerCheck = (container: Container, rule: ContainerRule, comparison: Comparison) => string[];
 
-const image: Check = (container, rule, { allowlist }) => {
+const image: ContainerCheck = (container, rule, { allowlist }) => {
   const reference = parseImage(container.image);
   if (imageMatches(reference, rule.image, admitsOnlyDigests(allowlist.terms))) return [];
   const why =
@@ -32,12 +34,12 @@ const image: Check = (container, rule, { allowlist }) => {
   return [`image: ${printable(container.image)} ${why}`];
 };
 
-const command: Check = ({ command = [] }, rule, { workload }) =>
+const command: ContainerCheck = ({ command = [] }, rule, { workload }) =>
   inOrder(command, rule.command)
     ? []
     : [commandDifference("command", command, rule.entry.command, rule.command, workload)];
 
-const handlers: Check = (container, rule, { workload }) => {
+const handlers: ContainerCheck = (container, rule, { workload }) => {
   const differences: string[] = [];
   execHandlers.forEach(({ field, commandOf }, at) => {
     const [command, matchers = []] = [commandOf(container), rule.handlers[at]];
@@ -50,7 +52,7 @@ const handlers: Check = (container, rule, { workload }) => {
 /** Each that is named must first be searched for credentials. */
 const maxArguments = 1000;
 
-const args: Check = ({ args = [] }, rule, { allowlist, workload }) => {
+const args: ContainerCheck = ({ args = [] }, rule, { allowlist, workload }) => {
   const unlisted = collect([...args.keys()], (at) => (rule.args.test(args[at] ?? "") ? undefined : at));
   if (unlisted.length > 0) {
     const shown = (at: number) => redactorOf(workload).argument(args[at] ?? "", args[at - 1]);
@@ -61,7 +63,7 @@ const args: Check = ({ args = [] }, rule, { allowlist, workload }) => {
     : ["args: a strict allowlist needs all of its arguments, in order"];
 };
 
-const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
+const env: ContainerCheck = ({ env = [] }, rule, { allowlist, workload }) =>
   collect(env, ({ name, value = "", valueFrom }) => {
     if (!rule.envNames.test(name))
       return workload.injectedEnv?.has(name) ? undefined : `env: ${printable(name)} is not listed`;
@@ -72,7 +74,7 @@ const env: Check = ({ env = [] }, rule, { allowlist, workload }) =>
     return `env: ${printable(name)} has a value other than the listed one`;
   });
 
-const envFrom: Check = ({ envFrom }, rule) =>
+const envFrom: ContainerCheck = ({ envFrom }, rule) =>
   envFrom?.flatMap((sources) =>
     envFromTypes.flatMap((type) => {
       const name = sources[type]?.name;
@@ -82,35 +84,36 @@ const envFrom: Check = ({ envFrom }, rule) =>
     }),
   ) ?? [];
 
-const privileged: Check = ({ securityContext }, { entry }) =>
+const privileged: ContainerCheck = ({ securityContext }, { entry }) =>
   securityContext?.privileged && !entry.securityContext?.privileged
     ? ["securityContext.privileged: is not permitted"]
     : [];
 
-const addedCapabilities: Check = ({ securityContext }, { addedCapabilities }) =>
+const addedCapabilities: ContainerCheck = ({ securityContext }, { addedCapabilities }) =>
   (securityContext?.capabilities?.add ?? [])
     .filter((name) => !addedCapabilities.has(addedCapability(name)) && !addedCapabilities.has("ALL"))
     .map((name) => `securityContext.capabilities.add: ${printable(name)} is not listed`);
 
-const droppedCapabilities: Check = (container, { entry }) =>
+const droppedCapabilities: ContainerCheck = (container, { entry }) =>
   keptBy(container, entry.securityContext?.capabilities?.drop).map(
     (name) => `securityContext.capabilities.drop: ${printable(name)} must be dropped`,
   );
 
-const appArmor: Check = (container, rule, { workload }) => {
+const appArmor: ContainerCheck = (container, rule, { workload }) => {
   const profile = appArmorOf(workload, container);
   if (rule.appArmor === "Unconfined" || rule.appArmor === profile) return [];
   return [`securityContext.appArmorProfile: is ${printable(profile)}, not ${printable(rule.appArmor)}`];
 };
 
-const mounts: Check = ({ volumeMounts = [] }, rule) => collect(volumeMounts, (mount) => mountDifference(mount, rule));
+const mounts: ContainerCheck = ({ volumeMounts = [] }, rule) =>
+  collect(volumeMounts, (mount) => mountDifference(mount, rule));
 
-const devices: Check = ({ volumeDevices = [] }, rule) =>
+const devices: ContainerCheck = ({ volumeDevices = [] }, rule) =>
   volumeDevices
     .filter((device) => !listsDevice(rule, device))
     .map(({ name, devicePath }) => `volumeDevices: ${printable(name)} at ${printable(devicePath)} is not listed`);
 
-const limits: Check = (container, { entry }, { needs, allowlist }) =>
+const limits: ContainerCheck = (container, { entry }, { needs, allowlist }) =>
   collect(needs, ({ exemption, containers }) => {
     const permitted = allowlist.terms.limits.get(exemption);
     if (!permitted || permitted.has(entry.name) || !containers?.has(container)) return undefined;
@@ -134,13 +137,18 @@ const checks = [
   limits,
 ];
 
+function checksFor({ moreChecks }: Comparison): readonly ContainerCheck[] {
+  return moreChecks ? [...checks, ...moreChecks] : checks;
+}
+
 export function containerMatches(container: Container, rule: ContainerRule, comparison: Comparison): boolean {
-  return checks.every((check) => check(container, rule, comparison).length === 0);
+  return checksFor(comparison).every((check) => check(container, rule, comparison).length === 0);
 }
 
 export function containerDifferences(container: Container, rule: ContainerRule, comparison: Comparison): string[] {
   const differences: string[] = [];
-  for (const check of checks) for (const difference of check(container, rule, comparison)) differences.push(difference);
+  for (const check of checksFor(comparison))
+    for (const difference of check(container, rule, comparison)) differences.push(difference);
   return differences;
 }
 

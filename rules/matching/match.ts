@@ -139,7 +139,12 @@ export function surroundingDifferences(comparison: Comparison, now: number): str
   return [...termChecks, volumes].flatMap((check) => check(comparison, now));
 }
 
+/** The exemptions and host namespaces that the pod has, and the allowlist lacks. */
+export function privilegeDifferences(comparison: Comparison): string[] {
+  return [exemptions, sharedNamespaces].flatMap((check) => check(comparison, beforeAnyExpiry));
+}
+
 /** Whether it has each exemption and host namespace that the pod does, whatever else differs. */
 export function grantsPrivilegesOf(comparison: Comparison): boolean {
-  return [exemptions, sharedNamespaces].every((check) => check(comparison, beforeAnyExpiry).length === 0);
+  return privilegeDifferences(comparison).length === 0;
 }

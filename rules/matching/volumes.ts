@@ -61,7 +61,7 @@ function writable(actual?: { readOnly?: boolean }, listed?: { readOnly?: boolean
   return listed?.readOnly && !actual?.readOnly ? "must be read-only" : undefined;
 }
 
-function octal(mode = defaultFileMode): string {
+export function octal(mode = defaultFileMode): string {
   return `0${mode.toString(8)}`;
 }
 

@@ -6,10 +6,18 @@ import type { Workload } from "./workload.ts";
 
 export const appArmorAnnotation = "container.apparmor.security.beta.kubernetes.io/";
 
-/** The profile that the kubelet will pick: the container's field, then its annotation, then the pod's field. */
+/** The profile that the kubelet will pick. */
 export function appArmorOf(workload: Workload, container: Container): string {
+  return profileName(namedProfileOf(workload, container));
+}
+
+/** The container's field, then its annotation, then the pod's field. */
+export function namedProfileOf(
+  workload: Workload,
+  container: Container,
+): { type: string; localhostProfile?: string } | undefined {
   const own = container.securityContext?.appArmorProfile ?? annotatedProfile(workload, container);
-  return profileName(own ?? workload.spec.securityContext?.appArmorProfile);
+  return own ?? workload.spec.securityContext?.appArmorProfile;
 }
 
 /** What the legacy annotation says, as the field would. */
