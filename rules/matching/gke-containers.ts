@@ -25,7 +25,7 @@ const imageSpelling: ContainerCheck = (container, rule) => {
   const { literal, pattern, digests } = rule.image;
   if (!hasImage(container, rule) || digests.has(digest) || literal?.digest) return [];
   const spellings = tag === undefined ? [repository] : [repository, `${repository}:${tag}`];
-  if (spellings.some((it) => (pattern ? pattern.test(it) : it === rule.entry.image))) return [];
+  if (literal?.repository === repository || spellings.some((it) => pattern?.test(it))) return [];
   return [`image: ${printable(container.image)} is not spelt as ${printable(rule.entry.image ?? "")}`];
 };
 

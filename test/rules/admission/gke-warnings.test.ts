@@ -47,7 +47,6 @@ describe("a container", () => {
       "image: nginx:1 is not spelt as docker.io/library/nginx",
     ],
     [{ image: "docker.io/a/b" }, { image: "a/b" }, "image: docker.io/a/b is not spelt as a/b"],
-    [{ image: "a" }, { image: "a:latest" }, "image: a is not spelt as a:latest"],
     [{ image: "a" }, { image: "^a:.*$" }, "image: a is not spelt as ^a:.*$"],
     [adding("BPF"), adding("ALL"), "securityContext.capabilities.add: BPF is not listed by that name"],
     [adding("CAP_BPF"), adding("BPF"), "securityContext.capabilities.add: CAP_BPF is not listed by that name"],
@@ -88,13 +87,15 @@ describe("a container", () => {
     [{}, { livenessProbe: { exec: { command: ["ok"] } }, args: ["-v"], env: [{ name: "A" }] }],
     [{ image: `${image}:1@${digest("a")}` }, {}],
     [{ image: `${image}:1` }, { image: "^.*/agent$" }],
+    [{ image: `${image}:1` }, { image: "^.*/agent:1$" }],
+    [{}, { image: `${image}:latest` }],
     [{ image: `nginx@${digest("a")}` }, { image: `docker.io/library/nginx@${digest("a")}` }],
     [
       { args: ["-v"], env: [{ name: "A" }] },
       { args: ["^-.$"], env: [{ name: "^.$" }] },
     ],
     [dropping("ALL", "KILL"), dropping("KILL")],
-    [taking("secretRef", "ab"), { envFrom: [{ secretRef: { name: "^a" } }, { secretRef: { name: "ab" } }] }],
+    [taking("secretRef", "ab"), { envFrom: [{ secretRef: { name: "^a." } }, { secretRef: { name: "ab" } }] }],
   ])("with %j and the entry %j is not", (container, entry) => {
     expect(warningsFor(pod({ container }), allowlist({ entry }))).toEqual([]);
   });
@@ -143,7 +144,7 @@ describe("a volume", () => {
 
   test.each([
     [{ configMap: { defaultMode: 0o755 } }, {}, "configMap.defaultMode: 0755 is not listed"],
-    [{ configMap: { name: "ab" } }, { configMap: { name: "^a" } }, byPattern("configMap.name", "^a")],
+    [{ configMap: { name: "ab" } }, { configMap: { name: "^a." } }, byPattern("configMap.name", "^a.")],
     [{ hostPath: { path: "/a" } }, { hostPath: { path: "^/.$" } }, byPattern("hostPath.path", "^/.$")],
     [{}, { name: "^.$" }, byPattern("name", "^.$")],
     [disk({ fsType: "xfs" }), disk({}), "gcePersistentDisk.fsType: xfs is not listed"],
