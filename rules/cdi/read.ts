@@ -7,12 +7,8 @@ import { FieldErrors } from "../documents/problems.ts";
 import { readDocuments } from "../documents/read.ts";
 import { type Validation, validate } from "../documents/validate.ts";
 import { unique } from "../text/order.ts";
+import { normalizeSpecs } from "./normalize.ts";
 import { editsIn, featuresOf, isBefore, isUsed, minVersionFor } from "./versions.ts";
-
-/** A spec has no `apiVersion`, and its `kind` is its vendor's. */
-export function looksLikeSpec(value: Record<string, unknown>): boolean {
-  return "cdiVersion" in value || (!("apiVersion" in value) && ("devices" in value || "containerEdits" in value));
-}
 
 export function readSpec(value: unknown): Validation<CdiSpec> {
   const parsed = validate(cdi().spec, value);
@@ -29,7 +25,10 @@ export function readSpecFile(bytes: Uint8Array): { specs: CdiSpec[]; problems: P
   if (reading.problem) return { specs: [], problems: [reading.problem] };
   if (reading.documents.length === 0)
     return { specs: [], problems: [{ message: "the file is empty", remedy: "Write a CDI spec in it, or remove it." }] };
-  const all = reading.documents.map((document) => ({ document, read: readSpec(document.value) }));
+  const all = normalizeSpecs(bytes, reading.documents).map((document) => ({
+    document,
+    read: readSpec(document.value),
+  }));
   const problems = all.flatMap(({ document, read }) =>
     [...document.repeatedKeys(), ...(read.fieldErrors ?? [])].map(document.locate),
   );
@@ -60,7 +59,7 @@ function checkDevices(spec: CdiSpec, errors: FieldErrors): void {
   const names = new Set<string>();
   for (const [at, { name, containerEdits }] of spec.devices.entries()) {
     if (names.has(name)) errors.at("devices", at, "name").refuse(`another device is named ${name}`, "Rename one.");
-    if (!Object.values(containerEdits).some(isUsed))
+    if (!containerEdits.intelRdt && !Object.values(containerEdits).some(isUsed))
       errors.at("devices", at, "containerEdits").refuse("there are none", "Give the device at least one edit.");
     names.add(name);
   }

@@ -19,7 +19,8 @@ import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { parsePath } from "../catalog/paths.ts";
 import { lintSpec } from "../cdi/lint.ts";
-import { looksLikeSpec, readSpec } from "../cdi/read.ts";
+import { looksLikeSpec, normalizeSpecs } from "../cdi/normalize.ts";
+import { readSpec } from "../cdi/read.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
 import { textAt, unsetFields } from "../documents/values.ts";
@@ -56,7 +57,8 @@ const ownKinds = [...documentKinds, "AllowlistSynchronizer"];
 /** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
   const reading = readDocuments(bytes, uploadLimits);
-  return reading.problem ? { errors: [reading.problem], documents: [] } : checkDocuments(reading.documents, now);
+  if (reading.problem) return { errors: [reading.problem], documents: [] };
+  return checkDocuments(normalizeSpecs(bytes, reading.documents), now);
 }
 
 /** What `isStored` has passed before, and does not lose its place over a field that admits nothing. */

@@ -72,7 +72,7 @@ function define() {
         path: filled,
         args: list(z.string()),
         env,
-        timeout: id.optional(),
+        timeout: z.int().optional(),
       }),
     ),
     netDevices: list(z.strictObject({ hostInterfaceName: filled, name: filled })),
