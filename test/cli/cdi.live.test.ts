@@ -23,6 +23,17 @@ test("the worked example needs no exemption, and its spec has no warning", async
     expect(readFileSync("docs/devices.md", "utf8")).toContain(readFileSync(`${example}/${name}.yaml`, "utf8"));
 });
 
+test("a device whose name is an unquoted number is verified and applied", async () => {
+  const spec = scratch.write(
+    "slot.yaml",
+    "cdiVersion: 0.5.0\nkind: example.com/slot\ndevices: [{name: 7, containerEdits: {env: [SLOT=7]}}]\n",
+  );
+  const config = scratch.write("slot.json", JSON.stringify({ ociVersion: "1.0.2", process: { env: [] } }));
+  expect(await hallpass(["verify", spec])).toMatchObject({ status: 0, stderr: "" });
+  const applied = await hallpass(["cdi", "apply", "--spec", spec, "--device", "example.com/slot=7", config]);
+  expect(applied.json().process.env).toEqual(["SLOT=7"]);
+});
+
 test("check warns of a pod that would not get its device", async () => {
   const pass = scratch.write("any.yaml", yaml(allowlist({ annotations: { "hallpass.io/devices": serial } })));
   const input = yaml(podAsking(serial, { runtimeClassName: undefined }));

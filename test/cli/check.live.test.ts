@@ -29,6 +29,20 @@ test("a denial exits 1, and says what, where and what next", async () => {
   expect(stdout).toMatch(/To extend it: hallpass generate \S+daemonset-sys-module.yaml'? --update \S+allowlist.yaml/);
 });
 
+test("a pod that GKE would refuse is admitted, with a warning in each format", async () => {
+  const metadata = { labels: { "cloud.google.com/matching-allowlist": "agent" } };
+  const input = yaml(pod({ hostPID: false, metadata, container: { args: ["--verbose"] } }));
+  const path = scratch.write("plain.yaml", yaml(allowlist({ criteria: { hostPID: false } })));
+  const check = (output: string) => hallpass(["check", "-", "--allowlist", path, "-o", output], { input });
+  const warning = expect.stringMatching(/GKE would refuse this: .*args: "--verbose" is not listed/);
+
+  expect(await check("text")).toMatchObject({ status: 0, stderr: warning });
+  expect((await check("json")).json()).toMatchObject([{ allowed: true, warnings: [warning] }]);
+  expect((await check("sarif")).json().runs[0].results).toMatchObject([
+    { level: "warning", message: { text: warning } },
+  ]);
+});
+
 test("JSON has an item for each workload on standard input, and none for other kinds", async () => {
   const cronJob = {
     apiVersion: "batch/v1",

@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { approver } from "../support/approvers.ts";
+import { approver, keyKinds } from "../support/approvers.ts";
 import { hallpass } from "../support/command.ts";
 import { corpusPath } from "../support/corpus.ts";
 import { describeWith } from "../support/needs.ts";
@@ -84,10 +84,27 @@ test("a faulty key or root is named as any other file is", async () => {
   expect((await verify("a.yaml", ...byIdentity.slice(0, 5), "a\nb")).stderr).toContain("a\\nb is not a trusted root");
 });
 
+test.each([
+  ["RSA", "sha384"],
+  ["RSA", "sha512"],
+  ["Ed25519", "sha512"],
+])("a signature by %s with %s counts in the older layout, until the file changes", async (kind, hash) => {
+  const key = approver("vendor", kind);
+  folder.write("vendor.pub", key.pem);
+  folder.write(
+    "vendor.yaml.sigstore.json",
+    JSON.stringify({ base64Signature: key.signBytes(text, hash).toString("base64") }),
+  );
+  const statusWith = async (content: string) =>
+    (await verify(folder.write("vendor.yaml", content), "--key", "vendor.pub")).status;
+  expect([await statusWith(text), await statusWith(`${text}\n`)]).toEqual([0, 1]);
+});
+
 describeWith(["cosign"], "keys that cosign has imported", () => {
-  test.each(["P-384", "P-521"])("%s signs a file in both formats", async (namedCurve) => {
-    const pem = generateKeyPairSync("ec", { namedCurve }).privateKey.export({ type: "sec1", format: "pem" });
-    const key = await imageTools(workspace).key(namedCurve, pem);
+  // cosign 3.0.4 imports an Ed25519 key, and then fails to sign a file with it.
+  test.each(["P-384", "P-521", "RSA"])("%s signs a file in both formats", async (kind) => {
+    const pem = generateKeyPairSync(...keyKinds[kind]).privateKey.export({ type: "pkcs8", format: "pem" });
+    const key = await imageTools(workspace).key(kind, pem);
     for (const format of ["bundle", "legacy"]) {
       await key.signFile(folder.write("imported.yaml", text), format);
       expect((await verify("imported.yaml", "--key", key.file, "-o", "json")).json()).toMatchObject([

@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { keyKinds } from "../support/approvers.ts";
 import { hallpass } from "../support/command.ts";
 import { describeWith } from "../support/needs.ts";
 import { allowlist, yaml } from "../support/objects.ts";
@@ -108,11 +109,11 @@ describeWith(["nats-server", ...registryPrograms], "images' signers, with cosign
       expect((await verify(digest, ...flags, "--image-key", key.file)).status).toBe(0);
     });
 
-    test("a P-384 key works", async () => {
-      const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-384" });
+    test.each(["P-384", "P-521", "RSA"])("a %s key works", async (kind) => {
+      const { privateKey } = generateKeyPairSync(...keyKinds[kind]);
       const [digest, key] = [
         await pushed(),
-        await tools.key(`p384-${format}`, privateKey.export({ type: "sec1", format: "pem" })),
+        await tools.key(`${kind}-${format}`, privateKey.export({ type: "pkcs8", format: "pem" })),
       ];
       await key.sign(`${repository()}@${digest}`, format);
       await it.configure(settings({ keys: [{ name: "vendor", key: key.file }] }));
