@@ -207,4 +207,19 @@ describeWith(clusterPrograms, "the preview of a change", () => {
     expect((await preview(file(agent(["--d"]), helper), "-n", "tools")).status).toBe(1);
     expect((await preview(file(agent(["--d"]), helper, other), "-n", "tools")).status).toBe(0);
   });
+
+  test("lists an ordinary pod only if GKE would refuse it", async () => {
+    await it.addNamespace("plain");
+    for (const [name, labels] of [
+      ["labelled", { "cloud.google.com/matching-allowlist": "gone" }],
+      ["unlabelled", {}],
+    ]) {
+      const object = pod({ hostPID: false, metadata: { name, namespace: "plain", labels } });
+      await it.api.apply(resourceOf(object), object);
+    }
+    for (const { stdout, stderr } of [await run("check", "-n", "plain"), await preview(file(other), "-n", "plain")]) {
+      expect(stderr).toMatch(/Pod plain\/labelled: GKE would refuse this: .* gone, which is missing/);
+      expect(stdout + stderr).not.toContain("unlabelled");
+    }
+  });
 });
