@@ -73,7 +73,8 @@ function normalizeFields({ shape }: z.ZodObject, place: Place & Pick<Document, "
 function asText({ value, inCopy, texts }: Place): unknown {
   if (typeof value === "boolean") return String(value);
   if (typeof value !== "number") return value;
-  return (typeof inCopy === "number" && inCopy !== value && texts[inCopy]) || textOfNumber(value);
+  // One whose spelling is not known stays a number, and the schema asks for quotes.
+  return textOfNumber(value) ?? (typeof inCopy === "number" ? texts[inCopy] : undefined) ?? value;
 }
 
 function zeroOf(schema: unknown): unknown {

@@ -8,9 +8,9 @@ const large = 1e6;
 const unquotedWord = /(?<=^|[\s[{,:])[-+.\d][\w.+-]*(?=$|[\s\]},])/g;
 const integer = /^([-+]?)(0x[0-9a-f]+|0o?[0-7]+|0b[01]+|[1-9]\d*)$/i;
 
-/** The text of a number that is not large. */
-export function textOfNumber(value: number): string {
-  return Number.isSafeInteger(value) && !Object.is(value, -0) ? String(value) : floatText(value);
+/** Nothing for a large number. Any other has one text, whether it was written as an integer or as a float. */
+export function textOfNumber(value: number): string | undefined {
+  return Math.abs(value) >= large ? undefined : floatText(value);
 }
 
 /**

@@ -111,6 +111,7 @@ describe.each(Object.entries(readers))("in %s", (_, read) => {
     [specWith("{env: [A=1]}", { name: "~" }), "devices[0].name: missing"],
     [specWith("{env: [A=1]}", { name: "0", version: "0.4.0" }), "it needs version 0.5.0"],
     [specWith("{env: [A=1]}", { version: "1.0" }), 'cdiVersion: "1" is not allowed. Write 0.3.0 or'],
+    [hookWith('!!int "9007199254740993"'), "found a number. Put the value in quotes."],
     [specWith("{env: [5]}"), "Write NAME=VALUE."],
     [specWith("{env: [~]}"), "Write NAME=VALUE."],
     [specWith("{deviceNodes: [~]}"), "deviceNodes[0]: missing"],
