@@ -5,12 +5,10 @@ import type {
   WorkloadAllowlist,
 } from "../../schemas/documents/allowlist.ts";
 import { annotation } from "../../schemas/kubernetes/markers.ts";
-import { type Allowlist, entryLists } from "../allowlist/compiled.ts";
+import { type Allowlist, admitsVolumes, entryLists } from "../allowlist/compiled.ts";
 import { isNamePattern, isPattern } from "../allowlist/patterns.ts";
-import { constraints, inertExemptions } from "../constraints/profiles.ts";
+import { isGkeExemption } from "../constraints/profiles.ts";
 import { unique } from "../text/order.ts";
-
-const gkeExemptions = [...constraints.keys(), ...inertExemptions].filter((name) => name.startsWith("autogke-"));
 
 /** Google's reference requires an image. With this one, only a listed digest matches. */
 const noImage = "^$";
@@ -27,10 +25,12 @@ export function gkeDocument(allowlist: Allowlist): WorkloadAllowlist {
     exemptions: exemptionsOnGke(allowlist),
     matchingCriteria: {
       ...criteria,
-      securityContext: withProfile(criteria.securityContext),
+      securityContext: withProfile(
+        criteria.securityContext && { appArmorProfile: criteria.securityContext.appArmorProfile },
+      ),
       initContainers: criteria.initContainers?.map(containerFor),
       containers: criteria.containers?.map(containerFor),
-      volumes: criteria.volumes?.map(volumeFor),
+      volumes: criteria.volumes?.filter(admitsVolumes).map(volumeFor),
     },
     containerImageDigests: digestsFor(allowlist),
   };
@@ -38,11 +38,11 @@ export function gkeDocument(allowlist: Allowlist): WorkloadAllowlist {
 
 /** A name that we do not know grants nothing here, so it must not get the chance to there. */
 export function exemptionsOnGke({ exemptions }: Allowlist): string[] {
-  return [...exemptions].filter((name) => gkeExemptions.includes(name));
+  return [...exemptions].filter(isGkeExemption);
 }
 
 function containerFor(entry: ContainerEntry): ContainerEntry {
-  const named = (source?: { name: string }) => source && { name: anchored(source.name, isNamePattern) };
+  const named = ({ name }: { name?: string } = {}) => (name ? { name: anchored(name, isNamePattern) } : undefined);
   return {
     ...entry,
     image: anchored(entry.image ?? noImage),

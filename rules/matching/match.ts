@@ -3,6 +3,7 @@ import { beforeAnyExpiry, expiryNotice, hasLapsed } from "../allowlist/expiry.ts
 import { collect } from "../collections/lists.ts";
 import { askedOnGke, devicesFor, exemptionsFor } from "../constraints/profiles.ts";
 import { printable } from "../text/printable.ts";
+import { fsGroupChangePolicyOf } from "../workload/fs-group.ts";
 import { lineageOf, workloadId } from "../workload/lineage.ts";
 import { hostNamespaces, namespaceOf, serviceAccountOf } from "../workload/workload.ts";
 import { boundDifferences } from "./bounds.ts";
@@ -84,6 +85,14 @@ const hostUsers: Check = ({ workload, allowlist }) =>
     ? ["hostUsers: must be false"]
     : [];
 
+export function fsGroupDifferences({ workload, allowlist }: Comparison): string[] {
+  const listed = allowlist.document.matchingCriteria.securityContext?.fsGroupChangePolicy;
+  const policy = listed && fsGroupChangePolicyOf(workload);
+  return policy === undefined || policy === listed
+    ? []
+    : [`securityContext.fsGroupChangePolicy: is ${printable(policy)}, not ${listed}`];
+}
+
 const volumes: Check = ({ workload, allowlist }) =>
   collect(workload.spec.volumes, (volume) => volumeDifference(volume, allowlist));
 
@@ -101,6 +110,7 @@ const termChecks = [
   limits,
   devices,
   hostUsers,
+  fsGroupDifferences,
 ];
 const podChecks = [wholePod, ...termChecks, sharedNamespaces];
 
@@ -129,7 +139,12 @@ export function surroundingDifferences(comparison: Comparison, now: number): str
   return [...termChecks, volumes].flatMap((check) => check(comparison, now));
 }
 
+/** The exemptions and host namespaces that the pod has, and the allowlist lacks. */
+export function privilegeDifferences(comparison: Comparison): string[] {
+  return [exemptions, sharedNamespaces].flatMap((check) => check(comparison, beforeAnyExpiry));
+}
+
 /** Whether it has each exemption and host namespace that the pod does, whatever else differs. */
 export function grantsPrivilegesOf(comparison: Comparison): boolean {
-  return [exemptions, sharedNamespaces].every((check) => check(comparison, beforeAnyExpiry).length === 0);
+  return privilegeDifferences(comparison).length === 0;
 }

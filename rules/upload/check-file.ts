@@ -19,7 +19,8 @@ import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { parsePath } from "../catalog/paths.ts";
 import { lintSpec } from "../cdi/lint.ts";
-import { looksLikeSpec, readSpec } from "../cdi/read.ts";
+import { looksLikeSpec, normalizeSpecs } from "../cdi/normalize.ts";
+import { readSpec } from "../cdi/read.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
 import { textAt, unsetFields } from "../documents/values.ts";
@@ -56,7 +57,8 @@ const ownKinds = [...documentKinds, "AllowlistSynchronizer"];
 /** The checks that `verify` and the pipeline share. Without `now`, it does not look for warnings. */
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
   const reading = readDocuments(bytes, uploadLimits);
-  return reading.problem ? { errors: [reading.problem], documents: [] } : checkDocuments(reading.documents, now);
+  if (reading.problem) return { errors: [reading.problem], documents: [] };
+  return checkDocuments(normalizeSpecs(bytes, reading.documents), now);
 }
 
 /** What `isStored` has passed before, and does not lose its place over a field that admits nothing. */
@@ -191,7 +193,7 @@ export function suppliedBy(documents: CheckedDocument[]): Content["documents"] {
 
 /** Most fields grant something, and without a value grant nothing. These few take something away. */
 function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): FieldError[] {
-  const restrictions: PropertyKey[] = ["readOnly", "subPath", "hostUsers", "drop"];
+  const restrictions: PropertyKey[] = ["readOnly", "subPath", "hostUsers", "drop", "fsGroupChangePolicy"];
   return unsetFields(matchingCriteria, ["matchingCriteria"])
     .filter((path) => restrictions.includes(path.at(-1) ?? ""))
     .map((path) => ({ path, message: "has no value, so it restricts nothing", remedy: "Give one, or remove it." }));
@@ -200,7 +202,14 @@ function emptyRestrictions({ matchingCriteria }: Record<string, unknown>): Field
 function checkSynchronizer(document: Document): Findings {
   const read = validate(allowlistSynchronizer, document.value);
   if (read.fieldErrors) return { errors: read.fieldErrors };
-  const errors = read.value.spec.allowlistPaths.flatMap((text, position) => {
+  const { spec } = read.value;
+  if (!spec)
+    return {
+      warnings: [
+        { path: ["spec"], message: "missing, so it installs nothing", remedy: "Add allowlistPaths under it." },
+      ],
+    };
+  const errors = spec.allowlistPaths.flatMap((text, position) => {
     const { fault } = parsePath(text);
     return fault ? { path: ["spec", "allowlistPaths", position], ...fault } : [];
   });
