@@ -27,7 +27,8 @@ const fuzzing = [
   "test/fuzz/*.test.ts",
   "test/e2e/{filter,workloads}.test.ts",
   "test/rules/generation/generate.test.ts",
-  "test/rules/diff/{find-text,soundness}.test.ts",
+  "test/rules/diff/soundness.test.ts",
+  "test/rules/patterns/find-text.test.ts",
   "test/rules/matching/bucket-search.test.ts",
   "test/functions/convergence.live.test.ts",
 ];

@@ -1,9 +1,9 @@
 import "../process/short-run.ts";
 import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.ts";
 import { approversOf } from "../../rules/approvals/quorum.ts";
-import { Budget } from "../../rules/diff/budget.ts";
 import { describeGrants } from "../../rules/diff/diff.ts";
 import { isSignatureFile } from "../../rules/documents/file-names.ts";
+import { Budget } from "../../rules/patterns/budget.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
 import { type CheckedDocument, holdsNoAllowlist, isHallpassDocument } from "../../rules/upload/check-file.ts";

@@ -1,4 +1,4 @@
-import { ops, programOf } from "../allowlist/program.ts";
+import { ops, programOf } from "../patterns/program.ts";
 
 // Whether a stranger could get an identity that a pattern matches. That is found by following every path through the
 // pattern's program, so no way of writing it hides it.

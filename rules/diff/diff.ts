@@ -1,8 +1,8 @@
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { type Change, changes } from "../../schemas/records/changes.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
+import { Budget, OverBudget } from "../patterns/budget.ts";
 import { pluralize } from "../text/printable.ts";
-import { Budget, OverBudget } from "./budget.ts";
 import { type Gain, isToldBy, isWider } from "./gain.ts";
 import { gainsOf } from "./gains.ts";
 import { describeGains, describeLosses, type Reason } from "./reasons.ts";

@@ -1,7 +1,7 @@
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { isWithin } from "../exact/path.ts";
 import type { Meaning } from "../grants/meanings.ts";
-import type { Budget } from "./budget.ts";
+import type { Budget } from "../patterns/budget.ts";
 
 /** The gravest first. All but the last two make an allowlist wider. */
 const gravities = ["node", "host", "scope", "code", "pod", "other", "script", "version"] as const;

@@ -6,9 +6,9 @@ import type { TextMatcher } from "../allowlist/patterns.ts";
 import { type ImageReference, parseImage, pulledTag } from "../images/reference.ts";
 import { repositoryOfPattern } from "../images/repository.ts";
 import { admitsOnlyDigests, imageMatches } from "../matching/image.ts";
+import { findText } from "../patterns/find-text.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
-import { findText } from "./find-text.ts";
 import { type Gain, isWider, type Versions } from "./gain.ts";
 
 const anyTag = "(:[^/:@]*)?";

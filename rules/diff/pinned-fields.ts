@@ -3,9 +3,9 @@ import type { Mismatch } from "../exact/compare.ts";
 import { formatPath, isWithin, type Path, patternOf } from "../exact/path.ts";
 import { isDriverOption, isValueOfVariable } from "../exact/rewrite.ts";
 import { fieldMeaning, isHardening, isPrivilege } from "../grants/look-up.ts";
+import type { Budget } from "../patterns/budget.ts";
 import { printable } from "../text/printable.ts";
 import { defaultRedactor } from "../text/redaction.ts";
-import type { Budget } from "./budget.ts";
 import { type Gain, grant } from "./gain.ts";
 
 /** A container as two versions pin it. */

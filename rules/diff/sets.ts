@@ -1,8 +1,8 @@
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { append } from "../collections/lists.ts";
+import { type Budget, budgetsByFile } from "../patterns/budget.ts";
 import { compareText } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
-import { type Budget, budgetsByFile } from "./budget.ts";
 import { bySeverity, type Diff, describeAllowlist, describeGrants, diffAllowlists } from "./diff.ts";
 
 /** An allowlist among others. Folders for different clusters may each have one of a name. */

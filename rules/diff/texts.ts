@@ -1,8 +1,8 @@
 import { RE2JS } from "re2js";
 import { matchingOnly, type TextMatcher } from "../allowlist/patterns.ts";
+import type { Budget } from "../patterns/budget.ts";
+import { findText } from "../patterns/find-text.ts";
 import { printable } from "../text/printable.ts";
-import type { Budget } from "./budget.ts";
-import { findText } from "./find-text.ts";
 
 /** The one text that it matches, unless it is a real pattern. A text that looks like a pattern is listed as one. */
 export function literalOf({ text, isPattern }: TextMatcher): string | undefined {

@@ -1,7 +1,7 @@
 import { RE2JS } from "re2js";
 import type { TextMatcher } from "../allowlist/patterns.ts";
+import type { Budget } from "../patterns/budget.ts";
 import { defaultRedactor, redactedMark, secretPattern } from "../text/redaction.ts";
-import type { Budget } from "./budget.ts";
 import { literalOf, unquoted } from "./texts.ts";
 
 /** What `generate` wrote a pattern for, if all that it leaves open is a token. The rest is then there to be read. */

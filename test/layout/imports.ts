@@ -16,7 +16,7 @@ export const mayImport: Record<string, string[]> = {
 /** The layers of `rules/`, lowest first. A folder imports only from its own layer and those below. */
 export const layers: Record<string, string[]> = {
   /** Reading, writing and signing data. It knows nothing of pods. */
-  formats: ["collections", "text", "documents", "catalog", "signatures", "certificates", "binaries"],
+  formats: ["collections", "text", "patterns", "documents", "catalog", "signatures", "certificates", "binaries"],
   /** What a pod is, and which privileges it needs. */
   pods: ["images", "workload", "constraints", "exact", "owners"],
   /** What one uploaded document means. */

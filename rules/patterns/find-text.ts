@@ -1,5 +1,5 @@
-import { type Instruction, ops, type Program, programOf } from "../allowlist/program.ts";
 import type { Budget } from "./budget.ts";
+import { type Instruction, ops, type Program, programOf } from "./program.ts";
 
 /** Bits of an instruction's `arg`. */
 const flags = { foldsCase: 1, atStart: 4, atEnd: 8 };

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
-import { Budget, OverBudget } from "../../../rules/diff/budget.ts";
-import { findText } from "../../../rules/diff/find-text.ts";
+import { Budget, OverBudget } from "../../../rules/patterns/budget.ts";
+import { findText } from "../../../rules/patterns/find-text.ts";
 import { effort, seeded } from "../../support/arbitrary-pods.ts";
 
 const isWithin = (pattern, ...others) => findText([pattern], others, new Budget()) === undefined;
