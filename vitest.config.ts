@@ -28,6 +28,7 @@ const fuzzing = [
   "test/e2e/{filter,workloads}.test.ts",
   "test/rules/generation/generate.test.ts",
   "test/rules/diff/soundness.test.ts",
+  "test/rules/allowlist/image-patterns.test.ts",
   "test/rules/patterns/find-text.test.ts",
   "test/rules/matching/bucket-search.test.ts",
   "test/functions/convergence.live.test.ts",

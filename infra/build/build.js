@@ -90,7 +90,8 @@ function writeCodeCaches() {
   };
   const widened = run(0, ["generate", manifest, "--update", allowlist, "--allow-wider"]);
   run(1, ["diff", allowlist, "-"], widened);
-  run(0, ["verify", allowlist]);
+  // With an image pattern, as vendors' files have.
+  run(0, ["verify", "-"], readFileSync(allowlist, "utf8").replace(/ image: .*/, " image: ^example.com/team/.*$"));
   // Last, or the others would start from its cache and carry all of that too.
   run(1, ["check", example, "--allowlist", example]);
 }

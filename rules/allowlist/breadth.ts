@@ -1,38 +1,70 @@
-import type { Matcher } from "./patterns.ts";
+import { annotation } from "../../schemas/kubernetes/markers.ts";
+import type { FieldErrorDetail } from "../../schemas/problem.ts";
+import type { Budget } from "../patterns/budget.ts";
+import { findText } from "../patterns/find-text.ts";
+import { type Instruction, lazyProgram, type Program } from "../patterns/program.ts";
+import { marked, marker } from "../patterns/rewrite.ts";
+import { isAnything, isWildcard } from "../patterns/wildcards.ts";
+import type { PatternCheck } from "./pattern-linter.ts";
 
-// Each tries a few strings. A hit is certain, but an unusual pattern can be missed, so these feed warnings only.
+// A pattern admits anything of a kind if it matches a text of that shape in which wildcards alone read each `name`.
 
-export function admitsAnyImage(pattern: Matcher): boolean {
-  return ["qzx.invalid/wv/jk", "kj7.test/x9"].every((image) => pattern.test(image) || pattern.test(`${image}:v1`));
+/** Longer than what a few unescaped dots would match. */
+const name = `${marker}{3,}`;
+
+/** A search for such a text, in which the marker stands for what a wildcard reads. */
+function matchOfShape(shape: string, isOpen: (instruction: Instruction) => boolean) {
+  const shaped = lazyProgram(shape);
+  return ({ program }: { program?: Program }, budget: Budget): string | undefined =>
+    program?.inst.some(isOpen) ? findText([shaped(), marked(program, isOpen)], [], budget, ["1"]) : undefined;
 }
 
-export function admitsAnyArgument(pattern: Matcher): boolean {
-  return ["--qzx=/wv/7", "Jk; 9 wv"].every((argument) => pattern.test(argument));
+function warning(find: ReturnType<typeof matchOfShape>, detail: FieldErrorDetail): PatternCheck {
+  return (pattern, budget) => (find(pattern, budget) === undefined ? undefined : detail);
 }
 
-export function admitsAnyFolder(pattern: Matcher): boolean {
-  return ["/etc", "/qzx"].every((path) => pattern.test(path)) || pattern.test("/qzx/wv");
-}
+export const anyImageOf = matchOfShape(`${name}\\.${name}(/${name})+(:\\w[\\w.-]*)?`, isWildcard);
 
-/** Whether a pattern repeats a dot that is neither escaped nor in a class. */
-export function hasWildcard(source: string): boolean {
-  return /\.\)*[*+{]/.test(source.replace(/\\./g, "x").replace(/\[[^\]]*\]/g, "x"));
-}
+const anyText = matchOfShape(name, isAnything);
 
-const stranger = "qzx.invalid";
-const maxRuns = 8;
+export const openToNamespaces: FieldErrorDetail = {
+  message: "any namespace may use this allowlist",
+  remedy: `Limit it with the annotation ${annotation.namespaces}.`,
+};
 
-/** Whether the pattern takes a stranger's registry, with a path made of the pattern's own text. */
-export function admitsAnyRegistry(pattern: Matcher, source: string): boolean {
-  const runs = literalRuns(source).slice(0, maxRuns);
-  const paths = new Set(runs.flatMap((run, at) => [run, runs.slice(at).join(""), run + (runs[at + 1] ?? "")]));
-  const hosts = [stranger, `${runs[0]?.split("/")[0]}.${stranger}`];
-  return ["x", ...paths].some((path) =>
-    hosts.some((host) => ["", ":v1", ":1.2.3"].some((tag) => pattern.test(`${host}/${path.replace(/^\//, "")}${tag}`))),
-  );
-}
+export const openToRequesters: FieldErrorDetail = {
+  message: "anyone who can create a pod in its namespaces holds this allowlist",
+  remedy: "Name the users, groups or service accounts that install the workload.",
+};
 
-function literalRuns(source: string): string[] {
-  const withoutWildcards = source.replace(/\[[^\]]*\]|\{[^}]*\}|\\\w|(?<!\\)\.[*+]|:[^/]*$/g, " ");
-  return withoutWildcards.replaceAll("\\", "").match(/[\w./-]+/g) ?? [];
-}
+export const anyNamespace = warning(matchOfShape(name, isWildcard), openToNamespaces);
+
+export const anyRequester = warning(
+  matchOfShape(`(system:serviceaccount:${name}:)?${name}`, isWildcard),
+  openToRequesters,
+);
+
+export const anyDevice = warning(matchOfShape(`${name}\\.${name}/.+=.+`, isWildcard), {
+  message: "it admits any vendor's device",
+  remedy: "Name the vendor and the class.",
+});
+
+export const anyArgument = warning(anyText, {
+  message: "the pattern admits any argument",
+  remedy: "Start it with the flag.",
+});
+
+export const anyCommand = warning(anyText, {
+  message: "the pattern admits any command",
+  remedy: "Spell out all that does not vary.",
+});
+
+export const anyTextInCommand = warning(matchOfShape(`(?s).*${name}.*`, isAnything), {
+  message: "the pattern admits any text in a command, and a shell would run it",
+  remedy: "In place of .* or .+, list the characters that may vary, such as [A-Za-z0-9._-]+.",
+});
+
+export const anyFolder = warning(matchOfShape(`(/${name})+/?`, isWildcard), {
+  message: "the pattern admits any folder of the host",
+  remedy: "Start it with the folder that the workload owns.",
+});

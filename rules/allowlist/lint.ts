@@ -6,47 +6,56 @@ import { nearest } from "../text/nearest.ts";
 import { quoted } from "../text/printable.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { hostNamespaces } from "../workload/workload.ts";
-import { admitsAnyArgument, admitsAnyFolder, admitsAnyImage, admitsAnyRegistry, hasWildcard } from "./breadth.ts";
+import {
+  anyArgument,
+  anyCommand,
+  anyDevice,
+  anyFolder,
+  anyNamespace,
+  anyRequester,
+  anyTextInCommand,
+  openToNamespaces,
+  openToRequesters,
+} from "./breadth.ts";
 import { type Allowlist, type ContainerRule, entryLists, type Terms } from "./compiled.ts";
 import { expiryNotice } from "./expiry.ts";
-import { isPattern, Patterns } from "./patterns.ts";
+import { anyImage, otherOwner } from "./images/other-owner.ts";
+import { digestInPattern, tagInPattern } from "./images/versions.ts";
+import { PatternLinter } from "./pattern-linter.ts";
+import { isPattern } from "./patterns.ts";
 
-/** Finds what is valid, but wider than it looks or unlikely to be what its author meant. */
-export function lintAllowlist(allowlist: Allowlist, now: number): FieldError[] {
+/** Finds what is valid, but wider than it looks or unlikely to be what its author meant. A file's allowlists share `linter`. */
+export function lintAllowlist(allowlist: Allowlist, now: number, linter = new PatternLinter()): FieldError[] {
   const errors = new FieldErrors();
   const [inAnnotations, inCriteria] = [errors.at("metadata", "annotations"), errors.at("matchingCriteria")];
   const { terms } = allowlist;
-  anyNamespace(terms, inAnnotations);
-  anyRequester(terms, inAnnotations.at(annotation.requesters));
+  namespaces(terms, inAnnotations, linter);
+  requesters(terms, inAnnotations.at(annotation.requesters), linter);
   expiry(terms, now, inAnnotations.at(annotation.expires));
   exemptions(allowlist, errors.at("exemptions"));
-  anyDevice(terms, inAnnotations.at(annotation.devices));
+  linter.warn(terms.devices?.members ?? [], [anyDevice], inAnnotations.at(annotation.devices));
   for (const list of entryLists)
     for (const [position, rule] of allowlist[list].entries())
       for (const lint of [image, args, halfPatterns, commands, handlers])
-        lint(rule, inCriteria.at(list, position), terms);
-  hostPathPatterns(allowlist, inCriteria);
+        lint(rule, inCriteria.at(list, position), terms, linter);
+  for (const [position, { hostPath }] of allowlist.volumes.all.entries())
+    if (hostPath) linter.warn([hostPath], [anyFolder], inCriteria.at("volumes", position, "hostPath", "path"));
   podFieldsOfSidecar(allowlist, inCriteria);
   unusedDigests(allowlist, errors.at("containerImageDigests"));
   return errors.warnings;
 }
 
-function anyNamespace({ namespaces }: Terms, errors: FieldErrors): void {
-  if (!namespaces || ["qzx", "wv-7"].every(namespaces.test))
-    errors.warn("any namespace may use this allowlist", `Limit it with the annotation ${annotation.namespaces}.`);
+function namespaces({ namespaces }: Terms, errors: FieldErrors, linter: PatternLinter): void {
+  if (namespaces) linter.warn(namespaces.members, [anyNamespace], errors);
+  else errors.warn(openToNamespaces.message, openToNamespaces.remedy);
 }
 
-function anyRequester({ requesters }: Terms, errors: FieldErrors): void {
-  const groups = ["system:authenticated", "system:serviceaccounts"];
-  if (["qzx", "system:serviceaccount:qzx:wv"].some((username) => requesters?.includes({ username, groups })))
-    errors.warn(
-      "anyone who can create a pod in its namespaces holds this allowlist",
-      "Name the users, groups or service accounts that install the workload.",
-    );
-}
-
-function anyDevice({ devices }: Terms, errors: FieldErrors): void {
-  if (devices?.test("qzx.example/wv=7")) errors.warn("it admits any vendor's device", "Name the vendor and the class.");
+function requesters({ requesters }: Terms, errors: FieldErrors, linter: PatternLinter): void {
+  if (!requesters) return;
+  const everyone = ["system:authenticated", "system:serviceaccounts"];
+  if (requesters.items.includes("*") || everyone.some(requesters.groups.test))
+    errors.warn(openToRequesters.message, openToRequesters.remedy);
+  else linter.warn(requesters.users.members, [anyRequester], errors);
 }
 
 function expiry(terms: Terms, now: number, errors: FieldErrors): void {
@@ -67,38 +76,23 @@ function exemptions({ document: { exemptions = [] }, terms }: Allowlist, errors:
   }
 }
 
-function image({ entry, image }: ContainerRule, errors: FieldErrors, terms: Terms): void {
+function image({ image }: ContainerRule, errors: FieldErrors, terms: Terms, linter: PatternLinter): void {
   const at = errors.at("image");
-  const remedy = "Name the registry and the repository.";
   if (terms.strict) {
     if (image.digests.size > 0 || image.literal?.digest) return;
     at.warn("a strict allowlist admits it only by digest", "Add it to containerImageDigests.");
-  } else if (image.pattern && admitsAnyImage(image.pattern)) {
-    at.warn("the pattern admits any image, from any registry", remedy);
-  } else if (image.pattern && admitsAnyRegistry(image.pattern, entry.image ?? "")) {
-    at.warn("the pattern admits any registry", remedy);
-  } else if (image.pattern && entry.image?.includes("@sha256")) {
-    at.warn("a pattern is never compared with a digest", "Use containerImageDigests.");
+  } else if (image.pattern) {
+    const checks = [anyImage, otherOwner, digestInPattern, ...(image.digests.size === 0 ? [tagInPattern] : [])];
+    linter.warn([image.pattern], checks, at);
   }
 }
 
-function wildcard(word: string, errors: FieldErrors): void {
-  if (isPattern(word) && hasWildcard(word))
-    errors.warn(
-      "the pattern admits any text in a command, and a shell would run it",
-      "In place of .* or .+, list the characters that may vary, such as [A-Za-z0-9._-]+.",
-    );
-}
-
-function args({ entry, argsInOrder }: ContainerRule, errors: FieldErrors): void {
+function args({ entry, argsInOrder }: ContainerRule, errors: FieldErrors, _: Terms, linter: PatternLinter): void {
   const words = [...(entry.command ?? []), ...(entry.args ?? [])];
   const isScript =
     words.some((it) => /(^|\/)(ba|da|a|k|z)?sh$/.test(it)) && words.some((it) => /^-[a-z]*c[a-z]*$/.test(it));
-  for (const [position, arg] of argsInOrder.entries()) {
-    const at = errors.at("args", position);
-    if (admitsAnyArgument(arg)) at.warn("the pattern admits any argument", "Start it with the flag.");
-    else if (isScript) wildcard(entry.args?.[position] ?? "", at);
-  }
+  const checks = isScript ? [anyArgument, anyTextInCommand] : [anyArgument];
+  for (const [position, arg] of argsInOrder.entries()) linter.warn([arg], checks, errors.at("args", position));
 }
 
 function halfPatterns({ entry }: ContainerRule, errors: FieldErrors): void {
@@ -111,22 +105,12 @@ function halfPatterns({ entry }: ContainerRule, errors: FieldErrors): void {
   errors.each("env", entry.env, ({ name }, at) => lint(name, at.at("name")));
 }
 
-function commands({ entry, command }: ContainerRule, errors: FieldErrors, terms: Terms): void {
+function commands({ entry, command }: ContainerRule, errors: FieldErrors, terms: Terms, linter: PatternLinter): void {
   for (const [position, matcher] of command.entries()) {
     const [at, text] = [errors.at("command", position), entry.command?.[position] ?? ""];
     if (!terms.patterns && isPattern(text)) {
       at.warn("commands are compared literally", `Write it out, or add the annotation ${annotation.patterns}: "true".`);
-    } else if (admitsAnyArgument(matcher)) {
-      at.warn("the pattern admits any command", "Spell out all that does not vary.");
-    } else wildcard(text, at);
-  }
-}
-
-function hostPathPatterns({ document }: Allowlist, errors: FieldErrors): void {
-  for (const [position, { hostPath }] of (document.matchingCriteria.volumes ?? []).entries()) {
-    if (!hostPath || !admitsAnyFolder(new Patterns().matcher(hostPath.path))) continue;
-    const at = errors.at("volumes", position, "hostPath", "path");
-    at.warn("the pattern admits any folder of the host", "Start it with the folder that the workload owns.");
+    } else linter.warn([matcher], [anyCommand, anyTextInCommand], at);
   }
 }
 

@@ -2,6 +2,7 @@ import { RE2JS, RE2JSException } from "re2js";
 import { limits } from "../../schemas/limits.ts";
 import type { FieldError, FieldPath } from "../../schemas/problem.ts";
 import { FieldErrors } from "../documents/problems.ts";
+import type { Program } from "../patterns/program.ts";
 import { printable } from "../text/printable.ts";
 
 /** Tests a whole string against one or more literals and patterns. */
@@ -13,6 +14,8 @@ export interface Matcher {
 export interface TextMatcher extends Matcher {
   readonly text: string;
   readonly isPattern: boolean;
+  /** Only a pattern that compiled has one. */
+  readonly program?: Program;
 }
 
 export interface AnyOf extends Matcher {
@@ -85,7 +88,8 @@ export class Patterns {
           `the file's patterns compile to more than the limit of ${limits.patternInstructionsPerFile} instructions`,
           "Use + or * in place of large counted repeats.",
         );
-      const matcher: TextMatcher = { text, isPattern: true, test: (value) => regex.testExact(value) };
+      const program = regex.re2().prog;
+      const matcher: TextMatcher = { text, isPattern: true, program, test: (value) => regex.testExact(value) };
       this.#compiled.set(text, matcher);
       return matcher;
     } catch (error) {

@@ -1,7 +1,7 @@
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { type Change, changes } from "../../schemas/records/changes.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
-import { Budget, OverBudget } from "../patterns/budget.ts";
+import { Budget, withinBudget } from "../patterns/budget.ts";
 import { pluralize } from "../text/printable.ts";
 import { type Gain, isToldBy, isWider } from "./gain.ts";
 import { gainsOf } from "./gains.ts";
@@ -59,13 +59,4 @@ function describeSome(next: Allowlist, budget: Budget, isWanted: (gain: Gain) =>
   // What it pins is news only where that grants something that it does not list.
   const told = new Set([undefined, ...found.listed.map(({ meaning }) => meaning)]);
   return describeGains([...found.listed, ...found.pinned.filter(({ meaning }) => !told.has(meaning))].filter(isWanted));
-}
-
-function withinBudget<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof OverBudget) return undefined;
-    throw error;
-  }
 }

@@ -1,11 +1,12 @@
 import { RE2JS } from "re2js";
-import { admitsAnyImage } from "../allowlist/breadth.ts";
+import { anyImageOf } from "../allowlist/breadth.ts";
 import type { ContainerRule, ImageRule } from "../allowlist/compiled.ts";
 import { homeOf } from "../allowlist/listed-digests.ts";
 import type { TextMatcher } from "../allowlist/patterns.ts";
 import { type ImageReference, parseImage, pulledTag } from "../images/reference.ts";
 import { repositoryOfPattern } from "../images/repository.ts";
 import { admitsOnlyDigests, imageMatches } from "../matching/image.ts";
+import { withinBudget } from "../patterns/budget.ts";
 import { findText } from "../patterns/find-text.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
@@ -40,7 +41,7 @@ function patternGains(pattern: TextMatcher, old: ContainerRule | undefined, vers
   if (old?.image.pattern?.text === pattern.text) return [];
   if (old && findText([pattern.text], patternsFor(old.image), versions.budget) === undefined) return [];
   const text = printable(pattern.text, 2048);
-  const may = admitsAnyImage(pattern)
+  const may = withinBudget(() => anyImageOf(pattern, versions.budget.reserve))
     ? `run any image at all, by the pattern ${text}`
     : `run any image that matches ${text}`;
   const repository = repositoryOfPattern(pattern.text);

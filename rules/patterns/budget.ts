@@ -1,5 +1,5 @@
 /** A second or two of work, and many times what two versions of the largest real allowlist take. */
-const steps = 3_000_000;
+const defaultSteps = 3_000_000;
 
 export class OverBudget extends Error {}
 
@@ -13,12 +13,37 @@ export function budgetsByFile(): (file: string) => Budget {
   };
 }
 
-/** Bounds a comparison, which two patterns can make exponential and two long lists quadratic. */
+/** Bounds a search or a comparison, which patterns can make exponential and two long lists quadratic. */
 export class Budget {
-  #left = steps;
+  #left: number;
+  readonly #whole: Budget | undefined;
+  #reserve: Budget | undefined;
+
+  /** What is spent of it is spent of `whole` too. */
+  constructor(steps = defaultSteps, whole?: Budget) {
+    this.#left = steps;
+    this.#whole = whole;
+  }
+
+  /** For work that only improves a wording, and so must not use up what the verdict needs. */
+  get reserve(): Budget {
+    this.#reserve ??= new Budget(defaultSteps / 10);
+    return this.#reserve;
+  }
 
   spend(steps: number): void {
+    this.#whole?.spend(steps);
     this.#left -= steps;
     if (this.#left < 0) throw new OverBudget();
+  }
+}
+
+/** Nothing, if the work ran out of budget. */
+export function withinBudget<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof OverBudget) return undefined;
+    throw error;
   }
 }

@@ -15,6 +15,7 @@ import type { Content, VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { Allowlist } from "../allowlist/compiled.ts";
 import { lintAllowlist } from "../allowlist/lint.ts";
 import { misplacedPatterns } from "../allowlist/misplaced-patterns.ts";
+import { PatternLinter } from "../allowlist/pattern-linter.ts";
 import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { parsePath } from "../catalog/paths.ts";
@@ -61,7 +62,7 @@ export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
 
 /** What `isStored` has passed before, and does not lose its place over a field that admits nothing. */
 export function checkDocuments(read: Document[], now?: number, isStored = false): CheckedFile {
-  const file = { patterns: new Patterns(), names: new Set<string>(), now, isStored };
+  const file = { patterns: new Patterns(), linter: new PatternLinter(), names: new Set<string>(), now, isStored };
   const documents = read.map((document) => checkDocument(document, file));
   return { errors: sizeErrors(documents), documents };
 }
@@ -81,6 +82,7 @@ export function holdsNoAllowlist({ documents }: CheckedFile): Problem {
 
 interface FileContext {
   patterns: Patterns;
+  linter: PatternLinter;
   names: Set<string>;
   now: number | undefined;
   isStored: boolean;
@@ -127,7 +129,7 @@ function findingsFor(kind: string | undefined, document: Document, file: FileCon
   return { warnings: [{ path, message: `a ${printable(kind)} is skipped`, remedy }] };
 }
 
-function checkAllowlist(document: Document, { patterns, names, now, isStored }: FileContext): Outcome {
+function checkAllowlist(document: Document, { patterns, linter, names, now, isStored }: FileContext): Outcome {
   const read = readAllowlist(document.value, patterns);
   const errors = [...document.repeatedKeys(), ...(read.fieldErrors ?? (isStored ? [] : misplacedPatterns(read.value)))];
   if (read.fieldErrors || errors.length > 0) return { errors };
@@ -137,7 +139,11 @@ function checkAllowlist(document: Document, { patterns, names, now, isStored }: 
   if (clash) return { errors: [clash] };
   const supplied = suppliedAs(allowlist);
   if (now === undefined) return { supplied, allowlist };
-  return { supplied, allowlist, warnings: [...lintAllowlist(allowlist, now), ...emptyRestrictions(document.value)] };
+  return {
+    supplied,
+    allowlist,
+    warnings: [...lintAllowlist(allowlist, now, linter), ...emptyRestrictions(document.value)],
+  };
 }
 
 function checkPolicy(document: Document, { names }: FileContext): Outcome {
