@@ -1,12 +1,13 @@
 import { basename, relative } from "node:path";
 import type { Allowlist } from "../../rules/allowlist/compiled.ts";
 import type { Placed } from "../../rules/diff/sets.ts";
+import type { Warning } from "../../rules/text/warnings.ts";
 import { checkFile, holdsNoAllowlist } from "../../rules/upload/check-file.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import { invalidFile } from "../files/problems.ts";
 import { type InputFile, readObjectFiles, shownPath } from "../files/read.ts";
-import { warn } from "../output/print.ts";
+import { warnOnce } from "../output/print.ts";
 
 export interface FoundAllowlist {
   path: string;
@@ -16,16 +17,19 @@ export interface FoundAllowlist {
 /** Reads allowlists by name. As in a cluster, the first file to claim a name has it. */
 export async function readAllowlists(paths: readonly string[]): Promise<Map<string, FoundAllowlist>> {
   const byName = new Map<string, FoundAllowlist>();
+  const ignored: Warning[] = [];
   for await (const file of readObjectFiles(paths, uploadLimits.bytes)) {
     for (const allowlist of allowlistsIn(file)) {
       const earlier = byName.get(allowlist.name);
       if (!earlier) byName.set(allowlist.name, { path: file.path, allowlist });
-      else
-        warn(
-          `${shownPath(file.path)}: allowlist ${allowlist.name} is ignored, since ${shownPath(earlier.path)} has that name`,
-        );
+      else {
+        const place = `${shownPath(file.path)}: allowlist ${allowlist.name}`;
+        const text = `${place} is ignored, since ${shownPath(earlier.path)} has that name`;
+        ignored.push({ text, kind: "ignored", place });
+      }
     }
   }
+  warnOnce(ignored);
   if (paths.length > 0 && byName.size === 0) {
     throw new HallpassError(
       "invalid",

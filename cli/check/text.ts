@@ -1,11 +1,12 @@
 import { explainDenial } from "../../rules/admission/explain.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
+import { warningAt } from "../../rules/text/warnings.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { defaultProfile } from "../../schemas/kubernetes/profiles.ts";
 import { describeLoss, revisionAsManifest } from "../allowlists/preview.ts";
 import type { FoundAllowlist } from "../allowlists/read.ts";
-import { print, warn } from "../output/print.ts";
+import { print, warnOnce } from "../output/print.ts";
 import type { WorkloadOptions } from "../workloads/read.ts";
 import { absence, isLive, isRefused, isRefusedByChange, type Result, revisionLead } from "./results.ts";
 
@@ -35,13 +36,20 @@ export function printPreview(results: Result[], found: Map<string, FoundAllowlis
   print(tally(results), describeLoss(countWorkloads(lost), lost.filter((result) => !isLive(result)).length));
 }
 
+export function printWarnings(results: Result[]): void {
+  warnOnce(
+    results.flatMap(({ workload, warnings }) =>
+      warnings.map((warning) => warningAt(describeWorkload(workload), (it) => `${it}: ${warning}`)),
+    ),
+  );
+}
+
 function tally(results: Result[]): string {
   return `${countWorkloads(results.filter(isRefused))} of ${pluralize(countWorkloads(results), "workload")} would be refused.`;
 }
 
 function printResult(result: Result, found: Map<string, FoundAllowlist>, options: WorkloadOptions): void {
-  const { workload, decision, before, warnings } = result;
-  for (const warning of warnings) warn(`${describeWorkload(workload)}: ${warning}`);
+  const { workload, decision, before } = result;
   if (decision.allowed) {
     const { allowlist } = decision;
     const reason = allowlist?.terms.reason ? ` (${printable(allowlist.terms.reason)})` : "";

@@ -5,11 +5,12 @@ import { DeviceRegistry, type SpecFile } from "../../rules/cdi/registry.ts";
 import { parseRuntimeSpec, writeRuntimeSpec } from "../../rules/cdi/runtime-spec.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
 import { UnreadableFile } from "../../rules/documents/problems.ts";
+import type { Warning } from "../../rules/text/warnings.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { formatBytes, manifestLimits, uploadLimits } from "../../schemas/limits.ts";
-import { describeProblems, invalidFile } from "../files/problems.ts";
+import { describeProblems, invalidFile, warningsOf } from "../files/problems.ts";
 import { readInputs, readUpTo, shownPath } from "../files/read.ts";
-import { note, print, warn } from "../output/print.ts";
+import { note, print, warn, warnOnce } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface ApplyOptions {
@@ -48,17 +49,18 @@ export async function apply(
 
 /** Each folder is a layer, as are the files between two folders. A faulty file in a folder costs only its own devices. */
 async function readLayers(paths: string[]): Promise<{ layers: SpecFile[][]; faults: string[] }> {
-  const [layers, faults]: [SpecFile[][], string[]] = [[[]], []];
+  const [layers, faults, warnings]: [SpecFile[][], string[], Warning[][]] = [[[]], [], []];
   for (const given of paths) {
     const folder: SpecFile[] = [];
     for await (const { path, bytes, found } of readInputs([given], uploadLimits.bytes)) {
       const { specs, problems } = readSpecFile(bytes);
       (found ? folder : layers.at(-1))?.push({ file: path, specs });
-      if (found) describeProblems(path, problems).forEach(warn);
+      if (found) warnings.push(warningsOf(path, problems));
       else faults.push(...describeProblems(path, problems));
     }
     if (folder.length > 0) layers.push(folder, []);
   }
+  warnOnce(warnings.flat());
   return { layers, faults };
 }
 

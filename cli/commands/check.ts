@@ -6,7 +6,7 @@ import { HallpassError } from "../../schemas/errors.ts";
 import { printEffects } from "../allowlists/preview.ts";
 import { readAllowlists } from "../allowlists/read.ts";
 import { asJson, isRefused, judge, sarifResultsOf, withoutRepeats } from "../check/results.ts";
-import { printPreview, printResults } from "../check/text.ts";
+import { printPreview, printResults, printWarnings } from "../check/text.ts";
 import type { AuditTrailOptions } from "../fleet/requesters.ts";
 import { note, type OutputFormat, printJson } from "../output/print.ts";
 import { sarifOf } from "../output/sarif.ts";
@@ -50,6 +50,7 @@ export async function check(manifests: string[], options: CheckOptions): Promise
       clusterName: options.clusterName?.[0],
     }));
 
+  if (options.output === "text") printWarnings(results);
   if (options.output === "json")
     printJson(requesters || exempt ? { workloads: results.map(asJson), requesters, ...exempt } : results.map(asJson));
   else if (options.output === "sarif") printJson(sarifOf(results.flatMap(sarifResultsOf)));

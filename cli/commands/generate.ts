@@ -13,6 +13,7 @@ import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { splitSidecars } from "../../rules/matching/sidecars.ts";
 import { unique } from "../../rules/text/order.ts";
 import { pluralize, printable, truncateList } from "../../rules/text/printable.ts";
+import { sayOnce, type Warning, warningAt } from "../../rules/text/warnings.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { HallpassError } from "../../schemas/errors.ts";
@@ -20,7 +21,7 @@ import { annotation } from "../../schemas/kubernetes/markers.ts";
 import { noteChanges, readUpdatedFile, rewrite } from "../diff/update.ts";
 import { shownPath } from "../files/read.ts";
 import type { DenialOptions } from "../fleet/denials.ts";
-import { note, print, warn } from "../output/print.ts";
+import { note, print, warn, warnOnce } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { readInputWorkloads, type WorkloadOptions } from "../workloads/read.ts";
 
@@ -60,8 +61,9 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   for (const [image, digest] of digests) {
     warn(`a tag can move, so only the digest is admitted. In the manifest, write ${printable(image)}@${digest}`);
   }
-  if (options.strict) for (const target of targets) warnOfTags(target);
-  for (const allowlist of allowlists) warnOfTerms(allowlist, now);
+  if (options.strict) warnOnce(targets.flatMap(tagWarnings));
+  warnOnce(allowlists.flatMap((it) => termWarnings(it, now)));
+  for (const text of sayOnce(allowlists.flatMap(inexactNotes))) note(text);
   return exitStatus.success;
 }
 
@@ -128,9 +130,9 @@ async function generateFromDenials(manifests: string[], options: GenerateOptions
   else printAll(writeDocuments(allowlists.map(({ document }) => document)));
   if (allowlists.length === 0) note("No namespace in warn or audit has had a denial in that time.");
   else warn("these admit whatever someone tried to run. Read each before you upload it");
-  for (const name of unique(uncovered.map(describeWorkload)))
-    warn(`${name} is not admitted by these. Run generate on its manifest`);
-  for (const warning of allowlists.flatMap(deniedWorkloadWarnings)) warn(warning);
+  const notAdmitted = (name: string) => `${name} is not admitted by these. Run generate on its manifest`;
+  warnOnce(unique(uncovered.map(describeWorkload)).map((name) => warningAt(name, notAdmitted)));
+  warnOnce(allowlists.flatMap(deniedWorkloadWarnings));
   const people = sendersOf(denials).filter(
     (username) => !allowlists.some(({ terms }) => terms.requesters?.includes({ username })),
   );
@@ -166,19 +168,25 @@ function writeEach(allowlists: Allowlist[], folder: string): void {
   print(`Wrote ${pluralize(files.length, "allowlist")} to ${shownPath(folder)}.`);
 }
 
-function warnOfTags({ workload }: TargetWorkload): void {
-  const images = imagesWithoutDigest(workload);
-  if (images.length === 0) return;
-  warn(
-    `${describeWorkload(workload)} gives no digest for ${printable(images.join(", "), 600)}. ` +
-      "Its allowlist pins tags, and is not strict. Give each image as IMAGE@sha256:DIGEST, or name its registry with --registry.",
-  );
+function tagWarnings({ workload }: TargetWorkload): Warning[] {
+  const [place, images] = [describeWorkload(workload), imagesWithoutDigest(workload)];
+  const text =
+    `${place} gives no digest for ${printable(images.join(", "), 600)}. ` +
+    "Its allowlist pins tags, and is not strict. Give each image as IMAGE@sha256:DIGEST, or name its registry with --registry.";
+  return images.length === 0 ? [] : [{ text, kind: "no digest", place }];
 }
 
-function warnOfTerms({ name, terms }: Allowlist, now: number): void {
-  if (!terms.namespaces) warn(`any namespace may use allowlist ${name}. A new one is limited if you pass --namespace.`);
-  if (!terms.exact)
-    note(`Allowlist ${name} is not exact, and --update does not make it so. Generate it anew to pin the rest.`);
+function termWarnings({ name, terms }: Allowlist, now: number): Warning[] {
   const notice = expiryNotice(terms, now);
-  if (notice) warn(`allowlist ${name} ${notice}`);
+  const isOpen = (it: string) => `any namespace may use allowlist ${it}. A new one is limited if you pass --namespace.`;
+  return [
+    ...(terms.namespaces ? [] : [warningAt(name, isOpen)]),
+    ...(notice ? [warningAt(name, (it) => `allowlist ${it} ${notice}`)] : []),
+  ];
+}
+
+function inexactNotes({ name, terms }: Allowlist): Warning[] {
+  const write = (it: string) =>
+    `Allowlist ${it} is not exact, and --update does not make it so. Generate it anew to pin the rest.`;
+  return terms.exact ? [] : [warningAt(name, write)];
 }

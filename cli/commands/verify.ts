@@ -5,6 +5,7 @@ import { describeGrants } from "../../rules/diff/diff.ts";
 import { isSignatureFile } from "../../rules/documents/file-names.ts";
 import { Budget } from "../../rules/patterns/budget.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
+import { sayOnce } from "../../rules/text/warnings.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
 import { type CheckedDocument, holdsNoAllowlist, isHallpassDocument } from "../../rules/upload/check-file.ts";
 import type { VerificationResult } from "../../rules/upload/verification.ts";
@@ -14,9 +15,9 @@ import type { VerifiedImage } from "../../schemas/records/catalog.ts";
 import type { Approver } from "../../schemas/records/signatures.ts";
 import type { TrustOptions } from "../allowlists/trust-options.ts";
 import { createVerifier } from "../allowlists/verifier.ts";
-import { describeProblems } from "../files/problems.ts";
+import { describeProblems, warningsOf } from "../files/problems.ts";
 import { readInputs, shownPath } from "../files/read.ts";
-import { type OutputFormat, print, printJson, warn } from "../output/print.ts";
+import { type OutputFormat, print, printJson, warnOnce } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 
 interface VerifyOptions extends TrustOptions {
@@ -47,7 +48,10 @@ export async function verify(paths: string[], { output, ...trust }: VerifyOption
   warnOfSharedNames(results);
 
   if (output === "json") printJson(results.map(asJson));
-  else for (const result of results) printResult(result);
+  else {
+    for (const result of results) printResult(result);
+    warnOnce(results.flatMap(({ path, warnings }) => warningsOf(path, warnings)));
+  }
   return results.some(({ errors }) => errors.length > 0) ? exitStatus.refused : exitStatus.success;
 }
 
@@ -95,7 +99,7 @@ function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy
     name: name ?? null,
     ok: errors.length === 0,
     errors: describeProblems(path, errors),
-    warnings: describeProblems(path, warnings),
+    warnings: sayOnce(warningsOf(path, warnings), Number.POSITIVE_INFINITY),
     signedBy: approvedBy[0]?.signedBy ?? null,
     approvedBy,
     images,
@@ -105,8 +109,7 @@ function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy
 }
 
 function printResult(result: Result): void {
-  const { path, kind, name, errors, warnings, approvedBy, images, grants = [], policy, spec } = result;
-  for (const warning of describeProblems(path, warnings)) warn(warning);
+  const { path, kind, name, errors, approvedBy, images, grants = [], policy, spec } = result;
   if (!isHallpassDocument(result)) return;
   const subject = printable([kind, name].filter(Boolean).join(" "), 400) || "the file";
   print(

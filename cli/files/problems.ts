@@ -1,14 +1,17 @@
-import { formatProblem } from "../../rules/documents/problems.ts";
+import { asWarning } from "../../rules/documents/problems.ts";
 import { nearest } from "../../rules/text/nearest.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
+import type { Warning } from "../../rules/text/warnings.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import type { Problem } from "../../schemas/problem.ts";
 import { shownPath } from "./read.ts";
 
+export function warningsOf(path: string, problems: readonly Problem[]): Warning[] {
+  return problems.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0)).map((it) => asWarning(shownPath(path), it));
+}
+
 export function describeProblems(path: string, problems: readonly Problem[]): string[] {
-  return problems
-    .toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0))
-    .map((problem) => formatProblem(shownPath(path), problem));
+  return warningsOf(path, problems).map(({ text }) => text);
 }
 
 /** For a file that a command cannot go on without. */

@@ -2,10 +2,11 @@ import { systemClock } from "../../clients/control/clock.ts";
 import { type Arrival, type ArrivalOptions, arrivalOf } from "../../rules/status/arrival.ts";
 import { FleetView } from "../../rules/status/fleet.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
+import { warningAt } from "../../rules/text/warnings.ts";
 import { codeOf } from "../../schemas/errors.ts";
 import type { FileSummary } from "../../schemas/output/status.ts";
 import type { Entry } from "../../schemas/records/catalog.ts";
-import { note, warn } from "../output/print.ts";
+import { note, warn, warnOnce } from "../output/print.ts";
 import type { FleetReader } from "./reader.ts";
 
 export interface WaitOptions extends ArrivalOptions {
@@ -60,8 +61,13 @@ export async function waitForArrival(
 function warnOfGaps(files: FileSummary[], { clusters }: FleetView): void {
   const unheard = clusters.filter(({ state }) => state !== "reporting").map(({ name }) => name);
   if (unheard.length > 0) warn(`not reporting, and so perhaps without it: ${truncateList(unheard, 20).join(", ")}`);
-  const exports = files.flatMap((file) => file.exports);
-  for (const { export: name, notes } of exports) for (const text of notes) warn(`export ${name}: ${text}`);
+  warnOnce(
+    files.flatMap(({ path, exports }) =>
+      exports.flatMap(({ export: name, notes }) =>
+        notes.map((text) => warningAt(printable(path, 1024), () => `export ${name}: ${text}`)),
+      ),
+    ),
+  );
 }
 
 export const endings: Record<Arrival["outcome"], string> = {

@@ -1,4 +1,5 @@
 import { printableLines, unicodeEscape } from "../../rules/text/printable.ts";
+import { sayOnce, type Warning } from "../../rules/text/warnings.ts";
 
 export type OutputFormat = "text" | "json";
 
@@ -20,4 +21,9 @@ export function note(text: string): void {
 
 export function warn(text: string): void {
   note(`warning: ${text}`);
+}
+
+/** For warnings that many places can have. */
+export function warnOnce(warnings: readonly Warning[]): void {
+  for (const text of sayOnce(warnings)) warn(text);
 }

@@ -11,13 +11,14 @@ import { type MayUse, useOf } from "../../rules/holders/holders.ts";
 import { type Family, type FamilyMember, familiesOf } from "../../rules/owners/families.ts";
 import type { RevisionHistories } from "../../rules/owners/revisions.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
+import { warningAt } from "../../rules/text/warnings.ts";
 import { isMirrorPod } from "../../rules/workload/mirror-pod.ts";
 import { controllerOf, readLiveWorkload } from "../../rules/workload/read.ts";
 import { describeWorkload, type Workload } from "../../rules/workload/workload.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { gkeApiVersion, viewAnnotation } from "../../schemas/kubernetes/markers.ts";
 import { podKind, type WorkloadKind, workloadKinds } from "../../schemas/kubernetes/workload.ts";
-import { note, warn } from "../output/print.ts";
+import { note, warn, warnOnce } from "../output/print.ts";
 import { customMembers, unreadPodMakers } from "./live-custom-resources.ts";
 import { OptionalReader } from "./optional-reader.ts";
 
@@ -110,16 +111,18 @@ export class LiveCluster {
 
   /** There are none before Hallpass is installed. */
   async allowlists(): Promise<InstalledAllowlist[]> {
-    const found: InstalledAllowlist[] = [];
+    const [found, unreadable]: [InstalledAllowlist[], string[]] = [[], []];
     const visit = (object: LiveObject) => {
       const read = readAllowlist(withoutUnset({ apiVersion: gkeApiVersion, kind: "WorkloadAllowlist", ...object }));
-      if (read.fieldErrors)
-        warn(`the cluster's allowlist ${printable(object.metadata.name)} cannot be read, and is ignored`);
+      if (read.fieldErrors) unreadable.push(printable(object.metadata.name));
       else found.push({ allowlist: read.value, origin: originOf(object) });
     };
     await this.#api.list({ resource: resources.allowlists }, visit).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
     });
+    warnOnce(
+      unreadable.map((name) => warningAt(name, (it) => `the cluster's allowlist ${it} cannot be read, and is ignored`)),
+    );
     return found;
   }
 

@@ -14,6 +14,6 @@ export function deviceWarnings({ spec, annotations }: Workload): string[] {
       : [`it gets its devices only with runtimeClassName: ${runtimeClass}`]),
     ...requests
       .filter(({ container }) => !names.includes(container))
-      .map(({ container }) => `${devicesPrefix}${printable(container)} names no container`),
+      .map(({ container }) => `"${devicesPrefix}${printable(container)}" names no container`),
   ];
 }

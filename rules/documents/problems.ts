@@ -1,6 +1,7 @@
 import { HallpassError } from "../../schemas/errors.ts";
 import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
 import { printable } from "../text/printable.ts";
+import { firstOfEachKind, type Warning } from "../text/warnings.ts";
 
 /** Stops the reading of a file that cannot be read any further. */
 export class UnreadableFile extends HallpassError {
@@ -58,4 +59,26 @@ export function formatField(path: FieldPath): string {
 export function formatProblem(file: string, { line, field, message, remedy }: Problem): string {
   const place = `${printable(file, 1024)}${line === undefined ? "" : `:${line}`}`;
   return `${place}: ${field ? `${field}: ` : ""}${message}. ${remedy}`;
+}
+
+export function asWarning(file: string, problem: Problem): Warning {
+  return {
+    text: formatProblem(file, problem),
+    kind: kindOf(problem),
+    place: printable(file, 1024),
+    line: problem.line,
+  };
+}
+
+/** For a record of one file, which keeps a problem's parts apart. The count joins the message. */
+export function eachProblemOnce(problems: readonly Problem[]): Problem[] {
+  const warnings = problems.map((problem) => ({ problem, kind: kindOf(problem), place: "", line: problem.line }));
+  return firstOfEachKind(warnings).map(({ first: { problem }, others }) => ({
+    ...problem,
+    message: problem.message + others,
+  }));
+}
+
+function kindOf({ message, remedy }: Problem): string {
+  return `${message}. ${remedy}`;
 }

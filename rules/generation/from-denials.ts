@@ -14,6 +14,7 @@ import { AllowlistIndex } from "../matching/allowlist-index.ts";
 import { unique } from "../text/order.ts";
 import { printable, truncateList } from "../text/printable.ts";
 import { redactedMark, secretPattern } from "../text/redaction.ts";
+import { type Warning, warningAt } from "../text/warnings.ts";
 import { execHandlers } from "../workload/exec-handlers.ts";
 import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 import { coverWorkloads } from "./cover.ts";
@@ -57,7 +58,7 @@ export function coverDeniedWorkloads(denials: readonly DeniedWorkload[]): {
 }
 
 /** What a person must look at in an allowlist that was made from events. */
-export function deniedWorkloadWarnings({ name, document, terms }: Allowlist): string[] {
+export function deniedWorkloadWarnings({ name, document, terms }: Allowlist): Warning[] {
   const free = splitPaths(document.metadata.annotations?.[annotation.free] ?? "");
   const texts: string[] = [];
   JSON.stringify(document.matchingCriteria, (_, value) => {
@@ -67,20 +68,18 @@ export function deniedWorkloadWarnings({ name, document, terms }: Allowlist): st
   return [
     ...(terms.exact
       ? []
-      : [`${name} is not exact, since its events do not describe the whole pod. Run generate on its manifest`]),
+      : [`is not exact, since its events do not describe the whole pod. Run generate on its manifest`]),
     ...(free.length > 0
-      ? [
-          `${name} leaves free what events do not show, or what varied: ${printable(truncateList(free, 20).join(", "), 4000)}`,
-        ]
+      ? [`leaves free what events do not show, or what varied: ${printable(truncateList(free, 20).join(", "), 4000)}`]
       : []),
     ...(terms.requesters
-      ? [`${name} is held by ${printable(terms.requesters.items.join(", "), 1000)}, which sent its pods`]
+      ? [`is held by ${printable(terms.requesters.items.join(", "), 1000)}, which sent its pods`]
       : []),
     ...(texts.some((text) => text.includes(secretPattern))
-      ? [`${name} admits ${secretPattern} where text was redacted. Check that this fits the text, and narrow it`]
+      ? [`admits ${secretPattern} where text was redacted. Check that this fits the text, and narrow it`]
       : []),
-    ...(texts.some(isRedacted) ? [`${name} has ${redactedMark} where no pattern can stand. Put the text back`] : []),
-  ];
+    ...(texts.some(isRedacted) ? [`has ${redactedMark} where no pattern can stand. Put the text back`] : []),
+  ].map((warning) => warningAt(name, (it) => `${it} ${warning}`));
 }
 
 /** In a host path, even a token's characters would admit other folders of the host. */

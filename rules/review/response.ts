@@ -4,6 +4,7 @@ import type { DecisionRecord, Grant } from "../../schemas/records/reports.ts";
 import { expiryWarnings } from "../admission/decide.ts";
 import { deviceWarnings } from "../cdi/warnings.ts";
 import { printable } from "../text/printable.ts";
+import { sayOnce, unplacedWarning } from "../text/warnings.ts";
 import type { Verdict, Violation } from "./verdict.ts";
 
 export const allow: AdmissionResponse = { allowed: true };
@@ -31,7 +32,7 @@ export function responseTo(verdict: Verdict, record: DecisionRecord | undefined)
       return allow;
     case "admitted": {
       const warnings = [...expiryWarnings(verdict.admission, verdict.time), ...deviceWarnings(verdict.workload)];
-      return { allowed: true, warnings: asWarnings(warnings), auditAnnotations };
+      return { allowed: true, warnings: asWarnings(sayOnce(warnings.map(unplacedWarning))), auditAnnotations };
     }
     case "static":
     case "connected":

@@ -44,7 +44,7 @@ export function imageQueryFor(
   }
   if (!repository) {
     const annotation = imageSourcePrefix + printable(container);
-    return { message: "its entry names no single repository", remedy: `Name one in the annotation ${annotation}.` };
+    return { message: "its entry names no single repository", remedy: `Name one in the annotation "${annotation}".` };
   }
   if (!trust.registries.includes(repository.host)) {
     return {

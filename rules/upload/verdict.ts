@@ -5,6 +5,7 @@ import { type Content, digestsOnly, type Upload, type Verdict } from "../../sche
 import { type SignedFile, signatureIdsOf } from "../approvals/file.ts";
 import { missingFrom, stillApproving, withApprovals } from "../approvals/quorum.ts";
 import { sha256 } from "../catalog/keys.ts";
+import { eachProblemOnce } from "../documents/problems.ts";
 import { unplaced } from "../documents/read.ts";
 import { unique } from "../text/order.ts";
 import { printable } from "../text/printable.ts";
@@ -47,7 +48,7 @@ export function decideUpload(
     const approved = { ...withApprovals(approvals), missingApprovals: missing && { ...missing, onlyFault } };
     return { refusal: { upload, problems: truncateProblems(problems), names, ...approved } };
   }
-  const warnings = truncateProblems(file.documents.flatMap(({ warnings }) => warnings));
+  const warnings = truncateProblems(eachProblemOnce(file.documents.flatMap(({ warnings }) => warnings)));
   const requires = [
     ...(trust.admitImagesBy === "name" ? [] : [digestsOnly]),
     ...unique(documents.flatMap(({ kind }) => familyOf(kind)?.requires ?? [])),

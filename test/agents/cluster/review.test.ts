@@ -73,6 +73,16 @@ test("an admitted pod is recorded with its allowlist, and warned of its expiry",
   });
 });
 
+test("a warning that a pod has many times is sent once", async () => {
+  const device = "example.com/serial=0";
+  const annotations = Object.fromEntries([..."abc"].map((name) => [`hallpass.io/devices.${name}`, device]));
+  const granting = new AllowlistIndex([compiled(allowlist({ annotations: { "hallpass.io/devices": device } }))]);
+  const object = pod({ runtimeClassName: "hallpass", metadata: { annotations } });
+  expect((await reviewer(() => granting)(request({ object }))).warnings).toEqual([
+    '"hallpass.io/devices.a" names no container (and 2 more like it)',
+  ]);
+});
+
 test("each namespace has its mode", () => {
   const violation = expect.stringContaining("hostIPC: is not permitted");
   const facts = (mode) => ({ requester: "", mode });

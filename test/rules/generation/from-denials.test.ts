@@ -68,6 +68,12 @@ test.each([
   ).toEqual([true, false, false]);
 });
 
+const warningsOf = (documents) =>
+  documents
+    .map(compiled)
+    .flatMap(deniedWorkloadWarnings)
+    .map(({ text }) => text);
+
 test("words never become a pattern, and one sighting makes none", () => {
   const documents = cover(recordFor(backup("1", "/etc")), recordFor(backup("1", "/var")));
   expect([JSON.stringify(documents).includes("^"), decideOn(backup("1", "/root"), documents).allowed]).toEqual([
@@ -119,7 +125,7 @@ test("it is exact but for the values that no event holds, and says which those a
     having("a", { image: `${pod().spec.containers[0].image}:2` }),
   ];
   expect(others.map((it) => decideOn(it, documents).allowed)).toEqual([true, false, false]);
-  expect(deniedWorkloadWarnings(compiled(documents[0]))).toEqual([
+  expect(warningsOf(documents.slice(0, 1))).toEqual([
     expect.stringMatching(/leaves free .*: containers\[main\].env\[MODE\].value$/),
   ]);
 });
@@ -131,7 +137,7 @@ test("an event that does not describe the whole pod gives an allowlist that says
   } = recordFor(pod());
   const documents = cover({ ...record, shape });
   expect(decideOn(pod({ container: { workingDir: "/" } }), documents).allowed).toBe(true);
-  expect(deniedWorkloadWarnings(compiled(documents[0]))).toEqual([expect.stringContaining("is not exact")]);
+  expect(warningsOf(documents.slice(0, 1))).toEqual([expect.stringContaining("is not exact")]);
 });
 
 test("an operator that sent the pods becomes a holder, and no person or built-in controller does", () => {
@@ -141,8 +147,6 @@ test("an operator that sent the pods becomes a holder, and no person or built-in
 });
 
 describe("redacted text", () => {
-  const warningsOf = (documents) => documents.map(compiled).flatMap(deniedWorkloadWarnings);
-
   test("admits another token and no second command, with a warning", () => {
     const script = (token) => pod({ container: { command: ["sh", "-c", `backup --token=${token}`] } });
     const documents = cover(recordFor(script("abc"), { redact: ["--token=(\\S+)"] }));

@@ -206,6 +206,15 @@ describe("an upload", () => {
     expect(judge(good, []).refusal.problems[0].message).toBe("this source may not supply a WorkloadAllowlist");
   });
 
+  test("keeps each warning once, so that a repeated one crowds out no other", () => {
+    const env = Array.from({ length: 50 }, (_, at) => ({ name: `^V${at}_.*` }));
+    const { content } = judge(limited({ entry: { env, command: ["^a$"] } }));
+    expect(content.warnings).toMatchObject([
+      { field: "matchingCriteria.containers[0].env[0].name", message: expect.stringContaining("and 49 more like it") },
+      { message: "commands are compared literally" },
+    ]);
+  });
+
   test("with thousands of errors makes a small refusal", () => {
     const verdict = judge(limited({ entry: { args: Array(5000).fill(1) } }));
     expect(verdict.refusal.problems.at(-1).message).toBe("and 4980 more");
