@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
 // docs/contributing.md says what each tier is for.
@@ -36,6 +37,7 @@ const env = {
   AWS_EC2_METADATA_DISABLED: "true",
   METADATA_SERVER_DETECTION: "none",
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+  HALLPASS_CACHE: resolve("node_modules/.cache/hallpass"),
   // A test's data need not outlive a power cut, and a busy disk would stall every request.
   ETCD_UNSAFE_NO_FSYNC: "true",
   // Most of the servers are Go programs, which then spend a quarter less time for some more memory.

@@ -1,3 +1,4 @@
+import { refreshAdvisories } from "./advisories/refresh-advisories.ts";
 import { archiveEvents } from "./archive/archive-events.ts";
 import { detectDrift } from "./drift/detect-drift.ts";
 import { exportGke } from "./export-gke.ts";
@@ -31,6 +32,7 @@ export const functions: readonly PipelineFunction[] = [
   recordRuntime,
   recordCensus,
   recordUse,
+  refreshAdvisories,
   detectDrift,
   keepRevocations,
   advanceRollouts,

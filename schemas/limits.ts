@@ -54,6 +54,19 @@ export const limits = {
   webhookBytes: 25 * MiB,
 } as const;
 
+export const advisoryLimits = {
+  fileBytes: 8 * MiB,
+  zipBytes: 128 * MiB,
+  zipFiles: 100_000,
+  unzippedBytes: 1024 * MiB,
+  /** Of the fields that matching reads, in one zip. They stay in memory. */
+  keptBytes: 96 * MiB,
+  /** Of one ecosystem's copy in NATS, in gzip. */
+  copyBytes: 16 * MiB,
+  /** Two of these, and the reading of what they bring, fit a Lambda's ten minutes. */
+  downloadMs: 120_000,
+};
+
 /** The event stream drops a repeat that comes within this time, which outlasts the default retries. */
 export const eventRepeatMs = 20 * 60_000;
 

@@ -80,22 +80,21 @@ export function shownPath(path: string): string {
 }
 
 /** A folder that is linked to twice is read once. */
-function filesBelow(folder: string, isSkipped: IsSkipped, seen = new Set<string>()): string[] {
+export function filesBelow(folder: string, isSkipped = isHidden, seen = new Set<string>()): string[] {
   const real = explained(folder, () => realpathSync(folder));
   if (seen.has(real)) return [];
   seen.add(real);
-  return explained(folder, () => readdirSync(folder))
-    .filter((name) => !isSkipped(name))
-    .sort(compareText)
-    .flatMap((name) => {
-      const path = join(folder, name);
-      if (explained(path, () => statSync(path, { throwIfNoEntry: false }))?.isDirectory())
-        return filesBelow(path, isSkipped, seen);
-      return path;
+  return explained(folder, () => readdirSync(folder, { withFileTypes: true }))
+    .filter(({ name }) => !isSkipped(name))
+    .sort((a, b) => compareText(a.name, b.name))
+    .flatMap((entry) => {
+      const path = join(folder, entry.name);
+      const target = entry.isSymbolicLink() ? explained(path, () => statSync(path, { throwIfNoEntry: false })) : entry;
+      return target?.isDirectory() ? filesBelow(path, isSkipped, seen) : path;
     });
 }
 
-function explained<T>(path: string, attempt: () => T): T {
+export function explained<T>(path: string, attempt: () => T): T {
   try {
     return attempt();
   } catch (error) {

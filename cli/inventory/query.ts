@@ -1,9 +1,10 @@
 import type { BuildAnswer, BuildQuery } from "../../rules/inventory/query.ts";
 import { orderable } from "../../rules/inventory/versions.ts";
 import { quoted } from "../../rules/text/printable.ts";
-import type { StorageLocation } from "../../schemas/config/source-config.ts";
+import { type AdvisoriesConfig, advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { storageNamed } from "../config/storage.ts";
+import type { FleetOptions } from "../fleet/connect.ts";
 import type { OutputFormat } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { readAdvisories } from "./advisories.ts";
@@ -18,8 +19,8 @@ export interface QueryOptions {
 
 /** `configured` is where the pipeline's configuration says that the advisories are. */
 export async function queryFrom(
-  { module, below, advisories }: QueryOptions,
-  configured?: StorageLocation,
+  { module, below, advisories, ...fleet }: QueryOptions & FleetOptions,
+  configured?: AdvisoriesConfig,
 ): Promise<BuildQuery> {
   const refuse = (message: string) => new HallpassError("usage", message);
   if (module !== undefined && !/^[^\s@<>=]+$/.test(module))
@@ -28,8 +29,12 @@ export async function queryFrom(
   const version = below === undefined ? undefined : orderable(below);
   if (below !== undefined && !version)
     throw refuse(`--below: ${quoted(below)} is not a version. Write it like 0.23 or v1.2.3.`);
-  const place =
-    typeof advisories === "string" ? storageNamed("--advisories", advisories, configured) : advisories && configured;
+  if (advisories === true && configured?.refreshEvery) {
+    const { readFleetAdvisories } = await import("./fleet-advisories.ts");
+    return { module, below: version, advisories: await readFleetAdvisories(fleet) };
+  }
+  const files = advisoryFilesOf(configured);
+  const place = typeof advisories === "string" ? storageNamed("--advisories", advisories, files) : advisories && files;
   if (advisories === true && !place)
     throw refuse("Give --advisories a folder or a bucket, or set advisories in the configuration.");
   return { module, below: version, advisories: place && (await readAdvisories(place)) };

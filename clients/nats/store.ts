@@ -42,8 +42,9 @@ export function jetStreamCatalog(connection: Connection): Promise<Store> {
 }
 
 export function jetStreamState(connection: Connection): Promise<Store> {
-  const { build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory } = records;
-  const types = [build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory];
+  const { advisoryPart, build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory } =
+    records;
+  const types = [advisoryPart, build, census, earlierVersion, findings, nodeInventory, nodeUse, tracing, useHistory];
   return openStore(connection, stateBucket, { types, smallBytes: 0 });
 }
 

@@ -14,6 +14,11 @@ export interface Exchange {
   authorization?: string;
   /** Makes it a POST, which is never redirected. */
   form?: URLSearchParams;
+  /** Headers that make it conditional. */
+  conditions?: Record<string, string>;
+  maxBytes?: number;
+  /** For the whole of the reply. */
+  timeoutMs?: number;
 }
 
 export interface Reply {
@@ -64,7 +69,7 @@ export async function exchange(first: Exchange, route: Route): Promise<Reply> {
   let { url, authorization } = first;
   for (let redirects = 0; redirects <= maxRedirects; redirects++) {
     refuseUnsafe(url, route);
-    const reply = await send({ ...first, url, authorization }, route);
+    const reply = await send({ ...first, url, authorization }, route.ca);
     const { location = "" } = reply.headers;
     const isRedirect = [301, 302, 303, 307, 308].includes(reply.status) && URL.canParse(location, url.href);
     if (!isRedirect || first.form) return reply;
@@ -74,21 +79,25 @@ export async function exchange(first: Exchange, route: Route): Promise<Reply> {
   throw new HallpassError("unavailable", `${first.url.host} redirects without end`);
 }
 
-async function send({ url, accept = "*/*", authorization, form }: Exchange, { ca }: Route): Promise<Reply> {
+/** One request, through the environment's proxy. */
+export async function send(exchange: Exchange, ca?: string[]): Promise<Reply> {
+  const { url, accept = "*/*", authorization, form, conditions } = exchange;
+  const { maxBytes = limits.registryManifestBytes, timeoutMs = requestMs } = exchange;
   const headers = {
     accept,
     "user-agent": "hallpass",
+    ...conditions,
     ...(authorization && { authorization }),
     ...(form && { "content-type": "application/x-www-form-urlencoded" }),
   };
-  const options = { method: form ? "POST" : "GET", headers, ca, signal: AbortSignal.timeout(requestMs) };
+  const options = { method: form ? "POST" : "GET", headers, ca, signal: AbortSignal.timeout(timeoutMs) };
   try {
     const agent = proxyFor(url) && (await import("../proxy/agent.ts")).agentFor(url);
     const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, { ...options, agent });
     // An error after the headers also ends the body, where it is caught.
     request.on("error", () => undefined).end(form?.toString());
     const response: IncomingMessage = (await once(request, "response"))[0];
-    const body = await readLimited(response, limits.registryManifestBytes);
+    const body = await readLimited(response, maxBytes);
     return { url, status: response.statusCode ?? 0, headers: response.headers, body };
   } catch (cause) {
     throw new HallpassError("unavailable", `cannot reach ${url.host}: ${messageOf(cause)}`, { cause });

@@ -104,7 +104,7 @@ async function judge(
   const [remembered = []] = inBatches(tags.tags, jsonBytes, room);
   const blind = nodes.filter((it) => it.lacks.programs && isCurrentUse(it, now));
   const gaps = [
-    typeof known === "string" ? `the advisories cannot be read: ${printable(known, 500)}` : [],
+    typeof known === "string" ? `the advisories cannot be read: ${printable(known, 500)}` : (known?.gaps ?? []),
     blind.length > 0
       ? `${pluralize(blind.length, "node")} cannot see which programs run: ${blind[0]?.lacks.programs}`
       : [],

@@ -10,7 +10,7 @@ import { keyringOf } from "../../rules/catalog/keys.ts";
 import { ExportPlan } from "../../rules/export/plan.ts";
 import { trustHash } from "../../rules/upload/trust.ts";
 import type { ExportConfig, SourceConfig } from "../../schemas/config/source-config.ts";
-import { AdvisoryLibrary } from "../runtime/advisories.ts";
+import { openLibrary } from "../advisories/library.ts";
 import type { Clients, Export, Source, Use } from "../runtime/function.ts";
 import { withSignatures } from "../verify/signed-bucket.ts";
 import type { Setup } from "./setup.ts";
@@ -28,7 +28,6 @@ export async function createClients(
 ): Promise<Clients> {
   const isUsed = (use: Use) => uses?.includes(use) ?? true;
   const { config, keys, registries } = setup;
-  const { advisories } = config;
   const sources = new Map<string, Source>();
   for (const { config, trust } of isUsed("sources") ? setup.sources : []) {
     sources.set(config.name, { config, bucket: await openSource(config), trust, trustHash: trustHash(trust) });
@@ -40,10 +39,14 @@ export async function createClients(
     exports.set(target.name, { ...planOf(target), bucket: new GcsBucket(target) });
   }
   await clock.sync();
+  const state = await jetStreamState(connection);
   return {
     config,
     archive: isUsed("archive") ? await openArchive(config.archive) : undeclared,
-    advisories: advisories && isUsed("advisories") ? new AdvisoryLibrary(await openBucket(advisories)) : undefined,
+    advisories:
+      config.advisories && isUsed("advisories")
+        ? await openLibrary({ config, state, keys, now: clock.now })
+        : undefined,
     keys,
     sources,
     exports,
@@ -55,7 +58,7 @@ export async function createClients(
     bus: jetStreamBus(connection),
     storedSince: (stream, time) => storedSince(connection, stream, "hallpass.>", time),
     catalog: await jetStreamCatalog(connection),
-    state: await jetStreamState(connection),
+    state,
     log,
     clock,
     now: clock.now,

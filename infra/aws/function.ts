@@ -3,6 +3,7 @@ import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
+import { splitZip } from "../../functions/advisories/bucket-place.ts";
 import { archiveEvents } from "../../functions/archive/archive-events.ts";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import type { Use } from "../../functions/runtime/function.ts";
@@ -49,7 +50,8 @@ export class HallpassFunction extends Construct {
     const { advisories = {} } = deployment.config;
     if (uses.includes("advisories") && providerOf(advisories)?.scheme === "s3" && !advisories.endpoint) {
       const bucket = Bucket.fromBucketName(this, "Advisories", bucketNameOf(advisories));
-      allowReading(role, { bucket, prefix: locationOf(advisories).prefix });
+      const { parent, zip = "" } = splitZip(advisories);
+      allowReading(role, { bucket, prefix: locationOf(parent).prefix + zip });
     }
     if (!network.isPublic) {
       allow(

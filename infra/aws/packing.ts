@@ -4,6 +4,7 @@ import { refuseGitSources } from "../../functions/hosts/aws/refuse-git.ts";
 import type { Use } from "../../functions/runtime/function.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { decodeText } from "../../rules/documents/decode.ts";
+import type { AdvisoriesConfig } from "../../schemas/config/advisories-config.ts";
 import { type SecretGroup, secretGroups } from "../../schemas/config/aws.ts";
 import { providerOf } from "../../schemas/config/bucket-providers.ts";
 import { mapFiles } from "../../schemas/config/config-files.ts";
@@ -55,9 +56,11 @@ export function pack(original: PipelineConfig): Packed {
   };
 }
 
-/** A function has none of this machine's folders, profiles or default credentials. */
-export function reachableAdvisories({ advisories }: PipelineConfig): StorageLocation | undefined {
-  return advisories?.url && !advisories.profile && !needsCredentials(advisories) ? advisories : undefined;
+/** A function has none of this machine's folders, profiles or default credentials. It can still have OSV's export. */
+export function reachableAdvisories({ advisories }: PipelineConfig): AdvisoriesConfig | undefined {
+  if (advisories?.url && !advisories.profile && !needsCredentials(advisories)) return advisories;
+  const { refreshEvery, refreshFrom } = advisories ?? {};
+  return refreshEvery ? { refreshEvery, refreshFrom } : undefined;
 }
 
 function needsCredentials(place: StorageLocation): boolean {

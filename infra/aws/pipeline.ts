@@ -11,6 +11,7 @@ import { Construct } from "constructs";
 import type { Deployment } from "../../functions/hosts/aws/deployment.ts";
 import type { Trigger, Use } from "../../functions/runtime/function.ts";
 import { functions } from "../../functions/table.ts";
+import { advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
 import { providerOf } from "../../schemas/config/bucket-providers.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { Alarms } from "./alarms.ts";
@@ -53,7 +54,7 @@ export class HallpassPipeline extends Construct {
     for (const { name } of config.sources.filter((it) => it.endpoint && providerOf(it)?.login === "aws")) {
       warn("endpoint", `The source ${name} has an endpoint, which must accept a function's AWS role.`);
     }
-    if (config.advisories && !reachableAdvisories(config)) {
+    if (advisoryFilesOf(config.advisories) && !advisoryFilesOf(reachableAdvisories(config))) {
       warn(
         "advisories",
         "A function cannot read the advisories where they are, so they will raise no finding. Put them in a bucket, with no profile.",

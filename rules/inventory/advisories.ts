@@ -1,5 +1,6 @@
 import type { Advisory, Affected } from "../../schemas/images/osv.ts";
 import { append } from "../collections/lists.ts";
+import { unique } from "../text/order.ts";
 
 /** What one advisory says of one module. */
 export interface AdvisoryEntry {
@@ -7,18 +8,37 @@ export interface AdvisoryEntry {
   affected: Affected;
 }
 
+/** An advisory that has been validated. A program has few of a database's modules, so it stays text until one is asked about. */
+export interface IndexedAdvisory {
+  modules: string[];
+  json: string;
+}
+
+export function indexAdvisory(advisory: Advisory): IndexedAdvisory {
+  return { modules: advisory.withdrawn ? [] : unique(advisory.affected.map(moduleOf)), json: JSON.stringify(advisory) };
+}
+
+function moduleOf(affected: Affected): string {
+  return moduleKey(affected.package?.ecosystem, affected.package?.name);
+}
+
+/** Either may have any character, but the names in the ecosystems that are matched have no line break. */
+function moduleKey(ecosystem: string | undefined, name: string | undefined): string {
+  return `${ecosystem}\n${name}`;
+}
+
 /** Advisories, by the modules that they are about. */
 export class Advisories {
-  readonly #byModule = new Map<string, AdvisoryEntry[]>();
-  readonly #ecosystems = new Set<string | undefined>();
+  readonly #texts = new Map<string, string[]>();
+  readonly #entries = new Map<string, AdvisoryEntry[]>();
+  readonly #ecosystems: Set<string>;
 
-  constructor(advisories: Iterable<Advisory>) {
+  constructor(advisories: Iterable<Advisory | IndexedAdvisory>) {
     for (const advisory of advisories) {
-      for (const affected of advisory.withdrawn ? [] : advisory.affected) {
-        append(this.#byModule, `${affected.package?.ecosystem} ${affected.package?.name}`, { advisory, affected });
-        this.#ecosystems.add(affected.package?.ecosystem);
-      }
+      const { modules, json } = "json" in advisory ? advisory : indexAdvisory(advisory);
+      for (const module of modules) append(this.#texts, module, json);
     }
+    this.#ecosystems = new Set([...this.#texts.keys()].map((key) => key.slice(0, key.lastIndexOf("\n"))));
   }
 
   /** Whether any advisory is about this ecosystem. If none is, its programs are unknown, and not clean. */
@@ -27,6 +47,15 @@ export class Advisories {
   }
 
   about(ecosystem: string, module: string): readonly AdvisoryEntry[] {
-    return this.#byModule.get(`${ecosystem} ${module}`) ?? [];
+    const key = moduleKey(ecosystem, module);
+    const texts = this.#texts.get(key);
+    if (!texts) return [];
+    const entries = this.#entries.get(key) ?? texts.flatMap((json) => entriesFor(key, JSON.parse(json)));
+    this.#entries.set(key, entries);
+    return entries;
   }
+}
+
+function entriesFor(key: string, advisory: Advisory): AdvisoryEntry[] {
+  return advisory.affected.filter((it) => moduleOf(it) === key).map((affected) => ({ advisory, affected }));
 }

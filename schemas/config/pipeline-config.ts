@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { SourceLocation } from "../records/catalog.ts";
+import { advisoriesConfig } from "./advisories-config.ts";
 import { awsConfig } from "./aws.ts";
 import { clusterConfig, groupConfig, groupsAbove, levelFields } from "./fleet-config.ts";
 import { registryConfig } from "./registry-config.ts";
@@ -39,7 +40,9 @@ const fields = z.strictObject({
     .optional()
     .describe("Where the worker takes the webhooks of Git sources that have a secret."),
   exports: z.array(exportConfig).default([]),
-  advisories: storageConfig.optional().describe("OSV files, for findings and for hallpass inventory."),
+  advisories: advisoriesConfig
+    .optional()
+    .describe("OSV files or OSV's export, for findings and for hallpass inventory."),
   archive: storageConfig
     .prefault({ folder: "archive" })
     .describe("Where revocations, spent signatures and the audit trail are kept."),

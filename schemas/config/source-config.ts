@@ -20,7 +20,7 @@ const bucketAccess = {
   credentials: filePath.optional().describe("For GCS: a credentials file. Without it, Google's default credentials."),
 };
 
-const place = z.strictObject({
+export const place = z.strictObject({
   url: z.string().regex(bucketUrl, urlRemedy).optional(),
   folder: filePath.optional(),
   region: z.string().optional(),
@@ -31,7 +31,11 @@ const place = z.strictObject({
 /** A bucket, or a local folder. */
 export type StorageLocation = z.infer<typeof place>;
 
-function checkPlace({ url, folder, credentials }: StorageLocation, context: z.RefinementCtx, remedy: string): void {
+export function checkPlace(
+  { url, folder, credentials }: StorageLocation,
+  context: z.RefinementCtx,
+  remedy: string,
+): void {
   if ((url === undefined) === (folder === undefined)) context.addIssue(remedy);
   if (credentials === undefined || providerOf({ url })?.login === "file") return;
   const takers = bucketProviders.filter(({ login }) => login === "file").map(({ scheme }) => `${scheme}://`);

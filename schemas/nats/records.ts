@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { idOfBuild } from "../images/build.ts";
+import { advisoryPart, advisoryRefresh } from "../records/advisories.ts";
 import {
   clusterSettings,
   entry,
@@ -125,6 +126,15 @@ export const records = {
     key: (id: { cluster: string; hash: string }) => `use.${id.cluster}.history.${id.hash}`,
     idOf: (it) => ({ cluster: it.cluster, hash: idOfHistory(it) }),
     filter: (cluster = "*") => `use.${cluster}.history.*`,
+  }),
+  advisoryRefresh: inState("advisory-refresh", advisoryRefresh, {
+    key: (id: { ecosystem: string }) => `osv.${encodeToken(id.ecosystem)}`,
+    filter: () => "osv.*",
+  }),
+  advisoryPart: inState("advisory-part", advisoryPart, {
+    key: (id: { ecosystem: string; hash: string; part: number }) =>
+      `osv.${encodeToken(id.ecosystem)}.${id.hash}.${id.part}`,
+    filter: (ecosystem) => `osv.${ecosystem === undefined ? "*" : encodeToken(ecosystem)}.*.*`,
   }),
   exportedFile: inState("exported-file", state.exportedFile, {
     key: (id: FileRef & { export: string }) => `exports.${id.export}.${fileKey(id)}`,

@@ -9,6 +9,7 @@ const benchmarks = {
   outage: () => import("./outage.ts"),
   lambda: () => import("./lambda.ts"),
   inventory: () => import("./inventory/run.ts"),
+  advisories: () => import("./advisories/run.ts"),
   tracing: () => import("./tracing/run.ts"),
   wrapper: () => import("./wrapper.ts"),
   authorizer: () => import("./authorizer.ts"),

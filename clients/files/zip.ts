@@ -1,0 +1,56 @@
+import { crc32 } from "node:zlib";
+import type { Entry, ZipFile } from "yauzl";
+import { HallpassError, messageOf } from "../../schemas/errors.ts";
+import { formatBytes } from "../../schemas/limits.ts";
+import { readLimited } from "../read-stream.ts";
+
+export interface ZipLimits {
+  zipBytes: number;
+  zipFiles: number;
+  /** Of all its files together. */
+  unzippedBytes: number;
+}
+
+export interface ZippedFile {
+  path: string;
+  /** Cut one byte past the limit. */
+  read(maxBytes: number): Promise<Buffer>;
+}
+
+export function isZip(bytes: Uint8Array): boolean {
+  return bytes[0] === 0x50 && bytes[1] === 0x4b && (bytes[2] === 3 || bytes[2] === 5);
+}
+
+/** Lists a zip, and inflates nothing. The sizes that it declares can be held to a limit, since a file that exceeds its own fails. */
+export async function filesInZip(name: string, bytes: Uint8Array, limits: ZipLimits): Promise<ZippedFile[]> {
+  const tooLarge = (what: string) =>
+    new HallpassError("invalid", `${name}: the zip ${what}. Use one for each ecosystem, or unpack it.`);
+  const damaged = (cause: unknown): never => {
+    const reason = messageOf(cause).replace(/\.$/, "");
+    throw new HallpassError("invalid", `${name}: the zip cannot be read: ${reason}. Fetch it again.`, { cause });
+  };
+  if (bytes.length > limits.zipBytes) throw tooLarge(`is larger than the limit of ${formatBytes(limits.zipBytes)}`);
+  const { fromBufferPromise } = await import("yauzl");
+  const zip = await fromBufferPromise(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).catch(damaged);
+  if (zip.entryCount > limits.zipFiles) throw tooLarge(`has more than the limit of ${limits.zipFiles} files`);
+  const entries = await entriesOf(zip).catch(damaged);
+  if (entries.reduce((total, it) => total + it.uncompressedSize, 0) > limits.unzippedBytes)
+    throw tooLarge(`unpacks to more than the limit of ${formatBytes(limits.unzippedBytes)}`);
+  return entries.map((entry) => ({
+    path: entry.fileName,
+    read: (maxBytes) => inflate(zip, entry, maxBytes).catch(damaged),
+  }));
+}
+
+async function entriesOf(zip: ZipFile): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for await (const entry of zip.eachEntry()) entries.push(entry);
+  return entries;
+}
+
+/** The library leaves the checksum to its caller. */
+async function inflate(zip: ZipFile, entry: Entry, maxBytes: number): Promise<Buffer> {
+  const bytes = await readLimited(await zip.openReadStreamPromise(entry), maxBytes);
+  if (bytes.length <= maxBytes && crc32(bytes) !== entry.crc32) throw new Error("a file does not match its checksum");
+  return bytes;
+}

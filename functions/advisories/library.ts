@@ -1,0 +1,34 @@
+import { sha256 } from "../../rules/catalog/keys.ts";
+import { Advisories } from "../../rules/inventory/advisories.ts";
+import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
+import { advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
+import type { AdvisoryLibrary } from "../runtime/advisories.ts";
+import type { Clients } from "../runtime/function.ts";
+import { bucketPlace } from "./bucket-place.ts";
+import { readCopies, stateReader } from "./copy.ts";
+import { type AdvisoryIndex, readPlace } from "./files.ts";
+
+/** All the advisories that a configuration names: its files, and the pipeline's copy of OSV's export. */
+export async function openLibrary(
+  clients: Pick<Clients, "config" | "state" | "keys" | "now">,
+): Promise<AdvisoryLibrary> {
+  const files = advisoryFilesOf(clients.config.advisories);
+  const place = files && (await bucketPlace(files));
+  const index: AdvisoryIndex = new Map();
+  let last: { content: string; advisories: Advisories } | undefined;
+  return {
+    async look() {
+      const inFiles = place ? await readPlace(place, index) : [];
+      const copies = await readCopies(clients.config, stateReader(clients), clients.now);
+      const versions = [...index].map(([path, { version }]) => `${version} ${path}`).sort();
+      const content = sha256(JSON.stringify([versions, copies.map(({ parts }) => parts)]));
+      if (content !== last?.content)
+        last = {
+          content,
+          advisories: new Advisories([...inFiles, ...copies.flatMap(({ parts }) => unpackCopy(parts))]),
+        };
+      const gaps = copies.flatMap(({ staleness }) => staleness ?? []);
+      return { advisories: last.advisories, gaps, stamp: sha256(JSON.stringify([content, gaps])) };
+    },
+  };
+}
