@@ -1,20 +1,20 @@
-import { crc32 } from "node:zlib";
+import { crc32, inflateRawSync } from "node:zlib";
 import type { Entry, ZipFile } from "yauzl";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { formatBytes } from "../../schemas/limits.ts";
-import { readLimited } from "../read-stream.ts";
 
 export interface ZipLimits {
   zipBytes: number;
   zipFiles: number;
+  /** Of each file that is read. */
+  fileBytes: number;
   /** Of all its files together. */
   unzippedBytes: number;
 }
 
 export interface ZippedFile {
   path: string;
-  /** Cut one byte past the limit. */
-  read(maxBytes: number): Promise<Buffer>;
+  read(): Promise<Uint8Array>;
 }
 
 export function isZip(bytes: Uint8Array): boolean {
@@ -38,7 +38,14 @@ export async function filesInZip(name: string, bytes: Uint8Array, limits: ZipLim
     throw tooLarge(`unpacks to more than the limit of ${formatBytes(limits.unzippedBytes)}`);
   return entries.map((entry) => ({
     path: entry.fileName,
-    read: (maxBytes) => inflate(zip, entry, maxBytes).catch(damaged),
+    async read() {
+      if (entry.uncompressedSize <= limits.fileBytes) return inflate(zip, bytes, entry).catch(damaged);
+      const limit = formatBytes(limits.fileBytes);
+      throw new HallpassError(
+        "invalid",
+        `${name}: a file in the zip is larger than the limit of ${limit}. Split that file.`,
+      );
+    },
   }));
 }
 
@@ -48,9 +55,14 @@ async function entriesOf(zip: ZipFile): Promise<Entry[]> {
   return entries;
 }
 
-/** The library leaves the checksum to its caller. */
-async function inflate(zip: ZipFile, entry: Entry, maxBytes: number): Promise<Buffer> {
-  const bytes = await readLimited(await zip.openReadStreamPromise(entry), maxBytes);
-  if (bytes.length <= maxBytes && crc32(bytes) !== entry.crc32) throw new Error("a file does not match its checksum");
-  return bytes;
+/** The library's streams take twice as long over small files, and it leaves the checksum to its caller. */
+async function inflate(zip: ZipFile, whole: Uint8Array, entry: Entry): Promise<Uint8Array> {
+  if (!entry.canDecodeFileData())
+    throw new Error("a file is encrypted, or compressed with something other than deflate");
+  const { fileDataStart } = await zip.readLocalFileHeaderPromise(entry, { minimal: true });
+  const stored = whole.subarray(fileDataStart, fileDataStart + entry.compressedSize);
+  const bytes =
+    entry.compressionMethod === 0 ? stored : inflateRawSync(stored, { maxOutputLength: entry.uncompressedSize + 1 });
+  if (bytes.length === entry.uncompressedSize && crc32(bytes) === entry.crc32) return bytes;
+  throw new Error("a file does not match its size or its checksum");
 }

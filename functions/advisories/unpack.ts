@@ -1,4 +1,3 @@
-import pMap from "p-map";
 import * as z from "zod";
 import { filesInZip, isZip } from "../../clients/files/zip.ts";
 import manifest from "../../package.json" with { type: "json" };
@@ -40,19 +39,19 @@ async function inZip(name: string, bytes: Uint8Array, limits: typeof advisoryLim
   const files = (await filesInZip(name, bytes, limits)).filter(({ path }) => !isHidden(path));
   const paths = files.map(({ path }) => path);
   refuseCompressed(paths, isDocumentFile, `${name}/`);
+  const found: IndexedAdvisory[] = [];
   let keptBytes = 0;
-  const found = await pMap(
-    files.filter(({ path }) => isDocumentFile(path)),
-    async ({ path, read }) => {
-      const advisories = inDocument(`${name}/${path}`, await read(limits.fileBytes));
-      for (const { json } of advisories) keptBytes += json.length;
-      if (keptBytes <= limits.keptBytes) return advisories;
+  for (const { path, read } of files.filter(({ path }) => isDocumentFile(path))) {
+    for (const advisory of inDocument(`${name}/${path}`, await read())) {
+      found.push(advisory);
+      keptBytes += advisory.json.length;
+    }
+    if (keptBytes > limits.keptBytes) {
       const limit = formatBytes(limits.keptBytes);
       throw new HallpassError("invalid", `${name}: its advisories take more than the limit of ${limit}. Split it.`);
-    },
-    { concurrency: 8 },
-  );
-  if (keptBytes > 0) return found.flat();
+    }
+  }
+  if (found.length > 0) return found;
   throw new HallpassError("invalid", `${name}: the zip holds no OSV advisory. Fetch it again, or remove it.`);
 }
 

@@ -11,11 +11,13 @@ export interface AdvisoryEntry {
 /** An advisory that has been validated. A program has few of a database's modules, so it stays text until one is asked about. */
 export interface IndexedAdvisory {
   modules: string[];
-  json: string;
+  /** As bytes, which the garbage collector does not copy. */
+  json: Buffer;
 }
 
 export function indexAdvisory(advisory: Advisory): IndexedAdvisory {
-  return { modules: advisory.withdrawn ? [] : unique(advisory.affected.map(moduleOf)), json: JSON.stringify(advisory) };
+  const modules = advisory.withdrawn ? [] : unique(advisory.affected.map(moduleOf));
+  return { modules, json: Buffer.from(JSON.stringify(advisory)) };
 }
 
 function moduleOf(affected: Affected): string {
@@ -29,7 +31,7 @@ function moduleKey(ecosystem: string | undefined, name: string | undefined): str
 
 /** Advisories, by the modules that they are about. */
 export class Advisories {
-  readonly #texts = new Map<string, string[]>();
+  readonly #texts = new Map<string, Buffer[]>();
   readonly #entries = new Map<string, AdvisoryEntry[]>();
   readonly #ecosystems: Set<string>;
 
@@ -50,7 +52,7 @@ export class Advisories {
     const key = moduleKey(ecosystem, module);
     const texts = this.#texts.get(key);
     if (!texts) return [];
-    const entries = this.#entries.get(key) ?? texts.flatMap((json) => entriesFor(key, JSON.parse(json)));
+    const entries = this.#entries.get(key) ?? texts.flatMap((json) => entriesFor(key, JSON.parse(json.toString())));
     this.#entries.set(key, entries);
     return entries;
   }

@@ -25,8 +25,7 @@ export function packCopy(advisories: IndexedAdvisory[], { copyBytes } = advisory
 export function unpackCopy(parts: string[]): Advisory[] {
   try {
     const bytes = Buffer.concat(parts.map((part) => Buffer.from(part, "base64")));
-    // The limit is on characters, which take up to three bytes.
-    const text = gunzipSync(bytes, { maxOutputLength: 4 * advisoryLimits.keptBytes }).toString();
+    const text = gunzipSync(bytes, { maxOutputLength: 2 * advisoryLimits.keptBytes }).toString();
     return z.array(advisory).parse(JSON.parse(text));
   } catch (cause) {
     const message = "the pipeline's copy of OSV's export is not one that this release can read";

@@ -27,6 +27,7 @@ import { startGcs } from "../support/gcs.ts";
 import { initFleet } from "../support/helm.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
 import { allowlist, controllerFor, digest, documentsIn, image, pod, yaml } from "../support/objects.ts";
+import { startOsvExport } from "../support/osv-export.ts";
 import { pushBlankImages, startRegistry } from "../support/registry.ts";
 import { issuer, mockSigstore, workflow } from "../support/sigstore.ts";
 import { onSeek, policy } from "../support/tracing/objects.ts";
@@ -44,6 +45,7 @@ export async function captureSamples() {
   };
   let [registry, overhearing] = [undefined, undefined];
   const gcs = await startGcs((cleanUp) => cleanUps.push(cleanUp), ["gke"]);
+  const osv = await startOsvExport((cleanUp) => cleanUps.push(cleanUp));
   const it = await startCluster({
     gateway: {},
     enforcement: { breakGlass: { groups: ["emergency"] }, namespaces: { tools: { mode: "warn" } } },
@@ -52,6 +54,7 @@ export async function captureSamples() {
       overhearing = await overhear(nats, keep);
       return {
         reconcileEvery: "2s",
+        advisories: { refreshEvery: "2s", refreshFrom: osv.url },
         registries: [{ host: registry.host }],
         exports: [{ name: "gke", url: "gs://gke", endpoint: gcs.url }],
       };
@@ -67,6 +70,8 @@ export async function captureSamples() {
           Promise.reject(new Error(`there is no ${names.filter((name) => !samples.has(name))}`)),
       );
     await exercise(it, registry, keep, until);
+    // The fullest record of a refresh has both a copy and an error.
+    osv.replies.Go = [503];
     await keepStored(it, keep);
     await outputOf(
       hallpass(["holds", "release", "--all", "--cluster", localCluster, "--timeout", "30s", "--dir", folder.root]),
@@ -101,6 +106,7 @@ async function overhear({ url, pipelineCredentials: credentials }, keep) {
       keep(payload.refusal?.replayed ? "replayed entry" : "signed entry", text);
     // The entry that is kept must have an allowlist in it.
     if (payloadType === records.entry.payloadType && !subject.endsWith("pinned=2Eyaml")) return;
+    if (payloadType === records.advisoryPart.payloadType) keep("copy of an export", text);
     if (payload?.waves) keep("settings with a wave", text);
     keep(payload?.interrupted ? "interrupted rollout" : (work[subject] ?? payloadType ?? type), text);
   };

@@ -6,6 +6,7 @@ import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import { readConfig } from "../../rules/documents/config.ts";
+import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
 import { holdKey } from "../../rules/sync/holds.ts";
 import { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
 import { secretFiles } from "../../schemas/config/aws.ts";
@@ -85,6 +86,10 @@ export const formats: Record<string, Reader> = {
   "export hint": plain(exportHint),
   "rollout hint": plain(hint),
   tick: plain(tick),
+  "copy of an export"(text, keyring) {
+    const { data } = verify(records.advisoryPart, Buffer.from(text), keyring).value;
+    return { written: JSON.parse(String(gunzipSync(Buffer.from(data, "base64")))), read: unpackCopy([data]) };
+  },
   "settings with a wave": signed(records.clusterSettings),
   "interrupted rollout": signed(records.entry),
   "archived rollout"(text, keyring) {

@@ -20,6 +20,7 @@ import { greedy, runPatchIn } from "../support/drift.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { addNode, askGateway, runPod } from "../support/nodes.ts";
 import { allowlist, controllerFor, digest, image, pod, yaml } from "../support/objects.ts";
+import { exportOf, startOsvExport } from "../support/osv-export.ts";
 
 const slowly = { timeout: 60_000, interval: 300 };
 
@@ -54,7 +55,12 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     await markRunning(it.api, await it.api.get(resourceOfKind(podKind, "tools"), name), `${image}@${digest(digit)}`);
   }
 
+  const cleanUps = [];
+  let osv;
+  afterAll(() => Promise.all(cleanUps.map((cleanUp) => cleanUp())));
+
   beforeAll(async () => {
+    osv = await startOsvExport((cleanUp) => cleanUps.push(cleanUp));
     it = await startCluster({
       intervals: quickResync,
       gateway: { scope: { excludeNamespaces: ["vault"] } },
@@ -66,7 +72,7 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
             id: "GO-1",
           }),
         );
-        return { reconcileEvery: "500ms", advisories: { folder: "osv" } };
+        return { reconcileEvery: "500ms", advisories: { folder: "osv", refreshEvery: "2s", refreshFrom: osv.url } };
       },
     });
     for (const name of ["tools", "vault", "kube-system"]) await it.addNamespace(name);
@@ -237,6 +243,18 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     folder.remove("osv/b.json");
     await expect.poll(() => story("old"), slowly).toContain("cleared advisory");
     expect(story("ordinary")).toEqual([]);
+  });
+
+  test("an advisory in OSV's export is a finding too, and status says when the copy cannot be refreshed", async () => {
+    const before = osv.replies.Go;
+    osv.replies.Go = exportOf("Go", "example.com/old");
+    await expect.poll(() => command("status"), slowly).toContain("has A-1");
+    osv.replies.Go = [503];
+    await expect
+      .poll(() => command("status"), slowly)
+      .toMatch(/has A-1.*Findings may be missing for local: the advisories for Go are as of .* answered 503/s);
+    osv.replies.Go = before;
+    await expect.poll(() => command("status"), slowly).not.toMatch(/has A-1|the advisories/);
   });
 
   test("a node counts only for admitted pods in its scope, and what it says of any other is dropped", async () => {

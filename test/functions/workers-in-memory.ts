@@ -1,4 +1,5 @@
 import { onTestFinished, vi } from "vitest";
+import { isUnder } from "../../clients/nats/work-queue.ts";
 import { pipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { FakeClock } from "../support/fake-clock.ts";
 import { makeKeys } from "../support/signing.ts";
@@ -11,6 +12,8 @@ export function workersInMemory() {
     get: async (key) => values.get(key) ?? { revision: 0 },
     put: async (key, bytes, revision) =>
       revision === revisionOf(key) && Boolean(values.set(key, { bytes, revision: revision + 1 })),
+    values: (filter) => [...values].flatMap(([key, it]) => (isUnder(filter, key) ? { key, ...it } : [])),
+    forget: async (key) => void values.delete(key),
   };
 
   /** One worker's clients, and what stops it. */
@@ -29,5 +32,5 @@ export function workersInMemory() {
     return { clients: { config, keys, state: { ...state }, bus, log, clock: { aheadMs: 0 }, now: clock.now }, stop };
   }
 
-  return { clock, queue, worker };
+  return { clock, queue, values, worker };
 }

@@ -139,6 +139,7 @@ test("each function gets only what it uses", () => {
     "record-tracing": "connection signing",
     "record-census": "connection signing",
     "record-use": "connection signing",
+    "refresh-advisories": "connection signing",
     "detect-drift": `connection signing ${reads}`,
     "gcs-push": "connection",
   });

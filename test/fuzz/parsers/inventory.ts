@@ -1,13 +1,17 @@
-import { deflateSync } from "node:zlib";
+import { deflateSync, gzipSync } from "node:zlib";
 import semver from "semver";
+import { decodeIndex, encodeIndex } from "../../../cli/inventory/advisory-cache.ts";
+import { unpackAdvisories } from "../../../functions/advisories/unpack.ts";
 import { readGoModules } from "../../../rules/binaries/go-modules.ts";
-import { Advisories } from "../../../rules/inventory/advisories.ts";
+import { Advisories, indexAdvisory } from "../../../rules/inventory/advisories.ts";
+import { unpackCopy } from "../../../rules/inventory/advisory-copy.ts";
 import { matchAdvisories } from "../../../rules/inventory/match.ts";
 import { advisoriesIn } from "../../../rules/inventory/read-advisories.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { advisoryFor, goBuild } from "../../support/advisories.ts";
 import { buildInBytes, elfWith } from "../../support/elf.ts";
+import { zipOf } from "../../support/zip.ts";
 import { asBytes, type Parser } from "./parser.ts";
 
 function goSection(modules: string): Buffer {
@@ -48,6 +52,18 @@ export const inventory: Record<string, Parser> = {
     seeds: [osv],
     parse: (value) =>
       matchAdvisories(goBuild("a", { "c.com/d": "v1.0.0" }), new Advisories(advisoriesIn(asBytes(value), invalid))),
+  },
+  "a zip of advisories": {
+    seeds: [zipOf({ "ID/A-1.json": osv, "index/db.json": {} })],
+    parse: (bytes) => unpackAdvisories("all.zip", bytes),
+  },
+  "an index of advisories": {
+    seeds: [encodeIndex(new Map([["a.json", { version: "1", advisories: [indexAdvisory(osv)] }]]))],
+    parse: (bytes) => decodeIndex(bytes),
+  },
+  "the pipeline's copy of an export": {
+    seeds: [[osv]],
+    parse: (value) => new Advisories(unpackCopy([gzipSync(asBytes(value)).toString("base64")])),
   },
   "a version": {
     seeds: ["v1.2.3-0.20240101-abc+incompatible", "go1.21.5 X:boringcrypto", "go1.22rc1"],
