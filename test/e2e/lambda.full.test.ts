@@ -17,13 +17,15 @@ import { startPubSub } from "../support/gcs.ts";
 import { pipelineTarget, startMinio } from "../support/minio.ts";
 import { cluster as clusterPrograms, describeWith } from "../support/needs.ts";
 import { allowlist, pod, yaml } from "../support/objects.ts";
+import { exportOf, startOsvExport } from "../support/osv-export.ts";
 import { issuer, workflow } from "../support/sigstore.ts";
 import { testWorkspace } from "../support/workspace.ts";
+import { zipOf } from "../support/zip.ts";
 
 describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk synth made, on Node 24", () => {
   const workspace = testWorkspace();
   let it: Awaited<ReturnType<typeof startCluster>>;
-  let [aws, buckets, pubSub, stack] = [];
+  let [aws, buckets, osv, pubSub, stack] = [];
 
   const alice = approver("alice");
   const file = (name) => yaml(allowlist({ name, entry: { image: name } }));
@@ -40,6 +42,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
 
   beforeAll(async () => {
     [aws, pubSub] = [await startAws(workspace), await startPubSub(workspace.defer)];
+    osv = await startOsvExport(workspace.defer);
     it = await startCluster({
       async pipeline(stackWorkspace, nats) {
         const minio = await startMinio(stackWorkspace, pipelineTarget(nats));
@@ -55,6 +58,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
           archive: { url: "s3://archive", endpoint: minio.endpoint },
           approvedPaths: paths,
           alwaysInstall: paths,
+          advisories: { refreshEvery: "1ms", refreshFrom: osv.url },
           gcsPush: pubSub.settings,
           // They must outlast the restart of a function.
           retryDelays: ["200ms", "2s", ...Array(6).fill("5s")],
@@ -107,6 +111,17 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     await upload(old);
     await expect.poll(async () => (await run("status")).stdout).toContain("is a replay");
     expect(await admits("old")).toBe(false);
+  });
+
+  test("refresh the advisories, from a zip", async () => {
+    osv.replies.Go = zipOf({ "a.json": "{" });
+    await aws.invoke("hallpass-refresh-advisories", { source: "aws.events" });
+    await expect.poll(async () => (await run("inventory", "--advisories")).stderr).toContain("Go/all.zip/a.json:");
+    osv.replies.Go = exportOf("Go", "example.com/a");
+    await aws.invoke("hallpass-refresh-advisories", { source: "aws.events" });
+    await expect
+      .poll(() => run("inventory", "--advisories"))
+      .toMatchObject({ status: 0, stderr: expect.not.stringContaining("all.zip") });
   });
 
   test("one bad record from SQS fails alone", async () => {

@@ -32,7 +32,7 @@ const variants = {
     ],
     registries: [{ host: "registry.example.com" }],
     dockerConfig: "docker.json",
-    advisories: { url: "s3://example-old/osv" },
+    advisories: { url: "s3://example-old/osv/all.zip" },
     exports: [{ name: "gke", url: "gs://example-out", credentials: "google.json" }],
     gcsPush: { audience: "a", serviceAccounts: ["a@example.com"] },
     aws: {
@@ -158,6 +158,8 @@ test("no statement but the VPC's is for every resource, and a source is read onl
   expect(
     JSON.stringify(lambdas[0].statements.filter(({ Action }) => Action === "s3:GetObject")).match(/[\w-]+\/\*/g),
   ).toEqual(["platform/*", "example-old/*"]);
+  const drift = lambdas.find(({ FunctionName }) => FunctionName === "hallpass-detect-drift");
+  expect(JSON.stringify(drift.statements)).toContain("example-old/osv/all.zip*");
 });
 
 test("only archive-events can write the audit trail, and it cannot write a revocation", () => {
@@ -191,7 +193,7 @@ test("the queue is set up as Lambda needs it, and alarms watch it all", () => {
   expect(resourcesOf("Lambda::EventSourceMapping")).toMatchObject([
     { FunctionResponseTypes: ["ReportBatchItemFailures"] },
   ]);
-  expect(resourcesOf("Events::Rule")).toMatchObject(Array(4).fill({ ScheduleExpression: "rate(1 minute)" }));
+  expect(resourcesOf("Events::Rule")).toMatchObject(Array(5).fill({ ScheduleExpression: "rate(1 minute)" }));
   const alarms = resourcesOf("CloudWatch::Alarm").filter(({ AlarmActions }) => AlarmActions.length > 0);
   expect(alarms.map((it) => `${it.MetricName} ${it.Statistic} ${it.Threshold} ${it.TreatMissingData}`)).toEqual([
     "DeadLetters Sum 1 notBreaching",
