@@ -1,5 +1,5 @@
 import { crc32, inflateRawSync } from "node:zlib";
-import type { Entry, ZipFile } from "yauzl";
+import { type Entry, fromBufferPromise, type ZipFile } from "yauzl";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { formatBytes } from "../../schemas/limits.ts";
 
@@ -30,7 +30,6 @@ export async function filesInZip(name: string, bytes: Uint8Array, limits: ZipLim
     throw new HallpassError("invalid", `${name}: the zip cannot be read: ${reason}. Fetch it again.`, { cause });
   };
   if (bytes.length > limits.zipBytes) throw tooLarge(`is larger than the limit of ${formatBytes(limits.zipBytes)}`);
-  const { fromBufferPromise } = await import("yauzl");
   const zip = await fromBufferPromise(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).catch(damaged);
   if (zip.entryCount > limits.zipFiles) throw tooLarge(`has more than the limit of ${limits.zipFiles} files`);
   const entries = await entriesOf(zip).catch(damaged);

@@ -8,7 +8,7 @@ import { tsImport } from "tsx/esm/api";
 
 /** Loading most of these file by file would slow the offline commands. A default export, as p-map has, does not survive a `require`. */
 const bundled = [
-  ...["commander", "fastest-levenshtein", "js-yaml", "lru-cache", "p-limit", "p-map", "re2js", "yaml", "zod"],
+  ...["commander", "fastest-levenshtein", "js-yaml", "lru-cache", "p-limit", "p-map", "re2js", "yaml", "yauzl", "zod"],
   ...["bundle", "core", "protobuf-specs", "verify"].map((name) => `@sigstore/${name}`),
 ];
 const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
