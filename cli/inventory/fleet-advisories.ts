@@ -1,8 +1,7 @@
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
-import { type ReadState, readCopies } from "../../functions/advisories/copy.ts";
+import { advisoriesInCopies, type ReadState, readCopies } from "../../functions/advisories/copy.ts";
 import { tryVerifyRecord } from "../../rules/catalog/verify-record.ts";
 import { Advisories } from "../../rules/inventory/advisories.ts";
-import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
 import { advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
 import { streams, subjects } from "../../schemas/nats/subjects.ts";
 import { type FleetOptions, readFleetConfig, withFleet } from "../fleet/connect.ts";
@@ -17,7 +16,7 @@ export async function readFleetAdvisories(options: FleetOptions): Promise<Adviso
   const inFiles = files ? await readAdvisoryFiles(files) : [];
   const copies = await withFleet(config, async (fleet) => readCopies(config, await stateOf(fleet), fleet.clock.now));
   for (const { staleness } of copies) if (staleness) warn(staleness);
-  return new Advisories([...inFiles, ...copies.flatMap(({ parts }) => unpackCopy(parts))]);
+  return new Advisories([...inFiles, ...advisoriesInCopies(copies)]);
 }
 
 async function stateOf(fleet: FleetReader): Promise<ReadState> {

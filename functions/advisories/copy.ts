@@ -1,3 +1,5 @@
+import type { IndexedAdvisory } from "../../rules/inventory/advisories.ts";
+import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
 import { stalenessOf } from "../../rules/inventory/advisory-refresh.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
@@ -5,6 +7,7 @@ import { type RecordType, records } from "../../schemas/nats/records.ts";
 import { type AdvisoryRefresh, exportedEcosystems, type GoodCopy } from "../../schemas/records/advisories.ts";
 import type { Clients } from "../runtime/function.ts";
 import { readRecord } from "../runtime/records.ts";
+import { readerVersion } from "./unpack.ts";
 
 /** Gives a record of the pipeline's state, if it verifies. */
 export type ReadState = <T, Id>(type: RecordType<T, Id, "state">, id: NoInfer<Id>) => Promise<T | undefined>;
@@ -54,4 +57,8 @@ export async function readParts(ecosystem: string, copy: GoodCopy, read: ReadSta
 
 export function partIdsOf(ecosystem: string, { hash, parts }: GoodCopy) {
   return Array.from({ length: parts }, (_, part) => ({ ecosystem, hash, part }));
+}
+
+export function advisoriesInCopies(copies: Copy[]): IndexedAdvisory[] {
+  return copies.flatMap(({ parts }) => unpackCopy(parts, readerVersion()));
 }

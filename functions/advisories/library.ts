@@ -1,11 +1,10 @@
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { Advisories } from "../../rules/inventory/advisories.ts";
-import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
 import { advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
 import type { AdvisoryLibrary } from "../runtime/advisories.ts";
 import type { Clients } from "../runtime/function.ts";
 import { bucketPlace } from "./bucket-place.ts";
-import { readCopies, stateReader } from "./copy.ts";
+import { advisoriesInCopies, readCopies, stateReader } from "./copy.ts";
 import { type AdvisoryIndex, readPlace } from "./files.ts";
 
 /** All the advisories that a configuration names: its files, and the pipeline's copy of OSV's export. */
@@ -25,7 +24,7 @@ export async function openLibrary(
       if (content !== last?.content)
         last = {
           content,
-          advisories: new Advisories([...inFiles, ...copies.flatMap(({ parts }) => unpackCopy(parts))]),
+          advisories: new Advisories([...inFiles, ...advisoriesInCopies(copies)]),
         };
       const gaps = copies.flatMap(({ staleness }) => staleness ?? []);
       return { advisories: last.advisories, gaps, stamp: sha256(JSON.stringify([content, gaps])) };

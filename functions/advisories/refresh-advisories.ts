@@ -78,7 +78,7 @@ async function currentParts(
   const advisories = await unpackAdvisories(url.href, download.bytes);
   if (!new Advisories(advisories).covers(ecosystem))
     throw new HallpassError("invalid", `${url} has no advisory for ${ecosystem}. Check that server.`);
-  return { parts: packCopy(advisories), validators: download.validators };
+  return { parts: packCopy(advisories, readerVersion()), validators: download.validators };
 }
 
 async function forgetOtherParts(ecosystem: string, copy: GoodCopy | undefined, { state }: Clients): Promise<void> {

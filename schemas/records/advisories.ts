@@ -10,7 +10,7 @@ const validators = z.object({ etag: z.string().optional(), lastModified: z.strin
 export type Validators = z.infer<typeof validators>;
 
 const goodCopy = z.object({
-  /** Of its parts together, which are a JSON list of advisories in gzip. */
+  /** Of its parts together. */
   hash: z.string(),
   parts: z.int().min(1),
   /** Stands for the URL that it came from, and the release that read it. */

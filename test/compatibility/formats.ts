@@ -88,7 +88,8 @@ export const formats: Record<string, Reader> = {
   tick: plain(tick),
   "copy of an export"(text, keyring) {
     const { data } = verify(records.advisoryPart, Buffer.from(text), keyring).value;
-    return { written: JSON.parse(String(gunzipSync(Buffer.from(data, "base64")))), read: unpackCopy([data]) };
+    const [, only] = String(gunzipSync(Buffer.from(data, "base64"))).split("\n");
+    return { written: [JSON.parse(only)], read: unpackCopy([data], "later").map(({ json }) => JSON.parse(json)) };
   },
   "settings with a wave": signed(records.clusterSettings),
   "interrupted rollout": signed(records.entry),

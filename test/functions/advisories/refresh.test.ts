@@ -184,11 +184,17 @@ test.each(["osv", "osv/own.zip"])("the operator's own files in %s count beside t
 });
 
 test("a copy is stored in parts that each fit a message, up to a limit", () => {
-  const advisories = [{ ...always("a"), summary: randomBytes(MiB).toString("hex") }, always("b")];
-  const parts = packCopy(advisories.map(indexAdvisory));
-  expect([Math.max(...parts.map((it) => it.length)), unpackCopy(parts)]).toEqual([512 * KiB, advisories]);
-  expect(() => packCopy(advisories.map(indexAdvisory), { copyBytes: MiB })).toThrow("the limit of 1 MiB");
-  expect(() => unpackCopy(parts.slice(1))).toThrow("not one that this release can read");
+  const advisories = [{ ...always("a"), summary: `é${randomBytes(MiB).toString("hex")}` }, always("b")];
+  const parts = packCopy(advisories.map(indexAdvisory), "ours");
+  const readBy = (reader) => unpackCopy(parts, reader).map(({ json }) => JSON.parse(json));
+  expect([parts[0].length, readBy("ours"), readBy("another")]).toEqual([512 * KiB, advisories, advisories]);
+  expect(() => packCopy(advisories.map(indexAdvisory), "ours", { copyBytes: MiB })).toThrow("the limit of 1 MiB");
+  expect(() => unpackCopy(parts.slice(1), "ours")).toThrow("not one that this release can read");
+});
+
+test("a copy that another release packed is held to this one's schema", () => {
+  const parts = packCopy([indexAdvisory(always("a "))], "another");
+  expect(() => unpackCopy(parts, "ours")).toThrow("Use the same release as the workers.");
 });
 
 test("a download stops at its limits of size and time", async () => {

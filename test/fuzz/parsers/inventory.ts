@@ -1,10 +1,10 @@
-import { deflateSync, gzipSync } from "node:zlib";
+import { deflateSync, gunzipSync, gzipSync } from "node:zlib";
 import semver from "semver";
 import { decodeIndex, encodeIndex } from "../../../cli/inventory/advisory-cache.ts";
 import { unpackAdvisories } from "../../../functions/advisories/unpack.ts";
 import { readGoModules } from "../../../rules/binaries/go-modules.ts";
 import { Advisories, indexAdvisory } from "../../../rules/inventory/advisories.ts";
-import { unpackCopy } from "../../../rules/inventory/advisory-copy.ts";
+import { packCopy, unpackCopy } from "../../../rules/inventory/advisory-copy.ts";
 import { matchAdvisories } from "../../../rules/inventory/match.ts";
 import { advisoriesIn } from "../../../rules/inventory/read-advisories.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
@@ -62,8 +62,8 @@ export const inventory: Record<string, Parser> = {
     parse: (bytes) => decodeIndex(bytes),
   },
   "the pipeline's copy of an export": {
-    seeds: [[osv]],
-    parse: (value) => new Advisories(unpackCopy([gzipSync(asBytes(value)).toString("base64")])),
+    seeds: [gunzipSync(Buffer.from(packCopy([indexAdvisory(osv)], "earlier")[0], "base64"))],
+    parse: (bytes) => new Advisories(unpackCopy([gzipSync(bytes).toString("base64")], "later")),
   },
   "a version": {
     seeds: ["v1.2.3-0.20240101-abc+incompatible", "go1.21.5 X:boringcrypto", "go1.22rc1"],
