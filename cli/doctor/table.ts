@@ -53,7 +53,11 @@ export const pipelineChecks: Check<PipelineFacts>[] = [
     (it) => it.runningWorkers(),
     ({ value }) => judgeReleases({ who: "The workers", releases: [value.release ?? []].flat(), command }),
   ),
-  check("functions", (it) => it.runs(["reconcile", "advance-rollouts", "detect-drift"]), judgeRuns),
+  check(
+    "functions",
+    (it) => it.runs(["reconcile", "advance-rollouts", "refresh-advisories", "detect-drift"]),
+    judgeRuns,
+  ),
   check("archive", (it) => it.runs(["archive-events", "merge-revocations"]), judgeArchive),
   check("dead-letters", (it) => it.deadLetters(), judgeDeadLetters),
 ];
