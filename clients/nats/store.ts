@@ -44,9 +44,11 @@ export function jetStreamCatalog(connection: Connection): Promise<Store> {
 }
 
 export function jetStreamState(connection: Connection): Promise<Store> {
-  const { build, census, earlierVersion, findings, functions, nodeInventory, nodeUse, tracing, useHistory } = records;
-  const types = [build, census, earlierVersion, findings, functions, nodeInventory, nodeUse, tracing, useHistory];
-  return openStore(connection, stateBucket, { types, smallBytes: 0, bulkiest: functions });
+  const types = [
+    records.advisoryPart, records.build, records.census, records.earlierVersion, records.findings,
+    records.functions, records.nodeInventory, records.nodeUse, records.tracing, records.useHistory,
+  ];
+  return openStore(connection, stateBucket, { types, smallBytes: 0, bulkiest: records.functions });
 }
 
 const silenceMs = 10_000;

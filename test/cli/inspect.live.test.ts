@@ -119,7 +119,7 @@ describeWith(["go", ...realBinaries.plain, ...realBinaries.damaged, "nats-server
     ["no affected packages", "a.json", { id: "A-2", summary: "None yet" }, 0, ""],
     ["an empty index", "a.json", [], 0, ""],
     ["an empty file", "a.json", undefined, 2, "the file is empty"],
-    ["a compressed file", "a.json.gz", {}, 0, "is compressed"],
+    ["a compressed file", "a.json.gz", {}, 2, "is compressed"],
     ["a misspelt ecosystem", "a.json", always("stdlib", "go"), 2, "Write Go"],
     ["a name with a space", "a.json", always("stdlib "), 2, "package.name"],
   ])("advisories with %s", async (label, name, content, status, words) => {

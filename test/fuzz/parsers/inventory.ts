@@ -1,13 +1,17 @@
-import { deflateSync } from "node:zlib";
+import { deflateSync, gunzipSync, gzipSync } from "node:zlib";
 import semver from "semver";
+import { decodeIndex, encodeIndex } from "../../../cli/inventory/advisory-cache.ts";
+import { unpackAdvisories } from "../../../functions/advisories/unpack.ts";
 import { readGoModules } from "../../../rules/binaries/go-modules.ts";
-import { Advisories } from "../../../rules/inventory/advisories.ts";
+import { Advisories, indexAdvisory } from "../../../rules/inventory/advisories.ts";
+import { packCopy, unpackCopy } from "../../../rules/inventory/advisory-copy.ts";
 import { matchAdvisories } from "../../../rules/inventory/match.ts";
 import { advisoriesIn } from "../../../rules/inventory/read-advisories.ts";
 import { orderable } from "../../../rules/inventory/versions.ts";
 import { HallpassError } from "../../../schemas/errors.ts";
 import { advisoryFor, functionsNamed, goBuild } from "../../support/advisories.ts";
 import { buildInBytes, elfWith, functionsInBytes, goTableWith } from "../../support/elf.ts";
+import { zipOf } from "../../support/zip.ts";
 import { asBytes, type Parser } from "./parser.ts";
 
 function goSection(modules: string): Buffer {
@@ -61,6 +65,18 @@ export const inventory: Record<string, Parser> = {
         { build: goBuild("a", { "c.com/d": "v1.0.0" }), functions: functionsNamed(names) },
         new Advisories(advisoriesIn(asBytes(value), invalid)),
       ),
+  },
+  "a zip of advisories": {
+    seeds: [zipOf({ "ID/A-1.json": osv, "index/db.json": {} })],
+    parse: (bytes) => unpackAdvisories("all.zip", bytes),
+  },
+  "an index of advisories": {
+    seeds: [encodeIndex(new Map([["a.json", { version: "1", advisories: [indexAdvisory(osv)] }]]))],
+    parse: (bytes) => decodeIndex(bytes),
+  },
+  "the pipeline's copy of an export": {
+    seeds: [gunzipSync(Buffer.from(packCopy([indexAdvisory(osv)], "earlier")[0], "base64"))],
+    parse: (bytes) => new Advisories(unpackCopy([gzipSync(bytes).toString("base64")], "later")),
   },
   "a version": {
     seeds: ["v1.2.3-0.20240101-abc+incompatible", "go1.21.5 X:boringcrypto", "go1.22rc1"],
