@@ -28,7 +28,7 @@ type Answered = Pick<Inventory, "nodes" | "builds"> & { rows: Row[] };
 
 export async function inventory(options: InventoryOptions): Promise<ExitStatus> {
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
-  const query = await queryFrom(options, config.advisories);
+  const query = await queryFrom(options, config);
   const { rows, nodes, builds } = await withFleet(config, (fleet) => ask(fleet, query, options));
   const { output } = options;
   if (output === "json") printJson(asJson({ rows, nodes, builds }));
@@ -37,7 +37,7 @@ export async function inventory(options: InventoryOptions): Promise<ExitStatus> 
     print(
       rows.length > 0 ? tableOf(rows, builds).join("\n") : `Nothing matches, on ${pluralize(nodes.length, "node")}.`,
     );
-  const gaps = gapsIn(nodes, config);
+  const gaps = [...(query.gaps ?? []), ...gapsIn(nodes, config)];
   for (const gap of gaps) warn(gap);
   return statusFor(query, rows, gaps.length > 0);
 }

@@ -1,6 +1,7 @@
 import type { Connection } from "../../clients/nats/connection.ts";
 import { ServerClock } from "../../clients/nats/server-clock.ts";
 import { StreamReader } from "../../clients/nats/stream-reader.ts";
+import type { ReadState } from "../../functions/runtime/records.ts";
 import type { Signed } from "../../rules/catalog/envelope.ts";
 import { type Keyring, keyringOf, type TrustMaterial } from "../../rules/catalog/keys.ts";
 import { fileId } from "../../rules/catalog/paths.ts";
@@ -158,6 +159,16 @@ export class FleetReader {
       nodes: valuesOf(nodes),
       histories: valuesOf(histories),
       now: this.clock.now(),
+    };
+  }
+
+  /** Reads single records of the pipeline's state, and gives each only if it verifies. */
+  async stateReader(): Promise<ReadState> {
+    const [trust] = await Promise.all([this.keys(), this.clock.sync()]);
+    const state = new StreamReader(this.connection, streams.state);
+    return async (type, id) => {
+      const key = type.key(id);
+      return tryVerifyRecord(type, { key, bytes: (await state.last(subjects.stateStore(key)))?.data }, trust)?.value;
     };
   }
 

@@ -1,7 +1,7 @@
 import { systemClock } from "../../clients/control/clock.ts";
 import { bucketPlace } from "../../functions/advisories/bucket-place.ts";
 import { type AdvisoryPlace, readPlace } from "../../functions/advisories/files.ts";
-import { Advisories, type IndexedAdvisory } from "../../rules/inventory/advisories.ts";
+import { Advisories, type IndexedAdvisory } from "../../rules/advisories/advisories.ts";
 import type { StorageLocation } from "../../schemas/config/source-config.ts";
 import { withCachedIndex } from "./advisory-cache.ts";
 import { localPlace } from "./local-advisories.ts";

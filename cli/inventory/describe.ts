@@ -1,4 +1,4 @@
-import type { AdvisoryMatch } from "../../rules/inventory/match.ts";
+import type { AdvisoryMatch } from "../../rules/advisories/match.ts";
 import type { BuildAnswer } from "../../rules/inventory/query.ts";
 import { truncateList } from "../../rules/text/printable.ts";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";

@@ -2,7 +2,7 @@ import { type BigIntStats, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { versionOf } from "../../clients/buckets/folder-tree.ts";
 import type { AdvisoryPlace, Version } from "../../functions/advisories/files.ts";
-import { isAdvisoryFile, refuseCompressed } from "../../rules/inventory/advisory-names.ts";
+import { isAdvisoryFile, refuseCompressed } from "../../rules/advisories/file-names.ts";
 import { advisoryLimits } from "../../schemas/limits.ts";
 import { explained, filesBelow, readUpTo, shownPath } from "../files/read.ts";
 

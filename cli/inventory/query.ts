@@ -1,10 +1,10 @@
+import { orderable } from "../../rules/binaries/versions.ts";
 import { type BuildAnswer, type BuildQuery, isOpen } from "../../rules/inventory/query.ts";
-import { orderable } from "../../rules/inventory/versions.ts";
 import { quoted } from "../../rules/text/printable.ts";
-import { type AdvisoriesConfig, advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
+import { advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
+import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { storageNamed } from "../config/storage.ts";
-import type { FleetOptions } from "../fleet/connect.ts";
 import type { OutputFormat } from "../output/print.ts";
 import { type ExitStatus, exitStatus } from "../process/exit-status.ts";
 import { readAdvisories } from "./advisories.ts";
@@ -17,11 +17,11 @@ export interface QueryOptions {
   output: OutputFormat | "cyclonedx";
 }
 
-/** `configured` is where the pipeline's configuration says that the advisories are. */
+/** `config` is the pipeline's, which says where its advisories are. `gaps` say why those may lack recent ones. */
 export async function queryFrom(
-  { module, below, advisories, ...fleet }: QueryOptions & FleetOptions,
-  configured?: AdvisoriesConfig,
-): Promise<BuildQuery> {
+  { module, below, advisories }: QueryOptions,
+  config?: PipelineConfig,
+): Promise<BuildQuery & { gaps?: string[] }> {
   const refuse = (message: string) => new HallpassError("usage", message);
   if (module !== undefined && !/^[^\s@<>=]+$/.test(module))
     throw refuse("Give --module a path alone, and any version with --below.");
@@ -29,11 +29,11 @@ export async function queryFrom(
   const version = below === undefined ? undefined : orderable(below);
   if (below !== undefined && !version)
     throw refuse(`--below: ${quoted(below)} is not a version. Write it like 0.23 or v1.2.3.`);
-  if (advisories === true && configured?.refreshEvery) {
+  if (advisories === true && config?.advisories?.refreshEvery) {
     const { readFleetAdvisories } = await import("./fleet-advisories.ts");
-    return { module, below: version, advisories: await readFleetAdvisories(fleet) };
+    return { module, below: version, ...(await readFleetAdvisories(config)) };
   }
-  const files = advisoryFilesOf(configured);
+  const files = advisoryFilesOf(config?.advisories);
   const place = typeof advisories === "string" ? storageNamed("--advisories", advisories, files) : advisories && files;
   if (advisories === true && !place)
     throw refuse("Give --advisories a folder or a bucket, or set advisories in the configuration.");

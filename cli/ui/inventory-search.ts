@@ -1,4 +1,4 @@
-import { modulesOf } from "../../rules/inventory/versions.ts";
+import { modulesOf } from "../../rules/binaries/versions.ts";
 import { itemsIn } from "../../rules/inventory/workloads.ts";
 import { truncateList } from "../../rules/text/printable.ts";
 import type { Build } from "../../schemas/images/build.ts";

@@ -45,8 +45,16 @@ export function jetStreamCatalog(connection: Connection): Promise<Store> {
 
 export function jetStreamState(connection: Connection): Promise<Store> {
   const types = [
-    records.advisoryPart, records.build, records.census, records.earlierVersion, records.findings,
-    records.functions, records.nodeInventory, records.nodeUse, records.tracing, records.useHistory,
+    records.advisoryPart,
+    records.build,
+    records.census,
+    records.earlierVersion,
+    records.findings,
+    records.functions,
+    records.nodeInventory,
+    records.nodeUse,
+    records.tracing,
+    records.useHistory,
   ];
   return openStore(connection, stateBucket, { types, smallBytes: 0, bulkiest: records.functions });
 }

@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path/posix";
 import { openBucket } from "../../clients/buckets/open.ts";
-import { isAdvisoryFile, isZipName, refuseCompressed } from "../../rules/inventory/advisory-names.ts";
+import { isAdvisoryFile, isZipName, refuseCompressed } from "../../rules/advisories/file-names.ts";
 import { compareText } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { locationOf, type StorageLocation } from "../../schemas/config/source-config.ts";

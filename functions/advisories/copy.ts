@@ -1,20 +1,12 @@
-import type { IndexedAdvisory } from "../../rules/inventory/advisories.ts";
-import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
-import { stalenessOf } from "../../rules/inventory/advisory-refresh.ts";
+import type { IndexedAdvisory } from "../../rules/advisories/advisories.ts";
+import { unpackCopy } from "../../rules/advisories/copy.ts";
+import { stalenessOf } from "../../rules/advisories/refresh.ts";
 import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { HallpassError } from "../../schemas/errors.ts";
-import { type RecordType, records } from "../../schemas/nats/records.ts";
+import { records } from "../../schemas/nats/records.ts";
 import { type AdvisoryRefresh, exportedEcosystems, type GoodCopy } from "../../schemas/records/advisories.ts";
-import type { Clients } from "../runtime/function.ts";
-import { readRecord } from "../runtime/records.ts";
+import type { ReadState } from "../runtime/records.ts";
 import { readerVersion } from "./unpack.ts";
-
-/** Gives a record of the pipeline's state, if it verifies. */
-export type ReadState = <T, Id>(type: RecordType<T, Id, "state">, id: NoInfer<Id>) => Promise<T | undefined>;
-
-export function stateReader(clients: Pick<Clients, "state" | "keys" | "now">): ReadState {
-  return async (type, id) => (await readRecord(type, id, clients)).value;
-}
 
 export interface Copy {
   parts: string[];

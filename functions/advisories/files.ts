@@ -1,6 +1,6 @@
 import pMap from "p-map";
-import type { IndexedAdvisory } from "../../rules/inventory/advisories.ts";
-import { isZipName } from "../../rules/inventory/advisory-names.ts";
+import type { IndexedAdvisory } from "../../rules/advisories/advisories.ts";
+import { isZipName } from "../../rules/advisories/file-names.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { unpackAdvisories } from "./unpack.ts";

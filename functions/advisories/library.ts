@@ -1,10 +1,11 @@
+import { Advisories } from "../../rules/advisories/advisories.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { Advisories } from "../../rules/inventory/advisories.ts";
 import { advisoryFilesOf } from "../../schemas/config/advisories-config.ts";
 import type { AdvisoryLibrary } from "../runtime/advisories.ts";
 import type { Clients } from "../runtime/function.ts";
+import { stateReader } from "../runtime/records.ts";
 import { bucketPlace } from "./bucket-place.ts";
-import { advisoriesInCopies, readCopies, stateReader } from "./copy.ts";
+import { advisoriesInCopies, readCopies } from "./copy.ts";
 import { type AdvisoryIndex, readPlace } from "./files.ts";
 
 /** All the advisories that a configuration names: its files, and the pipeline's copy of OSV's export. */

@@ -1,17 +1,17 @@
 import { downloadExport } from "../../clients/osv/export.ts";
+import { Advisories } from "../../rules/advisories/advisories.ts";
+import { packCopy } from "../../rules/advisories/copy.ts";
+import { isRefreshDue } from "../../rules/advisories/refresh.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
-import { Advisories } from "../../rules/inventory/advisories.ts";
-import { packCopy } from "../../rules/inventory/advisory-copy.ts";
-import { isRefreshDue } from "../../rules/inventory/advisory-refresh.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { exportUrl } from "../../schemas/config/advisories-config.ts";
 import { HallpassError, messageOf } from "../../schemas/errors.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { exportedEcosystems, type GoodCopy, type Validators } from "../../schemas/records/advisories.ts";
 import { type Clients, defineFunction } from "../runtime/function.ts";
-import { readRecord, writeRecord } from "../runtime/records.ts";
+import { readRecord, stateReader, writeRecord } from "../runtime/records.ts";
 import { schedule } from "../runtime/triggers.ts";
-import { partIdsOf, readParts, stateReader } from "./copy.ts";
+import { partIdsOf, readParts } from "./copy.ts";
 import { readerVersion, unpackAdvisories } from "./unpack.ts";
 
 interface Export {

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { filesInZip, isZip } from "../../clients/files/zip.ts";
 import manifest from "../../package.json" with { type: "json" };
+import { type IndexedAdvisory, indexAdvisory } from "../../rules/advisories/advisories.ts";
+import { isZipName, refuseCompressed } from "../../rules/advisories/file-names.ts";
+import { advisoriesIn } from "../../rules/advisories/read.ts";
 import { sha256 } from "../../rules/catalog/keys.ts";
 import { isDocumentFile } from "../../rules/documents/file-names.ts";
 import { formatProblem } from "../../rules/documents/problems.ts";
-import { type IndexedAdvisory, indexAdvisory } from "../../rules/inventory/advisories.ts";
-import { isZipName, refuseCompressed } from "../../rules/inventory/advisory-names.ts";
-import { advisoriesIn } from "../../rules/inventory/read-advisories.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { advisory } from "../../schemas/images/osv.ts";

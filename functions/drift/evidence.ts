@@ -1,13 +1,13 @@
+import type { Advisories } from "../../rules/advisories/advisories.ts";
 import { advisoryCauses, advisoryGaps } from "../../rules/drift/advisories.ts";
 import type { Cause } from "../../rules/drift/findings.ts";
-import type { Advisories } from "../../rules/inventory/advisories.ts";
 import { nodesFrom } from "../../rules/inventory/nodes.ts";
-import { programOf } from "../../rules/inventory/program.ts";
 import { type BuildAnswer, queryBuild } from "../../rules/inventory/query.ts";
 import { unique } from "../../rules/text/order.ts";
 import { records } from "../../schemas/nats/records.ts";
 import type { Clients } from "../runtime/function.ts";
-import { listValues, readRecord } from "../runtime/records.ts";
+import { storedProgram } from "../runtime/programs.ts";
+import { listValues, stateReader } from "../runtime/records.ts";
 
 /** It changes with a cluster's workload summary, its nodes' use and its inventory, and takes three small reads to find. */
 export async function revisionsOf(cluster: string, { state }: Clients): Promise<number[]> {
@@ -44,9 +44,9 @@ export async function readAdvisoryCauses(
 }
 
 async function examine(id: string, advisories: Advisories, clients: Clients): Promise<Examined> {
-  const build = (await readRecord(records.build, { hash: id }, clients)).value?.build;
-  const readPart = async (hash: string) => (await readRecord(records.functions, { hash }, clients)).value?.part;
-  const program = build && (await programOf(build, readPart));
+  const read = stateReader(clients);
+  const build = (await read(records.build, { hash: id }))?.build;
+  const program = build && (await storedProgram(build, read));
   const isWhole = program !== undefined && (!program.build.functions || program.functions !== undefined);
   return { ...queryBuild(program, { advisories }), isWhole };
 }

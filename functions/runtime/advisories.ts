@@ -1,4 +1,4 @@
-import type { Advisories } from "../../rules/inventory/advisories.ts";
+import type { Advisories } from "../../rules/advisories/advisories.ts";
 
 export interface KnownAdvisories {
   advisories: Advisories;

@@ -24,6 +24,13 @@ export async function readRecord<T, Id, Store extends StoreName>(
   return { ...inForce(type, { key, bytes }, clients), bytes, revision, write };
 }
 
+/** Gives a record of the pipeline's state, if it verifies. */
+export type ReadState = <T, Id>(type: RecordType<T, Id, "state">, id: NoInfer<Id>) => Promise<T | undefined>;
+
+export function stateReader(clients: Pick<Clients, "state" | "keys" | "now">): ReadState {
+  return async (type, id) => (await readRecord(type, id, clients)).value;
+}
+
 /** What is in the catalog counts until `reconcile` has deleted it, since clusters read it until then. */
 function inForce<T>(
   type: RecordType<T>,

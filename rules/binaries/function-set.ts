@@ -1,9 +1,21 @@
-import { type FunctionIndex, functionPartBytes, idOfFunctionPart, maxFunctions } from "../../schemas/images/build.ts";
+import {
+  type Build,
+  type FunctionIndex,
+  functionPartBytes,
+  idOfFunctionPart,
+  maxFunctions,
+} from "../../schemas/images/build.ts";
 import { KiB } from "../../schemas/limits.ts";
 
 // A large program names 10 MB of functions, and advisories that come later must be matched without the file. So each
 // name becomes a number, and the sorted numbers are kept as the varints of their gaps: three bytes for each.
 // This is a stored format. A name that is there is always found.
+
+/** A build, with its functions if they are at hand. */
+export interface Program {
+  build: Build;
+  functions?: FunctionSet;
+}
 
 /** A name that is not there is found once in so many times. */
 const sparseness = 2 ** 19;

@@ -1,5 +1,6 @@
 import semver from "semver";
 import type { BuildModule } from "../../schemas/images/build.ts";
+import { isPseudoVersion, majorOfPath } from "./versions.ts";
 
 /** Packages whose purpose is to hold the version of whatever program has them. */
 const versionLibraries = ["github.com/prometheus/common/version", "sigs.k8s.io/release-utils/version"];
@@ -12,16 +13,6 @@ const generalPackage =
 /** Only the numbers and a usual pre-release are taken. The rest may be a vendor's suffix, a commit or a host's name. */
 const versionText =
   /^v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(-(?:alpha|beta|rc|pre|dev|snapshot)(?:\.?\d{1,9})?)?(?:$|[-+ ])/i;
-
-/** Go makes one up for a commit that has no tag of its own. */
-export function isPseudoVersion(version: string): boolean {
-  return /[-.]\d{14}-[0-9a-f]{12}(?:\+.*)?$/.test(version);
-}
-
-/** The major version that a module's path asks for, where it asks for 2 or more. */
-export function majorOfPath(path: string): number {
-  return Number(/[/.]v(\d+)$/.exec(path)?.[1] ?? 0);
-}
 
 /**
  * The main module's version as `-ldflags -X` set it, where that says more than what Go recorded. Programs also stamp

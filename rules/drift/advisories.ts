@@ -1,4 +1,4 @@
-import type { AdvisoryMatch } from "../inventory/match.ts";
+import type { AdvisoryMatch } from "../advisories/match.ts";
 import type { NodeInventory } from "../inventory/nodes.ts";
 import { type BuildAnswer, isOpen } from "../inventory/query.ts";
 import { itemsIn } from "../inventory/workloads.ts";

@@ -1,7 +1,7 @@
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
+import type { AdvisoryMatch } from "../advisories/match.ts";
+import { modulesOf, orderable, stdlib } from "../binaries/versions.ts";
 import { unique } from "../text/order.ts";
-import type { AdvisoryMatch } from "./match.ts";
-import { modulesOf, orderable, stdlib } from "./versions.ts";
 
 /** A build, and what is said of it. */
 export interface Listing {

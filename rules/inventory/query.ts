@@ -1,9 +1,9 @@
 import semver from "semver";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
-import type { Advisories } from "./advisories.ts";
-import { type AdvisoryMatch, ecosystems, matchAdvisories } from "./match.ts";
-import type { Program } from "./program.ts";
-import { isUntagged, modulesOf, orderable, stdlib } from "./versions.ts";
+import type { Advisories } from "../advisories/advisories.ts";
+import { type AdvisoryMatch, ecosystems, matchAdvisories } from "../advisories/match.ts";
+import type { Program } from "../binaries/function-set.ts";
+import { isUntagged, modulesOf, orderable, stdlib } from "../binaries/versions.ts";
 
 /** What someone asks of builds. */
 export interface BuildQuery {

@@ -15,12 +15,17 @@ export type Ranges = NonNullable<z.infer<typeof ranges>>;
 
 const ownEcosystems = ["Go", "crates.io"];
 
+const lettersOf = (text: string) =>
+  text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, "");
+
 /** A misspelling here would match nothing, and make a program look clean. */
 const affectedPackage = z
   .object({ ecosystem: z.string(), name: z.string() })
   .refine(
-    ({ ecosystem }) =>
-      ownEcosystems.every((own) => own === ecosystem || own.toLowerCase() !== ecosystem.trim().toLowerCase()),
+    ({ ecosystem }) => ownEcosystems.every((own) => own === ecosystem || lettersOf(own) !== lettersOf(ecosystem)),
     { path: ["ecosystem"], error: `Write ${ownEcosystems.join(" or ")}.` },
   )
   .refine(({ ecosystem, name }) => !ownEcosystems.includes(ecosystem) || /^[!-~]*[\w~/]$/.test(name), {

@@ -121,6 +121,7 @@ describeWith(["go", ...realBinaries.plain, ...realBinaries.damaged, "nats-server
     ["an empty file", "a.json", undefined, 2, "the file is empty"],
     ["a compressed file", "a.json.gz", {}, 2, "is compressed"],
     ["a misspelt ecosystem", "a.json", always("stdlib", "go"), 2, "Write Go"],
+    ["an ecosystem in wide letters, with a stop", "a.json", always("stdlib", "Ｇｏ."), 2, "Write Go"],
     ["a name with a space", "a.json", always("stdlib "), 2, "package.name"],
   ])("advisories with %s", async (label, name, content, status, words) => {
     scratch.write(`${label}/${name}`, JSON.stringify(content) ?? "");

@@ -1,12 +1,12 @@
 import { gunzipSync } from "node:zlib";
 import { secretNames } from "../../agents/cluster/state/secrets.ts";
+import { unpackCopy } from "../../rules/advisories/copy.ts";
 import { signatureIdsOf } from "../../rules/approvals/file.ts";
 import { fileHash, keptEntryPath, objectAt, revocationPath, spentSignaturePath } from "../../rules/archive/layout.ts";
 import { unpackLines } from "../../rules/archive/lines.ts";
 import { verify } from "../../rules/catalog/envelope.ts";
 import type { Keyring } from "../../rules/catalog/keys.ts";
 import { readConfig } from "../../rules/documents/config.ts";
-import { unpackCopy } from "../../rules/inventory/advisory-copy.ts";
 import { holdKey } from "../../rules/sync/holds.ts";
 import { clusterAgentConfig } from "../../schemas/config/agent-config.ts";
 import { secretFiles } from "../../schemas/config/aws.ts";

@@ -27,6 +27,7 @@ export const layers: Record<string, string[]> = {
   fleet: [
     "sync",
     "events",
+    "advisories",
     "inventory",
     "drift",
     "revocation",

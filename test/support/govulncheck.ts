@@ -18,8 +18,11 @@ export async function extractedBy(database: string, program: string) {
   const { modules = [], pkgSymbols = [] } = JSON.parse(
     (await govulncheck(database, "-mode=extract", program)).split("\n")[1],
   );
-  const isPlain = (name) => /^\w+(\.\w+)?$/.test(name) && !/(^|\.)(func|deferwrap|gowrap)?\d+$/.test(name);
-  return { modules, symbols: pkgSymbols.filter(({ pkg, name }) => pkg && pkg !== "main" && isPlain(name)) };
+  return { modules, symbols: pkgSymbols.filter(isPlainSymbol) };
+}
+
+export function isPlainSymbol({ pkg, name }) {
+  return /^[^(]+$/.test(pkg ?? "") && pkg !== "main" && /^\w+(\.\w+)?$/.test(name) && !/(^|\.)(func|deferwrap|gowrap)?\d+$/.test(name);
 }
 
 /** The advisories for which its JSON has a finding down to a function. */

@@ -7,6 +7,7 @@ import { goLayout, osvLayout, syntheticAdvisories, writeDatabase } from "../../s
 import { Scratch } from "../../support/scratch.ts";
 import { zipOf } from "../../support/zip.ts";
 import { judge, percentile, printRow, timed } from "../figures.ts";
+import { compareWithGovulncheck } from "./govulncheck.ts";
 
 const rounds = 5;
 const targetMs = 1000;
@@ -21,7 +22,12 @@ const floors = {
 
 export async function run() {
   const scratch = new Scratch();
-  await compare(scratch).finally(() => scratch.remove());
+  try {
+    await compare(scratch);
+    await compareWithGovulncheck(scratch);
+  } finally {
+    scratch.remove();
+  }
 }
 
 function databasesIn(scratch: Scratch) {
@@ -57,7 +63,7 @@ async function compare(scratch: Scratch) {
   const seconds = [];
   for (const { label, place, folder } of databases) {
     const answers = new Set<string>();
-    const inspect = () => answers.add(node(1, commandFile, "inspect", program, "--advisories", place));
+    const inspect = () => answers.add(node(3, commandFile, "inspect", program, "--advisories", place));
     const steps = [
       inspect,
       () => node(0, "-e", floors.first, folder),

@@ -6,7 +6,7 @@ import { bytesOf } from "../../../clients/files/file-bytes.ts";
 import { runToEnd } from "../../../infra/processes/run.ts";
 import { findProgram } from "../../../infra/programs/programs.ts";
 import { readBuild } from "../../../rules/binaries/read-build.ts";
-import { modulesOf } from "../../../rules/inventory/versions.ts";
+import { modulesOf } from "../../../rules/binaries/versions.ts";
 import { idOfBuild } from "../../../schemas/images/build.ts";
 import { hallpass, outputOf } from "../../support/command.ts";
 import { realBinaries } from "../../support/go.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { unpackAdvisories } from "../../../functions/advisories/unpack.ts";
-import { Advisories } from "../../../rules/inventory/advisories.ts";
+import { Advisories } from "../../../rules/advisories/advisories.ts";
 import { advisoryLimits, KiB, MiB } from "../../../schemas/limits.ts";
 import { advisoryFor } from "../../support/advisories.ts";
 import { goLayout, syntheticAdvisories } from "../../support/advisory-database.ts";

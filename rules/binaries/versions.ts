@@ -20,3 +20,13 @@ export function modulesOf({ goVersion, module, dependencies }: Build): BuildModu
 export function isUntagged(version: string): boolean {
   return /^v?\d+\.0\.0-\d{14}-[0-9a-f]{12}(?:\+.*)?$/.test(version);
 }
+
+/** Go makes one up for a commit that has no tag of its own. */
+export function isPseudoVersion(version: string): boolean {
+  return /[-.]\d{14}-[0-9a-f]{12}(?:\+.*)?$/.test(version);
+}
+
+/** The major version that a module's path asks for, where it asks for 2 or more. */
+export function majorOfPath(path: string): number {
+  return Number(/[/.]v(\d+)$/.exec(path)?.[1] ?? 0);
+}

@@ -1,7 +1,7 @@
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import type { Affected } from "../../schemas/images/osv.ts";
+import type { Program } from "../binaries/function-set.ts";
 import { holds } from "../binaries/go-symbols.ts";
-import type { Program } from "./program.ts";
 
 /** How much of what an advisory names was found in a program. */
 export interface Reach {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { readAdvisories } from "../../../cli/inventory/advisories.ts";
-import { Advisories } from "../../../rules/inventory/advisories.ts";
-import { matchAdvisories } from "../../../rules/inventory/match.ts";
+import { Advisories } from "../../../rules/advisories/advisories.ts";
+import { matchAdvisories } from "../../../rules/advisories/match.ts";
+import { orderable } from "../../../rules/binaries/versions.ts";
 import { isOpen, queryBuild } from "../../../rules/inventory/query.ts";
-import { orderable } from "../../../rules/inventory/versions.ts";
 import { advisoryFor, advisoryIn, functionsNamed, goBuild } from "../../support/advisories.ts";
 import { describeWith } from "../../support/needs.ts";
 

@@ -1,10 +1,10 @@
 import type { Build } from "../../schemas/images/build.ts";
+import type { Program } from "../binaries/function-set.ts";
+import { modulesOf } from "../binaries/versions.ts";
 import { compareText } from "../text/order.ts";
 import type { Advisories, AdvisoryEntry } from "./advisories.ts";
-import type { Program } from "./program.ts";
 import { type ModuleInBuild, type Standing, standingIn, uncertain } from "./ranges.ts";
 import { type Reach, reachOf } from "./reach.ts";
-import { modulesOf } from "./versions.ts";
 
 export interface AdvisoryMatch extends Pick<Reach, "matchedBy" | "found"> {
   id: string;
