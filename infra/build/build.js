@@ -82,9 +82,11 @@ function writeCodeCaches() {
   const example = "examples/log-shipper";
   const [allowlist, manifest] = [`${example}/allowlist.yaml`, `${example}/daemonset-sys-module.yaml`];
   const run = (/** @type {number} */ expected, /** @type {string[]} */ args, input = "") => {
-    const save = `const { script, cacheFor } = require("./${command}");
+    // Node would take `inspect` among its own arguments for its debugger.
+    const save = `process.argv.push(...${JSON.stringify(args)});
+      const { script, cacheFor } = require("./${command}");
       process.on("exit", () => require("node:fs").writeFileSync(cacheFor("${args[0]}"), script.createCachedData()));`;
-    const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", save, ...args], { input, encoding: "utf8" });
+    const { status, stdout, stderr } = spawnSync(process.execPath, ["-e", save], { input, encoding: "utf8" });
     if (status !== expected) throw new Error(`The built command does not work: ${stderr}`);
     return stdout;
   };
@@ -92,6 +94,8 @@ function writeCodeCaches() {
   run(1, ["diff", allowlist, "-"], widened);
   // With an image pattern, as vendors' files have.
   run(0, ["verify", "-"], readFileSync(allowlist, "utf8").replace(/ image: .*/, " image: ^example.com/team/.*$"));
+  const advisory = { id: "A-1", affected: [{ package: { ecosystem: "Go", name: "stdlib" }, versions: ["1.0.0"] }] };
+  run(3, ["inspect", allowlist, "--advisories", "-"], JSON.stringify(advisory));
   // Last, or the others would start from its cache and carry all of that too.
   run(1, ["check", example, "--allowlist", example]);
 }

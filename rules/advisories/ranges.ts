@@ -1,7 +1,6 @@
-import semver from "semver";
 import type { BuildModule } from "../../schemas/images/build.ts";
 import type { Affected, Ranges } from "../../schemas/images/osv.ts";
-import { isPseudoVersion, isUntagged, majorOfPath, orderable } from "../binaries/versions.ts";
+import { isPseudoVersion, isUntagged, majorOfPath, orderable, semver } from "../binaries/versions.ts";
 
 /** Where a version stands in an advisory. One that it spares has no standing. */
 export type Standing = { status: "affected"; fixed: string | null } | { status: "uncertain"; reason: string };

@@ -1,6 +1,5 @@
-import semver from "semver";
 import type { BuildModule } from "../../schemas/images/build.ts";
-import { isPseudoVersion, majorOfPath } from "./versions.ts";
+import { isPseudoVersion, majorOfPath, semver } from "./versions.ts";
 
 /** Packages whose purpose is to hold the version of whatever program has them. */
 const versionLibraries = ["github.com/prometheus/common/version", "sigs.k8s.io/release-utils/version"];
@@ -35,7 +34,7 @@ export function stampedVersion(flags: string, module: BuildModule, dependencies:
   const versions = new Set(likeliest.flatMap(({ value }) => versionIn(value) ?? []));
   const [version] = versions;
   if (!version || versions.size > 1 || semver.major(version) < majorOfPath(module.path)) return undefined;
-  return recorded && semver.lt(version, recorded) ? undefined : `v${version}`;
+  return recorded && semver.compare(version, recorded) < 0 ? undefined : `v${version}`;
 }
 
 /** As the linker, it takes a variable's last value. Go quotes the whole setting if it has a space. */

@@ -1,5 +1,10 @@
-import semver from "semver";
+// The whole library takes longer to load than a program takes to read.
+import compare from "semver/functions/compare.js";
+import major from "semver/functions/major.js";
+import valid from "semver/functions/valid.js";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
+
+export const semver = { compare, major, valid };
 
 /** Go's standard library, as OSV names it. */
 export const stdlib = "stdlib";

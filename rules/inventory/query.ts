@@ -1,9 +1,8 @@
-import semver from "semver";
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import type { Advisories } from "../advisories/advisories.ts";
 import { type AdvisoryMatch, ecosystems, matchAdvisories } from "../advisories/match.ts";
 import type { Program } from "../binaries/function-set.ts";
-import { isUntagged, modulesOf, orderable, stdlib } from "../binaries/versions.ts";
+import { isUntagged, modulesOf, orderable, semver, stdlib } from "../binaries/versions.ts";
 
 /** What someone asks of builds. */
 export interface BuildQuery {
@@ -31,7 +30,9 @@ export function queryBuild(program: Program | undefined, query: BuildQuery): Bui
   function isBelow(it: BuildModule): boolean | undefined {
     const known = it.path === module ? orderable(it.version) : undefined;
     if (below === undefined) return true;
-    return known === undefined || (it === build.module && isUntagged(known)) ? undefined : semver.lt(known, below);
+    return known === undefined || (it === build.module && isUntagged(known))
+      ? undefined
+      : semver.compare(known, below) < 0;
   }
   const modules = module
     ? modulesOf(build).filter((it) => [it.path, it.replaces].includes(module) && isBelow(it) !== false)

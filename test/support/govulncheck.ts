@@ -22,7 +22,12 @@ export async function extractedBy(database: string, program: string) {
 }
 
 export function isPlainSymbol({ pkg, name }) {
-  return /^[^(]+$/.test(pkg ?? "") && pkg !== "main" && /^\w+(\.\w+)?$/.test(name) && !/(^|\.)(func|deferwrap|gowrap)?\d+$/.test(name);
+  return (
+    /^[^(]+$/.test(pkg ?? "") &&
+    pkg !== "main" &&
+    /^\w+(\.\w+)?$/.test(name) &&
+    !/(^|\.)(func|deferwrap|gowrap)?\d+$/.test(name)
+  );
 }
 
 /** The advisories for which its JSON has a finding down to a function. */

@@ -10,6 +10,7 @@ import { go } from "../../support/go.ts";
 import { affectedIn, extractedBy, govulncheck, isPlainSymbol } from "../../support/govulncheck.ts";
 import { randomFrom } from "../../support/random.ts";
 import type { Scratch } from "../../support/scratch.ts";
+import { zipOf } from "../../support/zip.ts";
 import { judge, percentile, printRow, timed } from "../figures.ts";
 
 /** All that the tests install and govulncheck can read, but for second copies. Only the first two have their symbols. */
@@ -43,22 +44,33 @@ export async function compareWithGovulncheck(scratch: Scratch) {
   for (const name of names) programs.push(await describe(name, database, scratch));
   const advisories = [...background, ...advisoriesAbout(programs)];
   writeDatabase(database, goLayout(advisories));
+  const zip = scratch.write("vulndb.zip", zipOf(goLayout(advisories)));
   const named = new Map(advisories.map(({ id, affected }) => [id, affected[0].ecosystem_specific.imports[0]]));
   // A file is indexed only once its timestamp has passed.
   await setTimeout(2100);
 
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, HALLPASS_CACHE: scratch.path("cache") };
-  const inspect = (...files: string[]) =>
-    spawnSync(process.execPath, [commandFile, "inspect", ...files, "--advisories", database, "-o", "json"], {
+  const inspect = (place: string, ...files: string[]) =>
+    spawnSync(process.execPath, [commandFile, "inspect", ...files, "--advisories", place, "-o", "json"], {
       env,
       maxBuffer: 1e9,
     });
   const peer = (file: string) => govulncheck(database, "-mode=binary", "-format=json", file);
 
-  printRow(`${advisories.length} advisories`, "both", "only ours", "only its", "absent", "our ms", "its ms", "ratio");
+  printRow(
+    `${advisories.length} advisories`,
+    "both",
+    "only ours",
+    "only its",
+    "absent",
+    "our ms",
+    "from a zip",
+    "its ms",
+    "ratio",
+  );
   let [unexplained, slower, peerMs] = [0, 0, 0];
   for (const { name, file, own } of programs) {
-    const matches = JSON.parse(inspect(file).stdout)[0].advisories;
+    const matches = JSON.parse(inspect(database, file).stdout)[0].advisories;
     const [ours, theirs] = [
       matches.filter(({ status }) => status === "affected").map(({ id }) => id),
       affectedIn(await peer(file)),
@@ -68,12 +80,17 @@ export async function compareWithGovulncheck(scratch: Scratch) {
       theirs.filter((id) => !ours.includes(id)),
     ];
     const absent = onlyTheirs.filter((id) => !holdsAny(own, named.get(id)));
-    const [our, its] = await mediansOf([() => inspect(file), () => peer(file)]);
+    const [our, zipped, its] = await mediansOf([
+      () => inspect(database, file),
+      () => inspect(zip, file),
+      () => peer(file),
+    ]);
     const counts = [ours.length - onlyOurs.length, onlyOurs.length, onlyTheirs.length, absent.length];
     printRow(
       `${name}, with ${matches.length - ours.length} uncertain`,
       ...counts.map(String),
       our.toFixed(0),
+      zipped.toFixed(0),
       its.toFixed(0),
       (our / its).toFixed(1),
     );
@@ -81,7 +98,7 @@ export async function compareWithGovulncheck(scratch: Scratch) {
     slower += Number(our >= its);
     peerMs += its;
   }
-  const [together] = await mediansOf([() => inspect(...programs.map(({ file }) => file))]);
+  const [together] = await mediansOf([() => inspect(database, ...programs.map(({ file }) => file))]);
   printRow(
     "All in one run, which govulncheck cannot do",
     "",
@@ -89,6 +106,7 @@ export async function compareWithGovulncheck(scratch: Scratch) {
     "",
     "",
     together.toFixed(0),
+    "",
     peerMs.toFixed(0),
     (together / peerMs).toFixed(1),
   );
