@@ -1,7 +1,7 @@
 import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { readLimited } from "../../clients/read-stream.ts";
-import { isDocumentFile } from "../../rules/documents/file-names.ts";
+import { isDocumentFile, isYamlOrJson } from "../../rules/documents/file-names.ts";
 import { readDocuments } from "../../rules/documents/read.ts";
 import { compareText } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
@@ -28,10 +28,11 @@ export async function* readInputs(
   paths: readonly string[],
   maxBytes: number,
   isSkipped = isHidden,
+  isWanted = isDocumentFile,
 ): AsyncGenerator<InputFile> {
   for (const given of paths) {
     const isFolder = given !== "-" && explained(given, () => statSync(given).isDirectory());
-    for (const path of isFolder ? filesBelow(given, isSkipped).filter(isDocumentFile) : [given]) {
+    for (const path of isFolder ? filesBelow(given, isSkipped).filter(isWanted) : [given]) {
       yield { path, bytes: await readUpTo(path, maxBytes), found: isFolder };
     }
   }
@@ -47,13 +48,24 @@ export async function* readObjectFiles(
     if (!file.found || mayHoldObjects(file.bytes)) yield file;
 }
 
-/** A file that cannot be parsed is judged by its text. One that can may spell the key with an escape. */
+/** The same for manifests. In a folder, kubectl goes by a file's extension alone, and reads hidden files too. */
+export async function* readManifestFiles(paths: readonly string[]): AsyncGenerator<InputFile> {
+  for await (const file of readInputs(paths, manifestLimits.bytes, () => false, isYamlOrJson))
+    if (!file.found || mayHoldObjects(file.bytes)) yield file;
+}
+
+/** A file that cannot be parsed is judged by its text, since kubectl sends the objects above a syntax error. */
 function mayHoldObjects(bytes: Buffer): boolean {
   // Without its zero bytes, UTF-16 of either order reads as ASCII.
-  if (bytes.toString("latin1").replaceAll("\0", "").includes("apiVersion")) return true;
+  const text = bytes.toString("latin1").replaceAll("\0", "");
+  if (text.includes("apiVersion") || bytes.length > manifestLimits.bytes) return true;
   const reading = readDocuments(bytes, manifestLimits);
-  return !reading.problem && reading.documents.some(({ value }) => "apiVersion" in value);
+  if (reading.problem) return (text.includes("kind") && text.includes("metadata")) || disguisedLetter.test(text);
+  return reading.documents.some(({ value }) => "apiVersion" in value || ("kind" in value && "metadata" in value));
 }
+
+/** An escape that gives a letter or joins two lines, or a tag that may be `!!binary`. */
+const disguisedLetter = /\\(x|u00|U000000)[4-7]|\w\\[\r\n\xc2\xe2]|![!<]\S*(binary|%)/;
 
 export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> {
   if (path === "-" && hasReadStandardInput)

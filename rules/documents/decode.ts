@@ -3,10 +3,15 @@ import { UnreadableFile } from "./problems.ts";
 /** By the first two bytes, as hex. `TextDecoder` itself drops the mark. */
 const encodingsByMark: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
-/** Decodes UTF-8, or UTF-16 that has a byte-order mark, and makes every line end in `\n`. */
+/** Decodes a file, and makes every line end in `\n`. Files joined with `cat` keep their marks, which are dropped. */
 export function decodeText(bytes: Uint8Array): string {
+  return withLineFeeds(decodeVerbatim(bytes)).replace(/(^|\n)\ufeff+/g, "$1");
+}
+
+/** Decodes UTF-8, or UTF-16 that has a byte-order mark. */
+export function decodeVerbatim(bytes: Uint8Array): string {
   const encoding = encodingsByMark[Buffer.from(bytes.subarray(0, 2)).toString("hex")] ?? "utf-8";
-  const decode = (fatal: boolean) => tidy(new TextDecoder(encoding, { fatal }).decode(bytes));
+  const decode = (fatal: boolean) => new TextDecoder(encoding, { fatal }).decode(bytes);
   const remedy = "Save the file as UTF-8.";
   // Such bytes can be valid UTF-8, and would then fail later for a reason that nobody could see.
   if (encoding === "utf-8" && bytes.subarray(0, 2).includes(0))
@@ -21,12 +26,13 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 export function lineAt(text: string, offset: number): number {
+  const before = withLineFeeds(text.slice(0, offset));
   let line = 1;
-  for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;
+  for (let at = before.indexOf("\n"); at >= 0; at = before.indexOf("\n", at + 1)) line++;
   return line;
 }
 
-/** Files joined with `cat` keep their marks, each at the start of a line. */
-function tidy(text: string): string {
-  return text.replace(/\r\n?/g, "\n").replace(/(^|\n)\ufeff+/g, "$1");
+/** A file that was converted to CRLF twice has `\r\r\n`, which kubectl takes for one line break. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/\r\r?\n|\r/g, "\n");
 }

@@ -4,9 +4,13 @@ import { compareText } from "../text/order.ts";
 
 const signatureSuffix = ".sigstore.json";
 
+export function isYamlOrJson(name: string): boolean {
+  return /\.(ya?ml|json)$/i.test(name);
+}
+
 /** Whether a file in a bucket or a folder is one to read. */
 export function isDocumentFile(name: string): boolean {
-  return /\.(ya?ml|json)$/i.test(name) && !name.toLowerCase().endsWith(signatureSuffix);
+  return isYamlOrJson(name) && !name.toLowerCase().endsWith(signatureSuffix);
 }
 
 export function signatureFileOf(name: string): string {

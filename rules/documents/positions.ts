@@ -1,18 +1,17 @@
 import type { FieldPath } from "../../schemas/problem.ts";
+import type { YamlChunk } from "./chunks.ts";
+import { isMergeKey } from "./mappings.ts";
+import { entriesOf, nodeListener, type YamlNode } from "./nodes.ts";
 import { childrenOf, valueAt } from "./values.ts";
-import { parseYaml, type YamlChunk } from "./yaml.ts";
-
-interface ParsedNode {
-  line: number;
-  value: unknown;
-  children: ParsedNode[];
-}
+import { parseYaml } from "./yaml.ts";
 
 interface Layout {
   line: number;
   /** The line of each key, or of each item by its position. */
   lines: Map<string, number>;
   repeated: string[];
+  /** The value of each `<<`, of which the parser keeps only the last. */
+  merged: unknown[];
 }
 
 /** Where the values of a chunk are written. It costs a second parse, so it is made only when someone asks. */
@@ -24,19 +23,11 @@ export class YamlPositions {
 
   constructor(chunk: YamlChunk) {
     this.#firstLine = chunk.linesBefore + 1;
-    const open: ParsedNode[] = [];
-    this.#documents = parseYaml(chunk, (event, state) => {
-      if (event === "open") {
-        open.push({ line: this.#firstLine + state.line, value: undefined, children: [] });
-        return;
-      }
-      const node = open.pop();
-      if (!node) return;
-      node.value = state.result;
-      this.#record(node);
-      if (open.length === 0) this.#documentLines.push(node.line);
-      open.at(-1)?.children.push({ ...node, children: [] });
+    const listener = nodeListener(chunk, (node, isDocument) => {
+      this.#record(node, chunk.text);
+      if (isDocument) this.#documentLines.push(node.line);
     });
+    this.#documents = parseYaml(chunk, listener);
   }
 
   /** The line of a field, or else of the nearest one above it that is written. The path starts with the document. */
@@ -54,7 +45,8 @@ export class YamlPositions {
   repeatedKeys(path: FieldPath): FieldPath[] {
     const below = (value: unknown, at: FieldPath): FieldPath[] => [
       ...(this.#layoutOf(value)?.repeated ?? []).map((key) => [...at, key]),
-      ...childrenOf(value).flatMap(([step, child]) => below(child, [...at, step])),
+      ...(this.#layoutOf(value)?.merged ?? []).flatMap((merged) => below(merged, [...at, "<<"])),
+      ...childrenOf(value).flatMap(([step, child]) => (step === "<<" ? [] : below(child, [...at, step]))),
     ];
     return below(valueAt(this.#documents, path), []);
   }
@@ -63,14 +55,15 @@ export class YamlPositions {
     return typeof value === "object" && value !== null ? this.#layouts.get(value) : undefined;
   }
 
-  #record({ line, value, children }: ParsedNode): void {
+  #record(node: YamlNode, text: string): void {
+    const { line, value, children } = node;
     if (typeof value !== "object" || value === null || this.#layouts.has(value)) return;
-    const layout: Layout = { line: children[0]?.line ?? line, lines: new Map(), repeated: [] };
-    children.forEach((child, position) => {
-      if (!Array.isArray(value) && position % 2 === 1) return;
-      const key = String(Array.isArray(value) ? position : child.value);
-      if (layout.lines.has(key)) layout.repeated.push(key);
-      layout.lines.set(key, child.line);
+    const layout: Layout = { line: children[0]?.line ?? line, lines: new Map(), repeated: [], merged: [] };
+    entriesOf(node, text).forEach((entry, position) => {
+      const key = String(Array.isArray(value) ? position : entry.key.value);
+      if (isMergeKey(entry.key)) layout.merged.push(entry.value);
+      else if (layout.lines.has(key)) layout.repeated.push(key);
+      layout.lines.set(key, entry.key.line);
     });
     this.#layouts.set(value, layout);
   }

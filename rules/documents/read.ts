@@ -1,11 +1,15 @@
 import { type FileLimits, formatBytes } from "../../schemas/limits.ts";
 import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
-import { decodeText } from "./decode.ts";
+import { ambiguityGuard } from "./ambiguities.ts";
+import { chunksOf } from "./chunks.ts";
+import { decodeVerbatim } from "./decode.ts";
 import { expander } from "./expand.ts";
+import { IrregularMappings } from "./mappings.ts";
+import { nodeListener } from "./nodes.ts";
 import { YamlPositions } from "./positions.ts";
 import { formatField, UnreadableFile } from "./problems.ts";
-import { isRecord } from "./values.ts";
-import { chunksOf, limitGuard, parseYaml } from "./yaml.ts";
+import { isRecord, textAt } from "./values.ts";
+import { limitGuard, parseYaml } from "./yaml.ts";
 
 /** One object in a file: a YAML document, or an item of a List. */
 export interface Document {
@@ -24,7 +28,7 @@ export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult
   if (bytes.length > limits.bytes)
     return { problem: { message: `the file is larger than the limit of ${formatBytes(limits.bytes)}`, remedy } };
   try {
-    const documents = parseAll(decodeText(bytes), limits);
+    const documents = parseAll(decodeVerbatim(bytes), limits);
     if (documents.length <= limits.documents) return { documents };
     const message = `the file holds ${documents.length} documents, more than the limit of ${limits.documents}`;
     return { problem: { message, remedy } };
@@ -45,11 +49,23 @@ function problemOf({ path, message, remedy }: FieldError): Problem {
 
 function parseAll(text: string, limits: FileLimits): Document[] {
   const guard = limitGuard(limits);
-  const expand = expander(text.length, limits);
+  const irregular = new IrregularMappings();
+  const expand = expander(text.length, limits, irregular);
   return chunksOf(text).flatMap((chunk) => {
     let made: YamlPositions | undefined;
     const positions = () => (made ??= new YamlPositions(chunk));
-    return parseYaml(chunk, guard).flatMap((node, position) => objectsIn(expand(node), [position], positions));
+    const refuseAmbiguity = ambiguityGuard(chunk.text);
+    const listener = nodeListener(chunk, (node) => {
+      refuseAmbiguity(node);
+      irregular.record(node, chunk.text);
+    });
+    return parseYaml(chunk, guard, listener).flatMap((node, position) =>
+      objectsIn(
+        expand(node, () => positions().lineOf([position])),
+        [position],
+        positions,
+      ),
+    );
   });
 }
 
@@ -67,16 +83,18 @@ function objectsIn(value: unknown, at: FieldPath, positions: () => YamlPositions
   return objectsIn(itemsOf(value), [...at, "items"], positions);
 }
 
-/** kubectl opens any object that has `items`, whatever its kind. */
-function isList({ kind, items }: Record<string, unknown>): boolean {
-  return kind === "List" || Array.isArray(items);
+/** kubectl opens any object that has `items`, whatever its kind. A custom kind may be named List, and has a `spec`. */
+function isList({ kind, items, spec }: Record<string, unknown>): boolean {
+  return Array.isArray(items) || (kind === "List" && spec === undefined);
 }
 
-/** The API server leaves the kind off the items of a PodList and its like. */
+/** The API server leaves the kind off the items of a PodList and its like. To kubectl, whatever is not text is no kind. */
 function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown {
   if (kind === "List" || !Array.isArray(items)) return items;
   return items.map((item) =>
-    isRecord(item) ? { apiVersion, kind: String(kind).replace(/List$/, ""), ...item } : item,
+    !isRecord(item) || textAt(item, ["kind"])
+      ? item
+      : { ...item, apiVersion: textAt(item, ["apiVersion"]) || apiVersion, kind: String(kind).replace(/List$/, "") },
   );
 }
 

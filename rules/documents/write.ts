@@ -4,9 +4,10 @@ import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { append } from "../collections/lists.ts";
 import { unicodeEscape } from "../text/printable.ts";
-import { decodeText } from "./decode.ts";
+import { decodeVerbatim } from "./decode.ts";
 import { readDocuments } from "./read.ts";
 import { resolvePlain } from "./scalars.ts";
+import { standardYaml } from "./separators.ts";
 import { isRecord, textAt, withoutUnset } from "./values.ts";
 
 /** Characters that the writer leaves raw, though kubectl refuses them or a terminal acts on them. */
@@ -41,14 +42,12 @@ export function rewriteDocuments(original: Uint8Array, values: readonly unknown[
 
 /** The same, or nothing where the comments and layout cannot be kept. */
 export function editDocuments(original: Uint8Array, values: readonly unknown[]): string | undefined {
-  const text = decodeText(original);
+  const verbatim = decodeVerbatim(original);
+  if (/^\s*[{[]/.test(verbatim)) return undefined;
+  const text = standardYaml(verbatim);
   const documents = parseAllDocuments(text, { version: "1.1" }).filter(({ contents }) => isMap(contents));
   const before = valuesIn(text);
-  if (
-    /^\s*[{[]/.test(text) ||
-    documents.length !== before.length ||
-    documents.some(({ errors }) => errors.length > 0)
-  ) {
+  if (documents.length !== before.length || documents.some(({ errors }) => errors.length > 0)) {
     return undefined;
   }
   const edited = values.flatMap((value, position) => {

@@ -1,26 +1,22 @@
 import yaml from "js-yaml";
 import type { FileLimits } from "../../schemas/limits.ts";
 import { printable } from "../text/printable.ts";
-import { lineAt } from "./decode.ts";
+import type { YamlChunk } from "./chunks.ts";
 import { tooDeep } from "./expand.ts";
+import type { ParserListener } from "./nodes.ts";
 import { UnreadableFile } from "./problems.ts";
 import { kubectlSchema } from "./yaml-schema.ts";
-
-/** Part of a file, and the number of lines before it. */
-export interface YamlChunk {
-  text: string;
-  linesBefore: number;
-}
-
-type NodeListener = (event: "open" | "close", state: yaml.State) => void;
 
 /**
  * Parses each document of a chunk. js-yaml 4 is used because, like kubectl and unlike stricter parsers, it takes the
  * under-indented brackets and quoted lines that charts print. Of two equal keys the later wins, as in kubectl.
  */
-export function parseYaml({ text, linesBefore }: YamlChunk, listener: NodeListener): unknown[] {
-  // The listener enforces the limit on nesting.
-  const options = { schema: kubectlSchema(), json: true, maxDepth: Number.POSITIVE_INFINITY, listener };
+export function parseYaml({ text, linesBefore }: YamlChunk, ...listeners: ParserListener[]): unknown[] {
+  const listener: ParserListener = (event, state) => {
+    for (const listen of listeners) listen(event, state);
+  };
+  // `limitGuard` enforces the limit on nesting.
+  const options = { schema: kubectlSchema, json: true, maxDepth: Number.POSITIVE_INFINITY, listener };
   try {
     return yaml.loadAll(text, null, options);
   } catch (error) {
@@ -49,7 +45,7 @@ function syntaxRemedy(text: string, reason: string): string {
 }
 
 /** Stops the parser as soon as a file nests too deeply or its aliases expand too often. */
-export function limitGuard({ nesting, aliasExpansions }: FileLimits): NodeListener {
+export function limitGuard({ nesting, aliasExpansions }: FileLimits): ParserListener {
   const expansionsWithin = new WeakMap<object, number>();
   const totalAtOpen: number[] = [];
   let total = 0;
@@ -79,41 +75,4 @@ export function limitGuard({ nesting, aliasExpansions }: FileLimits): NodeListen
       });
     }
   };
-}
-
-/** Cuts a stream of JSON objects, such as `jq '.items[]'` prints, into one chunk each. YAML is a single chunk. */
-export function chunksOf(text: string): YamlChunk[] {
-  const objects = jsonObjects(text);
-  if (objects) return objects;
-  refuseHiddenLineBreaks(text);
-  return [{ text, linesBefore: 0 }];
-}
-
-function jsonObjects(text: string): YamlChunk[] | undefined {
-  const chunks: YamlChunk[] = [];
-  let [depth, lines, start, linesBefore, inString] = [0, 0, 0, 0, false];
-  for (let at = 0; at < text.length; at++) {
-    const character = text[at];
-    if (character === "\n") lines++;
-    else if (inString && character === "\\") at++;
-    else if (depth > 0 && character === '"') inString = !inString;
-    else if (inString || character === " " || character === "\t") continue;
-    else if (character === "{") {
-      if (depth++ === 0) [start, linesBefore] = [at, lines];
-    } else if (depth === 0 || character === "#" || character === "'") return undefined;
-    else if (character === "}" && --depth === 0) chunks.push({ text: text.slice(start, at + 1), linesBefore });
-  }
-  return depth === 0 ? chunks : undefined;
-}
-
-/** kubectl ends a line at these characters and editors do not, so they can hide a field inside a comment. */
-function refuseHiddenLineBreaks(text: string): void {
-  const found = /[\u0085\u2028\u2029]/.exec(text);
-  if (!found) return;
-  const code = found[0].charCodeAt(0).toString(16).padStart(4, "0");
-  throw new UnreadableFile({
-    line: lineAt(text, found.index),
-    message: `the line holds U+${code}, an invisible line break`,
-    remedy: `Remove it, or write it as \\u${code} inside double quotes.`,
-  });
 }

@@ -1,0 +1,121 @@
+// kubectl cuts a file at each line that starts with `---` before it parses any YAML, and its idea of a line and of a
+// separator is not YAML's. A separator with nothing above it is not cut out, but passed to the parser with what follows.
+
+import { lineAt, withLineFeeds } from "./decode.ts";
+import { UnreadableFile } from "./problems.ts";
+
+/** The text with its separators as YAML writes them, line for line. It is refused if kubectl could cut it elsewhere. */
+export function standardYaml(verbatim: string): string {
+  refuseHiddenLineBreaks(verbatim);
+  refuseLostLastLine(verbatim);
+  refuseRedefinedTags(verbatim);
+  const cutter = new Cutter(verbatim);
+  return withLineFeeds(verbatim.replace(/^(?:---|\ufeff).*/gm, (line, offset: number) => cutter.rewrite(line, offset)));
+}
+
+const yamlSeparator = /^---([ \t]|$)/;
+const kubectlSeparator = /^---\p{White_Space}*(#|$)/u;
+const separatorToBoth = /^---([ \t]+#|[ \t]*$)/;
+/** Read as a key and a value, such a line could take in the lines below it. */
+const opensValue = /:[ \t]+["'[{&!]/;
+
+/** Follows kubectl through the lines that start with `---` or a byte-order mark. */
+class Cutter {
+  readonly #text: string;
+  /** After a first object of JSON, kubectl starts afresh, and so its cuts are not known. */
+  readonly #mayOpenWithJson: boolean;
+  #lastCut = 0;
+  #belowSeparator = 0;
+
+  constructor(text: string) {
+    this.#text = text;
+    this.#mayOpenWithJson = /^\s*\{/.test(text);
+  }
+
+  rewrite(written: string, offset: number): string {
+    const line = written.replace(/^\ufeff+/, "");
+    const marks = written.length - line.length;
+    if (marks > 0 && !this.#isHarmlessMark(line, marks, offset))
+      this.#refuse(offset, "the line starts with U+FEFF, an invisible byte-order mark", "Remove it.");
+    if (!line.startsWith("---")) return line;
+
+    const isFirst = offset === this.#lastCut;
+    const isCut = !isFirst && marks === 0 && this.#text[offset - 1] === "\n";
+    const end = offset + written.length;
+    this.#belowSeparator = end + (this.#text.startsWith("\r\n", end) ? 2 : 1);
+    if (this.#text[offset - 1] === "\n" && this.#text[end] === "\r") this.#passCarriageReturns(end);
+    if (isCut) this.#lastCut = this.#belowSeparator;
+    if (yamlSeparator.test(line) && !kubectlSeparator.test(line)) return line;
+
+    if (!kubectlSeparator.test(line))
+      this.#refuse(
+        offset,
+        "text follows --- on its line",
+        "Put --- on a line of its own, or indent it if it is part of a value.",
+      );
+    const isSurelyCut = isCut && !this.#mayOpenWithJson;
+    if (!separatorToBoth.test(line) && !isSurelyCut && (opensValue.test(line) || !(isFirst || isCut)))
+      this.#refuse(offset, "kubectl may read this separator as a key", "Put a plain space after ---.");
+    return line.replace(/^---\s*/, "--- ").trimEnd();
+  }
+
+  /** kubectl drops one mark after a cut. Any other is part of a key, unless that makes it refuse the document. */
+  #isHarmlessMark(line: string, marks: number, offset: number): boolean {
+    if (marks === 1 && offset === this.#lastCut && !this.#mayOpenWithJson) return true;
+    if (separatorToBoth.test(line)) return true;
+    return (
+      offset === this.#belowSeparator &&
+      /^(apiVersion:|kind:|#|$)/.test(line) &&
+      !(line.startsWith("#") && opensValue.test(line))
+    );
+  }
+
+  /** A line ends only at a line feed, so kubectl drops all that comes before the next one. */
+  #passCarriageReturns(end: number): void {
+    const feed = this.#text.indexOf("\n", end);
+    this.#belowSeparator = feed < 0 ? this.#text.length : feed + 1;
+    if (this.#text.slice(end, this.#belowSeparator).trim() !== "")
+      this.#refuse(end, "the separator ends in a carriage return alone", "Save the file with LF or CRLF line endings.");
+  }
+
+  #refuse(offset: number, message: string, remedy: string): never {
+    throw new UnreadableFile({ line: lineAt(this.#text, offset), message, remedy });
+  }
+}
+
+/** kubectl ends a line at these characters and editors do not, so they can hide a field inside a comment. */
+function refuseHiddenLineBreaks(text: string): void {
+  const found = /[\u0085\u2028\u2029]/.exec(text);
+  if (!found) return;
+  const code = found[0].charCodeAt(0).toString(16).padStart(4, "0");
+  throw new UnreadableFile({
+    line: lineAt(text, found.index),
+    message: `the line holds U+${code}, an invisible line break`,
+    remedy: `Remove it, or write it as \\u${code} inside double quotes.`,
+  });
+}
+
+const kubectlBufferBytes = 4096;
+
+/** kubectl loses a last line that has no line break, if it ends just as its buffer is full. */
+function refuseLostLastLine(text: string): void {
+  const bytes = Buffer.byteLength(text.slice(text.lastIndexOf("\n") + 1));
+  if (bytes === 0 || bytes % kubectlBufferBytes !== 0) return;
+  throw new UnreadableFile({
+    line: lineAt(text, text.length),
+    message: `kubectl would drop this last line, since its length is a multiple of ${kubectlBufferBytes} bytes`,
+    remedy: "End the file with a line break.",
+  });
+}
+
+/** kubectl cuts a directive off from the document below it, and has no tag that stands for none. */
+function refuseRedefinedTags(text: string): void {
+  const found = /^%TAG[ \t]+!!?[ \t]|!<(\?|%3[fF])>/m.exec(text);
+  if (!found) return;
+  const message = "kubectl does not give tags the meaning that this line does";
+  throw new UnreadableFile({
+    line: lineAt(text, found.index),
+    message,
+    remedy: `Remove the ${found[0].startsWith("%") ? "directive" : "tag"}.`,
+  });
+}
