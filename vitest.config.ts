@@ -26,6 +26,7 @@ const onOldestKubernetes = [
 const fuzzing = [
   "test/fuzz/*.test.ts",
   "test/e2e/{filter,workloads}.test.ts",
+  "test/rules/documents/differential.live.test.ts",
   "test/rules/generation/generate.test.ts",
   "test/rules/diff/{find-text,soundness}.test.ts",
   "test/rules/matching/bucket-search.test.ts",

@@ -60,12 +60,12 @@ function mayHoldObjects(bytes: Buffer): boolean {
   const text = bytes.toString("latin1").replaceAll("\0", "");
   if (text.includes("apiVersion") || bytes.length > manifestLimits.bytes) return true;
   const reading = readDocuments(bytes, manifestLimits);
-  if (reading.problem) return (text.includes("kind") && text.includes("metadata")) || disguisedLetter.test(text);
-  return reading.documents.some(({ value }) => "apiVersion" in value || ("kind" in value && "metadata" in value));
+  if (reading.problem) return disguisedLetter.test(text);
+  return reading.documents.some(({ value }) => "apiVersion" in value);
 }
 
 /** An escape that gives a letter or joins two lines, or a tag that may be `!!binary`. */
-const disguisedLetter = /\\(x|u00|U000000)[4-7]|\w\\[\r\n\xc2\xe2]|![!<]\S*(binary|%)/;
+const disguisedLetter = /\\(x|u00|U000000)[4-7]|\w\\[\r\n\xc2\xe2]|![!<]\S{0,80}(binary|%)/;
 
 export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> {
   if (path === "-" && hasReadStandardInput)

@@ -1,3 +1,4 @@
+import { refuseAmbiguousText } from "./ambiguous-text.ts";
 import { withLineFeeds } from "./decode.ts";
 import { standardYaml } from "./separators.ts";
 
@@ -12,6 +13,7 @@ export function chunksOf(verbatim: string): YamlChunk[] {
   const objects = bracedObjects(withLineFeeds(verbatim));
   // kubectl reads whatever is not strictly JSON by YAML's rules, even if it opens with a brace.
   if (objects?.every(isJson)) return objects;
+  refuseAmbiguousText(verbatim);
   const text = standardYaml(verbatim);
   return bracedObjects(text) ?? [{ text, linesBefore: 0 }];
 }

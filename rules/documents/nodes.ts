@@ -28,20 +28,30 @@ export function nodeListener(
   { linesBefore }: YamlChunk,
   onNode: (node: YamlNode, isDocument: boolean) => void,
 ): ParserListener {
-  const open: { line: number; start: number; children: YamlNode[] }[] = [];
-  return (event, { line, position, result, kind, tag, anchor }) => {
+  const open: YamlNode[] = [];
+  /** The children of all open nodes, each node's after its parent's. */
+  const closed: YamlNode[] = [];
+  const firstChildren: number[] = [];
+  return (event, state) => {
     if (event === "open") {
-      open.push({ line: linesBefore + line + 1, start: position, children: [] });
+      const line = linesBefore + state.line + 1;
+      const start = state.position;
+      open.push({ line, start, end: start, value: null, kind: null, tag: null, anchor: null, children: none });
+      firstChildren.push(closed.length);
       return;
     }
-    const opened = open.pop();
-    if (!opened) return;
-    const { start, children } = opened;
-    const node: YamlNode = { line: opened.line, start, end: position, value: result, kind, tag, anchor, children };
-    if (kind === "scalar") node.tag ??= children[0]?.tag;
+    const node = open.pop();
+    if (!node) return;
+    const firstChild = firstChildren.pop() ?? 0;
+    if (firstChild < closed.length) node.children = closed.splice(firstChild);
+    node.end = state.position;
+    node.value = state.result;
+    node.kind = state.kind;
+    node.tag = state.kind === "scalar" ? (state.tag ?? node.children[0]?.tag) : state.tag;
+    node.anchor = state.anchor;
     onNode(node, open.length === 0);
     node.children = none;
-    open.at(-1)?.children.push(node);
+    if (open.length > 0) closed.push(node);
   };
 }
 

@@ -1,6 +1,6 @@
 import { type FileLimits, formatBytes } from "../../schemas/limits.ts";
 import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
-import { ambiguityGuard } from "./ambiguities.ts";
+import { ambiguityGuard } from "./ambiguous-nodes.ts";
 import { chunksOf } from "./chunks.ts";
 import { decodeVerbatim } from "./decode.ts";
 import { expander } from "./expand.ts";
@@ -91,10 +91,11 @@ function isList({ kind, items, spec }: Record<string, unknown>): boolean {
 /** The API server leaves the kind off the items of a PodList and its like. To kubectl, whatever is not text is no kind. */
 function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown {
   if (kind === "List" || !Array.isArray(items)) return items;
+  const itemKind = String(kind).replace(/List$/, "");
   return items.map((item) =>
-    !isRecord(item) || textAt(item, ["kind"])
-      ? item
-      : { ...item, apiVersion: textAt(item, ["apiVersion"]) || apiVersion, kind: String(kind).replace(/List$/, "") },
+    isRecord(item)
+      ? { ...item, apiVersion: textAt(item, ["apiVersion"]) || apiVersion, kind: textAt(item, ["kind"]) || itemKind }
+      : item,
   );
 }
 

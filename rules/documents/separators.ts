@@ -6,9 +6,6 @@ import { UnreadableFile } from "./problems.ts";
 
 /** The text with its separators as YAML writes them, line for line. It is refused if kubectl could cut it elsewhere. */
 export function standardYaml(verbatim: string): string {
-  refuseHiddenLineBreaks(verbatim);
-  refuseLostLastLine(verbatim);
-  refuseRedefinedTags(verbatim);
   const cutter = new Cutter(verbatim);
   return withLineFeeds(verbatim.replace(/^(?:---|\ufeff).*/gm, (line, offset: number) => cutter.rewrite(line, offset)));
 }
@@ -24,6 +21,7 @@ class Cutter {
   readonly #text: string;
   /** After a first object of JSON, kubectl starts afresh, and so its cuts are not known. */
   readonly #mayOpenWithJson: boolean;
+  /** Where the text that kubectl is gathering starts. */
   #lastCut = 0;
   #belowSeparator = 0;
 
@@ -45,6 +43,7 @@ class Cutter {
     this.#belowSeparator = end + (this.#text.startsWith("\r\n", end) ? 2 : 1);
     if (this.#text[offset - 1] === "\n" && this.#text[end] === "\r") this.#passCarriageReturns(end);
     if (isCut) this.#lastCut = this.#belowSeparator;
+    // `--- {a: 1}` is sound YAML, of which kubectl sends nothing.
     if (yamlSeparator.test(line) && !kubectlSeparator.test(line)) return line;
 
     if (!kubectlSeparator.test(line))
@@ -59,7 +58,7 @@ class Cutter {
     return line.replace(/^---\s*/, "--- ").trimEnd();
   }
 
-  /** kubectl drops one mark after a cut. Any other is part of a key, unless that makes it refuse the document. */
+  /** kubectl drops one mark after a cut. Any other starts a key, which at the top of a document can hide nothing if it is one of these. */
   #isHarmlessMark(line: string, marks: number, offset: number): boolean {
     if (marks === 1 && offset === this.#lastCut && !this.#mayOpenWithJson) return true;
     if (separatorToBoth.test(line)) return true;
@@ -81,41 +80,4 @@ class Cutter {
   #refuse(offset: number, message: string, remedy: string): never {
     throw new UnreadableFile({ line: lineAt(this.#text, offset), message, remedy });
   }
-}
-
-/** kubectl ends a line at these characters and editors do not, so they can hide a field inside a comment. */
-function refuseHiddenLineBreaks(text: string): void {
-  const found = /[\u0085\u2028\u2029]/.exec(text);
-  if (!found) return;
-  const code = found[0].charCodeAt(0).toString(16).padStart(4, "0");
-  throw new UnreadableFile({
-    line: lineAt(text, found.index),
-    message: `the line holds U+${code}, an invisible line break`,
-    remedy: `Remove it, or write it as \\u${code} inside double quotes.`,
-  });
-}
-
-const kubectlBufferBytes = 4096;
-
-/** kubectl loses a last line that has no line break, if it ends just as its buffer is full. */
-function refuseLostLastLine(text: string): void {
-  const bytes = Buffer.byteLength(text.slice(text.lastIndexOf("\n") + 1));
-  if (bytes === 0 || bytes % kubectlBufferBytes !== 0) return;
-  throw new UnreadableFile({
-    line: lineAt(text, text.length),
-    message: `kubectl would drop this last line, since its length is a multiple of ${kubectlBufferBytes} bytes`,
-    remedy: "End the file with a line break.",
-  });
-}
-
-/** kubectl cuts a directive off from the document below it, and has no tag that stands for none. */
-function refuseRedefinedTags(text: string): void {
-  const found = /^%TAG[ \t]+!!?[ \t]|!<(\?|%3[fF])>/m.exec(text);
-  if (!found) return;
-  const message = "kubectl does not give tags the meaning that this line does";
-  throw new UnreadableFile({
-    line: lineAt(text, found.index),
-    message,
-    remedy: `Remove the ${found[0].startsWith("%") ? "directive" : "tag"}.`,
-  });
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { Document, isMap, isNode, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
+import { Document, isCollection, isMap, isNode, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { append } from "../collections/lists.ts";
@@ -121,10 +121,18 @@ function draft(value: unknown): Document {
 }
 
 function needsQuotes(text: string): boolean {
-  return resolvePlain(text) !== text || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
+  return resolvePlain(text) !== text || text === "<<" || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
 }
 
 function print(document: Document): string {
+  // Inside brackets, kubectl takes any `?` and a leading `:` for punctuation.
+  visit(document, {
+    Scalar(_, node, path) {
+      const isPlain = (node.type ?? Scalar.PLAIN) === Scalar.PLAIN;
+      if (isPlain && /^:|\?/.test(String(node.value)) && path.some((it) => isCollection(it) && it.flow))
+        node.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
   return document
     .toString({ lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false })
     .replace(needsEscape, unicodeEscape);

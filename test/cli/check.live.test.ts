@@ -80,6 +80,37 @@ test("folders are read for manifests and for allowlists", async () => {
   expect(result.json()).toMatchObject([{ file: "tree/a/POD.YML", allowlist: "agent" }]);
 });
 
+describe("a privileged pod beside a harmless one is not lost", () => {
+  const [privileged, harmless] = [yaml(pod()), yaml(pod({ hostPID: false }))];
+
+  test.each([
+    ["---# Source: a.yaml\n", 1, ""],
+    ["---#a\n", 1, ""],
+    ["---", 2, `standard input:${privileged.split("\n").length}: text follows --- on its line. Put`],
+  ])("at the separator %j", async (separator, status, message) => {
+    const input = privileged + separator + harmless;
+    expect(await hallpass(["check", "-"], { input })).toMatchObject({
+      status,
+      stderr: expect.stringContaining(message),
+    });
+  });
+
+  test.each([
+    [".hidden.yaml", privileged, 1],
+    [".hidden/a.yaml", privileged, 1],
+    ["a.sigstore.json", JSON.stringify(pod()), 1],
+    ["escaped.yaml", `${privileged.replace("apiVersion", '"api\\x56ersion"')}---\n{`, 2],
+    ["folded.yaml", `${privileged.replace("apiVersion", '? "api\\\n  Version"\n')}---\n{`, 2],
+    ["binary.yaml", `${privileged.replace("apiVersion", `!!binary ${btoa("apiVersion")}`)}---\n{`, 2],
+    ["huge.yaml", `#${" ".repeat(32 * 1024 * 1024)}\n${privileged}`, 2],
+  ])("in a folder, as %s", async (name, content, status) => {
+    scratch.write(`folder-${name}/web.yaml`, harmless);
+    scratch.write(`folder-${name}/${name}`, content);
+    const result = await hallpass(["check", `folder-${name}`, "-o", "json"], { cwd: scratch.root });
+    expect([result.status, result.stdout + result.stderr]).toEqual([status, expect.stringContaining(`/${name}`)]);
+  });
+});
+
 test("--namespace places a workload that names none, and says so of one that does", async () => {
   const path = scratch.write("limited.yaml", yaml(allowlist({ annotations: { "hallpass.io/namespaces": "mine" } })));
   const input = yaml(pod({ metadata: { namespace: undefined } }), pod());

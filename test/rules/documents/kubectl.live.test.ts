@@ -1,20 +1,17 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { runToEnd } from "../../../infra/processes/run.ts";
-import { installedProgram } from "../../../infra/programs/programs.ts";
 import { withoutUnset } from "../../../rules/documents/values.ts";
+import { editDocuments } from "../../../rules/documents/write.ts";
 import { seeded, word } from "../../support/arbitrary-pods.ts";
+import { sentByKubectl } from "../../support/manifests/kubectl.ts";
 import { describeWith } from "../../support/needs.ts";
 import { documentsIn, yaml } from "../../support/objects.ts";
 
 const header = "apiVersion: example.com/v1\nkind: Probe\nmetadata: {name: probe}\n";
 
 async function readByKubectl(body: string) {
-  const env = { ...process.env, KUBECONFIG: "/dev/null" };
-  const args = ["label", "--local", "-f", "-", "a=b", "-o", "json"];
-  const { stdout, stderr } = await runToEnd(installedProgram("kubectl"), args, { env, input: header + body });
-  if (!stdout) throw new Error(stderr);
-  return withoutUnset(JSON.parse(stdout).x);
+  const [object] = await sentByKubectl(["-f", "-"], header + body);
+  return withoutUnset(object.x);
 }
 
 async function expectAgreement(body: string) {
@@ -64,5 +61,14 @@ describeWith(["kubectl"], "YAML is read as kubectl reads it", () => {
     const x = fc.sample(fc.oneof(word, awkward), { ...seeded, numRuns: 5000 });
     expect(await readByKubectl(yaml({ x }))).toEqual(x);
     expect(documentsIn(yaml({ x }))).toEqual([{ x }]);
+  });
+
+  test("also inside brackets that are edited in place, and under any key", async () => {
+    const awkward = fc.string({ unit: fc.constantFrom(..."a1 :?<-.,#!&"), minLength: 1, maxLength: 3 });
+    const words = fc.sample(awkward, { ...seeded, numRuns: 3000 });
+    const x = { list: ["a", ...words], keys: words.map((key) => ({ [key]: 1 })) };
+    const edited = editDocuments(Buffer.from("x:\n  list: [a]\n"), [{ x }]);
+    expect(edited).toContain("list: [a, ");
+    expect(await readByKubectl(edited)).toEqual(x);
   });
 });

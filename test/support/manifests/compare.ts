@@ -1,12 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { withoutUnset } from "../../../rules/documents/values.ts";
 
-/** The objects that kubectl sends, and that are not among those read. One with no kind or no metadata cannot be sent. */
+const isText = (value: unknown) => typeof value === "string" && value !== "";
+
+/**
+ * The objects that kubectl sends, and that are not among those read.
+ * No API server takes a List, or an object without an apiVersion, a kind and a name.
+ */
 export function unseen(sent: Record<string, unknown>[], read: Record<string, unknown>[]) {
   const left = read.map(comparable);
   return sent
     .map(comparable)
-    .filter((object) => typeof object.kind === "string" && object.kind && object.metadata.name)
+    .filter(({ apiVersion, kind, metadata }) => kind !== "List" && [apiVersion, kind, metadata.name].every(isText))
     .filter((object) => {
       const position = left.findIndex((it) => isDeepStrictEqual(it, object));
       if (position >= 0) left.splice(position, 1);

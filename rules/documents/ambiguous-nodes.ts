@@ -90,16 +90,16 @@ function opensWithIndicator({ start, kind, tag, value }: YamlNode, text: string)
   return kind === "scalar" && tag !== plainTag && /[!&]/.test(text.charAt(start)) && String(value).startsWith(":");
 }
 
+/** Text in quotes has no tag, and may be followed by a colon at once, as in JSON. */
 function endsInBareColon({ kind, tag, end }: YamlNode, text: string): boolean {
-  if (text[end] !== ":" || kind !== "scalar" || !/[,\]}]/.test(text.charAt(end + 1))) return false;
-  return Boolean(tag);
+  return kind === "scalar" && Boolean(tag) && text[end] === ":" && /[,\]}]/.test(text.charAt(end + 1));
 }
 
 function escapesBlankLine({ kind, start, end }: YamlNode, text: string): boolean {
-  return kind === "scalar" && /(?<!\\)(\\\\)*\\\n[ \t]*\n/.test(text.slice(start, end));
+  return kind === "scalar" && /\\\n[ \t]*\n/.test(text.slice(start, end).replaceAll("\\\\", ""));
 }
 
-/** Our parser types such a value before it sees to the tag. */
+/** Our parser gives such a value its type before it looks at the tag, and makes null of a lone `!`. */
 function isBelowItsTag({ kind, tag, value, children: [inner] }: YamlNode): boolean {
   if (tag === "!" && !kind && value === null) return true;
   return kind === "scalar" && tag !== plainTag && inner?.tag === plainTag && typeof inner.value !== "string";
