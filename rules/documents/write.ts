@@ -114,14 +114,16 @@ function sourcesOf(after: unknown[], before: unknown[]): (number | undefined)[] 
 function draft(value: unknown): Document {
   // A field that is undefined is left out. One that is null was put there on purpose.
   const document = new Document(value, { version: "1.1", aliasDuplicateObjects: false });
-  visit(document, (_, node) => {
+  visit(document, (place, node) => {
+    // The writer takes this key for a merge, even if it is told to quote it.
+    if (place === "key" && isScalar(node) && node.value === "<<") node.tag = "tag:yaml.org,2002:str";
     if (isScalar(node) && typeof node.value === "string" && needsQuotes(node.value)) node.type = Scalar.QUOTE_DOUBLE;
   });
   return document;
 }
 
 function needsQuotes(text: string): boolean {
-  return resolvePlain(text) !== text || text === "<<" || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
+  return resolvePlain(text) !== text || /^\s|\t|[ \n]\n$/.test(text) || text.search(needsEscape) >= 0;
 }
 
 function print(document: Document): string {
