@@ -43,7 +43,11 @@ export function expander(
       return node.map((item) => expand(item, depth + 1));
     }
     const fields = irregular.fieldsOf(node, (count, merges) => spend(count, depth + merges));
-    return Object.fromEntries(fields.map(([name, value]) => [name.toWellFormed(), expand(value, depth + 1)]));
+    for (const field of fields) {
+      field[0] = field[0].toWellFormed();
+      field[1] = expand(field[1], depth + 1);
+    }
+    return Object.fromEntries(fields);
   }
 
   return (node, lineOf) => {

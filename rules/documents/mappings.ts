@@ -34,7 +34,8 @@ export class IrregularMappings {
   record(node: YamlNode, text: string): void {
     const { kind, value, children } = node;
     if (kind === "mapping" && isRecord(value) && children[0]?.value !== value) {
-      if (!children.some(isIrregularKey)) return;
+      // What starts straight after a colon is a value.
+      if (!children.some((child) => text[child.start - 1] !== ":" && isIrregularKey(child))) return;
       const entries = entriesOf(node, text);
       if (entries.some(({ key }) => isIrregularKey(key))) this.#keep(value, entries, text);
     } else if (Array.isArray(value) && isFlow(node, text) && children.length > value.length) {

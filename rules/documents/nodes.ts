@@ -2,7 +2,7 @@ import type yaml from "js-yaml";
 import type { YamlChunk } from "./chunks.ts";
 
 /** The parser's state has more than its typings say. */
-type ParserState = yaml.State & { tag?: string | null; anchor?: string | null };
+export type ParserState = yaml.State & { tag?: string | null; anchor?: string | null };
 
 export type ParserListener = (event: "open" | "close", state: ParserState) => void;
 

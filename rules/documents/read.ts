@@ -1,13 +1,14 @@
 import { type FileLimits, formatBytes } from "../../schemas/limits.ts";
 import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
 import { ambiguityGuard } from "./ambiguous-nodes.ts";
-import { chunksOf } from "./chunks.ts";
+import { chunksOf, type YamlChunk } from "./chunks.ts";
 import { decodeVerbatim } from "./decode.ts";
 import { expander } from "./expand.ts";
 import { IrregularMappings } from "./mappings.ts";
-import { nodeListener } from "./nodes.ts";
+import { nodeListener, type ParserListener, type YamlNode } from "./nodes.ts";
 import { YamlPositions } from "./positions.ts";
 import { formatField, UnreadableFile } from "./problems.ts";
+import { scout } from "./scout.ts";
 import { isRecord, textAt } from "./values.ts";
 import { limitGuard, parseYaml } from "./yaml.ts";
 
@@ -54,12 +55,7 @@ function parseAll(text: string, limits: FileLimits): Document[] {
   return chunksOf(text).flatMap((chunk) => {
     let made: YamlPositions | undefined;
     const positions = () => (made ??= new YamlPositions(chunk));
-    const refuseAmbiguity = ambiguityGuard(chunk.text);
-    const listener = nodeListener(chunk, (node) => {
-      refuseAmbiguity(node);
-      irregular.record(node, chunk.text);
-    });
-    return parseYaml(chunk, guard, listener).flatMap((node, position) =>
+    return parseChunk(chunk, guard, irregular).flatMap((node, position) =>
       objectsIn(
         expand(node, () => positions().lineOf([position])),
         [position],
@@ -67,6 +63,22 @@ function parseAll(text: string, limits: FileLimits): Document[] {
       ),
     );
   });
+}
+
+/** A chunk with anything unusual in it is parsed again, node by node. */
+function parseChunk(chunk: YamlChunk, guard: ParserListener, irregular: IrregularMappings): unknown[] {
+  const { listener, hasSeenSign } = scout(chunk.text);
+  const documents = parseYaml(chunk, (event, state) => {
+    guard(event, state);
+    listener(event, state);
+  });
+  if (!hasSeenSign()) return documents;
+  const refuseAmbiguity = ambiguityGuard(chunk.text);
+  const inspect = (node: YamlNode) => {
+    refuseAmbiguity(node);
+    irregular.record(node, chunk.text);
+  };
+  return parseYaml(chunk, nodeListener(chunk, inspect));
 }
 
 function objectsIn(value: unknown, at: FieldPath, positions: () => YamlPositions): Document[] {

@@ -11,10 +11,7 @@ import { kubectlSchema } from "./yaml-schema.ts";
  * Parses each document of a chunk. js-yaml 4 is used because, like kubectl and unlike stricter parsers, it takes the
  * under-indented brackets and quoted lines that charts print. Of two equal keys the later wins, as in kubectl.
  */
-export function parseYaml({ text, linesBefore }: YamlChunk, ...listeners: ParserListener[]): unknown[] {
-  const listener: ParserListener = (event, state) => {
-    for (const listen of listeners) listen(event, state);
-  };
+export function parseYaml({ text, linesBefore }: YamlChunk, listener: ParserListener): unknown[] {
   // `limitGuard` enforces the limit on nesting.
   const options = { schema: kubectlSchema, json: true, maxDepth: Number.POSITIVE_INFINITY, listener };
   try {

@@ -89,6 +89,8 @@ test.each([
   ['"1": a\n1: b', 2, "written in two ways"],
   ['<<: {true: a}\n"true": b', 1, "written in two ways"],
   ["a: 1\n1e6: b", 2, "respell"],
+  ["a: 1\n? 1e6\n: b", 2, "respell"],
+  ['a: {1, "1": b}', 1, "written in two ways"],
   ["a: 1\n[kind]: b", 2, "key is a list"],
   ["a: 1\n<<: b", 2, "other than a mapping"],
   ["a: 1\n---\nb: &b {<<: *b}", 3, "nested deeper"],

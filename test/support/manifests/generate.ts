@@ -1,6 +1,7 @@
 import { randomFrom } from "../random.ts";
 
-const header = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nbase: [&a {a: 1, b: 2}, &b {b: 3, 8080: 4}]";
+const header = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}";
+const anchors = "\nbase: [&a {a: 1, b: 2}, &b {b: 3, 8080: 4}]";
 
 const breaks = ["\r", "\r\n", "\r\r\n", "\n\r", "\n\ufeff", "\u0085", "\u2028", "\u2029", "\n\n", "\n\t", "\n "];
 
@@ -215,10 +216,12 @@ export function manifestsFrom(seed: number) {
     Array.from({ length: 1 + below(most) }, (_, position) => make(position));
   /** In how many choices of a hundred an odd form is taken. */
   let oddness = 0;
+  /** Without anchors, merges and numbers as keys, any of which makes the reader look more closely at a file. */
+  let isSimple = false;
   const isOdd = () => below(100) < oddness;
   const pick = <T>(usual: readonly T[], odd: readonly T[]) => oneOf(isOdd() ? odd : usual);
 
-  const key = () => pick(["a", "b", "c", "8080"], oddKeys);
+  const key = () => pick(["a", "b", isSimple ? "c" : "8080"], oddKeys);
   const scalar = () => pick(usualValues, oddValues);
   const property = () => (isOdd() ? `${oneOf(properties)} ` : "");
 
@@ -256,7 +259,7 @@ export function manifestsFrom(seed: number) {
 
   function mapping(indent: string, depth: number): string {
     const field = () => {
-      if (below(8) === 0) return `<<: ${oneOf(["*a", "*b", "[*a, *b]", "{a: 1, 8080: 2}"])}`;
+      if (!isSimple && below(8) === 0) return `<<: ${oneOf(["*a", "*b", "[*a, *b]", "{a: 1, 8080: 2}"])}`;
       return `${isOdd() ? `? ${key()}\n${indent}` : key()}:${block(indent, depth)}`;
     };
     return some(4, () => indent + field()).join("\n");
@@ -267,7 +270,7 @@ export function manifestsFrom(seed: number) {
       [""],
       ["\nKind: Job", "\nITEMS: []", "\nitems: []", "\nitems:", "\nkind: List", "\n<<: {kind: Job}", "\nspec: {}"],
     );
-    return `${header}\nspec:\n${mapping("  ", 1)}${tail}`;
+    return `${header}${isSimple ? "" : anchors}\nspec:\n${mapping("  ", 1)}${tail}`;
   }
 
   function jsonObject(depth = 0): string {
@@ -310,8 +313,11 @@ export function manifestsFrom(seed: number) {
   }
 
   function jumbled(): Buffer {
+    isSimple = below(3) > 0;
     const line = () => " ".repeat(oneOf([0, 0, 1, 2, 2, 2, 4])) + some(4, () => oneOf(tokens)).join("");
-    return Buffer.from(`${header}\n${oneOf(["spec:", "spec:\n- a:", "spec:\n  a:"])}\n${some(4, line).join("\n")}\n`);
+    return Buffer.from(
+      `${header}${isSimple ? "" : anchors}\n${oneOf(["spec:", "spec:\n- a:", "spec:\n  a:"])}\n${some(4, line).join("\n")}\n`,
+    );
   }
 
   function damaged(text: string): string {
@@ -335,6 +341,7 @@ export function manifestsFrom(seed: number) {
 
   function manifest(odd: number, damages: number): Buffer {
     oddness = odd;
+    isSimple = below(2) === 0;
     let text = stream();
     for (let done = 0; done < damages; done++) text = damaged(text);
     return saved(text);
