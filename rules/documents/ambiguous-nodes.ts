@@ -5,7 +5,7 @@ import { plainTag } from "./yaml-schema.ts";
 
 type Place = Pick<YamlNode, "line">;
 
-/** A form that our parser and kubectl's both accept, but read differently. Each needs a sign in `scout.ts`. */
+/** A form that our parser and kubectl's both accept, but read differently. Each needs a sign in `ordinary.ts`. */
 interface Ambiguity {
   find(node: YamlNode, text: string): Place | false | undefined;
   message: string;

@@ -2,7 +2,7 @@ import type yaml from "js-yaml";
 import type { YamlChunk } from "./chunks.ts";
 
 /** The parser's state has more than its typings say. */
-export type ParserState = yaml.State & { tag?: string | null; anchor?: string | null };
+export type ParserState = yaml.State & { depth?: number; tag?: string | null; anchor?: string | null };
 
 export type ParserListener = (event: "open" | "close", state: ParserState) => void;
 
@@ -57,19 +57,28 @@ export function nodeListener(
 
 export interface Entry {
   key: YamlNode;
-  value?: unknown;
+  value: unknown;
 }
 
 /** A mapping's keys with their values, in order, or a list's items as keys. A key may have no value: `{a, b: 1}`. */
 export function entriesOf({ children }: YamlNode, text: string): Entry[] {
   const entries: Entry[] = [];
-  for (const [position, child] of children.entries()) {
-    const last = entries.at(-1);
-    const gap = text.slice(children[position - 1]?.end ?? child.start, child.start);
-    if (last && gap.replace(/#.*/g, "").includes(":")) last.value = child.value;
-    else if (child.end > child.start) entries.push({ key: child });
-  }
+  let last: Entry | undefined;
+  let end = 0;
+  children.forEach((child) => {
+    if (last && hasColon(text.slice(end, child.start))) last.value = child.value;
+    else if (child.end > child.start) {
+      last = { key: child, value: undefined };
+      entries.push(last);
+    }
+    end = child.end;
+  });
   return entries;
+}
+
+/** Between two nodes there is only punctuation, space and comments. */
+function hasColon(gap: string): boolean {
+  return gap.includes(":") && (!gap.includes("#") || gap.replace(/#.*/g, "").includes(":"));
 }
 
 /** Whether it is a list or a mapping in brackets. */

@@ -20,6 +20,7 @@ export class YamlPositions {
   readonly #documentLines: number[] = [];
   readonly #documents: unknown[];
   readonly #firstLine: number;
+  #hasRepeatedKey = false;
 
   constructor(chunk: YamlChunk) {
     this.#firstLine = chunk.linesBefore + 1;
@@ -48,7 +49,7 @@ export class YamlPositions {
       ...(this.#layoutOf(value)?.merged ?? []).flatMap((merged) => below(merged, [...at, "<<"])),
       ...childrenOf(value).flatMap(([step, child]) => (step === "<<" ? [] : below(child, [...at, step]))),
     ];
-    return below(valueAt(this.#documents, path), []);
+    return this.#hasRepeatedKey ? below(valueAt(this.#documents, path), []) : [];
   }
 
   #layoutOf(value: unknown): Layout | undefined {
@@ -65,6 +66,7 @@ export class YamlPositions {
       else if (layout.lines.has(key)) layout.repeated.push(key);
       layout.lines.set(key, entry.key.line);
     });
+    this.#hasRepeatedKey ||= layout.repeated.length > 0;
     this.#layouts.set(value, layout);
   }
 }

@@ -5,10 +5,10 @@ import { chunksOf, type YamlChunk } from "./chunks.ts";
 import { decodeVerbatim } from "./decode.ts";
 import { expander } from "./expand.ts";
 import { IrregularMappings } from "./mappings.ts";
-import { nodeListener, type ParserListener, type YamlNode } from "./nodes.ts";
+import { nodeListener, type ParserListener } from "./nodes.ts";
+import { parseIfOrdinary } from "./ordinary.ts";
 import { YamlPositions } from "./positions.ts";
 import { formatField, UnreadableFile } from "./problems.ts";
-import { scout } from "./scout.ts";
 import { isRecord, textAt } from "./values.ts";
 import { limitGuard, parseYaml } from "./yaml.ts";
 
@@ -55,7 +55,8 @@ function parseAll(text: string, limits: FileLimits): Document[] {
   return chunksOf(text).flatMap((chunk) => {
     let made: YamlPositions | undefined;
     const positions = () => (made ??= new YamlPositions(chunk));
-    return parseChunk(chunk, guard, irregular).flatMap((node, position) =>
+    const nodes = parseIfOrdinary(chunk) ?? parseNodeByNode(chunk, guard, irregular);
+    return nodes.flatMap((node, position) =>
       objectsIn(
         expand(node, () => positions().lineOf([position])),
         [position],
@@ -65,20 +66,16 @@ function parseAll(text: string, limits: FileLimits): Document[] {
   });
 }
 
-/** A chunk with anything unusual in it is parsed again, node by node. */
-function parseChunk(chunk: YamlChunk, guard: ParserListener, irregular: IrregularMappings): unknown[] {
-  const { listener, hasSeenSign } = scout(chunk.text);
-  const documents = parseYaml(chunk, (event, state) => {
-    guard(event, state);
-    listener(event, state);
-  });
-  if (!hasSeenSign()) return documents;
+function parseNodeByNode(chunk: YamlChunk, guard: ParserListener, irregular: IrregularMappings): unknown[] {
   const refuseAmbiguity = ambiguityGuard(chunk.text);
-  const inspect = (node: YamlNode) => {
+  const inspect = nodeListener(chunk, (node) => {
     refuseAmbiguity(node);
     irregular.record(node, chunk.text);
-  };
-  return parseYaml(chunk, nodeListener(chunk, inspect));
+  });
+  return parseYaml(chunk, (event, state) => {
+    guard(event, state);
+    inspect(event, state);
+  });
 }
 
 function objectsIn(value: unknown, at: FieldPath, positions: () => YamlPositions): Document[] {

@@ -12,7 +12,7 @@ import { kubectlSchema } from "./yaml-schema.ts";
  * under-indented brackets and quoted lines that charts print. Of two equal keys the later wins, as in kubectl.
  */
 export function parseYaml({ text, linesBefore }: YamlChunk, listener: ParserListener): unknown[] {
-  // `limitGuard` enforces the limit on nesting.
+  // The listener enforces the limit on nesting.
   const options = { schema: kubectlSchema, json: true, maxDepth: Number.POSITIVE_INFINITY, listener };
   try {
     return yaml.loadAll(text, null, options);
