@@ -4,14 +4,16 @@ import { isRecord } from "./values.ts";
 import { parseYaml } from "./yaml.ts";
 import { plainTag } from "./yaml-schema.ts";
 
-/** A merge, a leading `?`, a colon that ends an entry in brackets, or a blank line after a backslash. */
-const unusualText = /<<[ \t]*:|(?:^|[\s,[{])\?|:[,\]}]|\\\n[ \t]*\n/;
+/** A merge, a key after `?`, or a blank line after a backslash. */
+const unusualText = /<<[ \t]*:|(?:^|[\s,[{])\?\s|\\\n[ \t]*\n/;
 
 /** The name that the parser gives to a key that is not text. */
 const typedName = /^[-\d[]|^(true|false|null|NaN|Infinity)$/;
 
 /** Far less than would overflow the parser's stack. */
 const ordinaryDepth = 128;
+
+const space = 0x20;
 
 class UnusualNode extends Error {}
 
@@ -30,13 +32,15 @@ export function parseIfOrdinary(chunk: YamlChunk): unknown[] | undefined {
 }
 
 function stopAtUnusualNode(event: "open" | "close", state: ParserState): void {
-  const isUnusual =
-    event === "open"
-      ? (state.depth ?? 0) > ordinaryDepth
-      : state.anchor ||
-        (state.tag && state.tag !== plainTag) ||
-        (typeof state.result !== "string" && isUnusualValue(state));
-  if (isUnusual) throw new UnusualNode();
+  if (event === "open" ? (state.depth ?? 0) > ordinaryDepth : isUnusual(state)) throw new UnusualNode();
+}
+
+function isUnusual(state: ParserState): boolean {
+  const { anchor, tag, input, position, result } = state;
+  if (anchor || (tag && tag !== plainTag)) return true;
+  if (typeof result !== "string") return isUnusualValue(state);
+  if (!tag) return false;
+  return result.startsWith("?") || (input[position] === ":" && input.charCodeAt(position + 1) > space);
 }
 
 /** Whether a value that is not text is a key, holds such a key, or holds an empty item. */
