@@ -5,7 +5,7 @@ import { resolvePlain } from "./scalars.ts";
 export const plainTag = "?";
 
 /** It has no type for `<<`, since the parser would merge by the specification's rules and not by kubectl's. */
-export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
+export const kubectlSchema = new yaml.Schema({
   implicit: [scalar(plainTag, (text) => resolvePlain(text) !== text, resolvePlain)],
   explicit: [
     tagged("null", "object"),
@@ -17,7 +17,7 @@ export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
       () => true,
       (text) => Buffer.from(text, "base64").toString(),
     ),
-    // Any other tag is ignored, except that it makes empty text of a missing value.
+    // Any other tag, even `!!map`, only keeps a scalar as text and makes empty text of a missing value.
     ...(["scalar", "sequence", "mapping"] as const).map(
       (kind) => new yaml.Type("", { kind, multi: true, construct: (value: unknown) => value ?? "" }),
     ),

@@ -45,7 +45,7 @@ test.each([
   ["<< through an alias", "a: &m <<\n*m : {a: 2}", { a: "<<", "<<": { a: 2 } }],
   ["a key that ends like a merge", 'a: 1\n"\\0<<0": {a: 2}', { a: 1, "\0<<0": { a: 2 } }],
   ["one boolean key in two spellings", "yes: 1\ntrue: 2", { true: 2 }],
-  ["tags that mean nothing", 'a: !plain "false"\nb: !x', { a: "false", b: "" }],
+  ["tags that mean nothing", 'a: !plain "false"\nb: !x\nc: !!map', { a: "false", b: "", c: "" }],
   ["CRLF that was converted twice", "a: |\r\r\n  b\r\r\n  c\r\r\n", { a: "b\nc\n" }],
   ["half of a surrogate pair", '{"a": "\\ud800"}', { a: "\ufffd" }],
   ["a line separator in JSON", '{"a": "\u2028"}', { a: "\u2028" }],

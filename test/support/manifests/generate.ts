@@ -209,6 +209,34 @@ const tokens = [
   " #",
 ];
 
+const lineParts = [
+  ["", "", "", "- ", "- ", "- - ", "? ", ": "],
+  ["", "a: ", "a: ", "b:\t", "&a a: ", "<<: ", "1: "],
+  [
+    "",
+    "",
+    "",
+    "c",
+    "|",
+    "|+",
+    ">",
+    ">3",
+    "'a",
+    "b'",
+    '"a\\',
+    'b"',
+    "[a,",
+    "b]",
+    "{a: 1}",
+    "&a",
+    "*a",
+    "!!map",
+    "!!str",
+    "# c",
+    "\t",
+  ],
+];
+
 /** Makes manifests, the same for the same seed. */
 export function manifestsFrom(seed: number) {
   const { below, oneOf } = randomFrom(seed);
@@ -314,7 +342,8 @@ export function manifestsFrom(seed: number) {
 
   function jumbled(): Buffer {
     isSimple = below(3) > 0;
-    const line = () => " ".repeat(oneOf([0, 0, 1, 2, 2, 2, 4])) + some(4, () => oneOf(tokens)).join("");
+    const words = () => (below(2) ? some(4, () => oneOf(tokens)) : lineParts.map(oneOf));
+    const line = () => " ".repeat(oneOf([0, 0, 1, 2, 2, 2, 4])) + words().join("");
     return Buffer.from(
       `${header}${isSimple ? "" : anchors}\n${oneOf(["spec:", "spec:\n- a:", "spec:\n  a:"])}\n${some(4, line).join("\n")}\n`,
     );
