@@ -39,7 +39,7 @@ const ambiguities: Ambiguity[] = [
     remedy: "Remove the blank line, or write it as \\n.",
   },
   {
-    find: (node) => isBelowItsTag(node) && node,
+    find: (node) => (isBelowItsTag(node) || hasLoneTag(node)) && node,
     message: "a tag has no value on its line",
     remedy: "Put the value beside the tag, or remove the tag.",
   },
@@ -99,8 +99,12 @@ function escapesBlankLine({ kind, start, end }: YamlNode, text: string): boolean
   return kind === "scalar" && /\\\n[ \t]*\n/.test(text.slice(start, end).replaceAll("\\\\", ""));
 }
 
-/** Our parser gives such a value its type before it looks at the tag, and makes null of a lone `!`. */
-function isBelowItsTag({ kind, tag, value, children: [inner] }: YamlNode): boolean {
-  if (tag === "!" && !kind && value === null) return true;
+/** Our parser gives such a value its type before it looks at the tag. */
+function isBelowItsTag({ kind, tag, children: [inner] }: YamlNode): boolean {
   return kind === "scalar" && tag !== plainTag && inner?.tag === plainTag && typeof inner.value !== "string";
+}
+
+/** With no value, our parser makes null of `!`, and takes a second tag or anchor from the key on the next line. */
+function hasLoneTag({ kind, tag, anchor }: YamlNode): boolean {
+  return !kind && (tag === "!" || Boolean(tag && anchor));
 }

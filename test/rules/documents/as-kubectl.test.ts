@@ -83,6 +83,7 @@ test.each([
   ['a: "b\\\n\n  c"', 1, "blank line"],
   ["a: !!str\n  true", 1, "tag has no value"],
   ["a: !!int\n  1", 1, "tag has no value"],
+  ["a: &b\n!!binary Yw==: 1", 1, "tag has no value"],
   ["a: 1\nb: !", 2, "tag has no value"],
   ['a: !<?> "true"', 1, "tags the meaning"],
   ["a: 1\n...\n%TAG !! tag:b,1:\n---\nc: !!bool true", 3, "tags the meaning"],
