@@ -27,6 +27,7 @@ const onOldestKubernetes = [
 const fuzzing = [
   "test/fuzz/*.test.ts",
   "test/e2e/{filter,workloads}.test.ts",
+  "test/rules/documents/differential.live.test.ts",
   "test/rules/generation/generate.test.ts",
   "test/rules/diff/soundness.test.ts",
   "test/rules/allowlist/image-patterns.test.ts",

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import { Document, isMap, isNode, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
+import { Document, isCollection, isMap, isNode, isScalar, isSeq, parseAllDocuments, Scalar, visit } from "yaml";
 import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { append } from "../collections/lists.ts";
 import { unicodeEscape } from "../text/printable.ts";
-import { decodeText } from "./decode.ts";
+import { decodeVerbatim } from "./decode.ts";
 import { readDocuments } from "./read.ts";
 import { resolvePlain } from "./scalars.ts";
+import { standardYaml } from "./separators.ts";
 import { isRecord, textAt, withoutUnset } from "./values.ts";
 
 /** Characters that the writer leaves raw, though kubectl refuses them or a terminal acts on them. */
@@ -41,14 +42,12 @@ export function rewriteDocuments(original: Uint8Array, values: readonly unknown[
 
 /** The same, or nothing where the comments and layout cannot be kept. */
 export function editDocuments(original: Uint8Array, values: readonly unknown[]): string | undefined {
-  const text = decodeText(original);
+  const verbatim = decodeVerbatim(original);
+  if (/^\s*[{[]/.test(verbatim)) return undefined;
+  const text = standardYaml(verbatim);
   const documents = parseAllDocuments(text, { version: "1.1" }).filter(({ contents }) => isMap(contents));
   const before = valuesIn(text);
-  if (
-    /^\s*[{[]/.test(text) ||
-    documents.length !== before.length ||
-    documents.some(({ errors }) => errors.length > 0)
-  ) {
+  if (documents.length !== before.length || documents.some(({ errors }) => errors.length > 0)) {
     return undefined;
   }
   const edited = values.flatMap((value, position) => {
@@ -115,7 +114,9 @@ function sourcesOf(after: unknown[], before: unknown[]): (number | undefined)[] 
 function draft(value: unknown): Document {
   // A field that is undefined is left out. One that is null was put there on purpose.
   const document = new Document(value, { version: "1.1", aliasDuplicateObjects: false });
-  visit(document, (_, node) => {
+  visit(document, (place, node) => {
+    // The writer takes this key for a merge, even if it is told to quote it.
+    if (place === "key" && isScalar(node) && node.value === "<<") node.tag = "tag:yaml.org,2002:str";
     if (isScalar(node) && typeof node.value === "string" && needsQuotes(node.value)) node.type = Scalar.QUOTE_DOUBLE;
   });
   return document;
@@ -126,6 +127,14 @@ function needsQuotes(text: string): boolean {
 }
 
 function print(document: Document): string {
+  // Inside brackets, kubectl takes any `?` and a leading `:` for punctuation.
+  visit(document, {
+    Scalar(_, node, path) {
+      const isPlain = (node.type ?? Scalar.PLAIN) === Scalar.PLAIN;
+      if (isPlain && /^:|\?/.test(String(node.value)) && path.some((it) => isCollection(it) && it.flow))
+        node.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
   return document
     .toString({ lineWidth: 0, doubleQuotedAsJSON: true, flowCollectionPadding: false })
     .replace(needsEscape, unicodeEscape);
