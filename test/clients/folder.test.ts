@@ -181,9 +181,16 @@ test("the watch follows a folder that is deleted and made anew, at once or later
     "b.yaml",
     "dir/a.yaml",
   );
-  rmSync(scratch.path("bucket"), { recursive: true });
-  await expect.poll(() => errors, { timeout: 10_000 }).toEqual([expect.stringContaining("does not exist")]);
-  await expectReport(() => scratch.write("bucket/c.yaml", "c"), "b.yaml", "c.yaml");
+  // A look that is still under way may see the file go before it sees the folder go.
+  await expectReport(
+    async () => {
+      rmSync(scratch.path("bucket"), { recursive: true });
+      await expect.poll(() => errors, { timeout: 10_000 }).toEqual([expect.stringContaining("does not exist")]);
+      scratch.write("bucket/c.yaml", "c");
+    },
+    "b.yaml",
+    "c.yaml",
+  );
 });
 
 test("the watch follows a link that is pointed elsewhere, as git-sync does", async () => {
