@@ -9,6 +9,9 @@ const versionPackage = /\/(?:versions?|build|(?:build|version)_?info)$/;
 const generalPackage =
   /\/(?:about|app|cli|commands?|common|config|const(?:ant)?s?|core|globals?|info|internal|meta(?:data)?|pkg|release|settings|utils?|vars)$|\/cmd(?:\/|$)/;
 
+/** Each is held against every dependency, and a node reads whatever a pod runs. */
+const maxVariables = 50;
+
 /** Only the numbers and a usual pre-release are taken. The rest may be a vendor's suffix, a commit or a host's name. */
 const versionText =
   /^v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(-(?:alpha|beta|rc|pre|dev|snapshot)(?:\.?\d{1,9})?)?(?:$|[-+ ])/i;
@@ -21,6 +24,7 @@ export function stampedVersion(flags: string, module: BuildModule, dependencies:
   const recorded = semver.valid(module.version);
   if (recorded && !isPseudoVersion(recorded)) return undefined;
   const variables = [...variablesIn(flags)].filter(({ name }) => namesVersion(name, module.path));
+  if (variables.length > maxVariables) return undefined;
   const own = variables.filter(({ path }) => path === "main" || ownerOf(path, [module, ...dependencies]) === module);
   // Kubernetes and etcd keep it in another module of their own repository.
   const siblings = dependencies.filter(({ version }) => !semver.valid(version));

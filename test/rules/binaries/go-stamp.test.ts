@@ -68,3 +68,8 @@ test("nothing of the flags is told but the version's numbers", () => {
   const build = buildWith("-X main.version=1.8.0-hunter2+hunter2 -X main.token=hunter2");
   expect([build.module.version, JSON.stringify(build).includes("hunter2")]).toEqual(["v1.8.0", false]);
 });
+
+test("very many variables give no version", () => {
+  const flags = (count) => Array.from({ length: count }, (_, at) => `-X a.com/meter/${at}/version.Version=1.8.0`);
+  expect([50, 51].map((count) => buildWith(flags(count).join(" ")).module.version)).toEqual(["v1.8.0", "(devel)"]);
+});
