@@ -9,7 +9,7 @@ import { readFunctions } from "../../rules/binaries/go-functions.ts";
 import { readBuild } from "../../rules/binaries/read-build.ts";
 import { cycloneDxOf } from "../../rules/inventory/cyclonedx.ts";
 import { type BuildAnswer, type BuildQuery, queryBuild } from "../../rules/inventory/query.ts";
-import { printable } from "../../rules/text/printable.ts";
+import { pluralize, printable } from "../../rules/text/printable.ts";
 import { codeOf, messageOf } from "../../schemas/errors.ts";
 import type { Build } from "../../schemas/images/build.ts";
 import { MiB } from "../../schemas/limits.ts";
@@ -28,15 +28,21 @@ interface Inspected extends BuildAnswer {
 export async function inspect(paths: string[], options: QueryOptions): Promise<ExitStatus> {
   const query = await queryFrom(options);
   const results: Inspected[] = [];
+  let others = 0;
   for (const given of paths) {
     const files = given === "-" ? [given] : filesAt(given);
     for (const file of files) {
       const result = await inspectFile(file, query);
       // Most files in a folder are no programs.
       if (result.build || result.error || file === given) results.push(result);
+      else others++;
     }
   }
   if (results.length === 0) warn("no Go or Rust program was found");
+  else if (others > 0 && isAsked(query))
+    warn(
+      `passed over ${pluralize(others, "file")}, since only Go and cargo-auditable Rust programs for Linux can be read`,
+    );
 
   if (options.output === "json")
     printJson(results.map((it) => ({ file: it.file, ...buildAsJson(it.build), ...answerAsJson(it), error: it.error })));

@@ -1,12 +1,12 @@
 import pMap from "p-map";
 import manifest from "../../package.json" with { type: "json" };
+import { append } from "../../rules/collections/lists.ts";
 import { cycloneDxOf, type Listing } from "../../rules/inventory/cyclonedx.ts";
-import type { NodeInventory } from "../../rules/inventory/nodes.ts";
+import { inventoryGaps, type NodeInventory } from "../../rules/inventory/nodes.ts";
 import { type BuildAnswer, type BuildQuery, queryBuild } from "../../rules/inventory/query.ts";
 import { type InventoryItem, itemsIn } from "../../rules/inventory/workloads.ts";
 import { unique } from "../../rules/text/order.ts";
 import { pluralize, truncateList } from "../../rules/text/printable.ts";
-import type { PipelineConfig } from "../../schemas/config/pipeline-config.ts";
 import { isoTime, toTheSecond } from "../../schemas/time.ts";
 import { type FleetOptions, onlyClusters, readFleetConfig, withFleet } from "../fleet/connect.ts";
 import { type Inventory, readInventory } from "../fleet/inventory.ts";
@@ -29,7 +29,7 @@ type Answered = Pick<Inventory, "nodes" | "builds"> & { rows: Row[] };
 export async function inventory(options: InventoryOptions): Promise<ExitStatus> {
   const config = onlyClusters(await readFleetConfig(options), options.cluster);
   const query = await queryFrom(options, config);
-  const { rows, nodes, builds } = await withFleet(config, (fleet) => ask(fleet, query, options));
+  const { rows, nodes, builds, gaps } = await withFleet(config, (fleet) => ask(fleet, query, options));
   const { output } = options;
   if (output === "json") printJson(asJson({ rows, nodes, builds }));
   else if (output === "cyclonedx") printJson(cycloneDxOf(listingsOf(rows, builds), manifest.version));
@@ -37,16 +37,15 @@ export async function inventory(options: InventoryOptions): Promise<ExitStatus> 
     print(
       rows.length > 0 ? tableOf(rows, builds).join("\n") : `Nothing matches, on ${pluralize(nodes.length, "node")}.`,
     );
-  const gaps = [...(query.gaps ?? []), ...gapsIn(nodes, config)];
   for (const gap of gaps) warn(gap);
   return statusFor(query, rows, gaps.length > 0);
 }
 
 async function ask(
   fleet: FleetReader,
-  query: BuildQuery,
+  query: BuildQuery & { gaps?: string[] },
   { namespace, allowlist }: InventoryOptions,
-): Promise<Answered> {
+): Promise<Answered & { gaps: string[] }> {
   const { nodes, builds, withFunctions } = await readInventory(fleet);
   const items = itemsIn(
     nodes,
@@ -63,7 +62,7 @@ async function ask(
     const answer = answers.get(item.build);
     return answer && (answer.answer !== "no" || answer.advisories.length > 0) ? { ...item, ...answer } : [];
   });
-  return { rows, nodes, builds };
+  return { rows, nodes, builds, gaps: [...(query.gaps ?? []), ...(await gapsIn(fleet, nodes))] };
 }
 
 function tableOf(rows: Row[], builds: Inventory["builds"]): string[] {
@@ -121,18 +120,20 @@ function listingsOf(rows: Row[], builds: Inventory["builds"]): Listing[] {
 }
 
 /** What the answer cannot speak for. */
-function gapsIn(nodes: NodeInventory[], { clusters }: PipelineConfig): string[] {
+async function gapsIn(fleet: FleetReader, nodes: NodeInventory[]): Promise<string[]> {
   if (nodes.length === 0)
     return [
       "no node has reported. Node agents are off by default: set node.enabled=true in the chart, or try hallpass up --node",
     ];
-  const list = (names: string[]) => truncateList(names, 10).join(", ");
-  const silent = clusters.map(({ name }) => name).filter((name) => !nodes.some(({ cluster }) => cluster === name));
-  const partial = nodes
-    .filter(({ counters }) => counters.unreadable > 0)
-    .map(({ cluster, node }) => `${cluster}/${node}`);
-  return [
-    silent.length > 0 ? `no node has reported in ${list(silent)}` : [],
-    partial.length > 0 ? `some processes could not be read on ${list(partial)}` : [],
-  ].flat();
+  const summaries = (await fleet.workloadSummaries()).sort((a, b) => a.heardAt - b.heardAt);
+  const busyNodes = new Map(summaries.map(({ cluster, nodes }) => [cluster, nodes]));
+  const [byCluster, clustersWith] = [new Map<string, NodeInventory[]>(), new Map<string, string[]>()];
+  for (const node of nodes) append(byCluster, node.cluster, node);
+  for (const { name } of fleet.config.clusters)
+    for (const gap of inventoryGaps(byCluster.get(name) ?? [], busyNodes.get(name) ?? 0, fleet.clock.now()))
+      append(clustersWith, gap, name);
+  return truncateList(
+    [...clustersWith].map(([gap, names]) => `${gap}, in ${truncateList(names, 10).join(", ")}`),
+    10,
+  );
 }

@@ -79,10 +79,10 @@ export async function readUpTo(path: string, maxBytes: number): Promise<Buffer> 
   }
 }
 
-/** A file, or the files in and below a folder. Links that lead nowhere are left out. */
+/** A file, or the files in and below a folder, hidden ones too. Links that lead nowhere are left out. */
 export function filesAt(path: string): string[] {
   return explained(path, () => statSync(path).isDirectory())
-    ? filesBelow(path, isHidden).filter((it) => existsSync(it))
+    ? filesBelow(path, () => false).filter((it) => existsSync(it))
     : [path];
 }
 

@@ -12,28 +12,21 @@ import {
 import { keyOfWorkload, type WorkloadSummary, workloadSummaryFrom } from "../../rules/drift/stored-summary.ts";
 import { reviewTags } from "../../rules/drift/tags.ts";
 import type { Outgoing } from "../../rules/events/event.ts";
-import { pluralize, printable } from "../../rules/text/printable.ts";
+import { pluralize } from "../../rules/text/printable.ts";
 import { isCurrentUse } from "../../rules/use/history.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { KiB } from "../../schemas/limits.ts";
 import { records } from "../../schemas/nats/records.ts";
 import { type ClusterFindings, driftResyncMs } from "../../schemas/records/findings.ts";
 import { workloadSummaryRepeatMs } from "../../schemas/records/workload-summary.ts";
-import type { KnownAdvisories } from "../runtime/advisories.ts";
 import { emit } from "../runtime/announce.ts";
 import { type Clients, defineFunction } from "../runtime/function.ts";
 import { listValues, readRecord } from "../runtime/records.ts";
 import { schedule } from "../runtime/triggers.ts";
-import { type Examined, readAdvisoryCauses, revisionsOf } from "./evidence.ts";
+import { type Round, readAdvisoryEvidence, revisionsOf } from "./evidence.ts";
 
 /** For each of a record's lists. */
 const room = 200 * KiB;
-
-interface Round {
-  /** Text says why they could not be read. */
-  known: KnownAdvisories | string | undefined;
-  matched: Map<string, Examined>;
-}
 
 /** Raises a finding where what runs is no longer what was approved, and clears it when its cause has gone. It acts on none. */
 export const detectDrift = defineFunction({
@@ -41,7 +34,7 @@ export const detectDrift = defineFunction({
   uses: ["signing", "advisories"],
   on: schedule("detect-drift"),
   async handle(_tick, clients) {
-    const round: Round = { known: await clients.advisories?.look().catch(messageOf), matched: new Map() };
+    const round: Round = { known: await clients.advisories?.look().catch(messageOf), examined: new Map() };
     await pMap(clients.config.clusters, ({ name }) => examine(name, round, clients), {
       concurrency: 8,
       stopOnError: false,
@@ -84,30 +77,29 @@ type Judgement = Pick<ClusterFindings, "findings" | "tags" | "seen" | "gaps">;
 async function judge(
   summary: WorkloadSummary,
   last: Judgement,
-  { known, matched }: Round,
+  round: Round,
   clients: Clients,
 ): Promise<Judgement & { notes: Outgoing[]; lacksBuilds: boolean }> {
   const [{ cluster, workloads, omitted }, now] = [summary, clients.now()];
   const nodes = await listValues(records.nodeUse, clients, cluster);
   const foreign = foreignPrograms(nodes, new Set(workloads.map(({ workload }) => keyOfWorkload(workload))), last.seen);
   const tags = reviewTags(summary, last.tags, now);
-  const {
-    causes: advised,
-    gaps: unknown,
-    lacksBuilds,
-  } = typeof known === "object"
-    ? await readAdvisoryCauses(cluster, known.advisories, matched, clients)
-    : { causes: [], gaps: [], lacksBuilds: false };
-  const causes = [...foreign.causes, ...driftedImages(workloads), ...lapses(workloads), ...tags.causes, ...advised];
-  // Not to know of an advisory is not the end of it.
-  const unsettled = typeof known === "string" ? last.findings.filter(({ kind }) => kind === "advisory") : [];
-  const all = [...findingsFrom(cluster, causes, last.findings, now), ...unsettled];
+  const advised = await readAdvisoryEvidence(summary, last.findings, round, clients);
+  const causes = [
+    ...foreign.causes,
+    ...driftedImages(workloads),
+    ...lapses(workloads),
+    ...tags.causes,
+    ...advised.causes,
+  ];
+  const certain = findingsFrom(cluster, causes, last.findings, now);
+  const ids = new Set(certain.map(({ id }) => id));
+  const all = [...certain, ...advised.unsettled.filter(({ id }) => !ids.has(id))];
   const findings = withinRecordLimit(all, last.findings, room);
   const [remembered = []] = inBatches(tags.tags, jsonBytes, room);
   const blind = nodes.filter((it) => it.lacks.programs && isCurrentUse(it, now));
   const gaps = [
-    typeof known === "string" ? `the advisories cannot be read: ${printable(known, 500)}` : (known?.gaps ?? []),
-    workloads.some(({ allowlists }) => allowlists.length > 0) ? unknown : [],
+    advised.gaps,
     blind.length > 0
       ? `${pluralize(blind.length, "node")} cannot see which programs run: ${blind[0]?.lacks.programs}`
       : [],
@@ -117,5 +109,5 @@ async function judge(
     tags.tags.length > remembered.length ? "there is no room to remember every tag" : [],
     omitted > 0 ? `its census had no room for ${pluralize(omitted, "workload")}` : [],
   ].flat();
-  return { findings, tags: remembered, seen: foreign.seen, gaps, notes: tags.notes, lacksBuilds };
+  return { findings, tags: remembered, seen: foreign.seen, gaps, notes: tags.notes, lacksBuilds: advised.lacksBuilds };
 }

@@ -34,6 +34,7 @@ export class Advisories {
   readonly #texts = new Map<string, Buffer[]>();
   readonly #entries = new Map<string, AdvisoryEntry[]>();
   readonly #ecosystems: Set<string>;
+  #below: Map<string, string[]> | undefined;
 
   constructor(advisories: Iterable<Advisory | IndexedAdvisory>) {
     for (const advisory of advisories) {
@@ -55,6 +56,17 @@ export class Advisories {
     const entries = this.#entries.get(key) ?? texts.flatMap((json) => entriesFor(key, JSON.parse(json.toString())));
     this.#entries.set(key, entries);
     return entries;
+  }
+
+  /** The names of Go modules or packages that start with this path and a slash. */
+  namesBelow(path: string): readonly string[] {
+    if (!this.#below) {
+      this.#below = new Map();
+      for (const [ecosystem, name = ""] of [...this.#texts.keys()].map((key) => key.split("\n")))
+        for (let end = name.indexOf("/"); ecosystem === "Go" && end > 0; end = name.indexOf("/", end + 1))
+          append(this.#below, name.slice(0, end), name);
+    }
+    return this.#below.get(path) ?? [];
   }
 }
 

@@ -29,7 +29,7 @@ export const ecosystems = { go: "Go", rust: "crates.io", packed: "" };
 export function matchAdvisories(program: Program, advisories: Advisories): AdvisoryMatch[] {
   const found = new Map<string, AdvisoryMatch>();
   for (const module of subjectsOf(program.build)) {
-    for (const entry of withoutTwins(advisories.about(ecosystems[program.build.kind], module.path))) {
+    for (const entry of withoutTwins(entriesFor(module.path, program.build, advisories))) {
       const match = matchOf(entry, module, program);
       const key = `${entry.advisory.id} ${module.path} ${module.version}`;
       const earlier = found.get(key);
@@ -52,14 +52,37 @@ function subjectsOf(build: Build): ModuleInBuild[] {
   return build.program?.startsWith("cmd/") ? [...modules, toolchain] : modules;
 }
 
+/** GitHub's advisories may have one of a Go module's packages where the module should be. */
+function entriesFor(module: string, build: Build, advisories: Advisories): AdvisoryEntry[] {
+  const isInAnother = (name: string) =>
+    /^\/v\d+(?:\/|$)/.test(name.slice(module.length)) ||
+    modulesOf(build).some(({ path }) => path.length > module.length && `${name}/`.startsWith(`${path}/`));
+  const ofPackages = (build.kind === "go" ? advisories.namesBelow(module) : [])
+    .filter((name) => !isInAnother(name))
+    .flatMap((name) =>
+      advisories
+        .about(ecosystems.go, name)
+        .filter((it) => !isNative(it))
+        .map(({ advisory, affected }) => {
+          const { ecosystem_specific: specific } = affected;
+          const imports = specific?.imports?.length ? specific.imports : [{ path: name }];
+          return { advisory, affected: { ...affected, ecosystem_specific: { ...specific, imports } } };
+        }),
+    );
+  return [...advisories.about(ecosystems[build.kind], module), ...ofPackages];
+}
+
+function isNative({ advisory }: AdvisoryEntry): boolean {
+  return /^(?:GO|RUSTSEC)-/.test(advisory.id);
+}
+
 /** OSV's export also has GitHub's copy of each advisory, which lacks Go's functions and RustSec's systems and notices. */
-function withoutTwins(entries: readonly AdvisoryEntry[]): readonly AdvisoryEntry[] {
-  const isNative = ({ advisory }: AdvisoryEntry) => /^(?:GO|RUSTSEC)-/.test(advisory.id);
+function withoutTwins(entries: readonly AdvisoryEntry[]): AdvisoryEntry[] {
   const native = entries.filter(isNative).map(({ advisory }) => advisory);
   const [ids, aliases] = [new Set(native.map(({ id }) => id)), new Set(native.flatMap((it) => it.aliases ?? []))];
-  return entries.filter(
-    (it) => isNative(it) || !(aliases.has(it.advisory.id) || it.advisory.aliases?.some((alias) => ids.has(alias))),
-  );
+  const isTwin = ({ advisory }: AdvisoryEntry) =>
+    advisory.id.startsWith("GHSA-") && (aliases.has(advisory.id) || advisory.aliases?.some((alias) => ids.has(alias)));
+  return entries.filter((it) => !isTwin(it));
 }
 
 function matchOf(

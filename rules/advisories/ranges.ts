@@ -1,6 +1,6 @@
 import type { BuildModule } from "../../schemas/images/build.ts";
 import type { Affected, Ranges } from "../../schemas/images/osv.ts";
-import { isPseudoVersion, isUntagged, majorOfPath, orderable, semver } from "../binaries/versions.ts";
+import { isPseudoVersion, isUntagged, majorOfPath, orderable, semver, variantSuffix } from "../binaries/versions.ts";
 
 /** Where a version stands in an advisory. One that it spares has no standing. */
 export type Standing = { status: "affected"; fixed: string | null } | { status: "uncertain"; reason: string };
@@ -25,41 +25,56 @@ export function uncertain(reason: string): Standing {
   return { status: "uncertain", reason };
 }
 
-/**
- * Go's database moves the versions that Go does not know into `custom_ranges`, and leaves `ranges` with no end. They are
- * the product's own numbers, so they also serve where `ranges` cannot be held against a product's own version.
- */
 export function standingIn(affected: Affected, module: ModuleInBuild): Standing | undefined {
   const version = orderable(module.version);
   if (!version) return uncertain("its version is unknown");
-  const own = standingInRanges(affected, version, (bounds) => objectionToRanges(module, version, bounds));
+  const usual = standingInRanges(affected, version, (bounds) => objectionToRanges(module, version, bounds));
+  // Go's database moves the versions that Go does not know here. They are the product's own numbers.
   const ranges = affected.ecosystem_specific?.custom_ranges;
-  if (!ranges?.length || (own?.status === "affected" && own.fixed)) return own;
+  if (!ranges?.length) return usual;
   const custom = standingInRanges({ ranges }, version, (bounds) => objectionToCustom(module, version, bounds));
-  const isOpen = isOpenEnded(affected);
-  if (own) return own.status === "affected" && !isOpen ? own : custom;
-  return custom?.status === "affected" && !isOpen ? custom : undefined;
+  if (usual?.status === "uncertain") return custom;
+
+  const openFrom = startsWithoutEnd(affected.ranges);
+  const isWhole = openFrom.length === 0 || (usual && usual.fixed !== null);
+  if (isWhole) return usual ?? (custom?.status === "affected" ? custom : undefined);
+  if (!usual) return undefined;
+  // They give an open range its end, unless they are all about an earlier branch.
+  const reaches = (from: string) => boundsOf(ranges).some((bound) => semver.compare(bound, from) > 0);
+  return (
+    custom ?? (openFrom.every(reaches) ? undefined : uncertain("the advisory does not say where this branch is fixed"))
+  );
 }
 
-function objectionToRanges(
-  { path, isMain, stamped }: ModuleInBuild,
-  version: string,
-  bounds: string[],
-): string | undefined {
-  if (isMain && isUntagged(version) && !bounds.every(isUntagged))
-    return "it was built with no tag, so its version is unknown";
-  if (!stamped) return undefined;
-  // Prometheus 2.50 is the module's v0.50, and Go knows Grafana's releases only by their commits.
-  const isForeign = semver.major(version) > Math.max(1, majorOfPath(path));
-  const isUnlike = (bound: string) =>
-    isUntagged(bound) || (isForeign && (isPseudoVersion(bound) || semver.major(bound) === 0));
-  return bounds.some(isUnlike) ? otherNumbers : undefined;
+function objectionToRanges(module: ModuleInBuild, version: string, bounds: string[]): string | undefined {
+  if (module.stamped) return objectionToStamp(module, version, bounds);
+  if (!module.isMain || !isPseudoVersion(version)) return undefined;
+  // Go counts from the last tag that suits the module's path, which may be years older than the product's last release.
+  const isUnlike = (bound: string) => (isUntagged(version) ? !isUntagged(bound) : isForeign(bound, module));
+  return bounds.some(isUnlike) ? "it was built with no tag, so its version is unknown" : undefined;
 }
 
-function objectionToCustom({ stamped }: ModuleInBuild, version: string, bounds: string[]): string | undefined {
+function objectionToCustom(module: ModuleInBuild, version: string, bounds: string[]): string | undefined {
+  if (module.stamped) return objectionToStamp(module, version, bounds);
   if (isPseudoVersion(version)) return "it is a commit, and the advisory names releases";
   const isAlike = bounds.length === 0 || bounds.some((bound) => semver.major(bound) <= semver.major(version));
-  return stamped || isAlike ? undefined : otherNumbers;
+  return isAlike && !bounds.some(isUntagged) ? undefined : otherNumbers;
+}
+
+function objectionToStamp(module: ModuleInBuild, version: string, bounds: string[]): string | undefined {
+  const release = version.replace(variantSuffix, "");
+  if (release !== version && bounds.some((bound) => `${bound}-`.startsWith(`${release}-`)))
+    return `its version has a suffix, which may mean before ${release} or after it`;
+  // Prometheus 2.50 is the module's v0.50, and Go knows Grafana's releases only by their commits.
+  const isModulesOwn = (bound: string) => isPseudoVersion(bound) || semver.major(bound) === 0;
+  return bounds.some((it) => isUntagged(it) || (isForeign(version, module) && isModulesOwn(it)))
+    ? otherNumbers
+    : undefined;
+}
+
+/** Whether a version is too high for Go to give it to a module with this path. */
+function isForeign(version: string, { path }: ModuleInBuild): boolean {
+  return semver.major(version) > Math.max(1, majorOfPath(path));
 }
 
 const otherNumbers = "the advisory numbers its versions in another way";
@@ -68,16 +83,21 @@ function ordered(ranges: Ranges | null | undefined): Ranges {
   return (ranges ?? []).filter(({ type }) => type !== "GIT");
 }
 
-function isOpenEnded({ ranges }: Affected): boolean {
-  return ordered(ranges).some(({ events }) => stepsOf(events)?.at(-1)?.kind === "introduced");
+function startsWithoutEnd(ranges: Ranges | null | undefined): string[] {
+  const lastSteps = ordered(ranges).flatMap(({ events }) => stepsOf(events)?.at(-1) ?? []);
+  return lastSteps.filter(({ kind }) => kind === "introduced").map(({ at }) => at);
+}
+
+function boundsOf(ranges: Ranges | null | undefined): string[] {
+  const steps = ordered(ranges).flatMap(({ events }) => stepsOf(events) ?? []);
+  return steps.map(({ at }) => at).filter((at) => at !== start);
 }
 
 function standingInRanges({ ranges, versions }: Affected, version: string, objection: Objection): Standing | undefined {
   const lists = ordered(ranges).map(({ events }) => stepsOf(events));
   const listed = (versions ?? []).flatMap((it) => orderable(it) ?? []);
   if (lists.length === 0 && listed.length === 0) return uncertain(unreadable);
-  const bounds = lists.flatMap((steps) => steps?.map(({ at }) => at) ?? []).filter((at) => at !== start);
-  const reason = objection([...bounds, ...listed]);
+  const reason = objection([...boundsOf(ranges), ...listed]);
   if (reason) return uncertain(reason);
   const standings = lists.flatMap((steps) => (steps ? (standingAmong(steps, version) ?? []) : uncertain(unreadable)));
   if (listed.includes(version)) standings.push({ status: "affected", fixed: null });

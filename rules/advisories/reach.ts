@@ -1,7 +1,7 @@
 import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import type { Affected } from "../../schemas/images/osv.ts";
 import type { Program } from "../binaries/function-set.ts";
-import { holds } from "../binaries/go-symbols.ts";
+import { holds, mayHoldClosure } from "../binaries/go-symbols.ts";
 
 /** How much of what an advisory names was found in a program. */
 export interface Reach {
@@ -34,16 +34,28 @@ export function reachOf(
       : { ...byModule, reason: "matched by module, since its functions are unknown" };
   }
 
-  const found = imports.flatMap(({ path, symbols }) =>
-    (symbols?.length && !symbols.includes("*") ? symbols : [undefined])
-      .filter((symbol) => linkedNamesOf(`${path}`, module, build).some((linked) => holds(functions, linked, symbol)))
-      .map((symbol) => ({ path, symbol })),
+  const named = imports.flatMap(({ path, symbols }) =>
+    (symbols?.length && !symbols.includes("*") ? symbols : [""]).map((symbol) => ({
+      name: symbol ? `${path}.${symbol}` : `${path}`,
+      symbol,
+      paths: linkedNamesOf(`${path}`, module, build),
+    })),
   );
-  if (found.length === 0) return undefined;
-  return {
-    matchedBy: found.some(({ symbol }) => symbol) ? "function" : "package",
-    found: found.map(({ path, symbol }) => (symbol ? `${path}.${symbol}` : `${path}`)),
-  };
+  const found = named.filter(({ paths, symbol }) => paths.some((path) => holds(functions, path, symbol)));
+  if (found.length > 0)
+    return {
+      matchedBy: found.some(({ symbol }) => symbol) ? "function" : "package",
+      found: found.map(({ name }) => name),
+    };
+  const guess = named.find(({ paths, symbol }) => paths.some((path) => mayHoldClosure(functions, path, symbol)));
+  return (
+    guess && {
+      matchedBy: "package",
+      found: [],
+      reason: `it has a closure that may be from ${guess.name}`,
+      isUncertain: true,
+    }
+  );
 }
 
 function takes(list: string[] | null | undefined, ours: string | undefined): boolean {

@@ -29,8 +29,8 @@ export function readGoModules(text: string): Omit<Build, "kind" | "goVersion"> {
   }
   const version = build.module && stampedVersion(linkerFlags, build.module, build.dependencies);
   if (build.module && version) build.module = { ...build.module, version, stamped: true };
-  // One that was built outside module mode has dependencies, and names none.
-  if (!build.module && build.dependencies.length === 0) build.incomplete = true;
+  // One that was built outside module mode names no module, and one that was built from a list of files may not name its own.
+  if (!build.module && !build.dependencies.some(({ version }) => version === "(devel)")) build.incomplete = true;
   return build;
 }
 

@@ -1,5 +1,5 @@
 import type { BuildModule } from "../../schemas/images/build.ts";
-import { isPseudoVersion, majorOfPath, semver } from "./versions.ts";
+import { isPseudoVersion, majorOfPath, semver, variantSuffix } from "./versions.ts";
 
 /** Packages whose purpose is to hold the version of whatever program has them. */
 const versionLibraries = ["github.com/prometheus/common/version", "sigs.k8s.io/release-utils/version"];
@@ -12,9 +12,10 @@ const generalPackage =
 /** Each is held against every dependency, and a node reads whatever a pod runs. */
 const maxVariables = 50;
 
-/** Only the numbers and a usual pre-release are taken. The rest may be a vendor's suffix, a commit or a host's name. */
-const versionText =
-  /^v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(-(?:alpha|beta|rc|pre|dev|snapshot)(?:\.?\d{1,9})?)?(?:$|[-+ ])/i;
+const versionText = /^v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(?:(-[^\s+]*)|$|[+\s])/;
+const preRelease = /^-(?:alpha|beta|rc)\.?\d{0,9}(?:\.\d{1,9}){0,2}(?=$|-)/i;
+/** What `git describe` adds after a tag. */
+const afterTag = /^(?:-\d+-g[0-9a-f]+)?(?:-dirty)?$/;
 
 /**
  * The main module's version as `-ldflags -X` set it, where that says more than what Go recorded. Programs also stamp
@@ -27,7 +28,9 @@ export function stampedVersion(flags: string, module: BuildModule, dependencies:
   if (variables.length > maxVariables) return undefined;
   const own = variables.filter(({ path }) => path === "main" || ownerOf(path, [module, ...dependencies]) === module);
   // Kubernetes and etcd keep it in another module of their own repository.
-  const siblings = dependencies.filter(({ version }) => !semver.valid(version));
+  const siblings = dependencies.filter(
+    ({ path, version }) => !semver.valid(version) && publisherOf(path) === publisherOf(module.path),
+  );
   const [likeliest = []] = [
     own.filter(({ path }) => path === "main" || path === module.path || versionPackage.test(path)),
     own.filter(({ path }) => generalPackage.test(path) || path.endsWith(`/${productOf(module.path)}`)),
@@ -68,6 +71,10 @@ function productOf(modulePath: string): string {
   return modulePath.replace(/\/v\d+$/, "").replace(/^.*\//, "");
 }
 
+function publisherOf(path: string): string | undefined {
+  return /^(?:(?:github\.com|gitlab\.com|bitbucket\.org)\/)?[^/]*/.exec(path)?.[0];
+}
+
 function ownerOf(path: string, modules: BuildModule[]): BuildModule | undefined {
   const pathOf = (module: BuildModule) => module.replaces ?? module.path;
   return modules
@@ -75,9 +82,10 @@ function ownerOf(path: string, modules: BuildModule[]): BuildModule | undefined 
     .sort((a, b) => pathOf(b).length - pathOf(a).length)[0];
 }
 
-/** `0.0.0` is what a build without a version gets. */
+/** `0.0.0` is what a build without a version gets. Any unusual suffix may be a commit or a host's name, and is not told. */
 function versionIn(value: string): string | undefined {
-  const [, major, minor, patch = 0, stage = ""] = versionText.exec(value.trim()) ?? [];
+  const [, major, minor, patch = 0, suffix = ""] = versionText.exec(value.trim()) ?? [];
   const release = [major, minor, patch].map(Number).join(".");
-  return release === "0.0.0" ? undefined : (semver.valid(`${release}${stage.toLowerCase()}`) ?? undefined);
+  const stage = afterTag.test(suffix) ? "" : (preRelease.exec(suffix)?.[0].toLowerCase() ?? variantSuffix);
+  return release === "0.0.0" ? undefined : (semver.valid(release + stage) ?? undefined);
 }

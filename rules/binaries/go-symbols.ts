@@ -16,12 +16,13 @@ const unknownPackage = "";
 const leadingWords = /(?:\(\*)?([^.)-]*)\)?(?:\.(?!(?:func|deferwrap|gowrap)?\d+(?:$|[.-]))([^.(-]+))?/y;
 
 /** The function or method just before the last closure, unless that is the first word. */
-const closureOwner = /(?:\.\(\*([^.)]+)\)|(?:^|\.)([^.)]+))\.(?!func\d+\.)([^.()]+)\.func\d+$/;
+const closureOwner = /(?:\.\(\*([^.)]+)\)|(?:^|\.)([^.)]+))\.(?!(?:init|(?:func)?\d+)\.)([^.()]+)\.(?:func)?\d+$/;
 
 /** Gathers the packages and symbols that the names in `.gopclntab` stand for. */
 export class GoSymbols {
   readonly set = new FunctionSetBuilder();
   hasRuntime = false;
+  #prefix = "";
   #path = "";
 
   addFunction(name: string): void {
@@ -31,8 +32,10 @@ export class GoSymbols {
     const receiver = plain.indexOf("(");
     const dot = plain.indexOf(".", plain.lastIndexOf("/", receiver < 0 ? plain.length : receiver));
     if (dot <= 0 || plain.startsWith("type:") || plain.startsWith("go:")) return;
-    if (plain.slice(0, dot) !== this.#path) {
-      this.#path = plain.slice(0, dot);
+    if (plain.slice(0, dot) !== this.#prefix) {
+      this.#prefix = plain.slice(0, dot);
+      // GOFIPS140 links a frozen copy of these packages, under its version.
+      this.#path = this.#prefix.replace(/(?<=^crypto\/internal\/fips140)\/v\d[^/]*/, "");
       this.set.add(this.#path, anySymbol);
     }
     leadingWords.lastIndex = dot + 1;
@@ -57,10 +60,19 @@ export class GoSymbols {
 }
 
 /** Whether a program has this function or, without one, this package. */
-export function holds(functions: FunctionSet, importPath: string, symbol?: string): boolean {
-  const [path, plain] = [linked(importPath), symbol?.replace(/[(*)]|\[.*\]/g, "")];
-  if (!functions.has(path, anySymbol)) return false;
-  return plain === undefined || functions.has(path, plain) || functions.has(unknownPackage, plain);
+export function holds(functions: FunctionSet, importPath: string, symbol = anySymbol): boolean {
+  const path = linked(importPath);
+  return functions.has(path, anySymbol) && functions.has(path, plainSymbol(symbol));
+}
+
+/** Whether it has this package, and a closure from a function of this name in some package. */
+export function mayHoldClosure(functions: FunctionSet, importPath: string, symbol: string): boolean {
+  return holds(functions, importPath) && functions.has(unknownPackage, plainSymbol(symbol));
+}
+
+/** An advisory that a person wrote may have `(*Tree[T]).Walk`. */
+function plainSymbol(symbol: string): string {
+  return symbol.replace(/[(*)]|\[.*\]/g, "");
 }
 
 /** The linker escapes the dots that would be taken for the end of the path. */

@@ -19,7 +19,8 @@ export async function readBuild(file: ByteSource): Promise<Build | undefined> {
   if (!go && !rust && elf.head.includes("UPX!"))
     return { kind: "packed", dependencies: [], incomplete: true, settings: {} };
   const build = rust && !go ? await readRust(elf, rust) : await readGo(elf, go);
-  return build && cutToFit(build);
+  // A Go program may have Rust linked into it.
+  return build && cutToFit(rust && build.kind === "go" ? { ...build, incomplete: true } : build);
 }
 
 /** The index of its functions is added later. */

@@ -9,6 +9,9 @@ export const semver = { compare, major, valid };
 /** Go's standard library, as OSV names it. */
 export const stdlib = "stdlib";
 
+/** Stands for a flag's suffix such as `-next` or `-eks.1`, which may mean a build from before that release or from after it. */
+export const variantSuffix = "-variant";
+
 /** A version that can be put in order. It also reads `0.23` and `go1.21rc2 X:boringcrypto`, and nothing from `(devel)`. */
 export function orderable(text: string | null): string | undefined {
   const [, major, minor = 0, patch = 0, stage, count] =

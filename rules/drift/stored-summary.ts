@@ -17,6 +17,7 @@ export interface WorkloadSummary {
   /** While the parts of a new one arrive, a workload may be in none. */
   isWhole: boolean;
   omitted: number;
+  nodes?: number;
   workloads: CountedWorkload[];
   /** Admitted workloads that have no pod at the moment. */
   departed: Departed[];
@@ -48,7 +49,7 @@ export function nextWorkloadSummary(
 export function workloadSummaryFrom(stored: readonly StoredWorkloadSummary[]): WorkloadSummary | undefined {
   const [newest] = stored.toSorted((a, b) => b.heardAt - a.heardAt);
   if (!newest) return undefined;
-  const { cluster, heardAt, omitted, parts, madeAt } = newest;
+  const { cluster, heardAt, omitted, nodes, parts, madeAt } = newest;
   const current = stored.filter(({ part }) => part < parts).sort((a, b) => a.part - b.part);
   const workloads = current.flatMap((it) => it.workloads);
   const present = new Set(workloads.map(({ workload }) => keyOfWorkload(workload)));
@@ -57,6 +58,7 @@ export function workloadSummaryFrom(stored: readonly StoredWorkloadSummary[]): W
     heardAt,
     isWhole: current.filter((it) => it.madeAt === madeAt).length === parts,
     omitted,
+    nodes,
     workloads,
     departed: stored.flatMap((it) => it.departed).filter(({ workload }) => !present.has(keyOfWorkload(workload))),
   };

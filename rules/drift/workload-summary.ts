@@ -12,7 +12,7 @@ import { type Allowlist, type ContainerRule, entryLists } from "../allowlist/com
 import { beforeAnyExpiry, expiryNotice, hasExpired, nextEnd } from "../allowlist/expiry.ts";
 import { collect } from "../collections/lists.ts";
 import { needsOf } from "../constraints/profiles.ts";
-import { valueAt } from "../documents/values.ts";
+import { textAt, valueAt } from "../documents/values.ts";
 import { type ImageReference, parseImage, pulledTag } from "../images/reference.ts";
 import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { containerMatches } from "../matching/container.ts";
@@ -28,6 +28,7 @@ import { fromContainers, namespaceOf, type Workload } from "../workload/workload
 /** What a workload summary needs of a privileged pod, beyond what admission does. */
 export interface PodFacts {
   owner: Owner | undefined;
+  node: string;
   /** By container. */
   images: Map<string, { image: string; imageID: string }>;
   /** Each as `CONTAINER PATH`. */
@@ -58,6 +59,7 @@ export function factsOfPod(object: unknown): PodFacts {
   const containers = entryLists.flatMap((list) => specifiedMounts.parse(valueAt(object, ["spec", list]) ?? []));
   return {
     owner: controllerOf(object),
+    node: textAt(object, ["spec", "nodeName"]) ?? "",
     wasEdited: Number(valueAt(object, ["metadata", "generation"])) > 1,
     images: new Map(containerStatusesOf(object).flatMap((it) => (it.imageID ? [[it.name, it]] : []))),
     sharedBack: containers.flatMap(({ name, volumeMounts }) =>

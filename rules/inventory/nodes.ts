@@ -1,8 +1,9 @@
 import { records } from "../../schemas/nats/records.ts";
-import type { StoredPart } from "../../schemas/records/inventory.ts";
+import { inventoryRepeatMs, type StoredPart } from "../../schemas/records/inventory.ts";
 import { unitMs } from "../../schemas/time.ts";
 import { append } from "../collections/lists.ts";
 import { compareText } from "../text/order.ts";
+import { pluralize, truncateList } from "../text/printable.ts";
 
 /** What runs on one node. */
 export type NodeInventory = Pick<StoredPart, "cluster" | "node" | "reportedAt" | "counters" | "placements">;
@@ -31,4 +32,18 @@ export function nodesFrom(stored: Iterable<StoredPart>, now: number): NodeInvent
         .flatMap((it) => it.placements);
       return { cluster, node, reportedAt, counters, placements };
     });
+}
+
+/** What one cluster's inventory cannot speak for. By its census, at least `busyNodes` have pods. */
+export function inventoryGaps(nodes: readonly NodeInventory[], busyNodes: number, now: number): string[] {
+  const heard = nodes.filter(({ reportedAt }) => now < reportedAt + 3 * inventoryRepeatMs).length;
+  const partial = nodes.filter(({ counters }) => counters.unreadable > 0).map(({ node }) => node);
+  const silent =
+    heard === 0
+      ? "no node reports its programs"
+      : `the programs of ${pluralize(busyNodes - heard, "node")} are not reported`;
+  return [
+    heard < Math.max(1, busyNodes) ? silent : [],
+    partial.length > 0 ? `some processes could not be read on ${truncateList(partial, 5).join(", ")}` : [],
+  ].flat();
 }

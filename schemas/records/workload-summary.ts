@@ -69,6 +69,8 @@ export const workloadSummaryPart = z.object({
   parts: z.int().positive().max(maxSummaryParts),
   /** Workloads for which there was no room. */
   omitted: z.int().nonnegative(),
+  /** How many nodes have started those workloads' pods. */
+  nodes: z.int().nonnegative().optional(),
   workloads: z.array(countedWorkload),
 });
 export type WorkloadSummaryPart = z.infer<typeof workloadSummaryPart>;

@@ -148,6 +148,15 @@ describeWith(["go", "govulncheck", ...realBinaries.plain], "inspect --advisories
     expect([statuses, (await hallpass(["inspect", packed])).status]).toEqual([[0, 0, 3, 3, 3, 3, 3, 3], 0]);
   });
 
+  test("a folder's hidden programs are read, and its other files are counted", async () => {
+    scratch.write("mixed/.bin/gauge", readFileSync(plain));
+    scratch.write("mixed/gauge.exe", "MZ");
+    expect(await inspect(scratch.path("mixed"), advisories)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("passed over 1 file"),
+    });
+  });
+
   test("a notice is shown, exits 0, and is no more than that in CycloneDX", async () => {
     const crates = { packages: [{ name: "old", version: "0.1.0" }] };
     const program = scratch.write("rust", elfWith({ ".dep-v0": deflateSync(JSON.stringify(crates)) }));

@@ -124,7 +124,7 @@ describeWith(["nats-server", "minio"], "the inventory", () => {
     );
     expect([stdout.includes("\u001b"), stderr]).toEqual([
       false,
-      expect.stringContaining("could not be read on us/a.eu"),
+      expect.stringContaining("could not be read on a.eu, in us"),
     ]);
   });
 

@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { modeByOwner } from "../../../rules/admission/enforcement.ts";
 import type { RunningPod } from "../../../rules/admission/running-pods.ts";
-import { areSame, inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
+import { areSame, collect, inBatches, jsonBytes } from "../../../rules/collections/lists.ts";
 import { countPods, summarizePod, type WorkloadSummaryBasis } from "../../../rules/drift/workload-summary.ts";
 import { isMirrorPod } from "../../../rules/workload/mirror-pod.ts";
 import { namespaceOf } from "../../../rules/workload/workload.ts";
@@ -81,15 +81,16 @@ function workloadCounter(ports: Ports): (now: number) => Promise<Report<"census"
     };
     const counted = (await pMap(privileged, (pod) => count(pod, basis, now), { concurrency: 16 })).flat();
     const until = counted.reduce((soonest, it) => Math.min(soonest, it.until), now + workloadSummaryRepeatMs);
-    last = { from: [allowlists, addons], pods: privileged, until, messages: inParts(countPods(counted)) };
+    const nodes = new Set(collect(privileged, ({ facts }) => (facts?.images.size ? facts.node : undefined)));
+    last = { from: [allowlists, addons], pods: privileged, until, messages: inParts(countPods(counted), nodes.size) };
     return last.messages;
   };
 }
 
-function inParts(all: CountedWorkload[]): Report<"census">["messages"] {
+function inParts(all: CountedWorkload[], nodes: number): Report<"census">["messages"] {
   const fitting = all.filter((it) => jsonBytes(it) <= maxReportBytes);
   const [first = [], ...rest] = inBatches(fitting, jsonBytes, maxReportBytes).slice(0, maxSummaryParts);
   const shares = [first, ...rest];
-  const whole = { parts: shares.length, omitted: all.length - shares.flat().length };
+  const whole = { parts: shares.length, omitted: all.length - shares.flat().length, nodes };
   return (madeAt) => shares.map((workloads, part) => ({ madeAt, ...whole, part, workloads }));
 }

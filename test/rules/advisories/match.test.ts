@@ -106,6 +106,7 @@ describe("a program's own version", () => {
     [untagged, between("0", "0.0.0-20260202000000-ba9876543210"), "A-1 affected 0.0.0-20260202000000-ba9876543210"],
     [untagged, between("0", "0.0.0-20250202000000-ba9876543210"), undefined],
     ["v1.7.1-0.20260101000000-0123456789ab", between("1.7.0", "1.9.0"), "A-1 affected 1.9.0"],
+    ["v1.9.2-0.20260101000000-0123456789ab", between("8.0.0", "9.0.0"), "A-1 uncertain"],
     ["v1.8.0+dirty", between("0", "1.2.0"), undefined],
   ])("as Go recorded it, %s in %j", (version, events, expected) => {
     expect(statusOf([advisoryFor("m", events)], ownBuild(version))[0]).toBe(expected);
@@ -117,6 +118,9 @@ describe("a program's own version", () => {
     ["v2.8.0", "m/v2", between("0", "2.7.0"), undefined],
     ["v25.0.1", "m", between("0", "25.0.6+incompatible"), "A-1 affected 25.0.6+incompatible"],
     ["v25.0.1", "m", between("0", "1.6.1"), undefined],
+    ["v1.8.0-variant", "m", between("0", "1.8.0"), "A-1 uncertain"],
+    ["v1.8.0-variant", "m", between("1.8.0", "1.9.0"), "A-1 uncertain"],
+    ["v1.8.0-variant", "m", between("1.7.0", "1.8.1"), "A-1 affected 1.8.1"],
     ["v2.40.0", "m", between("0", "0.45.0"), "A-1 uncertain"],
     ["v11.0.0", "m", between("0", "1.9.2-0.20260202000000-ba9876543210"), "A-1 uncertain"],
     ["v1.8.0", "m", between("0", "0.0.0-20260202000000-ba9876543210"), "A-1 uncertain"],
@@ -146,6 +150,8 @@ describe("custom ranges", () => {
     [untagged, advisory(between("0", "0.4.0")), "A-1 uncertain"],
     ["v1.9.1-0.20260101000000-0123456789ab", advisory(between("1.1.0", "1.4.2")), "A-1 uncertain"],
     ["v1.9.0", advisory(between("0", "RELEASE.2026-01-01")), "A-1 uncertain"],
+    ["v1.9.0", advisory(between("0", untagged.slice(1))), "A-1 uncertain"],
+    ["v1.0.0", advisory(between("0.8.0", "0.8.9"), between("1.0.0")), "A-1 uncertain"],
     // They narrow a range with no end, and add to one that has an end.
     ["v1.2.0", advisory(between("0", "1.3.5"), between("1.3.0")), undefined],
     ["v1.3.1", advisory(between("1.3.0", "1.3.5"), between("0", "1.2.0")), "A-1 affected 1.3.5"],
@@ -158,6 +164,7 @@ describe("custom ranges", () => {
   test.each([
     ["v2.50.0", advisory(between("2.40.0", "2.51.0")), "A-1 affected 2.51.0"],
     ["v1.9.0", advisory(between("2.40.0", "2.51.0")), undefined],
+    ["v11.0.0", advisory(between("0", untagged.slice(1))), "A-1 uncertain"],
     ["v11.0.0", advisory(between("11.0.0", "11.0.1"), between("0", untagged.slice(1))), "A-1 affected 11.0.1"],
     ["v11.0.1", advisory(between("11.0.0", "11.0.1"), between("0", untagged.slice(1))), undefined],
   ])("a flag's version, %s, is the product's own (%#)", (version, advisory, expected) => {
@@ -167,7 +174,13 @@ describe("custom ranges", () => {
 
 describe("Go's packages and functions", () => {
   const build = goBuild("a", { m: "v1.0.0" }, { program: "a/cmd/tool" });
-  const functions = functionsNamed(["m/text.Pad", "m/text.(*Box).Open", "main.serve", "net/http.Get"]);
+  const functions = functionsNamed([
+    "m/text.Pad",
+    "m/text.(*Box).Open",
+    "main.serve",
+    "main.serve.Wrap.func1",
+    "net/http.Get",
+  ]);
   const reachOf = (advisory, its = build) =>
     matchesOf([advisory], its, functions).map(({ status, matchedBy, found }) =>
       [status, matchedBy, ...found].join(" "),
@@ -178,6 +191,11 @@ describe("Go's packages and functions", () => {
     ["m", [["m/mail"], ["m/text"]], ["affected package m/text"]],
     ["m", [["m/text", "*"]], ["affected package m/text"]],
     ["m", [], ["affected module"]],
+    ["m", [["m/text", "Wrap"]], ["uncertain package"]],
+    // GitHub's may name a package in place of its module.
+    ["m/text", [], ["affected package m/text"]],
+    ["m/text", [["m/text", "Trim"]], []],
+    ["m/mail", [], []],
     ["m", [["m/text", "Trim", "Open", "Box"]], []],
     ["m", [["m/mail", "Pad"], ["m"]], []],
     ["a", [["a/cmd/tool", "serve"]], ["affected function a/cmd/tool.serve"]],
@@ -186,6 +204,21 @@ describe("Go's packages and functions", () => {
     ["stdlib", [["net/http", "Post"]], []],
   ])("an advisory for %s in %j", (module, packages, expected) => {
     expect(reachOf(advisoryIn("A-1", module, ...packages))).toEqual(expected);
+  });
+
+  test("a name below a module is not its package if it is another module", () => {
+    const nested = goBuild("a", { m: "v1.0.0", "m/text": "v5.0.0" });
+    const advisories = [
+      advisoryFor("m/text", between("0", "2.0.0")),
+      advisoryIn("A-2", "m/v2"),
+      advisoryIn("GO-1", "m/sub"),
+    ];
+    expect(matchesOf(advisories, nested)).toEqual([]);
+  });
+
+  test("a team's own advisory does not give way to the one that it adds to", () => {
+    const advisories = [advisoryIn("GO-1", "m", ["m/mail"]), { ...advisoryIn("ACME-1", "m"), aliases: ["GO-1"] }];
+    expect(matchesOf(advisories, build, functions)).toMatchObject([{ id: "ACME-1" }]);
   });
 
   test("a function counts only on the system for which it is named", () => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { FunctionSet } from "../../../rules/binaries/function-set.ts";
-import { holds } from "../../../rules/binaries/go-symbols.ts";
+import { holds, mayHoldClosure } from "../../../rules/binaries/go-symbols.ts";
 import { functionPart, maxFunctions } from "../../../schemas/images/build.ts";
 import { MiB } from "../../../schemas/limits.ts";
 import { functionsNamed } from "../../support/advisories.ts";
@@ -41,6 +41,7 @@ test.each([
   ["a.com/go-m.Größe", "a.com/go-m", "Größe"],
   ["gopkg.in/yaml%2ev2.Unmarshal", "gopkg.in/yaml.v2", "Unmarshal"],
   ["gopkg.in/jose.v2/jwt.Parse", "gopkg.in/jose.v2/jwt", "Parse"],
+  ["crypto/internal/fips140/v1.0.0-c2097c7c/aes.New", "crypto/internal/fips140/aes", "New"],
   ["net/http.(*conn).serve", "net/http", "conn.serve"],
 ])("%s is %s's %s, and no other", (name, path, symbol) => {
   const functions = functionsNamed([name]);
@@ -64,11 +65,20 @@ test.each([
   "a.com/Kit@v1.0.0/web.v2/a.go",
   "/home/app/vendor/a.com/Kit/web.v2/a.go",
 ])("a function of which only a closure is left, under its caller's name, is found by %s", async (file) => {
-  const names = ["main.main.Handler.func1", "main.(*S).run.(*T).Maker.func2", "main.V.Own", "main.V.Own.func1"];
+  const names = [
+    "main.main.Handler.func1",
+    "main.(*S).run.(*T).Maker.func2",
+    "main.V.Own",
+    "main.V.Own.func1",
+    "main.main.func1.Deep.1",
+    "main.map.init.0",
+  ];
   const [functions, without] = [await readTable(tableWith(names, [file])), await readTable(tableWith(names))];
   const found = (its) =>
-    ["Handler", "T.Maker", "Maker", "Own", "run"].filter((it) => holds(its, "a.com/Kit/web.v2", it));
-  expect([found(functions), found(without)]).toEqual([["Handler", "T.Maker"], []]);
+    ["Handler", "T.Maker", "Maker", "Own", "run", "Deep", "init", "func1"].filter((it) =>
+      mayHoldClosure(its, "a.com/Kit/web.v2", it),
+    );
+  expect([found(functions), found(without)]).toEqual([["Handler", "T.Maker", "Deep"], []]);
 });
 
 test("every name is found, across pieces and parts, in three bytes each, and hardly any other", async () => {

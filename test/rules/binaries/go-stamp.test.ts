@@ -11,6 +11,8 @@ function buildWith(flags: string, version = "(devel)", path = "a.com/meter") {
     "dep\tb.com/lib\tv1.0.0",
     "dep\ta.com/base\tv0.0.0",
     "=>\t./staging/base\t(devel)",
+    "dep\tb.com/local\tv0.0.0",
+    "=>\t../local\t(devel)",
     `build\t-ldflags=${/\s/.test(flags) ? JSON.stringify(flags) : flags}`,
   ];
   return readGoModules(lines.join("\n"));
@@ -25,7 +27,11 @@ test.each([
   ["-X a.com/meter/cmd/tool.meterVersion=1.8.0", "v1.8.0"],
   ["-X a.com/meter.Version=1.8.0-RC.2", "v1.8.0-rc.2"],
   ["-X main.version=v1.8.0-5-gabcdef0-dirty", "v1.8.0"],
-  ["-X main.version=1.8.0-eks-1", "v1.8.0"],
+  ["-X main.version=1.8.0-eks-1", "v1.8.0-variant"],
+  ["-X main.version=1.8.0-next", "v1.8.0-variant"],
+  ["-X main.version=1.8.0-rcx", "v1.8.0-variant"],
+  ["-X main.version=1.8.0-alpha.0.123+abc", "v1.8.0-alpha.0.123"],
+  ["-X main.version=1.8.0-rc1-5-gabc", "v1.8.0-rc1"],
   ["-X main.version=1.7.0 -X main.version=1.8.0", "v1.8.0"],
   ["-X main.version=1.8.0 -X a.com/meter/config.Version=3.0.0 -X a.com/base/version.Version=4.0.0", "v1.8.0"],
   ["-X a.com/base/version.gitVersion=v1.8.0", "v1.8.0"],
@@ -38,6 +44,7 @@ test.each([
   "-X main.goVersion=1.22.0 -X main.apiVersion=1.0.0 -X main.minVersion=1.0.0",
   "-X a.com/meter/kubernetes.Version=1.30.0",
   "-X a.com/meter/client/version.Version=1.0.0",
+  "-X b.com/local/version.Version=1.0.0",
   "-X b.com/lib/version.Version=1.0.0",
   "-X main.version=1.8.0 -X a.com/meter/version.Version=1.9.0",
   "-X main.version=dev -X a.com/base/version.Version=4.0.0",
@@ -66,7 +73,7 @@ test("a version below the one in the module's path is not the module's", () => {
 
 test("nothing of the flags is told but the version's numbers", () => {
   const build = buildWith("-X main.version=1.8.0-hunter2+hunter2 -X main.token=hunter2");
-  expect([build.module.version, JSON.stringify(build).includes("hunter2")]).toEqual(["v1.8.0", false]);
+  expect([build.module.version, JSON.stringify(build).includes("hunter2")]).toEqual(["v1.8.0-variant", false]);
 });
 
 test("very many variables give no version", () => {

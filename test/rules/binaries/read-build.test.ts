@@ -10,12 +10,13 @@ import { buildInBytes, elfWith } from "../../support/elf.ts";
 const crates = (packages) => elfWith({ ".dep-v0": deflateSync(JSON.stringify({ packages })) });
 const buildIn = async (bytes) => (await buildInBytes(bytes)).build;
 
-function goWith(text: string, version = "go1.26.0-X:nodwarf5") {
+function goWith(text: string, version = "go1.26.0-X:nodwarf5", sections = {}) {
   const varint = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...varint(value >> 7)]);
   const [header, marker] = [Buffer.alloc(32), Buffer.alloc(16, 0xf9)];
   header.write("\xff Go buildinf:\x08\x02", "latin1");
   const strings = [Buffer.from(version), Buffer.concat([marker, Buffer.from(text), marker])];
   return elfWith({
+    ...sections,
     ".go.buildinfo": Buffer.concat([header, ...strings.flatMap((it) => [Buffer.from(varint(it.length)), it])]),
   });
 }
@@ -86,6 +87,15 @@ test("no local path or flag is told, and a program with no modules is not taken 
     incomplete: true,
     settings: { GOARCH: "arm64" },
   });
+});
+
+test.each([
+  ["its module", goWith("mod\ta\tv1\n"), undefined],
+  ["its module among its dependencies", goWith("dep\ta\t(devel)\n"), undefined],
+  ["only dependencies", goWith("path\tcommand-line-arguments\ndep\tb\tv1\n"), true],
+  ["crates too", goWith("mod\ta\tv1\n", "go1.26.0", { ".dep-v0": Buffer.alloc(9) }), true],
+])("whether a Go program that lists %s may have more", async (_, bytes, incomplete) => {
+  expect((await buildIn(bytes)).incomplete).toBe(incomplete);
 });
 
 test("a list that is too long for a report is cut, and says so", async () => {

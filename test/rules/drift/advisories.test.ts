@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { advisoryCauses, advisoryGaps } from "../../../rules/drift/advisories.ts";
+import { advisoryCauses, advisoryGaps, awaitedFindings } from "../../../rules/drift/advisories.ts";
+import { inventoryGaps } from "../../../rules/inventory/nodes.ts";
 import { noProcesses } from "../../../schemas/records/inventory.ts";
 
 const placement = { namespace: "n", pod: "p", owners: [], allowlists: ["a"], builds: ["1"] };
@@ -20,18 +21,30 @@ test("only what is affected is a finding, and it says how it was matched", () =>
   ]);
 });
 
+test("what is unknown is a gap", () => {
+  const answers = [
+    clean,
+    { ...clean, advisories: [{ status: "notice" }] },
+    { ...clean, answer: "unknown", doubt: "it is packed" },
+    { ...clean, answer: "yes", advisories: [match, { status: "uncertain" }] },
+  ];
+  expect([advisoryGaps(answers.slice(0, 2)), advisoryGaps(answers)]).toEqual([
+    [],
+    [expect.stringContaining("uncertain for 2 admitted programs")],
+  ]);
+});
+
 test.each([
-  [[node], [clean, { ...clean, advisories: [{ status: "notice" }] }], []],
-  [[], [], ["no node has reported"]],
-  [[{ ...node, counters: { unreadable: 1 } }], [clean], ["could not be read on 1 node"]],
-  [
-    [node],
-    [
-      { ...clean, answer: "unknown", doubt: "it is packed" },
-      { ...clean, answer: "yes", advisories: [match, { status: "uncertain" }] },
-    ],
-    ["uncertain for 2 admitted programs"],
-  ],
-])("what is unknown is a gap (%#)", (nodes, answers, gaps) => {
-  expect(advisoryGaps(nodes, answers)).toEqual(gaps.map((it) => expect.stringContaining(it)));
+  [[node], 1, 2, []],
+  [[], 0, 2, ["no node reports its programs"]],
+  [[node], 0, 16 * 60_000, ["no node reports its programs"]],
+  [[node], 3, 2, ["the programs of 2 nodes are not reported"]],
+  [[{ ...node, counters: { unreadable: 1 } }], 1, 2, ["some processes could not be read on n"]],
+])("so is a node that does not tell all (%#)", (nodes, busyNodes, now, gaps) => {
+  expect(inventoryGaps(nodes, busyNodes, now)).toEqual(gaps);
+});
+
+test("a finding stays while its own container's build is on its way", () => {
+  const [own, other] = ["p", "q"].map((name) => ({ workload: { namespace: "n", kind: "Pod", name }, container: null }));
+  expect([true, false].map((isAwaited) => awaitedFindings([own, other], [node], () => isAwaited))).toEqual([[own], []]);
 });
