@@ -1,10 +1,9 @@
 import * as z from "zod";
 import { cdi } from "../../schemas/documents/cdi.ts";
-import { uploadLimits } from "../../schemas/limits.ts";
-import { decodeText } from "../documents/decode.ts";
-import { type Document, readDocuments } from "../documents/read.ts";
+import type { FieldPath } from "../../schemas/problem.ts";
+import type { Document } from "../documents/read.ts";
 import { isRecord, valueAt } from "../documents/values.ts";
-import { textOfNumber, withLargeNumbersListed } from "./numbers.ts";
+import { floatText } from "./numbers.ts";
 
 /** A spec has no `apiVersion`, and its `kind` is its vendor's. */
 export function looksLikeSpec(value: Record<string, unknown>): boolean {
@@ -13,35 +12,24 @@ export function looksLikeSpec(value: Record<string, unknown>): boolean {
 }
 
 /**
- * A file's documents, with its specs as the CDI library reads them: a field's name in any letter case, a number or a
+ * A document, if it is a spec, as the CDI library reads it: a field's name in any letter case, a number or a
  * boolean for text, and an empty item for a zero value. What the library would refuse is left for the schema to name.
  */
-export function normalizeSpecs(bytes: Uint8Array, documents: Document[]): Document[] {
-  if (!documents.some(({ value }) => looksLikeSpec(value))) return documents;
-  const { copy, texts } = withLargeNumbersListed(decodeText(bytes));
-  const copies = texts.length > 0 ? documentsOf(copy) : [];
-  return documents.map((document, at) =>
-    looksLikeSpec(document.value)
-      ? { ...document, value: normalizeFields(cdi().spec, { value: document.value, inCopy: copies[at]?.value, texts }) }
-      : document,
-  );
+export function normalizeSpec(document: Document): Document {
+  const { value } = document;
+  return looksLikeSpec(value)
+    ? { ...document, value: normalizeFields(cdi().spec, { document, path: [], value }) }
+    : document;
 }
 
-/** UTF-16 can grow as UTF-8, and the file itself has kept to the limit. */
-function documentsOf(copy: string): Document[] {
-  const reading = readDocuments(Buffer.from(copy), { ...uploadLimits, bytes: Number.POSITIVE_INFINITY });
-  return reading.problem ? [] : reading.documents;
-}
-
-/** A place in a file, and the same in the copy that lists its large numbers in `texts`. */
 interface Place {
+  document: Document;
+  path: FieldPath;
   value: unknown;
-  inCopy: unknown;
-  texts: readonly string[];
 }
 
-function below({ value, inCopy, texts }: Place, step: PropertyKey): Place {
-  return { value: valueAt(value, [step]), inCopy: valueAt(inCopy, [step]), texts };
+function below({ document, path, value }: Place, step: PropertyKey): Place {
+  return { document, path: [...path, step], value: valueAt(value, [step]) };
 }
 
 function normalize(schema: unknown, place: Place): unknown {
@@ -70,11 +58,10 @@ function normalizeFields({ shape }: z.ZodObject, place: Place & Pick<Document, "
   );
 }
 
-function asText({ value, inCopy, texts }: Place): unknown {
+/** The library prints an integer in full, and any other number as a 32-bit float. A small integer is the same either way. */
+function asText({ document, path, value }: Place): unknown {
   if (typeof value === "boolean") return String(value);
-  if (typeof value !== "number") return value;
-  // One whose spelling is not known stays a number, and the schema asks for quotes.
-  return textOfNumber(value) ?? (typeof inCopy === "number" ? texts[inCopy] : undefined) ?? value;
+  return typeof value === "number" ? String(document.largeIntegerAt(path) ?? floatText(value)) : value;
 }
 
 function zeroOf(schema: unknown): unknown {

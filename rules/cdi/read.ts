@@ -7,7 +7,7 @@ import { FieldErrors } from "../documents/problems.ts";
 import { readDocuments } from "../documents/read.ts";
 import { type Validation, validate } from "../documents/validate.ts";
 import { unique } from "../text/order.ts";
-import { normalizeSpecs } from "./normalize.ts";
+import { normalizeSpec } from "./normalize.ts";
 import { editsIn, featuresOf, isBefore, isUsed, minVersionFor } from "./versions.ts";
 
 export function readSpec(value: unknown): Validation<CdiSpec> {
@@ -25,10 +25,7 @@ export function readSpecFile(bytes: Uint8Array): { specs: CdiSpec[]; problems: P
   if (reading.problem) return { specs: [], problems: [reading.problem] };
   if (reading.documents.length === 0)
     return { specs: [], problems: [{ message: "the file is empty", remedy: "Write a CDI spec in it, or remove it." }] };
-  const all = normalizeSpecs(bytes, reading.documents).map((document) => ({
-    document,
-    read: readSpec(document.value),
-  }));
+  const all = reading.documents.map(normalizeSpec).map((document) => ({ document, read: readSpec(document.value) }));
   const problems = all.flatMap(({ document, read }) =>
     [...document.repeatedKeys(), ...(read.fieldErrors ?? [])].map(document.locate),
   );

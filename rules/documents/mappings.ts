@@ -1,5 +1,6 @@
 import { type Entry, entriesOf, isFlow, type YamlNode } from "./nodes.ts";
 import { UnreadableFile } from "./problems.ts";
+import { largeNumber } from "./scalars.ts";
 import { isRecord } from "./values.ts";
 import { plainTag } from "./yaml-schema.ts";
 
@@ -93,22 +94,20 @@ function writtenField({ key, value }: Entry, text: string): WrittenField {
     });
   const name = String(key.value);
   if (typeof key.value === "boolean") return { name, value, typed: { line, spelling: name } };
-  if (typeof key.value !== "number") return { name, value };
-  const spelling = text.slice(key.start, key.end).trim();
-  if (!isNamedAlike(key.value, spelling))
+  if (typeof key.value !== "number" && typeof key.value !== "bigint") return { name, value };
+  if (typeof key.value === "number" && !isNamedAlike(key.value))
     throw new UnreadableFile({
       line,
       message: "kubectl would respell this key, which is a number",
       remedy: "Put it in quotes.",
     });
-  return { name, value, typed: { line, spelling } };
+  return { name, value, typed: { line, spelling: text.slice(key.start, key.end).trim() } };
 }
 
 /** kubectl names a key that is a float by its 32 bits, with an exponent from a million up. */
-function isNamedAlike(number: number, spelling: string): boolean {
-  if (Number.isSafeInteger(number) && spelling === String(number)) return true;
+function isNamedAlike(number: number): boolean {
   const size = Math.abs(number);
-  return Object.is(number, 0) || (size >= 1e-4 && size < 1e6 && Number(number.toPrecision(6)) === number);
+  return Object.is(number, 0) || (size >= 1e-4 && size < largeNumber && Number(number.toPrecision(6)) === number);
 }
 
 /** To kubectl's parser `1` and `"1"` are two keys. They get one name later, in the order of a Go map. */

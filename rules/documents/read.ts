@@ -3,13 +3,13 @@ import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
 import { ambiguityGuard } from "./ambiguous-nodes.ts";
 import { chunksOf, type YamlChunk } from "./chunks.ts";
 import { decodeVerbatim } from "./decode.ts";
-import { expander } from "./expand.ts";
+import { type ExactValues, expander } from "./expand.ts";
 import { IrregularMappings } from "./mappings.ts";
 import { nodeListener, type ParserListener } from "./nodes.ts";
 import { parseIfOrdinary } from "./ordinary.ts";
 import { YamlPositions } from "./positions.ts";
 import { formatField, UnreadableFile } from "./problems.ts";
-import { isRecord, textAt } from "./values.ts";
+import { isRecord, textAt, valueAt } from "./values.ts";
 import { limitGuard, parseYaml } from "./yaml.ts";
 
 /** One object in a file: a YAML document, or an item of a List. */
@@ -19,6 +19,8 @@ export interface Document {
   locate(fieldError: FieldError): Problem;
   /** kubectl keeps the last of two equal keys. That is fine in a manifest, but in an allowlist it can lose a limit. */
   repeatedKeys(): FieldError[];
+  /** A large integer with all its digits. Nothing for any other value, such as a float of the same size. */
+  largeIntegerAt(path: FieldPath): bigint | undefined;
 }
 
 type ReadResult = { documents: Document[]; problem?: undefined } | { problem: Problem };
@@ -41,7 +43,12 @@ export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult
 
 /** A value that comes from no file, and so has no lines. */
 export function unplaced(value: unknown): Document {
-  return { value: isRecord(value) ? value : {}, locate: problemOf, repeatedKeys: () => [] };
+  return {
+    value: isRecord(value) ? value : {},
+    locate: problemOf,
+    repeatedKeys: () => [],
+    largeIntegerAt: () => undefined,
+  };
 }
 
 function problemOf({ path, message, remedy }: FieldError): Problem {
@@ -51,7 +58,8 @@ function problemOf({ path, message, remedy }: FieldError): Problem {
 function parseAll(text: string, limits: FileLimits): Document[] {
   const guard = limitGuard(limits);
   const irregular = new IrregularMappings();
-  const expand = expander(text.length, limits, irregular);
+  const exact: ExactValues = new WeakMap();
+  const expand = expander(text.length, limits, irregular, exact);
   return chunksOf(text).flatMap((chunk) => {
     let made: YamlPositions | undefined;
     const positions = () => (made ??= new YamlPositions(chunk));
@@ -60,7 +68,7 @@ function parseAll(text: string, limits: FileLimits): Document[] {
       objectsIn(
         expand(node, () => positions().lineOf([position])),
         [position],
-        positions,
+        { positions, exact },
       ),
     );
   });
@@ -78,18 +86,24 @@ function parseNodeByNode(chunk: YamlChunk, guard: ParserListener, irregular: Irr
   });
 }
 
-function objectsIn(value: unknown, at: FieldPath, positions: () => YamlPositions): Document[] {
+/** What a chunk's values do not say about how they were written. */
+interface Source {
+  positions(): YamlPositions;
+  exact: ExactValues;
+}
+
+function objectsIn(value: unknown, at: FieldPath, source: Source): Document[] {
   if (value === undefined) return [];
-  if (Array.isArray(value)) return value.flatMap((item, position) => objectsIn(item, [...at, position], positions));
+  if (Array.isArray(value)) return value.flatMap((item, position) => objectsIn(item, [...at, position], source));
   if (!isRecord(value)) {
     throw new UnreadableFile({
-      line: positions().lineOf(at),
+      line: source.positions().lineOf(at),
       message: "a document is plain text, not an object",
       remedy: "Remove the text, or start each of its lines with #.",
     });
   }
-  if (!isList(value)) return [documentOf(value, at, positions)];
-  return objectsIn(itemsOf(value), [...at, "items"], positions);
+  if (!isList(value)) return [documentOf(value, at, source)];
+  return objectsIn(itemsOf(value), [...at, "items"], source);
 }
 
 /** kubectl opens any object that has `items`, whatever its kind. A custom kind may be named List, and has a `spec`. */
@@ -108,7 +122,7 @@ function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown 
   );
 }
 
-function documentOf(value: Record<string, unknown>, at: FieldPath, positions: () => YamlPositions): Document {
+function documentOf(value: Record<string, unknown>, at: FieldPath, { positions, exact }: Source): Document {
   return {
     value,
     locate: (error) => ({ line: positions().lineOf([...at, ...error.path]), ...problemOf(error) }),
@@ -116,5 +130,10 @@ function documentOf(value: Record<string, unknown>, at: FieldPath, positions: ()
       positions()
         .repeatedKeys(at)
         .map((path) => ({ path, message: "written twice", remedy: "Merge the two: only the last would count." })),
+    largeIntegerAt(path) {
+      const holder = valueAt(value, path.slice(0, -1));
+      const parsed = holder instanceof Object ? valueAt(exact.get(holder), path.slice(-1)) : undefined;
+      return typeof parsed === "bigint" ? parsed : undefined;
+    },
   };
 }

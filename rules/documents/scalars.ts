@@ -18,8 +18,11 @@ const signedBinary = /^0b([-+])([01]+)$/;
 const decimal = /^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?$/i;
 const bareFraction = /^\.[0-9]+(_[0-9]+)*(e[-+]?[0-9]+(_[0-9]+)*)?$/i;
 
-/** The value of an unquoted scalar. */
-export function resolvePlain(text: string): string | number | boolean | null {
+/** From here up, Go prints a float with an exponent and an integer without. */
+export const largeNumber = 1e6;
+
+/** The value of an unquoted scalar. A large integer is a `bigint`, which keeps its last digits and tells it from a float. */
+export function resolvePlain(text: string): string | number | bigint | boolean | null {
   const word = words.get(text);
   if (word !== undefined) return word;
   if (!/^[-+0-9]/.test(text) && !bareFraction.test(text)) return text;
@@ -27,12 +30,14 @@ export function resolvePlain(text: string): string | number | boolean | null {
   return parseInteger(digits.replace(signedBinary, "$10b$2")) ?? parseDecimal(digits) ?? text;
 }
 
-function parseInteger(text: string): number | undefined {
+function parseInteger(text: string): number | bigint | undefined {
   const [, sign, digits] = integer.exec(text) ?? [];
   if (digits === undefined || digits.length > 200) return undefined;
   const size = BigInt(digits.replace(/^0(?=[0-7])/, "0o"));
   const bound = sign === "-" ? 2n ** 63n + 1n : sign === "+" ? 2n ** 63n : 2n ** 64n;
-  return size < bound ? Number(sign === "-" ? -size : size) : undefined;
+  if (size >= bound) return undefined;
+  const value = sign === "-" ? -size : size;
+  return size < largeNumber ? Number(value) : value;
 }
 
 function parseDecimal(text: string): number | undefined {

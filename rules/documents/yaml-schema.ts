@@ -8,10 +8,10 @@ export const plainTag = "?";
 export const kubectlSchema = new yaml.Schema({
   implicit: [scalar(plainTag, (text) => resolvePlain(text) !== text, resolvePlain)],
   explicit: [
-    tagged("null", "object"),
-    tagged("bool", "boolean"),
-    tagged("int", "number"),
-    tagged("float", "number"),
+    tagged("null", ["object"]),
+    tagged("bool", ["boolean"]),
+    tagged("int", ["number", "bigint"]),
+    tagged("float", ["number", "bigint"], (text) => Number(resolvePlain(text))),
     scalar(
       "tag:yaml.org,2002:binary",
       () => true,
@@ -32,6 +32,6 @@ function scalar(tag: string, accepts: (text: string) => boolean, value: (text: s
   });
 }
 
-function tagged(name: string, type: string): yaml.Type {
-  return scalar(`tag:yaml.org,2002:${name}`, (text) => typeof resolvePlain(text) === type, resolvePlain);
+function tagged(name: string, types: string[], value = resolvePlain): yaml.Type {
+  return scalar(`tag:yaml.org,2002:${name}`, (text) => types.includes(typeof resolvePlain(text)), value);
 }

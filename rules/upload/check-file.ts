@@ -20,7 +20,7 @@ import { Patterns } from "../allowlist/patterns.ts";
 import { readAllowlist } from "../allowlist/read.ts";
 import { parsePath } from "../catalog/paths.ts";
 import { lintSpec } from "../cdi/lint.ts";
-import { looksLikeSpec, normalizeSpecs } from "../cdi/normalize.ts";
+import { looksLikeSpec, normalizeSpec } from "../cdi/normalize.ts";
 import { readSpec } from "../cdi/read.ts";
 import { type Document, readDocuments } from "../documents/read.ts";
 import { validate } from "../documents/validate.ts";
@@ -59,7 +59,7 @@ const ownKinds = [...documentKinds, "AllowlistSynchronizer"];
 export function checkFile(bytes: Uint8Array, now?: number): CheckedFile {
   const reading = readDocuments(bytes, uploadLimits);
   if (reading.problem) return { errors: [reading.problem], documents: [] };
-  return checkDocuments(normalizeSpecs(bytes, reading.documents), now);
+  return checkDocuments(reading.documents.map(normalizeSpec), now);
 }
 
 /** What `isStored` has passed before, and does not lose its place over a field that admits nothing. */

@@ -43,6 +43,7 @@ describe.each(Object.entries(readers))("in %s", (_, read) => {
     { "9007199254740992": "9007199254740992", "9007199254740993": "9007199254740993", "0123456789": "1.2345679e+08" },
     { "0xFFFFFFFFFFFFFFFF": "18446744073709551615", "18446744073709551616": "1.8446744e+19" },
     { "-9223372036854775808": "-9223372036854775808", "+9223372036854775808": "9.223372e+18" },
+    { '!!int "9007199254740993"': "9007199254740993", "!!float 1000000": "1e+06", "999999": "999999" },
     { "1e39": "+Inf", ".inf": "+Inf", "-.inf": "-Inf", ".nan": "NaN", "1e400": "1e400" },
     {
       "2027-01-01": "2027-01-01",
@@ -87,6 +88,12 @@ describe.each(Object.entries(readers))("in %s", (_, read) => {
     expect(namesIn(names.map((name) => specWith("{env: [A=1]}", { name })).join("---\n"))).toEqual(names);
   });
 
+  test("a large number keeps its text through a merge, and under a key that is one", () => {
+    const rest = "annotations: {<<: {a: 1000000, b: 1000000}, b: 1e6, 9007199254740993: 2000000}";
+    const [{ annotations }] = specsIn(specWith("{env: [A=1]}", { rest }));
+    expect(annotations).toEqual({ a: "1000000", b: "1e+06", "9007199254740993": "2000000" });
+  });
+
   test("a field's name may be in any letter case", () => {
     const text = specWith("{additionalGIDs: [5], intelRDT: {closId: 1e6}}");
     const shouted = text.replace(/cdiVersion|kind|devices|name|containerEdits/g, (name) => name.toUpperCase());
@@ -111,7 +118,6 @@ describe.each(Object.entries(readers))("in %s", (_, read) => {
     [specWith("{env: [A=1]}", { name: "~" }), "devices[0].name: missing"],
     [specWith("{env: [A=1]}", { name: "0", version: "0.4.0" }), "it needs version 0.5.0"],
     [specWith("{env: [A=1]}", { version: "1.0" }), 'cdiVersion: "1" is not allowed. Write 0.3.0 or'],
-    [hookWith('!!int "9007199254740993"'), "found a number. Put the value in quotes."],
     [specWith("{env: [5]}"), "Write NAME=VALUE."],
     [specWith("{env: [~]}"), "Write NAME=VALUE."],
     [specWith("{deviceNodes: [~]}"), "deviceNodes[0]: missing"],
