@@ -2,7 +2,7 @@ import { createReadStream, existsSync, readdirSync, realpathSync, statSync } fro
 import { join } from "node:path";
 import { readLimited } from "../../clients/read-stream.ts";
 import { isDocumentFile, isYamlOrJson } from "../../rules/documents/file-names.ts";
-import { readDocuments } from "../../rules/documents/read.ts";
+import { readManifest } from "../../rules/documents/read.ts";
 import { compareText } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
@@ -59,7 +59,7 @@ function mayHoldObjects(bytes: Buffer): boolean {
   // Without its zero bytes, UTF-16 of either order reads as ASCII.
   const text = bytes.toString("latin1").replaceAll("\0", "");
   if (text.includes("apiVersion") || bytes.length > manifestLimits.bytes) return true;
-  const reading = readDocuments(bytes, manifestLimits);
+  const reading = readManifest(bytes);
   if (reading.problem) return disguisedLetter.test(text);
   return reading.documents.some(({ value }) => "apiVersion" in value);
 }

@@ -1,4 +1,4 @@
-import { readDocuments } from "../../rules/documents/read.ts";
+import { readManifest } from "../../rules/documents/read.ts";
 import { unique } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { groupOf, isCustomGroup } from "../../rules/workload/api-groups.ts";
@@ -6,7 +6,6 @@ import { lostKind, readWorkload, workloadKindOf } from "../../rules/workload/rea
 import { HallpassError } from "../../schemas/errors.ts";
 import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
-import { manifestLimits } from "../../schemas/limits.ts";
 import { invalidFile } from "../files/problems.ts";
 import { readManifestFiles, shownPath } from "../files/read.ts";
 import { warn } from "../output/print.ts";
@@ -23,7 +22,7 @@ export async function readWorkloads(paths: readonly string[], namespace?: string
   const manifests: Manifest[] = [];
   const kinds = new Set<string>();
   for await (const { path, bytes } of readManifestFiles(paths)) {
-    const reading = readDocuments(bytes, manifestLimits);
+    const reading = readManifest(bytes);
     if (reading.problem) throw invalidFile(path, [reading.problem]);
     for (const document of reading.documents) {
       const { value } = document;

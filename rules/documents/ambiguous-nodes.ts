@@ -12,12 +12,22 @@ interface Ambiguity {
   remedy: string;
 }
 
-const ambiguities: Ambiguity[] = [
+/** Here it is our parser that departs from YAML, so these are refused in any file. */
+const parserFaults: Ambiguity[] = [
   {
     find: outdentedItem,
     message: "the list item above this one is empty",
     remedy: "Give it a value, or remove its hyphen.",
   },
+  {
+    find: (node) => (isBelowItsTag(node) || hasLoneTag(node)) && node,
+    message: "a tag has no value on its line",
+    remedy: "Put the value beside the tag, or remove the tag.",
+  },
+];
+
+/** Here it is kubectl's, which matters only in a file that kubectl reads. */
+const kubectlFaults: Ambiguity[] = [
   {
     find: (node, text) => isFlow(node, text) && node.children.find((child) => opensWithIndicator(child, text)),
     message: "inside brackets, kubectl does not read a leading ? or : as text",
@@ -38,15 +48,11 @@ const ambiguities: Ambiguity[] = [
     message: "kubectl keeps the blank line after a \\ in this quoted text",
     remedy: "Remove the blank line, or write it as \\n.",
   },
-  {
-    find: (node) => (isBelowItsTag(node) || hasLoneTag(node)) && node,
-    message: "a tag has no value on its line",
-    remedy: "Put the value beside the tag, or remove the tag.",
-  },
 ];
 
-/** Makes a function that refuses a node if kubectl would read it differently. */
-export function ambiguityGuard(text: string): (node: YamlNode) => void {
+/** Makes a function that refuses a node that could be misread. */
+export function ambiguityGuard(text: string, isForKubectl: boolean): (node: YamlNode) => void {
+  const ambiguities = isForKubectl ? [...parserFaults, ...kubectlFaults] : parserFaults;
   const lastStartByAnchor = new Map<string, number>();
   return (node) => {
     // Most nodes are plain words, of which none of this can be true.

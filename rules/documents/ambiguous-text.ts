@@ -1,11 +1,13 @@
 import { lineAt } from "./decode.ts";
 import { UnreadableFile } from "./problems.ts";
+import { refuseOtherCuts } from "./separators.ts";
 
 /** Refuses YAML that kubectl would read differently, where that shows before it is parsed. */
 export function refuseAmbiguousText(verbatim: string): void {
   refuseHiddenLineBreaks(verbatim);
   refuseLostLastLine(verbatim);
   refuseRedefinedTags(verbatim);
+  refuseOtherCuts(verbatim);
 }
 
 /** kubectl ends a line at these characters and editors do not, so they can hide a field inside a comment. */

@@ -1,5 +1,5 @@
 import { refuseAmbiguousText } from "./ambiguous-text.ts";
-import { withLineFeeds } from "./decode.ts";
+import { tidy, withLineFeeds } from "./decode.ts";
 import { standardYaml } from "./separators.ts";
 
 /** Part of a file, and the number of lines before it. */
@@ -9,12 +9,12 @@ export interface YamlChunk {
 }
 
 /** Cuts a stream of JSON objects, such as `jq '.items[]'` prints, into one chunk each. YAML is a single chunk. */
-export function chunksOf(verbatim: string): YamlChunk[] {
+export function chunksOf(verbatim: string, isForKubectl: boolean): YamlChunk[] {
   const objects = bracedObjects(withLineFeeds(verbatim));
   // kubectl reads whatever is not strictly JSON by YAML's rules, even if it opens with a brace.
   if (objects?.every(isJson)) return objects;
-  refuseAmbiguousText(verbatim);
-  const text = standardYaml(verbatim);
+  if (isForKubectl) refuseAmbiguousText(verbatim);
+  const text = standardYaml(tidy(verbatim));
   return bracedObjects(text) ?? [{ text, linesBefore: 0 }];
 }
 

@@ -3,9 +3,13 @@ import { UnreadableFile } from "./problems.ts";
 /** By the first two bytes, as hex. `TextDecoder` itself drops the mark. */
 const encodingsByMark: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
-/** Decodes a file, and makes every line end in `\n`. Files joined with `cat` keep their marks, which are dropped. */
 export function decodeText(bytes: Uint8Array): string {
-  return withLineFeeds(decodeVerbatim(bytes)).replace(/(^|\n)\ufeff+/g, "$1");
+  return tidy(decodeVerbatim(bytes));
+}
+
+/** Makes every line end in `\n`. Files joined with `cat` keep their marks, which are dropped. */
+export function tidy(verbatim: string): string {
+  return withLineFeeds(verbatim).replace(/(^|\n)\ufeff+/g, "$1");
 }
 
 /** Decodes UTF-8, or UTF-16 that has a byte-order mark. */

@@ -1,4 +1,4 @@
-import { type FileLimits, formatBytes } from "../../schemas/limits.ts";
+import { type FileLimits, formatBytes, manifestLimits } from "../../schemas/limits.ts";
 import type { FieldError, FieldPath, Problem } from "../../schemas/problem.ts";
 import { ambiguityGuard } from "./ambiguous-nodes.ts";
 import { chunksOf, type YamlChunk } from "./chunks.ts";
@@ -25,13 +25,22 @@ export interface Document {
 
 type ReadResult = { documents: Document[]; problem?: undefined } | { problem: Problem };
 
-/** Reads a YAML or JSON file as kubectl does. Empty documents are dropped and Lists are opened. */
+/** Reads a YAML or JSON file by kubectl's rules. Empty documents are dropped and Lists are opened. */
 export function readDocuments(bytes: Uint8Array, limits: FileLimits): ReadResult {
+  return read(bytes, limits, false);
+}
+
+/** The same for a file that kubectl will read too. It is refused if kubectl could find other objects in it. */
+export function readManifest(bytes: Uint8Array): ReadResult {
+  return read(bytes, manifestLimits, true);
+}
+
+function read(bytes: Uint8Array, limits: FileLimits, isForKubectl: boolean): ReadResult {
   const remedy = "Split it into smaller files.";
   if (bytes.length > limits.bytes)
     return { problem: { message: `the file is larger than the limit of ${formatBytes(limits.bytes)}`, remedy } };
   try {
-    const documents = parseAll(decodeVerbatim(bytes), limits);
+    const documents = parseAll(decodeVerbatim(bytes), limits, isForKubectl);
     if (documents.length <= limits.documents) return { documents };
     const message = `the file holds ${documents.length} documents, more than the limit of ${limits.documents}`;
     return { problem: { message, remedy } };
@@ -55,15 +64,15 @@ function problemOf({ path, message, remedy }: FieldError): Problem {
   return { field: formatField(path) || undefined, message, remedy };
 }
 
-function parseAll(text: string, limits: FileLimits): Document[] {
+function parseAll(text: string, limits: FileLimits, isForKubectl: boolean): Document[] {
   const guard = limitGuard(limits);
   const irregular = new IrregularMappings();
   const exact: ExactValues = new WeakMap();
   const expand = expander(text.length, limits, irregular, exact);
-  return chunksOf(text).flatMap((chunk) => {
+  return chunksOf(text, isForKubectl).flatMap((chunk) => {
     let made: YamlPositions | undefined;
     const positions = () => (made ??= new YamlPositions(chunk));
-    const nodes = parseIfOrdinary(chunk) ?? parseNodeByNode(chunk, guard, irregular);
+    const nodes = parseIfOrdinary(chunk) ?? parseNodeByNode(chunk, guard, irregular, isForKubectl);
     return nodes.flatMap((node, position) =>
       objectsIn(
         expand(node, () => positions().lineOf([position])),
@@ -74,8 +83,13 @@ function parseAll(text: string, limits: FileLimits): Document[] {
   });
 }
 
-function parseNodeByNode(chunk: YamlChunk, guard: ParserListener, irregular: IrregularMappings): unknown[] {
-  const refuseAmbiguity = ambiguityGuard(chunk.text);
+function parseNodeByNode(
+  chunk: YamlChunk,
+  guard: ParserListener,
+  irregular: IrregularMappings,
+  isForKubectl: boolean,
+): unknown[] {
+  const refuseAmbiguity = ambiguityGuard(chunk.text, isForKubectl);
   const inspect = nodeListener(chunk, (node) => {
     refuseAmbiguity(node);
     irregular.record(node, chunk.text);

@@ -1,13 +1,27 @@
 // kubectl cuts a file at each line that starts with `---` before it parses any YAML, and its idea of a line and of a
 // separator is not YAML's. A separator with nothing above it is not cut out, but passed to the parser with what follows.
 
-import { lineAt, withLineFeeds } from "./decode.ts";
+import { lineAt } from "./decode.ts";
 import { UnreadableFile } from "./problems.ts";
 
-/** The text with its separators as YAML writes them, line for line. It is refused if kubectl could cut it elsewhere. */
-export function standardYaml(verbatim: string): string {
+/** Tidy text, with kubectl's separators as YAML writes them, line for line. */
+export function standardYaml(text: string): string {
+  return text.replace(/(^|\n)(---[^\n]*)/g, (written, feed: string, line: string, offset: number) => {
+    if (kubectlSeparator.test(line)) return feed + line.replace(/^---\s*/, "--- ").trimEnd();
+    // `--- {a: 1}` is sound YAML, of which kubectl sends nothing.
+    if (yamlSeparator.test(line)) return written;
+    throw new UnreadableFile({
+      line: lineAt(text, offset + feed.length),
+      message: "text follows --- on its line",
+      remedy: "Put --- on a line of its own, or indent it if it is part of a value.",
+    });
+  });
+}
+
+/** Refuses a file that kubectl could cut elsewhere than `standardYaml` does. */
+export function refuseOtherCuts(verbatim: string): void {
   const cutter = new Cutter(verbatim);
-  return withLineFeeds(verbatim.replace(/^(?:---|\ufeff).*/gm, (line, offset: number) => cutter.rewrite(line, offset)));
+  for (const found of verbatim.matchAll(/^(?:---|\ufeff).*/gm)) cutter.follow(found[0], found.index);
 }
 
 const yamlSeparator = /^---([ \t]|$)/;
@@ -30,12 +44,12 @@ class Cutter {
     this.#mayOpenWithJson = /^\s*\{/.test(text);
   }
 
-  rewrite(written: string, offset: number): string {
+  follow(written: string, offset: number): void {
     const line = written.replace(/^\ufeff+/, "");
     const marks = written.length - line.length;
     if (marks > 0 && !this.#isHarmlessMark(line, marks, offset))
       this.#refuse(offset, "the line starts with U+FEFF, an invisible byte-order mark", "Remove it.");
-    if (!line.startsWith("---")) return line;
+    if (!line.startsWith("---")) return;
 
     const isFirst = offset === this.#lastCut;
     const isCut = !isFirst && marks === 0 && this.#text[offset - 1] === "\n";
@@ -43,19 +57,11 @@ class Cutter {
     this.#belowSeparator = end + (this.#text.startsWith("\r\n", end) ? 2 : 1);
     if (this.#text[offset - 1] === "\n" && this.#text[end] === "\r") this.#passCarriageReturns(end);
     if (isCut) this.#lastCut = this.#belowSeparator;
-    // `--- {a: 1}` is sound YAML, of which kubectl sends nothing.
-    if (yamlSeparator.test(line) && !kubectlSeparator.test(line)) return line;
+    if (!kubectlSeparator.test(line)) return;
 
-    if (!kubectlSeparator.test(line))
-      this.#refuse(
-        offset,
-        "text follows --- on its line",
-        "Put --- on a line of its own, or indent it if it is part of a value.",
-      );
     const isSurelyCut = isCut && !this.#mayOpenWithJson;
     if (!separatorToBoth.test(line) && !isSurelyCut && (opensValue.test(line) || !(isFirst || isCut)))
       this.#refuse(offset, "kubectl may read this separator as a key", "Put a plain space after ---.");
-    return line.replace(/^---\s*/, "--- ").trimEnd();
   }
 
   /** kubectl drops one mark after a cut. Any other starts a key, which at the top of a document can hide nothing if it is one of these. */

@@ -4,7 +4,7 @@ import { canonicalJson } from "../../schemas/canonical-json.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { append } from "../collections/lists.ts";
 import { unicodeEscape } from "../text/printable.ts";
-import { decodeVerbatim } from "./decode.ts";
+import { decodeText } from "./decode.ts";
 import { readDocuments } from "./read.ts";
 import { resolvePlain } from "./scalars.ts";
 import { standardYaml } from "./separators.ts";
@@ -42,9 +42,9 @@ export function rewriteDocuments(original: Uint8Array, values: readonly unknown[
 
 /** The same, or nothing where the comments and layout cannot be kept. */
 export function editDocuments(original: Uint8Array, values: readonly unknown[]): string | undefined {
-  const verbatim = decodeVerbatim(original);
-  if (/^\s*[{[]/.test(verbatim)) return undefined;
-  const text = standardYaml(verbatim);
+  const decoded = decodeText(original);
+  if (/^\s*[{[]/.test(decoded)) return undefined;
+  const text = standardYaml(decoded);
   const documents = parseAllDocuments(text, { version: "1.1" }).filter(({ contents }) => isMap(contents));
   const before = valuesIn(text);
   if (documents.length !== before.length || documents.some(({ errors }) => errors.length > 0)) {

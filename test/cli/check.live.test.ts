@@ -100,6 +100,7 @@ describe("a privileged pod beside a harmless one is not lost", () => {
   test.each([
     ["---# Source: a.yaml\n", 1, ""],
     ["---#a\n", 1, ""],
+    ["# a\u2028---\n", 2, "invisible line break"],
     ["---", 2, `standard input:${privileged.split("\n").length}: text follows --- on its line. Put`],
   ])("at the separator %j", async (separator, status, message) => {
     const input = privileged + separator + harmless;

@@ -3,7 +3,7 @@ import { decide } from "../../rules/admission/decide.ts";
 import { mismatchesOf } from "../../rules/admission/explain.ts";
 import { readAllowlist } from "../../rules/allowlist/read.ts";
 import { constraints, needsOf } from "../../rules/constraints/profiles.ts";
-import { readDocuments } from "../../rules/documents/read.ts";
+import { readManifest } from "../../rules/documents/read.ts";
 import { withoutUnset } from "../../rules/documents/values.ts";
 import { writeDocuments } from "../../rules/documents/write.ts";
 import { coverWorkloads } from "../../rules/generation/cover.ts";
@@ -11,7 +11,6 @@ import { targetsAmong, withFreeFields } from "../../rules/generation/targets.ts"
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { readWorkload, workloadKindOf } from "../../rules/workload/read.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
-import { manifestLimits } from "../../schemas/limits.ts";
 
 export const now = Date.parse("2027-01-15T12:00:00Z");
 export const image = "registry.example.com/agent";
@@ -51,7 +50,7 @@ export function synchronizer(name: string, allowlistPaths: string[], spec = {}) 
 export const yaml = (...documents: unknown[]) => writeDocuments(documents);
 
 export function documentsIn(text: string | Uint8Array) {
-  const reading = readDocuments(Buffer.from(text), manifestLimits);
+  const reading = readManifest(Buffer.from(text));
   if (reading.problem) throw new Error(JSON.stringify(reading.problem));
   return reading.documents.map(({ value }) => withoutUnset(value));
 }

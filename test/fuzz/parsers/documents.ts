@@ -7,7 +7,7 @@ import { readSpecFile } from "../../../rules/cdi/read.ts";
 import { diffSets } from "../../../rules/diff/sets.ts";
 import { readConfig } from "../../../rules/documents/config.ts";
 import { editField } from "../../../rules/documents/edit-field.ts";
-import { readDocuments } from "../../../rules/documents/read.ts";
+import { readDocuments, readManifest } from "../../../rules/documents/read.ts";
 import { isRecord } from "../../../rules/documents/values.ts";
 import { rewriteDocuments } from "../../../rules/documents/write.ts";
 import { parseImage } from "../../../rules/images/reference.ts";
@@ -20,7 +20,7 @@ import { readWorkload, workloadKindOf } from "../../../rules/workload/read.ts";
 import { clusterAgentConfig } from "../../../schemas/config/agent-config.ts";
 import { nodeAgentConfig } from "../../../schemas/config/node-config.ts";
 import { pipelineConfig } from "../../../schemas/config/pipeline-config.ts";
-import { manifestLimits, uploadLimits } from "../../../schemas/limits.ts";
+import { uploadLimits } from "../../../schemas/limits.ts";
 import { millisecondsIn } from "../../../schemas/time.ts";
 import { customResources } from "../../support/custom-resources.ts";
 import { allowlist, compiled, digest, generated, now, pod } from "../../support/objects.ts";
@@ -96,7 +96,7 @@ export const documents: Record<string, Parser> = {
   },
   "a manifest's text": {
     seeds: manifests,
-    parse: (bytes) => readDocuments(bytes, manifestLimits).documents?.map(({ value }) => judge(value)),
+    parse: (bytes) => readManifest(bytes).documents?.map(({ value }) => judge(value)),
   },
   "a manifest's fields": { seeds: [...valuesOf(manifests), pod()], parse: judge },
   "a custom resource": {

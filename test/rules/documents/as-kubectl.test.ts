@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { editField } from "../../../rules/documents/edit-field.ts";
-import { readDocuments } from "../../../rules/documents/read.ts";
+import { readDocuments, readManifest } from "../../../rules/documents/read.ts";
 import { editDocuments } from "../../../rules/documents/write.ts";
 import { uploadLimits } from "../../../schemas/limits.ts";
 import { documentsIn } from "../../support/objects.ts";
 
-const read = (text: string) => readDocuments(Buffer.from(text), uploadLimits);
+const read = (text: string) => readManifest(Buffer.from(text));
 
 describe("a separator ends a document", () => {
   test.each([
@@ -97,6 +97,34 @@ test.each([
   ["a: 1\n---\nb: &b {<<: *b}", 3, "nested deeper"],
 ])("case %# is refused at its line", (text, line, message) => {
   expect(read(text).problem).toMatchObject({ line, message: expect.stringContaining(message) });
+});
+
+describe("an upload or a configuration, which kubectl never reads,", () => {
+  const readOwn = (text: string) => readDocuments(Buffer.from(text), uploadLimits);
+
+  test.each([
+    ["may be joined from files with byte-order marks", "# a\n\ufeffa: 1\r\n\ufeffb: 2\n\ufeff", [{ a: 1, b: 2 }]],
+    ["may mix line endings", "a: 1\n---\ra: 2\n", [{ a: 1 }, { a: 2 }]],
+    ["may hold a pasted line separator", '# a\u2028b: 1\nc: "d\u2028---e"', [{ c: "d\u2028---e" }]],
+    ["may end in a line of any length", `a: 1\n${"b: 2".padEnd(4096)}`, [{ a: 1, b: 2 }]],
+    ["may open with any comment", '---# a: "b"\nc: 1', [{ c: 1 }]],
+    ["follows YAML inside brackets", "a: [?b]\nc: {d:}", [{ a: ["?b"], c: { d: undefined } }]],
+  ])("%s", (_, text, values) => {
+    expect(read(text).problem).toBeDefined();
+    expect(readOwn(text).documents.map(({ value }) => value)).toEqual(values);
+  });
+
+  test.each([
+    ["a: 1\n---a: 2", "text follows ---"],
+    ["a:\n- b:\n  -\n- c", "item above this one is empty"],
+    ["a: !!str\n  true", "tag has no value"],
+  ])("is refused where it would be misread: %j", (text, message) => {
+    expect(readOwn(text).problem.message).toContain(message);
+  });
+
+  test("can be edited with its marks", () => {
+    expect(editDocuments(Buffer.from("a: 1 # one\n\ufeffb: 2\n"), [{ a: 1, b: 3 }])).toBe("a: 1 # one\nb: 3\n");
+  });
 });
 
 test.each([

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { readDocuments } from "../../../rules/documents/read.ts";
-import { manifestLimits } from "../../../schemas/limits.ts";
+import { readManifest } from "../../../rules/documents/read.ts";
 import { effort, seeded } from "../../support/arbitrary-pods.ts";
 import { unseen } from "../../support/manifests/compare.ts";
 import { manifestsFrom } from "../../support/manifests/generate.ts";
@@ -19,7 +18,7 @@ describeWith(["kubectl"], "every object that kubectl would send is read, or the 
   ])("$style files", async ({ style, count, readShare, comparedShare }) => {
     for (const seed of seeds) {
       const files: Buffer[] = Array.from({ length: count }, manifestsFrom(seed)[style]);
-      const readings = files.map((file) => ({ file, ...readDocuments(file, manifestLimits) }));
+      const readings = files.map((file) => ({ file, ...readManifest(file) }));
       const read = readings.filter(({ problem }) => !problem);
 
       const sent = await sentFromEach(read.map(({ file }) => file));
