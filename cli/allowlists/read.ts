@@ -6,7 +6,7 @@ import { checkFile, holdsNoAllowlist } from "../../rules/upload/check-file.ts";
 import { HallpassError } from "../../schemas/errors.ts";
 import { uploadLimits } from "../../schemas/limits.ts";
 import { invalidFile } from "../files/problems.ts";
-import { type InputFile, readObjectFiles, shownPath } from "../files/read.ts";
+import { documentsBelow, type InputFile, readObjectFiles, shownPath } from "../files/read.ts";
 import { warnOnce } from "../output/print.ts";
 
 export interface FoundAllowlist {
@@ -42,7 +42,8 @@ export async function readAllowlists(paths: readonly string[]): Promise<Map<stri
 /** Every allowlist in a file or a folder, even one that shares its name, or is hidden: a bucket would publish those too. */
 export async function readPlacedAllowlists(root: string): Promise<Placed[]> {
   const placed: Placed[] = [];
-  for await (const file of readObjectFiles([root], uploadLimits.bytes, (name) => name === ".git")) {
+  const filesIn = (folder: string) => documentsBelow(folder, ({ name }) => name === ".git");
+  for await (const file of readObjectFiles([root], uploadLimits.bytes, filesIn)) {
     const path = file.found ? relative(root, file.path) : basename(file.path);
     for (const allowlist of allowlistsIn(file)) placed.push({ allowlist, file: file.path, path });
   }

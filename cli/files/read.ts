@@ -1,9 +1,9 @@
-import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { createReadStream, type Dirent, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { readLimited } from "../../clients/read-stream.ts";
 import { isDocumentFile, isYamlOrJson } from "../../rules/documents/file-names.ts";
 import { readManifest } from "../../rules/documents/read.ts";
-import { compareText } from "../../rules/text/order.ts";
+import { compareText, unique } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { codeOf, HallpassError, messageOf } from "../../schemas/errors.ts";
 import { MiB, manifestLimits } from "../../schemas/limits.ts";
@@ -19,20 +19,19 @@ export interface InputFile {
 
 let hasReadStandardInput = false;
 
-/** Which names in a folder are passed over. */
-type IsSkipped = (name: string) => boolean;
-const isHidden: IsSkipped = (name) => name.startsWith(".");
+/** Which entries of a folder are passed over. */
+type IsSkipped = (entry: Dirent, path: string) => boolean;
+const isHidden: IsSkipped = ({ name }) => name.startsWith(".");
 
 /** Reads files, the documents in and below folders, and `-`. */
 export async function* readInputs(
   paths: readonly string[],
   maxBytes: number,
-  isSkipped = isHidden,
-  isWanted = isDocumentFile,
+  filesIn = documentsBelow,
 ): AsyncGenerator<InputFile> {
   for (const given of paths) {
     const isFolder = given !== "-" && explained(given, () => statSync(given).isDirectory());
-    for (const path of isFolder ? filesBelow(given, isSkipped).filter(isWanted) : [given]) {
+    for (const path of isFolder ? filesIn(given) : [given]) {
       yield { path, bytes: await readUpTo(path, maxBytes), found: isFolder };
     }
   }
@@ -42,16 +41,39 @@ export async function* readInputs(
 export async function* readObjectFiles(
   paths: readonly string[],
   maxBytes: number,
-  isSkipped = isHidden,
+  filesIn = documentsBelow,
 ): AsyncGenerator<InputFile> {
-  for await (const file of readInputs(paths, maxBytes, isSkipped))
+  for await (const file of readInputs(paths, maxBytes, filesIn))
     if (!file.found || mayHoldObjects(file.bytes)) yield file;
 }
 
-/** The same for manifests. In a folder, kubectl goes by a file's extension alone, and reads hidden files too. */
-export async function* readManifestFiles(paths: readonly string[]): AsyncGenerator<InputFile> {
-  for await (const file of readInputs(paths, manifestLimits.bytes, () => false, isYamlOrJson))
-    if (!file.found || mayHoldObjects(file.bytes)) yield file;
+export function documentsBelow(folder: string, isSkipped = isHidden): string[] {
+  return filesBelow(folder, isSkipped).filter(isDocumentFile);
+}
+
+/**
+ * What is visible, and whatever else `kubectl apply -R` finds: it goes by a file's extension alone, and reads hidden ones too.
+ * A file with several names, as in a mounted ConfigMap, is read once, and by a visible one.
+ */
+export function manifestsBelow(folder: string): string[] {
+  const isSkipped: IsSkipped = (entry, path) => isLinkToNoFile(entry, path) || gitLogs.test(path);
+  const paths = unique([...filesBelow(folder), ...filesBelow(folder, isSkipped)].filter(isYamlOrJson));
+  const pathsByFile = new Map<string, string>();
+  for (const path of paths) {
+    const file = explained(path, () => realpathSync.native(path));
+    if (!pathsByFile.has(file)) pathsByFile.set(file, path);
+  }
+  return [...pathsByFile.values()];
+}
+
+/** Git names a log for its branch, which may end in `.yaml`, and fills it with commit messages. */
+const gitLogs = /(^|[\\/])\.git[\\/](.*[\\/])?logs[\\/]refs$/;
+
+/** kubectl sends nothing from a link to a folder, or from one that leads nowhere, such as an editor's lock. */
+function isLinkToNoFile(entry: Dirent, path: string): boolean {
+  // A name that is not UTF-8 cannot be looked up, and must not pass for such a link.
+  if (!entry.isSymbolicLink() || path.includes("\ufffd")) return false;
+  return !existsSync(path) || statSync(path).isDirectory();
 }
 
 /** A file that cannot be parsed is judged by its text, since kubectl sends the objects above a syntax error. */
@@ -97,7 +119,7 @@ export function filesBelow(folder: string, isSkipped = isHidden, seen = new Set<
   if (seen.has(real)) return [];
   seen.add(real);
   return explained(folder, () => readdirSync(folder, { withFileTypes: true }))
-    .filter(({ name }) => !isSkipped(name))
+    .filter((entry) => !isSkipped(entry, join(folder, entry.name)))
     .sort((a, b) => compareText(a.name, b.name))
     .flatMap((entry) => {
       const path = join(folder, entry.name);

@@ -6,8 +6,9 @@ import { lostKind, readWorkload, workloadKindOf } from "../../rules/workload/rea
 import { HallpassError } from "../../schemas/errors.ts";
 import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
+import { manifestLimits } from "../../schemas/limits.ts";
 import { invalidFile } from "../files/problems.ts";
-import { readManifestFiles, shownPath } from "../files/read.ts";
+import { manifestsBelow, readObjectFiles, shownPath } from "../files/read.ts";
 import { warn } from "../output/print.ts";
 import { type FoundWorkload, foundIn, type Manifest } from "./found.ts";
 
@@ -21,7 +22,7 @@ interface ManifestWorkloads {
 export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<ManifestWorkloads> {
   const manifests: Manifest[] = [];
   const kinds = new Set<string>();
-  for await (const { path, bytes } of readManifestFiles(paths)) {
+  for await (const { path, bytes } of readObjectFiles(paths, manifestLimits.bytes, manifestsBelow)) {
     const reading = readManifest(bytes);
     if (reading.problem) throw invalidFile(path, [reading.problem]);
     for (const document of reading.documents) {

@@ -73,6 +73,7 @@ test.each([
   ["---\n\ufeffitems: []\nkind: Pod", 2, "U+FEFF"],
   ['{"a": 1,\n\ufeff"a": 2}', 2, "U+FEFF"],
   ["{a: b\u2028}", 1, "U+2028"],
+  ["a: 1\n# note\u2028b: 2\n", 2, "U+2028"],
   [`a: 1\n${"a: 2".padEnd(4096)}`, 2, "drop this last line"],
   ["items:\n- args:\n  -\n- kind: Pod", 4, "item above this one is empty"],
   ["a:\n  {?b: 1}", 2, "leading ?"],

@@ -70,7 +70,6 @@ describe("an unreadable file is refused with its line and a remedy", () => {
     ["a: 1\nb: [1, 2\n", 2, "brackets"],
     ["a: 1\n{{- if .Values.b }}\nb: 2\n", 2, "helm template"],
     [Buffer.from("a: 1\nb: caf\xe9\n", "latin1"), 2, "UTF-8"],
-    ["a: 1\n# note\u2028b: 2\n", 2, "\\u2028"],
     ["a: 1\nb: *nowhere\n", 2, "Check"],
     ["```yaml\na: 1\n```\n", 1, "Markdown fence"],
     ["a:\u00a01\nb: 2\n", 2, "no-break spaces"],
