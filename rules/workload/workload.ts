@@ -95,7 +95,7 @@ export function describeWorkload({
   custom,
 }: Pick<Workload, "kind" | "namespace" | "name" | "custom">): string {
   const template = custom?.hasSiblings ? ` (${custom.path})` : "";
-  return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name}${template}`, 400);
+  return printable(`${kind} ${namespace ? `${namespace}/` : ""}${name || "(no name)"}${template}`, 400);
 }
 
 /** The allowlist that a pod asks for by its label, if it does. */

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { example } from "../../infra/local/demo/example.ts";
 import { hallpass } from "../support/command.ts";
@@ -124,6 +125,38 @@ describe("a privileged pod beside a harmless one is not lost", () => {
     const result = await hallpass(["check", `folder-${name}`, "-o", "json"], { cwd: scratch.root });
     expect([result.status, result.stdout + result.stderr]).toEqual([status, expect.stringContaining(`/${name}`)]);
   });
+});
+
+test("links and Git's logs in a folder neither stop a check nor repeat a workload", async () => {
+  scratch.write("linked/..2027_01_01/pod.yaml", yaml(pod()));
+  scratch.write("linked/..2027_01_01/more/pod.yaml", yaml(pod()));
+  scratch.write("elsewhere/pod.yaml", yaml(pod()));
+  scratch.write("elsewhere/applied.yaml", yaml(pod()));
+  scratch.write("linked/.git/logs/refs/heads/fix-pod.yaml", "0 1 A <a@example.com> 1 +0000\tcommit: fix: apiVersion\n");
+  const links = {
+    "..data": "..2027_01_01",
+    "pod.yaml": "..data/pod.yaml",
+    more: "..data/more",
+    ".#pod.yaml": "me@laptop.1234",
+    ".loop": ".loop",
+    ".cache": "../elsewhere",
+    ".applied.yaml": "../elsewhere/applied.yaml",
+  };
+  for (const [name, target] of Object.entries(links)) symlinkSync(target, join(scratch.root, "linked", name));
+
+  const result = await hallpass(["check", "linked", "-o", "json"], { cwd: scratch.root });
+
+  expect(result.stderr).toBe("");
+  expect(result.json().map(({ file }) => file)).toEqual([
+    "linked/more/pod.yaml",
+    "linked/pod.yaml",
+    "linked/.applied.yaml",
+  ]);
+});
+
+test("a pod without a name is said to have none", async () => {
+  const { stdout } = await hallpass(["check", "-"], { input: yaml({ ...pod(), metadata: {} }) });
+  expect(stdout).toContain("Pod (no name) needs an allowlist");
 });
 
 test("--namespace places a workload that names none, and says so of one that does", async () => {
