@@ -1,4 +1,4 @@
-import { readDocuments } from "../../rules/documents/read.ts";
+import { readManifest } from "../../rules/documents/read.ts";
 import { unique } from "../../rules/text/order.ts";
 import { printable } from "../../rules/text/printable.ts";
 import { groupOf, isCustomGroup } from "../../rules/workload/api-groups.ts";
@@ -8,7 +8,7 @@ import { gkeGroup } from "../../schemas/kubernetes/markers.ts";
 import { workloadKinds } from "../../schemas/kubernetes/workload.ts";
 import { manifestLimits } from "../../schemas/limits.ts";
 import { invalidFile } from "../files/problems.ts";
-import { readManifestFiles, shownPath } from "../files/read.ts";
+import { manifestsBelow, readObjectFiles, shownPath } from "../files/read.ts";
 import { warn } from "../output/print.ts";
 import { type FoundWorkload, foundIn, type Manifest } from "./found.ts";
 
@@ -22,8 +22,8 @@ interface ManifestWorkloads {
 export async function readWorkloads(paths: readonly string[], namespace?: string): Promise<ManifestWorkloads> {
   const manifests: Manifest[] = [];
   const kinds = new Set<string>();
-  for await (const { path, bytes } of readManifestFiles(paths)) {
-    const reading = readDocuments(bytes, manifestLimits);
+  for await (const { path, bytes } of readObjectFiles(paths, manifestLimits.bytes, manifestsBelow)) {
+    const reading = readManifest(bytes);
     if (reading.problem) throw invalidFile(path, [reading.problem]);
     for (const document of reading.documents) {
       const { value } = document;
