@@ -262,6 +262,10 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     await ask(nodeRoutes.builds, { builds: [build], functions: functions.parts });
     await expect.poll(() => command("status"), slowly).toContain("has Used: A fault (in example.com/kit.Used)");
     expect(await command("status")).not.toMatch(/Unused|uncertain/);
+    const far = named("far");
+    await admit({ ...far, spec: { ...far.spec, nodeName: "silent" } });
+    await expect.poll(() => command("status"), slowly).toContain("the programs of 1 node are not reported");
+    await it.api.delete(resourceOfKind(podKind, "tools"), "far");
     for (const name of ["Used", "Unused"]) folder.remove(`osv/${name}.json`);
     await expect.poll(() => story("lean"), slowly).toEqual(["unpinned", "finding advisory", "cleared advisory"]);
   });
