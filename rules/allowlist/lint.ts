@@ -21,7 +21,7 @@ import { type Allowlist, type ContainerRule, entryLists, type Terms } from "./co
 import { doubtfulFields } from "./doubtful-fields.ts";
 import { expiryNotice } from "./expiry.ts";
 import { anyImage, otherOwner } from "./images/other-owner.ts";
-import { digestInPattern, tagInPattern } from "./images/versions.ts";
+import { digestInPattern, optionalTag, tagInPattern } from "./images/versions.ts";
 import { PatternLinter } from "./pattern-linter.ts";
 import { isPattern } from "./patterns.ts";
 
@@ -39,8 +39,7 @@ export function lintAllowlist(allowlist: Allowlist, now: number, linter = new Pa
     for (const [position, rule] of allowlist[list].entries())
       for (const lint of [image, args, halfPatterns, commands, handlers])
         lint(rule, inCriteria.at(list, position), terms, linter);
-  for (const [position, { hostPath }] of allowlist.volumes.all.entries())
-    if (hostPath) linter.warn([hostPath], [anyFolder], inCriteria.at("volumes", position, "hostPath", "path"));
+  hostPaths(allowlist, inCriteria, linter);
   podFieldsOfSidecar(allowlist, inCriteria);
   doubtfulFields(allowlist, inCriteria);
   unusedDigests(allowlist, errors.at("containerImageDigests"));
@@ -84,7 +83,13 @@ function image({ image }: ContainerRule, errors: FieldErrors, terms: Terms, lint
     if (image.digests.size > 0 || image.literal?.digest) return;
     at.warn("a strict allowlist admits it only by digest", "Add it to containerImageDigests.");
   } else if (image.pattern) {
-    const checks = [anyImage, otherOwner, digestInPattern, ...(image.digests.size === 0 ? [tagInPattern] : [])];
+    const checks = [
+      anyImage,
+      otherOwner,
+      digestInPattern,
+      ...(image.digests.size === 0 ? [tagInPattern] : []),
+      optionalTag,
+    ];
     linter.warn([image.pattern], checks, at);
   }
 }
@@ -97,12 +102,18 @@ function args({ entry, argsInOrder }: ContainerRule, errors: FieldErrors, _: Ter
   for (const [position, arg] of argsInOrder.entries()) linter.warn([arg], checks, errors.at("args", position));
 }
 
+/** No image has these characters. */
+const patternSyntax = /[\\^$*+?|()]/;
+
 function halfPatterns({ entry }: ContainerRule, errors: FieldErrors): void {
   const lint = (text: string, at: FieldErrors) => {
     if (text.startsWith("^") && !isPattern(text))
       at.warn(`${quoted(text)} is compared literally`, "End it with $ to make it a pattern.");
   };
-  lint(entry.image ?? "", errors.at("image"));
+  const { image = "" } = entry;
+  lint(image, errors.at("image"));
+  if (!image.startsWith("^") && patternSyntax.test(image))
+    errors.at("image").warn(`${quoted(image)} is compared literally`, "A pattern starts with ^ and ends with $.");
   errors.each("args", entry.args, lint);
   errors.each("env", entry.env, ({ name }, at) => lint(name, at.at("name")));
 }
@@ -121,6 +132,15 @@ function handlers({ entry }: ContainerRule, errors: FieldErrors, terms: Terms): 
     if (commandOf(entry)?.some(isPattern))
       errors.at(...field.split(".")).warn("probes and hooks are compared literally", "Write it out.");
   }
+}
+
+function hostPaths({ document, volumes }: Allowlist, errors: FieldErrors, linter: PatternLinter): void {
+  // An entry that admits no volume has no rule, so a rule's position is not its entry's.
+  const matchers = new Map(volumes.all.map(({ entry, hostPath }) => [entry, hostPath]));
+  errors.each("volumes", document.matchingCriteria.volumes, (entry, at) => {
+    const hostPath = matchers.get(entry);
+    if (hostPath) linter.warn([hostPath], [anyFolder], at.at("hostPath", "path"));
+  });
 }
 
 function podFieldsOfSidecar({ document, terms }: Allowlist, errors: FieldErrors): void {

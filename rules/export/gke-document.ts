@@ -48,7 +48,9 @@ function containerFor(entry: ContainerEntry): ContainerEntry {
     image: anchored(entry.image ?? noImage),
     args: entry.args?.map((arg) => anchored(arg)),
     env: entry.env && unique(entry.env.map(({ name }) => name)).map((name) => ({ name: anchored(name) })),
-    envFrom: entry.envFrom?.map((it) => ({ configMapRef: named(it.configMapRef), secretRef: named(it.secretRef) })),
+    envFrom: entry.envFrom
+      ?.map((it) => ({ configMapRef: named(it.configMapRef), secretRef: named(it.secretRef) }))
+      .filter(({ configMapRef, secretRef }) => configMapRef ?? secretRef),
     securityContext: withProfile(entry.securityContext),
   };
 }

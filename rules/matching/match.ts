@@ -99,6 +99,12 @@ const volumes: Check = ({ workload, allowlist }) =>
 const wholePod: Check = ({ allowlist: { terms } }) =>
   terms.sidecar ? [`${annotation.sidecar}: the allowlist covers only its own containers`] : [];
 
+/** Otherwise it would admit a pod that has only init containers left once its sidecars are set apart. */
+const someContainer: Check = ({ workload, allowlist }) =>
+  workload.spec.containers?.length || allowlist.terms.sidecar || allowlist.containers.length > 0
+    ? []
+    : ["containers: the allowlist has none"];
+
 const termChecks = [
   invalidation,
   hold,
@@ -112,7 +118,7 @@ const termChecks = [
   hostUsers,
   fsGroupDifferences,
 ];
-const podChecks = [wholePod, ...termChecks, sharedNamespaces];
+const podChecks = [wholePod, someContainer, ...termChecks, sharedNamespaces];
 
 /** Whether one allowlist covers the whole pod. It stops at the first difference. */
 export function matches(comparison: Comparison, now: number): boolean {

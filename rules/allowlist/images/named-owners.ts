@@ -7,13 +7,19 @@ export interface NamedOwner {
   references: string[];
   /** Why it names no owner, though it spells one. */
   accident?: "alternation" | "optional host";
+  /** A part that it leaves open, and that anyone can register. */
+  open?: "account" | "owner";
 }
 
 const dockerHub = /^(index\.)?docker\.io$/;
 const officialImages = "[^/]*";
 
 /** Registries whose first label is a customer's account. */
-const accountHost = /^[^.]*(?=\.(azurecr\.io|jfrog\.io|dkr\.ecr\..*)$)/;
+const accountHost = /^[^.]*(?=(\..*)?\.(azurecr\.io|jfrog\.io|amazonaws\.com(\.cn)?|on\.aws)$)/;
+/** Registries on which anyone can register an owner. */
+const publicHost =
+  /^((index\.|registry-1\.)?docker\.io|ghcr\.io|quay\.io|((asia|eu|us|[*#])\.)?gcr\.io|public\.ecr\.aws|registry\.gitlab\.com|.*\.(pkg\.dev|ocir\.io))(:|$)/;
+const gap = /[*#%]/;
 /** The part of a host that someone registers: two labels, or three under the likes of `co.uk`. */
 const registeredDomain = /[^.]*(\.(ac|com?|edu|gov|net|org)(?=\.[a-z]{2}$))?(\.[^.]*)?$/;
 
@@ -33,8 +39,15 @@ export function namedOwners({ all, afterHost }: Outlines): NamedOwner[] {
     const { host, owner, name } = partsOf(text);
     const references =
       host === undefined ? onDockerHub(owner, name) : onHost(host, owner, name, hostsWithOwner.has(host));
-    return { outline: text, references };
+    return { outline: text, references, open: openPart(host, owner, name) };
   });
+}
+
+function openPart(host: string | undefined, owner: string | undefined, name: string): NamedOwner["open"] {
+  if (gap.test(accountHost.exec(host ?? "")?.[0] ?? "")) return "account";
+  if (host === undefined)
+    return owner && !isOpen(owner) && !owner.includes(gaps.anything) && gap.test(owner) ? "owner" : undefined;
+  return publicHost.test(host) && gap.test(owner ?? name) ? "owner" : undefined;
 }
 
 /** `name` is a last part that no slash ends. It is a repository, or the start of an owner or a host. */
@@ -54,19 +67,21 @@ function isOpen(part: string): boolean {
 }
 
 function onDockerHub(owner: string | undefined, name: string): string[] {
-  if (owner !== undefined) return isOpen(owner) ? [] : [`${ownerPattern(owner)}/.*`];
+  if (owner !== undefined) return isOpen(owner) ? [] : [`${literally(owner)}/.*`];
   const [, stem] = /^([^*]*[^*.:])\.?\*/.exec(name) ?? [];
   if (!stem) return [officialImages];
-  return [officialImages, `${hasHost(`${stem}/`) ? hostPattern(stem) : ownerPattern(stem)}/.*`];
+  return [officialImages, `${hasHost(`${stem}/`) ? hostPattern(stem) : literally(stem)}/.*`];
 }
 
-/** A host with no owner after it seems to admit any, unless another way through the pattern names one there. */
+/** A private host with no owner after it seems to admit any, unless another way through the pattern names one there. */
 function onHost(host: string, owner: string | undefined, name: string, hasOwnerElsewhere: boolean): string[] {
   const start = `${hostPattern(host)}/`;
-  const anyOwner = hasOwnerElsewhere ? [] : [`${start}.*`];
-  if (owner !== undefined) return isOpen(owner) ? anyOwner : [`${start}${ownerPattern(owner)}/.*`];
+  const isPublic = publicHost.test(host);
+  const anyOwner = hasOwnerElsewhere || isPublic ? [] : [`${start}.*`];
+  const below = (it: string) => [`${start}${isPublic ? literally(it) : ownerPattern(it)}/.*`];
+  if (owner !== undefined) return isOpen(owner) ? anyOwner : below(owner);
   if (!name.includes(gaps.anything)) return [`${start}[^/]*`];
-  return [`${start}[^/]*`, ...(name.startsWith(gaps.anything) ? anyOwner : [`${start}${ownerPattern(name)}/.*`])];
+  return [`${start}[^/]*`, ...(name.startsWith(gaps.anything) ? anyOwner : below(name))];
 }
 
 /** A gap within a domain that its author owns is as wide as it looks. One in the domain itself is passed over. */
@@ -91,10 +106,14 @@ function ownerPattern(owner: string): string {
   return asPattern(meant, "[a-z0-9_-]*");
 }
 
+function literally(text: string): string {
+  return asPattern(text, "");
+}
+
 function withoutGaps(text: string): string {
   return text.replace(/[*#%]/g, "");
 }
 
-function asPattern(text: string, gap: string): string {
-  return text.replace(/[.*#%]/g, (it) => (it === "." ? "\\." : gap));
+function asPattern(text: string, inGaps: string): string {
+  return text.replace(/[.*#%]/g, (it) => (it === "." ? "\\." : inGaps));
 }

@@ -16,8 +16,10 @@ const validReference = lazyProgram(`${validRepository}(?::${validTag})?`);
 const strangersHost = lazyProgram("(?:[^/]*\\.)?other\\.example/.*");
 const plausibleHost = lazyProgram("[^/]*\\.[a-z]{2,}/.*");
 
+const doubledDash = lazyProgram(".*--.*");
+
 const markers = new RegExp(`${marker}+`, "g");
-const words = ["-other", "other", "5000", "-", ".", "/", "x", "1"];
+const words = ["-other", "other", "5000", "-", ".", "x", "/", "1"];
 /** What compiling a character costs, beside a step of `findText`. */
 const compileCost = 10;
 
@@ -42,11 +44,13 @@ export const otherOwner: PatternCheck = (pattern, budget) => {
   const references = unique(owners.flatMap(({ references }) => references)).join("|");
   budget.spend(references.length * compileCost);
   const named = programOf(references);
-  const find = (...shape: Program[]) => findText([pattern.program, ...shape, validReference()], [named], budget, words);
-  // The last search finds one if there is any. Those before it find one that makes the danger plain.
-  const strangers = find(strangersHost());
-  const image = strangers ?? find(plausibleHost()) ?? find();
-  if (image === undefined) return undefined;
+  const find = (wanted: Program[], unwanted: Program[] = []) =>
+    findText([pattern.program, ...wanted, validReference()], [named, ...unwanted], budget, words);
+  const first = find([]);
+  if (first === undefined) return undefined;
+  // These only look for an image that makes the danger plainer.
+  const strangers = find([strangersHost()], [doubledDash()]);
+  const image = strangers ?? find([plausibleHost()], [doubledDash()]) ?? first;
   // A search takes `\b` and its like for granted.
   if (!pattern.test(image)) return cannotTell;
 

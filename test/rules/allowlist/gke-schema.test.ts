@@ -11,10 +11,13 @@ import { liveSynchronizer } from "../../../schemas/documents/synchronizer.ts";
 import {
   allowlist,
   compiled,
+  decideOn,
   documentsIn,
+  meshInit,
   mismatches,
   now,
   pod,
+  sidecarAllowlist,
   synchronizer,
   workloadOf,
   yaml,
@@ -73,7 +76,7 @@ describe.each(["configMapRef", "secretRef"])("a %s without a name", (type) => {
     test("grants nothing in a diff, an export or a pruned file", () => {
       expect(change(allowlist(limited), nameless)).toBe("none");
       expect(change(nameless, allowlist({ ...limited, entry: taking({ name: "settings" }) }))).toBe("new-version");
-      expect(exportedCriteria(nameless).containers[0].envFrom).toEqual([{}]);
+      expect(exportedCriteria(nameless).containers[0].envFrom).toEqual([]);
       const [pruned] = pruneAllowlists([compiled(nameless)], [targetOf(pod())]);
       expect(pruned.document.matchingCriteria.containers[0].envFrom).toBeUndefined();
     });
@@ -167,6 +170,28 @@ test("an empty list of containers is valid, and admits no pod", () => {
   const empty = allowlist({ ...limited, criteria: { containers: [] } });
   expect(verified(empty)).toEqual(validWith("containers: there are none, so it admits no pod"));
   expect(mismatches(pod(), empty)).toEqual([expect.stringContaining("containers[main]: has no entry")]);
+});
+
+test("an empty list of containers admits no pod whose containers are all sidecars", () => {
+  const initContainers = [{ name: "setup", image: "setup", securityContext: { privileged: true } }];
+  const sidecar = { ...sidecarAllowlist(), matchingCriteria: { containers: [meshInit] } };
+  const admits = (containers) =>
+    decideOn(pod({ initContainers, containers: [meshInit] }), [
+      allowlist({ criteria: { initContainers, containers } }),
+      sidecar,
+    ]).allowed;
+  expect([admits([]), admits([{ name: "spare", image: "spare" }])]).toEqual([false, true]);
+});
+
+test("a host path is warned of at its own entry, after one that admits nothing", () => {
+  const volumes = [
+    { name: "a", hostPath: { path: "/a" }, configMap: {} },
+    { name: "b", hostPath: { path: "^/.*$" } },
+  ];
+  const annotations = { ...limited.annotations, "hallpass.io/patterns": "true" };
+  expect(verified(allowlist({ ...limited, annotations, criteria: { volumes } })).warnings).toContainEqual(
+    expect.stringContaining("volumes[1].hostPath.path: the pattern admits any folder"),
+  );
 });
 
 test("a synchronizer without a spec is valid, and installs nothing", () => {

@@ -51,8 +51,23 @@ test.each(
   ^[^/]*gcr\.io/team/.*$                      othergcr.io/team/other               [a-z0-9-]+\.
   ^.*.dkr.ecr.eu-west-1.amazonaws.com/a/.*$   other.example/dkr-ecr-eu-west-1-amazonaws-com/a/other  write \.
   ^[a-z]+\.co\.uk/team/.*$                    other.co.uk/team/other               no wildcard
-  ^[a-z]+\.azurecr\.io/team/.*$               other.azurecr.io/team/other          no wildcard
-  ^\d+\.dkr\.ecr\.r\.amazonaws\.com/team/.*$  5000.dkr.ecr.r.amazonaws.com/team/other  no wildcard
+  ^[a-z]+\.azurecr\.io/team/.*$               other.azurecr.io/team/other          register an account
+  ^\d+\.dkr\.ecr\.r\.amazonaws\.com/team/.*$  5000.dkr.ecr.r.amazonaws.com/team/other  register an account
+  ^[^/]+\.amazonaws\.com/agent$               other.amazonaws.com/agent            register an account
+  ^\d+\.dkr-ecr\.r\.on\.aws/agent$            5000.dkr-ecr.r.on.aws/agent          register an account
+  ^ghcr\.io/[^/]+/agent$                      ghcr.io/other/agent                  register an owner
+  ^docker\.io/.*$                             docker.io/other/other                register an owner
+  ^eu-docker\.pkg\.dev/\w+/apps/agent$        eu-docker.pkg.dev/other/apps/agent   register an owner
+  ^team[0-9]+/agent$                          team5000/agent                       register an owner
+  ^quay\.io/team-[a-z]+/agent$                quay.io/team-other/agent             quay\.io/team-(one|two)/
+  ^corp\.net/team-.*$                         corp.net/team-other/other            corp\.net/team-(one|two)/
+  ^corp\.net.team/agent$                      corp.netxteam/agent                  / for a slash
+  ^corp\.net/team.agent$                      corp.net/team/agent                  / for a slash
+  ^.*-docker\.pkg\.dev/team/a$                other.example/other-docker.pkg.dev/team/a  matches a slash too
+  ^1\.dkr\.ecr\.[^.]+\.amazonaws\.com/a$      1.dkr.ecr.other/other.amazonaws.com/a  matches a slash too
+  ^shipper:1.*$                               shipper:15000/other                  plain repository, "shipper"
+  ^corp\.net/agent(:v1|:v2)?$                 corp.net/agent:other                 containerImageDigests
+  ^shipper(:[0-9.]+)?$                        shipper:other                        containerImageDigests
   ^.*/agent$                                  other.example/agent                  Name the registry
   ^[a-z]+/agent$                              other/agent                          no wildcard
   ^\S+$                                       other.example/image                  Name the registry
@@ -87,7 +102,9 @@ test.each(
   ^corp\.net/team/my.agent$
   ^corp\.net/agent[^/]*$
   ^corp\.net/agent(:.*)?$
-  ^corp\.net/agent(:v1|:v2)?$
+  ^corp\.net/agent(:[a-z0-9.-]+)?$
+  ^ghcr\.io/team-(a|b)/.*$
+  ^k8s\.gcr\.io/.*$
   ^corp\.net(:[0-9]+)?/team/.*$
   ^corp\.net:5000/team/agent.+$
   ^(eu|us)\.gcr\.io/team/.*$
@@ -111,6 +128,13 @@ test.each(
 )("%s is as wide as it looks", (pattern) => {
   expect(warningsOf(pattern)).toEqual([]);
 });
+
+test.each(["corp\\.net/team/.*", "(?i)^corp\\.net/a$", "corp.net/team/*"])(
+  "%s is no pattern, and is warned of",
+  (text) => {
+    expect(warningsOf(text)).toMatchObject([{ remedy: "A pattern starts with ^ and ends with $." }]);
+  },
+);
 
 describe("a pattern that needs a tag", () => {
   test.each(
