@@ -4,6 +4,7 @@ import { gkeWarnings } from "../../rules/admission/gke-warnings.ts";
 import { deviceWarnings } from "../../rules/cdi/warnings.ts";
 import type { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import type { Family } from "../../rules/owners/families.ts";
+import { sayOnceInFull, unplacedWarning, type Warning } from "../../rules/text/warnings.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import type { SarifResult } from "../output/sarif.ts";
 import type { InputWorkload } from "../workloads/read.ts";
@@ -14,7 +15,7 @@ export interface Result extends InputWorkload {
   before?: Decision;
   /** Whether it makes the verdict negative. */
   fails: boolean;
-  warnings: string[];
+  warnings: Warning[];
 }
 
 /** `present` is what the cluster has now, in the preview of a change. */
@@ -35,7 +36,11 @@ export function judge(
     // A change answers only for what it breaks. But a cluster's first allowlists are meant to cover all that runs.
     const isAnswerable = !before || before.allowed || (present?.size === 0 && revision === undefined);
     const warnings = decision.allowed
-      ? [...expiryWarnings(decision, now), ...gkeWarnings(workload, decision, usable), ...deviceWarnings(workload)]
+      ? [
+          ...expiryWarnings(decision, now),
+          ...gkeWarnings(workload, decision, usable),
+          ...deviceWarnings(workload).map((it) => unplacedWarning(it)),
+        ]
       : [];
     return { ...input, decision, before, fails: !decision.allowed && isAnswerable, warnings };
   });
@@ -78,7 +83,7 @@ export function asJson(result: Result) {
     allowlist: (decision.allowed && decision.allowlist?.name) || null,
     closest: (!decision.allowed && decision.closest?.allowlist.name) || null,
     mismatches: decision.allowed ? [] : mismatchesOf(decision, absence),
-    warnings,
+    warnings: sayOnceInFull(warnings),
     ...(before && {
       revision: revision ?? null,
       refusedByChange: isRefusedByChange(result),
@@ -94,7 +99,8 @@ export function sarifResultsOf(result: Result): SarifResult[] {
   const remark = (rule: string, level: SarifResult["level"], text: string, field?: string): SarifResult => {
     return { rule, level, text: `${subject}: ${text}`, subject, path, line: lineOf?.(field) };
   };
-  if (decision.allowed) return warnings.map((warning) => remark("allowlist-warning", "warning", warning));
+  if (decision.allowed)
+    return sayOnceInFull(warnings).map((warning) => remark("allowlist-warning", "warning", warning));
 
   const level = fails ? "error" : "warning";
   const lead = decision.closest ? `differs from allowlist ${decision.closest.allowlist.name} in ` : "";

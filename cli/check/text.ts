@@ -1,7 +1,6 @@
 import { explainDenial } from "../../rules/admission/explain.ts";
 import { pluralize, printable } from "../../rules/text/printable.ts";
 import { shellWord } from "../../rules/text/shell.ts";
-import { warningAt } from "../../rules/text/warnings.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
 import { defaultProfile } from "../../schemas/kubernetes/profiles.ts";
 import { describeLoss, revisionAsManifest } from "../allowlists/preview.ts";
@@ -40,7 +39,10 @@ export function printPreview(results: Result[], found: Map<string, FoundAllowlis
 export function printWarnings(results: Result[]): void {
   warnOnce(
     results.flatMap(({ workload, warnings }) =>
-      warnings.map((warning) => warningAt(describeWorkload(workload), (it) => `${it}: ${warning}`)),
+      warnings.map((it) => {
+        const place = describeWorkload(workload);
+        return { ...it, text: `${place}: ${it.text}`, place };
+      }),
     ),
   );
 }

@@ -12,7 +12,7 @@ import { targetsAmong, withFreeFields } from "../../rules/generation/targets.ts"
 import { AllowlistIndex } from "../../rules/matching/allowlist-index.ts";
 import { splitSidecars } from "../../rules/matching/sidecars.ts";
 import { unique } from "../../rules/text/order.ts";
-import { pluralize, printable, truncateList } from "../../rules/text/printable.ts";
+import { inWords, pluralize, printable, truncateList } from "../../rules/text/printable.ts";
 import { sayOnce, type Warning, warningAt } from "../../rules/text/warnings.ts";
 import { checkFile } from "../../rules/upload/check-file.ts";
 import { describeWorkload } from "../../rules/workload/workload.ts";
@@ -58,8 +58,9 @@ export async function generate(manifests: string[], options: GenerateOptions): P
   if (options.outputDir !== undefined) writeEach(allowlists, options.outputDir);
   else printAll(file ? rewrite(file, allowlists) : writeDocuments(allowlists.map(({ document }) => document)));
 
-  for (const [image, digest] of digests) {
-    warn(`a tag can move, so only the digest is admitted. In the manifest, write ${printable(image)}@${digest}`);
+  if (digests.size > 0) {
+    const references = [...digests].map(([image, digest]) => `${printable(image)}@${digest}`);
+    warn(`a tag can move, so only the digest is admitted. In the manifest, write ${inWords(references)}`);
   }
   if (options.strict) warnOnce(targets.flatMap(tagWarnings));
   warnOnce(allowlists.flatMap((it) => termWarnings(it, now)));

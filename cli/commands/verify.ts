@@ -3,9 +3,10 @@ import { digestsByEntry, isImageOf } from "../../rules/allowlist/listed-digests.
 import { approversOf } from "../../rules/approvals/quorum.ts";
 import { describeGrants } from "../../rules/diff/diff.ts";
 import { isSignatureFile } from "../../rules/documents/file-names.ts";
+import { asWarning } from "../../rules/documents/problems.ts";
 import { Budget } from "../../rules/patterns/budget.ts";
 import { printable, truncateList } from "../../rules/text/printable.ts";
-import { sayOnce } from "../../rules/text/warnings.ts";
+import { sayOnceInFull, type Warning } from "../../rules/text/warnings.ts";
 import { breadthOf, describeSelection } from "../../rules/tracing/selection.ts";
 import { type CheckedDocument, holdsNoAllowlist, isHallpassDocument } from "../../rules/upload/check-file.ts";
 import type { VerificationResult } from "../../rules/upload/verification.ts";
@@ -24,7 +25,8 @@ interface VerifyOptions extends TrustOptions {
   output: OutputFormat;
 }
 
-interface Result extends Omit<CheckedDocument, "locate"> {
+interface Result extends Omit<CheckedDocument, "locate" | "warnings"> {
+  warnings: Warning[];
   images: VerifiedImage[];
   approvedBy: Approver[];
   path: string;
@@ -50,7 +52,7 @@ export async function verify(paths: string[], { output, ...trust }: VerifyOption
   if (output === "json") printJson(results.map(asJson));
   else {
     for (const result of results) printResult(result);
-    warnOnce(results.flatMap(({ path, warnings }) => warningsOf(path, warnings)));
+    warnOnce(results.flatMap(({ warnings }) => warnings));
   }
   return results.some(({ errors }) => errors.length > 0) ? exitStatus.refused : exitStatus.success;
 }
@@ -67,6 +69,7 @@ function resultsFor(path: string, checked: VerificationResult): Result[] {
       approvedBy,
       images: imagesOf(document, checked.images),
       errors: [...checked.errors, ...document.errors],
+      warnings: warningsOf(path, document.warnings),
     }));
   }
   const errors = checked.errors.length > 0 ? checked.errors : [holdsNoAllowlist(checked)];
@@ -87,7 +90,8 @@ function warnOfSharedNames(results: Result[]): void {
     if (earlier === undefined) firstFiles.set(allowlist.name, path);
     else {
       const message = `${shownPath(earlier)} has this name too, and a cluster installs only one`;
-      warnings.push({ field: "metadata.name", message, remedy: "Rename one, if a cluster needs both." });
+      const problem = { field: "metadata.name", message, remedy: "Rename one, if a cluster needs both." };
+      warnings.unshift({ ...asWarning(shownPath(path), problem), topic: "shared name" });
     }
   }
 }
@@ -99,7 +103,7 @@ function asJson({ path, kind, name, errors, warnings, approvedBy, images, policy
     name: name ?? null,
     ok: errors.length === 0,
     errors: describeProblems(path, errors),
-    warnings: sayOnce(warningsOf(path, warnings), Number.POSITIVE_INFINITY),
+    warnings: sayOnceInFull(warnings),
     signedBy: approvedBy[0]?.signedBy ?? null,
     approvedBy,
     images,

@@ -6,6 +6,7 @@ import type { AllowlistIndex, Policy } from "../matching/allowlist-index.ts";
 import { differences, invalidatedPrefix, matches } from "../matching/match.ts";
 import { podWithout, type SidecarSplit, splitSidecars } from "../matching/sidecars.ts";
 import { compareText, unique } from "../text/order.ts";
+import { unplacedWarning, type Warning } from "../text/warnings.ts";
 import { requestedAllowlist, type Workload } from "../workload/workload.ts";
 
 export type Decision = Admission | Denial;
@@ -146,9 +147,9 @@ export function allowlistsUsed({ allowlist, sidecars = [] }: Admission): Allowli
   return allowlist ? [allowlist, ...sidecars] : [];
 }
 
-export function expiryWarnings(admission: Admission, now: number): string[] {
+export function expiryWarnings(admission: Admission, now: number): Warning[] {
   return collect(allowlistsUsed(admission), ({ name, terms }) => {
     const notice = terms.invalidation?.why ?? expiryNotice(terms, now);
-    return notice && `allowlist ${name} ${notice}`;
+    return notice ? unplacedWarning(`allowlist ${name} ${notice}`, notice) : undefined;
   });
 }

@@ -31,8 +31,11 @@ export function responseTo(verdict: Verdict, record: DecisionRecord | undefined)
     case "ordinary":
       return allow;
     case "admitted": {
-      const warnings = [...expiryWarnings(verdict.admission, verdict.time), ...deviceWarnings(verdict.workload)];
-      return { allowed: true, warnings: asWarnings(sayOnce(warnings.map(unplacedWarning))), auditAnnotations };
+      const warnings = [
+        ...expiryWarnings(verdict.admission, verdict.time),
+        ...deviceWarnings(verdict.workload).map((it) => unplacedWarning(it)),
+      ];
+      return { allowed: true, warnings: asWarnings(sayOnce(warnings)), auditAnnotations };
     }
     case "static":
     case "connected":

@@ -21,7 +21,7 @@ test.each([
       ],
     },
   ],
-  ["another host", { criteria: { containers: fifty((at) => ({ name: `c${at}`, image: `^a.b.net/team/c${at}$` })) } }],
+  ["another host", { criteria: { containers: fifty((at) => ({ name: `c${at}`, image: `^a.b.net/team${at}/c$` })) } }],
   ["compared literally", { entry: { env: fifty((at) => ({ name: `^V${at}_.*` })) } }],
 ])("verify says %j once, and JSON has every line", async (words, parts) => {
   scratch.write("one.yaml", yaml(allowlist({ ...limited, ...parts })));
@@ -46,6 +46,29 @@ test("check says once what many workloads or files share, and JSON says it of ea
   const result = await run(...args);
   expect([linesWith(result, "GKE would refuse"), linesWith(result, "is ignored")]).toEqual([once, once]);
   expect((await run(...args, "-o", "json")).json().map(({ warnings }) => warnings.length)).toEqual(fifty(() => 1));
+});
+
+test("check says once how one pod differs in many like ways, and JSON names each", async () => {
+  const metadata = { labels: { "cloud.google.com/matching-allowlist": "agent" } };
+  const container = { env: fifty((at) => ({ name: `V${at}`, value: "1" })) };
+  scratch.write("labelled.yaml", yaml(pod({ metadata, container, hostPID: false })));
+  scratch.write("named.yaml", yaml(allowlist({ ...limited, criteria: { hostPID: false } })));
+  const args = ["check", "labelled.yaml", "--allowlist", "named.yaml"];
+  expect(linesWith(await run(...args), "GKE would refuse")).toEqual(once);
+  const [{ warnings }] = (await run(...args, "-o", "json")).json();
+  expect(warnings.map((it) => it.match(/V\d+/g))).toEqual([fifty((at) => `V${at}`)]);
+});
+
+test("check and verify say once what holds for many allowlists of different names", async () => {
+  const annotations = { "hallpass.io/expires": new Date(Date.now() + 86_400_000).toISOString() };
+  const own = (at) =>
+    allowlist({ name: `a${at}`, annotations, entry: { image: `a/b${at}` }, criteria: { hostIPC: true } });
+  for (const folder of ["own", "twins"]) fifty((at) => scratch.write(`${folder}/${at}.yaml`, yaml(own(at))));
+  const podAt = (at) => pod({ metadata: { name: `p${at}` }, container: { image: `a/b${at}` } });
+  scratch.write("owners.yaml", yaml(...fifty(podAt)));
+  const checked = await run("check", "owners.yaml", "--allowlist", "own");
+  expect([linesWith(checked, "GKE would refuse"), linesWith(checked, "expires")]).toEqual([once, once]);
+  expect(linesWith(await run("verify", "own", "twins"), "has this name too")).toEqual(once);
 });
 
 test("generate says once what many workloads share", async () => {

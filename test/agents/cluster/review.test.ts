@@ -79,7 +79,7 @@ test("a warning that a pod has many times is sent once", async () => {
   const granting = new AllowlistIndex([compiled(allowlist({ annotations: { "hallpass.io/devices": device } }))]);
   const object = pod({ runtimeClassName: "hallpass", metadata: { annotations } });
   expect((await reviewer(() => granting)(request({ object }))).warnings).toEqual([
-    '"hallpass.io/devices.a" names no container (and 2 more like it)',
+    '"hallpass.io/devices.a" names no container (and 2 more like it: "hallpass.io/devices.b", "hallpass.io/devices.c")',
   ]);
 });
 

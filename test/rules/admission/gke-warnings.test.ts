@@ -21,7 +21,7 @@ function warningsFor(object, documents, profile = "standard"): string[] {
   const [workload, allowlists] = [workloadOf(object), new AllowlistIndex([documents].flat().map(compiled))];
   const decision = decide(workload, { profile, allowlists }, now);
   if (!decision.allowed) throw new Error(`refused: ${decision.closest?.differences}`);
-  return gkeWarnings(workload, decision, allowlists);
+  return gkeWarnings(workload, decision, allowlists).map(({ text }) => text);
 }
 
 const differing = (difference: string, name = "agent") =>
