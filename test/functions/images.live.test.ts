@@ -395,6 +395,15 @@ describeWith(["nats-server", ...registryPrograms], "signatures and digests, with
       const admits = (image) => decideOn(pod({ container: { image } }), documentsIn(stdout)).allowed;
       expect([`${repository()}:1@${digest}`, `${repository()}:1`].map(admits)).toEqual([true, false]);
 
+      const containers = [`${repository()}:1`, `${repository("second")}:1`].map((image, at) => ({
+        name: `c${at}`,
+        image,
+      }));
+      const both = workspace.folder.write("both.yaml", yaml(pod({ containers })));
+      const second = await pushed(undefined, "second");
+      const resolved = await run("generate", both, "--strict", "--registry", registry.host);
+      expect(resolved.stderr).toContain(`write ${repository()}:1@${digest} and ${repository("second")}:1@${second}`);
+
       expect(await generate(`${repository()}:absent`)).toMatchObject({
         status: 2,
         stdout: "",

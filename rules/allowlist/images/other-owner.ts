@@ -46,11 +46,11 @@ export const otherOwner: PatternCheck = (pattern, budget) => {
   const named = programOf(references);
   const find = (wanted: Program[], unwanted: Program[] = []) =>
     findText([pattern.program, ...wanted, validReference()], [named, ...unwanted], budget, words);
-  const first = find([]);
-  if (first === undefined) return undefined;
-  // These only look for an image that makes the danger plainer.
-  const strangers = find([strangersHost()], [doubledDash()]);
-  const image = strangers ?? find([plausibleHost()], [doubledDash()]) ?? first;
+  // The search with no shape finds one if there is any. The others find one that makes the danger plain.
+  const strangers = find([strangersHost()]);
+  const found = strangers ?? find([]);
+  if (found === undefined) return undefined;
+  const image = strangers ?? find([plausibleHost()], [doubledDash()]) ?? found;
   // A search takes `\b` and its like for granted.
   if (!pattern.test(image)) return cannotTell;
 
