@@ -245,6 +245,18 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     expect(story("ordinary")).toEqual([]);
   });
 
+  test("an advisory in OSV's export is a finding too, and status says when the copy cannot be refreshed", async () => {
+    const before = osv.replies.Go;
+    osv.replies.Go = exportOf("Go", "example.com/old");
+    await expect.poll(() => command("status"), slowly).toContain("has A-1");
+    osv.replies.Go = [503];
+    await expect
+      .poll(() => command("status"), slowly)
+      .toMatch(/has A-1.*Findings may be missing for local: the advisories for Go are as of .* answered 503/s);
+    osv.replies.Go = before;
+    await expect.poll(() => command("status"), slowly).not.toMatch(/has A-1|the advisories/);
+  });
+
   test("an advisory is a finding only where its function is, and what is uncertain is a gap", async () => {
     const [functions, { folder }] = [functionsNamed(["example.com/kit.Used"]), it.stack.workspace];
     const build = goBuild("example.com/lean", { "example.com/kit": "v1.0.0" }, { functions: functions.index });
@@ -268,18 +280,6 @@ describeWith(clusterPrograms, "findings and reviews, from a cluster to the comma
     await it.api.delete(resourceOfKind(podKind, "tools"), "far");
     for (const name of ["Used", "Unused"]) folder.remove(`osv/${name}.json`);
     await expect.poll(() => story("lean"), slowly).toEqual(["unpinned", "finding advisory", "cleared advisory"]);
-  });
-
-  test("an advisory in OSV's export is a finding too, and status says when the copy cannot be refreshed", async () => {
-    const before = osv.replies.Go;
-    osv.replies.Go = exportOf("Go", "example.com/old");
-    await expect.poll(() => command("status"), slowly).toContain("has A-1");
-    osv.replies.Go = [503];
-    await expect
-      .poll(() => command("status"), slowly)
-      .toMatch(/has A-1.*Findings may be missing for local: the advisories for Go are as of .* answered 503/s);
-    osv.replies.Go = before;
-    await expect.poll(() => command("status"), slowly).not.toMatch(/has A-1|the advisories/);
   });
 
   test("a node counts only for admitted pods in its scope, and what it says of any other is dropped", async () => {
