@@ -42,7 +42,9 @@ export function nodeAgentLaunch(
     ...changes,
   };
   const config = folder.write(`${name}.yaml`, generatedNotice + writeDocuments([settings]));
-  return hallpassLaunch("agent", "node", "--config", config, "--cgroup-root", cgroup.root);
+  // As the chart has it.
+  const env = { UV_THREADPOOL_SIZE: "32", MALLOC_MMAP_THRESHOLD_: "131072" };
+  return { ...hallpassLaunch("agent", "node", "--config", config, "--cgroup-root", cgroup.root), env };
 }
 
 /** Adds a Node with one pod, whose process is a real Go program in a cgroup of its own, and an agent that sees only that. */

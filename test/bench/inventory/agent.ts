@@ -54,16 +54,18 @@ export async function benchAgent() {
     }
     await systemClock.sleep(5000);
 
-    const env = { HALLPASS_LOG_LEVEL: "debug", UV_THREADPOOL_SIZE: "32", NODE_EXTRA_CA_CERTS: undefined };
+    const launch = nodeAgentLaunch(workspace, "node", {
+      gateway: cluster.stack.cluster.admission.gateway,
+      token,
+      cgroup,
+    });
+    const env = { ...launch.env, HALLPASS_LOG_LEVEL: "debug", NODE_EXTRA_CA_CERTS: undefined };
     workspace.processes.start("floor", {
       command: process.execPath,
       args: ["-e", "setInterval(() => {}, 60000)"],
       env,
     });
-    workspace.processes.start("agent", {
-      ...nodeAgentLaunch(workspace, "node", { gateway: cluster.stack.cluster.admission.gateway, token, cgroup }),
-      env,
-    });
+    workspace.processes.start("agent", { ...launch, env });
     const passes = () =>
       logLines(workspace.processes.logOf("agent")).filter(({ scanned }) => scanned === children.length);
     await workspace.processes.waitUntil("agent", async () => passes().length > 0);

@@ -81,6 +81,8 @@ spec:
           env:
             # A pod whose file system never answers holds one of these threads.
             - { name: UV_THREADPOOL_SIZE, value: "32" }
+            # Left to itself, glibc raises this after one large buffer, and then keeps 8 MB that is no longer used.
+            - { name: MALLOC_MMAP_THRESHOLD_, value: "131072" }
           resources: {{ include "hallpass.nodeResources" . }}
           volumeMounts:
             - { name: files, mountPath: /etc/hallpass, readOnly: true }
