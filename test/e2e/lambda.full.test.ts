@@ -121,7 +121,7 @@ describeWith([...clusterPrograms, "minio", "node-24"], "the bundles that cdk syn
     await aws.invoke("hallpass-refresh-advisories", { source: "aws.events" });
     await expect
       .poll(() => run("inventory", "--advisories"))
-      .toMatchObject({ status: 0, stderr: expect.not.stringContaining("all.zip") });
+      .toMatchObject({ status: 3, stderr: expect.stringMatching(/^warning: no node has reported[^\n]*\n$/) });
   });
 
   test("one bad record from SQS fails alone", async () => {
