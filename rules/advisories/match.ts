@@ -1,6 +1,6 @@
 import type { Build } from "../../schemas/images/build.ts";
 import type { Program } from "../binaries/function-set.ts";
-import { modulesOf } from "../binaries/versions.ts";
+import { isInModule, modulesOf } from "../binaries/versions.ts";
 import { compareText } from "../text/order.ts";
 import type { Advisories, AdvisoryEntry } from "./advisories.ts";
 import { type ModuleInBuild, type Standing, standingIn, uncertain } from "./ranges.ts";
@@ -56,7 +56,7 @@ function subjectsOf(build: Build): ModuleInBuild[] {
 function entriesFor(module: string, build: Build, advisories: Advisories): AdvisoryEntry[] {
   const isInAnother = (name: string) =>
     /^\/v\d+(?:\/|$)/.test(name.slice(module.length)) ||
-    modulesOf(build).some(({ path }) => path.length > module.length && `${name}/`.startsWith(`${path}/`));
+    modulesOf(build).some(({ path }) => path.length > module.length && isInModule(name, path));
   const ofPackages = (build.kind === "go" ? advisories.namesBelow(module) : [])
     .filter((name) => !isInAnother(name))
     .flatMap((name) =>

@@ -2,6 +2,7 @@ import type { Build, BuildModule } from "../../schemas/images/build.ts";
 import type { Affected } from "../../schemas/images/osv.ts";
 import type { Program } from "../binaries/function-set.ts";
 import { holds, mayHoldClosure } from "../binaries/go-symbols.ts";
+import { isInModule } from "../binaries/versions.ts";
 
 /** How much of what an advisory names was found in a program. */
 export interface Reach {
@@ -69,7 +70,7 @@ function linkedNamesOf(
   { program }: Build,
 ): string[] {
   // A fork's code keeps the path by which it was imported.
-  if (replaces && `${path}/`.startsWith(`${modulePath}/`)) return [replaces + path.slice(modulePath.length)];
+  if (replaces && isInModule(path, modulePath)) return [replaces + path.slice(modulePath.length)];
   if (path === program) return ["main"];
   // One that was built from a list of files does not say which of its module's packages it is.
   return program === "command-line-arguments" && version === "(devel)" ? [path, "main"] : [path];

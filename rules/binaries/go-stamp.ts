@@ -1,5 +1,5 @@
 import type { BuildModule } from "../../schemas/images/build.ts";
-import { isPseudoVersion, majorOfPath, semver, variantSuffix } from "./versions.ts";
+import { isInModule, isPseudoVersion, majorOfPath, semver, variantSuffix } from "./versions.ts";
 
 /** Packages whose purpose is to hold the version of whatever program has them. */
 const versionLibraries = ["github.com/prometheus/common/version", "sigs.k8s.io/release-utils/version"];
@@ -77,9 +77,7 @@ function publisherOf(path: string): string | undefined {
 
 function ownerOf(path: string, modules: BuildModule[]): BuildModule | undefined {
   const pathOf = (module: BuildModule) => module.replaces ?? module.path;
-  return modules
-    .filter((it) => `${path}/`.startsWith(`${pathOf(it)}/`))
-    .sort((a, b) => pathOf(b).length - pathOf(a).length)[0];
+  return modules.filter((it) => isInModule(path, pathOf(it))).sort((a, b) => pathOf(b).length - pathOf(a).length)[0];
 }
 
 /** `0.0.0` is what a build without a version gets. Any unusual suffix may be a commit or a host's name, and is not told. */

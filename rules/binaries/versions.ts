@@ -38,3 +38,8 @@ export function isPseudoVersion(version: string): boolean {
 export function majorOfPath(path: string): number {
   return Number(/[/.]v(\d+)$/.exec(path)?.[1] ?? 0);
 }
+
+/** Whether an import path is this module's, or below it. */
+export function isInModule(importPath: string, modulePath: string): boolean {
+  return `${importPath}/`.startsWith(`${modulePath}/`);
+}
